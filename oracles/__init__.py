@@ -1,0 +1,1 @@
+"""Does this file still show the bug? Runs tools, reads their output and compares numbers."""

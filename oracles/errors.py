@@ -1,0 +1,5 @@
+"""The one error that means: the user has to change something."""
+
+
+class InputError(Exception):
+    """Bad usage or input. The text says what happened and what to try next."""

@@ -1,0 +1,85 @@
+"""The `*-opt` of the tool under test. It turns custom syntax and bytecode into generic form, and back."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from oracles import process, warm
+from oracles.environment import Environment, unwrapped
+from oracles.errors import InputError
+from oracles.process import Limits, Run
+
+GENERIC = "--mlir-print-op-generic"
+LOCATIONS = "--mlir-print-debuginfo"
+UNVERIFIED = ("--mlir-very-unsafe-disable-verifier-on-parsing", "--verify-each=false")
+_OPT = re.compile(r".+-opt(-\d+)?")
+_KNOWN = ("iree-opt", "torch-mlir-opt", "mlir-opt")
+# Flags of the user's command that decide what can be read at all.
+_READING = re.compile(r"--?(allow-unregistered-dialect|load-dialect-plugin=|irdl-file=|no-implicit-module)")
+
+
+class Opt:
+    def __init__(self, program: Path, env: Environment, flags: Sequence[str] = ()) -> None:
+        self.program, self._env, self.flags = program, env, list(flags)
+
+    def run(self, source: Path, output: Path, flags: Sequence[str] = (), limits: Limits | None = None) -> Run:
+        argv: list[str | Path] = [unwrapped(self.program), source, *self.flags, *flags, "-o", output]
+        variables = self._env.variables(LLVM_DISABLE_SYMBOLIZATION="1")
+        return process.run(argv, limits, cwd=self._env.cwd, env=variables)
+
+    def close(self) -> None:
+        pass
+
+
+class Bindings(Opt):
+    """IREE's Python bindings, for old wheels that have no `iree-opt`. They read and print, and run no pass."""
+
+    def __init__(self, python: Path, env: Environment) -> None:
+        super().__init__(python, env)
+        self._pool = warm.Pool(python, ["iree.compiler.ir"], env.variables())
+
+    def run(self, source: Path, output: Path, flags: Sequence[str] = (), limits: Limits | None = None) -> Run:
+        if set(flags) - {GENERIC, LOCATIONS}:
+            return Run(1, stderr="error: this release of IREE has no iree-opt")
+        argv: list[str | Path] = ["print_mlir", source, output, *flags]
+        return self._pool.run(argv, limits or Limits(), self._env.cwd, source.parent)
+
+    def close(self) -> None:
+        self._pool.close()
+
+
+def find(commands: Sequence[Sequence[str]], env: Environment, named: str | None) -> list[Opt]:
+    """The tools that may be able to read what these commands read, the likeliest first."""
+    flags = [word for words in commands for word in words if _READING.match(word)]
+    if named:
+        return [Opt(env.program(named), env, flags)]
+    programs = list(filter(None, (env.find(words[0]) for words in commands)))
+    for program in programs:
+        if _OPT.fullmatch(program.name):
+            return [Opt(program, env, flags)]
+        # iree-compile -> iree-opt; mlir-translate-22 -> mlir-opt-22
+        if family := re.fullmatch(
+            r"(.+?)-(?:compile|translate|(?:cpu-)?runner|run-mlir)(-\d+)?", program.name
+        ):
+            for folder in (program.parent, program.resolve().parent, unwrapped(program).parent):
+                if (sibling := folder / f"{family[1]}-opt{family[2] or ''}").is_file():
+                    return [Opt(sibling, env, flags)]
+            if family[1] == "iree":
+                try:
+                    return [Bindings(env.interpreter("iree", beside=program), env)]
+                except InputError:
+                    break
+    # A script hides its tool. Those that it names come first, then those beside it, then the usual ones.
+    names = [name for program in programs for name in _named_in(program)]
+    names += [str(path) for program in programs for path in sorted(program.parent.glob("*mlir*-opt"))]
+    found = dict.fromkeys(filter(None, map(env.find, [*names, *_KNOWN])))
+    return [Opt(program, env, flags) for program in found]
+
+
+def _named_in(script: Path) -> list[str]:
+    with script.open("rb") as file:
+        text = file.read(1 << 16).decode(errors="replace")
+    if not text.startswith("#!"):
+        return []
+    tools = re.findall(r"[\w./+-]*\w-(?:opt|compile)(?:-\d+)?\b(?!-)", text)
+    return [tool.replace("-compile", "-opt") for tool in tools]

@@ -1,0 +1,181 @@
+"""The one way to run a process: bounded in time, memory and output, and dead with its whole group."""
+
+import contextlib
+import os
+import selectors
+import signal
+import subprocess
+import threading
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import Enum
+from pathlib import Path
+
+import psutil
+
+from oracles.errors import InputError
+
+KEPT_BYTES = 4 << 20  # of each end of each stream
+TICK = 0.02
+MEMORY_TICK = 0.2
+GRACE = 0.2  # a run is not cancelled before its tool has had the time to start
+
+
+def default_memory() -> int:
+    return int(psutil.virtual_memory().total * 0.8)
+
+
+@dataclass(frozen=True)
+class Limits:
+    seconds: float = 3600.0
+    memory: int = field(default_factory=default_memory)
+    cancel: threading.Event | None = None
+
+
+class End(Enum):
+    EXITED = "exited"
+    TIMED_OUT = "ran out of time"
+    OUT_OF_MEMORY = "ran out of memory"
+    CANCELLED = "was cancelled"
+
+
+@dataclass(frozen=True)
+class Run:
+    status: int
+    end: End = End.EXITED
+    stdout: str = ""
+    stderr: str = ""
+    seconds: float = 0.0
+    seen: bool = False  # the watched text went by, even in a part that was not kept
+
+    @property
+    def ok(self) -> bool:
+        return self.end is End.EXITED and self.status == 0
+
+    @property
+    def output(self) -> str:
+        return "\n".join(filter(None, (self.stderr, self.stdout)))
+
+
+class _Capture:
+    """The two ends of a stream of any length."""
+
+    def __init__(self, watch: bytes) -> None:
+        self.head, self.tail = bytearray(), bytearray()
+        self.watch, self.overlap, self.seen, self.cut = watch, b"", False, False
+
+    def add(self, data: bytes) -> None:
+        if self.watch and not self.seen:
+            window = self.overlap + data
+            self.seen, self.overlap = self.watch in window, window[-len(self.watch) :]
+        (self.head if len(self.head) < KEPT_BYTES else self.tail).extend(data)
+        if len(self.tail) > 2 * KEPT_BYTES:
+            del self.tail[:-KEPT_BYTES]
+            self.cut = True
+
+    def text(self) -> str:
+        return (self.head + (b"\n[...]\n" if self.cut else b"") + self.tail).decode(errors="replace")
+
+
+def run(
+    argv: Sequence[str | Path],
+    limits: Limits | None = None,
+    *,
+    cwd: Path | None = None,
+    env: Mapping[str, str] | None = None,
+    watch: str = "",
+) -> Run:
+    """Run a command to its end. Standard input is empty."""
+    try:
+        child = subprocess.Popen(
+            argv, cwd=cwd, env=env, start_new_session=True,
+            stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.PIPE,
+        )  # fmt: skip
+    except OSError as error:
+        raise InputError(f"Can't run {argv[0]}: {error.strerror}.") from None
+
+    def wait(seconds: float) -> int | None:
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            return child.wait(seconds)
+        return None
+
+    with child:
+        assert child.stdout and child.stderr
+        return supervise(child.pid, wait, (child.stdout.fileno(), child.stderr.fileno()), limits, watch)
+
+
+def supervise(
+    pid: int,
+    wait: Callable[[float], int | None],
+    pipes: tuple[int, int],
+    limits: Limits | None,
+    watch: str = "",
+) -> Run:
+    """Read the leader of a process group until it exits or passes a limit, then kill the group."""
+    limits = limits or Limits()
+    start, next_look, end, status = time.monotonic(), MEMORY_TICK, End.EXITED, None
+    out, err = _Capture(watch.encode()), _Capture(watch.encode())
+    with selectors.PollSelector() as selector:
+        try:
+            for pipe, capture in zip(pipes, (out, err), strict=True):
+                selector.register(pipe, selectors.EVENT_READ, capture)
+            while status is None and end is End.EXITED:
+                _read(selector, TICK)
+                status = wait(0 if selector.get_map() else TICK)
+                age = time.monotonic() - start
+                if status is not None:
+                    break
+                if limits.cancel and limits.cancel.is_set() and age > GRACE:
+                    end = End.CANCELLED
+                elif age > limits.seconds:
+                    end = End.TIMED_OUT
+                elif age > next_look:
+                    next_look = age + MEMORY_TICK
+                    if _resident(pid) > limits.memory:
+                        end = End.OUT_OF_MEMORY
+        finally:
+            _kill(pid, alive=status is None)
+            while status is None:
+                status = wait(1)
+        # Bounded, since a child that left the group can write for ever.
+        for _ in range(64):
+            if not _read(selector, 0):
+                break
+    return Run(status, end, out.text(), err.text(), time.monotonic() - start, out.seen or err.seen)
+
+
+def _read(selector: selectors.BaseSelector, seconds: float) -> bool:
+    ready = selector.select(seconds) if selector.get_map() else []
+    for key, _ in ready:
+        if data := os.read(key.fd, 1 << 16):
+            key.data.add(data)
+        else:
+            selector.unregister(key.fd)
+    return bool(ready)
+
+
+def _family(pid: int) -> list[psutil.Process]:
+    with contextlib.suppress(psutil.Error):
+        leader = psutil.Process(pid)
+        return [leader, *leader.children(recursive=True)]
+    return []
+
+
+def _resident(pid: int) -> int:
+    """Resident memory, not address space: sanitizers and GPU drivers reserve terabytes."""
+    total = 0
+    for member in _family(pid):
+        with contextlib.suppress(psutil.Error):
+            total += member.memory_info().rss
+    return total
+
+
+def _kill(pid: int, alive: bool) -> None:
+    # `timeout` and shells with job control put their children in groups of their own.
+    family = _family(pid) if alive else []
+    with contextlib.suppress(ProcessLookupError, PermissionError):
+        os.killpg(pid, signal.SIGKILL)
+    for member in family:
+        with contextlib.suppress(psutil.Error):
+            member.kill()

@@ -1,0 +1,63 @@
+"""The warm worker. It runs as a script in the environment under test, which need not have this product.
+
+It imports the slow modules once, then forks for each job, so that a crash costs only that job.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import importlib
+import json
+import os
+import runpy
+import socket
+import sys
+import traceback
+from typing import Any
+
+
+def serve(channel: socket.socket, jobs: dict[str, Any]) -> None:
+    while True:
+        request, pipes, _, _ = socket.recv_fds(channel, 1 << 16, 2)
+        while request and not request.endswith(b"\n"):
+            request += channel.recv(1 << 16)
+        if not request:
+            return
+        pid = os.fork()
+        if pid == 0:
+            os.setsid()
+            channel.sendall(b"%15d\n" % os.getpid())
+            channel.close()
+            os._exit(work(json.loads(request), pipes, jobs))
+        for pipe in pipes:
+            os.close(pipe)
+        channel.sendall(b"%15d\n" % os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]))
+
+
+def work(request: dict[str, Any], pipes: list[int], jobs: dict[str, Any]) -> int:
+    for target, pipe in enumerate(pipes, 1):
+        os.dup2(pipe, target)
+        os.close(pipe)
+    try:
+        os.chdir(request["cwd"])
+        os.environ["TMPDIR"] = request["tmp"]
+        return int(jobs["main"](request["argv"]))
+    except SystemExit as stop:
+        return stop.code if isinstance(stop.code, int) else 1
+    except BaseException:
+        traceback.print_exc()
+        return 1
+    finally:
+        sys.stdout.flush()
+        sys.stderr.flush()
+
+
+if __name__ == "__main__":
+    here = os.path.dirname(os.path.abspath(__file__))
+    # A script's own folder comes first, where our modules would hide the ones under test.
+    sys.path[:] = [folder for folder in sys.path if os.path.realpath(folder) != os.path.realpath(here)]
+    for module in sys.argv[2:]:
+        with contextlib.suppress(Exception):  # the job imports it again, and reports the fault
+            importlib.import_module(module)
+    with contextlib.suppress(ConnectionError):
+        serve(socket.socket(fileno=int(sys.argv[1])), runpy.run_path(os.path.join(here, "jobs.py")))

@@ -1,0 +1,50 @@
+"""The commands `reducer` and `reduce`. Each subcommand imports what it needs only when it runs."""
+
+import functools
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import typer
+
+from reducer import interrupts
+from reducer.errors import InputError, NotReproduced
+
+_SETTINGS: dict[str, Any] = {
+    "add_completion": False,
+    "pretty_exceptions_enable": False,
+    "context_settings": {"help_option_names": ["-h", "--help"]},
+}
+
+
+def _with_exit_status(command: Callable[..., None]) -> Callable[..., None]:
+    @functools.wraps(command)
+    def guarded(**values: Any) -> None:
+        try:
+            command(**values)
+        except (InputError, NotReproduced, OSError) as error:
+            print(f"error: {error}", file=sys.stderr)
+            raise typer.Exit(1 if isinstance(error, NotReproduced) else 2) from None
+        except interrupts.Interrupted as stop:
+            raise typer.Exit(stop.status) from None
+
+    return guarded
+
+
+def _run(app: typer.Typer, commands: dict[str, Callable[..., None]]) -> None:
+    for name, command in commands.items():
+        app.command(name, no_args_is_help=True)(_with_exit_status(command))
+    words = sys.argv[1:]
+    split = words.index("--") if "--" in words else len(words)
+    interrupts.install()
+    app(words[:split], obj=words[split + 1 :])
+
+
+def main() -> None:
+    app = typer.Typer(no_args_is_help=True, **_SETTINGS)
+    app.callback(help="Turn a file that breaks an ML compiler into a small repro.")(lambda: None)
+    _run(app, {})
+
+
+def reduce_main() -> None:
+    _run(typer.Typer(**_SETTINGS), {})

@@ -1,0 +1,61 @@
+"""File names that go together, and writes that leave a file either old or new."""
+
+import contextlib
+import hashlib
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from oracles.errors import InputError
+
+ONNX_SUFFIXES = (".onnx", ".onnxtxt", ".onnxtext")
+
+
+def is_onnx(file: Path) -> bool:
+    return file.suffix.lower() in ONNX_SUFFIXES
+
+
+def report_of(file: Path) -> Path:
+    return file.with_suffix(".json")
+
+
+def inputs_of(file: Path) -> Path:
+    return file.with_suffix(".inputs.npz")
+
+
+def digest(file: Path) -> str:
+    with file.open("rb") as opened:
+        return hashlib.file_digest(opened, "sha256").hexdigest()
+
+
+def require_readable(file: Path) -> None:
+    if not file.exists():
+        raise InputError(f"{file} does not exist.")
+    if not file.is_file():
+        raise InputError(f"{file} is not a file.")
+    if not os.access(file, os.R_OK):
+        raise InputError(f"{file} can't be read: permission denied.")
+    with file.open("rb") as opened:
+        head = opened.read(200)
+    if not head:
+        raise InputError(f"{file} is empty.")
+    if head.startswith(b"version https://git-lfs"):
+        raise InputError(f"{file} is a Git LFS pointer, not the model. Fetch it with `git lfs pull`.")
+
+
+@contextlib.contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yields a file to write, which takes the place of `path` once it is whole."""
+    path = path.resolve()
+    if path.exists() and not path.is_file():  # /dev/null, say
+        yield path
+        return
+    partial = path.with_name(f".{path.name}.partial")
+    try:
+        yield partial
+        partial.replace(path)
+    except OSError as error:
+        raise InputError(f"Can't write {path}: {error.strerror}.") from None
+    finally:
+        with contextlib.suppress(OSError):
+            partial.unlink()
