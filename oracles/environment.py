@@ -10,7 +10,7 @@ from functools import cache
 from pathlib import Path
 
 from oracles import process
-from oracles.errors import InputError
+from oracles.errors import InputError, MissingTool
 
 _HINTS = {"iree-run-module": "iree-base-runtime", "iree-": "iree-base-compiler"}
 
@@ -63,7 +63,7 @@ class Environment:
             return found
         package = next(package for prefix, package in _HINTS.items() if name.startswith(prefix))
         where = f"--python {self.python} has no {name}" if python else f"Can't find {name}"
-        raise InputError(f"{where}. Install {package} there.")
+        raise MissingTool(f"{where}. Install {package} there.")
 
     def interpreter(self, *modules: str, beside: Path | None = None) -> Path:
         """The first Python that has all of `modules`."""
@@ -71,7 +71,7 @@ class Environment:
             missing = _missing(python, modules)
             if not missing:
                 return python
-        raise InputError(f"{python} has no {missing}. Install it there, or name another with --python.")
+        raise MissingTool(f"{python} has no {missing}. Install it there, or name another with --python.")
 
     def _interpreters(self, beside: Path | None) -> Iterator[Path]:
         if named := self.named_python:

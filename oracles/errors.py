@@ -3,3 +3,7 @@
 
 class InputError(Exception):
     """Bad usage or input. The text says what happened and what to try next."""
+
+
+class MissingTool(InputError):
+    """A built-in tool is not installed where it is looked for."""

@@ -49,11 +49,17 @@ class Oracle:
     """Until `pin` is set, SAME_BUG means that the user's BUG matches. Safe to call from many threads."""
 
     def __init__(
-        self, bug: Bug, tool: Tool, *, is_onnx: bool = False, env: Environment | None = None
+        self,
+        bug: Bug,
+        tool: Tool,
+        *,
+        is_onnx: bool = False,
+        env: Environment | None = None,
+        runner: Runner | None = None,
     ) -> None:
         self.bug, self.tool = bug, tool
         self.env = env or Environment(tool.python)
-        self.runner = _runner(bug, tool, self.env, is_onnx)
+        self.runner = runner or _runner(bug, tool, self.env, is_onnx)
         self.pin: Failure | None = None
         self.needs_working_reference = False  # the failure is the optimiser's, so the plain run must pass
         self.runs = 0  # of the tool under test

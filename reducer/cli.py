@@ -9,6 +9,7 @@ import typer
 
 from reducer import interrupts
 from reducer.errors import InputError, NotReproduced
+from reducer.reduce_command import reduce
 
 _SETTINGS: dict[str, Any] = {
     "add_completion": False,
@@ -43,8 +44,8 @@ def _run(app: typer.Typer, commands: dict[str, Callable[..., None]]) -> None:
 def main() -> None:
     app = typer.Typer(no_args_is_help=True, **_SETTINGS)
     app.callback(help="Turn a file that breaks an ML compiler into a small repro.")(lambda: None)
-    _run(app, {})
+    _run(app, {"reduce": reduce})
 
 
 def reduce_main() -> None:
-    _run(typer.Typer(**_SETTINGS), {})
+    _run(typer.Typer(**_SETTINGS), {"reduce": reduce})

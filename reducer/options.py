@@ -55,8 +55,8 @@ def takes_bug_and_tool(command: Callable[..., None]) -> Callable[..., None]:
 
     @functools.wraps(command)
     def with_specs(context: typer.Context, **values: Any) -> None:
-        given = [{name: values.pop(name) for name in table} for table in (_BUG, _TOOL)]
-        bug, tool = _specs(*given, context.obj or [])
+        of_bug, of_tool = ({name: values.pop(name) for name in table} for table in (_BUG, _TOOL))
+        bug, tool = _specs(of_bug, of_tool, context.obj or [])
         command(bug=bug, tool=tool, **values)
 
     keyword = inspect.Parameter.KEYWORD_ONLY

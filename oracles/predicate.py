@@ -1,0 +1,40 @@
+"""A Python callable as the tool. It runs in our own process, so no limit applies to it."""
+
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+from oracles.process import Run
+from oracles.runner import Attempt, Job
+
+
+class Predicate:
+    needs_inputs = False
+    phases = ()
+
+    def __init__(self, shows_bug: Callable[[Path], bool]) -> None:
+        self._shows_bug = shows_bug
+        self.name: str = getattr(shows_bug, "__name__", "callable")
+
+    def run(self, job: Job) -> Attempt:
+        start = time.monotonic()
+        status = 0 if self._shows_bug(job.file) else 1
+        return Attempt(Run(status, seconds=time.monotonic() - start))
+
+    def reference(self, job: Job) -> None:
+        return None
+
+    def command(self, file: str, inputs: str | None = None) -> str:
+        return ""
+
+    def template(self) -> list[str]:
+        return []
+
+    def programs(self) -> list[list[str]]:
+        return []
+
+    def versions(self) -> dict[str, str]:
+        return {}
+
+    def close(self) -> None:
+        pass

@@ -1,0 +1,157 @@
+"""The engine, one for all formats: it tries what the strategies offer, side by side, until nothing helps."""
+
+import math
+import threading
+import time
+from collections.abc import Callable, Hashable, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from dataclasses import dataclass, field
+from typing import Any
+
+from oracles.failure import Failure
+from oracles.oracle import Outcome
+from reducer.formats.base import Candidate, Format
+from strategies.base import Strategy
+from strategies.search import Plan
+
+Chunk = Sequence[Hashable]
+Trial = Callable[[Format, Candidate, threading.Event], Outcome]
+
+
+@dataclass(frozen=True)
+class Hooks:
+    on_strategy: Callable[[Strategy[Any, Any]], None] = lambda _: None
+    on_gain: Callable[[Candidate, Outcome], None] = lambda *_: None
+    on_miss: Callable[[Candidate, Outcome], None] = lambda *_: None
+
+
+@dataclass(eq=False)
+class _Flight:
+    chunk: Chunk
+    candidate: Candidate
+    cancel: threading.Event = field(default_factory=threading.Event)
+
+
+class Engine:
+    def __init__(
+        self, format: Format, start: Candidate, failure: Failure, trial: Trial,
+        *, jobs: int = 1, skip: Sequence[str] = (), deadline: float = math.inf, hooks: Hooks | None = None,
+    ) -> None:  # fmt: skip
+        self.format, self.best, self.failure = format, start, failure
+        self._trial, self._jobs, self._deadline, self._hooks = trial, jobs, deadline, hooks or Hooks()
+        self._strategies = [strategy for strategy in format.strategies if strategy.name not in skip]
+        self._missed: set[str] = set()  # candidates, by key
+        self._hits: dict[str, Outcome] = {}  # those that showed the bug, but were overtaken
+        self._spent: set[Hashable] = set()  # edits that failed on the skeleton of the best
+
+    @property
+    def out_of_time(self) -> bool:
+        return time.monotonic() > self._deadline
+
+    def run(self) -> None:
+        with ThreadPoolExecutor(self._jobs) as self._pool:
+            while True:
+                while self._round(polish=False):
+                    pass
+                if not self._round(polish=True):
+                    return
+
+    def _round(self, polish: bool) -> bool:
+        before = self.best.key
+        for strategy in self._strategies:
+            if strategy.polish == polish and not self.out_of_time:
+                self._hooks.on_strategy(strategy)
+                self.best = self.format.prepare(self.best, strategy.name)
+                self._search(strategy)
+        return self.best.key != before
+
+    def _search(self, strategy: Strategy[Any, Any]) -> None:
+        context = self.format.context(self.best, self.failure)
+        plan = Plan(strategy.search, strategy.sites(self.best.program, context))
+        flights: dict[Future[Outcome], _Flight] = {}
+        try:
+            while not self.out_of_time:
+                best = self.best
+                if len(flights) < self._jobs and (chunk := plan.next()):
+                    self._launch(strategy, chunk, context, flights)
+                elif flights:
+                    self._land(strategy, flights)
+                else:
+                    return
+                if self.best is not best:
+                    context = self.format.context(self.best, self.failure)
+                    plan.update(strategy.sites(self.best.program, context))
+                    self._overtake(strategy, context, plan, flights)
+        finally:
+            for flight in flights.values():
+                flight.cancel.set()
+
+    def _build(self, strategy: Strategy[Any, Any], chunk: Chunk, context: Any) -> Candidate | None:
+        program = strategy.apply(self.best.program, chunk, context)
+        candidate = None if program is None else self.format.candidate(program)
+        if candidate and candidate.size < self.best.size and candidate.key not in self._missed:
+            return candidate if self.format.admits(candidate) else None
+        return None
+
+    def _launch(
+        self,
+        strategy: Strategy[Any, Any],
+        chunk: Chunk,
+        context: Any,
+        flights: dict[Future[Outcome], _Flight],
+    ) -> None:
+        edit = (strategy.name, *chunk)
+        if edit in self._spent:
+            return
+        candidate = self._build(strategy, chunk, context)
+        if candidate is None:
+            self._spent.add(edit)
+        elif candidate.key in self._hits:
+            self._accept(candidate, self._hits[candidate.key])
+        elif all(f.candidate.key != candidate.key or f.cancel.is_set() for f in flights.values()):
+            flight = _Flight(chunk, candidate)
+            flights[self._pool.submit(self._trial, self.format, candidate, flight.cancel)] = flight
+
+    def _land(self, strategy: Strategy[Any, Any], flights: dict[Future[Outcome], _Flight]) -> None:
+        """Take in one finished run, the smallest if there are several."""
+        done, _ = wait(flights, min(1.0, max(0.0, self._deadline - time.monotonic())), FIRST_COMPLETED)
+        if not done:
+            return
+        future = min(done, key=lambda future: flights[future].candidate.size)
+        flight, outcome = flights.pop(future), future.result()
+        if outcome.shows_bug:
+            if flight.candidate.size < self.best.size and not flight.cancel.is_set():
+                self._accept(flight.candidate, outcome)
+            else:
+                self._hits[flight.candidate.key] = outcome
+        elif not flight.cancel.is_set():
+            self._missed.add(flight.candidate.key)
+            self._spent.add((strategy.name, *flight.chunk))
+            self._hooks.on_miss(flight.candidate, outcome)
+
+    def _accept(self, candidate: Candidate, outcome: Outcome) -> None:
+        assert outcome.failure
+        if candidate.skeleton != self.best.skeleton:
+            self._spent.clear()
+        self.best, self.failure = candidate, outcome.failure
+        self._hooks.on_gain(candidate, outcome)
+
+    def _overtake(
+        self,
+        strategy: Strategy[Any, Any],
+        context: Any,
+        plan: Plan[Any],
+        flights: dict[Future[Outcome], _Flight],
+    ) -> None:
+        """After a gain, each edit under way is made again on the new best, which merges the two."""
+        for flight in flights.values():
+            if flight.cancel.is_set():
+                continue
+            chunk = plan.alive(flight.chunk)
+            again = self._build(strategy, chunk, context) if chunk else None
+            if again and again.key == flight.candidate.key:
+                flight.candidate = again
+            else:
+                flight.cancel.set()
+                if again:
+                    plan.retry(chunk)

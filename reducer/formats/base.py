@@ -1,0 +1,122 @@
+"""The two things that a kind of file provides: a source that opens it, and a format that the engine drives."""
+
+import hashlib
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from oracles.failure import Failure
+from oracles.oracle import Oracle
+from oracles.process import Limits
+from reducer import files
+from strategies.base import Strategy
+
+if TYPE_CHECKING:
+    from strategies.data import Array
+
+
+@dataclass(frozen=True, eq=False)
+class Candidate:
+    program: Any
+    ops: int
+    bytes: int
+    size: tuple[int, ...]  # lower is smaller
+    skeleton: tuple[int, ...]  # an edit that failed is not tried again until this changes
+    key: str  # equal for equal files
+    write: Callable[[Path], None]
+    inputs: "dict[str, Array] | None" = None
+    op_at_line: dict[int, int] = field(default_factory=dict)
+
+    def save(self, file: Path) -> Path | None:
+        """Write the file, and the inputs beside it. Returns the path of the inputs, if it has any."""
+        self.write(file)
+        if self.inputs is None:
+            return None
+        from oracles import arrays
+
+        arrays.save(files.inputs_of(file), self.inputs)
+        return files.inputs_of(file)
+
+
+def key_of(content: bytes, inputs: "dict[str, Array] | None" = None) -> str:
+    digest = hashlib.blake2b(content, digest_size=16)
+    for array in (inputs or {}).values():
+        digest.update(repr(array.shape).encode() + array.tobytes())
+    return digest.hexdigest()
+
+
+class Format:
+    """One way to hold a program. Only `candidate` has to be written; the rest may do nothing."""
+
+    suffix: str
+    strategies: Sequence[Strategy[Any, Any]]
+    caveat = ""  # what the user should know about a reduction in this form
+
+    def candidate(self, program: Any) -> Candidate | None:
+        raise NotImplementedError
+
+    def pin(self, start: Candidate, failure: Failure) -> None:
+        """Learn, from the first run of our own text, what a program must keep to have the same bug."""
+
+    def admits(self, candidate: Candidate) -> bool:
+        """Whether the candidate keeps it, as far as can be told without a run."""
+        return True
+
+    def is_valid(self, candidate: Candidate, file: Path, limits: Limits) -> bool:
+        return True
+
+    def confirms(self, candidate: Candidate, failure: Failure) -> bool:
+        """Whether a run that failed blames the pinned op."""
+        return True
+
+    def prepare(self, best: Candidate, strategy: str) -> Candidate:
+        """The same file, with whatever the strategy needs to have computed."""
+        return best
+
+    def context(self, best: Candidate, failure: Failure) -> Any:
+        return None
+
+    def prettier(self, best: Candidate, file: Path, out: Path) -> bool:
+        """Write a form of the result that is better to read, if there is one."""
+        return False
+
+    def text(self, file: Path) -> str | None:
+        """A small file as it is shown to the user."""
+        return file.read_text("utf-8", "replace")
+
+    def weights_left(self, best: Candidate) -> list[str] | None:
+        """Where the owner's weight values remain. None if that can't be told."""
+        return None
+
+
+class Source:
+    """An input file, opened."""
+
+    file: Path  # what the tool is given for the first run
+    oracle: Oracle
+    ops = 0  # known once `starts` has begun
+    bytes: int
+
+    @property
+    def is_truncated(self) -> bool:
+        return False
+
+    def input_sets(self) -> Iterator[Path | None]:
+        """Inputs for the first run, to be tried in turn. `starts` goes on with the last one taken."""
+        yield None
+
+    def starts(self, reduce_text: Callable[[Format, Any], Any]) -> Iterator[tuple[Format, Any]]:
+        """The program in each form that we could reduce, the best form first."""
+        raise NotImplementedError
+
+    def empty(self) -> Path:
+        """A file with no ops."""
+        raise NotImplementedError
+
+    def fault(self) -> str:
+        """Why the file is no program at all, or nothing."""
+        return ""
+
+    def close(self) -> None:
+        self.oracle.runner.close()

@@ -1,0 +1,30 @@
+"""Plain text, for files that no reader takes."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from reducer.formats.base import Candidate, Format, key_of
+from strategies import text
+from strategies.base import Strategy
+from strategies.text import Text
+
+_SCAFFOLD = ("//", "}", "^", "#", "!", "module", "func.func", "util.func", "return", "func.return")
+
+
+class TextFormat(Format):
+    suffix = ".mlir"
+
+    def __init__(
+        self, caveat: str = "", strategies: Sequence[Strategy[Text, None]] = text.STRATEGIES
+    ) -> None:
+        self.caveat, self.strategies = caveat, strategies
+
+    def candidate(self, program: Text) -> Candidate:
+        content = str(program).encode(errors="surrogateescape")
+        # The nearest that text comes to a count of ops.
+        ops = sum(bool(code := line.strip()) and not code.startswith(_SCAFFOLD) for _, line in program.lines)
+
+        def write(path: Path) -> None:
+            path.write_bytes(content)
+
+        return Candidate(program, ops, len(content), (len(content),), (len(content),), key_of(content), write)

@@ -1,0 +1,85 @@
+"""The files that a reduction leaves: OUT, its inputs and text, and other failures met on the way."""
+
+import os
+import shutil
+from pathlib import Path
+
+from oracles.errors import InputError
+from oracles.failure import Failure
+from reducer import files
+from reducer.formats.base import Candidate
+
+MAX_OTHERS = 10
+LARGEST_OTHER = 64 << 20
+
+
+class Output:
+    def __init__(self, file: Path, out: Path | None, report: Path | None, inputs: Path | None) -> None:
+        suffix = {".mlirbc": ".mlir", ".onnxtxt": ".onnx", ".onnxtext": ".onnx"}.get(file.suffix.lower())
+        self.out = out or file.with_name(f"{file.stem}.reduced{suffix or file.suffix or '.mlir'}")
+        if not self.out.name:
+            raise InputError(f"-o {self.out} is a folder. Name a file.")
+        self.report = report or files.report_of(self.out)
+        self.inputs = files.inputs_of(self.out)
+        self.text = self.out.with_suffix(".onnxtxt") if files.is_onnx(file) else None
+        if self.text and self.out.suffix.lower() in (".onnxtxt", ".onnxtext"):
+            raise InputError(
+                "OUT is a binary model, with its text beside it. Give -o a name that ends in .onnx."
+            )
+        self._others: dict[str, tuple[Candidate, Failure]] = {}
+        if self.report.resolve() == self.out.resolve():
+            raise InputError(
+                f"{self.out} would be both the repro and its report. Give -o or --json another name."
+            )
+        for path in filter(None, (self.out, self.report, self.inputs, self.text)):
+            for own in filter(None, (file, inputs)):
+                if path.exists() and own.exists() and path.samefile(own):
+                    raise InputError(f"Writing {path} would overwrite your own {own}. Give -o another name.")
+        for path in (self.out, self.report):
+            _require_writable(path)
+
+    def save(self, candidate: Candidate) -> None:
+        _save(candidate, self.out)
+
+    def save_file(self, file: Path) -> None:
+        with files.replacing(self.out) as partial:
+            shutil.copyfile(file, partial)
+
+    def set_aside(self, candidate: Candidate, failure: Failure) -> None:
+        """Keeps the smallest file of each kind."""
+        known = self._others.get(failure.signature)
+        is_better = candidate.size < known[0].size if known else len(self._others) < MAX_OTHERS
+        if is_better and candidate.bytes <= LARGEST_OTHER:
+            self._others[failure.signature] = candidate, failure
+
+    def save_others(self) -> list[tuple[Path, Failure]]:
+        saved = []
+        for n, (candidate, failure) in enumerate(self._others.values(), 1):
+            _save(candidate, path := self.out.with_suffix(f".other{n}{self.out.suffix}"))
+            saved.append((path, failure))
+        return saved
+
+
+def _save(candidate: Candidate, path: Path) -> None:
+    with files.replacing(path) as partial:
+        candidate.write(partial)
+        if candidate.inputs is not None:
+            from oracles import arrays
+
+            with files.replacing(files.inputs_of(path)) as partial_inputs:
+                arrays.save(partial_inputs, candidate.inputs)
+
+
+def _require_writable(path: Path) -> None:
+    folder = path.resolve().parent
+    if path.is_dir():
+        raise InputError(f"{path} is a folder. Name a file.")
+    if not folder.is_dir():
+        raise InputError(f"Can't write {path}: there is no folder {path.parent}.")
+    if path.exists() and not path.is_file():
+        return
+    try:
+        (probe := folder / f".{path.name}.{os.getpid()}").touch()
+        probe.unlink()
+    except OSError as error:
+        raise InputError(f"Can't write in {folder}: {error.strerror}. Name another place with -o.") from None

@@ -1,0 +1,22 @@
+"""What a reduction tells whoever watches it."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Step:
+    strategy: str
+    ops: int
+    bytes: int
+    runs: int
+    seconds: float
+
+
+class Progress:
+    """Hears everything and shows nothing."""
+
+    def note(self, text: str) -> None:
+        pass
+
+    def step(self, step: Step, is_gain: bool) -> None:
+        pass

@@ -1,0 +1,59 @@
+"""The `reduce` command."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from reducer.options import takes_bug_and_tool
+
+if TYPE_CHECKING:
+    from oracles.spec import Bug, Tool
+
+
+def _list_strategies(wanted: bool) -> None:
+    if wanted:
+        from reducer.reduction import all_strategies
+
+        for format, strategies in all_strategies().items():
+            print(f"{format}:", *(f"  {each.name:17}{each.summary}" for each in strategies), sep="\n")
+        raise typer.Exit
+
+
+# fmt: off
+@takes_bug_and_tool
+def reduce(
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="An MLIR file or ONNX model. It is never changed.")],
+    bug: "Bug",
+    tool: "Tool",
+    output: Annotated[Path | None, typer.Option("-o", "--output", metavar="OUT", help="Default: FILE.reduced.")] = None,
+    json: Annotated[Path | None, typer.Option(metavar="REPORT", help="Default: beside OUT.")] = None,
+    inputs: Annotated[Path | None, typer.Option(metavar="FILE.npz", help="Data to run the program on.")] = None,
+    jobs: Annotated[int | None, typer.Option("-j", "--jobs", metavar="N", help="Default: all cores.")] = None,
+    timeout: Annotated[float | None, typer.Option(metavar="S", help="Time limit of one run.")] = None,
+    max_time: Annotated[float | None, typer.Option(metavar="S", help="Stop here, with a verified result.")] = None,
+    memory_limit: Annotated[float | None, typer.Option(metavar="GB", help="Memory limit of one run.")] = None,
+    skip: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Leave a strategy out.")] = None,
+    list_strategies: Annotated[bool, typer.Option(
+        "--list-strategies", callback=_list_strategies, is_eager=True, help="List the strategies, and exit.",
+    )] = False,
+) -> None:
+    # fmt: on
+    """Cut FILE down to a small repro of the same bug.
+
+    \b
+    reduce model.mlir --oracle "failed to legalize"
+    reduce model.mlir --crash -- mlir-opt model.mlir --canonicalize
+    reduce model.mlir --emits tensor.reshape -- iree-compile {} --compile-to=input
+    reduce model.onnx --with onnxruntime --mismatch
+    reduce model.mlir --test ./interesting.sh
+    """
+    from reducer import api, screen
+    from reducer.reduction import Settings
+
+    names = tuple(name for listed in skip or () for name in listed.split(","))
+    memory = None if memory_limit is None else int(memory_limit * 1e9)
+    settings = Settings(api.cores() if jobs is None else jobs, timeout, max_time, memory, names)
+    with screen.Screen() as progress:
+        result = api.reduce_with(file, bug, tool, output, json, inputs, settings, progress)
+    screen.show(result)

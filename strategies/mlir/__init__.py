@@ -1,0 +1,1 @@
+"""Reads, prints and shrinks MLIR in generic form, for any dialect."""

@@ -1,0 +1,72 @@
+"""Drops attributes, locations and the file's own settings."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from strategies.mlir import literals
+from strategies.mlir.context import Context
+from strategies.mlir.ir import Module, Op, map_blocks
+from strategies.mlir.symbols import SEGMENT_SIZES
+
+OPSET = "torch.onnx_meta.opset_version"
+# Without the opset, every ONNX op fails to legalize. The rest give an op its structure.
+_KEPT = {
+    OPSET,
+    "function_type",
+    "sym_name",
+    "callee",
+    "name",
+    "indexing_maps",
+    "iterator_types",
+    *SEGMENT_SIZES,
+}
+Site = tuple[int, str]
+
+
+def discardable(module: Module, _: Context) -> list[Site]:
+    """An ONNX op's attributes are left to `inherent`: it is seldom the same op without them."""
+    return [
+        (op.id, key)
+        for op in _ops(module)
+        for key, _value in op.attributes
+        if key not in _KEPT and not key.startswith("torch.onnx.")
+    ]
+
+
+def inherent(module: Module, _: Context) -> list[Site]:
+    """Most are required, and the validity check finds that out. Defaults would come back in print."""
+    return [
+        (op.id, key)
+        for op in _ops(module)
+        for key, value in (
+            *op.properties,
+            *(pair for pair in op.attributes if pair[0].startswith("torch.onnx.")),
+        )
+        if key and key not in _KEPT and not value.endswith("<none>") and not key.startswith("static_")
+    ]
+
+
+def drop(module: Module, sites: Sequence[Site], _: Context) -> Module:
+    chosen = set(sites)
+    return module.rewritten(
+        lambda op: op.map_attrs(lambda key, value: None if (op.id, key) in chosen else value)
+    )
+
+
+def located(module: Module, _: Context) -> list[int]:
+    return [op.id for op in module.index.ops.values() if op.location or any(b.locations for b in op.blocks)]
+
+
+def drop_locations(module: Module, ids: Sequence[int], _: Context) -> Module:
+    chosen = set(ids)
+
+    def change(op: Op) -> Op:
+        if op.id not in chosen:
+            return op
+        return map_blocks(replace(op, location=""), lambda block: replace(block, locations=()))
+
+    return module.rewritten(change)
+
+
+def _ops(module: Module) -> list[Op]:
+    return [op for op in module.index.ops.values() if not literals.is_constant(op)]

@@ -1,0 +1,74 @@
+"""Takes an op out by giving its users another value: one of its operands, or any earlier one."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from strategies.mlir import literals
+from strategies.mlir.context import Context
+from strategies.mlir.ir import Module, Op, Value, substitute
+from strategies.mlir.repair import repair
+from strategies.mlir.symbols import is_function
+
+SMALL = 80  # ops; the tries for earlier values grow with the program, and pay only at the end
+TRIES = 3
+Site = tuple[int, Value]  # an op, and what stands in for its result
+
+
+def operands(module: Module, _: Context) -> list[Site]:
+    return [
+        (op.id, value)
+        for op in module.index.ops.values()
+        if (result := _only_result(module, op))
+        for value in dict.fromkeys(op.operands)
+        if value.type == result.type and not _is_blank(module, value)
+    ]
+
+
+def earlier_values(module: Module, context: Context) -> list[Site]:
+    """Only where a cut could not make the value an argument: in regions, and in a closed program."""
+    index = module.index
+    if len(index.ops) > SMALL:
+        return []
+    sites: list[Site] = []
+    for op in index.ops.values():
+        if (result := _only_result(module, op)) and op.id in index.parent:
+            fitting = [v for v in _visible(module, op) if v.type == result.type and v not in op.operands]
+            fitting = [value for value in fitting if not _is_blank(module, value)]
+            if literals.is_constant(op):  # an equal one first
+                fitting.sort(
+                    key=lambda v: v.id not in index.producer or index.producer[v.id].attrs != op.attrs
+                )
+            elif is_function(index.parent[op.id]) and not context.closed:
+                fitting = [value for value in fitting if value.id in index.producer]
+            sites += [(op.id, value) for value in fitting[: TRIES * (2 if context.closed else 1)]]
+    return sites
+
+
+def apply(module: Module, sites: Sequence[Site], context: Context) -> Module | None:
+    chosen = dict(reversed(sites))
+    results = {id: _only_result(module, module.index.ops[id]) for id in chosen}
+    values = {result.id: chosen[id] for id, result in results.items() if result}
+    ops = module.rewritten(lambda op: () if op.id in chosen else op).ops
+    return repair(module, replace(module, ops=substitute(ops, values)), context, sweep=True)
+
+
+def _only_result(module: Module, op: Op) -> Value | None:
+    used = list(filter(module.index.is_used, op.results))
+    return used[0] if len(used) == 1 and not op.successors else None
+
+
+def _is_blank(module: Module, value: Value) -> bool:
+    producer = module.index.producer.get(value.id)
+    return producer is not None and literals.is_uninitialised(producer)
+
+
+def _visible(module: Module, op: Op) -> Iterator[Value]:
+    """Values that dominate an op, nearest first."""
+    index = module.index
+    for inner in (op, *index.ancestors(op)):
+        if is_function(inner) or inner.id not in index.block:
+            return
+        block = index.block[inner.id]
+        for earlier in reversed(block.ops[: block.ops.index(inner)]):
+            yield from earlier.results
+        yield from reversed(block.args)

@@ -1,0 +1,26 @@
+"""What MLIR strategies are told about the bug, and the help that they can ask the engine for."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from strategies.mlir.ir import Module
+
+if TYPE_CHECKING:
+    from onnx import ModelProto
+
+    from strategies.data import Array
+
+
+@dataclass(frozen=True)
+class Context:
+    blamed: tuple[int, ...] = ()  # ops that the diagnostic points to
+    entry: str | None = None  # the function that gets run, where one is
+    closed: bool = False  # the user's command runs the program, so no argument can be fed
+    keeps_constants: bool = False  # the bug is a poor lowering, which is fair for an unknown value
+    canonicalize: Callable[[Module], Module | None] = lambda _: None
+    evaluate_onnx: "Callable[[ModelProto], list[Array] | None]" = lambda _: None
+
+    @property
+    def is_run(self) -> bool:
+        return self.closed or self.entry is not None

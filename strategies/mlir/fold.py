@@ -1,0 +1,85 @@
+"""Folds subgraphs that depend only on constants: by the opt tool, or as ONNX for `torch.operator`."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from strategies.mlir import literals, syntax, types
+from strategies.mlir.context import Context
+from strategies.mlir.ir import Block, Module, Op
+from strategies.mlir.repair import follows_users, repair
+from strategies.mlir.symbols import references, returns, symbols
+
+LARGEST = 4096  # elements; a larger result would be a new weight
+
+
+def constant_ops(module: Module) -> dict[int, Op]:
+    """Ops whose results follow from constants alone, producers first."""
+    index, found = module.index, dict[int, Op]()
+    for op in index.ops.values():
+        derived = op.operands and not op.regions and op.results and not references(op)
+        producers = (index.producer.get(value.id) for value in op.operands)
+        if literals.is_constant(op) or (derived and all(p and p.id in found for p in producers)):
+            found[op.id] = op
+    return found
+
+
+def sites(module: Module, _: Context) -> list[int]:
+    """The ends of constant subgraphs, and the ops just before them, in case an end is the culprit."""
+    index, constant = module.index, constant_ops(module)
+    foldable = [
+        op
+        for op in constant.values()
+        if op.operands and len(op.results) == 1 and index.is_used(op.results[0]) and not _is_list(op)
+    ]
+    ids = {op.id for op in foldable}
+    ends = {op.id for op in foldable if any(user.id not in ids for user in index.users[op.results[0].id])}
+    return [
+        op.id for op in foldable if op.id in ends or any(u.id in ends for u in index.users[op.results[0].id])
+    ]
+
+
+def apply(module: Module, ids: Sequence[int], context: Context) -> Module | None:
+    targets = [module.index.ops[id] for id in ids]
+    folded = _by_canonicalizing(module, [op for op in targets if not op.kind.startswith("onnx.")], context)
+    if onnx_ops := [op for op in targets if op.kind.startswith("onnx.")]:
+        from strategies.mlir import fold_onnx
+
+        folded |= fold_onnx.fold(module, onnx_ops, cone(module, onnx_ops), context)
+    return (
+        repair(module, module.rewritten(lambda op: folded.get(op.id, op)), context, sweep=True)
+        if folded
+        else None
+    )
+
+
+def cone(module: Module, targets: Sequence[Op]) -> list[Op]:
+    """The targets and all that feeds them, producers first."""
+    found, stack = set[int](), list(targets)
+    while stack:
+        if (op := stack.pop()).id not in found:
+            found.add(op.id)
+            stack += [module.index.producer[value.id] for value in op.operands]
+    return [op for op in module.index.ops.values() if op.id in found]
+
+
+def _is_list(op: Op) -> bool:
+    return follows_users(op) and op.results[0].type not in ("!torch.int", "!torch.float", "!torch.bool")
+
+
+def _by_canonicalizing(module: Module, targets: list[Op], context: Context) -> dict[int, Op]:
+    if not targets:
+        return {}
+    values = tuple(op.results[0] for op in targets)
+    body = Block(ops=(*cone(module, targets), Op("func.return", operands=values)))
+    signature = ("function_type", syntax.function_type([], [value.type for value in values]))
+    function = Op("func.func", attributes=(signature, ("sym_name", '"f"')), regions=((body,),))
+    answer = context.canonicalize(replace(module, ops=(function,)))
+    if not answer or not symbols(answer).functions:
+        return {}
+    folded = {}
+    for target, value in zip(targets, returns(symbols(answer).functions[0])[0].operands, strict=True):
+        op, shape = answer.index.producer.get(value.id), types.shaped(value.type)
+        is_plain = op and not any("\0" in text or "dense_resource" in text for _, text in op.attrs)
+        if op and is_plain and literals.is_constant(op) and (not shape or (shape.size or 0) <= LARGEST):
+            folded[target.id] = replace(op, results=target.results)
+    return folded

@@ -1,0 +1,64 @@
+"""What the program itself must keep for a failure to be the same bug."""
+
+import re
+from collections.abc import Hashable
+
+from strategies.mlir import fold, literals, types
+from strategies.mlir.attributes import OPSET
+from strategies.mlir.ir import Module, Op
+
+
+def form(module: Module, op: Op) -> Hashable:
+    """An op's name, attributes, types without their static sizes, and opset."""
+    attrs = tuple(sorted((key, _sizeless(_literal(value, module))) for key, value in op.attrs))
+    opset = next(filter(None, (parent.get(OPSET) for parent in module.index.ancestors(op))), None)
+    return op.name, attrs, tuple(_sizeless(value.type) for value in (*op.operands, *op.results)), opset
+
+
+def constant_operands(module: Module, op: Op) -> dict[int, Hashable]:
+    """By position: the value of each small constant operand, or None where constants only imply it."""
+    constant, found = fold.constant_ops(module), dict[int, Hashable]()
+    for n, value in enumerate(op.operands):
+        producer, shape = module.index.producer.get(value.id), types.shaped(value.type)
+        if producer and producer.id in constant and (not shape or literals.Dense("", "", "", shape).is_small):
+            is_literal = all(
+                literals.is_constant(o) for o in fold.cone(module, [producer]) if o is not producer
+            )
+            is_literal = literals.is_constant(producer) or (is_literal and not types.may_cross(value.type))
+            found[n] = _value(module, producer) if is_literal else None
+    return found
+
+
+def keeps(pinned: dict[int, Hashable], now: dict[int, Hashable]) -> bool:
+    return all(n in now and value in (None, now[n]) for n, value in pinned.items())
+
+
+def blank_reads(module: Module) -> set[tuple[int, int]]:
+    """Uses of memory that nothing has written. A wrong number that comes from one proves nothing."""
+    index, found = module.index, set[tuple[int, int]]()
+    for op in index.ops.values():
+        users = [user for value in op.results for user in index.users.get(value.id, ())]
+        is_unwritten = op.name.startswith("memref.alloc") and all(
+            re.search("load|return|dealloc", u.name) for u in users
+        )
+        if literals.is_uninitialised(op) or is_unwritten:
+            found.update((user.id, op.id) for user in users)
+    return found
+
+
+def _value(module: Module, op: Op) -> Hashable:
+    operands = tuple(_value(module, module.index.producer[value.id]) for value in op.operands)
+    return tuple(_literal(text, module) for _, text in op.attrs), operands
+
+
+def _literal(text: str, module: Module) -> str:
+    """The same text for a small constant, whether it is spelled out or a resource. A large one may change."""
+    found = literals.dense(text)
+    if not found:
+        return text
+    array = literals.to_array(text, module) if found.is_small else None
+    return f"{found.type} {array.tolist() if array is not None else found.body * found.is_small}"
+
+
+def _sizeless(text: str) -> str:
+    return types.map_dims(text, lambda dims: tuple(dim and 1 for dim in dims))

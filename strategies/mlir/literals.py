@@ -1,0 +1,156 @@
+"""Reads and makes constants."""
+
+import re
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from strategies.mlir import types
+from strategies.mlir.ir import Module, Op, Value
+from strategies.mlir.printer import BLOB
+
+if TYPE_CHECKING:
+    import numpy as np
+
+    from strategies.data import Array
+
+_DENSE = re.compile(r"(dense|dense_resource|sparse)<(.*)> : ((?:tensor|vector|memref)<.*>)", re.DOTALL)
+_CONSTANT = re.compile(r"const(?!ruct|raint|antofshape|ant_pad)|literal", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Dense:
+    keyword: str
+    body: str
+    type: str
+    shape: types.Shaped
+
+    @property
+    def is_splat(self) -> bool:
+        return self.keyword == "dense" and not self.body.startswith(("[", '"'))
+
+    @property
+    def is_small(self) -> bool:
+        """Small enough to be shapes, axes or scales, and not weights."""
+        return (self.shape.size or 0) <= (8 if types.is_float(self.shape.element) else 64)
+
+
+def dense(attribute: str) -> Dense | None:
+    match = _DENSE.fullmatch(attribute) if attribute.startswith(("dense", "sparse")) else None
+    if match and (shape := types.shaped(match[3])):
+        return Dense(match[1], match[2], match[3], shape)
+    return None
+
+
+def is_constant(op: Op) -> bool:
+    return bool(op.results) and not op.operands and not op.regions and bool(_CONSTANT.search(op.kind))
+
+
+def is_uninitialised(op: Op) -> bool:
+    return op.name.endswith((".empty", ".alloc_tensor", ".undef", ".poison"))
+
+
+def scalar(element: str, number: float = 1) -> str | None:
+    if element == "i1":
+        return "true" if number else "false"
+    if element.startswith("complex<"):
+        return f"({number:.1f}, 0.0)"
+    if types.is_scalar(element):
+        return f"{number:.1f}" if types.is_float(element) else str(round(number + 0.25))
+    return None
+
+
+def splat(type: str, number: float = 1) -> str | None:
+    shape = types.shaped(type)
+    text = scalar(shape.element, number) if shape and shape.size is not None else None
+    return text and f"dense<{text}> : {type}"
+
+
+def constant(value: Value, module: Module, attribute: str | None = None) -> Op | None:
+    """An op that gives `value` a constant, in a dialect that the program already uses."""
+    type, shape = value.type, types.shaped(value.type)
+    if torch := {"!torch.int": "1 : i64", "!torch.float": "1.0 : f64", "!torch.bool": "true"}.get(type):
+        return Op(type.replace("!torch.", "torch.constant."), (value,), attributes=(("value", torch),))
+    if shape and shape.kind == "torch":
+        tensor = f"tensor<{''.join(f'{dim}x' for dim in shape.dims)}{shape.element}>"
+        attribute = attribute or (splat(tensor) if shape.size is not None else None)
+        name, key = "torch.vtensor.literal", "value"
+    else:
+        if not shape and (text := scalar(type)):
+            attribute = attribute or (text if type == "i1" else f"{text} : {type}")
+        attribute = attribute or (splat(type) if shape and shape.kind != "memref" else None)
+        name, key = _like(module, shape is not None)
+    return Op(name, (value,), attributes=((key, attribute),)) if attribute else None
+
+
+def _like(module: Module, is_shaped: bool) -> tuple[str, str]:
+    for op in module.index.ops.values():
+        if is_constant(op) and len(op.attrs) == 1 and not op.name.startswith("torch."):
+            type = op.results[0].type
+            if bool(types.shaped(type)) if is_shaped else types.is_scalar(type) and "index" not in op.name:
+                return op.name, op.attrs[0][0]
+    return "arith.constant", "value"
+
+
+def dtype(element: str) -> "np.dtype[Any] | None":
+    import ml_dtypes
+    import numpy as np
+
+    special = {"i1": bool, "index": np.int32, "bf16": ml_dtypes.bfloat16, "complex<f32>": np.complex64}
+    if element in special:
+        return np.dtype(special[element])
+    match = re.fullmatch(r"([su]?i)(8|16|32|64)|f(16|32|64)", element)
+    if not match:
+        return None
+    return np.dtype(f"float{match[3]}" if match[3] else f"{'u' * (match[1] == 'ui')}int{match[2]}")
+
+
+def to_array(attribute: str, module: Module) -> "Array | None":
+    import numpy as np
+
+    literal = dense(attribute)
+    kind = dtype(literal.shape.element.replace("index", "i64")) if literal else None
+    if literal is None or kind is None or literal.keyword == "sparse" or kind.kind == "c":
+        return None
+    body, shape = literal.body, [dim or 0 for dim in literal.shape.dims]
+    if literal.keyword == "dense_resource":
+        stored = next((resource.value for resource in module.resources if resource.key == body), None)
+        if stored is None:
+            return None
+        flat = np.frombuffer(_bytes(stored, module)[4:], kind)  # after the blob's alignment
+    elif body.startswith('"0x'):
+        flat = np.frombuffer(_bytes(body, module), kind)
+    else:
+        flat = np.array([_number(word, kind) for word in re.findall(r"[^\s,\[\]]+", body)], kind)
+    if flat.size == 1:
+        return np.broadcast_to(flat.reshape(()), shape)
+    return flat.reshape(shape) if flat.size == literal.shape.size else None
+
+
+def from_array(array: "Array", element: str) -> str:
+    import numpy as np
+
+    def text(part: Any) -> str:
+        if np.ndim(part):
+            return f"[{', '.join(map(text, part))}]"
+        if array.dtype.kind in "iub":
+            return str(part).lower()
+        if not np.isfinite(part):
+            return f"0x{np.asarray(part).view(f'u{array.itemsize}'):0{2 * array.itemsize}X}"
+        return np.format_float_scientific(part if array.itemsize > 2 else np.float32(part), trim="0")
+
+    body = "" if not array.size else text(array.flat[0] if (array == array.flat[0]).all() else array)
+    return f"dense<{body}> : tensor<{''.join(f'{dim}x' for dim in array.shape)}{element}>"
+
+
+def _bytes(quoted: str, module: Module) -> bytes:
+    return bytes.fromhex(BLOB.sub(lambda match: str(module.blobs[int(match[1])], "ascii"), quoted)[3:-1])
+
+
+def _number(word: str, kind: "np.dtype[Any]") -> Any:
+    import numpy as np
+
+    if word in ("true", "false"):
+        return word == "true"
+    if word.startswith("0x"):  # the bits of a NaN or an infinity
+        return np.array(int(word, 16), f"u{kind.itemsize}").view(kind)
+    return np.array(int(word) % (1 << 64), np.uint64).astype(kind) if kind.kind in "iub" else float(word)

@@ -1,0 +1,42 @@
+"""Gives symbols and resources plain names, which say nothing of the owner's model."""
+
+import itertools
+import re
+from collections.abc import Sequence
+
+from strategies.mlir.context import Context
+from strategies.mlir.ir import Module, Op
+from strategies.mlir.symbols import REFERENCE, is_function, name_of, symbols
+
+_PLAIN = re.compile(r"main|[fg]\d*")
+
+
+def sites(module: Module, context: Context) -> list[str]:
+    """A function without a body is named for something outside the file, and keeps its name."""
+    return [
+        name
+        for name, op in symbols(module).definitions.items()
+        if name != context.entry and not _PLAIN.fullmatch(name)
+        if is_function(op) or op.get("function_type") is None
+    ]
+
+
+def rename(module: Module, chosen: Sequence[str], _: Context) -> Module:
+    table, new = symbols(module), dict[str, str]()
+    free = {
+        letter: (name for n in itertools.count() if (name := f"{letter}{n or ''}") not in table.definitions)
+        for letter in "fg"
+    }
+    for name in chosen:
+        new[name] = next(free["f" if is_function(table.definitions[name]) else "g"])
+
+    def reference(match: re.Match[str]) -> str:
+        return f"@{new[match[1].strip(chr(34))]}" if match[1] and match[1].strip('"') in new else match[0]
+
+    def change(op: Op) -> Op:
+        if (name := name_of(op)) in new:
+            is_label = op.name == "builtin.module" and not table.is_referenced(op)
+            op = op.set("sym_name", None if is_label else f'"{new[name]}"')
+        return op.map_attrs(lambda _, value: REFERENCE.sub(reference, value) if "@" in value else value)
+
+    return module.rewritten(change)

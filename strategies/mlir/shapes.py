@@ -1,0 +1,110 @@
+"""Shrinks shapes. A size changes in every type at once, so that ops which agreed on it still do."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from strategies.mlir import literals, types
+from strategies.mlir.context import Context
+from strategies.mlir.ir import Module, Op, Value, map_blocks
+from strategies.mlir.types import Dims
+
+Site = tuple[tuple[tuple[int, int], ...], bool]  # old and new sizes; whether attributes change too
+_INTEGERS = re.compile(r"array<i64: [^>]*>|^\d+ : index$|^dense<[\d, \[\]-]*>(?= : tensor<\w*(?:i64|index)>)")
+_INDEXING = re.compile(r"gather|scatter|extract|insert|slice|load|store|index|embedding", re.IGNORECASE)
+
+
+def sizes(module: Module, context: Context) -> list[Site]:
+    found = sorted(
+        {dim for dims in _shapes(module) for dim in dims if dim and dim > 1} - _frozen(module, context)
+    )
+    plans = [
+        tuple((dim, 1) for dim in found),
+        tuple((dim, new) for new, dim in enumerate(found, 2) if new < dim),
+    ]
+    for dim in reversed(found):
+        smaller = (1, 2, *((dim // 8, dim // 2) if dim >= 32 else ()))
+        plans += [((dim, new),) for new in smaller if new < dim]
+    return [(plan, too) for plan in dict.fromkeys(plans) if plan for too in (True, False)]
+
+
+def shrink(module: Module, sites: Sequence[Site], _: Context) -> Module:
+    plan, in_attributes = sites[0]
+    new = dict(plan)
+
+    def numbers(match: re.Match[str]) -> str:
+        return re.sub(r"(?<![\w-])\d+", lambda number: str(new.get(int(number[0]), number[0])), match[0])
+
+    module = _reshaped(module, lambda dims: tuple(dim and new.get(dim, dim) for dim in dims))
+    if not in_attributes:
+        return module
+    return module.rewritten(
+        lambda op: op.map_attrs(
+            lambda key, v: v if re.search("perm|dimension|axis", key) else _INTEGERS.sub(numbers, v)
+        )
+    )
+
+
+def ranks(module: Module, context: Context) -> list[int]:
+    """Only where no op has axes to keep in step: attributes and integer operands could hold them."""
+    ops = module.index.ops.values()
+    if _frozen(module, context) or any(op.name.startswith("torch.") for op in ops):
+        return []
+    return sorted({len(dims) for dims in _shapes(module) if len(dims) > 1}, reverse=True)[:1]
+
+
+def drop_axis(module: Module, sites: Sequence[int], _: Context) -> Module:
+    return _reshaped(module, lambda dims: dims[1:] if len(dims) == sites[0] else dims)
+
+
+def _shapes(module: Module) -> set[Dims]:
+    index = module.index
+    texts = {
+        v.type for op in index.ops.values() for v in (*op.results, *(a for b in op.blocks for a in b.args))
+    }
+    return {dims for text in texts for dims in types.all_dims(text)}
+
+
+def _frozen(module: Module, context: Context) -> set[int | None]:
+    """Sizes that are tied to numbers which the verifier does not check."""
+    frozen: set[int | None] = set()
+    for op in module.index.ops.values():
+        given, made = (
+            {d for v in side for dims in types.all_dims(v.type) for d in dims}
+            for side in (op.operands, op.results)
+        )
+        if op.name.startswith("torch.") and op.operands:
+            takes_sizes = any(re.search(r"list<int>|si64", value.type) for value in op.operands)
+            if takes_sizes or made - given - {None, 1} or re.search("kernel|pads", str(op.attrs)):
+                frozen |= given | made
+        elif context.is_run and _INDEXING.search(op.name):
+            frozen |= given | made
+    return frozen - {None, 1}
+
+
+def _reshaped(module: Module, change: Callable[[Dims], Dims]) -> Module:
+    def value(old: Value) -> Value:
+        return Value(old.id, types.map_dims(old.type, change))
+
+    def attribute(_: str, old: str) -> str:
+        new = types.map_dims(old, change)
+        found = literals.dense(new)
+        if new == old or not found or found.is_splat:
+            return new
+        from strategies import data
+
+        array = literals.to_array(old, module) if (found.shape.size or 0) <= 4096 else None
+        if array is None:
+            return literals.splat(found.type) or old
+        return literals.from_array(
+            data.fitted(data.Datum(array), found.shape.dims).array, found.shape.element
+        )
+
+    def changed(op: Op) -> Op:
+        op = replace(op, operands=tuple(map(value, op.operands)), results=tuple(map(value, op.results)))
+        return map_blocks(
+            op.map_attrs(attribute), lambda block: replace(block, args=tuple(map(value, block.args)))
+        )
+
+    aliases = tuple((name, attribute(name, text)) for name, text in module.aliases)
+    return replace(module.rewritten(changed), aliases=aliases)

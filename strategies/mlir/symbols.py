@@ -1,0 +1,189 @@
+"""Functions, calls and symbols, recognised by their attributes in any dialect."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from functools import lru_cache
+from typing import TypeVar
+
+from strategies.mlir import syntax
+from strategies.mlir.ir import Block, Module, Op, Value, map_blocks, walk
+from strategies.mlir.syntax import STRING
+
+T = TypeVar("T")
+REFERENCE = re.compile(rf"@({STRING}|[\w$.-]+)|{STRING}")
+SEGMENT_SIZES = ("operandSegmentSizes", "operand_segment_sizes")
+_NOT_TERMINATED = re.compile(r"module$|\.executable|\.library$")
+
+
+def name_of(op: Op) -> str | None:
+    name = op.get("sym_name")
+    return name and name[1:-1]
+
+
+def references(op: Op) -> list[str]:
+    """The symbols that an op itself names."""
+    found = (name for _, value in op.attrs if "@" in value for name in REFERENCE.findall(value))
+    return [name.strip('"') for name in found if name]
+
+
+def callee(op: Op) -> str | None:
+    target = op.get("callee")
+    return target[1:].strip('"') if target and target.startswith("@") and "::" not in target else None
+
+
+def is_function(op: Op) -> bool:
+    return len(op.regions) == 1 and bool(op.regions[0]) and op.get("function_type") is not None
+
+
+def is_container(op: Op) -> bool:
+    """A module or its like: it holds symbols, not computations."""
+    return op.name == "builtin.module" or (
+        not op.results and not is_function(op) and any(name_of(o) for b in op.blocks for o in b.ops[:8])
+    )
+
+
+def is_return(op: Op) -> bool:
+    return not op.successors and op.name.lower().endswith(("return", "returnvalue"))
+
+
+def is_terminator(op: Op, module: Module) -> bool:
+    block = module.index.block.get(op.id)
+    if not block or block.ops[-1] is not op or (op.results and not op.successors):
+        return False
+    return op.name.endswith("_end") or not _NOT_TERMINATED.search(module.index.parent[op.id].name)
+
+
+def returns(function: Op) -> list[Op]:
+    return [block.ops[-1] for block in function.regions[0] if block.ops and is_return(block.ops[-1])]
+
+
+def is_private(op: Op) -> bool:
+    return op.get("sym_visibility") in ('"private"', '"nested"')
+
+
+class Symbols:
+    def __init__(self, module: Module) -> None:
+        self.definitions: dict[str, Op] = {}
+        self.users: defaultdict[str, list[Op]] = defaultdict(list)
+        self.functions: list[Op] = []
+        self._count = Counter[str]()
+        for op in module.index.ops.values():
+            if op.properties or op.attributes:
+                if name := name_of(op):
+                    self.definitions.setdefault(name, op)
+                    self._count[name] += 1
+                for name in references(op):
+                    self.users[name].append(op)
+                if is_function(op):
+                    self.functions.append(op)
+
+    def is_referenced(self, op: Op) -> bool:
+        return bool(self.users.get(name_of(op) or ""))
+
+    def can_resign(self, function: Op) -> bool:
+        """Whether we see all that depends on the function's signature, and can write a new one."""
+        name = name_of(function) or ""
+        users = self.users.get(name, [])
+        known = (function.get("function_type") or "").startswith(("(", "!llvm.func<"))
+        return known and not (users and self._count[name] > 1) and all(callee(op) == name for op in users)
+
+    def reachable(self, roots: Iterable[Op]) -> set[int]:
+        """The ids of the symbols that `roots` need, at any remove."""
+        found: set[int] = set()
+        stack = list(roots)
+        while stack:
+            for name in [name for op in walk([stack.pop()]) for name in references(op)]:
+                if (target := self.definitions.get(name)) and target.id not in found:
+                    found.add(target.id)
+                    stack.append(target)
+        return found
+
+
+@lru_cache(maxsize=2)
+def symbols(module: Module) -> Symbols:
+    return Symbols(module)
+
+
+def result_types(function: Op) -> list[str]:
+    signature = function.get("function_type") or ""
+    if signature.startswith("!llvm.func<"):
+        result = signature[len("!llvm.func<") : signature.index(" (")]
+        return (
+            []
+            if result == "void"
+            else [result if re.match(r"[ibf]\w*\d|vector", result) else f"!llvm.{result}"]
+        )
+    results = signature[syntax.end_of_group(signature, 0) :].strip().removeprefix("->").strip()
+    return syntax.split(results[1:-1]) if results.startswith("(") else [results]
+
+
+def resign(
+    function: Op,
+    drop_args: Sequence[int] = (),
+    new_args: Sequence[Value] = (),
+    drop_results: Sequence[int] = (),
+    new_results: Sequence[Value] = (),
+) -> Op:
+    """A function with another signature. Its returns follow; its calls are left to `recall`."""
+    if not (drop_args or new_args or drop_results or new_results):
+        return function
+    entry = function.regions[0][0]
+    args = (*without(entry.args, drop_args), *new_args)
+    results = [*without(result_types(function), drop_results), *(value.type for value in new_results)]
+
+    def change(block: Block) -> Block:
+        if block.ops and is_return(last := block.ops[-1]):
+            last = replace(last, operands=(*without(last.operands, drop_results), *new_results))
+            block = replace(block, ops=(*block.ops[:-1], last))
+        return replace(block, args=args) if block.id == entry.id else block
+
+    inputs = [value.type for value in args]
+    if function.name == "llvm.func":
+        signature = f"!llvm.func<{', '.join(results) or 'void'} ({', '.join(inputs)})>"
+    else:
+        signature = syntax.function_type(inputs, results)
+    function = map_blocks(function, change).set("function_type", signature)
+    return _with_lists(function, drop_args, len(new_args), drop_results, len(new_results))
+
+
+def recall(
+    call: Op,
+    drop_args: Sequence[int] = (),
+    new_args: Sequence[Value] = (),
+    drop_results: Sequence[int] = (),
+    new_results: Sequence[Value] = (),
+) -> Op:
+    """A call that fits its callee after the same `resign`."""
+    operands = (*without(call.operands, drop_args), *new_args)
+    call = replace(call, operands=operands, results=(*without(call.results, drop_results), *new_results))
+    for key in SEGMENT_SIZES:
+        if sizes := call.get(key):
+            call = call.set(key, re.sub(r": \d+", f": {len(operands)}", sizes, count=1))
+    return _with_lists(call, drop_args, len(new_args), drop_results, len(new_results))
+
+
+def drop_operands(op: Op, positions: Sequence[int]) -> Op:
+    """An op without some operands, and with its operand groups resized."""
+    for key in SEGMENT_SIZES:
+        if text := op.get(key):
+            sizes, start = [], 0
+            for size in map(int, re.findall(r"\b\d+", text.partition(":")[2])):
+                sizes.append(size - sum(start <= position < start + size for position in positions))
+                start += size
+            op = op.set(key, f"array<i32: {', '.join(map(str, sizes))}>")
+    return replace(op, operands=tuple(without(op.operands, positions)))
+
+
+def without(items: Sequence[T], positions: Iterable[int]) -> list[T]:
+    gone = set(positions)
+    return [item for n, item in enumerate(items) if n not in gone]
+
+
+def _with_lists(op: Op, drop_args: Sequence[int], args: int, drop_results: Sequence[int], results: int) -> Op:
+    for key, dropped, added in (("arg_attrs", drop_args, args), ("res_attrs", drop_results, results)):
+        if text := op.get(key):
+            items = [*without(syntax.split(text[1:-1]), dropped), *["{}"] * added]
+            op = op.set(key, f"[{', '.join(items)}]" if set(items) - {"{}"} else None)
+    return op.set("tied_operands", None)

@@ -1,0 +1,72 @@
+"""The little that we understand of types: shapes, element types, and what may cross a cut."""
+
+import math
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import lru_cache
+
+Dims = tuple[int | None, ...]
+
+# The part of a shaped type up to its element type.
+_SHAPE = re.compile(r"\b(?:(tensor|memref|vector)<((?:(?:\d+|\?)x)*)(?![*\[])|(v?tensor)<\[([\d?,]*)\],)")
+_SCALAR = re.compile(r"index|[su]?i\d+|(?:b|t)?f\d\w*")
+
+
+@dataclass(frozen=True)
+class Shaped:
+    kind: str  # tensor, memref, vector or torch
+    dims: Dims
+    element: str
+
+    @property
+    def size(self) -> int | None:
+        return None if None in self.dims else math.prod(dim or 0 for dim in self.dims)
+
+
+@lru_cache(maxsize=4096)
+def shaped(type: str) -> Shaped | None:
+    match = _SHAPE.match(type, len("!torch.") if type.startswith("!torch.") else 0)
+    if not match:
+        return None
+    element = type[match.end() : -1].partition(",")[0].strip()
+    return Shaped(match[1] or "torch", _dims(match), element)
+
+
+def all_dims(text: str) -> list[Dims]:
+    return [_dims(match) for match in _SHAPE.finditer(text)]
+
+
+def map_dims(text: str, change: Callable[[Dims], Dims]) -> str:
+    """Change the shape of every shaped type in a type or attribute."""
+
+    def changed(match: re.Match[str]) -> str:
+        words = ["?" if dim is None else str(dim) for dim in change(_dims(match))]
+        if match[1]:
+            return f"{match[1]}<{''.join(f'{word}x' for word in words)}"
+        return f"{match[3]}<[{','.join(words)}],"
+
+    return _SHAPE.sub(changed, text)
+
+
+def is_scalar(type: str) -> bool:
+    return bool(_SCALAR.fullmatch(type))
+
+
+def is_float(element: str) -> bool:
+    return is_scalar(element) and "f" in element
+
+
+def may_cross(type: str) -> bool:
+    """Whether a value may become an argument or a result.
+
+    Compilers refuse `!torch.none` and lists there, and read sizes and axes only from the ops that make them.
+    """
+    if type.startswith("!torch."):
+        return type.startswith(("!torch.vtensor", "!torch.tensor"))
+    return not type.startswith(("!tosa.shape", "none", "tuple<"))
+
+
+def _dims(match: re.Match[str]) -> Dims:
+    words = re.findall(r"\d+|\?", match[2] if match[1] else match[4])
+    return tuple(None if word == "?" else int(word) for word in words)
