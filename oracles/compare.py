@@ -107,8 +107,6 @@ def _text_differences(got: str, want: str, rtol: float | None, atol: float | Non
         return [Difference(0, f"output: expected {b[:200]!r}, got {a[:200]!r}")]
     numbers = ours[1::2], theirs[1::2]
     whole = all(re.fullmatch(r"[-+]?\d{1,18}", number) for side in numbers for number in side)
-    ours_array, theirs_array = (
-        np.array([int(n) if whole else float(n) for n in side]).squeeze() for side in numbers
-    )
+    ours_array, theirs_array = (np.array([int(n) if whole else float(n) for n in side]).squeeze() for side in numbers)
     found = _difference(0, "output", ours_array, theirs_array, rtol, atol)
     return [found] if found else []

@@ -87,8 +87,7 @@ class Environment:
 @cache
 def _missing(python: Path, modules: tuple[str, ...]) -> str:
     script = (
-        "import importlib.util as u, sys; del sys.path[0];"
-        "print(*[m for m in sys.argv[1:] if not u.find_spec(m)][:1])"
+        "import importlib.util as u, sys; del sys.path[0];print(*[m for m in sys.argv[1:] if not u.find_spec(m)][:1])"
     )
     answer = process.run([python, "-c", script, *modules], process.Limits(60))
     return answer.stdout.strip() if answer.ok else modules[0]

@@ -29,6 +29,7 @@ _REWRITES = [
     for pattern, replacement in (
         (r': (?:%\S+ = )?"[\w.]+"\(.*', ""),  # the op, printed inline
         (r"#[\w.]+<.*>", "#A"),
+        (r", node name: [^\s)]*", ""),
         (
             r"(?<![\w.])(?!(?:op|operation) )(?<!op )(?<!operation )'(?![\w.!]+<|[fi]\d+')[^'\s]*'(?! op)",
             "'X'",

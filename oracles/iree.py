@@ -122,9 +122,7 @@ class Iree:
             return ["iree-compile", "{}", *self.flags, "-o", "/dev/null"]
         importing = shlex.join(self._tool.import_flags)
         compiling = shlex.join(["iree-compile", "-", *self.flags, "-o", "/dev/null"])
-        return placeholders.shell_as_command(
-            " ".join(filter(None, ("iree-import-onnx {}", importing, "|", compiling)))
-        )
+        return placeholders.shell_as_command(" ".join(filter(None, ("iree-import-onnx {}", importing, "|", compiling))))
 
     def programs(self) -> list[list[str]]:
         return [[str(self._compiler), "{}", *self.flags, "-o", "/dev/null"]]

@@ -18,9 +18,7 @@ from oracles.runner import Attempt, Job
 _RESULT = re.compile(r"(?m)^result\[\d+\]: (?:hal\.buffer_view\n((?:\d+x)*)(\w+)=.*|(\w+)=(.*)|.*)")
 
 
-def run_module(
-    program: Path, module: Path, entry: str | None, device: str, job: Job, env: Environment
-) -> Attempt:
+def run_module(program: Path, module: Path, entry: str | None, device: str, job: Job, env: Environment) -> Attempt:
     inputs = arrays.load(job.inputs) if job.inputs else {}
     scalars = _scalar_arguments(module, entry)
 
@@ -37,9 +35,7 @@ def run_module(
         return first
     kinds = _RESULT.findall(first.run.stdout)
     files = [job.work / f"result{n}.bin" for n in range(len(kinds))]
-    second = run(
-        *(f"--output=@{file}" if k[1] else "--output=" for file, k in zip(files, kinds, strict=True))
-    )
+    second = run(*(f"--output=@{file}" if k[1] else "--output=" for file, k in zip(files, kinds, strict=True)))
     if not second.run.ok:
         return second
     results = {}

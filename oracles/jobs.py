@@ -24,9 +24,7 @@ def providers() -> None:
     print(*onnxruntime.get_available_providers())
 
 
-def run_model(model: str, optimise: str, provider: str, inputs: str = "", outputs: str = "") -> None:
-    """Load a model in onnxruntime and, given inputs, run it."""
-    import numpy as np
+def load(model: str, optimise: str, provider: str) -> Any:
     import onnxruntime as ort
 
     stage("load")
@@ -37,10 +35,14 @@ def run_model(model: str, optimise: str, provider: str, inputs: str = "", output
     session = ort.InferenceSession(model, options, providers=[provider])
     session.disable_fallback()
     if session.get_providers()[0] != provider:
-        print(f"error: {provider} did not start, and onnxruntime fell back to the CPU", file=sys.stderr)
+        print(f"error: {provider} is not available: onnxruntime fell back to the CPU", file=sys.stderr)
         sys.exit(UNAVAILABLE)
-    if not inputs:
-        return
+    return session
+
+
+def run(session: Any, inputs: str) -> dict[str, Any]:
+    import numpy as np
+
     stage("run")
     saved, feed = np.load(inputs), {}
     for value in session.get_inputs() + session.get_overridable_initializers():
@@ -49,9 +51,26 @@ def run_model(model: str, optimise: str, provider: str, inputs: str = "", output
             array = array.astype(object) if array.dtype.kind == "U" else array
             # A sequence is stored stacked, along a first axis of its own.
             feed[value.name] = [np.asarray(item) for item in array] if "seq(" in value.type else array
-    results = session.run(None, feed)
+    return dict(zip([value.name for value in session.get_outputs()], session.run(None, feed)))  # noqa: B905
+
+
+def run_model(model: str, optimise: str, provider: str, inputs: str = "", outputs: str = "") -> None:
+    """Load a model in onnxruntime and, given inputs, run it."""
+    session = load(model, optimise, provider)
+    results = run(session, inputs) if inputs else {}
     if outputs:
-        save_results(outputs, {value.name: result for value, result in zip(session.get_outputs(), results)})  # noqa: B905
+        save_results(outputs, results)
+
+
+def result_types(model: str, inputs: str, output: str) -> None:
+    import json
+
+    from onnx.helper import np_dtype_to_tensor_dtype
+
+    results = run(load(model, "off", "CPUExecutionProvider"), inputs)
+    tensors = {name: array for name, array in results.items() if hasattr(array, "dtype")}
+    with open(output, "w") as out:
+        json.dump({name: (np_dtype_to_tensor_dtype(a.dtype), a.ndim) for name, a in tensors.items()}, out)
 
 
 def save_results(path: str, results: dict[str, Any]) -> None:
@@ -115,7 +134,7 @@ def print_mlir(source: str, output: str, *flags: str) -> None:
 
 
 JOBS: dict[str, Any] = {
-    job.__name__: job for job in (version, providers, run_model, check, infer, import_model, print_mlir)
+    job.__name__: job for job in (version, providers, run_model, result_types, check, infer, import_model, print_mlir)
 }
 
 

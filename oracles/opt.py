@@ -58,9 +58,7 @@ def find(commands: Sequence[Sequence[str]], env: Environment, named: str | None)
         if _OPT.fullmatch(program.name):
             return [Opt(program, env, flags)]
         # iree-compile -> iree-opt; mlir-translate-22 -> mlir-opt-22
-        if family := re.fullmatch(
-            r"(.+?)-(?:compile|translate|(?:cpu-)?runner|run-mlir)(-\d+)?", program.name
-        ):
+        if family := re.fullmatch(r"(.+?)-(?:compile|translate|(?:cpu-)?runner|run-mlir)(-\d+)?", program.name):
             for folder in (program.parent, program.resolve().parent, unwrapped(program).parent):
                 if (sibling := folder / f"{family[1]}-opt{family[2] or ''}").is_file():
                     return [Opt(sibling, env, flags)]

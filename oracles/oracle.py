@@ -216,9 +216,7 @@ def _runner(bug: Bug, tool: Tool, env: Environment, is_onnx: bool) -> Runner:
         return Command((f"./{bug.test}" if local else bug.test, "{}"), env, None)
     if tool.command or tool.shell is not None:
         if bug.mismatch and bug.reference is None:
-            raise InputError(
-                "--mismatch with your own command needs --reference 'CMD {}' to compare it with."
-            )
+            raise InputError("--mismatch with your own command needs --reference 'CMD {}' to compare it with.")
         return Command(tool.command or tool.shell or "", env, bug.reference)
     if bug.reference is not None:
         raise InputError("--reference compares what two commands print. Name the other with --shell or --.")

@@ -45,8 +45,7 @@ class Bug:
                 re.compile(regex)
             except re.error as error:
                 raise InputError(
-                    f"--oracle-regex {regex!r} is not a regular expression: {error}. "
-                    "For plain text, use --oracle."
+                    f"--oracle-regex {regex!r} is not a regular expression: {error}. For plain text, use --oracle."
                 ) from None
         if self.hang is not None and not 0 < self.hang < float("inf"):
             raise InputError("--hang takes a positive number of seconds.")

@@ -3,6 +3,7 @@
 import contextlib
 import hashlib
 import os
+import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -45,17 +46,23 @@ def require_readable(file: Path) -> None:
 
 @contextlib.contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """Yields a file to write, which takes the place of `path` once it is whole."""
-    path = path.resolve()
+    """Yields a file to write, which takes the place of `path` once it is whole.
+
+    Files that are written beside it move too, just before it.
+    """
     if path.exists() and not path.is_file():  # /dev/null, say
         yield path
         return
-    partial = path.with_name(f".{path.name}.partial")
+    target = path.resolve()
+    folder = target.with_name(f".{target.name}.partial")
     try:
-        yield partial
-        partial.replace(path)
+        shutil.rmtree(folder, ignore_errors=True)
+        folder.mkdir()
+        yield (partial := folder / path.name)
+        for companion in set(folder.iterdir()) - {partial}:
+            shutil.move(companion, path.with_name(companion.name))
+        partial.replace(target)
     except OSError as error:
         raise InputError(f"Can't write {path}: {error.strerror}.") from None
     finally:
-        with contextlib.suppress(OSError):
-            partial.unlink()
+        shutil.rmtree(folder, ignore_errors=True)

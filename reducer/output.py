@@ -62,12 +62,7 @@ class Output:
 
 def _save(candidate: Candidate, path: Path) -> None:
     with files.replacing(path) as partial:
-        candidate.write(partial)
-        if candidate.inputs is not None:
-            from oracles import arrays
-
-            with files.replacing(files.inputs_of(path)) as partial_inputs:
-                arrays.save(partial_inputs, candidate.inputs)
+        candidate.save(partial)
 
 
 def _require_writable(path: Path) -> None:

@@ -188,5 +188,6 @@ def require_strategies(names: tuple[str, ...]) -> None:
 def all_strategies() -> dict[str, Any]:
     from strategies import text
     from strategies.mlir import table as mlir
+    from strategies.onnx import table as onnx
 
-    return {"MLIR": mlir.STRATEGIES, "text": text.STRATEGIES}
+    return {"MLIR": mlir.STRATEGIES, "ONNX": onnx.STRATEGIES, "text": text.STRATEGIES}

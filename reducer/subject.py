@@ -34,6 +34,10 @@ def open_source(
         raise InputError("A --test script runs the tool itself. Drop the command, --shell or --with.")
     oracle = Oracle(bug, tool, is_onnx=files.is_onnx(file), env=Environment(tool.python), runner=runner)
     try:
+        if files.is_onnx(file):
+            from reducer.formats.onnx_source import OnnxSource
+
+            return OnnxSource(file, oracle, work, inputs)
         from reducer.formats.mlir_source import MlirSource
 
         return MlirSource(file, oracle, work, inputs)

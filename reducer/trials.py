@@ -1,14 +1,12 @@
 """Tries one candidate: validity first, then the tool, under limits and shortcuts that fit this bug."""
 
-import tempfile
 import threading
 from dataclasses import replace
-from pathlib import Path
 
 from oracles.oracle import Oracle, Outcome, Verdict
 from oracles.process import End, Limits, default_memory
 from oracles.runner import Shortcuts
-from reducer.formats.base import Candidate, Format
+from reducer.formats.base import Candidate, Format, scratch
 
 FIRST_RUN_SECONDS = 3600.0
 _SHORTEST_HANG = 0.5
@@ -43,8 +41,7 @@ class Trials:
         # A run that passes can take many times as long as one that fails early.
         seconds = self._timeout or max(2 + 20 * self._failing, 3 * self._passing)
         memory = self._memory or default_memory() // min(self._jobs, 4)
-        with tempfile.TemporaryDirectory(prefix="reduce-", ignore_cleanup_errors=True) as folder:
-            file = Path(folder, f"candidate{format.suffix}")
+        with scratch(format.suffix) as file:
             inputs = candidate.save(file)
             if not format.is_valid(candidate, file, Limits(max(seconds, 120), memory, cancel)):
                 return Outcome(Verdict.COULD_NOT_TEST, reason="the candidate is not valid")
@@ -59,8 +56,7 @@ class Trials:
         self, format: Format, candidate: Candidate, shortcuts: Shortcuts | None = None
     ) -> Outcome:
         """With no limit but the user's, and no shortcuts but those given."""
-        with tempfile.TemporaryDirectory(prefix="reduce-", ignore_cleanup_errors=True) as folder:
-            file = Path(folder, f"candidate{format.suffix}")
+        with scratch(format.suffix) as file:
             return self.saw(self.oracle.check(file, candidate.save(file), self.patient, shortcuts))
 
     def is_conclusive(self, outcome: Outcome) -> bool:

@@ -1,7 +1,7 @@
 """Run-time data for a program's inputs: seeded, and cut to size as the program shrinks."""
 
 import zlib
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -19,9 +19,7 @@ class Datum:
     seeded: bool = False  # made up by us, and so free of the owner's weights and data
 
 
-def seeded(
-    name: str, shape: Sequence[int], dtype: np.dtype[Any], which: int, below: int | None = None
-) -> Datum:
+def seeded(name: str, shape: Sequence[int], dtype: np.dtype[Any], which: int, below: int | None = None) -> Datum:
     """Set 0 has both signs, set 1 is positive, set 2 is wide and set 3 is small. Integers stay `below`."""
     rng = np.random.default_rng([zlib.crc32(name.encode()), which])
     values: Any
@@ -44,9 +42,7 @@ def fitted(datum: Datum, shape: Sequence[int | None]) -> Datum:
     array = datum.array
     while array.ndim > len(shape) and array.size:
         array = array[0]
-    array = np.asarray(array).reshape(
-        (1,) * (len(shape) - array.ndim) + array.shape[-len(shape) or array.ndim :]
-    )
+    array = np.asarray(array).reshape((1,) * (len(shape) - array.ndim) + array.shape[-len(shape) or array.ndim :])
     sizes = [have if want is None else want for have, want in zip(array.shape, shape, strict=True)]
     corner = array[tuple(map(slice, sizes))] if sizes else array
     if list(corner.shape) != sizes:
@@ -54,5 +50,11 @@ def fitted(datum: Datum, shape: Sequence[int | None]) -> Datum:
     return datum if corner.shape == datum.array.shape else Datum(np.array(corner), datum.seeded)
 
 
-def fingerprint(arrays: Sequence[Array]) -> tuple[int, ...]:
-    return tuple(zlib.crc32(array.tobytes(), hash(array.shape) & 0xFFFFFFFF) for array in arrays)
+def size_plans(sizes: Collection[int]) -> list[tuple[tuple[int, int], ...]]:
+    """Ways to map sizes to smaller ones, boldest first: all to 1, all to small distinct ones, then singly."""
+    found = sorted(sizes)
+    plans = [tuple((size, 1) for size in found), tuple((size, n) for n, size in enumerate(found, 2) if n < size)]
+    for size in reversed(found):
+        smaller = (1, 2, *([size // 8] * (size >= 32)), *([size // 2] * (size >= 8)))
+        plans += [((size, new),) for new in smaller if new < size]
+    return [plan for plan in dict.fromkeys(plans) if plan]

@@ -1,7 +1,9 @@
 """The two things that a kind of file provides: a source that opens it, and a format that the engine drives."""
 
 import hashlib
+import tempfile
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -44,6 +46,13 @@ def key_of(content: bytes, inputs: "dict[str, Array] | None" = None) -> str:
     for array in (inputs or {}).values():
         digest.update(repr(array.shape).encode() + array.tobytes())
     return digest.hexdigest()
+
+
+@contextmanager
+def scratch(suffix: str) -> Iterator[Path]:
+    """The path of a file in a private folder, which goes with all that is in it."""
+    with tempfile.TemporaryDirectory(prefix="reduce-", ignore_cleanup_errors=True) as folder:
+        yield Path(folder, f"candidate{suffix}")
 
 
 class Format:

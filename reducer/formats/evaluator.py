@@ -1,15 +1,15 @@
 """Computes things about ONNX models with our own onnx and onnxruntime, in workers that may crash."""
 
+import json
 import sys
-import tempfile
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from oracles import warm
 from oracles.onnx_tools import CPU
 from oracles.process import Limits, Run
+from reducer.formats.base import scratch
 
 if TYPE_CHECKING:
     from onnx import ModelProto
@@ -28,7 +28,7 @@ class Evaluator:
         return self._onnx.run(["check", file, level], limits or Limits(_SECONDS), file.parent, file.parent)
 
     def infer(self, model: "ModelProto") -> "ModelProto | None":
-        with _scratch() as file:
+        with scratch(".onnx") as file:
             file.write_bytes(model.SerializeToString())
             if not self._onnx.run(["infer", file, file], Limits(_SECONDS), file.parent, file.parent).ok:
                 return None
@@ -38,7 +38,7 @@ class Evaluator:
         """The results of a model, unoptimised."""
         from oracles import arrays
 
-        with _scratch() as file:
+        with scratch(".onnx") as file:
             write(file)
             arrays.save(given := file.with_name("inputs.npz"), inputs)
             argv: list[str | Path] = [
@@ -52,6 +52,17 @@ class Evaluator:
             ok = self._runtime.run(argv, Limits(_SECONDS), file.parent, file.parent).ok
             return arrays.load(results) if ok else None
 
+    def types(self, write: Callable[[Path], object], inputs: "dict[str, Array]") -> dict[str, tuple[int, int]]:
+        """The element type and rank of each tensor that a model returns. The values never reach us."""
+        from oracles import arrays
+
+        with scratch(".onnx") as file:
+            write(file)
+            arrays.save(given := file.with_name("inputs.npz"), inputs)
+            found = file.with_name("types.json")
+            ok = self._runtime.run(["result_types", file, given, found], Limits(_SECONDS), file.parent, file.parent).ok
+            return json.loads(found.read_bytes()) if ok else {}
+
     def constants(self, model: "ModelProto") -> "list[Array] | None":
         """The results of a model that has no inputs."""
         results = self.run(lambda file: file.write_bytes(model.SerializeToString()), {})
@@ -60,9 +71,3 @@ class Evaluator:
     def close(self) -> None:
         self._onnx.close()
         self._runtime.close()
-
-
-@contextmanager
-def _scratch() -> Iterator[Path]:
-    with tempfile.TemporaryDirectory(prefix="reduce-") as folder:
-        yield Path(folder, "model.onnx")

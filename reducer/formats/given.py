@@ -17,18 +17,14 @@ def load(path: Path, wanted: Wanted) -> dict[str, Array]:
     """The arrays of an `.npz`, in the program's types. Inputs that it lacks get seeded data later."""
     found = arrays.load(path)
     if unknown := [name for name in found if name not in wanted]:
-        raise InputError(
-            f"{path} has '{unknown[0]}', which is not an input. The inputs are: {_listed(wanted)}."
-        )
+        raise InputError(f"{path} has '{unknown[0]}', which is not an input. The inputs are: {_listed(wanted)}.")
     for name, array in found.items():
         dims, dtype = wanted[name]
         if dims is not None and (
             len(dims) != array.ndim or any(d not in (None, n) for d, n in zip(dims, array.shape, strict=True))
         ):
             shape = ", ".join("?" if dim is None else str(dim) for dim in dims)
-            raise InputError(
-                f"{path}: '{name}' has shape {list(array.shape)}, and the input takes [{shape}]."
-            )
+            raise InputError(f"{path}: '{name}' has shape {list(array.shape)}, and the input takes [{shape}].")
         is_float = "float" in dtype.name and array.dtype.kind in "fiub"
         if dtype.kind in "OU" and array.dtype.kind == "U":
             continue
@@ -41,9 +37,7 @@ def load(path: Path, wanted: Wanted) -> dict[str, Array]:
 def require_known_dims(given: Collection[str], known: Collection[str]) -> None:
     for name in given:
         if name not in known:
-            raise InputError(
-                f"--dim {name} is not a dynamic dimension of an input. Those are: {_listed(known)}."
-            )
+            raise InputError(f"--dim {name} is not a dynamic dimension of an input. Those are: {_listed(known)}.")
 
 
 def _listed(names: Collection[str]) -> str:

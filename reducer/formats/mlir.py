@@ -1,9 +1,7 @@
 """MLIR in generic form, checked and printed by the `*-opt` of the tool under test."""
 
 import os
-import tempfile
 from collections.abc import Hashable, Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -13,7 +11,7 @@ from oracles.failure import Failure
 from oracles.opt import Opt
 from oracles.oracle import Oracle
 from oracles.process import Limits
-from reducer.formats.base import Candidate, Format, key_of
+from reducer.formats.base import Candidate, Format, key_of, scratch
 from strategies.base import ReadError
 from strategies.mlir import feeds, guard, literals, measure, printer, reader, table, weights
 from strategies.mlir.context import Context
@@ -106,7 +104,7 @@ class MlirFormat(Format):
         exposed = self.candidate(module) if len(values) > 1 else None
         if exposed is None:
             return best
-        with _scratch() as file:
+        with scratch(self.suffix) as file:
             inputs = exposed.save(file)
             attempt = self._oracle.reference(file, inputs, Limits(5 * _HELPER_SECONDS))
             if not attempt or not isinstance(attempt.results, dict) or len(attempt.results) != len(values):
@@ -131,13 +129,8 @@ class MlirFormat(Format):
 
     def weights_left(self, best: Candidate) -> list[str]:
         module: Module = best.program
-        left = [
-            literals.dense(module.index.ops[id].get(key) or "")
-            for id, key in weights.large(module, self._base)
-        ]
-        places = [
-            f"a constant of type {found.type}" for found in left if found and "elided" not in found.body
-        ]
+        left = [literals.dense(module.index.ops[id].get(key) or "") for id, key in weights.large(module, self._base)]
+        places = [f"a constant of type {found.type}" for found in left if found and "elided" not in found.body]
         return places + ["the inputs, which hold values that the original computed"] * bool(best.size[-1])
 
     def _blamed(self, candidate: Candidate, failure: Failure) -> Iterator[Op]:
@@ -145,7 +138,7 @@ class MlirFormat(Format):
         return (candidate.program.index.ops[id] for id in ids if id)
 
     def _canonicalize(self, module: Module) -> Module | None:
-        with _scratch() as file:
+        with scratch(self.suffix) as file:
             printer.show(module).write(file)
             folded, flags = file.with_name("folded.mlir"), ["--canonicalize", opt_tool.GENERIC]
             if not (self._opt and self._opt.run(file, folded, flags, Limits(_HELPER_SECONDS)).ok):
@@ -154,9 +147,3 @@ class MlirFormat(Format):
                 return reader.parse(folded.read_bytes())
             except ReadError:
                 return None
-
-
-@contextmanager
-def _scratch() -> Iterator[Path]:
-    with tempfile.TemporaryDirectory(prefix="reduce-") as folder:
-        yield Path(folder, "program.mlir")

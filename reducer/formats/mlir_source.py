@@ -51,7 +51,8 @@ class MlirSource(Source):
             return
         from oracles import arrays
 
-        for self._input_set in range(1 if self._given else data.SETS):
+        for which in range(1 if self._given else data.SETS):
+            self._input_set = which
             module = self._fed(self._module[1])
             arrays.save(path := self._work / "first.npz", feeds.arrays(module, self.oracle.tool.entry or ""))
             yield path
@@ -94,11 +95,7 @@ class MlirSource(Source):
     def fault(self) -> str:
         if self._first_read or not self._opts:
             return ""
-        return (
-            f"{self._name} looks cut short. {self._complaint}."
-            if self.is_truncated
-            else f"{self._complaint}."
-        )
+        return f"{self._name} looks cut short. {self._complaint}." if self.is_truncated else f"{self._complaint}."
 
     @property
     def is_truncated(self) -> bool:
@@ -122,9 +119,7 @@ class MlirSource(Source):
             if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
                 raise InputError(f"{file} is saved as UTF-16, which MLIR does not read. Save it as UTF-8.")
             if b"\0" in head and not head.startswith(BYTECODE_MAGIC):
-                raise InputError(
-                    f"{file} is binary, and not MLIR bytecode. An ONNX model's name ends in .onnx."
-                )
+                raise InputError(f"{file} is binary, and not MLIR bytecode. An ONNX model's name ends in .onnx.")
             if len(head) < 1 << 16 and not head.removeprefix(codecs.BOM_UTF8).strip():
                 raise InputError(f"{file} is empty.")
             if not head.startswith(codecs.BOM_UTF8):
@@ -142,9 +137,7 @@ class MlirSource(Source):
 
     def _text(self, file: Path) -> text.Text:
         if file.stat().st_size > MAX_TEXT_BYTES:
-            raise InputError(
-                f"{self._name} can only be reduced as text, and is over the limit of 256 MB for that."
-            )
+            raise InputError(f"{self._name} can only be reduced as text, and is over the limit of 256 MB for that.")
         return text.Text.of(file.read_text("utf-8", "surrogateescape"))
 
     @cached_property
@@ -201,9 +194,7 @@ class MlirSource(Source):
         public = [name_of(f) or "" for f in symbols(self._module[1]).functions if not is_private(f)]
         entry = tool.entry or ("main" if "main" in public else next(iter(public), ""))
         if entry not in public:
-            which = (
-                f"--entry {entry} is not a public function" if entry else "There is no public function to run"
-            )
+            which = f"--entry {entry} is not a public function" if entry else "There is no public function to run"
             raise InputError(f"{which} in {self._name}. It has: {', '.join(public) or 'none'}.")
         return Oracle(bug, replace(tool, entry=entry), env=env)
 
@@ -214,20 +205,12 @@ class MlirSource(Source):
         args, wanted = feeds.arguments(module, entry), {}
         for n, value in enumerate(args):
             if not (shape := feeds.shape_of(value)):
-                raise InputError(
-                    f"Argument {n} of @{entry} has type {value.type}, for which we can't make data."
-                )
+                raise InputError(f"Argument {n} of @{entry} has type {value.type}, for which we can't make data.")
             wanted[f"arg{n}"] = (shape.dims, feeds.dtype_of(shape))
-        dynamic = [
-            f"{key}.{axis}" for key, (sizes, _) in wanted.items() for axis, d in enumerate(sizes) if d is None
-        ]
+        dynamic = [f"{key}.{axis}" for key, (sizes, _) in wanted.items() for axis, d in enumerate(sizes) if d is None]
         given.require_known_dims(dims, [*dynamic, "?"] if dynamic else [])
         arrays = given.load(self._given, wanted) if self._given else {}
-        known = {
-            value.id: data.Datum(arrays[key])
-            for key, value in zip(wanted, args, strict=True)
-            if key in arrays
-        }
+        known = {value.id: data.Datum(arrays[key]) for key, value in zip(wanted, args, strict=True) if key in arrays}
         fed = feeds.fed(replace(module, data=known), entry, self._input_set, dims)
         assert fed
         return fed

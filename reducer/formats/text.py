@@ -14,9 +14,7 @@ _SCAFFOLD = ("//", "}", "^", "#", "!", "module", "func.func", "util.func", "retu
 class TextFormat(Format):
     suffix = ".mlir"
 
-    def __init__(
-        self, caveat: str = "", strategies: Sequence[Strategy[Text, None]] = text.STRATEGIES
-    ) -> None:
+    def __init__(self, caveat: str = "", strategies: Sequence[Strategy[Text, None]] = text.STRATEGIES) -> None:
         self.caveat, self.strategies = caveat, strategies
 
     def candidate(self, program: Text) -> Candidate:

@@ -48,9 +48,7 @@ def inherent(module: Module, _: Context) -> list[Site]:
 
 def drop(module: Module, sites: Sequence[Site], _: Context) -> Module:
     chosen = set(sites)
-    return module.rewritten(
-        lambda op: op.map_attrs(lambda key, value: None if (op.id, key) in chosen else value)
-    )
+    return module.rewritten(lambda op: op.map_attrs(lambda key, value: None if (op.id, key) in chosen else value))
 
 
 def located(module: Module, _: Context) -> list[int]:

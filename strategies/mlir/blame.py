@@ -15,9 +15,7 @@ Site = tuple[int, int]
 
 
 def sites(module: Module, context: Context) -> list[Site]:
-    blamed = [
-        id for id in context.blamed if id in module.index.ops and not is_container(module.index.ops[id])
-    ]
+    blamed = [id for id in context.blamed if id in module.index.ops and not is_container(module.index.ops[id])]
     return [(id, radius) for id in blamed[:1] for radius in RADII] + [(id, 0) for id in blamed[1:3]]
 
 

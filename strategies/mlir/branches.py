@@ -15,12 +15,7 @@ Way = tuple[int, int]  # a branch, and the block that it always goes to; 0 is a 
 
 def ways(module: Module, _: Context) -> list[Way]:
     branches = [op for op in module.index.ops.values() if len(op.successors) > 1]
-    return [
-        (op.id, target)
-        for side in (slice(1, None), slice(1))
-        for op in branches
-        for target in op.successors[side]
-    ]
+    return [(op.id, target) for side in (slice(1, None), slice(1)) for op in branches for target in op.successors[side]]
 
 
 def exits(module: Module, _: Context) -> list[Way]:
@@ -83,9 +78,7 @@ def _joined(region: Region, id: int, values: dict[int, Value]) -> Region:
     def redirected(other: Block) -> Block:
         if id not in _successors(other):
             return other
-        last = replace(
-            other.ops[-1], successors=tuple(target.id if s == id else s for s in _successors(other))
-        )
+        last = replace(other.ops[-1], successors=tuple(target.id if s == id else s for s in _successors(other)))
         return replace(other, ops=(*other.ops[:-1], last))
 
     return tuple(redirected(other) for other in region if other is not block)

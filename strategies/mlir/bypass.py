@@ -35,9 +35,7 @@ def earlier_values(module: Module, context: Context) -> list[Site]:
             fitting = [v for v in _visible(module, op) if v.type == result.type and v not in op.operands]
             fitting = [value for value in fitting if not _is_blank(module, value)]
             if literals.is_constant(op):  # an equal one first
-                fitting.sort(
-                    key=lambda v: v.id not in index.producer or index.producer[v.id].attrs != op.attrs
-                )
+                fitting.sort(key=lambda v: v.id not in index.producer or index.producer[v.id].attrs != op.attrs)
             elif is_function(index.parent[op.id]) and not context.closed:
                 fitting = [value for value in fitting if value.id in index.producer]
             sites += [(op.id, value) for value in fitting[: TRIES * (2 if context.closed else 1)]]

@@ -82,7 +82,5 @@ def _lanes(op: Op) -> dict[int, Lane]:
     for n, result in enumerate(op.results):
         carried = positions(args, n)
         if carried or positions(yields, n):
-            lanes[result.id] = Lane(
-                position(op.operands, n) if carried else None, n, carried, positions(yields, n)
-            )
+            lanes[result.id] = Lane(position(op.operands, n) if carried else None, n, carried, positions(yields, n))
     return lanes

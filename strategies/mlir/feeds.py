@@ -25,11 +25,7 @@ def shape_of(value: Value) -> types.Shaped | None:
     """None for a type that can't be fed."""
     plain = {"!torch.int": "i64", "!torch.float": "f64", "!torch.bool": "i1"}.get(value.type, value.type)
     shape = types.shaped(plain) or types.Shaped("scalar", (), plain)
-    return (
-        shape
-        if shape.kind in ("tensor", "torch", "scalar") and literals.dtype(shape.element) is not None
-        else None
-    )
+    return shape if shape.kind in ("tensor", "torch", "scalar") and literals.dtype(shape.element) is not None else None
 
 
 def dtype_of(shape: types.Shaped) -> np.dtype[Any]:
@@ -81,9 +77,7 @@ def with_constants_as_data(module: Module, ids: Sequence[int]) -> Module:
             attribute = text if literals.dense(text) else f"dense<{number}> : tensor<{element or 'i1'}>"
             if (
                 shape
-                and (
-                    array := literals.to_array(attribute, module) if number[:1] in "-0123456789dtf" else None
-                )
+                and (array := literals.to_array(attribute, module) if number[:1] in "-0123456789dtf" else None)
                 is not None
             ):
                 found[op.results[0].id] = Datum(array.astype(dtype_of(shape)))

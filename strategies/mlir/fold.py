@@ -33,9 +33,7 @@ def sites(module: Module, _: Context) -> list[int]:
     ]
     ids = {op.id for op in foldable}
     ends = {op.id for op in foldable if any(user.id not in ids for user in index.users[op.results[0].id])}
-    return [
-        op.id for op in foldable if op.id in ends or any(u.id in ends for u in index.users[op.results[0].id])
-    ]
+    return [op.id for op in foldable if op.id in ends or any(u.id in ends for u in index.users[op.results[0].id])]
 
 
 def apply(module: Module, ids: Sequence[int], context: Context) -> Module | None:
@@ -45,11 +43,7 @@ def apply(module: Module, ids: Sequence[int], context: Context) -> Module | None
         from strategies.mlir import fold_onnx
 
         folded |= fold_onnx.fold(module, onnx_ops, cone(module, onnx_ops), context)
-    return (
-        repair(module, module.rewritten(lambda op: folded.get(op.id, op)), context, sweep=True)
-        if folded
-        else None
-    )
+    return repair(module, module.rewritten(lambda op: folded.get(op.id, op)), context, sweep=True) if folded else None
 
 
 def cone(module: Module, targets: Sequence[Op]) -> list[Op]:

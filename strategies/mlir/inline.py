@@ -16,9 +16,7 @@ def calls(module: Module, context: Context) -> list[int]:
     return [
         users[0].id
         for function in table.functions
-        if (name := name_of(function))
-        and name != context.entry
-        and len(users := table.users.get(name, [])) == 1
+        if (name := name_of(function)) and name != context.entry and len(users := table.users.get(name, [])) == 1
         if callee(users[0]) == name and len(function.regions[0]) == 1 and returns(function)
         if len(users[0].operands) == len(function.regions[0][0].args)
         if function.id not in table.reachable([function])

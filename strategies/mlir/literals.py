@@ -97,7 +97,8 @@ def dtype(element: str) -> "np.dtype[Any] | None":
 
     special = {"i1": bool, "index": np.int32, "bf16": ml_dtypes.bfloat16, "complex<f32>": np.complex64}
     if element in special:
-        return np.dtype(special[element])
+        found: np.dtype[Any] = np.dtype(special[element])
+        return found
     match = re.fullmatch(r"([su]?i)(8|16|32|64)|f(16|32|64)", element)
     if not match:
         return None

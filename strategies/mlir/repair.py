@@ -97,9 +97,7 @@ def _without_lost_functions(old: Module, new: Module, context: Context, sweep: b
         table, changed = symbols(new), dict[int, Op | None]()
         for name, op in table.definitions.items():
             if before.is_referenced(op) and not table.is_referenced(op) and name != context.entry:
-                has_work = is_function(op) and not all(
-                    is_terminator(o, new) for b in op.blocks for o in b.ops
-                )
+                has_work = is_function(op) and not all(is_terminator(o, new) for b in op.blocks for o in b.ops)
                 if sweep or context.is_run or not has_work:
                     changed[op.id] = None
                 elif is_private(op):
@@ -166,11 +164,7 @@ class _Mender:
         if not is_open:
             constants = [literals.constant(value, self.old) for value in lost]
             self.failed |= not all(constants)
-            return (
-                _with_constants((function,), self.old, filter(None, constants), function)[0]
-                if lost
-                else function
-            )
+            return _with_constants((function,), self.old, filter(None, constants), function)[0] if lost else function
         args = function.regions[0][0].args
         unused = [n for n, value in enumerate(args) if value.id not in used and self.old.index.is_used(value)]
         results = self.returnable(function) if exits and function.name != "llvm.func" else []
@@ -201,9 +195,7 @@ class _Mender:
         return recall(op, new_args=args, new_results=results)
 
 
-def _with_constants(
-    ops: tuple[Op, ...], old: Module, constants: Iterable[Op], function: Op | None
-) -> tuple[Op, ...]:
+def _with_constants(ops: tuple[Op, ...], old: Module, constants: Iterable[Op], function: Op | None) -> tuple[Op, ...]:
     """Put each constant at the start of the block that held its value, or else of the function."""
     blocks = {block.id for op in walk(ops) for block in op.blocks}
     wanted = defaultdict(list)

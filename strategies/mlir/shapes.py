@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
+from strategies import data
 from strategies.mlir import literals, types
 from strategies.mlir.context import Context
 from strategies.mlir.ir import Module, Op, Value, map_blocks
@@ -15,17 +16,8 @@ _INDEXING = re.compile(r"gather|scatter|extract|insert|slice|load|store|index|em
 
 
 def sizes(module: Module, context: Context) -> list[Site]:
-    found = sorted(
-        {dim for dims in _shapes(module) for dim in dims if dim and dim > 1} - _frozen(module, context)
-    )
-    plans = [
-        tuple((dim, 1) for dim in found),
-        tuple((dim, new) for new, dim in enumerate(found, 2) if new < dim),
-    ]
-    for dim in reversed(found):
-        smaller = (1, 2, *((dim // 8, dim // 2) if dim >= 32 else ()))
-        plans += [((dim, new),) for new in smaller if new < dim]
-    return [(plan, too) for plan in dict.fromkeys(plans) if plan for too in (True, False)]
+    found = {dim for dims in _shapes(module) for dim in dims if dim and dim > 1} - _frozen(module, context)
+    return [(plan, in_attributes) for plan in data.size_plans(found) for in_attributes in (True, False)]
 
 
 def shrink(module: Module, sites: Sequence[Site], _: Context) -> Module:
@@ -59,9 +51,7 @@ def drop_axis(module: Module, sites: Sequence[int], _: Context) -> Module:
 
 def _shapes(module: Module) -> set[Dims]:
     index = module.index
-    texts = {
-        v.type for op in index.ops.values() for v in (*op.results, *(a for b in op.blocks for a in b.args))
-    }
+    texts = {v.type for op in index.ops.values() for v in (*op.results, *(a for b in op.blocks for a in b.args))}
     return {dims for text in texts for dims in types.all_dims(text)}
 
 
@@ -70,8 +60,7 @@ def _frozen(module: Module, context: Context) -> set[int | None]:
     frozen: set[int | None] = set()
     for op in module.index.ops.values():
         given, made = (
-            {d for v in side for dims in types.all_dims(v.type) for d in dims}
-            for side in (op.operands, op.results)
+            {d for v in side for dims in types.all_dims(v.type) for d in dims} for side in (op.operands, op.results)
         )
         if op.name.startswith("torch.") and op.operands:
             takes_sizes = any(re.search(r"list<int>|si64", value.type) for value in op.operands)
@@ -91,20 +80,14 @@ def _reshaped(module: Module, change: Callable[[Dims], Dims]) -> Module:
         found = literals.dense(new)
         if new == old or not found or found.is_splat:
             return new
-        from strategies import data
-
         array = literals.to_array(old, module) if (found.shape.size or 0) <= 4096 else None
         if array is None:
             return literals.splat(found.type) or old
-        return literals.from_array(
-            data.fitted(data.Datum(array), found.shape.dims).array, found.shape.element
-        )
+        return literals.from_array(data.fitted(data.Datum(array), found.shape.dims).array, found.shape.element)
 
     def changed(op: Op) -> Op:
         op = replace(op, operands=tuple(map(value, op.operands)), results=tuple(map(value, op.results)))
-        return map_blocks(
-            op.map_attrs(attribute), lambda block: replace(block, args=tuple(map(value, block.args)))
-        )
+        return map_blocks(op.map_attrs(attribute), lambda block: replace(block, args=tuple(map(value, block.args))))
 
     aliases = tuple((name, attribute(name, text)) for name, text in module.aliases)
     return replace(module.rewritten(changed), aliases=aliases)

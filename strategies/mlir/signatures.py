@@ -72,9 +72,7 @@ def drop_operand(module: Module, sites: Sequence[Site], context: Context) -> Mod
 
 def _open_functions(module: Module, context: Context) -> list[Op]:
     table = symbols(module)
-    return [
-        f for f in table.functions if table.can_resign(f) and (table.is_referenced(f) or not context.closed)
-    ]
+    return [f for f in table.functions if table.can_resign(f) and (table.is_referenced(f) or not context.closed)]
 
 
 def _result_sites(function: Op) -> list[Site]:

@@ -110,11 +110,7 @@ def result_types(function: Op) -> list[str]:
     signature = function.get("function_type") or ""
     if signature.startswith("!llvm.func<"):
         result = signature[len("!llvm.func<") : signature.index(" (")]
-        return (
-            []
-            if result == "void"
-            else [result if re.match(r"[ibf]\w*\d|vector", result) else f"!llvm.{result}"]
-        )
+        return [] if result == "void" else [result if re.match(r"[ibf]\w*\d|vector", result) else f"!llvm.{result}"]
     results = signature[syntax.end_of_group(signature, 0) :].strip().removeprefix("->").strip()
     return syntax.split(results[1:-1]) if results.startswith("(") else [results]
 

@@ -26,11 +26,7 @@ def to_splats(module: Module, sites: Sequence[Site], _: Context) -> Module:
 
 
 def resources(module: Module, _: Context) -> list[Site]:
-    return [
-        (op.id, key)
-        for op, key, found in _dense(module)
-        if found.keyword == "dense_resource" and found.is_small
-    ]
+    return [(op.id, key) for op, key, found in _dense(module) if found.keyword == "dense_resource" and found.is_small]
 
 
 def spell_out(module: Module, sites: Sequence[Site], _: Context) -> Module:
@@ -64,9 +60,7 @@ def _simpler(value: str) -> str:
         return value
     if found:
         return literals.splat(found.type, 2) or value
-    return (
-        f"{literals.scalar(number[2], 2)} : {number[2]}" if number and types.is_scalar(number[2]) else value
-    )
+    return f"{literals.scalar(number[2], 2)} : {number[2]}" if number and types.is_scalar(number[2]) else value
 
 
 def _dense(module: Module) -> list[tuple[Op, str, literals.Dense]]:

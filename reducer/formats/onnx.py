@@ -1,0 +1,151 @@
+"""ONNX models, checked and run by our own onnx and onnxruntime wherever a strategy needs that."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import cached_property, partial
+from pathlib import Path
+
+from onnx import ModelProto, TypeProto, helper, printer
+
+from oracles.failure import Failure
+from oracles.oracle import Oracle
+from oracles.process import Limits
+from reducer.formats.base import Candidate, Format, key_of, scratch
+from reducer.formats.evaluator import Evaluator
+from reducer.formats.onnx_validity import Validity
+from strategies.data import Array
+from strategies.onnx import blame, feeds, graphs, guard, measure, storage, table, weights
+from strategies.onnx.model import Context, Model
+
+_NEED_TYPES = {"blame", "ops", "hoist", "bodies", "carried", "fold", "bypass"}
+
+
+class OnnxFormat(Format):
+    suffix = ".onnx"
+    strategies = table.STRATEGIES
+
+    def __init__(
+        self, oracle: Oracle, evaluator: Evaluator, original: Model, input_set: int = 0, external: bool = False
+    ) -> None:
+        self._oracle, self._evaluator, self._original = oracle, evaluator, original
+        self._input_set, self._external = input_set, external
+        pin = oracle.pin
+        self._is_fed = oracle.runner.needs_inputs and not (pin and pin.stage in ("import", "compile", "load"))
+        self._validity: Validity | None = None
+        self._forms: tuple[str, list[guard.Form]] | None = None
+        self._source = self._typed = self._traced = ""
+        self._parting: tuple[str, ...] = ()
+        self.base = Context(
+            is_run=self._is_fed, compares=oracle.bug.mismatch, dims=oracle.tool.dims,
+            type_from_run=lambda name: self._types_from_run.get(name),
+            infer=evaluator.infer, is_valid=self._checks, evaluate=self._evaluate,
+        )  # fmt: skip
+
+    def candidate(self, program: Model) -> Candidate | None:
+        inputs = None
+        if self._is_fed:
+            if not (fed := feeds.fed(program, self._input_set, self._oracle.tool.dims)):
+                return None
+            program, inputs = fed, feeds.arrays(fed)
+        content = program.proto.SerializeToString()
+        size = measure.size(program, content, self._is_fed)
+        return Candidate(
+            program, size[1], len(content) + storage.weight_bytes(program), size, size[:4],
+            key_of(content, inputs), partial(storage.write, program, external=self._external), inputs,
+        )  # fmt: skip
+
+    def pin(self, start: Candidate, failure: Failure) -> None:
+        model = self._with_types(start.program)
+        with self._light(model) as file:
+            self._validity = Validity(self._evaluator, model, file)
+        if not self._oracle.bug.any_match:
+            self._source, op_type = failure.source, failure.op.removeprefix("onnx.")
+            if failure.is_unhandled_op and (forms := guard.forms(model, op_type)):
+                self._forms = op_type, forms
+
+    def admits(self, candidate: Candidate) -> bool:
+        return not self._forms or guard.keeps(self._forms[1], guard.forms(candidate.program, self._forms[0]))
+
+    def is_valid(self, candidate: Candidate, file: Path, limits: Limits) -> bool:
+        return not self._validity or self._validity.passes(candidate.program, file, limits)
+
+    def confirms(self, candidate: Candidate, failure: Failure) -> bool:
+        return not self._source or failure.source == self._source
+
+    def prepare(self, best: Candidate, strategy: str) -> Candidate:
+        if strategy in _NEED_TYPES and self._typed != best.key:
+            self._typed, best = best.key, replace(best, program=self._with_types(best.program))
+            if self._validity and not self._validity.is_on:
+                with self._light(best.program) as file:
+                    self._validity.tighten(file)
+        if self._is_fed and strategy in ("blame", "ops") and self._traced != best.key and best.ops > 1:
+            self._traced, names = best.key, feeds.traceable(best.program)
+            flows = self._evaluate(feeds.exposed(best.program, names)) or {}
+            best = replace(best, program=feeds.with_flows(best.program, flows))
+            is_worth_it = strategy == "blame" and self._oracle.bug.mismatch and len(names) > 3
+            self._parting = (
+                self._where_results_part(best.program, [n for n in names if n in flows]) if is_worth_it else ()
+            )
+        return best
+
+    def context(self, best: Candidate, failure: Failure) -> Context:
+        op_type = (failure.source or failure.op).removeprefix("onnx.")
+        names = failure.message if failure.kind == "error" and not failure.source else ""
+        return replace(self.base, blamed=self._parting or blame.suspects(best.program, names, op_type, failure.ordinal))
+
+    def text(self, file: Path) -> str:
+        return f"{printer.to_text(ModelProto.FromString(file.read_bytes()))}\n"
+
+    def weights_left(self, best: Candidate) -> list[str]:
+        model: Model = best.program
+        names = weights.own_values(model)
+        left = [f"the tensor{'s' * (len(names) > 1)} {', '.join(names[:8])}{', ...' * (len(names) > 8)}"] * bool(names)
+        if any(not model.data[name].seeded for name in best.inputs or ()):
+            left.append("the inputs, which hold values that you gave or the original computed")
+        return left
+
+    def _with_types(self, model: Model) -> Model:
+        inferred = graphs.declared_types(self._evaluator.infer(model.proto) or model.proto)
+        return replace(model, types={name: type for name, type in inferred.items() if type.WhichOneof("value")})
+
+    @cached_property
+    def _types_from_run(self) -> dict[str, TypeProto]:
+        """For values that inference leaves open, from one run of the original. Sizes stay unknown."""
+        model = self._with_types(self._original)
+        outputs = (name for node in model.proto.graph.node for name in node.output)
+        names = [name for name in outputs if name and not graphs.is_typed(model.type_of(name))]
+        results = (
+            self._evaluator.types(partial(storage.write, feeds.exposed(model, names)), self._inputs(model))
+            if names
+            else {}
+        )
+        return {
+            name: helper.make_tensor_type_proto(element, [None] * rank) for name, (element, rank) in results.items()
+        }
+
+    def _inputs(self, model: Model) -> dict[str, Array]:
+        fed = feeds.fed(model, self._input_set, self._oracle.tool.dims)
+        return feeds.arrays(fed) if fed else {}
+
+    def _evaluate(self, model: Model) -> dict[str, Array] | None:
+        return self._evaluator.run(partial(storage.write, model), self._inputs(model))
+
+    def _checks(self, model: Model) -> bool:
+        with self._light(model) as file:
+            return not self._validity or self._validity.passes(model, file)
+
+    @contextmanager
+    def _light(self, model: Model) -> Iterator[Path]:
+        """The model as a file for the checker, which needs the weights to exist but does not read them."""
+        with scratch(self.suffix) as file:
+            storage.write_hollow(model, file)
+            yield file
+
+    def _where_results_part(self, model: Model, names: list[str]) -> tuple[str, ...]:
+        names = [name for name in names if graphs.is_typed(model.type_of(name))]
+        if not (exposed := self.candidate(feeds.exposed(model, names))):
+            return ()
+        with scratch(self.suffix) as file:
+            parted = self._oracle.differing_results(file, exposed.save(file), Limits(600))
+        return tuple(graphs.key(model.producer[names[n]]) for n in parted[:2] if n < len(names))

@@ -1,0 +1,68 @@
+"""Goes straight to the node that the failure points to, then to growing neighbourhoods of it."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+
+from strategies.onnx import graphs
+from strategies.onnx.delete import delete
+from strategies.onnx.graphs import key
+from strategies.onnx.model import Context, Model
+
+RADII = (0, 1, 2, 4, 8, 16, 32)
+WORTH_IT = 0.75  # a neighbourhood with more of the nodes than this is left to the other strategies
+Site = tuple[str, int]
+
+
+def suspects(model: Model, message: str, op_type: str, ordinal: int = -1) -> tuple[str, ...]:
+    """The nodes that a message names, or else those of its op type, the likeliest first."""
+    nodes = list(model.nodes.values())
+    words = set(re.findall(r"[^\s'\"(),{}]+", message))
+    # An optimiser names a fused node after one of its parts, with something added.
+    words |= {word[: cut.start()] for word in words for cut in re.finditer(r"[/_.:]", word)}
+    words = {word.removeprefix("Name:") for word in words} - {""}
+    named = [node for node in nodes if node.name in words or (len(key(node)) > 1 and words.intersection(node.output))]
+    named.sort(key=lambda node: (node.op_type != op_type, -len(node.name if node.name in words else key(node))))
+    of_type = [node for node in nodes if node.op_type == op_type]
+    if not of_type and (parts := [node.op_type for node in nodes if node.op_type in op_type]):
+        of_type = [node for node in nodes if node.op_type == max(parts, key=len)]  # Conv for FusedConv
+    counted = of_type[ordinal : ordinal + 1] if ordinal >= 0 else []
+    return tuple(dict.fromkeys(map(key, (*counted, *named[:2], *of_type[:1]))))
+
+
+def sites(model: Model, context: Context) -> list[Site]:
+    blamed = [id for id in context.blamed if id in model.nodes]
+    return [(id, radius) for id in blamed[:1] for radius in RADII] + [(id, 0) for id in blamed[1:3]]
+
+
+def apply(model: Model, chosen: Sequence[Site], context: Context) -> Model | None:
+    id, radius = chosen[0]
+    outer = list(model.proto.graph.node)
+    centre = _outermost(model, id)
+    if centre is None:
+        return None
+    touching = defaultdict(list)
+    for node in outer:
+        for name in (*graphs.reads(node), *node.output):
+            if name in model.producer and model.producer[name].op_type != "Constant":
+                touching[name].append(node)
+    kept, edge = {centre}, [model.nodes[centre]]
+    for _ in range(radius):
+        near = [model.producer.get(name) for node in edge for name in graphs.reads(node) if name in touching]
+        near += [user for node in edge for name in node.output for user in touching.get(name, ())]
+        edge = list({key(node): node for node in near if node and key(node) not in kept}.values())
+        kept.update(map(key, edge))
+    if radius and len(kept) > WORTH_IT * len(outer):
+        return None
+    return delete(model, [key(node) for node in outer if key(node) not in kept], context)
+
+
+def _outermost(model: Model, id: str) -> str | None:
+    """The node of the main graph that holds this one, or calls the function that does."""
+    for _ in range(len(model.proto.functions) + 1):
+        for node in model.proto.graph.node:
+            if key(node) == id or any(key(n) == id for g in graphs.subgraphs(node) for n in graphs.nodes(g)):
+                return key(node)
+        owners = {graphs.identity_of(f) for f in model.proto.functions if id in map(key, graphs.nodes(f))}
+        id = next((other for other, node in model.nodes.items() if graphs.function_of(node) in owners), "")
+    return None

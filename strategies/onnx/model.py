@@ -1,0 +1,78 @@
+"""An ONNX model without its weights, which stay on disk, and what its strategies are told."""
+
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+
+from onnx import ModelProto, NodeProto, TensorProto, TypeProto
+
+from strategies.data import Array, Datum
+from strategies.onnx import graphs
+
+
+@dataclass(frozen=True)
+class Blob:
+    path: Path
+    offset: int
+    length: int
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """`proto` is never changed. A large tensor in it has the number of its blob as its external location."""
+
+    proto: ModelProto
+    blobs: Sequence[Blob] = ()
+    types: Mapping[str, TypeProto] = field(default_factory=dict)  # known, though perhaps not declared
+    data: Mapping[str, Datum] = field(default_factory=dict)
+    plain: frozenset[str] = frozenset()  # tensors whose values we made up
+
+    def copy(self) -> ModelProto:
+        proto = ModelProto()
+        proto.CopyFrom(self.proto)
+        return proto
+
+    def having(self, proto: ModelProto) -> "Model":
+        # Protobuf frees nothing of a message until all of it goes, so an edited one is packed anew.
+        return replace(self, proto=ModelProto.FromString(proto.SerializeToString()))
+
+    def type_of(self, name: str) -> TypeProto | None:
+        declared = self.declared.get(name)
+        return self.types.get(name, declared)
+
+    def blob_of(self, tensor: TensorProto) -> Blob | None:
+        return self.blobs[int(tensor.external_data[0].value)] if tensor.data_location == tensor.EXTERNAL else None
+
+    @cached_property
+    def declared(self) -> dict[str, TypeProto]:
+        return graphs.declared_types(self.proto)
+
+    @cached_property
+    def constants(self) -> dict[str, TensorProto]:
+        return graphs.constants(self.proto)
+
+    @cached_property
+    def uses(self) -> Counter[str]:
+        return graphs.uses(self.proto)
+
+    @cached_property
+    def nodes(self) -> dict[str, NodeProto]:
+        return {graphs.key(node): node for node in graphs.all_nodes(self.proto)}
+
+    @cached_property
+    def producer(self) -> dict[str, NodeProto]:
+        return {name: node for node in self.nodes.values() for name in node.output if name}
+
+
+@dataclass(frozen=True)
+class Context:
+    blamed: tuple[str, ...] = ()  # nodes that the failure points to
+    is_run: bool = False  # on data that we feed
+    compares: bool = False
+    dims: Mapping[str, int] = field(default_factory=dict)
+    type_from_run: Callable[[str], TypeProto | None] = lambda _: None
+    infer: Callable[[ModelProto], ModelProto | None] = lambda _: None
+    is_valid: Callable[[Model], bool] = lambda _: True
+    evaluate: Callable[[Model], dict[str, Array] | None] = lambda _: None  # on seeded data, if it has inputs

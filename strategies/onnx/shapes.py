@@ -1,0 +1,112 @@
+"""Shrinks a size in inputs, initializers, shape constants and input data together."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+from onnx import ModelProto, TensorProto, TensorShapeProto, TypeProto, ValueInfoProto, numpy_helper
+
+from strategies import data
+from strategies.onnx import graphs, storage
+from strategies.onnx.model import Context, Model
+
+Site = tuple[tuple[int, int], ...]  # old and new sizes
+# The input of each op that holds sizes, and the attributes that do.
+_SIZE_INPUTS = {"Reshape": 1, "Expand": 1, "ConstantOfShape": 0, "Resize": 3, "Split": 1, "Slice": 2}
+_SIZE_ATTRIBUTES = ("group", "split", "hidden_size", "shape")
+
+
+def sites(model: Model, _: Context) -> list[Site]:
+    graph, lists = model.proto.graph, _lists(model)
+    shapes = [graphs.dims(value.type) for value in graph.input if value.name not in model.constants]
+    shapes += [model.data[value.name].array.shape for value in graph.input if value.name in model.data]
+    shapes += [tuple(tensor.dims) for name, tensor in model.constants.items() if name not in lists]
+    for name in _size_constants(model):
+        values = storage.array(model, model.constants[name])
+        shapes.append(() if values is None else tuple(int(size) for size in values.flat if size < 1 << 30))
+    return data.size_plans({dim for shape in shapes for dim in shape if dim and dim > 1})
+
+
+def apply(model: Model, chosen: Sequence[Site], context: Context) -> Model | None:
+    new, proto = dict(chosen[0]), model.copy()
+    lists, sizes = _lists(model), _size_constants(model)
+    for name, tensor in graphs.constants(proto).items():
+        shape = [new.get(dim, dim) for dim in tensor.dims]
+        if name in sizes or (name not in lists and shape != list(tensor.dims)):
+            if (values := storage.array(model, tensor)) is None:
+                return None
+            if name in sizes:
+                values = np.array([new.get(size, size) for size in values.flat], values.dtype).reshape(values.shape)
+            else:
+                values = data.fitted(data.Datum(values), shape).array
+            tensor.CopyFrom(numpy_helper.from_array(values, tensor.name))
+    for node in graphs.all_nodes(proto):
+        for attribute in node.attribute:
+            if attribute.name in _SIZE_ATTRIBUTES and attribute.type == attribute.INT:
+                attribute.i = new.get(attribute.i, attribute.i)
+            elif attribute.name in _SIZE_ATTRIBUTES:
+                attribute.ints[:] = [new.get(size, size) for size in attribute.ints]
+    for value in _declarations(proto):
+        for dim in _shape_dims(value.type) if value.name not in lists else ():
+            if dim.HasField("dim_value"):
+                dim.dim_value = new.get(dim.dim_value, dim.dim_value)
+    inputs = {
+        value.name: data.fitted(known, [new.get(dim, dim) for dim in known.array.shape])
+        for value in proto.graph.input
+        if (known := model.data.get(value.name))
+    }
+    return retyped(model, model.having(proto), inputs, context)
+
+
+def retyped(old: Model, model: Model, inputs: Mapping[str, data.Datum], context: Context) -> Model | None:
+    """The model with its declared static sizes inferred anew. None if it no longer runs, as `old` did.
+
+    The checker lets much nonsense through, such as a Reshape that loses elements.
+    """
+    bare, proto = model.copy(), model.copy()
+    for graph in graphs.all_graphs(bare):
+        del graph.value_info[:]
+        for value in graph.output:
+            if value.type.HasField("tensor_type"):
+                value.type.tensor_type.ClearField("shape")
+    inferred = graphs.declared_types(context.infer(bare) or bare)
+    for value in (v for graph in graphs.all_graphs(proto) for v in (*graph.output, *graph.value_info)):
+        if graphs.is_typed(type := inferred.get(value.name)) and type and value.type.tensor_type.HasField("shape"):
+            dims = value.type.tensor_type.shape.dim
+            if len(dims) != len(graphs.dims(type)):
+                value.type.CopyFrom(type)
+                continue
+            for dim, size, found in zip(dims, graphs.dims(type), _shape_dims(type), strict=True):
+                if found.HasField("dim_value") and found.dim_value <= 0 < dim.dim_value:
+                    return None
+                if dim.HasField("dim_value") and size is not None:  # a symbolic one may be the bug
+                    dim.dim_value = size
+    kept = {value.name: model.data[value.name] for value in proto.graph.input if value.name in model.data}
+    result = replace(model.having(proto), types={}, data={**kept, **inputs})
+    if context.is_run or context.evaluate(result) is not None or context.evaluate(old) is None:
+        return result if context.is_valid(result) else None
+    return None
+
+
+def _declarations(proto: ModelProto) -> Iterator[ValueInfoProto]:
+    return (v for graph in graphs.all_graphs(proto) for v in (*graph.input, *graph.output, *graph.value_info))
+
+
+def _shape_dims(type: TypeProto) -> Sequence[TensorShapeProto.Dimension]:
+    if type.HasField("sequence_type"):
+        return _shape_dims(type.sequence_type.elem_type)
+    return type.tensor_type.shape.dim
+
+
+def _size_constants(model: Model) -> list[str]:
+    nodes = (node for node in model.nodes.values() if len(node.input) > _SIZE_INPUTS.get(node.op_type, 99))
+    names = dict.fromkeys(node.input[_SIZE_INPUTS[node.op_type]] for node in nodes)
+    return [name for name in names if name in model.constants]
+
+
+def _lists(model: Model) -> set[str]:
+    """Constants whose length is a rank, and no size: shapes, axes, pads and scales."""
+    indices = {name for name, t in model.constants.items() if t.data_type == TensorProto.INT64 and len(t.dims) == 1}
+    resizes = (node for node in model.nodes.values() if node.op_type in ("Resize", "Upsample"))
+    gathered = {name for node in model.nodes.values() if node.op_type == "Gather" for name in node.input[1:]}
+    return (indices - gathered) | {name for node in resizes for name in node.input[1:]}

@@ -1,0 +1,164 @@
+"""Loads a model, leaving its weights on disk, and writes it out again with them."""
+
+import mmap
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import BinaryIO
+
+from google.protobuf.message import DecodeError
+from onnx import ModelProto, TensorProto, numpy_helper
+
+from strategies.base import ReadError
+from strategies.data import Array
+from strategies.onnx import graphs
+from strategies.onnx.model import Blob, Model
+
+BLOB_BYTES = 1024
+LARGEST_INLINE = 1900 << 20  # protobuf ends at 2 GB
+_WHOLE_BYTES = 32 << 20
+_VALUE_FIELDS = ("raw_data", "float_data", "int32_data", "int64_data", "double_data", "uint64_data")
+
+
+def load(file: Path, spill: Path) -> Model:
+    """Weights inside the file go to the file `spill`. External ones stay where they are."""
+    if file.stat().st_size >= 1 << 31:
+        raise ReadError("it is over protobuf's limit of 2 GB. Save it with external data")
+    try:
+        with file.open("rb") as opened, mmap.mmap(opened.fileno(), 0, access=mmap.ACCESS_READ) as mapped:
+            with memoryview(mapped) as view:
+                proto = ModelProto.FromString(view)  # type: ignore[arg-type]
+    except DecodeError:
+        raise ReadError("it is cut short, nested more than 30 graphs deep, or not an ONNX model") from None
+    if not proto.HasField("graph"):
+        raise ReadError("it holds no graph, so it is cut short or not an ONNX model")
+    blobs: list[Blob] = []
+    with spill.open("wb") as spilled:
+        for _, tensor in graphs.tensors(proto):
+            blob = None
+            if tensor.data_location == tensor.EXTERNAL:
+                blob = _external(tensor, file)
+                if blob.length <= BLOB_BYTES:
+                    _fill(tensor, blob)
+                    continue
+            elif raw := _large_bytes(tensor):
+                blob = Blob(spill, spilled.tell(), len(raw))
+                spilled.write(raw)
+            if blob:
+                _point(tensor, location=len(blobs))
+                blobs.append(blob)
+    return Model(ModelProto(), blobs).having(proto)
+
+
+def weight_bytes(model: Model) -> int:
+    found = (model.blob_of(tensor) for _, tensor in graphs.tensors(model.proto)) if model.blobs else ()
+    return sum(blob.length for blob in found if blob)
+
+
+def array(model: Model, tensor: TensorProto) -> Array | None:
+    """None for a tensor whose data does not fit its shape."""
+    if blob := model.blob_of(tensor):
+        tensor = TensorProto(data_type=tensor.data_type, dims=tensor.dims)
+        _fill(tensor, blob)
+    try:
+        return numpy_helper.to_array(tensor)
+    except (ValueError, TypeError, KeyError):
+        return None
+
+
+def write(model: Model, file: Path, external: bool = False) -> None:
+    """Weights go inside the file, unless they are too large for that: then into FILE.data."""
+    total = weight_bytes(model)
+    proto = model.copy() if total else model.proto
+    if external or total > LARGEST_INLINE:
+        _write_external(model, proto, file.with_name(f"{file.name}.data"))
+        total = 0
+    with file.open("wb") as out:
+        # Protobuf merges messages that follow each other, so large models go out a tensor at a time.
+        later = list(model.proto.graph.initializer) if total > _WHOLE_BYTES else []
+        if later:
+            del proto.graph.initializer[:]
+        for tensor, blob in _stored(model, proto) if total else ():
+            _fill(tensor, blob)
+        out.write(proto.SerializeToString())
+        for tensor in later:
+            part = ModelProto()
+            part.graph.initializer.append(tensor)
+            for copy, blob in _stored(model, part):
+                _fill(copy, blob)
+            out.write(part.SerializeToString())
+
+
+def write_hollow(model: Model, file: Path) -> None:
+    """For the checker, which wants the weights' file to exist but does not read it."""
+    proto, data = model.copy(), file.with_name("hollow.data")
+    data.touch()
+    for tensor, _ in list(_stored(model, proto)):
+        _point(tensor, location=data.name)
+    file.write_bytes(proto.SerializeToString())
+
+
+def _stored(model: Model, proto: ModelProto) -> Iterator[tuple[TensorProto, Blob]]:
+    return ((tensor, blob) for _, tensor in graphs.tensors(proto) if (blob := model.blob_of(tensor)))
+
+
+def _write_external(model: Model, proto: ModelProto, file: Path) -> None:
+    if stored := list(_stored(model, proto)):
+        with file.open("wb") as out:
+            for tensor, blob in stored:
+                out.seek(-out.tell() % 64, os.SEEK_CUR)
+                _point(tensor, location=file.name, offset=out.tell(), length=blob.length)
+                _copy(blob, out)
+
+
+def _copy(blob: Blob, out: BinaryIO) -> None:
+    with blob.path.open("rb") as source:
+        source.seek(blob.offset)
+        for start in range(0, blob.length, 1 << 22):
+            out.write(source.read(min(1 << 22, blob.length - start)))
+
+
+def _large_bytes(tensor: TensorProto) -> bytes:
+    if tensor.HasField("raw_data"):
+        raw = tensor.raw_data
+    elif tensor.ByteSize() > BLOB_BYTES and tensor.data_type != tensor.STRING:
+        values = array(Model(ModelProto()), tensor)
+        raw = b"" if values is None else numpy_helper.from_array(values).raw_data
+    else:
+        raw = b""
+    return raw if len(raw) > BLOB_BYTES else b""
+
+
+def _external(tensor: TensorProto, model: Path) -> Blob:
+    entries = {entry.key: entry.value for entry in tensor.external_data}
+    location = entries.get("location", "")
+    path = model.parent / location
+    # A cache of downloads links the model and its data to one other folder, and that is fine.
+    homes = (model.parent.resolve(), model.resolve().parent)
+    if "\0" in location or ".." in Path(location).parts or not any(map(path.resolve().is_relative_to, homes)):
+        raise ReadError(f"the data of '{tensor.name}' is said to be in {location}, outside the model's folder")
+    if not path.is_file():
+        raise ReadError(f"its external data file {path} is missing")
+    offset, length = entries.get("offset", "0"), entries.get("length")
+    if not (offset.isdecimal() and (length or "0").isdecimal()):
+        raise ReadError(f"the offset or length of '{tensor.name}' is not a number")
+    room = path.stat().st_size - int(offset)
+    if room < int(length or 0):
+        raise ReadError(f"its external data file {path} is cut short")
+    return Blob(path.absolute(), int(offset), int(length) if length else room)
+
+
+def _point(tensor: TensorProto, **entries: object) -> None:
+    for name in (*_VALUE_FIELDS, "external_data"):
+        tensor.ClearField(name)
+    tensor.data_location = tensor.EXTERNAL
+    for name, value in entries.items():
+        tensor.external_data.add(key=name, value=str(value))
+
+
+def _fill(tensor: TensorProto, blob: Blob) -> None:
+    with blob.path.open("rb") as source:
+        source.seek(blob.offset)
+        tensor.raw_data = source.read(blob.length)
+    tensor.ClearField("external_data")
+    tensor.ClearField("data_location")
