@@ -3,8 +3,8 @@
 import zipfile
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
-import ml_dtypes
 import numpy as np
 
 from oracles.compare import Array
@@ -36,4 +36,10 @@ def save(path: Path, arrays: Mapping[str, Array]) -> None:
 
 def _typed(array: Array) -> Array:
     """The `.npy` format has no name for bfloat16, and stores it as two plain bytes."""
-    return array.view(ml_dtypes.bfloat16) if array.dtype == np.dtype("V2") else array
+    return array.view(bfloat16()) if array.dtype == np.dtype("V2") else array
+
+
+def bfloat16() -> np.dtype[Any]:
+    import ml_dtypes  # which takes over a second
+
+    return np.dtype(ml_dtypes.bfloat16)

@@ -6,7 +6,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 
 from oracles import arrays
@@ -98,7 +97,7 @@ def _type(array: Array) -> str:
 
 def _dtype(element: str) -> np.dtype[Any]:
     if element in ("i1", "bf16"):
-        return np.dtype(bool if element == "i1" else ml_dtypes.bfloat16)
+        return np.dtype(bool) if element == "i1" else arrays.bfloat16()
     match = re.fullmatch(r"(f|[su]?i|cf?)(8|16|32|64|128)", element)
     if not match:
         return np.dtype(np.uint8)  # compared byte by byte

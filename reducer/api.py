@@ -111,9 +111,7 @@ def _reproduced(
             yield reduction
             return
     kind = NotReproduced if any(isinstance(error, NotReproduced) for _, error in misses) else InputError
-    raise kind(
-        "\n".join(["No built-in tool shows the bug.", *(f"--with {t.builtin}: {e}" for t, e in misses)])
-    )
+    raise kind("\n".join(["No built-in tool shows the bug.", *(f"--with {t.builtin}: {e}" for t, e in misses)]))
 
 
 def _tools(file: Path, bug: Bug, tool: Tool) -> list[Tool]:

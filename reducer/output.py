@@ -23,14 +23,10 @@ class Output:
         self.inputs = files.inputs_of(self.out)
         self.text = self.out.with_suffix(".onnxtxt") if files.is_onnx(file) else None
         if self.text and self.out.suffix.lower() in (".onnxtxt", ".onnxtext"):
-            raise InputError(
-                "OUT is a binary model, with its text beside it. Give -o a name that ends in .onnx."
-            )
+            raise InputError("OUT is a binary model, with its text beside it. Give -o a name that ends in .onnx.")
         self._others: dict[str, tuple[Candidate, Failure]] = {}
         if self.report.resolve() == self.out.resolve():
-            raise InputError(
-                f"{self.out} would be both the repro and its report. Give -o or --json another name."
-            )
+            raise InputError(f"{self.out} would be both the repro and its report. Give -o or --json another name.")
         for path in filter(None, (self.out, self.report, self.inputs, self.text)):
             for own in filter(None, (file, inputs)):
                 if path.exists() and own.exists() and path.samefile(own):

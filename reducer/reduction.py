@@ -9,7 +9,7 @@ from typing import Any
 
 from oracles.errors import InputError
 from oracles.failure import Failure
-from oracles.oracle import Outcome, Verdict
+from oracles.oracle import Outcome
 from oracles.runner import Shortcuts
 from reducer import files, reproduce
 from reducer.engine import Engine, Hooks
@@ -73,9 +73,7 @@ class Reduction:
         engine.run()
         self.out_of_time = engine.out_of_time
         if not self._verify(format, engine.best):
-            self._progress.note(
-                "The result fails its last check. Stepping back, and going on without shortcuts."
-            )
+            self._progress.note("The result fails its last check. Stepping back, and going on without shortcuts.")
             self.trials.drop_shortcuts()
             for candidate in [*reversed(self._gains), start][1:]:
                 if engine := self._engine(format, candidate.program, pinned=True):
@@ -138,10 +136,9 @@ class Reduction:
     def _on_miss(self, candidate: Candidate, outcome: Outcome) -> None:
         self._show(self._gains[-1] if self._gains else self.saved or candidate)
         failure, pin = outcome.failure, self.oracle.pin
-        is_valid = self.format is not None and not self.format.caveat
-        if outcome.verdict is Verdict.OTHER_FAILURE and failure and pin and is_valid:
-            if (failure.kind == "crash" and pin.kind == "crash") or failure.signature != pin.signature:
-                self.output.set_aside(candidate, failure)
+        is_sound = candidate.ops > 0 and self.format is not None and not self.format.caveat
+        if is_sound and failure and pin and (failure.kind == "crash" or failure.signature != pin.signature):
+            self.output.set_aside(candidate, failure)
 
     def _save(self, candidate: Candidate, outcome: Outcome) -> None:
         self.output.save(candidate)
@@ -169,17 +166,11 @@ class Reduction:
         return False
 
     def _show(self, best: Candidate, is_gain: bool = False) -> None:
-        self._progress.step(
-            Step(self._strategy, best.ops, best.bytes, self.oracle.runs, self.seconds), is_gain
-        )
+        self._progress.step(Step(self._strategy, best.ops, best.bytes, self.oracle.runs, self.seconds), is_gain)
 
 
 def require_strategies(names: tuple[str, ...]) -> None:
-    known = (
-        {strategy.name for strategies in all_strategies().values() for strategy in strategies}
-        if names
-        else ()
-    )
+    known = {strategy.name for strategies in all_strategies().values() for strategy in strategies} if names else ()
     for name in names:
         if name not in known:
             raise InputError(f"--skip {name} is not a strategy. --list-strategies shows them.")

@@ -72,9 +72,7 @@ def explain(outcome: Outcome, bug: Bug) -> str:
 
 def _closest(wanted: str, lines: list[str]) -> str:
     def shared(line: str) -> int:
-        blocks = difflib.SequenceMatcher(
-            None, wanted.lower(), line[:400].lower(), False
-        ).get_matching_blocks()
+        blocks = difflib.SequenceMatcher(None, wanted.lower(), line[:400].lower(), False).get_matching_blocks()
         return sum(block.size**2 for block in blocks)
 
     return max(lines, key=shared)

@@ -44,9 +44,7 @@ class Screen(Progress):
         line = f"{step.strategy:16}{step.ops:7,} ops {size(step.bytes):>10} {step.runs:6} runs {step.seconds:7.1f} s"
         if self._live:
             self._spinner.update(text=Text(line))
-        elif (is_gain and (step.ops, step.bytes) != self._logged[1:]) or step.seconds > self._logged[
-            0
-        ] + _LOG_EVERY:
+        elif (is_gain and (step.ops, step.bytes) != self._logged[1:]) or step.seconds > self._logged[0] + _LOG_EVERY:
             self._logged = step.seconds, step.ops, step.bytes
             print(line, file=sys.stderr, flush=True)
 

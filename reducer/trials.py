@@ -1,6 +1,8 @@
 """Tries one candidate: validity first, then the tool, under limits and shortcuts that fit this bug."""
 
+import statistics
 import threading
+from collections import deque
 from dataclasses import replace
 
 from oracles.oracle import Oracle, Outcome, Verdict
@@ -9,6 +11,7 @@ from oracles.runner import Shortcuts
 from reducer.formats.base import Candidate, Format, scratch
 
 FIRST_RUN_SECONDS = 3600.0
+_SHORTEST_LIMIT = 2.0
 _SHORTEST_HANG = 0.5
 
 
@@ -17,8 +20,8 @@ class Trials:
         self.oracle, self._timeout = oracle, timeout
         self._memory, self._jobs = memory, jobs
         self.shortcuts = Shortcuts(direct=True)
-        self._failing = 0.0  # the slowest run with the bug
-        self._passing = 0.0  # and without it
+        self._failing: deque[float] = deque([0.0], 4)  # seconds of the last runs with the bug
+        self._passing: deque[float] = deque(maxlen=16)  # and without it
         self._wait_in_full = False
 
     @property
@@ -29,9 +32,9 @@ class Trials:
     def saw(self, outcome: Outcome) -> Outcome:
         if outcome.run.end is End.EXITED:
             if outcome.shows_bug:
-                self._failing = max(self._failing, outcome.run.seconds)
+                self._failing.append(outcome.run.seconds)
             elif outcome.verdict is Verdict.NO_BUG:
-                self._passing = max(self._passing, outcome.run.seconds)
+                self._passing.append(outcome.run.seconds)
         return outcome
 
     def drop_shortcuts(self) -> None:
@@ -39,7 +42,8 @@ class Trials:
 
     def run(self, format: Format, candidate: Candidate, cancel: threading.Event | None = None) -> Outcome:
         # A run that passes can take many times as long as one that fails early.
-        seconds = self._timeout or max(2 + 20 * self._failing, 3 * self._passing)
+        usual = statistics.median(tuple(self._passing) or [0])
+        seconds = self._timeout or max(_SHORTEST_LIMIT, 20 * max(tuple(self._failing)), 4 * usual)
         memory = self._memory or default_memory() // min(self._jobs, 4)
         with scratch(format.suffix) as file:
             inputs = candidate.save(file)
@@ -52,9 +56,7 @@ class Trials:
             return replace(outcome, verdict=Verdict.OTHER_FAILURE, reason="it blames another op")
         return self.saw(outcome)
 
-    def run_in_full(
-        self, format: Format, candidate: Candidate, shortcuts: Shortcuts | None = None
-    ) -> Outcome:
+    def run_in_full(self, format: Format, candidate: Candidate, shortcuts: Shortcuts | None = None) -> Outcome:
         """With no limit but the user's, and no shortcuts but those given."""
         with scratch(format.suffix) as file:
             return self.saw(self.oracle.check(file, candidate.save(file), self.patient, shortcuts))
@@ -84,4 +86,4 @@ class Trials:
         hang = self.oracle.bug.hang
         if hang is None or not self._passing or self._wait_in_full:
             return self.shortcuts
-        return replace(self.shortcuts, hang=min(hang, max(_SHORTEST_HANG, 5 * self._passing)))
+        return replace(self.shortcuts, hang=min(hang, max(_SHORTEST_HANG, 5 * max(tuple(self._passing)))))

@@ -94,5 +94,7 @@ class OnnxSource(Source):
         given.require_known_dims(self.oracle.tool.dims, list(dict.fromkeys(symbolic)))
         if not self._given:
             return model
-        wanted = {name: (None if dims is None else feeds.static(dims), dtype) for name, (dims, dtype) in layouts.items()}
+        wanted = {
+            name: (None if dims is None else feeds.static(dims), dtype) for name, (dims, dtype) in layouts.items()
+        }
         return replace(model, data={name: data.Datum(a) for name, a in given.load(self._given, wanted).items()})

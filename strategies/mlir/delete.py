@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
-from strategies.mlir import literals, types
+from strategies.mlir import feeds, literals, types
 from strategies.mlir.context import Context
 from strategies.mlir.ir import Module, Op, Value, substitute, walk
 from strategies.mlir.repair import follows_users, repair
@@ -136,7 +136,5 @@ def constant_ops(module: Module, context: Context) -> list[int]:
 
 def to_arguments(module: Module, ids: Sequence[int], context: Context) -> Module | None:
     if context.is_run:
-        from strategies.mlir import feeds
-
         module = feeds.with_constants_as_data(module, ids)
     return delete(module, ids, context, spare=False, sweep=True)

@@ -2,16 +2,14 @@
 
 import re
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+import numpy as np
+
+from strategies.data import Array
 from strategies.mlir import types
 from strategies.mlir.ir import Module, Op, Value
 from strategies.mlir.printer import BLOB
-
-if TYPE_CHECKING:
-    import numpy as np
-
-    from strategies.data import Array
 
 _DENSE = re.compile(r"(dense|dense_resource|sparse)<(.*)> : ((?:tensor|vector|memref)<.*>)", re.DOTALL)
 _CONSTANT = re.compile(r"const(?!ruct|raint|antofshape|ant_pad)|literal", re.IGNORECASE)
@@ -91,23 +89,20 @@ def _like(module: Module, is_shaped: bool) -> tuple[str, str]:
     return "arith.constant", "value"
 
 
-def dtype(element: str) -> "np.dtype[Any] | None":
-    import ml_dtypes
-    import numpy as np
+def dtype(element: str) -> np.dtype[Any] | None:
+    if element == "bf16":
+        import ml_dtypes  # which takes over a second
 
-    special = {"i1": bool, "index": np.int32, "bf16": ml_dtypes.bfloat16, "complex<f32>": np.complex64}
-    if element in special:
-        found: np.dtype[Any] = np.dtype(special[element])
-        return found
+        return np.dtype(ml_dtypes.bfloat16)
+    if special := {"i1": "bool", "index": "int32", "complex<f32>": "complex64"}.get(element):
+        return np.dtype(special)
     match = re.fullmatch(r"([su]?i)(8|16|32|64)|f(16|32|64)", element)
     if not match:
         return None
     return np.dtype(f"float{match[3]}" if match[3] else f"{'u' * (match[1] == 'ui')}int{match[2]}")
 
 
-def to_array(attribute: str, module: Module) -> "Array | None":
-    import numpy as np
-
+def to_array(attribute: str, module: Module) -> Array | None:
     literal = dense(attribute)
     kind = dtype(literal.shape.element.replace("index", "i64")) if literal else None
     if literal is None or kind is None or literal.keyword == "sparse" or kind.kind == "c":
@@ -127,9 +122,7 @@ def to_array(attribute: str, module: Module) -> "Array | None":
     return flat.reshape(shape) if flat.size == literal.shape.size else None
 
 
-def from_array(array: "Array", element: str) -> str:
-    import numpy as np
-
+def from_array(array: Array, element: str) -> str:
     def text(part: Any) -> str:
         if np.ndim(part):
             return f"[{', '.join(map(text, part))}]"
@@ -147,9 +140,7 @@ def _bytes(quoted: str, module: Module) -> bytes:
     return bytes.fromhex(BLOB.sub(lambda match: str(module.blobs[int(match[1])], "ascii"), quoted)[3:-1])
 
 
-def _number(word: str, kind: "np.dtype[Any]") -> Any:
-    import numpy as np
-
+def _number(word: str, kind: np.dtype[Any]) -> Any:
     if word in ("true", "false"):
         return word == "true"
     if word.startswith("0x"):  # the bits of a NaN or an infinity

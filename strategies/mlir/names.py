@@ -2,7 +2,7 @@
 
 import itertools
 import re
-from collections.abc import Sequence
+from collections.abc import Container, Iterator, Sequence
 
 from strategies.mlir.context import Context
 from strategies.mlir.ir import Module, Op
@@ -23,10 +23,7 @@ def sites(module: Module, context: Context) -> list[str]:
 
 def rename(module: Module, chosen: Sequence[str], _: Context) -> Module:
     table, new = symbols(module), dict[str, str]()
-    free = {
-        letter: (name for n in itertools.count() if (name := f"{letter}{n or ''}") not in table.definitions)
-        for letter in "fg"
-    }
+    free = {letter: _free_names(letter, table.definitions) for letter in "fg"}
     for name in chosen:
         new[name] = next(free["f" if is_function(table.definitions[name]) else "g"])
 
@@ -40,3 +37,7 @@ def rename(module: Module, chosen: Sequence[str], _: Context) -> Module:
         return op.map_attrs(lambda _, value: REFERENCE.sub(reference, value) if "@" in value else value)
 
     return module.rewritten(change)
+
+
+def _free_names(letter: str, taken: Container[str]) -> Iterator[str]:
+    return (name for n in itertools.count() if (name := f"{letter}{n or ''}") not in taken)

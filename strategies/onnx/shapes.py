@@ -29,6 +29,8 @@ def sites(model: Model, _: Context) -> list[Site]:
 
 def apply(model: Model, chosen: Sequence[Site], context: Context) -> Model | None:
     new, proto = dict(chosen[0]), model.copy()
+    if any(new.get(size, size) <= position for size, position in _positions(model)):
+        return None
     lists, sizes = _lists(model), _size_constants(model)
     for name, tensor in graphs.constants(proto).items():
         shape = [new.get(dim, dim) for dim in tensor.dims]
@@ -102,6 +104,21 @@ def _size_constants(model: Model) -> list[str]:
     nodes = (node for node in model.nodes.values() if len(node.input) > _SIZE_INPUTS.get(node.op_type, 99))
     names = dict.fromkeys(node.input[_SIZE_INPUTS[node.op_type]] for node in nodes)
     return [name for name in names if name in model.constants]
+
+
+def _positions(model: Model) -> Iterator[tuple[int, int]]:
+    """Places inside an axis that a Slice names. It clamps them to a shorter axis, and is then another slice."""
+    for node in model.nodes.values():
+        type = model.type_of(node.input[0]) if node.op_type == "Slice" and node.input else None
+        if type and (dims := graphs.dims(type)):
+            given = {attribute.name: list(attribute.ints) for attribute in node.attribute}
+            for role, name in zip(("starts", "ends", "axes"), node.input[1:], strict=False):
+                if name in model.constants and (values := storage.array(model, model.constants[name])) is not None:
+                    given[role] = values.flatten().tolist()
+            for role in ("starts", "ends"):
+                for axis, place in zip(given.get("axes", range(len(dims))), given.get(role, ()), strict=False):
+                    if (size := dims[axis % len(dims)]) and abs(place) < size:
+                        yield size, abs(place)
 
 
 def _lists(model: Model) -> set[str]:
