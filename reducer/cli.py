@@ -8,6 +8,7 @@ from typing import Any
 import typer
 
 from reducer import interrupts
+from reducer.bisect import command as bisection
 from reducer.errors import InputError, NotReproduced
 from reducer.reduce_command import reduce
 
@@ -44,7 +45,8 @@ def _run(app: typer.Typer, commands: dict[str, Callable[..., None]]) -> None:
 def main() -> None:
     app = typer.Typer(no_args_is_help=True, **_SETTINGS)
     app.callback(help="Turn a file that breaks an ML compiler into a small repro.")(lambda: None)
-    _run(app, {"reduce": reduce})
+    with bisection.usage_errors_abort_git(sys.argv[1:]):
+        _run(app, {"reduce": reduce, **bisection.COMMANDS})
 
 
 def reduce_main() -> None:

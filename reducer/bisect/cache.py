@@ -1,0 +1,109 @@
+"""The folder that holds environments, worktrees, verdicts and logs, and its bounds."""
+
+import contextlib
+import fcntl
+import hashlib
+import json
+import math
+import os
+import re
+import shutil
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import platformdirs
+
+from reducer.errors import InputError
+
+ENVIRONMENTS, WORKTREES, SEARCHES = KINDS = ("environments", "worktrees", "searches")
+DEFAULT_GB = 10.0
+# Worktrees are counted, not weighed: one build of LLVM would push everything else out.
+KEPT_WORKTREES = 2
+
+
+@dataclass(frozen=True)
+class Entry:
+    path: Path
+    used: float
+
+    @property
+    def size(self) -> int:
+        total = 0
+        for folder, _, names in os.walk(self.path):
+            for name in names:
+                with contextlib.suppress(FileNotFoundError):
+                    total += os.lstat(os.path.join(folder, name)).st_size
+        return total
+
+
+def root() -> Path:
+    folder = os.environ.get("REDUCER_CACHE_DIR") or platformdirs.user_cache_dir("ir-reducer")
+    return Path(folder).resolve() / "bisect"
+
+
+def bound() -> int:
+    text = os.environ.get("REDUCER_CACHE_GB") or str(DEFAULT_GB)
+    with contextlib.suppress(ValueError):
+        if 0 <= float(text) < math.inf:
+            return int(float(text) * 1e9)
+    raise InputError(f"REDUCER_CACHE_GB={text} is not a number of gigabytes, such as 10.")
+
+
+def place(kind: str, label: str, *key: object) -> Path:
+    """The entry for `key`, under a name that a person can recognise."""
+    digest = hashlib.sha256(json.dumps(key, sort_keys=True, default=str).encode()).hexdigest()
+    return root() / kind / f"{re.sub(r'[^A-Za-z0-9.]+', '-', label)[:60]}-{digest[:12]}"
+
+
+@contextlib.contextmanager
+def using(path: Path) -> Iterator[None]:
+    """Keeps an entry from being removed. Any number of searches may use one at once."""
+    with _locked(path, fcntl.LOCK_SH):
+        path.mkdir(exist_ok=True)
+        os.utime(path)
+        yield
+
+
+def entries(kind: str) -> list[Entry]:
+    """The last used comes first."""
+    found = []
+    for path in (root() / kind).glob("*/"):
+        with contextlib.suppress(FileNotFoundError):
+            found.append(Entry(path, path.stat().st_mtime))
+    return sorted(found, key=lambda entry: -entry.used)
+
+
+def remove(entry: Entry) -> bool:
+    """False if a running search uses it."""
+    try:
+        with _locked(entry.path, fcntl.LOCK_EX | fcntl.LOCK_NB):
+            # Renamed first, so that a removal that is cut short leaves nothing that looks whole.
+            doomed = entry.path.with_name(f"removed-{entry.path.name.removeprefix('removed-')}")
+            if doomed != entry.path:
+                shutil.rmtree(doomed, ignore_errors=True)
+            with contextlib.suppress(FileNotFoundError):
+                shutil.rmtree(entry.path.rename(doomed), ignore_errors=True)
+    except BlockingIOError:
+        return False
+    return True
+
+
+def trim() -> None:
+    for entry in entries(WORKTREES)[KEPT_WORKTREES:]:
+        remove(entry)
+    room = bound()
+    # Verdicts are small and took the longest to get, so environments go first.
+    for entry in entries(SEARCHES) + entries(ENVIRONMENTS):
+        room -= entry.size
+        if room < 0:
+            remove(entry)
+
+
+@contextlib.contextmanager
+def _locked(path: Path, mode: int) -> Iterator[None]:
+    # filelock has no shared locks.
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.with_name(f"{path.name}.lock").open("a") as file:
+        fcntl.flock(file, mode)
+        yield

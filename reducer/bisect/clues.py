@@ -1,0 +1,142 @@
+"""The words by which a guilty commit may give itself away: ops, passes, functions and error texts."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from oracles.oracle import Oracle
+from oracles.process import Limits
+from oracles.spec import Bug
+from reducer.bisect import programs
+from reducer.bisect.evidence import Sample
+from reducer.bisect.question import Question
+
+_OP = re.compile(r'(?m)(?:^|[={}])\s*"?([a-z]\w*(?:\.\w+)+)"?(?=[\s(<]|$)(?! =)|"(onnx\.\w+)"')
+_SCAFFOLD = re.compile(
+    r".*\.(?:func|module|return|yield|constant|operator)$|torch\.constant\.|onnx\.Constant$"
+)
+_FAILED_PASS = re.compile(r"IR Dump After (?:\S+::)?(\w+)(?: Failed \(([\w-]+)\)|: ([\w-]+)\S* Failed)")
+_DUMP_FLAGS = (
+    "--mlir-print-ir-after-all",
+    "--mlir-disable-threading",
+    "--mlir-elide-elementsattrs-if-larger=8",
+)
+# What a message's format string leaves open: names, numbers, types and paths.
+_VARIABLE = re.compile(r"""'[^']*'(?: op)?|"[^"]*"|\[[^\]]*\]|\S*[\d%@/<>#]\S*|[:;()]""")
+_EVERYWHERE = re.compile(r"failed to legalize|explicitly marked illegal|no exit within|elements differ")
+_MOST_TEXT = 1 << 24
+
+
+@dataclass(frozen=True)
+class Clue:
+    label: str
+    weight: float
+    words: tuple[str, ...] = ()  # any one of them will do
+    phrase: str = ""
+
+
+def gather(question: Question, bug: Iterable[Sample], others: Iterable[Sample], dump: str) -> list[Clue]:
+    """`bug` holds runs that show it, `others` runs that fail otherwise, and `dump` the IR after each pass."""
+    bug, failure = list(bug), question.failure
+    texts = [*question.bug.texts, *(run.text for run in bug), *([failure.message] if failure else [])]
+    texts += [re.sub(r"\\[a-zA-Z]|[.*+?|^$]", ":", regex).replace("\\", "") for regex in question.bug.regexes]
+    if question.bug.mismatch or question.bug.test:
+        texts = []  # such a message is ours, not the tool's
+    named = [name for run in bug for name in run.names] + ([failure.op] if failure else [])
+    named += re.findall(
+        r"\b[a-z]\w*(?:\.[a-z]\w+)+", " ".join([*question.bug.texts, question.bug.emits or ""])
+    )
+    found = [
+        *(
+            Clue(f'the error\'s text "{phrase}"', 6, phrase=phrase)
+            for text in texts
+            for phrase in _phrases(text)
+        ),
+        *(_named(name, "which the failure names", 4) for name in named if name),
+        *(
+            Clue(f"the failing pass {name}", 4, (name, name.removesuffix("Pass"), flag or new_flag))
+            for name, flag, new_flag in _FAILED_PASS.findall(dump)[:1]
+        ),
+        *(_named(op, "an op of the repro", 3) for op in ops_of(question)),
+        *(
+            _named(name, "which another failure in the range names", 2)
+            for run in others
+            for name in run.names[:1]
+        ),
+        *(_named(op, "an op that appears as the repro is lowered", 1) for op in _ops(dump)),
+    ]
+    # Each at its greatest weight.
+    return list({(clue.words[:1], clue.phrase): clue for clue in reversed(found)}.values())
+
+
+def ops_of(question: Question) -> list[str]:
+    with question.file.open("rb") as file:
+        data = file.read(_MOST_TEXT)
+    if not question.is_onnx:
+        return _ops(data.decode("utf-8-sig", errors="replace"))
+    if question.file.suffix.lower() == ".onnx":
+        import onnx
+        from google.protobuf.message import DecodeError
+
+        try:
+            text = onnx.printer.to_text(onnx.load(question.file, "protobuf", load_external_data=False))
+        except DecodeError:
+            return []
+    else:
+        text = data.decode(errors="replace")
+    found = (f"onnx.{op}" for op in re.findall(r"= *(?:[\w.]+\.)?([A-Z]\w*) *[<(]", text))
+    return [op for op in dict.fromkeys(found) if not _SCAFFOLD.match(op)]
+
+
+def lowering(question: Question, oracle: Oracle | None) -> str:
+    """The IR after each pass, where the tool is one that can print it."""
+    if oracle is None or question.bug.test or (question.is_onnx and question.file.suffix.lower() != ".onnx"):
+        return ""
+    tool = replace(oracle.tool, device=None)
+    if tool.builtin == "iree":
+        tool = replace(tool, compile_flags=(*tool.compile_flags, *_DUMP_FLAGS))
+    else:
+        names = [words[0] for words in programs.commands(Bug(), tool)]
+        drivers = [name for name in names if re.search(r"iree-compile|-opt(-\d+)?$", Path(name).name)]
+        if not drivers:
+            return ""
+        flags = [flag for flag in _DUMP_FLAGS if flag[1:].partition("=")[0] not in str(tool)]
+        tool = programs.rewritten(tool, {drivers[-1]: [drivers[-1], *flags]})
+    with Oracle(Bug(), tool, is_onnx=question.is_onnx, env=oracle.env) as printing:
+        return printing.check(question.file, None, Limits(min(question.seconds, 120))).run.stderr
+
+
+def spellings(op: str) -> tuple[str, ...]:
+    """An op as IR and as C++ name it: `torch.aten.view` is also `aten.view` and `AtenViewOp`."""
+    dialect, _, rest = op.partition(".")
+    if dialect == "onnx":
+        snake = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", rest).lower()
+        return op, rest, f"ONNX{rest}Op", *([snake] if "_" in snake else [])
+    camel = "".join(part[:1].upper() + part[1:] for part in re.split(r"[._]", rest))
+    return op, f"{camel}Op", *([rest] if re.search(r"[._]", rest) else [])
+
+
+def _named(name: str, role: str, weight: float) -> Clue:
+    if "::" in name or "." not in name:  # a function from a stack, or an ONNX op from a message
+        parts = re.sub(r"<.*>", "", name).split("::")
+        own = (
+            parts[-2]
+            if len(parts) > 1 and re.match(r"matchAndRewrite|runOnOperation|operator", parts[-1])
+            else ""
+        )
+        return Clue(f"{own or parts[-1]}, {role}", weight, (own or parts[-1],))
+    return Clue(f"{name}, {role}", weight, spellings(name))
+
+
+def _ops(text: str) -> list[str]:
+    found = dict.fromkeys(plain or onnx for plain, onnx in _OP.findall(text))
+    return [op for op in found if not _SCAFFOLD.match(op)]
+
+
+def _phrases(message: str) -> Iterator[str]:
+    """The stretches of a message that stand in the source as they are."""
+    for piece in _VARIABLE.split(message):
+        piece = piece.strip(" ,.")
+        if len(piece) >= 12 and not _EVERYWHERE.search(piece):
+            yield piece

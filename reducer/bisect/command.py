@@ -1,0 +1,162 @@
+"""The commands `bisect`, `bisect-check` and `cache`."""
+
+import contextlib
+import os
+import shlex
+import sys
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from reducer.errors import InputError, NotReproduced
+from reducer.options import takes_bug_and_tool
+
+if TYPE_CHECKING:
+    from reducer.bisect.question import Question
+    from reducer.bisect.result import Result
+
+ABORT_GIT_BISECT = 128  # git takes any lower status for a verdict
+
+
+def _option(flag: str, metavar: str, text: str) -> Any:
+    return typer.Option(flag, metavar=metavar, help=text, show_default=False)
+
+
+File = Annotated[Path, typer.Argument(metavar="FILE", help="The repro, MLIR or ONNX.", show_default=False)]
+Build = Annotated[str | None, _option("--build", "CMD", "A shell line that builds a commit, from its root.")]
+Report = Annotated[Path | None, _option("--report", "REPORT", "Read BUG and TOOL here, not beside FILE.")]
+Inputs = Annotated[Path | None, _option("--inputs", "FILE.npz", "The data to run on.")]
+Timeout = Annotated[float, _option("--timeout", "S", "Skip a version whose run takes longer (600).")]
+
+
+@takes_bug_and_tool
+def bisect(
+    span: Annotated[str, typer.Argument(metavar="OLD..NEW", help="Two revisions, or two releases.")],
+    file: File,
+    bug: Any,
+    tool: Any,
+    repo: Annotated[Path | None, _option("--repo", "PATH", "Search this repository's commits.")] = None,
+    build: Build = None,
+    package: Annotated[str | None, _option("--package", "NAME", "Search this package's releases.")] = None,
+    find_links: Annotated[
+        list[str] | None, _option("--find-links", "URL", "More wheels, such as nightlies.")
+    ] = None,
+    probes: Annotated[
+        int | None,
+        _option("--probes", "N", "Versions to try for a window or among skips (16 commits, 32 releases)."),
+    ] = None,
+    report: Report = None,
+    json: Annotated[Path | None, _option("--json", "REPORT", "Write the result here too.")] = None,
+    inputs: Inputs = None,
+    timeout: Timeout = 600,
+) -> None:
+    """Find the commit or release that brought a bug, or fixed it."""
+    from reducer.bisect import session, sources, text
+    from reducer.bisect.question import pose
+    from reducer.bisect.result import Result
+
+    old, new = session.ends_of(span)
+    scope = session.Scope(repo, build, package, find_links or (), probes)
+    question = pose(file, bug, tool, report, inputs, timeout)
+    if json:
+        _require_writable(json, question)
+    again = sources.without_secrets(shlex.join(["reducer", *sys.argv[1:]]))
+    result = Result(old, new, package, str(repo) if repo else None, again)
+    try:
+        session.bisect(question, scope, result)
+    except KeyboardInterrupt:
+        result.stopped = "The search was interrupted."
+        _save(result, question, json, finished=False)
+        print(f"\nInterrupted. The verdicts so far are kept. To go on: {again}", file=sys.stderr)
+        raise
+    except (InputError, NotReproduced) as error:
+        result.stopped = str(error)
+        if result.changes:
+            print(f"\n{text.render(result)}\n", flush=True)
+        if result.tested:
+            _save(result, question, json, finished=bool(result.changes))
+        raise
+    print("\n" + "\n\n".join(filter(None, (result.stopped, text.render(result)))), flush=True)
+    _save(result, question, json, finished=True)
+    if not result.is_answered:
+        raise typer.Exit(1)
+
+
+@takes_bug_and_tool
+def bisect_check(
+    file: File,
+    bug: Any,
+    tool: Any,
+    build: Build = None,
+    runs: Annotated[int, _option("--runs", "N", "Runs without the bug that make a commit good (5).")] = 5,
+    good_if: Annotated[
+        list[str] | None, _option("--good-if", "TEXT", "Another failure that holds TEXT is good, not a skip.")
+    ] = None,
+    report: Report = None,
+    inputs: Inputs = None,
+    timeout: Timeout = 600,
+) -> None:
+    """Judge the current checkout for `git bisect run`: exit 0 if good, 1 if bad, 125 to skip."""
+    from reducer.bisect.predicate import judge
+    from reducer.bisect.question import pose
+
+    status, reason = judge(pose(file, bug, tool, report, inputs, timeout), build, runs, good_if or ())
+    print(reason)
+    raise typer.Exit(status)
+
+
+def cache(
+    clear: Annotated[bool, typer.Option("--clear", help="Remove all that is not in use.")] = False,
+) -> None:
+    """Show or clear the environments, worktrees, verdicts and build logs that bisect keeps."""
+    from reducer.bisect import cache as store
+
+    print(f"{store.root()}, bounded to {store.bound() / 1e9:g} GB and {store.KEPT_WORKTREES} worktrees")
+    total = 0
+    for entry in (entry for kind in store.KINDS for entry in store.entries(kind)):
+        size = entry.size
+        fate = ("  removed" if store.remove(entry) else "  in use, kept") if clear else ""
+        total += size * (fate != "  removed")
+        day = time.strftime("%Y-%m-%d", time.localtime(entry.used))
+        print(f"{size / 1e6:10.1f} MB  {day}  {entry.path.relative_to(store.root())}{fate}")
+    print(f"{total / 1e6:10.1f} MB  in all")
+
+
+COMMANDS: dict[str, Callable[..., None]] = {"bisect": bisect, "bisect-check": bisect_check, "cache": cache}
+
+
+@contextlib.contextmanager
+def usage_errors_abort_git(words: Sequence[str]) -> Iterator[None]:
+    """`git bisect run` would take a mistyped flag's status 2 for a bad commit, and blame one."""
+    try:
+        yield
+    except SystemExit as stop:
+        if stop.code == 2 and list(words[:1]) == ["bisect-check"]:
+            raise SystemExit(ABORT_GIT_BISECT) from None
+        raise
+
+
+def _require_writable(path: Path, question: "Question") -> None:
+    """Checked first: a search may take hours."""
+    if path.exists() and any(path.samefile(read) for read in (question.file, question.inputs) if read):
+        raise InputError(f"--json {path} would overwrite an input. Choose another name.")
+    if path.is_dir() or not os.access(path if path.exists() else path.absolute().parent, os.W_OK):
+        raise InputError(f"Can't write --json {path}. Name a file in a folder that exists and is writable.")
+
+
+def _save(result: "Result", question: "Question", json: Path | None, finished: bool) -> None:
+    """A search that did not finish leaves the reduction's report, and any earlier result there, alone."""
+    from reducer import report
+
+    asked = {"bug": asdict(question.bug), "tool": asdict(question.tool)}
+    fields = result.fields()
+    fields["bisection"] |= asked
+    whole = (report.read(question.report) if question.report else asked) | fields
+    if json:
+        report.write(json, whole)
+    if question.report and finished:
+        report.write(question.report, whole)

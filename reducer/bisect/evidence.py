@@ -1,0 +1,176 @@
+"""What the runs so far say of each version, and how many more it takes to be sure."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from enum import Enum
+
+from oracles.oracle import Verdict
+from reducer.errors import NotReproduced
+
+END_RUNS, MIXED_END_RUNS = 5, 16
+SURE_HITS, FLAKY_HITS = 3, 10
+PATIENCE = 20  # runs in a row that say nothing, before a version that might speak is given up
+MOST_RUNS = 400
+# Of calling one bad version good. A search does so about ten times, and must err less than once in 1,000.
+SURE_RISK = 1e-4
+QUICK_RISK = 0.2  # enough for a step, since a wrong turn shows when the answer is confirmed
+PASSED = ""
+
+
+class Unavailable(Exception):
+    """A version can't be checked out, built, installed or run. The text says why."""
+
+
+@dataclass(frozen=True)
+class Sample:
+    """One run of one version."""
+
+    verdict: Verdict
+    signature: str = PASSED  # of the failure: its kind, op and normalised message
+    text: str = ""  # the failure as it was printed, or why there was no test
+    names: tuple[str, ...] = ()  # the ops and functions that the failure blames
+
+    @property
+    def tested(self) -> bool:
+        return self.verdict is not Verdict.COULD_NOT_TEST
+
+
+@dataclass(frozen=True)
+class Goal:
+    """Which of the runs that match the user's BUG are hits. By default, all of them."""
+
+    signature: str | None = None
+    from_ends: bool = False  # nothing names the bug, so it is the failure that tells the ends apart
+
+    def is_met_by(self, run: Sample) -> bool:
+        matches = run.verdict is Verdict.SAME_BUG and not self.from_ends
+        return matches and self.signature in (None, run.signature)
+
+
+class Mark(Enum):
+    BAD = "bad"
+    GOOD = "good"
+    SKIP = "skip"
+
+
+class Depth(Enum):
+    QUICK = "quick"
+    END = "end"
+    SURE = "sure"
+
+
+class Reading:
+    """A view of all runs. It is made anew after each run, so no earlier opinion outlives its evidence."""
+
+    def __init__(self, runs: Mapping[str, Sequence[Sample]], ends: tuple[str, str], goal: Goal) -> None:
+        self.runs, self._ends, self._from_ends = runs, ends, goal.from_ends
+        self.goal = _goal_from_ends(runs, ends) if goal.from_ends else goal
+        at_bad = [run for version in runs if self.hits(version) for run in runs[version] if run.tested]
+        self.all_hits = sum(map(self.is_hit, at_bad))
+        self.all_misses = len(at_bad) - self.all_hits
+        noise = {run.signature for run in at_bad} - {PASSED}
+        good_ends = [self._outcomes(end) for end in ends if not self.hits(end)]
+        self._good = {PASSED}.union(*good_ends)
+        # A failure that strikes bad versions too may hide the bug, unless a good end has no other.
+        self._telling = {PASSED}.union(*(outcomes - noise or outcomes for outcomes in good_ends))
+
+    def is_hit(self, run: Sample) -> bool:
+        return self.goal.is_met_by(run)
+
+    def hits(self, version: str) -> int:
+        return sum(map(self.is_hit, self.runs.get(version, ())))
+
+    def mark(self, version: str) -> Mark | None:
+        if not (runs := self.runs.get(version)):
+            return None
+        if self.hits(version):
+            return Mark.BAD
+        return Mark.GOOD if any(map(self._tells, runs)) and not self._given_up(runs) else Mark.SKIP
+
+    def typical(self, version: str) -> Sample:
+        """The run that best stands for a version."""
+        runs = self.runs[version]
+        counts = Counter(run.signature for run in runs)
+        return max(runs, key=lambda r: (self.is_hit(r), self._tells(r), r.tested, counts[r.signature]))
+
+    @property
+    def knows_rate(self) -> bool:
+        return self.all_hits >= (FLAKY_HITS if self.all_misses else END_RUNS)
+
+    def settled(self, version: str, depth: Depth, beside: str | None = None) -> bool:
+        """Whether a version has had enough runs. `beside` is the bad version next to it, if there is one."""
+        if not (runs := self.runs.get(version)):
+            return False
+        if self._given_up(runs):
+            return True
+        if depth is Depth.END:
+            judged = self._ends if self._from_ends else (version,)
+            mixed = any(len(self._outcomes(each)) > 1 for each in judged)
+            if sum(run.tested for run in runs) < (MIXED_END_RUNS if mixed else END_RUNS):
+                return False
+        if hits := self.hits(version):
+            if depth is Depth.QUICK or hits >= (FLAKY_HITS if self._misses(version) else SURE_HITS):
+                return True
+        elif depth is Depth.END:
+            return True
+        elif any(map(self._tells, runs)):
+            clean = sum(run.tested and run.signature in self._good for run in runs)
+            if clean >= self._needed(SURE_RISK if depth is Depth.SURE else QUICK_RISK, beside):
+                return True
+        if len(runs) >= MOST_RUNS:
+            raise NotReproduced(
+                f"The bug shows in only {self.all_hits} of {self.all_hits + self.all_misses} runs, too "
+                "seldom to bisect. Make it likelier, say with a --test script that runs the tool many times."
+            )
+        return False
+
+    def _needed(self, risk: float, beside: str | None) -> int:
+        if not self.all_hits:
+            return clean_runs_needed(END_RUNS, 0, risk)
+        pooled = clean_runs_needed(self.all_hits, self.all_misses, risk)
+        # A bug may be rarer where it begins than where it was first seen.
+        if beside and self.hits(beside) and self._misses(beside):
+            return max(pooled, clean_runs_needed(self.hits(beside), self._misses(beside), risk))
+        return pooled
+
+    def _given_up(self, runs: Sequence[Sample]) -> bool:
+        if not any(run.tested for run in runs):
+            return True
+        if any(map(self.is_hit, runs)):
+            return len(runs) > SURE_HITS and not any(run.tested for run in runs[-SURE_HITS:])
+        may_speak = self.all_misses or any(run.tested and run.signature in self._good for run in runs)
+        patience = PATIENCE if may_speak and runs[-1].tested else SURE_HITS
+        return len(runs) >= patience and not any(map(self._tells, runs[-patience:]))
+
+    def _tells(self, run: Sample) -> bool:
+        return run.tested and run.signature in self._telling
+
+    def _misses(self, version: str) -> int:
+        return sum(run.tested for run in self.runs[version]) - self.hits(version)
+
+    def _outcomes(self, version: str) -> set[str]:
+        return {run.signature for run in self.runs.get(version, ()) if run.tested}
+
+
+def clean_runs_needed(hits: int, misses: int, risk: float) -> int:
+    """How many runs without the bug a bad version gives with a chance below `risk`.
+
+    The bug's rate is itself only estimated, so each run's chance follows the rule of succession.
+    """
+    chance, runs = 1.0, 0
+    while chance >= risk and runs <= MOST_RUNS:
+        chance *= (misses + runs + 1) / (hits + misses + runs + 2)
+        runs += 1
+    return runs
+
+
+def _goal_from_ends(runs: Mapping[str, Sequence[Sample]], ends: tuple[str, str]) -> Goal:
+    def failures(version: str) -> list[str]:
+        counts = Counter(run.signature for run in runs.get(version, ()) if run.verdict is Verdict.SAME_BUG)
+        return [signature for signature, _ in counts.most_common()]
+
+    old, new = map(failures, ends)
+    at_one_end = [each for each in new + old if (each in new) != (each in old)]
+    found = at_one_end or new or [each for version in runs for each in failures(version)]
+    return Goal(found[0]) if found else Goal(from_ends=True)

@@ -1,0 +1,171 @@
+"""Reads a git repository. Nothing here writes to one."""
+
+import os
+import re
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from urllib.parse import quote, urlsplit
+
+from reducer.errors import InputError
+
+try:
+    import git as git
+except ImportError:  # GitPython looks for the program as it is imported
+    raise InputError("--repo needs git, which is not on PATH. Install it.") from None
+
+GITLINK = "160000"
+_TRUNKS = ("HEAD", "main", "master", "trunk", "develop")
+# Git sets these for hooks and aliases. They would aim our commands, and the build's, at the user's checkout.
+_AIMING = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY")
+
+
+@dataclass(frozen=True)
+class Commit:
+    hash: str
+    parents: tuple[str, ...]
+    author: str
+    date: str
+    subject: str
+    body: str
+
+    @property
+    def message(self) -> str:
+        return f"{self.subject}\n{self.body}"
+
+
+@dataclass(frozen=True)
+class Move:
+    """A submodule's step from one pinned commit to another."""
+
+    path: str
+    old: str
+    new: str
+
+
+class History:
+    def __init__(self, path: Path) -> None:
+        for name in _AIMING:
+            os.environ.pop(name, None)
+        if not path.is_dir():
+            raise InputError(f"--repo {path} is not a folder. Give the path of a clone.")
+        self.path = path
+        self.git = git.Git(path.absolute())
+        self.git.update_environment(GIT_LITERAL_PATHSPECS="1", GIT_OPTIONAL_LOCKS="0")
+        self.git.set_persistent_git_options(c=["log.showSignature=false", "core.quotePath=false"])
+        status, found, said = self.git.rev_parse(
+            "--git-common-dir", with_extended_output=True, with_exceptions=False
+        )
+        if status:
+            reason = "" if "not a git repository" in said else f" ({said.partition(chr(10))[0]})"
+            raise InputError(f"{path} is not a git repository{reason}. Give --repo the path of a clone.")
+        self.git_dir = (path / found).resolve()
+        top = self.ask("rev_parse", "--show-toplevel")
+        self.checkout = Path(top) if top else None
+
+    def ask(self, command: str, *arguments: str) -> str:
+        """The output of a command that may well fail, or nothing."""
+        run = getattr(self.git, command)
+        status, output, _ = run(*arguments, with_extended_output=True, with_exceptions=False)
+        return "" if status else str(output)
+
+    def find(self, revision: str) -> str | None:
+        return self.ask("rev_parse", "--verify", "-q", "--end-of-options", f"{revision}^{{commit}}") or None
+
+    def resolve(self, revision: str) -> str:
+        if found := self.find(revision):
+            return found
+        advice = self._shallow or "Check the spelling, or run: git fetch --tags"
+        raise InputError(f"{self.path} has no revision {revision}. {advice}")
+
+    def is_ancestor(self, old: str, new: str) -> bool:
+        return self.ask("merge_base", old, new) == old
+
+    def line(self, old: str, new: str) -> list[str]:
+        """The commits from `old` to `new`, each a parent of the next: the first, where it leads there.
+
+        If `old` is on a branch of its own, the line starts where that branch left.
+        """
+        base = self.ask("merge_base", old, new)
+        if old == new:
+            raise InputError(f"Both ends are the commit {old[:10]}. Give a range with commits in it.")
+        if not base:
+            advice = self._shallow or "Give two commits of one project."
+            raise InputError(f"{old[:10]} and {new[:10]} are unrelated: they share no history. {advice}")
+        if base == new:
+            raise InputError(f"The ends are swapped: {new[:10]} is older than {old[:10]}. Write OLD..NEW.")
+        rows = self.git.rev_list("--ancestry-path", "--parents", f"{base}..{new}").splitlines()
+        parents = {commit: rest for commit, *rest in map(str.split, rows)}
+        if self._shallow and self._cuts & set(self.git.rev_list(f"{base}..{new}").split()):
+            raise InputError(f"Some commits of the range are missing. {self._shallow}")
+        line = [new]
+        while line[-1] != base:
+            line.append(next(each for each in parents[line[-1]] if each in parents or each == base))
+        return line[::-1]
+
+    def branch(self, tip: str, known: str) -> list[str]:
+        """The first parents of `tip` that `known` lacks, oldest first, after the commit they start from."""
+        rows = self.git.rev_list("--first-parent", "--parents", "--reverse", tip, f"^{known}").splitlines()
+        return [*rows[0].split()[1:2], *(row.split()[0] for row in rows)] if rows else []
+
+    def commits(self, *selection: str) -> list[Commit]:
+        text = self.git.log("-z", "--format=%H%n%P%n%an%n%as%n%s%n%b", *selection)
+        rows = (row.split("\n", 5) for row in _printable(text).split("\0") if row)
+        return [Commit(row[0], tuple(row[1].split()), *row[2:]) for row in rows]
+
+    def commit(self, revision: str) -> Commit:
+        return self.commits("-1", revision, "--")[0]
+
+    def moves(self, before: str, after: str) -> list[Move]:
+        fields = self.git.diff_tree("-r", "-z", "--ignore-submodules=none", before, after).split("\0")
+        rows = (
+            (meta.lstrip(":").split(), path) for meta, path in zip(fields[::2], fields[1::2], strict=False)
+        )
+        return [Move(path, meta[2], meta[3]) for meta, path in rows if meta[:2] == [GITLINK, GITLINK]]
+
+    def trunks(self, commit: str) -> list[str]:
+        """The tips of the main branches that hold a commit. A revert on any other may never have landed."""
+        rows = self.git.for_each_ref("--format=%(objectname) %(refname)", "refs/heads", "refs/remotes")
+        refs = [row.split(" ", 1) for row in rows.splitlines()]
+        main = [tip for tip, name in refs if re.sub(r"refs/(heads|remotes/[^/]+)/", "", name) in _TRUNKS]
+        local = [tip for tip, name in refs if name.startswith("refs/heads/")]
+        for tips in (main, [self.find("HEAD"), self.find("@{upstream}"), *local]):
+            if holding := [tip for tip in dict.fromkeys(tips) if tip and self.is_ancestor(commit, tip)]:
+                return holding
+        return []
+
+    def link(self, commit: str) -> str | None:
+        return f"{self.home}/commit/{commit}" if self.home else None
+
+    @cached_property
+    def remote(self) -> str:
+        return self.ask("config", "remote.origin.url") or self.ask("config", "remote.upstream.url")
+
+    @cached_property
+    def home(self) -> str | None:
+        return home_page(self.remote)
+
+    @cached_property
+    def _cuts(self) -> set[str]:
+        file = self.git_dir / "shallow"
+        return set(file.read_text().split()) if file.exists() else set()
+
+    @property
+    def _shallow(self) -> str:
+        return "This is a shallow clone. Run: git fetch --unshallow" if self._cuts else ""
+
+
+def home_page(remote: str) -> str | None:
+    """The web address of a remote, without the user name or token that it may hold."""
+    if "://" not in remote and (short := re.fullmatch(r"(?:[^@/]+@)?([\w.-]+\.\w+):/?(.+)", remote)):
+        remote = f"ssh://{short[1]}/{short[2]}"
+    parts = urlsplit(remote)
+    if parts.scheme not in ("http", "https", "ssh", "git") or not parts.hostname:
+        return None
+    host = parts.netloc.rpartition("@")[2] if parts.scheme.startswith("http") else parts.hostname
+    return f"https://{host}{quote(parts.path.rstrip('/').removesuffix('.git'), safe='/%')}"
+
+
+def _printable(text: str) -> str:
+    """Messages are other people's text: no terminal escapes, and no bytes that can't be printed."""
+    return re.sub(r"[\x01-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]", "", text)

@@ -1,0 +1,50 @@
+"""A judge of the current checkout, for plain `git bisect run`."""
+
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+from oracles.oracle import Verdict
+from reducer.bisect import cache
+from reducer.bisect.commit_bench import run_build
+from reducer.bisect.evidence import Sample, Unavailable
+from reducer.bisect.history import History
+from reducer.bisect.question import Asker, Question, sample_of
+from reducer.bisect.session import builtin_in
+from reducer.bisect.tree_tools import TreeTools
+from reducer.errors import InputError
+
+GOOD, BAD, SKIP = 0, 1, 125
+
+
+def judge(question: Question, build: str | None, runs: int, good_if: Sequence[str]) -> tuple[int, str]:
+    """The exit status, and the reason for it."""
+    goal = question.goal
+    if goal.from_ends:
+        raise InputError(
+            "One commit can't tell which failure is the bug. Name it, with --oracle TEXT or --crash."
+        )
+    if runs < 1 or "" in good_if:
+        raise InputError("--runs takes a positive number, and --good-if a part of a message.")
+    history = History(Path.cwd())
+    tree, commit = history.checkout or Path.cwd(), history.resolve("HEAD")
+    question = question.with_builtin(builtin_in(history, commit, question))
+    samples: list[Sample] = []
+    try:
+        if build is not None:
+            with cache.using(logs := cache.place(cache.SEARCHES, tree.name, history.git_dir, build)):
+                run_build(build, tree, logs / f"build-{commit[:12]}.log")
+        oracle = TreeTools(question, tree, history, build is not None).oracle(commit)
+    except Unavailable as error:
+        return SKIP, f"skip: {error}"
+    with oracle, tempfile.TemporaryDirectory(prefix="reducer-bisect-") as work:
+        asker = Asker(question, Path(work))
+        while len(samples) < runs and all(sample.tested for sample in samples):
+            samples.append(sample := sample_of(asker.ask(oracle)))
+            if goal.is_met_by(sample):
+                return BAD, f"bad: {sample.text}"
+    if any(
+        s.verdict is Verdict.NO_BUG or (s.tested and any(text in s.text for text in good_if)) for s in samples
+    ):
+        return GOOD, f"good: no bug in {len(samples)} runs"
+    return SKIP, f"skip: {'it fails in another way: ' * samples[-1].tested}{samples[-1].text}"

@@ -1,0 +1,73 @@
+"""Which programs a TOOL runs, and what kind of thing each is."""
+
+import re
+import shlex
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from oracles import placeholders, process
+from oracles.environment import Environment
+from oracles.spec import Bug, Tool
+from reducer.errors import InputError
+
+_INTERPRETER = re.compile(r"python[\d.]*|(?:ba|da|z)?sh|perl|ruby|node|java|make|cargo|bazel(?:isk)?|uv")
+_LAUNCHERS = ("env", "timeout", "nice", "time", "exec", "stdbuf", "not", "!")
+MODULES = {"onnxruntime": "onnxruntime", "onnx-checker": "onnx"}
+
+
+class WrongTool(InputError):
+    """The tool that would run is not the version under test."""
+
+
+def commands(bug: Bug, tool: Tool) -> list[list[str]]:
+    """The words of each command, from its program on."""
+    if bug.test is not None:
+        return [[bug.test, "{}"]]
+    if tool.builtin:
+        runs = [["iree-run-module"]] if bug.mismatch or tool.device else []
+        return [["iree-compile"], *runs] if tool.builtin == "iree" else []
+    found = [list(tool.command)] if tool.command else placeholders.shell_commands(tool.shell or "")
+    for words in found:
+        while len(words) > 1 and (words[0] in _LAUNCHERS or re.match(r"-|\w+=|[\d.]+[smh]?$", words[0])):
+            del words[0]
+    return found
+
+
+def rewritten(tool: Tool, changes: Mapping[str, Sequence[str]]) -> Tool:
+    """The tool with some of its words replaced, each by one or more."""
+    if tool.shell is None or not changes:
+        return replace(tool, command=tuple(new for word in tool.command for new in changes.get(word, [word])))
+    spelled = rf"""(?<![^\s|&;(])(['"]?)({"|".join(map(re.escape, changes))})\1(?![^\s|&;)])"""
+    return replace(tool, shell=re.sub(spelled, lambda found: shlex.join(changes[found[2]]), tool.shell))
+
+
+def is_interpreter(program: Path) -> bool:
+    return bool(_INTERPRETER.fullmatch(program.name))
+
+
+def script_text(program: Path) -> str:
+    """The text of a hand-written script. A binary has none, and nor has the stub that pip makes for one."""
+    with program.open("rb") as file:
+        text = file.read(1 << 16).decode(errors="replace")
+    is_stub = re.search(r"(?m)^from [\w.]+ import (\w+)\n(?:.*\n){1,8} +sys\.exit\(\1\(\)\)\s*\Z", text)
+    return text if text.startswith("#!") and not is_stub else ""
+
+
+def origins(python: Path, modules: list[str], env: Environment, from_cwd: bool = False) -> dict[str, Path]:
+    """The file that each module would be imported from. Those that are missing are left out."""
+    script = (
+        "import importlib.util, sys\n"
+        f"sys.path[:] = [each for each in sys.path if each or {from_cwd}]\n"
+        "for name in sys.argv[1:]:\n"
+        "    try: print(name, importlib.util.find_spec(name).origin)\n"
+        "    except Exception: pass"
+    )
+    run = process.run([python, "-c", script, *modules], process.Limits(60), cwd=env.cwd, env=env.variables())
+    rows = (line.partition(" ") for line in run.stdout.splitlines())
+    return {name: env.cwd / origin for name, _, origin in rows if name in modules and origin != "None"}
+
+
+def is_within(path: Path, folder: Path) -> bool:
+    """A link counts where it stands, as a virtual environment's `python` must."""
+    return (path.parent.resolve() / path.name).is_relative_to(folder.resolve())

@@ -1,0 +1,115 @@
+"""What is asked of every version: a file, a BUG and a TOOL, from the command line and the report."""
+
+from dataclasses import asdict, dataclass, fields, replace
+from pathlib import Path
+from typing import Any
+
+from oracles.failure import Failure
+from oracles.oracle import Oracle, Outcome
+from oracles.process import Limits
+from oracles.spec import Bug, Tool
+from reducer import files, report, subject
+from reducer.bisect.evidence import Goal, Sample
+from reducer.errors import InputError
+
+
+@dataclass(frozen=True)
+class Question:
+    file: Path
+    bug: Bug
+    tool: Tool
+    inputs: Path | None = None
+    seconds: float = 600.0
+    failure: Failure | None = None  # the one that a reduction kept
+    tool_is_stored: bool = False  # its paths are those of the reduction, and not meant for this search
+    report: Path | None = None
+
+    @property
+    def is_onnx(self) -> bool:
+        return files.is_onnx(self.file)
+
+    @property
+    def goal(self) -> Goal:
+        if not self.bug.is_unnamed or self.bug.any_match:
+            return Goal()
+        return Goal(self.failure.signature) if self.failure else Goal(from_ends=True)
+
+    @property
+    def key(self) -> list[object]:
+        """Everything that a verdict depends on, but for the version."""
+        read = [self.file, self.inputs, Path(self.bug.test) if self.bug.test else None]
+        digests = [files.digest(path) for path in read if path and path.is_file()]
+        return [digests, self.file.suffix, asdict(self.bug), asdict(self.tool), self.seconds]
+
+    def with_builtin(self, builtin: str) -> "Question":
+        named = self.tool.is_named or self.bug.test is not None
+        return self if named else replace(self, tool=replace(self.tool, builtin=builtin))
+
+
+class Asker:
+    """Puts a question to one oracle after another, with the same data."""
+
+    def __init__(self, question: Question, work: Path) -> None:
+        self._question, self._work = question, work
+        self._prepared: tuple[Path, Path | None] | None = None
+
+    def ask(self, oracle: Oracle) -> Outcome:
+        question = self._question
+        if self._prepared is None:
+            self._prepared = question.file, question.inputs
+            if oracle.runner.needs_inputs or (question.is_onnx and question.file.suffix.lower() != ".onnx"):
+                self._prepared = subject.runnable(question.file, oracle.tool, question.inputs, self._work)
+        return oracle.check(*self._prepared, Limits(question.seconds))
+
+
+def sample_of(outcome: Outcome) -> Sample:
+    if (failure := outcome.failure) is None:
+        return Sample(outcome.verdict, text=outcome.reason)
+    names = [failure.op, failure.source, *(frame.name for frame in failure.frames[:6])]
+    return Sample(outcome.verdict, failure.signature, failure.summary, tuple(filter(None, names)))
+
+
+def pose(
+    file: Path, bug: Bug, tool: Tool, named: Path | None, inputs: Path | None, seconds: float
+) -> Question:
+    """What the command line leaves out comes from the report, `named` or beside the file."""
+    files.require_readable(file)
+    if not 0 < seconds < float("inf"):
+        raise InputError("--timeout takes a positive number of seconds.")
+    source = named or files.report_of(file)
+    stored = report.read(source) if named or _is_report(source) else {}
+    if bug.test is not None and tool.is_named:
+        raise InputError("A --test script runs the tool itself. Drop the command, --shell or --with.")
+    bug, tool = subject.with_placeholders(bug, tool, file)
+    tool_is_stored = bool(stored) and not tool.is_named and bug.test is None
+    if tool_is_stored:
+        tool = replace(report.tool_of(stored), **_given(tool))
+    failure = None
+    if bug.is_unnamed and stored and not (tool.is_named and report.bug_of(stored).test):
+        bug, failure = replace(report.bug_of(stored), **_given(bug)), report.failure_of(stored)
+    if inputs is None:
+        kept = source.parent / str(stored["inputs"]) if stored.get("inputs") else None
+        inputs = next((each for each in (kept, files.inputs_of(file)) if each and each.exists()), kept)
+    if inputs:
+        files.require_readable(inputs)
+    # A control keeps a reduction's candidates honest. Here the file is fixed, and the tools on PATH change.
+    bug = replace(bug, control=None)
+    return Question(
+        file.absolute(), bug, tool, inputs and inputs.absolute(), seconds, failure, tool_is_stored,
+        source if stored else None,
+    )  # fmt: skip
+
+
+def _is_report(path: Path) -> bool:
+    """`model.json` may be a model's own configuration. A damaged report of ours is still an error."""
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        head = file.read(1 << 16)
+    return b'"format"' in head and (b'"bug"' in head or ".reduced" in path.name)
+
+
+def _given(spec: Bug | Tool) -> dict[str, Any]:
+    blank = type(spec)()
+    values = {field.name: getattr(spec, field.name) for field in fields(spec)}
+    return {name: value for name, value in values.items() if value != getattr(blank, name)}

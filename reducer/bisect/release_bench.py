@@ -1,0 +1,158 @@
+"""Runs releases, each in its own environment, and makes sure that no other copy of the tool does."""
+
+import contextlib
+import os
+import re
+import shlex
+import shutil
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Self
+
+from oracles.environment import Environment
+from oracles.oracle import Oracle, Outcome, Verdict
+from oracles.spec import Tool
+from reducer.bisect import packages, programs
+from reducer.bisect.bench import Workbench
+from reducer.bisect.environments import Environments, Installed
+from reducer.bisect.evidence import Unavailable
+from reducer.bisect.index import Release
+from reducer.bisect.programs import WrongTool
+from reducer.bisect.question import Question
+from reducer.bisect.search import Step
+from reducer.bisect.sources import Sources
+from reducer.errors import InputError
+
+
+class ReleaseBench(Workbench):
+    unit = "release"
+
+    def __init__(self, question: Question, line: Sequence[Release], sources: Sources) -> None:
+        self.package = packages.family(line[-1].package)[-1]
+        super().__init__(question, self.package, self.package, packages.PYTHON)
+        self.releases = {release.name: release for release in line}
+        others = packages.counterparts(self.package, sources)
+        self._environments = Environments(
+            sources, lambda r: packages.requirements(r, others, question.bug, question.tool, question.is_onnx)
+        )
+        self._programs: set[str] = set()  # of any release so far
+        if packages.builtin_for(self.package) == "iree":
+            folders = Environment().path.split(os.pathsep)
+            self._programs = {path.name for folder in folders for path in Path(folder).glob("iree-*")}
+
+    def __enter__(self) -> Self:
+        super().__enter__()
+        self._resources.callback(self._environments.close)
+        return self
+
+    @property
+    def untestable(self) -> dict[str, str]:
+        reason = f"it has no wheel for {packages.PYTHON} on this machine"
+        return {name: reason for name, release in self.releases.items() if release.wheel is None}
+
+    def describe(self, version: str) -> str:
+        return version
+
+    def key(self, version: str) -> str:
+        return f"{version} {self.releases[version].wheel}"
+
+    def begin(self, step: Step) -> None:
+        super().begin(step)
+        wanted = (self.releases[version] for version in (step.version, *step.upcoming))
+        self._environments.prefetch([release for release in wanted if release.wheel])
+
+    def commits_of(self, version: str) -> list[str]:
+        """The hashes that a release says it was built from."""
+        with contextlib.suppress(Unavailable), self._environments.using(self.releases[version]) as installed:
+            return installed.commits
+        return []
+
+    def prepare(self, version: str, resources: contextlib.ExitStack) -> Oracle:
+        installed = resources.enter_context(self._environments.using(self.releases[version]))
+        self._programs |= installed.programs
+        tool = self._looked_up(installed)
+        env = Environment(tool.python, first=(installed.bin, self._stand_ins(installed)))
+        self._require_own(tool, env, installed)
+        oracle = None
+        try:
+            oracle = Oracle(self.question.bug, tool, is_onnx=self.question.is_onnx, env=env)
+            if tool.builtin:
+                oracle.runner.versions()  # fails if the package does not import
+        except InputError as error:
+            if oracle:
+                oracle.runner.close()
+            raise Unavailable(str(error)) from None
+        return oracle
+
+    def checked(self, outcome: Outcome) -> Outcome:
+        missed = self.work / "missed"
+        if not missed.exists():
+            return outcome
+        name = missed.read_text().strip()
+        missed.unlink()
+        return Outcome(Verdict.COULD_NOT_TEST, reason=f"this release has no {name}")
+
+    def _looked_up(self, installed: Installed) -> Tool:
+        """The tool in this environment. A report's paths lead to the one that was reduced with."""
+        question = self.question
+        words = [words[0] for words in programs.commands(question.bug, question.tool)]
+        ours = [
+            w for w in words if Path(w).name in self._programs or re.fullmatch(r"python[\d.]*", Path(w).name)
+        ]
+        changes = {w: [re.sub(r"^python.*", "python", Path(w).name)] for w in ours if question.tool_is_stored}
+        return replace(programs.rewritten(question.tool, changes), python=str(installed.bin / "python"))
+
+    def _stand_ins(self, installed: Installed) -> Path:
+        """A folder that hides every other copy of the programs that this release lacks, even from scripts."""
+        folder = self.work / "stand-ins"
+        shutil.rmtree(folder, ignore_errors=True)
+        folder.mkdir()
+        for name in self._programs:
+            if not (installed.bin / name).exists():
+                record = f"echo {shlex.quote(name)} > {shlex.quote(str(self.work / 'missed'))}"
+                (folder / name).write_text(f"#!/bin/sh\n{record}\nexit 127\n")
+                (folder / name).chmod(0o755)
+        return folder
+
+    def _require_own(self, tool: Tool, env: Environment, installed: Installed) -> None:
+        bug, package = self.question.bug, self.package
+        commands = programs.commands(bug, tool)
+        if tool.builtin:
+            used = {tool.builtin}
+            if tool.builtin == "iree" and self.question.is_onnx:
+                used |= {"onnx-checker", *(["onnxruntime"] if bug.mismatch else [])}
+            if packages.builtin_for(package) not in used:
+                raise WrongTool(
+                    f"--with {tool.builtin} does not use {package}. Name a tool that does, after --."
+                )
+        elif not [words for words in commands if self._may_be_own(words[0], env, installed)]:
+            env.program(commands[0][0])
+            raise WrongTool(
+                f"{env.find(commands[0][0])} would run, which is no part of the {package} under test. "
+                f"Run one of its own programs: {', '.join(sorted({*installed.programs, 'python'}))}."
+            )
+        from_cwd = any(word in ("-c", "-m") for words in commands for word in words[1:3])
+        found = programs.origins(installed.bin / "python", installed.modules, env, from_cwd)
+        for module, origin in found.items():
+            if not programs.is_within(origin, installed.root):
+                raise WrongTool(
+                    f"{module} would be imported from {origin.parent}, and not from the release under test. "
+                    "Take that off PYTHONPATH, or run from another folder."
+                )
+
+    def _may_be_own(self, word: str, env: Environment, installed: Installed) -> bool:
+        program = env.find(f"./{word}" if word == self.question.bug.test and Path(word).is_file() else word)
+        if program is None:
+            return False
+        if program.parent in env.first:
+            return True
+        text = programs.script_text(program)
+        named = [str(program), *re.findall(r"(?m)(?:^#!|^\s*|[|&;(=]\s*|exec )\"?(/[\w./+-]+)", text)]
+        for path in map(Path, named):
+            if path.name in self._programs or re.fullmatch(r"python[\d.]*", path.name):
+                raise WrongTool(
+                    f"{path} would run, and not the release under test. Name it plain {path.name}"
+                    + (f", in {word}." if path != program else ".")
+                )
+        return bool(text) or programs.is_interpreter(program)

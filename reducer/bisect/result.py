@@ -1,0 +1,135 @@
+"""What a bisection found, as the fields of a report."""
+
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Version:
+    """A commit or a release, as people know it."""
+
+    id: str
+    subject: str = ""
+    author: str = ""
+    date: str = ""
+    link: str | None = None
+
+    @property
+    def short(self) -> str:
+        return self.id[:10] if self.author else self.id
+
+
+@dataclass(frozen=True)
+class Submodule:
+    path: str
+    old: str
+    new: str
+    link: str | None
+    culprit: Version | None
+    candidates: tuple[Version, ...]
+    note: str
+
+
+@dataclass(frozen=True)
+class Change:
+    """The place where the bug comes, or goes."""
+
+    before: Version
+    culprit: Version | None
+    candidates: tuple[Version, ...]  # where skips hide the culprit
+    skips: dict[str, str]  # why each was skipped
+    failure_before: str
+    failure_after: str
+    only_changed: bool = False  # the bug gave way to a failure that was not there before it
+    merge: Version | None = None  # the one that brought the culprit
+    submodules: tuple[Submodule, ...] = ()
+
+
+@dataclass(frozen=True)
+class Suspect:
+    commit: Version
+    reasons: tuple[str, ...]
+    verdict: str = "untested"
+    reverted_by: Version | None = None
+    relanded_by: Version | None = None
+
+
+@dataclass
+class Result:
+    """Filled in as the search goes, so that an error or Ctrl-C late on loses nothing."""
+
+    old: str
+    new: str
+    package: str | None
+    repo: str | None
+    command: str
+    failure: str = ""
+    appears: Change | None = None
+    goes: Change | None = None
+    releases: dict[str, Change] = field(
+        default_factory=dict
+    )  # the two above, before commits took their place
+    reverted_by: Version | None = None
+    relanded_by: Version | None = None
+    reverts_of: Version | None = None  # the culprit or, where the bug was never seen, a suspect
+    suspects: list[Suspect] = field(default_factory=list)
+    suspects_among: str = ""
+    tested: dict[str, str] = field(default_factory=dict)
+    left: tuple[str, ...] = ()  # of a search that was interrupted
+    steps: int = 0
+    stopped: str = ""  # why no culprit can be named
+    notes: list[str] = field(default_factory=list)
+    logs: str | None = None
+
+    @property
+    def changes(self) -> list[Change]:
+        return [change for change in (self.appears, self.goes) if change]
+
+    @property
+    def is_answered(self) -> bool:
+        return not self.stopped and bool(self.changes) and self.changes[0].culprit is not None
+
+    @property
+    def summary(self) -> str:
+        parts = []
+        if self.appears:
+            parts.append(f"broken {_by(self.appears)}")
+        elif self.reverts_of:
+            parts.append(f"the bug was not seen; untested suspect {self.reverts_of.short}")
+        if self.reverted_by:
+            parts.append(f"reverted by {self.reverted_by.short}")
+        if self.goes and self.goes.only_changed:
+            parts.append(f"the failure changed {_by(self.goes).replace('by ', 'in ', 1)}")
+        elif self.goes and not (self.reverted_by and self.goes.culprit == self.reverted_by):
+            parts.append(f"fixed {_by(self.goes)}")
+        if self.relanded_by:
+            parts.append(f"relanded by {self.relanded_by.short}")
+        return ", ".join(parts) or self.stopped
+
+    def fields(self) -> dict[str, Any]:
+        fixed = self.goes if self.goes and not self.goes.only_changed else None
+        hidden = next((change.candidates for change in self.changes if change.candidates), ())
+        details = {name: value for name, value in asdict(self).items() if name not in ("left", "steps")}
+        return {
+            "first_bad": _id(self.appears and self.appears.culprit),
+            "first_fixed": _id(fixed and fixed.culprit),
+            "reverted_by": _id(self.reverted_by),
+            "relanded_by": _id(self.relanded_by),
+            "candidates": [each.id for each in hidden] or list(self.left),
+            "suspects": [suspect.commit.id for suspect in self.suspects],
+            "steps": self.steps,
+            "bisection": {"summary": self.summary, **details},
+        }
+
+
+def _id(version: Version | Change | None) -> str | None:
+    return version.id if isinstance(version, Version) else None
+
+
+def _by(change: Change) -> str:
+    if change.culprit:
+        return f"{'by' if change.culprit.author else 'in'} {change.culprit.short}"
+    first, last = change.candidates[0], change.candidates[-1]
+    return (
+        f"{'by' if first.author else 'in'} one of {len(change.candidates)} from {first.short} to {last.short}"
+    )

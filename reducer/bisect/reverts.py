@@ -1,0 +1,117 @@
+"""Finds a commit's revert and reland, from messages and from patches."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from reducer.bisect import patches
+from reducer.bisect.history import Commit, History
+from reducer.bisect.patches import Change
+
+MOST_PATCHES = 400  # later commits to the same files that are compared
+_TAG = r"(?:\[[^\]]*\]:? *|[\w/-]+: )*"
+_REVERT = re.compile(rf"(?i){_TAG}(?:revert(?:s|ed|ing)?|back ?out|roll ?back)\b")
+_RELAND = re.compile(rf"""(?i){_TAG}(?:re-?(?:land|apply|commit|submit)|roll ?forward|revert ["']?revert)""")
+_NUMBER = re.compile(r" *\(#(\d+)\)$")
+
+
+@dataclass(frozen=True)
+class Fate:
+    reverted_by: str | None = None
+    relanded_by: str | None = None
+
+
+def fate(history: History, culprit: str, new: str) -> Fate:
+    """What became of a commit, up to `new` and on the main branches beyond it."""
+    tips = [new, *history.trunks(culprit)]
+    commit, changes = history.commit(culprit), _changes(history, culprit)
+    later, patched = _after(history, culprit, tips, changes)
+    undone = patches.Patch(culprit, changes).inverse
+    for revert in later:
+        if says_reverts(revert, commit) or _alike(undone, patched.get(revert.hash), 0.8, 0.8):
+            later, patched = _after(history, revert.hash, tips, changes)
+            relands = (c for c in later if _relands(c, commit, revert, changes, patched.get(c.hash)))
+            return Fate(revert.hash, next((reland.hash for reland in relands), None))
+    return Fate()
+
+
+def first_landing(history: History, culprit: str, line: Sequence[str]) -> str | None:
+    """The earlier commit of `line` that `culprit` relands, if there is one."""
+    changes = _changes(history, culprit)
+    if not changes:
+        return None
+    selection = ("--first-parent", f"-{MOST_PATCHES}", f"{line[0]}..{culprit}^", "--", *_files(changes))
+    alike = [p.commit for p in patches.read(history, *selection) if _alike(p.changes, changes, 0.3, 0.3)]
+    return next((c for c in alike if c in line and fate(history, c, culprit).relanded_by == culprit), None)
+
+
+def may_revert(commit: Commit) -> bool:
+    return bool(_REVERT.match(commit.subject)) or "this reverts" in commit.body.lower()
+
+
+def says_reverts(later: Commit, commit: Commit) -> bool:
+    if not may_revert(later) or re.search(r"(?i)\bpart(?:ial(?:ly)?|s? of)\b", _unquoted(later.subject)):
+        return False
+    if hashes := re.findall(r"(?i)\bThis reverts (?:commit\s+)?([0-9a-f]{7,64})\b", later.body):
+        if any(map(commit.hash.startswith, hashes)):
+            return True
+        # The hash may be that of the same change on another branch, but then the subject is the same.
+        return _quotes(later, commit) and not _RELAND.match(later.subject)
+    if _RELAND.match(later.subject) or not _REVERT.match(later.subject):
+        return False
+    claims = "\n".join([later.subject, *re.findall(r"(?im)^(?:This )?reverts .*", later.body)])
+    return _quotes(later, commit) or _cites(claims, commit)
+
+
+def _relands(
+    later: Commit, commit: Commit, revert: Commit, changes: set[Change], its: set[Change] | None
+) -> bool:
+    if says_reverts(later, revert) or _alike(changes, its, 0.7, 0.5):
+        return True
+    if _RELAND.match(later.subject):
+        cited = _cites(later.message, commit) or _cites(later.message, revert)
+        return cited or _title(commit) in later.subject or _alike(changes, its, 0.3, 0.1)
+    return _title(later) == _title(commit) and _alike(changes, its, 0.3, 0.1)
+
+
+def _after(
+    history: History, start: str, tips: list[str], changes: set[Change]
+) -> tuple[list[Commit], dict[str, set[Change]]]:
+    """The descendants of a commit, oldest first, and the patches of the first that touch the same files."""
+    selection = ("--ancestry-path", "--no-merges", "--reverse", "--topo-order", *tips, f"^{start}", "--")
+    touching = history.git.rev_list("--full-history", *selection, *_files(changes)).split() if changes else []
+    read = patches.read(history, "--no-walk", *touching[:MOST_PATCHES], "--") if touching else ()
+    return history.commits(*selection), {patch.commit: patch.changes for patch in read}
+
+
+def _changes(history: History, commit: str) -> set[Change]:
+    return next(iter(patches.read(history, "-1", commit, "--"))).changes
+
+
+def _files(changes: set[Change]) -> list[str]:
+    return patches.Patch("", changes).files[:200]
+
+
+def _alike(wanted: set[Change], found: set[Change] | None, of_wanted: float, of_found: float) -> bool:
+    shared = len(wanted & found) if found else 0
+    return shared > 0 and shared >= max(of_wanted * len(wanted), of_found * len(found or ()))
+
+
+def _title(commit: Commit) -> str:
+    return _NUMBER.sub("", commit.subject)
+
+
+def _unquoted(subject: str) -> str:
+    return re.sub(r'".*"', "", subject)
+
+
+def _quotes(later: Commit, commit: Commit) -> bool:
+    quoted = re.search(r'"(.*)"', later.subject)
+    return bool(quoted and quoted[1] in (commit.subject, _title(commit)))
+
+
+def _cites(text: str, commit: Commit) -> bool:
+    number = _NUMBER.search(commit.subject)
+    if number and re.search(rf"(?:#|/pull/){number[1]}\b", text):
+        return True
+    return any(map(commit.hash.startswith, re.findall(r"\b[0-9a-f]{7,64}\b", text)))

@@ -1,0 +1,103 @@
+"""Ranks the commits of a range by how much they have to do with a repro. It runs nothing."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from reducer.bisect import patches, reverts
+from reducer.bisect.clues import Clue
+from reducer.bisect.history import Commit, History
+from reducer.bisect.patches import Patch
+
+# Where a commit names a clue, and how much that says.
+_PLACES = {"subject": 3.0, "message": 1.5, "diff": 1.0, "tests": 0.3}
+_NOT_CODE = re.compile(
+    r"(?i)(?:^|/)(?:\w*tests?\w*|docs?|samples|benchmarks?)/|_test\.|\.(?:md|rst|json|ya?ml|mlir)$"
+)
+_WORD = re.compile(r"\w+(?:[.-]\w+)*")
+_USUAL_LINES = 150
+_REVERTED = 2.0  # of the score: a bug that shows at neither end was most often reverted
+
+
+@dataclass(frozen=True)
+class Suspect:
+    commit: str
+    score: float
+    reasons: tuple[str, ...]
+    reverted_by: str | None = None  # within the range
+
+
+def rank(history: History, line: Sequence[str], clues: Sequence[Clue], sought: str) -> list[Suspect]:
+    """The likeliest first. `sought` is "regression", "fix" or "window". Commits with no clue are left out."""
+    selection = ("--first-parent", f"{line[0]}..{line[-1]}", "--")
+    members = set(line[1:])
+    commits = {
+        commit.hash: commit for commit in reversed(history.commits(*selection)) if commit.hash in members
+    }
+    found: dict[str, dict[Clue, str]] = {}
+    sizes: dict[str, int] = {}
+    undoes: dict[int, str] = {}
+    reverted = _reverted_in_words(list(commits.values()))
+    for patch in patches.read(history, "--reverse", *selection):
+        if patch.commit in commits and patch.changes:
+            found[patch.commit] = _mentions(commits[patch.commit], patch, clues)
+            sizes[patch.commit] = sum(not _NOT_CODE.search(file) for file, _, _ in patch.changes)
+            if undone := undoes.get(hash(frozenset(patch.changes))):
+                reverted.setdefault(undone, patch.commit)
+            undoes[hash(frozenset(patch.inverse))] = patch.commit
+    # A clue that few commits name says more.
+    counts = Counter(clue for mentions in found.values() for clue in mentions)
+    worth = {clue: clue.weight * math.log(1 + len(commits) / count) for clue, count in counts.items()}
+    suspects = []
+    for commit, mentions in found.items():
+        # A large change names much by chance.
+        dilution = math.sqrt(max(1, sizes[commit] / _USUAL_LINES))
+        points = {
+            f"its {place} name{'' if place == 'tests' else 's'} {clue.label}":
+                worth[clue] * _PLACES[place] / (dilution if place in ("diff", "tests") else 1)
+            for clue, place in mentions.items()
+        }  # fmt: skip
+        revert = reverted.get(commit)
+        for clue, place in found.get(revert or "", {}).items():
+            if clue.phrase and place in ("subject", "message") and sought != "fix":
+                points[f"its revert quotes {clue.label}"] = worth[clue] * _PLACES[place]
+        reasons = sorted(points, key=lambda reason: -points[reason])
+        score = sum(points[reason] / n for n, reason in enumerate(reasons, 1))
+        if revert and sought == "window":
+            score, reasons = score * _REVERTED + 1, [*reasons[:2], "it was reverted within the range"]
+        elif commit in reverted.values() and sought != "fix":
+            score /= 2
+        if score:
+            suspects.append(Suspect(commit, score, tuple(reasons[:3]), revert))
+    return sorted(suspects, key=lambda suspect: -suspect.score)
+
+
+def _reverted_in_words(commits: Sequence[Commit]) -> dict[str, str]:
+    found: dict[str, str] = {}
+    for n, later in enumerate(commits):
+        if reverts.may_revert(later):
+            for commit in commits[:n]:
+                if reverts.says_reverts(later, commit):
+                    found.setdefault(commit.hash, later.hash)
+    return found
+
+
+def _mentions(commit: Commit, patch: Patch, clues: Sequence[Clue]) -> dict[Clue, str]:
+    """The weightiest place where a commit names each clue."""
+    lines: dict[bool, list[str]] = {False: list(patch.scopes), True: []}
+    aside = {file: bool(_NOT_CODE.search(file)) for file in patch.files}
+    for file, _, text in patch.changes:
+        lines[aside[file]].append(text)
+    for file in aside:
+        lines[aside[file]].append(file)
+    texts = (commit.subject, commit.body, "\n".join(lines[False]), "\n".join(lines[True]))
+    mentions: dict[Clue, str] = {}
+    for place, text in zip(_PLACES, texts, strict=True):
+        words = set(_WORD.findall(text))
+        words |= {part for word in words if "." in word for part in word.split(".")}
+        for clue in clues:
+            if (clue.phrase and clue.phrase in text) or not words.isdisjoint(clue.words):
+                mentions.setdefault(clue, place)
+    return mentions

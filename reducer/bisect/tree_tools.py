@@ -1,0 +1,150 @@
+"""Finds the tool in a commit's tree, and makes sure that it is that commit's."""
+
+import os
+import re
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from oracles.command import program_version
+from oracles.environment import Environment
+from oracles.oracle import Oracle
+from oracles.spec import Bug, Tool
+from reducer.bisect import programs
+from reducer.bisect.evidence import Unavailable
+from reducer.bisect.history import History
+from reducer.bisect.programs import WrongTool
+from reducer.bisect.question import Question
+from reducer.errors import InputError
+
+_FOLDERS = (".", "*", "*/bin", "*/tools", "*/*/bin", "*/*/tools")
+_ADVICE = "Build it inside the tree, and name it by its path from the tree's root, such as build/bin/tool."
+Stamp = list[tuple[str, int, int]]
+
+
+@dataclass
+class TreeTools:
+    question: Question
+    tree: Path
+    history: History  # the user's
+    builds: bool
+    unproven: str = ""  # a script or interpreter outside the tree, which may or may not use it
+    _was_inside: dict[str, bool] = field(default_factory=dict)
+    _stamps: dict[str, Stamp] = field(default_factory=dict)
+
+    def oracle(self, commit: str) -> Oracle:
+        built = self._executables()
+        bug, tool = self._looked_up(built)
+        commands = programs.commands(bug, tool)
+        env = Environment(tool.python, self.tree, self._folders(commands, tool, built))
+        try:
+            found = {words[0]: path for words in commands if (path := env.find(words[0]))}
+            if module := programs.MODULES.get(tool.builtin or ""):
+                found = programs.origins(env.interpreter(module), [module], env)
+            self._require_own(commit, found, commands)
+            return Oracle(bug, tool, is_onnx=self.question.is_onnx, env=env)
+        except WrongTool:
+            raise
+        except InputError as error:
+            raise Unavailable(f"the tool can't run from the root of its tree: {error}") from None
+
+    def require_change(self, old: str, new: str) -> None:
+        """A tool outside the tree is the version under test only if the build replaces it."""
+        if (stamp := self._stamps.get(old)) and stamp == self._stamps.get(new):
+            raise WrongTool(
+                f"{stamp[0][0]} ran at both ends, and the build did not change it, so it is not the version "
+                f"under test. {_ADVICE}"
+            )
+
+    def _executables(self) -> dict[str, Path]:
+        """By name. Of two with one name, the one that was built last."""
+        folders = [
+            self.tree,
+            *(folder for pattern in _FOLDERS[1:] for folder in self.tree.glob(f"{pattern}/")),
+        ]
+        paths = (path for folder in folders if folder.is_dir() for path in folder.iterdir())
+        found = [path for path in paths if path.is_file() and os.access(path, os.X_OK)]
+        return {path.name: path for path in sorted(found, key=lambda path: path.lstat().st_mtime)}
+
+    def _looked_up(self, built: dict[str, Path]) -> tuple[Bug, Tool]:
+        bug, tool = self.question.bug, self.question.tool
+        if bug.test is not None:
+            return replace(bug, test=self._tree_or_here(bug.test)), tool
+        changes = {}
+        for words in programs.commands(bug, tool):
+            for word in words[: 2 if programs.is_interpreter(Path(words[0])) else 1]:
+                twin = self._twin(word)
+                if self.question.tool_is_stored and os.sep in word and not self._in_tree(word):
+                    twin = twin or built.get(Path(word).name)
+                    changes[word] = [str(twin or word)]
+                elif twin and Path(word).is_absolute():
+                    raise WrongTool(
+                        f"{word} is in your own checkout, so it is not the version under test. "
+                        f"Name it by its path from the tree's root: ./{twin.relative_to(self.tree)}"
+                    )
+        python = tool.python and self._tree_or_here(tool.python)
+        return bug, replace(programs.rewritten(tool, changes), python=python)
+
+    def _twin(self, word: str) -> Path | None:
+        """The tree's copy of a file in the user's checkout."""
+        path, checkout = Path(word).absolute(), self.history.checkout
+        if checkout and checkout != self.tree and programs.is_within(path, checkout):
+            twin = self.tree / (path.parent.resolve() / path.name).relative_to(checkout.resolve())
+            return twin if twin.is_file() else None
+        return None
+
+    def _tree_or_here(self, word: str) -> str:
+        places = (self.tree / word, Path(word).absolute())
+        return str(next((place for place in places if place.exists()), word))
+
+    def _in_tree(self, word: str) -> bool:
+        path = self.tree / word
+        return bool(word) and os.path.exists(path) and programs.is_within(path, self.tree)
+
+    def _folders(self, commands: list[list[str]], tool: Tool, built: dict[str, Path]) -> tuple[Path, ...]:
+        """Those of the tree that hold a program which the tool, or its script, names with no folder."""
+        names = [words[0] for words in commands]
+        for script in (self.tree / name for name in list(names) if os.sep in name):
+            text = programs.script_text(script) if script.is_file() else ""
+            names += re.findall(r"(?<![\w/.-])[\w.+-]+", text)
+        if tool.builtin and not tool.python:
+            names.append("python")
+        return tuple(dict.fromkeys(built[name].parent for name in names if name in built))
+
+    def _require_own(self, commit: str, found: dict[str, Path], commands: list[list[str]]) -> None:
+        outside = {name: path for name, path in found.items() if not programs.is_within(path, self.tree)}
+        for name in found:
+            if self._was_inside.setdefault(name, name not in outside) == (name in outside):
+                if name in outside:
+                    raise Unavailable(f"its tree has no {name}")
+                raise WrongTool(f"An earlier step ran a {name} from outside its tree. {_ADVICE}")
+        for path in outside.values():
+            self._require_commit(path, commit)
+        arguments = (word.rpartition("=")[2] for words in commands for word in words[1:])
+        if len(outside) < len(found) or any(map(self._in_tree, arguments)):
+            return
+        if not outside or any(os.sep in words[0] and words[0] not in found for words in commands):
+            return  # the tool is missing, which its run will say
+        for name, path in outside.items():
+            by_hand = os.sep in name or self.question.bug.test is not None
+            if programs.is_interpreter(path) or (by_hand and programs.script_text(path)):
+                self.unproven = str(path)
+                return
+        if not self.builds and self.tree != self.history.checkout:
+            raise WrongTool(
+                f"{next(iter(outside.values()))} would run, which is not in the commit's tree, so it is not "
+                "the version under test. Give --build CMD, and name the tool by its path in the tree."
+            )
+        stats = {str(path): path.stat() for path in outside.values()}
+        self._stamps[commit] = [(path, stat.st_ino, stat.st_ctime_ns) for path, stat in stats.items()]
+
+    def _require_commit(self, program: Path, commit: str) -> None:
+        """Compilers name the commit that they were built from. Scripts may take `--version` for a file."""
+        if re.search(r"-(?:compile|opt|translate)(?:-\d+)?$", program.name) and not programs.script_text(
+            program
+        ):
+            for named in re.findall(r"\b[0-9a-f]{40}\b", program_version(program)):
+                if not commit.startswith(named) and self.history.find(named):
+                    raise WrongTool(
+                        f"{program} would run. It was built from {named[:10]}, and not from {commit[:10]}, "
+                        f"the version under test. {_ADVICE}"
+                    )

@@ -1,0 +1,136 @@
+"""A checkout of our own, with submodules at their pinned commits.
+
+It borrows the user's objects as an alternate. `git worktree add` would write to the user's repository.
+"""
+
+import os
+import posixpath
+import shutil
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from oracles import process
+from reducer.bisect.evidence import Unavailable
+from reducer.bisect.history import GITLINK, History, git
+
+
+@dataclass(frozen=True)
+class Submodule:
+    name: str
+    path: str
+    url: str
+    commit: str
+
+
+class Worktree:
+    def __init__(self, path: Path, source: History | None, url: str = "") -> None:
+        """`source` is the user's copy of the repository, if there is one. `url` has what that lacks."""
+        self.path, self._source, self._url = path, source, url
+        self._children: dict[str, Worktree] = {}
+        self._unreachable = False
+        path.mkdir(parents=True, exist_ok=True)
+        hashes = [f"--object-format={source.git.rev_parse('--show-object-format')}"] if source else []
+        # The caller holds this worktree, so any lock is that of a git that was interrupted.
+        for lock in (path / ".git").glob("*.lock"):
+            lock.unlink()
+        git.Git(path).init("-q", *hashes)
+        self.history = History(path)
+        if source:
+            self._borrow(source)
+        if not self.history.find("HEAD"):  # the user's `git gc` may have dropped the commit we were left at
+            self.history.git.symbolic_ref("HEAD", "refs/heads/none")
+        if url:
+            self.history.git.config("remote.origin.url", url)
+
+    def checkout(self, commit: str, pins: Mapping[str, str] | None = None) -> None:
+        """Files that git does not track stay, so that builds are incremental. `pins` overrides submodules."""
+        self.fetch(commit)
+        wanted = {each.path: each for each in self._submodules(commit)}
+        for gone in self._submodules("HEAD"):
+            if gone.path not in wanted:
+                self._children.pop(gone.path, None)
+                shutil.rmtree(self.path / gone.path, ignore_errors=True)
+        try:
+            self.history.git.checkout("-q", "--force", "--detach", "--no-recurse-submodules", commit)
+        except git.GitCommandError as error:
+            raise Unavailable(f"git can't check it out: {' '.join(error.stderr.split())}") from None
+        if wanted:
+            self.history.ask("submodule", "init")  # builds ask `git submodule status` whether they are there
+        for path, submodule in wanted.items():
+            child = self._child(submodule)
+            try:
+                child.checkout((pins or {}).get(path, submodule.commit))
+            except Unavailable as error:
+                # One that the user does without, and that was never here, is for the build to miss.
+                if child._source or child.history.find("HEAD"):
+                    raise Unavailable(f"submodule {path}: {error}") from None
+
+    def submodule(self, commit: str, path: str) -> "Worktree | None":
+        return next((self._child(each) for each in self._submodules(commit) if each.path == path), None)
+
+    def fetch(self, commit: str) -> None:
+        if self.history.find(commit):
+            return
+        said = "no address is known"
+        # Not every server hands out a commit by its hash.
+        for wanted in (commit, "+refs/heads/*:refs/remotes/origin/*") if self._url else ():
+            if self._unreachable:
+                break
+            fetch = ["git", "fetch", "-q", "--no-recurse-submodules", "origin", wanted]
+            run = process.run(fetch, cwd=self.path, env={**os.environ, "GIT_TERMINAL_PROMPT": "0"})
+            if self.history.find(commit):
+                return
+            said = "its remote lacks it" if run.ok else "its remote does not answer"
+            self._unreachable = not run.ok and wanted != commit
+        raise Unavailable(f"commit {commit[:10]} is not in your clone, and {said}. Fetch it there")
+
+    def _borrow(self, source: History) -> None:
+        ours = self.history.git_dir
+        (ours / "objects" / "info" / "alternates").write_bytes(bytes(source.git_dir / "objects") + b"\n")
+        if (source.git_dir / "shallow").exists():
+            shutil.copyfile(source.git_dir / "shallow", ours / "shallow")
+        else:
+            (ours / "shallow").unlink(missing_ok=True)
+        # A partial clone gets the files it lacks from its remote.
+        for row in source.ask("config", "--local", "--get-regexp", r"^remote\.").splitlines():
+            key, _, value = row.partition(" ")
+            if key.endswith((".url", ".promisor", ".partialclonefilter")):
+                self.history.git.config(key, value)
+        # Builds take their version number from `git describe`.
+        tags = source.git.for_each_ref("--format=%(objectname) %(refname)", "refs/tags")
+        (ours / "packed-refs").write_bytes(os.fsencode(tags + "\n") if tags else b"")
+
+    def _submodules(self, commit: str) -> list[Submodule]:
+        rows = self.history.ask("config", "-z", "--blob", f"{commit}:.gitmodules", "--list").split("\0")
+        settings = {key: value for key, _, value in (row.partition("\n") for row in rows)}
+        found = []
+        for key, path in settings.items():
+            if key.startswith("submodule.") and key.endswith(".path"):
+                name = key.removeprefix("submodule.").removesuffix(".path")
+                meta, _, listed = self.history.ask("ls_tree", "-z", commit, "--", path).partition("\t")
+                if meta.startswith(GITLINK) and listed == f"{path}\0":
+                    url = settings.get(f"submodule.{name}.url", "")
+                    found.append(Submodule(name, path, url, meta.split()[2]))
+        return found
+
+    def _child(self, submodule: Submodule) -> "Worktree":
+        if submodule.path not in self._children:
+            source, url = self._source, submodule.url
+            if url.startswith(("./", "../")):
+                parent = self._url or (source and (source.remote or str(source.checkout or source.git_dir)))
+                url = _relative_to(parent or "", url)
+            copy = None
+            if source:
+                url = source.ask("config", f"submodule.{submodule.name}.url") or url
+                places = [source.checkout / submodule.path] if source.checkout else []
+                places = [place for place in places if (place / ".git").exists()]
+                places += [p for p in [source.git_dir / "modules" / submodule.name] if (p / "HEAD").exists()]
+                copy = History(places[0]) if places else None
+            self._children[submodule.path] = Worktree(self.path / submodule.path, copy, url)
+        return self._children[submodule.path]
+
+
+def _relative_to(parent: str, url: str) -> str:
+    scheme, separator, rest = parent.rpartition("://")
+    return scheme + separator + posixpath.normpath(posixpath.join(rest, url))
