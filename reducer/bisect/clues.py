@@ -13,9 +13,7 @@ from reducer.bisect.evidence import Sample
 from reducer.bisect.question import Question
 
 _OP = re.compile(r'(?m)(?:^|[={}])\s*"?([a-z]\w*(?:\.\w+)+)"?(?=[\s(<]|$)(?! =)|"(onnx\.\w+)"')
-_SCAFFOLD = re.compile(
-    r".*\.(?:func|module|return|yield|constant|operator)$|torch\.constant\.|onnx\.Constant$"
-)
+_SCAFFOLD = re.compile(r".*\.(?:func|module|return|yield|constant|operator)$|torch\.constant\.|onnx\.Constant$")
 _FAILED_PASS = re.compile(r"IR Dump After (?:\S+::)?(\w+)(?: Failed \(([\w-]+)\)|: ([\w-]+)\S* Failed)")
 _DUMP_FLAGS = (
     "--mlir-print-ir-after-all",
@@ -44,26 +42,16 @@ def gather(question: Question, bug: Iterable[Sample], others: Iterable[Sample], 
     if question.bug.mismatch or question.bug.test:
         texts = []  # such a message is ours, not the tool's
     named = [name for run in bug for name in run.names] + ([failure.op] if failure else [])
-    named += re.findall(
-        r"\b[a-z]\w*(?:\.[a-z]\w+)+", " ".join([*question.bug.texts, question.bug.emits or ""])
-    )
+    named += re.findall(r"\b[a-z]\w*(?:\.[a-z]\w+)+", " ".join([*question.bug.texts, question.bug.emits or ""]))
     found = [
-        *(
-            Clue(f'the error\'s text "{phrase}"', 6, phrase=phrase)
-            for text in texts
-            for phrase in _phrases(text)
-        ),
+        *(Clue(f'the error\'s text "{phrase}"', 6, phrase=phrase) for text in texts for phrase in _phrases(text)),
         *(_named(name, "which the failure names", 4) for name in named if name),
         *(
             Clue(f"the failing pass {name}", 4, (name, name.removesuffix("Pass"), flag or new_flag))
             for name, flag, new_flag in _FAILED_PASS.findall(dump)[:1]
         ),
         *(_named(op, "an op of the repro", 3) for op in ops_of(question)),
-        *(
-            _named(name, "which another failure in the range names", 2)
-            for run in others
-            for name in run.names[:1]
-        ),
+        *(_named(name, "which another failure in the range names", 2) for run in others for name in run.names[:1]),
         *(_named(op, "an op that appears as the repro is lowered", 1) for op in _ops(dump)),
     ]
     # Each at its greatest weight.
@@ -120,11 +108,7 @@ def spellings(op: str) -> tuple[str, ...]:
 def _named(name: str, role: str, weight: float) -> Clue:
     if "::" in name or "." not in name:  # a function from a stack, or an ONNX op from a message
         parts = re.sub(r"<.*>", "", name).split("::")
-        own = (
-            parts[-2]
-            if len(parts) > 1 and re.match(r"matchAndRewrite|runOnOperation|operator", parts[-1])
-            else ""
-        )
+        own = parts[-2] if len(parts) > 1 and re.match(r"matchAndRewrite|runOnOperation|operator", parts[-1]) else ""
         return Clue(f"{own or parts[-1]}, {role}", weight, (own or parts[-1],))
     return Clue(f"{name}, {role}", weight, spellings(name))
 

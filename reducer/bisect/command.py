@@ -42,9 +42,7 @@ def bisect(
     repo: Annotated[Path | None, _option("--repo", "PATH", "Search this repository's commits.")] = None,
     build: Build = None,
     package: Annotated[str | None, _option("--package", "NAME", "Search this package's releases.")] = None,
-    find_links: Annotated[
-        list[str] | None, _option("--find-links", "URL", "More wheels, such as nightlies.")
-    ] = None,
+    find_links: Annotated[list[str] | None, _option("--find-links", "URL", "More wheels, such as nightlies.")] = None,
     probes: Annotated[
         int | None,
         _option("--probes", "N", "Versions to try for a window or among skips (16 commits, 32 releases)."),

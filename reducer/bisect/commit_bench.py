@@ -42,9 +42,7 @@ class Variant:
 class CommitBench(Workbench):
     unit = "commit"
 
-    def __init__(
-        self, question: Question, history: History, build: str | None, ends: tuple[str, str]
-    ) -> None:
+    def __init__(self, question: Question, history: History, build: str | None, ends: tuple[str, str]) -> None:
         name = (history.checkout or history.git_dir).name
         super().__init__(question, name, history.git_dir, build)
         self.history, self.build, self._ends = history, build, ends
@@ -87,10 +85,6 @@ def run_build(command: str, tree: Path, log: Path) -> None:
     if not run.ok:
         with log.open("rb") as file:
             file.seek(max(0, log.stat().st_size - (1 << 16)))
-            lines = [
-                line.strip() for line in file.read().decode(errors="replace").splitlines() if line.strip()
-            ]
+            lines = [line.strip() for line in file.read().decode(errors="replace").splitlines() if line.strip()]
         said = next((line for line in lines if "error" in line.lower()), lines[-1] if lines else "")
-        raise Unavailable(
-            f"it does not build ({said[:200] or f'exit status {run.status}'}). The log is {log}"
-        )
+        raise Unavailable(f"it does not build ({said[:200] or f'exit status {run.status}'}). The log is {log}")

@@ -20,9 +20,7 @@ KEPT_SUSPECTS, EXPLAINED_SUSPECTS, TRIED_SUSPECTS = 20, 5, 3
 def line_of(history: History, old: str, new: str, result: Result) -> list[str]:
     line = history.line(old, new)
     if line[0] != old:
-        note = (
-            f"{old[:10]} is on a branch of its own, so the range starts where that left, at {line[0][:10]}."
-        )
+        note = f"{old[:10]} is on a branch of its own, so the range starts where that left, at {line[0][:10]}."
         result.notes.append(note)
     return line
 
@@ -61,9 +59,7 @@ def search_commits(
                 say(f"{culprit[:10]} relands an earlier commit.")
                 search.look_at(earlier)
                 finding = search.find()
-            doubt = (
-                f" Check too that {bench.tools.unproven} runs the tool of the folder that it is started in."
-            )
+            doubt = f" Check too that {bench.tools.unproven} runs the tool of the folder that it is started in."
             findings.require_ends(search, finding, bench, doubt * bool(bench.tools.unproven))
             appears = _pursue(search, bench, finding.appears, True) if finding.appears else None
             goes = _pursue(search, bench, finding.goes, False) if finding.goes else None
@@ -88,9 +84,7 @@ def rank(
     runs = [run for each in reading.runs.values() for run in each if run.signature]
     oracle = bench.oracle_at_hand
     dump = clues.lowering(question, oracle)
-    found = clues.gather(
-        question, filter(reading.is_hit, runs), (r for r in runs if not reading.is_hit(r)), dump
-    )
+    found = clues.gather(question, filter(reading.is_hit, runs), (r for r in runs if not reading.is_hit(r)), dump)
     ranked = suspects.rank(history, line, found, sought)
     if not result.suspects_among:
         result.suspects_among = f"the {len(line) - 1} commits of {line[0][:10]}..{line[-1][:10]}"
@@ -120,9 +114,7 @@ def explain_reverts(history: History, new: str, result: Result) -> None:
 def describer(history: History) -> Callable[[str], Version]:
     def describe(revision: str) -> Version:
         commit = history.commit(revision)
-        return Version(
-            commit.hash, commit.subject, commit.author or "?", commit.date, history.link(commit.hash)
-        )
+        return Version(commit.hash, commit.subject, commit.author or "?", commit.date, history.link(commit.hash))
 
     return describe
 

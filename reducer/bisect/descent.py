@@ -20,9 +20,7 @@ class Inside:
     note: str = ""
 
 
-def into_merges(
-    search: Search, history: History, edge: Edge, appears: bool, name: Callable[[str], str] = str
-) -> Edge:
+def into_merges(search: Search, history: History, edge: Edge, appears: bool, name: Callable[[str], str] = str) -> Edge:
     """The edge within a guilty merge's branch. It stays at the merge if the branch is innocent by itself.
 
     `edge` holds commits of `history`, and `name` gives the version that tests one.

@@ -107,9 +107,7 @@ class Environments:
         with self.using(release, cancel):
             pass
 
-    def _install(
-        self, entry: Path, wanted: list[str], limits: list[str], cancel: threading.Event | None
-    ) -> None:
+    def _install(self, entry: Path, wanted: list[str], limits: list[str], cancel: threading.Event | None) -> None:
         env, downloads = entry / "env", entry / "downloads"
         shutil.rmtree(env, ignore_errors=True)
         (entry / "constraints.txt").write_text("\n".join(limits) + "\n")
@@ -134,9 +132,7 @@ class Environments:
                     shutil.rmtree(env, ignore_errors=True)
                     said = without_secrets(" ".join(run.stderr.split()))[:600] or f"uv {run.end.value}"
                     if _NETWORK.search(said):
-                        raise InputError(
-                            f"Can't reach the index to install {wanted[0]}. Run again to go on. {said}"
-                        )
+                        raise InputError(f"Can't reach the index to install {wanted[0]}. Run again to go on. {said}")
                     raise Unavailable(f"it does not install: {said}")
         finally:
             shutil.rmtree(downloads, ignore_errors=True)

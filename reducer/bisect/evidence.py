@@ -71,7 +71,7 @@ class Reading:
         self.all_misses = len(at_bad) - self.all_hits
         noise = {run.signature for run in at_bad} - {PASSED}
         good_ends = [self._outcomes(end) for end in ends if not self.hits(end)]
-        self._good = {PASSED}.union(*good_ends)
+        self._good = {PASSED}.union(noise, *good_ends)
         # A failure that strikes bad versions too may hide the bug, unless a good end has no other.
         self._telling = {PASSED}.union(*(outcomes - noise or outcomes for outcomes in good_ends))
 
@@ -98,6 +98,10 @@ class Reading:
     def knows_rate(self) -> bool:
         return self.all_hits >= (FLAKY_HITS if self.all_misses else END_RUNS)
 
+    @property
+    def has_flaky_end(self) -> bool:
+        return any(len(self._outcomes(end)) > 1 for end in self._ends)
+
     def settled(self, version: str, depth: Depth, beside: str | None = None) -> bool:
         """Whether a version has had enough runs. `beside` is the bad version next to it, if there is one."""
         if not (runs := self.runs.get(version)):
@@ -105,8 +109,7 @@ class Reading:
         if self._given_up(runs):
             return True
         if depth is Depth.END:
-            judged = self._ends if self._from_ends else (version,)
-            mixed = any(len(self._outcomes(each)) > 1 for each in judged)
+            mixed = self.has_flaky_end if self._from_ends else len(self._outcomes(version)) > 1
             if sum(run.tested for run in runs) < (MIXED_END_RUNS if mixed else END_RUNS):
                 return False
         if hits := self.hits(version):
@@ -130,7 +133,7 @@ class Reading:
             return clean_runs_needed(END_RUNS, 0, risk)
         pooled = clean_runs_needed(self.all_hits, self.all_misses, risk)
         # A bug may be rarer where it begins than where it was first seen.
-        if beside and self.hits(beside) and self._misses(beside):
+        if beside and self.hits(beside) >= FLAKY_HITS:
             return max(pooled, clean_runs_needed(self.hits(beside), self._misses(beside), risk))
         return pooled
 

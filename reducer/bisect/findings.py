@@ -81,12 +81,7 @@ def remarks(search: Search, finding: Finding, bench: Workbench) -> Iterator[str]
     if finding.goes and (again := [v for v in line[line.index(finding.goes.after) :] if reading.hits(v)]):
         yield f"The bug shows again later, at {short(again[0])}."
     edge = finding.appears
-    if (
-        edge
-        and not edge.culprit
-        and reading.mark(last := edge.candidates[-2])
-        and reading.typical(last).signature
-    ):
+    if edge and not edge.culprit and reading.mark(last := edge.candidates[-2]) and reading.typical(last).signature:
         yield (
             f"The failure changed in {short(edge.after)}.\n  From: {reading.typical(last).text}\n"
             f"  To: {reading.typical(edge.after).text}\n"

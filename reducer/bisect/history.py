@@ -53,9 +53,7 @@ class History:
         self.git = git.Git(path.absolute())
         self.git.update_environment(GIT_LITERAL_PATHSPECS="1", GIT_OPTIONAL_LOCKS="0")
         self.git.set_persistent_git_options(c=["log.showSignature=false", "core.quotePath=false"])
-        status, found, said = self.git.rev_parse(
-            "--git-common-dir", with_extended_output=True, with_exceptions=False
-        )
+        status, found, said = self.git.rev_parse("--git-common-dir", with_extended_output=True, with_exceptions=False)
         if status:
             reason = "" if "not a git repository" in said else f" ({said.partition(chr(10))[0]})"
             raise InputError(f"{path} is not a git repository{reason}. Give --repo the path of a clone.")
@@ -111,16 +109,14 @@ class History:
     def commits(self, *selection: str) -> list[Commit]:
         text = self.git.log("-z", "--format=%H%n%P%n%an%n%as%n%s%n%b", *selection)
         rows = (row.split("\n", 5) for row in _printable(text).split("\0") if row)
-        return [Commit(row[0], tuple(row[1].split()), *row[2:]) for row in rows]
+        return [Commit(row[0], tuple(row[1].split()), *map(str.strip, row[2:])) for row in rows]
 
     def commit(self, revision: str) -> Commit:
         return self.commits("-1", revision, "--")[0]
 
     def moves(self, before: str, after: str) -> list[Move]:
         fields = self.git.diff_tree("-r", "-z", "--ignore-submodules=none", before, after).split("\0")
-        rows = (
-            (meta.lstrip(":").split(), path) for meta, path in zip(fields[::2], fields[1::2], strict=False)
-        )
+        rows = ((meta.lstrip(":").split(), path) for meta, path in zip(fields[::2], fields[1::2], strict=False))
         return [Move(path, meta[2], meta[3]) for meta, path in rows if meta[:2] == [GITLINK, GITLINK]]
 
     def trunks(self, commit: str) -> list[str]:

@@ -135,9 +135,7 @@ class _Anchors(HTMLParser):
         if tag == "a" and (href := fields.get("href")):
             name = unquote(urlsplit(href).path.rpartition("/")[2])
             uploaded, python = fields.get("data-upload-time") or "", fields.get("data-requires-python") or ""
-            self.files.append(
-                File(name, urljoin(self._page, href), uploaded, python, "data-yanked" in fields)
-            )
+            self.files.append(File(name, urljoin(self._page, href), uploaded, python, "data-yanked" in fields))
 
 
 def _download(url: str, sources: Sources) -> str:
@@ -148,17 +146,13 @@ def _download(url: str, sources: Sources) -> str:
         request.add_unredirected_header("Authorization", f"Basic {b64encode(login.encode()).decode()}")
     try:
         context = ssl.create_default_context(cafile=sources.cert)
-        if {parts.hostname, urlsplit(shown).netloc} & {
-            host.rpartition("://")[2] for host in sources.insecure
-        }:
+        if {parts.hostname, urlsplit(shown).netloc} & {host.rpartition("://")[2] for host in sources.insecure}:
             context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
         with urllib.request.urlopen(request, timeout=_SECONDS, context=context) as answer:
             return str(answer.read().decode(errors="replace"))
     except urllib.error.HTTPError as error:
         # Indexes on object stores answer 403 for what they lack.
-        if url not in sources.links and (
-            error.code == 404 or (error.code == 403 and len(sources.indexes) > 1)
-        ):
+        if url not in sources.links and (error.code == 404 or (error.code == 403 and len(sources.indexes) > 1)):
             return ""
         reason = f"HTTP {error.code} {error.reason}"
     except (OSError, ValueError, http.client.HTTPException) as error:

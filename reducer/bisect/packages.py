@@ -59,9 +59,7 @@ def between(package: str, old: str, new: str, sources: Sources) -> list[Release]
     known = history(package, sources)
     if not known:
         asked = ", ".join(map(without_secrets, (*sources.indexes, *sources.links))) or "no index at all"
-        raise InputError(
-            f"No package {package} was found (asked: {asked}). Check its name, or add --find-links."
-        )
+        raise InputError(f"No package {package} was found (asked: {asked}). Check its name, or add --find-links.")
     low, high = (_position(known, package, version) for version in (old, new))
     if low == high:
         raise InputError(f"Both ends are the release {old}. Give a range with releases in it.")
@@ -71,20 +69,10 @@ def between(package: str, old: str, new: str, sources: Sources) -> list[Release]
         if known[end].wheel is None:
             usable = [n for n, release in enumerate(known) if release.wheel]
             nearest = min(usable, key=lambda n: abs(n - end), default=None)
-            advice = (
-                "Use another Python"
-                if nearest is None
-                else f"The nearest that has one is {known[nearest].name}"
-            )
-            raise InputError(
-                f"{package} {known[end].name} has no wheel for {PYTHON} on this machine. {advice}."
-            )
+            advice = "Use another Python" if nearest is None else f"The nearest that has one is {known[nearest].name}"
+            raise InputError(f"{package} {known[end].name} has no wheel for {PYTHON} on this machine. {advice}.")
     early = known[low].version.is_prerelease or known[high].version.is_prerelease
-    inner = [
-        r
-        for r in known[low + 1 : high]
-        if not r.yanked and (early or r.linked or not r.version.is_prerelease)
-    ]
+    inner = [r for r in known[low + 1 : high] if not r.yanked and (early or r.linked or not r.version.is_prerelease)]
     return [known[low], *inner, known[high]]
 
 
@@ -95,9 +83,7 @@ def counterparts(package: str, sources: Sources) -> list[Release]:
     return history((IREE_RUNTIME if family(package) == IREE_COMPILER else IREE_COMPILER)[-1], sources)
 
 
-def requirements(
-    release: Release, others: Sequence[Release], bug: Bug, tool: Tool, is_onnx: bool
-) -> list[str]:
+def requirements(release: Release, others: Sequence[Release], bug: Bug, tool: Tool, is_onnx: bool) -> list[str]:
     """The release itself, and what the tool needs beside it. `others` are its `counterparts`."""
     wanted = [f"{release.package}=={release.version}"]
     # A patch release of IREE's compiler may come with no runtime of its own.

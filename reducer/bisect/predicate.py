@@ -21,9 +21,7 @@ def judge(question: Question, build: str | None, runs: int, good_if: Sequence[st
     """The exit status, and the reason for it."""
     goal = question.goal
     if goal.from_ends:
-        raise InputError(
-            "One commit can't tell which failure is the bug. Name it, with --oracle TEXT or --crash."
-        )
+        raise InputError("One commit can't tell which failure is the bug. Name it, with --oracle TEXT or --crash.")
     if runs < 1 or "" in good_if:
         raise InputError("--runs takes a positive number, and --good-if a part of a message.")
     history = History(Path.cwd())
@@ -43,8 +41,6 @@ def judge(question: Question, build: str | None, runs: int, good_if: Sequence[st
             samples.append(sample := sample_of(asker.ask(oracle)))
             if goal.is_met_by(sample):
                 return BAD, f"bad: {sample.text}"
-    if any(
-        s.verdict is Verdict.NO_BUG or (s.tested and any(text in s.text for text in good_if)) for s in samples
-    ):
+    if any(s.verdict is Verdict.NO_BUG or (s.tested and any(text in s.text for text in good_if)) for s in samples):
         return GOOD, f"good: no bug in {len(samples)} runs"
     return SKIP, f"skip: {'it fails in another way: ' * samples[-1].tested}{samples[-1].text}"

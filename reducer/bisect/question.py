@@ -69,9 +69,7 @@ def sample_of(outcome: Outcome) -> Sample:
     return Sample(outcome.verdict, failure.signature, failure.summary, tuple(filter(None, names)))
 
 
-def pose(
-    file: Path, bug: Bug, tool: Tool, named: Path | None, inputs: Path | None, seconds: float
-) -> Question:
+def pose(file: Path, bug: Bug, tool: Tool, named: Path | None, inputs: Path | None, seconds: float) -> Question:
     """What the command line leaves out comes from the report, `named` or beside the file."""
     files.require_readable(file)
     if not 0 < seconds < float("inf"):

@@ -97,9 +97,7 @@ class ReleaseBench(Workbench):
         """The tool in this environment. A report's paths lead to the one that was reduced with."""
         question = self.question
         words = [words[0] for words in programs.commands(question.bug, question.tool)]
-        ours = [
-            w for w in words if Path(w).name in self._programs or re.fullmatch(r"python[\d.]*", Path(w).name)
-        ]
+        ours = [w for w in words if Path(w).name in self._programs or re.fullmatch(r"python[\d.]*", Path(w).name)]
         changes = {w: [re.sub(r"^python.*", "python", Path(w).name)] for w in ours if question.tool_is_stored}
         return replace(programs.rewritten(question.tool, changes), python=str(installed.bin / "python"))
 
@@ -123,9 +121,7 @@ class ReleaseBench(Workbench):
             if tool.builtin == "iree" and self.question.is_onnx:
                 used |= {"onnx-checker", *(["onnxruntime"] if bug.mismatch else [])}
             if packages.builtin_for(package) not in used:
-                raise WrongTool(
-                    f"--with {tool.builtin} does not use {package}. Name a tool that does, after --."
-                )
+                raise WrongTool(f"--with {tool.builtin} does not use {package}. Name a tool that does, after --.")
         elif not [words for words in commands if self._may_be_own(words[0], env, installed)]:
             env.program(commands[0][0])
             raise WrongTool(

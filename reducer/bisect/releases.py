@@ -37,7 +37,7 @@ def bench_for(question: Question, package: str, result: Result, find_links: Sequ
 def search_releases(bench: ReleaseBench, probes: int | None, result: Result) -> Searched:
     def describe(version: str) -> Version:
         release = bench.releases[version]
-        return Version(version, release.package, date=release.date, link=release.link)
+        return Version(version, date=release.date, link=release.link)
 
     plan = Plan(PROBES if probes is None else probes)
     search = Search(list(bench.releases), bench, bench.question.goal, plan, bench.untestable)

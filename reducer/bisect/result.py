@@ -66,9 +66,7 @@ class Result:
     failure: str = ""
     appears: Change | None = None
     goes: Change | None = None
-    releases: dict[str, Change] = field(
-        default_factory=dict
-    )  # the two above, before commits took their place
+    releases: dict[str, Change] = field(default_factory=dict)  # the two above, before commits took their place
     reverted_by: Version | None = None
     relanded_by: Version | None = None
     reverts_of: Version | None = None  # the culprit or, where the bug was never seen, a suspect
@@ -99,7 +97,7 @@ class Result:
         if self.reverted_by:
             parts.append(f"reverted by {self.reverted_by.short}")
         if self.goes and self.goes.only_changed:
-            parts.append(f"the failure changed {_by(self.goes).replace('by ', 'in ', 1)}")
+            parts.append(f"the failure changed in {_by(self.goes).partition(' ')[2]}")
         elif self.goes and not (self.reverted_by and self.goes.culprit == self.reverted_by):
             parts.append(f"fixed {_by(self.goes)}")
         if self.relanded_by:
@@ -130,6 +128,4 @@ def _by(change: Change) -> str:
     if change.culprit:
         return f"{'by' if change.culprit.author else 'in'} {change.culprit.short}"
     first, last = change.candidates[0], change.candidates[-1]
-    return (
-        f"{'by' if first.author else 'in'} one of {len(change.candidates)} from {first.short} to {last.short}"
-    )
+    return f"{'by' if first.author else 'in'} one of {len(change.candidates)} from {first.short} to {last.short}"

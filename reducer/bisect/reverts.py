@@ -63,9 +63,7 @@ def says_reverts(later: Commit, commit: Commit) -> bool:
     return _quotes(later, commit) or _cites(claims, commit)
 
 
-def _relands(
-    later: Commit, commit: Commit, revert: Commit, changes: set[Change], its: set[Change] | None
-) -> bool:
+def _relands(later: Commit, commit: Commit, revert: Commit, changes: set[Change], its: set[Change] | None) -> bool:
     if says_reverts(later, revert) or _alike(changes, its, 0.7, 0.5):
         return True
     if _RELAND.match(later.subject):

@@ -147,9 +147,7 @@ class Search:
             if step := self._pending(reading, Step(end, "end", Depth.END, lost, upcoming=[upcoming])):
                 return step
             if reading.mark(end) is Mark.SKIP:
-                return self._pending(reading, Step(end, "end", Depth.END, True)) or Finding(
-                    untestable_end=end
-                )
+                return self._pending(reading, Step(end, "end", Depth.END, True)) or Finding(untestable_end=end)
         bad = [n for n, version in enumerate(line) if version in reading.runs and reading.hits(version)]
         if not bad:
             sure = (Step(end, "confirm", Depth.SURE, True) for end in ends)
@@ -177,7 +175,9 @@ class Search:
         hints = self._plan.hints() if spent < (self._plan.probes + 1) // 2 else ()
         order = [v for v in hints if v not in reading.runs and v in line][:3]
         order += [line[n] for n in _middles(list(pairwise(tried)))]
-        return Step(order[0], "window", upcoming=order[1:3])
+        # Nothing goes back to a probe that seems good, so one run won't do where runs are known to differ.
+        depth = Depth.SURE if reading.has_flaky_end else Depth.QUICK
+        return Step(order[0], "window", depth, upcoming=order[1:3])
 
     def _narrow(self, line: Sequence[str], appears: bool, reading: Reading) -> Step | Edge | None:
         before, after = (Mark.GOOD, Mark.BAD) if appears else (Mark.BAD, Mark.GOOD)
@@ -191,9 +191,7 @@ class Search:
         if order := self._choices(line, [low, *skips, high]):
             return Step(order[0], "narrow", left=left, upcoming=order[1:3])
         bad, good = (line[high], line[low]) if appears else (line[low], line[high])
-        confirm = (
-            Step(v, "confirm", Depth.SURE, True, bad, left) for v in (bad, good, *(line[n] for n in skips))
-        )
+        confirm = (Step(v, "confirm", Depth.SURE, True, bad, left) for v in (bad, good, *(line[n] for n in skips)))
         return self._pending(reading, *confirm) or Edge(line[low], tuple(left))
 
     def _choices(self, line: Sequence[str], tried: list[int]) -> list[str]:
@@ -212,9 +210,7 @@ class Search:
             return [open_[n] for n in dict.fromkeys(places) if 0 <= n < len(open_)]
         # Versions that don't build come in stretches, so the stretch's two borders are sought first.
         gaps = list(pairwise(tried))
-        places_ = _middles([gaps[0], gaps[-1]]) or (
-            _middles(gaps) if len(spent) - 2 < self._plan.probes else []
-        )
+        places_ = _middles([gaps[0], gaps[-1]]) or (_middles(gaps) if len(spent) - 2 < self._plan.probes else [])
         return [line[n] for n in places_]
 
 

@@ -65,21 +65,15 @@ def bisect(question: Question, scope: Scope, result: Result) -> None:
 
 def builtin_in(history: "History", commit: str, question: Question) -> str:
     """The built-in tool that a repository builds."""
-    folders = (
-        history.git.ls_tree("--full-tree", "--name-only", commit).splitlines() if question.is_onnx else []
-    )
-    return next(
-        (packages.builtin_for(name) or "" for name in ("onnxruntime", "onnx") if name in folders), "iree"
-    )
+    folders = history.git.ls_tree("--full-tree", "--name-only", commit).splitlines() if question.is_onnx else []
+    return next((packages.builtin_for(name) or "" for name in ("onnxruntime", "onnx") if name in folders), "iree")
 
 
 def _release_bench(question: Question, package: str, scope: Scope, result: Result) -> ReleaseBench:
     if builtin := packages.builtin_for(package):
         question = question.with_builtin(builtin)
     elif not question.tool.is_named and question.bug.test is None:
-        raise InputError(
-            f"No built-in tool tests {package}. Give a command after --, such as: -- python run.py {{}}"
-        )
+        raise InputError(f"No built-in tool tests {package}. Give a command after --, such as: -- python run.py {{}}")
     return releases.bench_for(question, package, result, scope.find_links)
 
 
@@ -94,9 +88,7 @@ def _commits(question: Question, history: "History", scope: Scope, result: Resul
     commits.explain_reverts(history, line[-1], result)
 
 
-def _releases_then_commits(
-    question: Question, history: "History", package: str, scope: Scope, result: Result
-) -> None:
+def _releases_then_commits(question: Question, history: "History", package: str, scope: Scope, result: Result) -> None:
     from reducer.bisect import commits
 
     with _release_bench(question, package, scope, result) as bench:
@@ -113,9 +105,7 @@ def _releases_then_commits(
         edges = {"regression": searched.finding.appears, "fix": searched.finding.goes}
         spans = {sought: (edge.before, edge.after) for sought, edge in edges.items() if edge}
         stages: dict[str, tuple[list[str], list[Suspect]]] = {}
-        for sought, ends in (
-            spans or {"window": (searched.search.line[0], searched.search.line[-1])}
-        ).items():
+        for sought, ends in (spans or {"window": (searched.search.line[0], searched.search.line[-1])}).items():
             if not stages or scope.build is not None:
                 line = commits.line_of(history, commit_of(ends[0]), commit_of(ends[1]), result)
                 # A release with the bug shows the failing pass. Otherwise the newer one shows the most ops.

@@ -13,9 +13,9 @@ from reducer.bisect.patches import Patch
 
 # Where a commit names a clue, and how much that says.
 _PLACES = {"subject": 3.0, "message": 1.5, "diff": 1.0, "tests": 0.3}
-_NOT_CODE = re.compile(
-    r"(?i)(?:^|/)(?:\w*tests?\w*|docs?|samples|benchmarks?)/|_test\.|\.(?:md|rst|json|ya?ml|mlir)$"
-)
+_IN_PATCH = ("diff", "tests")
+Mentions = dict[Clue, tuple[str, str]]  # the place, and the spelling
+_NOT_CODE = re.compile(r"(?i)(?:^|/)(?:\w*tests?\w*|docs?|samples|benchmarks?)/|_test\.|\.(?:md|rst|json|ya?ml|mlir)$")
 _WORD = re.compile(r"\w+(?:[.-]\w+)*")
 _USUAL_LINES = 150
 _REVERTED = 2.0  # of the score: a bug that shows at neither end was most often reverted
@@ -33,10 +33,8 @@ def rank(history: History, line: Sequence[str], clues: Sequence[Clue], sought: s
     """The likeliest first. `sought` is "regression", "fix" or "window". Commits with no clue are left out."""
     selection = ("--first-parent", f"{line[0]}..{line[-1]}", "--")
     members = set(line[1:])
-    commits = {
-        commit.hash: commit for commit in reversed(history.commits(*selection)) if commit.hash in members
-    }
-    found: dict[str, dict[Clue, str]] = {}
+    commits = {commit.hash: commit for commit in reversed(history.commits(*selection)) if commit.hash in members}
+    found: dict[str, Mentions] = {}
     sizes: dict[str, int] = {}
     undoes: dict[int, str] = {}
     reverted = _reverted_in_words(list(commits.values()))
@@ -55,13 +53,12 @@ def rank(history: History, line: Sequence[str], clues: Sequence[Clue], sought: s
         # A large change names much by chance.
         dilution = math.sqrt(max(1, sizes[commit] / _USUAL_LINES))
         points = {
-            f"its {place} name{'' if place == 'tests' else 's'} {clue.label}":
-                worth[clue] * _PLACES[place] / (dilution if place in ("diff", "tests") else 1)
-            for clue, place in mentions.items()
-        }  # fmt: skip
+            _reason(clue, place, word): worth[clue] * _PLACES[place] / (dilution if place in _IN_PATCH else 1)
+            for clue, (place, word) in mentions.items()
+        }
         revert = reverted.get(commit)
-        for clue, place in found.get(revert or "", {}).items():
-            if clue.phrase and place in ("subject", "message") and sought != "fix":
+        for clue, (place, _) in found.get(revert or "", {}).items():
+            if clue.phrase and place not in _IN_PATCH and sought != "fix":
                 points[f"its revert quotes {clue.label}"] = worth[clue] * _PLACES[place]
         reasons = sorted(points, key=lambda reason: -points[reason])
         score = sum(points[reason] / n for n, reason in enumerate(reasons, 1))
@@ -84,7 +81,7 @@ def _reverted_in_words(commits: Sequence[Commit]) -> dict[str, str]:
     return found
 
 
-def _mentions(commit: Commit, patch: Patch, clues: Sequence[Clue]) -> dict[Clue, str]:
+def _mentions(commit: Commit, patch: Patch, clues: Sequence[Clue]) -> Mentions:
     """The weightiest place where a commit names each clue."""
     lines: dict[bool, list[str]] = {False: list(patch.scopes), True: []}
     aside = {file: bool(_NOT_CODE.search(file)) for file in patch.files}
@@ -93,11 +90,17 @@ def _mentions(commit: Commit, patch: Patch, clues: Sequence[Clue]) -> dict[Clue,
     for file in aside:
         lines[aside[file]].append(file)
     texts = (commit.subject, commit.body, "\n".join(lines[False]), "\n".join(lines[True]))
-    mentions: dict[Clue, str] = {}
+    mentions: Mentions = {}
     for place, text in zip(_PLACES, texts, strict=True):
         words = set(_WORD.findall(text))
         words |= {part for word in words if "." in word for part in word.split(".")}
         for clue in clues:
-            if (clue.phrase and clue.phrase in text) or not words.isdisjoint(clue.words):
-                mentions.setdefault(clue, place)
+            spelled = next((word for word in clue.words if word in words), None)
+            if spelled or (clue.phrase and clue.phrase in text):
+                mentions.setdefault(clue, (place, spelled or clue.phrase))
     return mentions
+
+
+def _reason(clue: Clue, place: str, spelled: str) -> str:
+    alias = "" if spelled in clue.label else f" (as {spelled})"
+    return f"its {place} name{'' if place == 'tests' else 's'} {clue.label}{alias}"

@@ -139,9 +139,7 @@ class TreeTools:
 
     def _require_commit(self, program: Path, commit: str) -> None:
         """Compilers name the commit that they were built from. Scripts may take `--version` for a file."""
-        if re.search(r"-(?:compile|opt|translate)(?:-\d+)?$", program.name) and not programs.script_text(
-            program
-        ):
+        if re.search(r"-(?:compile|opt|translate)(?:-\d+)?$", program.name) and not programs.script_text(program):
             for named in re.findall(r"\b[0-9a-f]{40}\b", program_version(program)):
                 if not commit.startswith(named) and self.history.find(named):
                     raise WrongTool(

@@ -38,8 +38,7 @@ class Verdicts:
             stored = json.loads(self._file.read_bytes())
             return {
                 version: [
-                    Sample(Verdict(run["verdict"]), run["signature"], run["text"], tuple(run["names"]))
-                    for run in runs
+                    Sample(Verdict(run["verdict"]), run["signature"], run["text"], tuple(run["names"])) for run in runs
                 ]
                 for version, runs in stored["runs"].items()
                 if stored["format"] == FORMAT

@@ -84,8 +84,7 @@ def commands(repo: Path, compiler: Path) -> list[list[str]]:
     build = shlex.join(["python3", "build.py", str(compiler)])
     rest = [str(HERE / "from_elements.mlir"), "--repo", str(repo), "--build", build, "--oracle", BUG]
     return [
-        ["reducer", "bisect", span, *rest, "--", "build/compile", "{}"]
-        for span in ("start..broken", "start..main")
+        ["reducer", "bisect", span, *rest, "--", "build/compile", "{}"] for span in ("start..broken", "start..main")
     ]
 
 

@@ -1,0 +1,175 @@
+"""Laws of the search, on simulated histories."""
+
+import math
+import random
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+import pytest
+from hypothesis import Phase, given, settings
+from hypothesis import strategies as st
+
+from oracles.oracle import Verdict
+from reducer.bisect.evidence import Goal, Sample, clean_runs_needed
+from reducer.bisect.search import Edge, Finding, Plan, Search
+from reducer.errors import NotReproduced
+
+BUG = Sample(Verdict.SAME_BUG, "bug", "bug")
+PASS = Sample(Verdict.NO_BUG)
+BROKEN = Sample(Verdict.COULD_NOT_TEST, text="does not build")
+laws = settings(derandomize=True, deadline=None, max_examples=200, database=None, phases=[Phase.generate])
+
+
+def other(name: str, verdict: Verdict = Verdict.OTHER_FAILURE) -> Sample:
+    return Sample(verdict, name, name)
+
+
+@dataclass
+class Simulated:
+    behave: Callable[[int], Sample]
+    earlier: dict[str, list[Sample]] = field(default_factory=dict)
+    runs: list[int] = field(default_factory=list)
+
+    @property
+    def builds(self) -> list[int]:
+        return [version for n, version in enumerate(self.runs) if not n or self.runs[n - 1] != version]
+
+    def run(self, version: str) -> Sample:
+        self.runs.append(int(version))
+        return self.behave(int(version))
+
+    def stored(self, version: str) -> Sequence[Sample]:
+        return self.earlier.get(version, ())
+
+    def begin(self, step):
+        pass
+
+    def end(self, step, reading):
+        pass
+
+
+def find(n: int, bench: Simulated, goal: Goal = Goal(), probes: int = 99, **plan) -> Finding:  # noqa: B008
+    return Search([str(i) for i in range(n + 1)], bench, goal, Plan(probes, **plan)).find()
+
+
+def at(position: int) -> Edge:
+    return Edge(str(position - 1), (str(position),))
+
+
+@laws
+@given(st.integers(1, 3000), st.data(), st.booleans(), st.sampled_from([PASS, other("unsupported")]))
+def test_a_clean_range_takes_few_builds(n, data, regression, good):
+    culprit = data.draw(st.integers(1, n))
+    bench = Simulated(lambda v: BUG if (v >= culprit) == regression else good)
+    found = find(n, bench, costly=True)
+    assert found == (Finding(appears=at(culprit)) if regression else Finding(goes=at(culprit)))
+    assert len(bench.builds) <= math.log2(n) + 3
+    assert min(bench.runs.count(culprit), bench.runs.count(culprit - 1)) >= 3
+
+
+@laws
+@given(st.integers(2, 40), st.data(), st.sampled_from([1, 0.7, 0.3]), st.sampled_from([0, 0.4]), st.booleans())
+def test_no_history_gives_a_wrong_culprit(n, data, rate, noise, costly):
+    """The bug lives in [start, stop): a regression, a fix or a window, among skips and flaky runs."""
+    start = data.draw(st.integers(0, n))
+    stop = data.draw(st.integers(start + 1, n + 1))
+    skips = data.draw(st.dictionaries(st.integers(1, n - 1), st.sampled_from([BROKEN, other("foreign")])))
+    good = data.draw(st.sampled_from([PASS, other("unsupported")]))
+    chance = random.Random(data.draw(st.integers()))
+
+    def behave(version: int) -> Sample:
+        if version in skips:
+            return skips[version]
+        if chance.random() < noise:
+            return other("noise")
+        return BUG if start <= version < stop and chance.random() < rate else good
+
+    found = find(n, Simulated(behave), costly=costly)
+    for edge, truth in ((found.appears, start), (found.goes, stop)):
+        assert edge is None or str(truth) in edge.candidates
+    assert not found.at_both_ends or (start, stop) == (0, n + 1)
+    if rate == 1 and start > 0 and not {start - 1, start} & set(skips):
+        assert found.appears == at(start)
+    if rate == 1 and stop <= n and not {stop - 1, stop} & set(skips):
+        assert found.goes == at(stop)
+
+
+@laws
+@given(st.integers(2, 60), st.data(), st.booleans())
+def test_stored_verdicts_that_no_longer_hold_do_not_mislead(n, data, costly):
+    culprit, stale = data.draw(st.integers(1, n)), st.sampled_from([[BUG] * 5, [PASS] * 11, [BROKEN], [PASS]])
+    earlier = data.draw(st.dictionaries(st.integers(0, n).map(str), stale))
+    found = find(n, Simulated(lambda v: BUG if v >= culprit else PASS, earlier), costly=costly)
+    assert found == Finding(appears=at(culprit))
+
+
+@pytest.mark.parametrize("rate", [0.6])
+def test_a_flaky_bug_is_misplaced_less_than_once_in_a_thousand(rate):
+    chance, wrong = random.Random(0), 0
+    for trial in range(1001):
+        culprit = 1 + trial % 8
+        bench = Simulated(lambda v: BUG if v >= culprit and chance.random() < rate else PASS)  # noqa: B023
+        wrong += find(8, bench).appears not in (None, at(culprit))
+    assert wrong <= 1
+
+
+def test_the_runs_needed_grow_as_the_bug_gets_rarer():
+    assert clean_runs_needed(5, 0, 1e-4) == 11
+    assert clean_runs_needed(10, 90, 1e-4) > math.log(1e-4) / math.log(0.9)
+
+
+def test_skips_that_hide_the_culprit_give_candidates():
+    bench = Simulated(lambda v: BROKEN if v in (4, 5) else BUG if v >= 5 else PASS)
+    assert find(10, bench).appears == Edge("3", ("4", "5", "6"))
+
+
+def test_a_long_broken_stretch_is_not_built_commit_by_commit():
+    bench = Simulated(lambda v: BROKEN if 100 < v < 900 else BUG if v >= 500 else PASS)
+    edge = find(1000, bench, probes=16, costly=True).appears
+    assert (edge.before, edge.after, edge.culprit) == ("100", "900", None)
+    assert len(bench.builds) < 30
+
+
+def test_a_failure_seen_on_both_sides_is_no_evidence():
+    """Version 4 always dies of the failure that strikes everywhere, so it may or may not have the bug."""
+    turn = iter(range(10**6))
+    bench = Simulated(lambda v: other("noise") if v == 4 or next(turn) % 2 else BUG if v >= 4 else other("old"))
+    assert find(8, bench).appears == Edge("3", ("4", "5"))
+
+
+def test_with_no_bug_named_it_is_the_failure_that_tells_the_ends_apart():
+    chance = random.Random(1)
+
+    def behave(version: int) -> Sample:
+        return other("noise" if chance.random() < 0.6 else "new" if version >= 3 else "old", Verdict.SAME_BUG)
+
+    for _ in range(30):
+        assert find(9, Simulated(behave), Goal(from_ends=True), costly=True) == Finding(appears=at(3))
+
+
+def test_a_window_is_sought_at_the_hints_first_and_within_the_budget():
+    def window() -> Simulated:
+        return Simulated(lambda v: BUG if v == 77 else PASS)
+
+    hinted, blind = window(), window()
+    assert find(200, hinted, probes=4, hints=lambda: ["5", "77"]) == Finding(at(77), at(78))
+    assert hinted.builds[2:4] == [5, 77]
+    assert find(200, blind, probes=3, costly=True) == Finding()
+    assert blind.builds == [200, 0, 100, 50, 150]
+
+
+def test_a_right_suspect_takes_two_builds():
+    bench = Simulated(lambda v: BUG if v >= 77 else PASS)
+    assert find(500, bench, costly=True, suspects=["77"]).appears == at(77)
+    assert bench.builds == [500, 0, 77, 76]
+
+
+def test_ends_that_decide_nothing():
+    assert find(5, Simulated(lambda v: BUG)) == Finding(at_both_ends=True)
+    assert find(5, Simulated(lambda v: BUG if v else BROKEN)) == Finding(untestable_end="0")
+
+
+def test_a_bug_too_rare_to_bisect_is_said_to_be():
+    turn = iter(range(10**6))
+    with pytest.raises(NotReproduced, match="too seldom"):
+        find(5, Simulated(lambda v: BUG if next(turn) % 300 == 0 else PASS))
