@@ -13,6 +13,7 @@ from oracles.predicate import Predicate
 from oracles.spec import BUILTINS, Bug, Tool
 from reducer import files, report, subject
 from reducer.errors import NotReproduced
+from reducer.followup import steps as followup
 from reducer.output import Output
 from reducer.progress import Progress
 from reducer.reduction import Reduction, Settings, require_strategies
@@ -41,11 +42,12 @@ def reduce_file(
     timeout: float | None = None,
     max_time: float | None = None,
     skip: Sequence[str] = (),
+    file_only: bool = False,
 ) -> Result:
     """Reduce `file`, and write the repro and its report. `docs/api.md` has the details."""
     if callable(bug):
         jobs = jobs or 1  # it need not be safe to call from threads
-    settings = Settings(cores() if jobs is None else jobs, timeout, max_time, None, tuple(skip))
+    settings = Settings(cores() if jobs is None else jobs, timeout, max_time, None, tuple(skip), file_only)
     out, json, given = (None if path is None else Path(path) for path in (output, report_path, inputs))
     return reduce_with(Path(file), bug or Bug(), tool or Tool(), out, json, given, settings, Progress())
 
@@ -66,14 +68,17 @@ def reduce_with(
     files.require_readable(file)
     output = Output(file, out, json, inputs)
     with _reproduced(file, bug, tool, output, inputs, settings, progress) as reduction:
+        extra: dict[str, Any] = {}
         try:
             reduction.run()
+            for fields in followup.run(reduction, settings, progress):
+                extra |= fields
         except KeyboardInterrupt:
             if reduction.saved:
-                _finish(file, reduction)
+                _finish(file, reduction, extra)
                 progress.note(f"Interrupted. The best so far, {reduction.saved.ops} ops, is in {output.out}")
             raise
-        return _finish(file, reduction)
+        return _finish(file, reduction, extra)
 
 
 @contextlib.contextmanager
@@ -125,7 +130,7 @@ def _tools(file: Path, bug: Bug, tool: Tool) -> list[Tool]:
     return [replace(tool, builtin=name) for name in names]
 
 
-def _finish(file: Path, reduction: Reduction) -> Result:
+def _finish(file: Path, reduction: Reduction, extra: dict[str, Any]) -> Result:
     output, oracle, best, format = reduction.output, reduction.oracle, reduction.saved, reduction.format
     assert best and format and reduction.outcome and reduction.outcome.failure
     size = output.out.stat().st_size
@@ -157,6 +162,7 @@ def _finish(file: Path, reduction: Reduction) -> Result:
         "weights_left": format.weights_left(best),
         "other_failures": [{"file": str(path), "message": f.summary} for path, f in output.save_others()],
         "history": reduction.history,
+        **extra,
     }
     report.write(output.report, fields)
     return Result(output.out, output.report, {"format": report.FORMAT, **fields}, text)

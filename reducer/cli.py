@@ -9,6 +9,7 @@ import typer
 
 from reducer import interrupts
 from reducer.bisect import command as bisection
+from reducer.attach.command import attach
 from reducer.errors import InputError, NotReproduced
 from reducer.reduce_command import reduce
 
@@ -46,7 +47,7 @@ def main() -> None:
     app = typer.Typer(no_args_is_help=True, **_SETTINGS)
     app.callback(help="Turn a file that breaks an ML compiler into a small repro.")(lambda: None)
     with bisection.usage_errors_abort_git(sys.argv[1:]):
-        _run(app, {"reduce": reduce, **bisection.COMMANDS})
+        _run(app, {"reduce": reduce, "attach": attach, **bisection.COMMANDS})
 
 
 def reduce_main() -> None:

@@ -34,6 +34,7 @@ def reduce(
     max_time: Annotated[float | None, typer.Option(metavar="S", help="Stop here, with a verified result.")] = None,
     memory_limit: Annotated[float | None, typer.Option(metavar="GB", help="Memory limit of one run.")] = None,
     skip: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Leave a strategy out.")] = None,
+    file_only: Annotated[bool, typer.Option("--file-only", help="No minimal command, and no one-pass repro.")] = False,
     list_strategies: Annotated[bool, typer.Option(
         "--list-strategies", callback=_list_strategies, is_eager=True, help="List the strategies, and exit.",
     )] = False,
@@ -53,7 +54,7 @@ def reduce(
 
     names = tuple(name for listed in skip or () for name in listed.split(","))
     memory = None if memory_limit is None else int(memory_limit * 1e9)
-    settings = Settings(api.cores() if jobs is None else jobs, timeout, max_time, memory, names)
+    settings = Settings(api.cores() if jobs is None else jobs, timeout, max_time, memory, names, file_only)
     with screen.Screen() as progress:
         result = api.reduce_with(file, bug, tool, output, json, inputs, settings, progress)
     screen.show(result)

@@ -31,6 +31,7 @@ class Settings:
     max_time: float | None = None
     memory: int | None = None
     skip: tuple[str, ...] = ()
+    file_only: bool = False
     started: float = field(default_factory=time.monotonic)
 
 

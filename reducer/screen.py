@@ -8,6 +8,7 @@ from rich.console import Console
 from rich.text import Text
 
 from reducer.api import Result
+from reducer.followup import steps as followup
 from reducer.progress import Progress, Step
 
 SHORT_LINES = 60
@@ -84,6 +85,8 @@ def show(result: Result) -> None:
     for other in report["other_failures"]:
         row("Also", f"{other['file']} fails in another way: {other['message'][:160]}")
     row("Run", report["paste"])
+    for label, text in followup.rows(report):
+        row(label, text)
 
 
 def _printable(text: str) -> str:
