@@ -40,6 +40,6 @@ def _typed(array: Array) -> Array:
 
 
 def bfloat16() -> np.dtype[Any]:
-    import ml_dtypes  # which takes over a second
+    import ml_dtypes  # noqa: F401  (it takes over a second, and makes the name known)
 
-    return np.dtype(ml_dtypes.bfloat16)
+    return np.dtype("bfloat16")

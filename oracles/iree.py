@@ -42,6 +42,7 @@ class Iree:
             if env.python or (self._importer.parent / "python").exists():
                 python = env.interpreter("onnx", "iree", beside=self._importer)
                 self._pool = warm.Pool(python, [_IMPORTER], env.variables())
+                self._pool.start()
 
     @cached_property
     def flags(self) -> list[str]:

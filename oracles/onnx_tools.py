@@ -17,6 +17,7 @@ class _InWorker:
     def __init__(self, env: Environment, module: str) -> None:
         self._env, self._module = env, module
         self._pool = warm.Pool(env.interpreter(module), [module], env.variables())
+        self._pool.start()
 
     def _job(self, job: Job, *argv: str | Path) -> Attempt:
         run = self._pool.run(argv, job.limits, self._env.cwd, job.work, job.watch)

@@ -18,6 +18,7 @@ from oracles.environment import Environment
 from oracles.errors import InputError
 from oracles.failure import Failure
 from oracles.iree import Iree
+from oracles.janitor import RUN_FOLDER
 from oracles.onnx_tools import OnnxChecker, OnnxRuntime
 from oracles.process import End, Limits, Run
 from oracles.runner import UNAVAILABLE, Attempt, Job, Runner, Shortcuts
@@ -106,7 +107,7 @@ class Oracle:
         limits: Limits | None,
         shortcuts: Shortcuts | None = None,
     ) -> T:
-        with tempfile.TemporaryDirectory(prefix="reduce-run-", ignore_cleanup_errors=True) as work:
+        with tempfile.TemporaryDirectory(prefix=RUN_FOLDER, ignore_cleanup_errors=True) as work:
             job = Job(
                 file.absolute(), inputs and inputs.absolute(), Path(work), limits or Limits(),
                 shortcuts or Shortcuts(), self.bug.emits or "", self.bug.mismatch,
@@ -138,7 +139,7 @@ class Oracle:
         if bug.hang is not None and run.end is End.TIMED_OUT:
             hang = Failure("hang", f"no exit within {bug.hang:g} s", stage=attempt.stage)
             return self._judged([hang], hang, run)
-        if bug.test is not None and run.end is End.EXITED and run.status not in UNAVAILABLE:
+        if bug.test is not None and run.end is End.EXITED and not _outside_fault(run):
             if (run.status != 0) != bug.test_must_fail:
                 return Outcome(Verdict.NO_BUG, run=run)
             message = f"{Path(bug.test).name} exits {'non-zero' if run.status else '0'}"

@@ -14,6 +14,7 @@ from pathlib import Path
 
 import psutil
 
+from oracles import janitor
 from oracles.errors import InputError
 
 KEPT_BYTES = 4 << 20  # of each end of each stream
@@ -116,7 +117,7 @@ def supervise(
     limits = limits or Limits()
     start, next_look, end, status = time.monotonic(), MEMORY_TICK, End.EXITED, None
     out, err = _Capture(watch.encode()), _Capture(watch.encode())
-    with selectors.PollSelector() as selector:
+    with selectors.PollSelector() as selector, janitor.watching(pid):
         try:
             for pipe, capture in zip(pipes, (out, err), strict=True):
                 selector.register(pipe, selectors.EVENT_READ, capture)

@@ -1,12 +1,14 @@
-"""A pool of warm workers in one Python environment."""
+"""Runs jobs in forks of a warm worker, in any Python environment."""
 
+import contextlib
 import json
 import os
-import queue
 import select
 import socket
 import subprocess
+import threading
 from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
 
 from oracles import process
@@ -17,80 +19,70 @@ _SCRIPT = Path(__file__).with_name("worker.py")
 _START_SECONDS = 300
 
 
-class _Worker:
-    # Started with `subprocess`: `multiprocessing` knows only our interpreter, and daemons may not use it.
-    def __init__(self, python: Path, modules: Sequence[str], env: Mapping[str, str]) -> None:
-        self.python = python
-        self.channel, theirs = socket.socketpair()
-        with theirs:
-            self.child = subprocess.Popen(
-                [python, _SCRIPT, str(theirs.fileno()), *modules], env=env, pass_fds=[theirs.fileno()],
-                stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL,
-                start_new_session=True,
-            )  # fmt: skip
-
-    def run(self, request: bytes, limits: Limits, watch: str) -> Run:
-        (out, their_out), (err, their_err) = os.pipe(), os.pipe()
-        try:
-            try:
-                sent = socket.send_fds(self.channel, [request], [their_out, their_err])
-                if sent < len(request):
-                    self.channel.sendall(request[sent:])
-            finally:
-                os.close(their_out)
-                os.close(their_err)
-            pid = self._number(_START_SECONDS)
-            if pid is None:
-                raise ConnectionError
-            return process.supervise(pid, self._number, (out, err), limits, watch)
-        finally:
-            os.close(out)
-            os.close(err)
-
-    def _number(self, seconds: float) -> int | None:
-        if not select.select([self.channel], [], [], seconds)[0]:
-            return None
-        if not (answer := self.channel.recv(16, socket.MSG_WAITALL)):
-            raise ConnectionError
-        return int(answer)
-
-    def close(self) -> None:
-        self.channel.close()
-        self.child.kill()
-        self.child.wait()
-
-
 class Pool:
-    """Starts as many workers as run at once, and keeps them until `close`."""
+    """Any number of jobs may run at once. The worker lives from its first job, or `start`, until `close`."""
 
     def __init__(self, python: Path, modules: Sequence[str], env: Mapping[str, str] | None = None) -> None:
         self.python, self._modules = python, modules
         # Threads do not survive a fork, so numpy must start none.
         self._env = {**(env or os.environ), "OPENBLAS_NUM_THREADS": "1"}
-        self._idle: queue.SimpleQueue[_Worker] = queue.SimpleQueue()
+        self._lock = threading.RLock()
+        self._worker: tuple[subprocess.Popen[bytes], socket.socket] | None = None
+
+    def start(self) -> socket.socket:
+        """Begin the slow imports now, while other work goes on."""
+        with self._lock:
+            if self._worker is None or self._worker[0].poll() is not None:
+                self.close()
+                ours, theirs = socket.socketpair()
+                # `multiprocessing` knows only our own interpreter, and daemons may not use it.
+                with theirs:
+                    child = subprocess.Popen(
+                        [self.python, _SCRIPT, str(theirs.fileno()), *self._modules], env=self._env,
+                        stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL,
+                        pass_fds=[theirs.fileno()], start_new_session=True,
+                    )  # fmt: skip
+                self._worker = child, ours
+            return self._worker[1]
 
     def run(self, argv: Sequence[str | Path], limits: Limits, cwd: Path, tmp: Path, watch: str = "") -> Run:
         """Run one of the functions in `jobs.py`."""
         request = json.dumps({"argv": list(map(str, argv)), "cwd": str(cwd), "tmp": str(tmp)}) + "\n"
-        for _ in range(2):  # a worker may have been killed from outside
-            try:
-                worker = self._idle.get_nowait()
-            except queue.Empty:
-                worker = _Worker(self.python, self._modules, self._env)
-            try:
-                run = worker.run(request.encode(), limits, watch)
-            except BaseException as error:
-                worker.close()
-                if not isinstance(error, ConnectionError):
-                    raise
-            else:
-                self._idle.put(worker)
-                return run
+        for _ in range(2):  # the worker may have been killed from outside
+            with contextlib.suppress(ConnectionError):
+                return self._run(request.encode(), limits, watch)
         raise InputError(
             f"{self.python} dies as it imports {', '.join(self._modules)}. "
             "Check that it is Python 3.9 or later, and that the import works there."
         )
 
     def close(self) -> None:
-        while not self._idle.empty():
-            self._idle.get().close()
+        with self._lock:
+            if self._worker:
+                (child, requests), self._worker = self._worker, None
+                requests.close()
+                child.kill()
+                child.wait()
+
+    def _run(self, request: bytes, limits: Limits, watch: str) -> Run:
+        with contextlib.ExitStack() as ours:
+            with contextlib.ExitStack() as theirs, self._lock:
+                channel, their_channel = socket.socketpair()
+                ours.enter_context(channel)
+                theirs.enter_context(their_channel)
+                (out, their_out), (err, their_err) = os.pipe(), os.pipe()
+                for stack, fd in ((ours, out), (ours, err), (theirs, their_out), (theirs, their_err)):
+                    stack.callback(os.close, fd)
+                socket.send_fds(self.start(), [b"j"], [their_channel.fileno(), their_out, their_err])
+            channel.sendall(request)
+            if (pid := _number(channel, _START_SECONDS)) is None:
+                raise ConnectionError
+            return process.supervise(pid, partial(_number, channel), (out, err), limits, watch)
+
+
+def _number(channel: socket.socket, seconds: float) -> int | None:
+    if not select.select([channel], [], [], seconds)[0]:
+        return None
+    if not (answer := channel.recv(16, socket.MSG_WAITALL)):
+        raise ConnectionError
+    return int(answer)

@@ -10,28 +10,39 @@ import importlib
 import json
 import os
 import runpy
+import signal
 import socket
 import sys
 import traceback
 from typing import Any
 
 
-def serve(channel: socket.socket, jobs: dict[str, Any]) -> None:
-    while True:
-        request, pipes, _, _ = socket.recv_fds(channel, 1 << 16, 2)
-        while request and not request.endswith(b"\n"):
-            request += channel.recv(1 << 16)
-        if not request:
-            return
-        pid = os.fork()
-        if pid == 0:
-            os.setsid()
-            channel.sendall(b"%15d\n" % os.getpid())
-            channel.close()
-            os._exit(work(json.loads(request), pipes, jobs))
-        for pipe in pipes:
-            os.close(pipe)
-        channel.sendall(b"%15d\n" % os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]))
+def serve(requests: socket.socket, jobs: dict[str, Any]) -> None:
+    """Each request brings a socket of its own, and the pipes for the job's output."""
+    signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+    while fds := socket.recv_fds(requests, 1, 3)[1]:
+        if os.fork() == 0:
+            try:
+                requests.close()
+                attend(socket.socket(fileno=fds[0]), fds[1:], jobs)
+            finally:
+                os._exit(0)
+        for fd in fds:
+            os.close(fd)
+
+
+def attend(channel: socket.socket, pipes: list[int], jobs: dict[str, Any]) -> None:
+    """Starts the job, and reports its process id and then its exit status."""
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+    request = json.loads(channel.makefile().readline())
+    if (pid := os.fork()) == 0:
+        os.setsid()
+        channel.sendall(b"%15d\n" % os.getpid())
+        channel.close()
+        os._exit(work(request, pipes, jobs))
+    for pipe in pipes:
+        os.close(pipe)
+    channel.sendall(b"%15d\n" % os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]))
 
 
 def work(request: dict[str, Any], pipes: list[int], jobs: dict[str, Any]) -> int:

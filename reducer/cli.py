@@ -7,9 +7,10 @@ from typing import Any
 
 import typer
 
+from oracles import janitor
 from reducer import interrupts
-from reducer.bisect import command as bisection
 from reducer.attach.command import attach
+from reducer.bisect import command as bisection
 from reducer.errors import InputError, NotReproduced
 from reducer.reduce_command import reduce
 
@@ -24,7 +25,8 @@ def _with_exit_status(command: Callable[..., None]) -> Callable[..., None]:
     @functools.wraps(command)
     def guarded(**values: Any) -> None:
         try:
-            command(**values)
+            with janitor.on_duty():
+                command(**values)
         except (InputError, NotReproduced, OSError) as error:
             print(f"error: {error}", file=sys.stderr)
             raise typer.Exit(1 if isinstance(error, NotReproduced) else 2) from None

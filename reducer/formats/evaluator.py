@@ -24,6 +24,9 @@ class Evaluator:
         self._onnx = warm.Pool(Path(sys.executable), ["onnx"])
         self._runtime = warm.Pool(Path(sys.executable), ["onnxruntime"])
 
+    def warm_up(self) -> None:
+        self._onnx.start()
+
     def check(self, file: Path, level: str, limits: Limits | None = None) -> Run:
         return self._onnx.run(["check", file, level], limits or Limits(_SECONDS), file.parent, file.parent)
 

@@ -34,6 +34,7 @@ class OnnxSource(Source):
         self.ops = sum(1 for _ in graphs.all_nodes(model.proto))
         self.bytes = sum(path.stat().st_size for path in (file, *self._external))
         self._model, self._evaluator = self._with_given_data(model, file), Evaluator()
+        self._evaluator.warm_up()
 
     def input_sets(self) -> Iterator[Path | None]:
         if not self.oracle.runner.needs_inputs:
@@ -53,9 +54,9 @@ class OnnxSource(Source):
         format = OnnxFormat(self.oracle, self._evaluator, unique, self._input_set)
         heavy = storage.weight_bytes(unique)
         # Weights that can go at once need never be written out again.
-        if heavy > _HEAVY and (large := weights.all_large(unique, format.base)):
-            if light := weights.drop(unique, large, format.base):
-                yield format, light
+        large = weights.all_large(unique, format.base) if heavy > _HEAVY else []
+        if large and (light := weights.drop(unique, large, format.base)):
+            yield format, light
         yield format, unique
         if self._external and heavy <= storage.LARGEST_INLINE:
             yield OnnxFormat(self.oracle, self._evaluator, unique, self._input_set, external=True), unique

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -80,6 +81,7 @@ def constant(value: Value, module: Module, attribute: str | None = None) -> Op |
     return Op(name, (value,), attributes=((key, attribute),)) if attribute else None
 
 
+@lru_cache(maxsize=2)
 def _like(module: Module, is_shaped: bool) -> tuple[str, str]:
     for op in module.index.ops.values():
         if is_constant(op) and len(op.attrs) == 1 and not op.name.startswith("torch."):
@@ -91,9 +93,9 @@ def _like(module: Module, is_shaped: bool) -> tuple[str, str]:
 
 def dtype(element: str) -> np.dtype[Any] | None:
     if element == "bf16":
-        import ml_dtypes  # which takes over a second
+        import ml_dtypes  # noqa: F401  (it takes over a second, and makes the name known)
 
-        return np.dtype(ml_dtypes.bfloat16)
+        return np.dtype("bfloat16")
     if special := {"i1": "bool", "index": "int32", "complex<f32>": "complex64"}.get(element):
         return np.dtype(special)
     match = re.fullmatch(r"([su]?i)(8|16|32|64)|f(16|32|64)", element)

@@ -28,10 +28,11 @@ def delete(model: Model, keys: Collection[str], context: Context) -> Model | Non
     stack = [name for id, node in model.nodes.items() if id not in doomed for name in node.input]
     while stack:
         producer = model.producer.get(name := stack.pop())
-        if producer and key(producer) in doomed:
-            if producer.op_type == "Constant" or type_for_cut(model, name, context) is None:
-                doomed.remove(key(producer))
-                stack += graphs.reads(producer)
+        if not producer or key(producer) not in doomed:
+            continue
+        if producer.op_type == "Constant" or type_for_cut(model, name, context) is None:
+            doomed.remove(key(producer))
+            stack += graphs.reads(producer)
     # Nothing inside a body can become an output, so there an input of the same type takes a node's place.
     stand_ins = {
         name: source

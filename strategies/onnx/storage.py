@@ -1,6 +1,5 @@
 """Loads a model, leaving its weights on disk, and writes it out again with them."""
 
-import mmap
 import os
 from collections.abc import Iterator
 from pathlib import Path
@@ -25,9 +24,7 @@ def load(file: Path, spill: Path) -> Model:
     if file.stat().st_size >= 1 << 31:
         raise ReadError("it is over protobuf's limit of 2 GB. Save it with external data")
     try:
-        with file.open("rb") as opened, mmap.mmap(opened.fileno(), 0, access=mmap.ACCESS_READ) as mapped:
-            with memoryview(mapped) as view:
-                proto = ModelProto.FromString(view)  # type: ignore[arg-type]
+        proto = ModelProto.FromString(file.read_bytes())
     except DecodeError:
         raise ReadError("it is cut short, nested more than 30 graphs deep, or not an ONNX model") from None
     if not proto.HasField("graph"):
