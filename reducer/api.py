@@ -4,30 +4,23 @@ import contextlib
 import os
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from oracles.errors import InputError, MissingTool
 from oracles.predicate import Predicate
 from oracles.spec import BUILTINS, Bug, Tool
-from reducer import files, report, subject
+from reducer import files, report, resume, subject
 from reducer.errors import NotReproduced
 from reducer.followup import steps as followup
 from reducer.output import Output
 from reducer.progress import Progress
+from reducer.record import Record, Result
 from reducer.reduction import Reduction, Settings, require_strategies
 
 PathLike = str | os.PathLike[str]
-SHOWN_BYTES = 64 << 10
-
-
-@dataclass(frozen=True)
-class Result:
-    output: Path
-    report_path: Path
-    report: dict[str, Any]
-    text: str | None  # the repro, where it is small enough to read
+__all__ = ["Bug", "InputError", "NotReproduced", "Result", "Tool", "reduce_file"]
 
 
 def reduce_file(
@@ -43,11 +36,12 @@ def reduce_file(
     max_time: float | None = None,
     skip: Sequence[str] = (),
     file_only: bool = False,
+    resume: bool = False,
 ) -> Result:
     """Reduce `file`, and write the repro and its report. `docs/api.md` has the details."""
     if callable(bug):
         jobs = jobs or 1  # it need not be safe to call from threads
-    settings = Settings(cores() if jobs is None else jobs, timeout, max_time, None, tuple(skip), file_only)
+    settings = Settings(cores() if jobs is None else jobs, timeout, max_time, None, tuple(skip), file_only, resume)
     out, json, given = (None if path is None else Path(path) for path in (output, report_path, inputs))
     return reduce_with(Path(file), bug or Bug(), tool or Tool(), out, json, given, settings, Progress())
 
@@ -61,24 +55,26 @@ def reduce_with(
     out: Path | None, json: Path | None, inputs: Path | None, settings: Settings, progress: Progress,
 ) -> Result:  # fmt: skip
     if settings.jobs < 1 or not all(
-        limit is None or limit > 0 for limit in (settings.timeout, settings.max_time, settings.memory)
+        limit is None or limit > 0 for limit in (settings.timeout, settings.max_time, settings.memory, settings.tries)
     ):
-        raise InputError("-j, --timeout, --max-time and --memory-limit take positive numbers.")
+        raise InputError("-j, --timeout, --max-time, --tries and --memory-limit take positive numbers.")
     require_strategies(settings.skip)
     files.require_readable(file)
     output = Output(file, out, json, inputs)
-    with _reproduced(file, bug, tool, output, inputs, settings, progress) as reduction:
-        extra: dict[str, Any] = {}
+    with resume.locked(output.out), _reproduced(file, bug, tool, output, inputs, settings, progress) as reduction:
+        record, extra = Record(file, inputs, reduction), dict[str, Any]()
+        reduction.on_change = record.checkpoint
         try:
             reduction.run()
             for fields in followup.run(reduction, settings, progress):
                 extra |= fields
-        except KeyboardInterrupt:
+        except (KeyboardInterrupt, InputError, OSError):
             if reduction.saved:
-                _finish(file, reduction, extra)
-                progress.note(f"Interrupted. The best so far, {reduction.saved.ops} ops, is in {output.out}")
+                with contextlib.suppress(InputError, OSError):  # a full disk, say
+                    record.finish(extra)
+                progress.note(f"Stopped. The best so far is in {output.out}, and --resume goes on from it.")
             raise
-        return _finish(file, reduction, extra)
+        return record.finish(extra)
 
 
 @contextlib.contextmanager
@@ -93,17 +89,26 @@ def _reproduced(
         bug = Bug(test=runner.name)
     bug, tool = subject.with_placeholders(bug, tool, file)
     tools = _tools(file, bug, tool)
+    earlier = resume.earlier(output) if settings.resume else None
+    if settings.resume and not earlier:
+        progress.note("There is nothing to resume, so this run starts afresh.")
+    if earlier:
+        tools = [each for each in tools if each.builtin == report.tool_of(earlier.report).builtin] or tools[:1]
+    if len(tools) > 1:
+        settings = replace(settings, tries=settings.tries or 1)
     misses: list[tuple[Tool, Exception]] = []
     for tool in tools:
-        with (
-            tempfile.TemporaryDirectory(prefix="reduce-", ignore_cleanup_errors=True) as work,
-            contextlib.ExitStack() as stack,
-        ):
+        with contextlib.ExitStack() as stack:
+            work = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="reduce-", ignore_cleanup_errors=True)))
             try:
-                source = subject.open_source(file, bug, tool, Path(work), inputs, runner)
+                opened, data = output.copied_to(work / "earlier", earlier.report) if earlier else (file, inputs)
+                source = subject.open_source(opened, bug, tool, work, data, runner)
                 stack.callback(source.close)
-                reduction = Reduction(source, output, settings, progress, Path(work))
-                failure = reduction.reproduce()
+                output.require_apart([opened.parent / name for name in source.companions])
+                reduction = Reduction(source, output, settings, progress, work)
+                if earlier:
+                    resume.require_same(earlier, resume.fingerprint(file, inputs), source.oracle)
+                failure = reduction.take_up(earlier) if earlier else reduction.reproduce()
             except (NotReproduced, MissingTool) as error:
                 if len(tools) == 1:
                     raise
@@ -112,7 +117,7 @@ def _reproduced(
             if len(tools) > 1:
                 progress.note(f"--with {tool.builtin} shows the bug.")
             taken = "No bug was named, so this one is taken" if bug.is_unnamed else "The bug"
-            progress.note(f"{taken}: {failure.summary}")
+            progress.note(f"{'Resuming' if earlier else taken}: {failure.summary}")
             yield reduction
             return
     kind = NotReproduced if any(isinstance(error, NotReproduced) for _, error in misses) else InputError
@@ -128,41 +133,3 @@ def _tools(file: Path, bug: Bug, tool: Tool) -> list[Tool]:
     elif not files.is_onnx(file) or tool.compile_flags or tool.import_flags or tool.device:
         names = ["iree"]
     return [replace(tool, builtin=name) for name in names]
-
-
-def _finish(file: Path, reduction: Reduction, extra: dict[str, Any]) -> Result:
-    output, oracle, best, format = reduction.output, reduction.oracle, reduction.saved, reduction.format
-    assert best and format and reduction.outcome and reduction.outcome.failure
-    size = output.out.stat().st_size
-    text = format.text(output.out) if best.bytes <= SHOWN_BYTES else None
-    if output.text and text:
-        with files.replacing(output.text) as partial:
-            partial.write_text(text, "utf-8")
-    inputs = None if best.inputs is None else output.inputs
-    fields = {
-        "input": str(file),
-        "output": str(output.out),
-        "sha256": files.digest(output.out),
-        "inputs": inputs and inputs.name,
-        "verified": reduction.verified,
-        "finished": reduction.verified and not reduction.out_of_time,
-        "runs": oracle.runs,
-        "seconds": round(reduction.seconds, 2),
-        "before": {"ops": reduction.source.ops, "bytes": reduction.source.bytes},
-        "after": {"ops": best.ops, "bytes": size},
-        "bug": asdict(oracle.bug),
-        "tool": asdict(oracle.tool),
-        "command": oracle.runner.template(),
-        "minimal_command": oracle.runner.template(),
-        "paste": oracle.runner.command(str(output.out), str(inputs) if inputs else None),
-        "failure": asdict(reduction.outcome.failure),
-        "summary": reduction.outcome.failure.summary,
-        "versions": oracle.runner.versions(),
-        "caveat": format.caveat or None,
-        "weights_left": format.weights_left(best),
-        "other_failures": [{"file": str(path), "message": f.summary} for path, f in output.save_others()],
-        "history": reduction.history,
-        **extra,
-    }
-    report.write(output.report, fields)
-    return Result(output.out, output.report, {"format": report.FORMAT, **fields}, text)

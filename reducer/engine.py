@@ -3,6 +3,7 @@
 import math
 import threading
 import time
+from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
@@ -14,6 +15,7 @@ from reducer.formats.base import Candidate, Format
 from strategies.base import Strategy
 from strategies.search import Plan
 
+_FEW_OPS = 12
 Chunk = Sequence[Hashable]
 Trial = Callable[[Format, Candidate, threading.Event], Outcome]
 
@@ -36,13 +38,15 @@ class Engine:
     def __init__(
         self, format: Format, start: Candidate, failure: Failure, trial: Trial,
         *, jobs: int = 1, skip: Sequence[str] = (), deadline: float = math.inf, hooks: Hooks | None = None,
+        missed: set[str] | None = None,
     ) -> None:  # fmt: skip
         self.format, self.best, self.failure = format, start, failure
         self._trial, self._jobs, self._deadline, self._hooks = trial, jobs, deadline, hooks or Hooks()
         self._strategies = [strategy for strategy in format.strategies if strategy.name not in skip]
-        self._missed: set[str] = set()  # candidates, by key
+        self._missed = set() if missed is None else missed  # candidates, by key
         self._hits: dict[str, Outcome] = {}  # those that showed the bug, but were overtaken
-        self._spent: set[Hashable] = set()  # edits that failed on the skeleton of the best
+        self._spent: set[Hashable] = set()  # edits that failed, each with its surroundings at the time
+        self._tries, self._gains = Counter[str](), Counter[str]()  # by strategy
 
     @property
     def out_of_time(self) -> bool:
@@ -52,9 +56,18 @@ class Engine:
         with ThreadPoolExecutor(self._jobs) as self._pool:
             while True:
                 while self._round(polish=False):
-                    pass
+                    self._strategies.sort(key=self._payoff, reverse=True)
                 if not self._round(polish=True):
                     return
+
+    def _payoff(self, strategy: Strategy[Any, Any]) -> float:
+        """Polish keeps its order, in which names go last."""
+        return 0 if strategy.polish else self._gains[strategy.name] / (1 + self._tries[strategy.name])
+
+    def _edit(self, strategy: Strategy[Any, Any], chunk: Chunk) -> Hashable:
+        """An edit that failed is worth another try once something near it has changed. At the end, all is near."""
+        near = self.format.surroundings(self.best, chunk[0]) if len(chunk) == 1 and self.best.ops > _FEW_OPS else None
+        return strategy.name, tuple(chunk), self.best.skeleton if near is None else near
 
     def _round(self, polish: bool) -> bool:
         before = self.best.key
@@ -100,7 +113,7 @@ class Engine:
         context: Any,
         flights: dict[Future[Outcome], _Flight],
     ) -> None:
-        edit = (strategy.name, *chunk)
+        edit = self._edit(strategy, chunk)
         if edit in self._spent:
             return
         candidate = self._build(strategy, chunk, context)
@@ -119,6 +132,8 @@ class Engine:
             return
         future = min(done, key=lambda future: flights[future].candidate.size)
         flight, outcome = flights.pop(future), future.result()
+        self._tries[strategy.name] += 1
+        self._gains[strategy.name] += outcome.shows_bug
         if outcome.shows_bug:
             if flight.candidate.size < self.best.size and not flight.cancel.is_set():
                 self._accept(flight.candidate, outcome)
@@ -126,13 +141,11 @@ class Engine:
                 self._hits[flight.candidate.key] = outcome
         elif not flight.cancel.is_set():
             self._missed.add(flight.candidate.key)
-            self._spent.add((strategy.name, *flight.chunk))
+            self._spent.add(self._edit(strategy, flight.chunk))
             self._hooks.on_miss(flight.candidate, outcome)
 
     def _accept(self, candidate: Candidate, outcome: Outcome) -> None:
         assert outcome.failure
-        if candidate.skeleton != self.best.skeleton:
-            self._spent.clear()
         self.best, self.failure = candidate, outcome.failure
         self._hooks.on_gain(candidate, outcome)
 

@@ -3,6 +3,7 @@
 import os
 import shutil
 from pathlib import Path
+from typing import Any
 
 from oracles.errors import InputError
 from oracles.failure import Failure
@@ -19,11 +20,15 @@ class Output:
         self.out = out or file.with_name(f"{file.stem}.reduced{suffix or file.suffix or '.mlir'}")
         if not self.out.name:
             raise InputError(f"-o {self.out} is a folder. Name a file.")
+        self._file = file
         self.report = report or files.report_of(self.out)
         self.inputs = files.inputs_of(self.out)
         self.text = self.out.with_suffix(".onnxtxt") if files.is_onnx(file) else None
         if self.text and self.out.suffix.lower() in (".onnxtxt", ".onnxtext"):
             raise InputError("OUT is a binary model, with its text beside it. Give -o a name that ends in .onnx.")
+        self._data = self.out.with_name(f"{self.out.name}.data")  # an ONNX model's external weights
+        if files.is_onnx(self.out) != files.is_onnx(file):
+            raise InputError(f"-o {self.out} and {file} must both end in .onnx, or neither: tools go by the name.")
         self._others: dict[str, tuple[Candidate, Failure]] = {}
         if self.report.resolve() == self.out.resolve():
             raise InputError(f"{self.out} would be both the repro and its report. Give -o or --json another name.")
@@ -31,8 +36,16 @@ class Output:
             for own in filter(None, (file, inputs)):
                 if path.exists() and own.exists() and path.samefile(own):
                     raise InputError(f"Writing {path} would overwrite your own {own}. Give -o another name.")
+        if self.out.exists() and not self.out.is_file() and not self.out.is_dir():
+            raise InputError(f"-o {self.out} is not a plain file.")
         for path in (self.out, self.report):
             _require_writable(path)
+
+    def require_apart(self, others: list[Path]) -> None:
+        """`others` are the files that hold the original's external weights."""
+        for own in others:
+            if own.resolve() in (self._data.resolve(), self.out.resolve()):
+                raise InputError(f"Writing {self.out} would overwrite your own {own}. Give -o another name.")
 
     def save(self, candidate: Candidate) -> None:
         _save(candidate, self.out)
@@ -40,6 +53,26 @@ class Output:
     def save_file(self, file: Path) -> None:
         with files.replacing(self.out) as partial:
             shutil.copyfile(file, partial)
+
+    def tidy(self, best: Candidate, text: str | None) -> None:
+        """Write the text form of a model, and remove what earlier bests left beside OUT."""
+        stale = [self.inputs] if best.inputs is None else []
+        if self.text and text:
+            with files.replacing(self.text) as partial:
+                partial.write_text(text, "utf-8")
+        elif self.text:
+            stale.append(self.text)
+        if self.text and text and self._data.name.encode() not in self.out.read_bytes():
+            stale.append(self._data)
+        for path in stale:
+            path.unlink(missing_ok=True)
+
+    def copied_to(self, folder: Path, report: dict[str, Any]) -> tuple[Path, Path | None]:
+        """A copy of OUT and of its inputs, which stay as they are while OUT changes."""
+        folder.mkdir()
+        for path in filter(Path.is_file, (self.out, self.inputs, self._data)):
+            shutil.copyfile(path, folder / path.name)
+        return folder / self.out.name, folder / self.inputs.name if report.get("inputs") else None
 
     def set_aside(self, candidate: Candidate, failure: Failure) -> None:
         """Keeps the smallest file of each kind."""
@@ -51,7 +84,9 @@ class Output:
     def save_others(self) -> list[tuple[Path, Failure]]:
         saved = []
         for n, (candidate, failure) in enumerate(self._others.values(), 1):
-            _save(candidate, path := self.out.with_suffix(f".other{n}{self.out.suffix}"))
+            if (path := self.out.with_suffix(f".other{n}{self.out.suffix}")).resolve() == self._file.resolve():
+                continue
+            _save(candidate, path)
             saved.append((path, failure))
         return saved
 

@@ -32,6 +32,8 @@ def reduce(
     jobs: Annotated[int | None, typer.Option("-j", "--jobs", metavar="N", help="Default: all cores.")] = None,
     timeout: Annotated[float | None, typer.Option(metavar="S", help="Time limit of one run.")] = None,
     max_time: Annotated[float | None, typer.Option(metavar="S", help="Stop here, with a verified result.")] = None,
+    resume: Annotated[bool, typer.Option("--resume", help="Go on from OUT, where an earlier run stopped.")] = False,
+    tries: Annotated[int | None, typer.Option(metavar="N", help="Runs of FILE to wait for a flaky bug.")] = None,
     memory_limit: Annotated[float | None, typer.Option(metavar="GB", help="Memory limit of one run.")] = None,
     skip: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Leave a strategy out.")] = None,
     file_only: Annotated[bool, typer.Option("--file-only", help="No minimal command, and no one-pass repro.")] = False,
@@ -54,7 +56,8 @@ def reduce(
 
     names = tuple(name for listed in skip or () for name in listed.split(","))
     memory = None if memory_limit is None else int(memory_limit * 1e9)
-    settings = Settings(api.cores() if jobs is None else jobs, timeout, max_time, memory, names, file_only)
+    jobs = api.cores() if jobs is None else jobs
+    settings = Settings(jobs, timeout, max_time, memory, names, file_only, resume, tries)
     with screen.Screen() as progress:
         result = api.reduce_with(file, bug, tool, output, json, inputs, settings, progress)
     screen.show(result)

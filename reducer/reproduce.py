@@ -1,6 +1,8 @@
 """The first run: on the untouched file, under the unchanged command. It says why, if the bug does not show."""
 
 import difflib
+import shutil
+import time
 from pathlib import Path
 
 from oracles import diagnostics
@@ -10,34 +12,65 @@ from oracles.process import End, Limits
 from oracles.runner import UNAVAILABLE
 from oracles.spec import Bug
 from reducer.errors import NotReproduced
-from reducer.formats.base import Source
+from reducer.formats.base import Source, scratch
 
 _LINES = 12
+# A bug that does not show at once may be flaky. Without --tries, we wait for it this many runs or seconds.
+_TRIES = 20
+_PATIENCE = 10.0
 
 
-def first_run(source: Source, limits: Limits) -> tuple[Outcome, Path | None]:
-    """The outcome, and the inputs that showed the bug."""
-    oracle, misses = source.oracle, []
+def first_run(source: Source, limits: Limits, tries: int | None) -> tuple[Outcome, Path | None, int]:
+    """The outcome, the inputs that showed the bug, and the runs that had missed it on those inputs."""
+    oracle, misses, start = source.oracle, list[Outcome](), time.monotonic()
+    unsure: Outcome | None = None
     for inputs in source.input_sets():
-        outcome = oracle.check(source.file, inputs, limits)
+        outcome = check_original(source, inputs, limits)
         if outcome.shows_bug and outcome.failure:
-            if outcome.failure.kind == "test" and oracle.check(source.empty(), None, limits).shows_bug:
-                raise InputError(
-                    "The test also accepts a file with no ops, so it would reduce anything to nothing. "
-                    "It must exit 0 only where the bug shows (the other way round: --test-must-fail)."
-                )
-            if oracle.bug.is_unnamed and source.is_truncated and (fault := source.fault()):
-                raise InputError(f"{fault} To reduce that very error, name it with --oracle.")
-            return outcome, inputs
-        misses.append(outcome)
-        if outcome.failure and outcome.failure.stage in ("import", "compile", "load"):
-            break  # other data won't help
-    outcome = next((miss for miss in misses if miss.reason), misses[0])
-    if outcome.run.status in UNAVAILABLE and outcome.run.end is End.EXITED:
-        raise InputError(f"{outcome.reason[:1].upper()}{outcome.reason[1:]}")
-    if outcome.verdict is not Verdict.NO_BUG and (fault := source.fault()):
+            # Seeded data that a model can't take is our fault. An unnamed failure has to outlast all our sets.
+            if not (oracle.bug.is_unnamed and outcome.failure.stage == "run"):
+                return _vetted(source, outcome, limits), inputs, 0
+            unsure = outcome
+        else:
+            misses.append(outcome)
+            if oracle.bug.is_unnamed or (outcome.failure and outcome.failure.stage in ("import", "compile", "load")):
+                break  # other data won't help
+    if unsure and not misses:
+        return unsure, inputs, 0
+    miss = next((each for each in misses if each.reason), misses[0])
+    if miss.run.status in UNAVAILABLE and miss.run.end is End.EXITED:
+        raise InputError(f"{miss.reason[:1].upper()}{miss.reason[1:]}")
+    if miss.verdict is not Verdict.NO_BUG and (fault := source.fault()):
         raise InputError(fault)
-    raise NotReproduced(explain(outcome, oracle.bug))
+    for missed in range(1, 1 if miss.reason else tries or _TRIES):
+        if not tries and (time.monotonic() - start) * (1 + 1 / missed) > _PATIENCE:
+            break
+        if (outcome := check_original(source, inputs, limits)).shows_bug:
+            return _vetted(source, outcome, limits), inputs, missed
+    raise NotReproduced(explain(miss, oracle.bug))
+
+
+def check_original(source: Source, inputs: Path | None, limits: Limits) -> Outcome:
+    """The user's own command gets a copy, since it may write to its input."""
+    if source.oracle.tool.builtin:
+        return source.oracle.check(source.file, inputs, limits)
+    with scratch("") as private:
+        for name in (Path(source.file.name), *source.companions):
+            (private.parent / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(source.file.parent / name, private.parent / name)
+        return source.oracle.check(private.with_name(source.file.name), inputs, limits)
+
+
+def _vetted(source: Source, outcome: Outcome, limits: Limits) -> Outcome:
+    oracle = source.oracle
+    if oracle.bug.test is not None and oracle.check(source.empty(), None, limits).shows_bug:
+        raise InputError(
+            "The test also accepts a file with no ops, so it would reduce anything to nothing. "
+            "It must exit 0 only where the bug shows (the other way round: --test-must-fail)."
+        )
+    if oracle.bug.is_unnamed and source.is_truncated and (fault := source.fault()):
+        raise InputError(f"{fault} To reduce that very error, name it with --oracle.")
+    return outcome
 
 
 def explain(outcome: Outcome, bug: Bug) -> str:

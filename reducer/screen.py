@@ -7,9 +7,9 @@ from types import TracebackType
 from rich.console import Console
 from rich.text import Text
 
-from reducer.api import Result
 from reducer.followup import steps as followup
 from reducer.progress import Progress, Step
+from reducer.record import Result
 
 SHORT_LINES = 60
 _LOG_EVERY = 30.0  # seconds without a gain
@@ -75,6 +75,8 @@ def show(result: Result) -> None:
     row("Reduced", f"{before} -> {after} ({report['runs']} runs, {report['seconds']:.1f} s{stopped})")
     row("Repro", " and ".join(filter(None, (str(result.output), report["inputs"]))) + ", verified")
     row("Failure", report["summary"])
+    if report["rate"] is not None:
+        row("Flaky", f"it shows in {report['rate']:.0%} of runs")
     if report["caveat"]:
         row("Note", report["caveat"])
     if (left := report["weights_left"]) is not None:

@@ -4,10 +4,12 @@ import statistics
 import threading
 from collections import deque
 from dataclasses import replace
+from functools import partial
 
 from oracles.oracle import Oracle, Outcome, Verdict
 from oracles.process import End, Limits, default_memory
 from oracles.runner import Shortcuts
+from reducer.flaky import Flakiness
 from reducer.formats.base import Candidate, Format, scratch
 
 FIRST_RUN_SECONDS = 3600.0
@@ -23,6 +25,7 @@ class Trials:
         self._failing: deque[float] = deque([0.0], 4)  # seconds of the last runs with the bug
         self._passing: deque[float] = deque(maxlen=16)  # and without it
         self._wait_in_full = False
+        self.flakiness = Flakiness()
 
     @property
     def patient(self) -> Limits:
@@ -46,20 +49,43 @@ class Trials:
         seconds = self._timeout or max(_SHORTEST_LIMIT, 20 * max(tuple(self._failing)), 4 * usual)
         memory = self._memory or default_memory() // min(self._jobs, 4)
         with scratch(format.suffix) as file:
-            inputs = candidate.save(file)
+            inputs, is_fresh = candidate.save(file), True
             if not format.is_valid(candidate, file, Limits(max(seconds, 120), memory, cancel)):
                 return Outcome(Verdict.COULD_NOT_TEST, reason="the candidate is not valid")
-            if cancel and cancel.is_set():
-                return Outcome(Verdict.COULD_NOT_TEST, reason="the candidate was overtaken")
-            outcome = self.oracle.check(file, inputs, Limits(seconds, memory, cancel), self._shortcuts())
-        if outcome.shows_bug and outcome.failure and not format.confirms(candidate, outcome.failure):
-            return replace(outcome, verdict=Verdict.OTHER_FAILURE, reason="it blames another op")
-        return self.saw(outcome)
 
-    def run_in_full(self, format: Format, candidate: Candidate, shortcuts: Shortcuts | None = None) -> Outcome:
+            def is_overtaken() -> bool:
+                return cancel is not None and cancel.is_set()
+
+            def attempt() -> Outcome:
+                nonlocal is_fresh
+                if is_overtaken():
+                    return Outcome(Verdict.COULD_NOT_TEST, reason="the candidate was overtaken")
+                if not is_fresh:  # the tool may have written to it
+                    candidate.save(file)
+                is_fresh = False
+                outcome = self.oracle.check(file, inputs, Limits(seconds, memory, cancel), self._shortcuts())
+                if outcome.shows_bug and outcome.failure and not format.confirms(candidate, outcome.failure):
+                    return replace(outcome, verdict=Verdict.OTHER_FAILURE, reason="it blames another op")
+                return self.saw(outcome)
+
+            return self.flakiness.patiently(attempt, is_overtaken)
+
+    def run_once(self, format: Format, candidate: Candidate, shortcuts: Shortcuts | None = None) -> Outcome:
         """With no limit but the user's, and no shortcuts but those given."""
         with scratch(format.suffix) as file:
             return self.saw(self.oracle.check(file, candidate.save(file), self.patient, shortcuts))
+
+    def run_in_full(self, format: Format, candidate: Candidate, shortcuts: Shortcuts | None = None) -> Outcome:
+        """The same, as often as a flaky bug needs."""
+        return self.flakiness.patiently(lambda: self.run_once(format, candidate, shortcuts))
+
+    def is_steady(self, format: Format, best: Candidate) -> bool:
+        """Whether the best shows the bug again. If not, the misses of the search mean little."""
+        attempt = partial(self.run_once, format, best, self._shortcuts())
+        if self.flakiness.is_flaky or all(attempt().shows_bug for _ in range(1 if max(self._failing) > 1 else 2)):
+            return True
+        self.flakiness.measure(attempt, missed=1)
+        return False
 
     def is_conclusive(self, outcome: Outcome) -> bool:
         """False for a hang that was given less time than the user's."""

@@ -2,7 +2,7 @@
 
 import hashlib
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -86,6 +86,10 @@ class Format:
     def context(self, best: Candidate, failure: Failure) -> Any:
         return None
 
+    def surroundings(self, best: Candidate, site: Hashable) -> Hashable:
+        """The op at a site with its neighbours, or None if the site is no op."""
+        return None
+
     def prettier(self, best: Candidate, file: Path, out: Path) -> bool:
         """Write a form of the result that is better to read, if there is one."""
         return False
@@ -106,6 +110,12 @@ class Source:
     oracle: Oracle
     ops = 0  # known once `starts` has begun
     bytes: int
+    is_ours = False  # we wrote it, as OUT of an earlier run
+
+    @property
+    def companions(self) -> list[Path]:
+        """The files that `file` refers to, by paths relative to it."""
+        return []
 
     @property
     def is_truncated(self) -> bool:

@@ -13,9 +13,9 @@ from oracles.oracle import Oracle
 from oracles.process import Limits
 from reducer.formats.base import Candidate, Format, key_of, scratch
 from strategies.base import ReadError
-from strategies.mlir import feeds, guard, literals, measure, printer, reader, table, weights
+from strategies.mlir import feeds, guard, literals, measure, printer, reader, table, types
 from strategies.mlir.context import Context
-from strategies.mlir.ir import SCAFFOLD, Module, Op
+from strategies.mlir.ir import SCAFFOLD, Module, Op, walk
 
 if TYPE_CHECKING:
     from reducer.formats.evaluator import Evaluator
@@ -117,6 +117,16 @@ class MlirFormat(Format):
     def context(self, best: Candidate, failure: Failure) -> Context:
         return replace(self._base, blamed=self._parting or tuple(op.id for op in self._blamed(best, failure)))
 
+    def surroundings(self, best: Candidate, site: Hashable) -> Hashable:
+        index = best.program.index
+        op = index.ops.get(site[0] if isinstance(site, tuple) else site)
+        if op is None:
+            return None
+        users = (user.id for value in op.results for user in index.users.get(value.id, ()))
+        producers = (index.producer[value.id].id for value in op.operands if value.id in index.producer)
+        inside = (inner.id for inner in walk([op]))
+        return hash((op.operands, *inside, *users, *producers, index.parent.get(op.id, op).id))
+
     def prettier(self, best: Candidate, file: Path, out: Path) -> bool:
         if self._opt is None or self._flags:
             return False
@@ -129,8 +139,13 @@ class MlirFormat(Format):
 
     def weights_left(self, best: Candidate) -> list[str]:
         module: Module = best.program
-        left = [literals.dense(module.index.ops[id].get(key) or "") for id, key in weights.large(module, self._base)]
-        places = [f"a constant of type {found.type}" for found in left if found and "elided" not in found.body]
+        left = (literals.dense(value) for op in module.index.ops.values() for _, value in op.attrs)
+        places = [
+            f"a constant of type {found.type}"
+            for found in left
+            if found and not found.is_splat and "elided" not in found.body
+            if not found.is_small or types.is_float(found.shape.element)
+        ]
         return places + ["the inputs, which hold values that the original computed"] * bool(best.size[-1])
 
     def _blamed(self, candidate: Candidate, failure: Failure) -> Iterator[Op]:

@@ -44,6 +44,10 @@ class MlirSource(Source):
         self._input_set, self._complaint = 0, ""
         if oracle.runner.needs_inputs:
             self.oracle = self._with_entry(oracle.bug, oracle.tool, oracle.env)
+        elif inputs or oracle.tool.dims:
+            raise InputError(
+                "--inputs and --dim are for programs that we run: --with iree, and --mismatch or --device."
+            )
 
     def input_sets(self) -> Iterator[Path | None]:
         if not self.oracle.runner.needs_inputs:
@@ -70,7 +74,9 @@ class MlirSource(Source):
             opt, module = read
             self.ops = self.ops or count_ops(module.ops)
             # Weights that can go at once need never be written out again.
-            if sum(map(len, module.blobs)) > _HEAVY:
+            if self.is_ours:  # as we printed it, so that the keys of earlier candidates hold
+                module = self._own_reading(file) or module
+            elif sum(map(len, module.blobs)) > _HEAVY and not self.oracle.bug.mismatch:
                 yield self._start(opt, weights.to_splats(module, weights.large(module, Context()), Context()))
             yield self._start(opt, module)
             if read := self._read(file, opt_tool.LOCATIONS):

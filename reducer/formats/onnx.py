@@ -1,6 +1,6 @@
 """ONNX models, checked and run by our own onnx and onnxruntime wherever a strategy needs that."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property, partial
@@ -93,6 +93,14 @@ class OnnxFormat(Format):
         op_type = (failure.source or failure.op).removeprefix("onnx.")
         names = failure.message if failure.kind == "error" and not failure.source else ""
         return replace(self.base, blamed=self._parting or blame.suspects(best.program, names, op_type, failure.ordinal))
+
+    def surroundings(self, best: Candidate, site: Hashable) -> Hashable:
+        model: Model = best.program
+        node = model.producer.get(str(site[0] if isinstance(site, tuple) else site))
+        if node is None or graphs.subgraphs(node):
+            return None
+        around = ((name, name in model.producer, model.uses[name]) for name in (*node.input, *node.output))
+        return hash((*around, *(name in graphs.output_names(model.proto.graph) for name in node.output)))
 
     def text(self, file: Path) -> str:
         return f"{printer.to_text(ModelProto.FromString(file.read_bytes()))}\n"

@@ -36,6 +36,10 @@ class OnnxSource(Source):
         self._model, self._evaluator = self._with_given_data(model, file), Evaluator()
         self._evaluator.warm_up()
 
+    @property
+    def companions(self) -> list[Path]:
+        return [path.relative_to(self.file.parent.absolute()) for path in self._external]
+
     def input_sets(self) -> Iterator[Path | None]:
         if not self.oracle.runner.needs_inputs:
             yield None
@@ -54,7 +58,7 @@ class OnnxSource(Source):
         format = OnnxFormat(self.oracle, self._evaluator, unique, self._input_set)
         heavy = storage.weight_bytes(unique)
         # Weights that can go at once need never be written out again.
-        large = weights.all_large(unique, format.base) if heavy > _HEAVY else []
+        large = weights.all_large(unique, format.base) if heavy > _HEAVY and not self.is_ours else []
         if large and (light := weights.drop(unique, large, format.base)):
             yield format, light
         yield format, unique

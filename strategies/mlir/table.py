@@ -27,7 +27,7 @@ WHOLE, EACH = Search.WHOLE, Search.EACH
 
 # fmt: off
 STRATEGIES: Sequence[Strategy[Module, Context]] = (
-    Strategy("weights", "turn all large constants into splats", weights.large, weights.to_splats, WHOLE),
+    Strategy("weights", "turn all large constants into splats", weights.all_large, weights.to_splats, WHOLE),
     Strategy("blame", "keep the blamed op, or its neighbourhood", blame.sites, blame.apply, EACH),
     Strategy("functions", "remove functions and globals", functions.sites, functions.remove),
     Strategy("inline", "inline a function at its one call", inline.calls, inline.inline),

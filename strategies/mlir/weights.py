@@ -17,6 +17,11 @@ def large(module: Module, _: Context) -> list[Site]:
     return [(op.id, key) for op, key, found in _dense(module) if not found.is_splat and not found.is_small]
 
 
+def all_large(module: Module, context: Context) -> list[Site]:
+    """Where the program is run, other weights would be another experiment, so cuts come first."""
+    return [] if context.is_run else large(module, context)
+
+
 def to_splats(module: Module, sites: Sequence[Site], _: Context) -> Module:
     def splat(value: str) -> str:
         found = literals.dense(value)
