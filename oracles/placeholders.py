@@ -10,7 +10,7 @@ from oracles.errors import InputError
 
 # Not `canonicalize{}`, which is a pass with no options.
 _HOLE = re.compile(r"(?<![\w$])\{\}")
-_SHELL_WORD = re.compile(r"""(?:[^\s'"\\|&;<>()]|\\.|'[^']*'|"(?:[^"\\]|\\.)*")+|[|&;<>()]+""")
+SHELL_WORD = re.compile(r"""(?:[^\s'"\\|&;<>()]|\\.|'[^']*'|"(?:[^"\\]|\\.)*")+|[|&;<>()]+""")
 _OUTPUT_FLAGS = ("-o", "--o")
 _OTHER_MEANING_OF_O = {"grep", "egrep", "rg", "set", "find", "ps", "test", "[", "ssh"}
 
@@ -28,11 +28,11 @@ def command_template(argv: Sequence[str], file: Path, cwd: Path) -> tuple[str, .
 
 def shell_template(line: str, file: Path, cwd: Path, flag: str) -> str:
     def with_hole(match: re.Match[str]) -> str:
-        word = _unquoted(match[0])
+        word = unquoted(match[0])
         changed = _with_hole(word, file, cwd)
         return match[0] if changed == word else changed
 
-    line = _SHELL_WORD.sub(with_hole, line)
+    line = SHELL_WORD.sub(with_hole, line)
     if not _HOLE.search(line):
         raise InputError(f"{flag} does not name {file.name}. Put {{}} where the file goes.")
     return line
@@ -81,11 +81,11 @@ def _substitute(line: str, word: str) -> str:
 def shell_commands(line: str) -> list[list[str]]:
     """The words of each simple command in a shell line."""
     commands: list[list[str]] = [[]]
-    for word in _SHELL_WORD.findall(line):
+    for word in SHELL_WORD.findall(line):
         if word[0] in "|&;()":
             commands.append([])
         elif commands[-1] or not re.match(r"\w+=", word):
-            commands[-1].append(_unquoted(word))
+            commands[-1].append(unquoted(word))
     return [words for words in commands if words]
 
 
@@ -95,7 +95,7 @@ def _move_shell_outputs(line: str, outputs: Path) -> str:
 
     def move(match: re.Match[str]) -> str:
         nonlocal program, previous
-        word, before = _unquoted(match[0]), previous
+        word, before = unquoted(match[0]), previous
         previous = word
         program = "" if match[0][0] in "|&;()" else program or word
         flag, _, path = word.partition("=") if word.startswith("-") and "=" in word else ("", "", word)
@@ -112,7 +112,7 @@ def _move_shell_outputs(line: str, outputs: Path) -> str:
             return match[0]
         return shlex.quote(f"{flag}={target}" if flag else target)
 
-    return _SHELL_WORD.sub(move, line)
+    return SHELL_WORD.sub(move, line)
 
 
 def _moved(path: str, outputs: Path) -> str:
@@ -130,7 +130,7 @@ def _with_hole(word: str, file: Path, cwd: Path) -> str:
     return word
 
 
-def _unquoted(word: str) -> str:
+def unquoted(word: str) -> str:
     try:
         return "".join(shlex.split(word))
     except ValueError:

@@ -1,0 +1,1 @@
+"""Strategies for a command line: its flags, passes and pass options."""

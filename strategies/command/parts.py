@@ -1,0 +1,62 @@
+"""A command as a tree of parts. A smaller command is the same tree with some of its parts left out."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from enum import Enum
+
+
+class Kind(Enum):
+    FIXED = "words that always stay"
+    FLAG = "a flag, or a pass that is given as one"
+    PIPELINE = "a flag whose value is a pipeline"
+    NEST = "an op's name, with the passes that run on such ops"
+    PASS = "a pass in a pipeline"
+    OPTION = "an option of a pass"
+
+
+@dataclass(frozen=True, eq=False)
+class Part:
+    """Compared by identity, since a pipeline may hold one pass twice."""
+
+    kind: Kind
+    words: tuple[str, ...]
+    children: tuple["Part", ...] = ()
+
+    @property
+    def name(self) -> str:
+        return self.words[0].lstrip("-").partition("=")[0]
+
+
+Gone = frozenset[Part]
+
+
+def walk(parts: Sequence[Part], gone: Gone = frozenset()) -> Iterator[Part]:
+    for part in parts:
+        if part not in gone:
+            yield part
+            yield from walk(part.children, gone)
+
+
+def words(parts: Sequence[Part], gone: Gone = frozenset()) -> list[str]:
+    return [word for part in parts if part not in gone for word in _words(part, gone)]
+
+
+def text(part: Part, gone: Gone = frozenset()) -> str:
+    """A piece of a pipeline. A nest that has lost all its passes is empty."""
+    inner = _inner(part, gone)
+    if part.kind is Kind.NEST:
+        return f"{part.words[0]}({','.join(inner)})" if inner else ""
+    return f"{part.words[0]}{{{' '.join(inner)}}}" if inner else part.words[0]
+
+
+def _inner(part: Part, gone: Gone) -> list[str]:
+    return [piece for child in part.children if child not in gone and (piece := text(child, gone))]
+
+
+def _words(part: Part, gone: Gone) -> list[str]:
+    if gone.isdisjoint(walk(part.children)):
+        return list(part.words)
+    flag, inner = part.words[0].partition("=")[0], _inner(part, gone)
+    if part.kind is Kind.PIPELINE:
+        return [f"{flag}={','.join(inner)}"] if inner else []
+    return [f"{flag}={' '.join(inner)}" if inner else flag]

@@ -1,0 +1,62 @@
+"""The strategies for a command, bold guesses first. Their context is the failing pass's name, if it is known."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from strategies.base import Search, Strategy
+from strategies.command import parts, reader
+from strategies.command.parts import Gone, Kind, Part
+
+
+@dataclass(frozen=True)
+class Commands:
+    """The commands of one tool: one, or the stages of a shell line."""
+
+    trees: tuple[tuple[Part, ...], ...]
+    gone: Gone = frozenset()
+
+    @staticmethod
+    def of(commands: Sequence[Sequence[str]]) -> "Commands":
+        return Commands(tuple(map(reader.parse, commands)))
+
+    @property
+    def words(self) -> list[list[str]]:
+        return [parts.words(tree, self.gone) for tree in self.trees]
+
+    def left(self, *kinds: Kind) -> list[Part]:
+        return [part for part in self._walk() if part.kind in kinds]
+
+    def _walk(self) -> Iterator[Part]:
+        for tree in self.trees:
+            yield from parts.walk(tree, self.gone)
+
+
+def _steps(commands: Commands, _: str) -> list[Part]:
+    return commands.left(Kind.FLAG, Kind.PASS)
+
+
+def _others(commands: Commands, failing: str) -> list[Part]:
+    steps = _steps(commands, failing)
+    kept = next((step for step in steps if step.name == failing), None)
+    return [step for step in steps if step is not kept] if kept else []
+
+
+def _later(commands: Commands, failing: str) -> list[Part]:
+    steps = _steps(commands, failing)
+    return steps[max((n + 1 for n, step in enumerate(steps) if step.name == failing), default=len(steps)) :]
+
+
+def _options(commands: Commands, _: str) -> list[Part]:
+    return commands.left(Kind.OPTION)
+
+
+def _drop(commands: Commands, chosen: Sequence[Part], _: str) -> Commands:
+    return replace(commands, gone=commands.gone | set(chosen))
+
+
+STRATEGIES: Sequence[Strategy[Commands, str]] = (
+    Strategy("alone", "keep only the failing pass", _others, _drop, Search.WHOLE),
+    Strategy("later", "drop all that follows the failing pass", _later, _drop, Search.WHOLE),
+    Strategy("passes", "drop flags and passes", _steps, _drop),
+    Strategy("options", "drop options of passes", _options, _drop),
+)
