@@ -38,7 +38,7 @@ def _with_exit_status(command: Callable[..., None]) -> Callable[..., None]:
 
 def _run(app: typer.Typer, commands: dict[str, Callable[..., None]]) -> None:
     for name, command in commands.items():
-        app.command(name, no_args_is_help=True)(_with_exit_status(command))
+        app.command(name, no_args_is_help=name != "cache")(_with_exit_status(command))
     words = sys.argv[1:]
     split = words.index("--") if "--" in words else len(words)
     interrupts.install()

@@ -54,7 +54,7 @@ class Workbench(ABC):
         self._resources.enter_context(cache.using(self.folder))
         self._verdicts = Verdicts(self.folder)
         self.work = Path(self._resources.enter_context(tempfile.TemporaryDirectory(prefix="reducer-bisect-")))
-        self._asker = Asker(self.question, self.work)
+        self.asker = Asker(self.question, self.work)
         return self
 
     def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
@@ -96,7 +96,7 @@ class Workbench(ABC):
 
     def run(self, version: str) -> Sample:
         if oracle := self.oracle(version):
-            sample = sample_of(self.checked(self._asker.ask(oracle)))
+            sample = sample_of(self.checked(self.asker.ask(oracle)))
         else:
             sample = Sample(Verdict.COULD_NOT_TEST, text=self._obstacle)
         self._verdicts.add(self.key(version), sample)

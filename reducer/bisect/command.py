@@ -157,4 +157,7 @@ def _save(result: "Result", question: "Question", json: Path | None, finished: b
     if json:
         report.write(json, whole)
     if question.report and finished:
-        report.write(question.report, whole)
+        try:
+            report.write(question.report, whole)
+        except InputError as error:
+            print(f"warning: {error} --json names another place for the result.", file=sys.stderr)

@@ -11,6 +11,7 @@ from typing import Self
 from filelock import FileLock, Timeout
 
 from oracles import process
+from oracles.diagnostics import plain
 from oracles.oracle import Oracle
 from reducer.bisect import cache
 from reducer.bisect.bench import Workbench
@@ -85,6 +86,6 @@ def run_build(command: str, tree: Path, log: Path) -> None:
     if not run.ok:
         with log.open("rb") as file:
             file.seek(max(0, log.stat().st_size - (1 << 16)))
-            lines = [line.strip() for line in file.read().decode(errors="replace").splitlines() if line.strip()]
+            lines = [line.strip() for line in plain(file.read().decode(errors="replace")).splitlines() if line.strip()]
         said = next((line for line in lines if "error" in line.lower()), lines[-1] if lines else "")
         raise Unavailable(f"it does not build ({said[:200] or f'exit status {run.status}'}). The log is {log}")

@@ -82,8 +82,7 @@ def rank(
     say(f"Ranking {len(line) - 1} commits.")
     reading, question = search.reading, bench.question
     runs = [run for each in reading.runs.values() for run in each if run.signature]
-    oracle = bench.oracle_at_hand
-    dump = clues.lowering(question, oracle)
+    dump = clues.lowering(replace(question, file=bench.asker.file), bench.oracle_at_hand)
     found = clues.gather(question, filter(reading.is_hit, runs), (r for r in runs if not reading.is_hit(r)), dump)
     ranked = suspects.rank(history, line, found, sought)
     if not result.suspects_among:

@@ -61,13 +61,16 @@ def change_at(search: Search, edge: Edge, appears: bool, describe: Callable[[str
     start = reading.runs[search.line[0]]
     # Where the file failed in this way before the bug came, the bug is gone and things are as they were.
     as_it_was = not reading.hits(search.line[0]) and any(run.signature == after.signature for run in start)
+    only_changed = bool(after.signature) and not as_it_was
+    if appears:  # with no BUG named, nothing says that the newer failure is the worse one
+        only_changed = bool(before.signature) and search.goal.from_ends
     skipped = [each for each in edge.candidates if reading.mark(each) is Mark.SKIP]
     return Change(
         describe(edge.before),
         describe(edge.after) if edge.culprit else None,
         () if edge.culprit else tuple(map(describe, edge.candidates)),
         {each: verdict_on(each, reading) for each in skipped},
-        before.text, after.text, only_changed=not appears and bool(after.signature) and not as_it_was,
+        before.text, after.text, only_changed,
     )  # fmt: skip
 
 

@@ -50,9 +50,7 @@ class History:
         if not path.is_dir():
             raise InputError(f"--repo {path} is not a folder. Give the path of a clone.")
         self.path = path
-        self.git = git.Git(path.absolute())
-        self.git.update_environment(GIT_LITERAL_PATHSPECS="1", GIT_OPTIONAL_LOCKS="0")
-        self.git.set_persistent_git_options(c=["log.showSignature=false", "core.quotePath=false"])
+        self.git = _git_in(path.absolute())
         status, found, said = self.git.rev_parse("--git-common-dir", with_extended_output=True, with_exceptions=False)
         if status:
             reason = "" if "not a git repository" in said else f" ({said.partition(chr(10))[0]})"
@@ -60,6 +58,8 @@ class History:
         self.git_dir = (path / found).resolve()
         top = self.ask("rev_parse", "--show-toplevel")
         self.checkout = Path(top) if top else None
+        # Paths in patches start at the top, whichever of its folders was named.
+        self.git = _git_in(self.checkout or self.git_dir)
 
     def ask(self, command: str, *arguments: str) -> str:
         """The output of a command that may well fail, or nothing."""
@@ -160,6 +160,13 @@ def home_page(remote: str) -> str | None:
         return None
     host = parts.netloc.rpartition("@")[2] if parts.scheme.startswith("http") else parts.hostname
     return f"https://{host}{quote(parts.path.rstrip('/').removesuffix('.git'), safe='/%')}"
+
+
+def _git_in(folder: Path) -> git.Git:
+    command = git.Git(folder)
+    command.update_environment(GIT_LITERAL_PATHSPECS="1", GIT_OPTIONAL_LOCKS="0")
+    command.set_persistent_git_options(c=["log.showSignature=false", "log.follow=false", "core.quotePath=false"])
+    return command
 
 
 def _printable(text: str) -> str:

@@ -94,8 +94,8 @@ def requirements(release: Release, others: Sequence[Release], bug: Bug, tool: To
     wanted += [f"{other.package}=={other.version}" for other in matching[-1:]]
     own = builtin_for(release.package)
     needs = {
-        "onnx": is_onnx and tool.builtin != "onnxruntime" and own != "onnx-checker",
-        "onnxruntime": is_onnx and tool.builtin == "iree" and bug.mismatch and own != "onnxruntime",
+        "onnx": is_onnx and tool.builtin != "onnxruntime" and own in ("iree", "onnxruntime"),
+        "onnxruntime": is_onnx and bug.mismatch and own in ("iree", "onnx-checker"),
         "iree-base-compiler": tool.builtin == "iree" and own != "iree",
         "iree-base-runtime": tool.builtin == "iree" and own != "iree",
     }

@@ -32,10 +32,14 @@ def judge(question: Question, build: str | None, runs: int, good_if: Sequence[st
         if build is not None:
             with cache.using(logs := cache.place(cache.SEARCHES, tree.name, history.git_dir, build)):
                 run_build(build, tree, logs / f"build-{commit[:12]}.log")
-        oracle = TreeTools(question, tree, history, build is not None).oracle(commit)
+        tools = TreeTools(question, tree, history, build is not None)
+        oracle = tools.oracle(commit)
     except Unavailable as error:
         return SKIP, f"skip: {error}"
     with oracle, tempfile.TemporaryDirectory(prefix="reducer-bisect-") as work:
+        started = tree / history.git.rev_parse("--git-path", "BISECT_START")
+        if started.exists():
+            tools.require_newer(commit, started.stat().st_mtime_ns)
         asker = Asker(question, Path(work))
         while len(samples) < runs and all(sample.tested for sample in samples):
             samples.append(sample := sample_of(asker.ask(oracle)))

@@ -6,7 +6,7 @@ from typing import Any
 
 from oracles.failure import Failure
 from oracles.oracle import Oracle, Outcome
-from oracles.process import Limits
+from oracles.process import End, Limits
 from oracles.spec import Bug, Tool
 from reducer import files, report, subject
 from reducer.bisect.evidence import Goal, Sample
@@ -32,7 +32,7 @@ class Question:
     def goal(self) -> Goal:
         if not self.bug.is_unnamed or self.bug.any_match:
             return Goal()
-        return Goal(self.failure.signature) if self.failure else Goal(from_ends=True)
+        return Goal(signature_of(self.failure)) if self.failure else Goal(from_ends=True)
 
     @property
     def key(self) -> list[object]:
@@ -53,6 +53,11 @@ class Asker:
         self._question, self._work = question, work
         self._prepared: tuple[Path, Path | None] | None = None
 
+    @property
+    def file(self) -> Path:
+        """As tools take it, once one has been asked."""
+        return self._prepared[0] if self._prepared else self._question.file
+
     def ask(self, oracle: Oracle) -> Outcome:
         question = self._question
         if self._prepared is None:
@@ -62,11 +67,17 @@ class Asker:
         return oracle.check(*self._prepared, Limits(question.seconds))
 
 
+def signature_of(failure: Failure) -> str:
+    """What stays the same from version to version. A crash's stack does not."""
+    return replace(failure, frames=()).signature
+
+
 def sample_of(outcome: Outcome) -> Sample:
     if (failure := outcome.failure) is None:
-        return Sample(outcome.verdict, text=outcome.reason)
+        advice = " (--timeout sets the limit)" * (outcome.run.end is End.TIMED_OUT)
+        return Sample(outcome.verdict, text=outcome.reason + advice)
     names = [failure.op, failure.source, *(frame.name for frame in failure.frames[:6])]
-    return Sample(outcome.verdict, failure.signature, failure.summary, tuple(filter(None, names)))
+    return Sample(outcome.verdict, signature_of(failure), failure.summary, tuple(filter(None, names)))
 
 
 def pose(file: Path, bug: Bug, tool: Tool, named: Path | None, inputs: Path | None, seconds: float) -> Question:

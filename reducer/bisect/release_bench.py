@@ -97,7 +97,7 @@ class ReleaseBench(Workbench):
         """The tool in this environment. A report's paths lead to the one that was reduced with."""
         question = self.question
         words = [words[0] for words in programs.commands(question.bug, question.tool)]
-        ours = [w for w in words if Path(w).name in self._programs or re.fullmatch(r"python[\d.]*", Path(w).name)]
+        ours = [word for word in words if self._is_ours(Path(word))]
         changes = {w: [re.sub(r"^python.*", "python", Path(w).name)] for w in ours if question.tool_is_stored}
         return replace(programs.rewritten(question.tool, changes), python=str(installed.bin / "python"))
 
@@ -122,7 +122,7 @@ class ReleaseBench(Workbench):
                 used |= {"onnx-checker", *(["onnxruntime"] if bug.mismatch else [])}
             if packages.builtin_for(package) not in used:
                 raise WrongTool(f"--with {tool.builtin} does not use {package}. Name a tool that does, after --.")
-        elif not [words for words in commands if self._may_be_own(words[0], env, installed)]:
+        elif not [words for words in commands if self._may_be_own(words, env)]:
             env.program(commands[0][0])
             raise WrongTool(
                 f"{env.find(commands[0][0])} would run, which is no part of the {package} under test. "
@@ -137,18 +137,26 @@ class ReleaseBench(Workbench):
                     "Take that off PYTHONPATH, or run from another folder."
                 )
 
-    def _may_be_own(self, word: str, env: Environment, installed: Installed) -> bool:
+    def _may_be_own(self, words: list[str], env: Environment) -> bool:
+        """Whether a command can reach the release under test. One that names another copy of it is refused."""
+        word = words[0]
         program = env.find(f"./{word}" if word == self.question.bug.test and Path(word).is_file() else word)
         if program is None:
             return False
+        texts = [programs.script_text(program)]
         if program.parent in env.first:
             return True
-        text = programs.script_text(program)
-        named = [str(program), *re.findall(r"(?m)(?:^#!|^\s*|[|&;(=]\s*|exec )\"?(/[\w./+-]+)", text)]
-        for path in map(Path, named):
-            if path.name in self._programs or re.fullmatch(r"python[\d.]*", path.name):
+        if programs.is_interpreter(program):
+            texts = [*words[1:], *(programs.script_text(Path(w)) for w in words[1:2] if os.path.isfile(w))]
+        called = re.findall(r"(?m)(?:^#!|^\s*|[|&;(=]\s*|exec )\"?(/[\w./+-]+)", "\n".join(texts))
+        for path in (program, *map(Path, called)):
+            if self._is_ours(path):
                 raise WrongTool(
                     f"{path} would run, and not the release under test. Name it plain {path.name}"
-                    + (f", in {word}." if path != program else ".")
+                    + (f", in {shlex.join(words[:2])}." if path != program else ".")
                 )
-        return bool(text) or programs.is_interpreter(program)
+        return any(texts)
+
+    def _is_ours(self, program: Path) -> bool:
+        """Whether each environment has a program of that name."""
+        return program.name in self._programs or bool(re.fullmatch(r"python[\d.]*", program.name))

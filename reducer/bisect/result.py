@@ -40,7 +40,7 @@ class Change:
     skips: dict[str, str]  # why each was skipped
     failure_before: str
     failure_after: str
-    only_changed: bool = False  # the bug gave way to a failure that was not there before it
+    only_changed: bool = False  # one failure gave way to another
     merge: Version | None = None  # the one that brought the culprit
     submodules: tuple[Submodule, ...] = ()
 
@@ -91,15 +91,13 @@ class Result:
     def summary(self) -> str:
         parts = []
         if self.appears:
-            parts.append(f"broken {_by(self.appears)}")
+            parts.append(_told("broken", self.appears))
         elif self.reverts_of:
             parts.append(f"the bug was not seen; untested suspect {self.reverts_of.short}")
         if self.reverted_by:
             parts.append(f"reverted by {self.reverted_by.short}")
-        if self.goes and self.goes.only_changed:
-            parts.append(f"the failure changed in {_by(self.goes).partition(' ')[2]}")
-        elif self.goes and not (self.reverted_by and self.goes.culprit == self.reverted_by):
-            parts.append(f"fixed {_by(self.goes)}")
+        if self.goes and not (self.reverted_by and self.goes.culprit == self.reverted_by):
+            parts.append(_told("fixed", self.goes))
         if self.relanded_by:
             parts.append(f"relanded by {self.relanded_by.short}")
         return ", ".join(parts) or self.stopped
@@ -124,8 +122,11 @@ def _id(version: Version | Change | None) -> str | None:
     return version.id if isinstance(version, Version) else None
 
 
-def _by(change: Change) -> str:
+def _told(verb: str, change: Change) -> str:
+    lead = f"{verb} {'by' if change.before.author else 'in'}"
+    if change.only_changed:
+        lead = "the failure changed in"
     if change.culprit:
-        return f"{'by' if change.culprit.author else 'in'} {change.culprit.short}"
+        return f"{lead} {change.culprit.short}"
     first, last = change.candidates[0], change.candidates[-1]
-    return f"{'by' if first.author else 'in'} one of {len(change.candidates)} from {first.short} to {last.short}"
+    return f"{lead} one of {len(change.candidates)} from {first.short} to {last.short}"

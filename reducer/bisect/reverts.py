@@ -23,7 +23,7 @@ class Fate:
 
 def fate(history: History, culprit: str, new: str) -> Fate:
     """What became of a commit, up to `new` and on the main branches beyond it."""
-    tips = [new, *history.trunks(culprit)]
+    tips = [new, *history.trunks(culprit), *history.trunks(new)]
     commit, changes = history.commit(culprit), _changes(history, culprit)
     later, patched = _after(history, culprit, tips, changes)
     undone = patches.Patch(culprit, changes).inverse

@@ -81,7 +81,7 @@ class Search:
         untestable: Mapping[str, str] | None = None,
     ) -> None:
         """`line` runs from OLD to NEW. `untestable` holds the versions known to be skips, with the reason."""
-        self.line, self._bench, self._goal, self._plan = line, bench, goal, plan
+        self.line, self._bench, self.goal, self._plan = line, bench, goal, plan
         self._free = dict(untestable or {})
         self._runs = {v: [Sample(Verdict.COULD_NOT_TEST, text=why)] for v, why in self._free.items()}
         self._fresh = set(self._free)
@@ -90,7 +90,7 @@ class Search:
 
     @property
     def reading(self) -> Reading:
-        return Reading(self._runs, (self.line[0], self.line[-1]), self._goal)
+        return Reading(self._runs, (self.line[0], self.line[-1]), self.goal)
 
     @property
     def steps(self) -> int:

@@ -16,7 +16,7 @@ from reducer.bisect.programs import WrongTool
 from reducer.bisect.question import Question
 from reducer.errors import InputError
 
-_FOLDERS = (".", "*", "*/bin", "*/tools", "*/*/bin", "*/*/tools")
+_FOLDERS = ("*", "*/bin", "*/tools", "*/*/bin", "*/*/tools")
 _ADVICE = "Build it inside the tree, and name it by its path from the tree's root, such as build/bin/tool."
 Stamp = list[tuple[str, int, int]]
 
@@ -55,11 +55,19 @@ class TreeTools:
                 f"under test. {_ADVICE}"
             )
 
+    def require_newer(self, commit: str, start: int) -> None:
+        """The same, where only one commit is seen: the tool must be newer than the bisection."""
+        if (stamp := self._stamps.get(commit)) and all(changed < start for _, _, changed in stamp):
+            raise WrongTool(
+                f"{stamp[0][0]} has not changed since the bisection began, so it is not the version under test. "
+                f"{_ADVICE}"
+            )
+
     def _executables(self) -> dict[str, Path]:
         """By name. Of two with one name, the one that was built last."""
         folders = [
             self.tree,
-            *(folder for pattern in _FOLDERS[1:] for folder in self.tree.glob(f"{pattern}/")),
+            *(folder for pattern in _FOLDERS for folder in self.tree.glob(f"{pattern}/")),
         ]
         paths = (path for folder in folders if folder.is_dir() for path in folder.iterdir())
         found = [path for path in paths if path.is_file() and os.access(path, os.X_OK)]

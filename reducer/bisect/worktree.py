@@ -6,6 +6,7 @@ It borrows the user's objects as an alternate. `git worktree add` would write to
 import os
 import posixpath
 import shutil
+import time
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -51,6 +52,9 @@ class Worktree:
             if gone.path not in wanted:
                 self._children.pop(gone.path, None)
                 shutil.rmtree(self.path / gone.path, ignore_errors=True)
+        # Python takes a source for unchanged if its size, and the second of its last change, are the same.
+        if ".py\0" in self.history.ask("diff_tree", "-r", "-z", "--name-only", "HEAD", commit):
+            time.sleep(1.02 - time.time() % 1)
         try:
             self.history.git.checkout("-q", "--force", "--detach", "--no-recurse-submodules", commit)
         except git.GitCommandError as error:
