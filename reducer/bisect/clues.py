@@ -14,7 +14,7 @@ from reducer.bisect.question import Question
 
 _OP = re.compile(r'(?m)(?:^|[={}])\s*"?([a-z]\w*(?:\.\w+)+)"?(?=[\s(<]|$)(?! =)|"(onnx\.\w+)"')
 _SCAFFOLD = re.compile(r".*\.(?:func|module|return|yield|constant|operator)$|torch\.constant\.|onnx\.Constant$")
-_FAILED_PASS = re.compile(r"IR Dump After (?:\S+::)?(\w+)(?: Failed \(([\w-]+)\)|: ([\w-]+)\S* Failed)")
+_FAILED_PASS = re.compile(r"IR Dump After (?:\S+::)?(\w+) Failed:? \(?([\w-]+)")
 _DUMP_FLAGS = (
     "--mlir-print-ir-after-all",
     "--mlir-disable-threading",
@@ -47,8 +47,8 @@ def gather(question: Question, bug: Iterable[Sample], others: Iterable[Sample], 
         *(Clue(f'the error\'s text "{phrase}"', 6, phrase=phrase) for text in texts for phrase in _phrases(text)),
         *(_named(name, "which the failure names", 4) for name in named if name),
         *(
-            Clue(f"the failing pass {name}", 4, (name, name.removesuffix("Pass"), flag or new_flag))
-            for name, flag, new_flag in _FAILED_PASS.findall(dump)[:1]
+            Clue(f"the failing pass {name}", 4, (name, name.removesuffix("Pass"), flag))
+            for name, flag in _FAILED_PASS.findall(dump)[:1]
         ),
         *(_named(op, "an op of the repro", 3) for op in ops_of(question)),
         *(_named(name, "which another failure in the range names", 2) for run in others for name in run.names[:1]),

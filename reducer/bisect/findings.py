@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import Callable, Iterator
 
 from reducer.bisect.bench import Workbench, verdict_on
-from reducer.bisect.evidence import Mark
+from reducer.bisect.evidence import Goal, Mark
 from reducer.bisect.result import Change, Result, Version
 from reducer.bisect.search import Edge, Finding, Search
 from reducer.errors import InputError
@@ -63,7 +63,7 @@ def change_at(search: Search, edge: Edge, appears: bool, describe: Callable[[str
     as_it_was = not reading.hits(search.line[0]) and any(run.signature == after.signature for run in start)
     only_changed = bool(after.signature) and not as_it_was
     if appears:  # with no BUG named, nothing says that the newer failure is the worse one
-        only_changed = bool(before.signature) and search.goal.from_ends
+        only_changed = bool(before.signature) and search.goal != Goal()
     skipped = [each for each in edge.candidates if reading.mark(each) is Mark.SKIP]
     return Change(
         describe(edge.before),

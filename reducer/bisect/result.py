@@ -1,6 +1,6 @@
 """What a bisection found, as the fields of a report."""
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 
@@ -91,7 +91,9 @@ class Result:
     def summary(self) -> str:
         parts = []
         if self.appears:
-            parts.append(_told("broken", self.appears))
+            # A revert says that the project took it for a breakage.
+            broken = replace(self.appears, only_changed=False) if self.reverted_by else self.appears
+            parts.append(_told("broken", broken))
         elif self.reverts_of:
             parts.append(f"the bug was not seen; untested suspect {self.reverts_of.short}")
         if self.reverted_by:
@@ -100,7 +102,8 @@ class Result:
             parts.append(_told("fixed", self.goes))
         if self.relanded_by:
             parts.append(f"relanded by {self.relanded_by.short}")
-        return ", ".join(parts) or self.stopped
+        masked = self.appears and self.appears.failure_before and parts[0].startswith("broken")
+        return ", ".join(parts) + "; before that, it failed in another way" * bool(masked) or self.stopped
 
     def fields(self) -> dict[str, Any]:
         fixed = self.goes if self.goes and not self.goes.only_changed else None

@@ -2,6 +2,7 @@
 
 import pytest
 
+from oracles.oracle import Oracle
 from oracles.spec import Bug, Tool
 from reducer.bisect import clues, reverts, suspects
 from reducer.bisect.history import History, home_page
@@ -89,3 +90,18 @@ def test_suspects_name_ops_in_cpp_passes_and_the_errors_text(repo, repro):
 )
 def test_links(remote, page):
     assert home_page(remote) == page
+
+
+def test_the_failing_pass_and_the_lowered_ops_come_from_the_real_compiler(tmp_path):
+    (file := tmp_path / "pad.mlir").write_text("""
+func.func @f(%x: !torch.vtensor<[?],f32>) -> !torch.vtensor<[?],f32> attributes {torch.onnx_meta.opset_version = 21 : si64} {
+  %0 = torch.operator "onnx.Shape"(%x) : (!torch.vtensor<[?],f32>) -> !torch.vtensor<[1],si64>
+  %1 = torch.operator "onnx.NoSuchOp"(%0) : (!torch.vtensor<[1],si64>) -> !torch.vtensor<[?],f32>
+  return %1 : !torch.vtensor<[?],f32>
+}""")
+    question = Question(file, Bug(), Tool(shell="iree-compile {} --compile-to=input | cat"))
+    with Oracle(question.bug, question.tool) as oracle:
+        labels = [clue.label for clue in clues.gather(question, [], [], clues.lowering(question, oracle))]
+    assert "onnx.NoSuchOp, an op of the repro" in labels
+    assert any(label.startswith("the failing pass ") for label in labels)
+    assert any(label.startswith("torch.aten.") and label.endswith("is lowered") for label in labels)
