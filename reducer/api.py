@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from oracles.command import IREE_PHASES
 from oracles.errors import InputError, MissingTool
 from oracles.predicate import Predicate
 from oracles.spec import BUILTINS, Bug, Tool
@@ -93,7 +94,7 @@ def _reproduced(
     if settings.resume and not earlier:
         progress.note("There is nothing to resume, so this run starts afresh.")
     if earlier:
-        tools = [each for each in tools if each.builtin == report.tool_of(earlier.report).builtin] or tools[:1]
+        tools = [each for each in tools if _label(each) == _label(report.tool_of(earlier.report))] or tools[:1]
     if len(tools) > 1:
         settings = replace(settings, tries=settings.tries or 1)
     misses: list[tuple[Tool, Exception]] = []
@@ -115,16 +116,25 @@ def _reproduced(
                 misses.append((tool, error))
                 continue
             if len(tools) > 1:
-                progress.note(f"--with {tool.builtin} shows the bug.")
+                progress.note(f"{_label(tool)} shows the bug.")
             taken = "No bug was named, so this one is taken" if bug.is_unnamed else "The bug"
             progress.note(f"{'Resuming' if earlier else taken}: {failure.summary}")
             yield reduction
             return
     kind = NotReproduced if any(isinstance(error, NotReproduced) for _, error in misses) else InputError
-    raise kind("\n".join(["No built-in tool shows the bug.", *(f"--with {t.builtin}: {e}" for t, e in misses)]))
+    raise kind("\n".join(["No built-in tool shows the bug.", *(f"{_label(t)}: {e}" for t, e in misses)]))
+
+
+def _label(tool: Tool) -> str:
+    return " ".join([f"--with {tool.builtin}", *(f"--compile-flag={flag}" for flag in tool.compile_flags)])
 
 
 def _tools(file: Path, bug: Bug, tool: Tool) -> list[Tool]:
+    is_iree = tool.builtin == "iree" or not (tool.is_named or tool.provider)
+    if bug.emits is not None and is_iree and not any("compile-to" in flag for flag in tool.compile_flags):
+        # A compiled module holds no ops, so the text is looked for in the IR after each main phase.
+        flags = ((*tool.compile_flags, f"--compile-to={phase}") for phase in (*IREE_PHASES, "end"))
+        return [replace(tool, builtin="iree", compile_flags=each) for each in flags]
     if tool.is_named or bug.test is not None:
         return [tool]
     names = list(BUILTINS[: 2 if bug.mismatch else 3])

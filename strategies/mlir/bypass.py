@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from strategies.mlir import literals
+from strategies.mlir import fold, literals
 from strategies.mlir.context import Context
 from strategies.mlir.ir import Module, Op, Value, substitute
-from strategies.mlir.repair import repair
+from strategies.mlir.repair import follows_users, repair
 from strategies.mlir.symbols import is_function
 
 SMALL = 80  # ops; the tries for earlier values grow with the program, and pay only at the end
@@ -14,32 +14,40 @@ TRIES = 3
 Site = tuple[int, Value]  # an op, and what stands in for its result
 
 
-def operands(module: Module, _: Context) -> list[Site]:
+def operands(module: Module, context: Context) -> list[Site]:
+    fixed = fold.parameters(module, context)
     return [
         (op.id, value)
         for op in module.index.ops.values()
-        if (result := _only_result(module, op))
+        if op.id not in fixed and (result := _only_result(module, op))
         for value in dict.fromkeys(op.operands)
         if value.type == result.type and not _is_blank(module, value)
     ]
 
 
 def earlier_values(module: Module, context: Context) -> list[Site]:
-    """Only where a cut could not make the value an argument: in regions, and in a closed program."""
     index = module.index
     if len(index.ops) > SMALL:
         return []
-    sites: list[Site] = []
+    fixed, sites = fold.parameters(module, context), list[Site]()
     for op in index.ops.values():
-        if (result := _only_result(module, op)) and op.id in index.parent:
-            fitting = [v for v in _visible(module, op) if v.type == result.type and v not in op.operands]
-            fitting = [value for value in fitting if not _is_blank(module, value)]
-            if literals.is_constant(op):  # an equal one first
-                fitting.sort(key=lambda v: v.id not in index.producer or index.producer[v.id].attrs != op.attrs)
-            elif is_function(index.parent[op.id]) and not context.closed:
-                fitting = [value for value in fitting if value.id in index.producer]
-            sites += [(op.id, value) for value in fitting[: TRIES * (2 if context.closed else 1)]]
+        if not (result := _only_result(module, op)):
+            continue
+        fitting = [v for v in _visible(module, op) if v.type == result.type and v not in op.operands]
+        fitting = [value for value in fitting if not _is_blank(module, value)]
+        equal = [value for value in fitting if _is_equal(op, index.producer.get(value.id))]
+        if op.id in fixed:
+            fitting = []
+        elif op.id in index.parent and is_function(index.parent[op.id]) and not context.closed:
+            fitting = [value for value in fitting if value.id in index.producer]  # a cut has tried an argument
+        sites += [(op.id, value) for value in dict.fromkeys(equal + fitting)][: TRIES * (1 + context.closed)]
     return sites
+
+
+def _is_equal(op: Op, other: Op | None) -> bool:
+    if other is None or not follows_users(op):
+        return False
+    return (op.name, op.operands, op.attrs) == (other.name, other.operands, other.attrs)
 
 
 def apply(module: Module, sites: Sequence[Site], context: Context) -> Module | None:

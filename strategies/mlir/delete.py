@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
-from strategies.mlir import feeds, literals, types
+from strategies.mlir import feeds, fold, literals, types
 from strategies.mlir.context import Context
 from strategies.mlir.ir import Module, Op, Value, substitute, walk
 from strategies.mlir.repair import follows_users, repair
@@ -104,10 +104,11 @@ def cut(module: Module, ids: Sequence[int], context: Context) -> Module | None:
 
 def replaceable_ops(module: Module, context: Context) -> list[int]:
     """Ops whose results a constant can stand for."""
+    fixed = fold.parameters(module, context)
     return [
         op.id
         for op in module.index.ops.values()
-        if op.results and not follows_users(op) and not op.successors
+        if op.results and not follows_users(op) and not op.successors and op.id not in fixed
         if all(literals.constant(value, module) for value in op.results)
         if context.closed or any(value.id in module.index.producer for value in op.operands)
     ]

@@ -23,6 +23,19 @@ def constant_ops(module: Module) -> dict[int, Op]:
     return found
 
 
+def parameters(module: Module, context: Context) -> set[int]:
+    """Ops that give sizes, axes or positions. Few verifiers check those, and with others it is another bug."""
+
+    def is_integer(op: Op) -> bool:
+        shape = types.shaped(op.results[0].type)
+        return not types.is_float(shape.element if shape else op.results[0].type)
+
+    found = {op.id for op in module.index.ops.values() if not all(types.may_cross(v.type) for v in op.results)}
+    if context.closed:  # there, the reference vouches for each candidate
+        return found
+    return found | {op.id for op in constant_ops(module).values() if is_integer(op)}
+
+
 def sites(module: Module, _: Context) -> list[int]:
     """The ends of constant subgraphs, and the ops just before them, in case an end is the culprit."""
     index, constant = module.index, constant_ops(module)

@@ -67,8 +67,6 @@ def splat(type: str, number: float = 1) -> str | None:
 def constant(value: Value, module: Module, attribute: str | None = None) -> Op | None:
     """An op that gives `value` a constant, in a dialect that the program already uses."""
     type, shape = value.type, types.shaped(value.type)
-    if torch := {"!torch.int": "1 : i64", "!torch.float": "1.0 : f64", "!torch.bool": "true"}.get(type):
-        return Op(type.replace("!torch.", "torch.constant."), (value,), attributes=(("value", torch),))
     if shape and shape.kind == "torch":
         tensor = f"tensor<{''.join(f'{dim}x' for dim in shape.dims)}{shape.element}>"
         attribute = attribute or (splat(tensor) if shape.size is not None else None)

@@ -10,37 +10,37 @@ from strategies.mlir.context import Context
 from strategies.mlir.ir import Module, Op, Value, map_blocks
 from strategies.mlir.types import Dims
 
-Site = tuple[tuple[tuple[int, int], ...], bool]  # old and new sizes; whether attributes change too
-_INTEGERS = re.compile(r"array<i64: [^>]*>|^\d+ : index$|^dense<[\d, \[\]-]*>(?= : tensor<\w*(?:i64|index)>)")
+Site = tuple[tuple[tuple[int, int], ...], bool]  # old and new sizes; whether index constants change too
+_LISTS = re.compile(r"array<i64: [^>]*>|^dense<[\d, \[\]-]*>(?= : tensor<\w*(?:i64|index)>)")
+_LISTS_AND_INDICES = re.compile(rf"{_LISTS.pattern}|^\d+ : index$")
 _INDEXING = re.compile(r"gather|scatter|extract|insert|slice|load|store|index|embedding", re.IGNORECASE)
 
 
 def sizes(module: Module, context: Context) -> list[Site]:
     found = {dim for dims in _shapes(module) for dim in dims if dim and dim > 1} - _frozen(module, context)
-    return [(plan, in_attributes) for plan in data.size_plans(found) for in_attributes in (True, False)]
+    return [(plan, indices_too) for plan in data.size_plans(found) for indices_too in (True, False)]
 
 
 def shrink(module: Module, sites: Sequence[Site], _: Context) -> Module:
-    plan, in_attributes = sites[0]
-    new = dict(plan)
+    plan, indices_too = sites[0]
+    new, pattern = dict(plan), _LISTS_AND_INDICES if indices_too else _LISTS
 
     def numbers(match: re.Match[str]) -> str:
         return re.sub(r"(?<![\w-])\d+", lambda number: str(new.get(int(number[0]), number[0])), match[0])
 
+    def attribute(key: str, value: str) -> str:
+        return value if re.search("perm|dim|axis|axes|stride|dilation", key) else pattern.sub(numbers, value)
+
     module = _reshaped(module, lambda dims: tuple(dim and new.get(dim, dim) for dim in dims))
-    if not in_attributes:
-        return module
-    return module.rewritten(
-        lambda op: op.map_attrs(
-            lambda key, v: v if re.search("perm|dimension|axis", key) else _INTEGERS.sub(numbers, v)
-        )
-    )
+    return module.rewritten(lambda op: op.map_attrs(attribute))
 
 
 def ranks(module: Module, context: Context) -> list[int]:
     """Only where no op has axes to keep in step: attributes and integer operands could hold them."""
     ops = module.index.ops.values()
-    if _frozen(module, context) or any(op.name.startswith("torch.") for op in ops):
+    if _frozen(module, context) or not all(types.may_cross(value.type) for op in ops for value in op.results):
+        return []
+    if any(op.name.startswith("torch.") for op in ops):
         return []
     return sorted({len(dims) for dims in _shapes(module) if len(dims) > 1}, reverse=True)[:1]
 
@@ -68,6 +68,8 @@ def _frozen(module: Module, context: Context) -> set[int | None]:
                 frozen |= given | made
         elif context.is_run and _INDEXING.search(op.name):
             frozen |= given | made
+        elif re.search("slice|pad|subview", op.name):  # an offset stands for their difference
+            frozen |= given ^ made
     return frozen - {None, 1}
 
 
