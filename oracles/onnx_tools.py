@@ -56,17 +56,17 @@ class OnnxRuntime(_InWorker):
 
     def __init__(self, env: Environment, provider: str | None = None) -> None:
         super().__init__(env, "onnxruntime")
-        self._provider = CPU
+        self.provider = CPU
         if provider:
             available = self._ask("providers")
             wanted = (provider.lower(), f"{provider.lower()}executionprovider")
-            self._provider = next((name for name in available if name.lower() in wanted), "")
-            if not self._provider:
+            self.provider = next((name for name in available if name.lower() in wanted), "")
+            if not self.provider:
                 self.close()
                 raise InputError(f"--provider {provider} is not available. There is: {', '.join(available)}.")
 
     def run(self, job: Job) -> Attempt:
-        return self._session(job, "on", self._provider)
+        return self._session(job, "on", self.provider)
 
     def reference(self, job: Job) -> Attempt:
         return self._session(job, "off", CPU)
@@ -82,7 +82,7 @@ class OnnxRuntime(_InWorker):
         return attempt
 
     def command(self, file: str, inputs: str | None = None) -> str:
-        load = f'ort.InferenceSession(sys.argv[1], providers=["{self._provider}"])'
+        load = f'ort.InferenceSession(sys.argv[1], providers=["{self.provider}"])'
         if inputs is None:
             return self._python_command(f"import sys, onnxruntime as ort; {load}", file)
         run = f"print({load}.run(None, dict(np.load(sys.argv[2]))))"

@@ -60,8 +60,13 @@ def same_place(pinned: tuple[Frame, ...], other: tuple[Frame, ...]) -> bool:
     if not pinned or not other:
         return not pinned and not other
     ours, theirs = [frame.offset for frame in pinned], [frame.offset for frame in other]
-    own = next((n for n, frame in enumerate(pinned) if _DRIVER.search(frame.name)), len(pinned))
-    return any(ours[i : i + 3] == theirs[j : j + 3] for i in range(max(1, min(own, 3))) for j in range(6))
+    return any(ours[i : i + 3] == theirs[j : j + 3] for i in range(distinctive(pinned)) for j in range(6))
+
+
+def distinctive(frames: tuple[Frame, ...]) -> int:
+    """How many of the top frames can stand for the place."""
+    own = next((n for n, frame in enumerate(frames) if _DRIVER.search(frame.name)), len(frames))
+    return max(1, min(own, 3))
 
 
 def _short(name: str) -> str:

@@ -1,8 +1,38 @@
 """The `attach` command."""
 
-from reducer.errors import InputError
+from pathlib import Path
+from typing import Annotated
+
+import typer
 
 
-def attach() -> None:
-    """Write a repro that a maintainer can replay."""
-    raise InputError("attach is not built yet.")
+# fmt: off
+def attach(
+    file: Annotated[Path, typer.Argument(metavar="REDUCED_FILE", help="What `reduce` wrote.")],
+    report: Annotated[Path | None, typer.Option("--report", metavar="REPORT", help="Default: beside the file.")] = None,
+    output: Annotated[Path | None, typer.Option(
+        "-o", "--output", metavar="DIR", help="Default: REDUCED_FILE.repro. The zip goes beside it.",
+    )] = None,
+    post: Annotated[str | None, typer.Option(
+        metavar="OWNER/REPO[#N]", help="Open an issue, or comment on issue N, through your own gh.",
+    )] = None,
+    yes: Annotated[bool, typer.Option("--yes", help="With --post: don't ask first.")] = False,
+) -> None:
+    # fmt: on
+    """Write a repro that a maintainer can replay, a lit test, and the text of an issue.
+
+    \b
+    reducer attach model.reduced.mlir
+    reducer attach model.reduced.onnx --post iree-org/iree#123
+    """
+    from reducer.attach import bundle, posting
+    from reducer.errors import InputError
+
+    if yes and post is None:
+        raise InputError("--yes answers the question that --post asks. Give --post too, or drop it.")
+    target = None if post is None else posting.Target.of(post)
+    made = bundle.make(file, report, output)
+    for label, text in made.rows():
+        print(f"{label:9}{text}")
+    if target:
+        posting.post(made, target, yes)

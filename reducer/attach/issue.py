@@ -1,0 +1,181 @@
+"""The text of the issue, in the sections of the project at fault, and within a limit on its length."""
+
+import platform
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+from oracles.failure import Failure
+from reducer.attach.contents import Contents
+from reducer.attach.markdown import block, code
+
+LONGEST_BODY = 65_536
+LONGEST_TITLE = 256
+_OUTPUT_LINES, _OUTPUT_COLUMNS = 30, 300
+_TO_BINARY = 'import onnx\nonnx.save(onnx.parser.parse_model(open("repro.onnxtxt").read()), "repro.onnx")\n'
+# What is left to the zip as the text has to get shorter, the least needed first.
+_OPTIONAL = ("imported", "output", "one-pass", "data", "repro", "bisection", "command")
+
+
+@dataclass(frozen=True)
+class Derived:
+    """The imported MLIR, or the one-pass repro."""
+
+    name: str
+    text: str
+    command: str  # nothing if compiling it does not show the bug
+    template: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Facts:
+    """All of these have been cleaned of what is private."""
+
+    project: str  # IREE, LLVM, onnxruntime, or nothing
+    tool: str
+    failure: Failure
+    summary: str
+    output: str
+    contents: Contents
+    command: str
+    first_command: str  # the user's own, where `command` is a smaller one
+    failing_pass: str
+    derived: tuple[Derived, ...]
+    versions: dict[str, str]
+    provider: str
+    rate: float | None
+    bisection: str
+    has_lit: bool
+
+
+@dataclass(frozen=True)
+class Issue:
+    title: str
+    body: str
+    left_out: tuple[str, ...]
+
+    @property
+    def whole(self) -> str:
+        return f"# {self.title}\n\n{self.body}"
+
+
+def compose(facts: Facts, fits: Callable[[Issue], bool] | None = None) -> Issue:
+    """The fullest text that fits. By default that is GitHub's limit, which a count of bytes stays within."""
+    fits = fits or (lambda issue: len(issue.whole.encode()) <= LONGEST_BODY)
+
+    def without(parts: list[str]) -> Issue:
+        body = "\n\n".join(f"### {title}\n\n{text}" for title, text in _sections(facts, parts) if text)
+        return Issue(_title(facts), f"{body}\n", tuple(parts))
+
+    gone = list(_OPTIONAL)
+    for part in reversed(_OPTIONAL):
+        if fits(without(fewer := [each for each in gone if each != part])):
+            gone = fewer
+    return without(gone)
+
+
+def _title(facts: Facts) -> str:
+    what = {"crash": "crashes", "hang": "hangs", "mismatch": "gives wrong results", "emits": "lowers poorly"}
+    where = f" in {code(facts.failing_pass[:60])}" if facts.failing_pass else ""
+    tag = "[mlir] " * (facts.project == "LLVM")
+    start = f"{tag}{code(facts.tool[:40])} {what.get(facts.failure.kind, 'fails')}{where}"
+    summary = re.sub(r': (?:%\S+ = )?"[\w.]+"\(.*|^\w+: \[ONNXRuntimeError\] : \d+ : \w+ : ', "", facts.summary)
+    op = f" ({facts.failure.op})" if facts.failure.op not in summary else ""
+    titles = (f"{start}: {code(summary[:n] + '...' * (len(summary) > n) + op)}" for n in (110, 40))
+    return next((title for title in titles if len(title) <= LONGEST_TITLE), start[:LONGEST_TITLE])
+
+
+def _sections(facts: Facts, gone: list[str]) -> list[tuple[str, str]]:
+    what, steps, context = ("\n\n".join(part(facts, gone)) for part in (_what, _steps, _context))
+    versions = "\n".join(f"- {code(name)}: {code(version)}" for name, version in facts.versions.items() if version)
+    system, machine = f"{platform.system()} {_distribution()}", platform.machine()
+    setup = f"{versions}\n- Platform: {code(f'{system}, {machine}')}".strip()
+    if facts.project == "IREE":
+        component = {"import": "Frontends", "run": "Runtime"}.get(facts.failure.stage, "Compiler")
+        return [
+            ("What happened?", what),
+            ("Steps to reproduce your issue", steps),
+            ("What component(s) does this issue relate to?", component),
+            ("Version information", setup),
+            ("Additional context", context),
+        ]
+    if facts.project == "onnxruntime":
+        provider = facts.provider.removesuffix("ExecutionProvider")
+        return [
+            ("Describe the issue", f"{what}\n\n{context}"),
+            ("To reproduce", steps),
+            ("Urgency", "_No response_"),
+            ("Platform", platform.system().replace("Darwin", "Mac")),
+            ("OS Version", code(_distribution())),
+            ("ONNX Runtime Installation", "Other / Unknown"),
+            ("ONNX Runtime Version or Commit ID", versions),
+            ("ONNX Runtime API", "Python"),
+            ("Architecture", {"x86_64": "X64", "aarch64": "ARM64", "arm64": "ARM64"}.get(machine, code(machine))),
+            ("Execution Provider", "Default CPU" if provider == "CPU" else code(provider)),
+        ]
+    # LLVM has no form. Its guide asks for what reproduces the problem, the reduced test case, and the version.
+    reproducer = "Reduced test case" if facts.project == "LLVM" else "To reproduce"
+    return [("Problem", what), (reproducer, steps), ("Version", setup), ("Context", context)]
+
+
+def _what(facts: Facts, gone: list[str]) -> Iterator[str]:
+    yield block(facts.summary)
+    if facts.failing_pass:
+        role = "first makes the text appear" if facts.failure.kind == "emits" else "is where it shows"
+        yield f"The pass {code(facts.failing_pass)} {role}."
+    if facts.rate:
+        yield f"The bug is flaky: it showed in about {facts.rate:.0%} of runs."
+    lines = facts.output.strip().splitlines()
+    if lines and "output" not in gone:
+        shown = [line[:_OUTPUT_COLUMNS] + "..." * (len(line) > _OUTPUT_COLUMNS) for line in lines[:_OUTPUT_LINES]]
+        more = [f"... and {len(lines) - len(shown)} more lines, in output.txt"] * (len(lines) > len(shown))
+        yield _folded("Output", block("\n".join(shown + more)))
+
+
+def _steps(facts: Facts, gone: list[str]) -> Iterator[str]:
+    contents, is_onnx = facts.contents, facts.contents.file.endswith(".onnx")
+    script = ""
+    if contents.text is None or "repro" in gone:
+        yield f"{code(contents.file)} is in the zip."
+    elif is_onnx and not contents.text_replays:
+        yield "`repro.onnx` is in the zip. Its text is for reading only, since it does not keep the bug:"
+        yield block(contents.text)
+    else:
+        script = _TO_BINARY * is_onnx
+        yield f"{code(contents.file + 'txt' * is_onnx)}:"
+        yield block(contents.text, "" if is_onnx else "mlir")
+    if contents.data and "data" not in gone:
+        script += contents.data
+    elif "inputs.npz" in contents.needs:
+        yield "`inputs.npz` is in the zip."
+    if script:
+        yield block(script, "python")
+    yield "The command is in `repro.sh`, in the zip." if "command" in gone else block(facts.command, "sh")
+    if "files/" in facts.command:
+        yield "`files/` is in the zip."
+    for made in facts.derived:
+        title = "The IR just before that pass" if made.name == "one-pass" else "The imported MLIR"
+        if made.text != contents.text and made.name not in gone:
+            shown = f"{code(made.name + '.mlir')}:\n\n{block(made.text, 'mlir')}"
+            yield _folded(title, f"{shown}\n\n{block(made.command, 'sh')}" if made.command else shown)
+
+
+def _context(facts: Facts, gone: list[str]) -> Iterator[str]:
+    if facts.bisection and "bisection" not in gone:
+        yield facts.bisection
+    if facts.first_command and "command" not in gone:
+        yield f"It was first seen with this command, under which it also shows:\n\n{block(facts.first_command, 'sh')}"
+    lit = ", and `lit lit` runs a test that fails until it is fixed" * facts.has_lit
+    yield f"Reduced with ir-reducer. In the zip, `repro.sh` exits 0 only if this bug shows{lit}."
+
+
+def _folded(title: str, text: str) -> str:
+    return f"<details><summary>{title}</summary>\n\n{text}\n\n</details>"
+
+
+def _distribution() -> str:
+    """Not the kernel's release, which may hold the name of a company or a host."""
+    try:
+        return platform.freedesktop_os_release()["PRETTY_NAME"]
+    except OSError:
+        return platform.mac_ver()[0]

@@ -1,0 +1,89 @@
+"""Posts the issue's text through the user's own `gh`, or gives a link that does the same by hand."""
+
+import re
+import shutil
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import quote, urlencode
+
+from oracles import process
+from reducer.attach import issue
+from reducer.attach.bundle import Bundle
+from reducer.attach.issue import Issue
+from reducer.attach.markdown import printable
+from reducer.errors import InputError
+
+LONGEST_URL = 8000  # GitHub refuses one of over 8,191 bytes
+_TARGET = re.compile(r"([A-Za-z0-9][\w-]*/[\w.-]+)(?:#([1-9]\d*))?", re.ASCII)
+
+
+@dataclass(frozen=True)
+class Target:
+    repo: str
+    number: str | None
+
+    @staticmethod
+    def of(text: str) -> "Target":
+        if not (match := _TARGET.fullmatch(text)):
+            raise InputError(f"--post {text} is neither OWNER/REPO nor OWNER/REPO#N, as in iree-org/iree#123.")
+        return Target(match[1], match[2])
+
+    @property
+    def action(self) -> str:
+        return f"comment on {self.repo}#{self.number}" if self.number else f"new issue in {self.repo}"
+
+
+def post(bundle: Bundle, target: Target, yes: bool) -> None:
+    text, saved = issue.compose(bundle.facts), bundle.folder / "issue.md"
+    if not (gh := shutil.which("gh")):
+        _by_hand(bundle, target)
+        return
+    print(f"\n{text.whole}")
+    if not (yes or _agrees(f"Post this as a {target.action}? [y/N] ")):
+        print("Nothing was sent.")
+        return
+    with tempfile.TemporaryDirectory(prefix="reduce-") as folder:
+        (body := Path(folder, "body.md")).write_text(text.whole if target.number else text.body, "utf-8")
+        verb = ["comment", target.number] if target.number else ["create", "--title", text.title]
+        run = process.run([gh, "issue", *verb, "--repo", target.repo, "--body-file", body], process.Limits(120))
+    if not run.ok:
+        said = printable(run.output).strip()[:1000] or f"it {run.end.value} with status {run.status}"
+        raise InputError(
+            f"gh failed: {said}\nThe text is in {saved}, and the bundle is whole. "
+            "See whether the post arrived before you try again."
+        )
+    print(f"Posted   {printable(run.stdout).strip()}")
+    print(f"gh can't attach files. Drag {bundle.archive} into the post by hand.")
+
+
+def link(bundle: Bundle, repo: str) -> tuple[str, Issue]:
+    """A new-issue link with as much of the text as fits."""
+
+    def url(text: Issue) -> str:
+        query = urlencode({"title": text.title, "body": text.body}, quote_via=quote)
+        return f"https://github.com/{repo}/issues/new?{query}"
+
+    text = issue.compose(bundle.facts, lambda text: len(url(text)) <= LONGEST_URL)
+    if len(url(text)) > LONGEST_URL:
+        text = Issue(text.title, "", text.left_out)
+    return url(text), text
+
+
+def _by_hand(bundle: Bundle, target: Target) -> None:
+    url, text = link(bundle, target.repo)
+    saved = bundle.folder / "issue.md"
+    print("\ngh is not installed, so nothing was sent.")
+    if target.number:
+        print(f"To comment, paste {saved} at https://github.com/{target.repo}/issues/{target.number}")
+    print(f"This link opens a new issue with the text filled in:\n{url}")
+    if text.left_out:
+        print(f"A link can't hold all of the text. For the rest, paste {saved} in its place.")
+    print(f"Drag {bundle.archive} into the post by hand.")
+
+
+def _agrees(question: str) -> bool:
+    try:
+        return input(question).strip().lower() in ("y", "yes")
+    except EOFError:
+        raise InputError("There is nobody to ask, so nothing was sent. In a script, add --yes.") from None
