@@ -25,6 +25,19 @@ def line_of(history: History, old: str, new: str, result: Result) -> list[str]:
     return line
 
 
+def builtin_in(history: History, commit: str, question: Question) -> str:
+    """The built-in tool that a repository builds."""
+    folders = history.git.ls_tree("--name-only", commit).splitlines() if question.is_onnx else []
+    return "onnxruntime" if "onnxruntime" in folders else "onnx-checker" if "onnx" in folders else "iree"
+
+
+def search_range(question: Question, history: History, build: str | None, probes: int | None, result: Result) -> None:
+    line = line_of(history, history.resolve(result.old), history.resolve(result.new), result)
+    question = question.with_builtin(builtin_in(history, line[-1], question))
+    result.appears, result.goes = search_commits(question, history, line, build, probes, result, question.goal)
+    explain_reverts(history, line[-1], result)
+
+
 def search_commits(
     question: Question,
     history: History,

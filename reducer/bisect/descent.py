@@ -31,6 +31,10 @@ def into_merges(search: Search, history: History, edge: Edge, appears: bool, nam
         if parent == edge.before or not (branch := history.branch(parent, edge.before)):
             continue
         say(f"{merge[:10]} is a merge. Going on among the commits that it brings.")
+        # A branch may have had the bug for a while and lost it, so its tip decides whether to go in.
+        search.look_at(name(parent))
+        if search.inside([name(parent), name(merge)], appears):
+            continue
         commits = {name(commit): commit for commit in (edge.before, *branch, merge)}
         found = search.inside(list(commits), appears)
         if found is None:

@@ -7,10 +7,10 @@ from pathlib import Path
 from oracles.oracle import Verdict
 from reducer.bisect import cache
 from reducer.bisect.commit_bench import run_build
+from reducer.bisect.commits import builtin_in
 from reducer.bisect.evidence import Sample, Unavailable
 from reducer.bisect.history import History
 from reducer.bisect.question import Asker, Question, sample_of
-from reducer.bisect.session import builtin_in
 from reducer.bisect.tree_tools import TreeTools
 from reducer.errors import InputError
 

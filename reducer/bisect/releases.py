@@ -1,11 +1,10 @@
-"""The search among releases, and the way from two releases to the commits between them."""
+"""The search among releases."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from reducer.bisect import findings, packages, sources
 from reducer.bisect.bench import say
-from reducer.bisect.evidence import Goal
 from reducer.bisect.question import Question
 from reducer.bisect.release_bench import ReleaseBench
 from reducer.bisect.result import Result, Version
@@ -13,7 +12,6 @@ from reducer.bisect.search import Finding, Plan, Search
 from reducer.errors import InputError
 
 PROBES = 32
-_TAGS = ("v{}", "{}", "candidate-{}", "iree-{}", "rel-{}", "release-{}", "{package}-{}", "{package}-v{}")
 
 
 @dataclass(frozen=True)
@@ -21,10 +19,6 @@ class Searched:
     search: Search
     bench: ReleaseBench
     finding: Finding
-
-    @property
-    def goal(self) -> Goal:
-        return self.search.reading.goal
 
 
 def bench_for(question: Question, package: str, result: Result, find_links: Sequence[str]) -> ReleaseBench:
@@ -53,9 +47,3 @@ def search_releases(bench: ReleaseBench, probes: int | None, result: Result) -> 
     if not result.changes:
         result.stopped = findings.nothing_found(search, "release")
     return Searched(search, bench, finding)
-
-
-def revisions_of(bench: ReleaseBench, version: str) -> list[str]:
-    """The names that a release's commit may have, the surest first."""
-    tags = (f"refs/tags/{tag.format(version, package=bench.releases[version].package)}" for tag in _TAGS)
-    return [*bench.commits_of(version), *tags]

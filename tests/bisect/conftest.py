@@ -63,9 +63,13 @@ class Answer:
 
 
 @pytest.fixture(autouse=True)
-def private(tmp_path, monkeypatch):
+def private(tmp_path, tmp_path_factory, monkeypatch):
     """Nothing of the user's is read or written: not the cache, nor git's settings."""
     monkeypatch.setenv("REDUCER_CACHE_DIR", str(tmp_path / "the caché"))
+    # Where bytecode is never written, compiling our sources would be most of each test's time.
+    if os.environ.get("PYTHONDONTWRITEBYTECODE"):
+        monkeypatch.delenv("PYTHONDONTWRITEBYTECODE")
+        monkeypatch.setenv("PYTHONPYCACHEPREFIX", str(tmp_path_factory.getbasetemp() / "bytecode"))
     monkeypatch.setenv("BUILDS", str(tmp_path / "builds"))
     monkeypatch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
     for role in ("AUTHOR", "COMMITTER"):

@@ -99,7 +99,8 @@ def test_it_goes_inside_nested_merges(repo, toy):
 def test_a_merge_is_the_culprit_where_no_commit_of_its_branch_is(repo, toy, base_is_bad):
     repo.commit(state=BOOM * base_is_bad)
     repo.git("checkout", "-qb", "side")
-    repo.filler(2)
+    for state in (BOOM, BOOM, BOOM, BOOM * base_is_bad):
+        repo.commit(state=state)
     repo.git("checkout", "-q", "main")
     old = repo.commit(state="")
     repo.git("merge", "--no-ff", "--no-commit", "side")
@@ -239,3 +240,15 @@ def test_pythons_bytecode_from_the_step_before_is_not_run(repo, repro, bisect):
     tool = ("--", sys.executable, "-ES", "run.py", "{}")
     answer = bisect("main~4..main", repro, "--repo", repo.path, *tool)
     assert answer.report["first_bad"] == commits[2] and "flaky" not in answer.out
+
+
+def test_a_compiler_that_names_another_commit_is_refused_after_one_build(repo, toy, builds, tmp_path):
+    (tmp_path / "toy.py").write_text(f"def main():\n    print('toy version 1.0 @ {repo.head}')\n")
+    stub = tmp_path / "toy-opt"
+    stub.write_text(
+        f"#!{sys.executable}\nimport sys\nfrom toy import main\nif __name__ == '__main__':\n    sys.exit(main())\n"
+    )
+    stub.chmod(0o755)
+    repo.filler(2)
+    answer = toy(tool=str(stub))
+    assert (answer.status, len(builds())) == (2, 1) and "It was built from" in answer.err

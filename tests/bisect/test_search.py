@@ -2,15 +2,20 @@
 
 import math
 import random
+import subprocess
+import tempfile
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import pytest
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 from oracles.oracle import Verdict
+from reducer.bisect.descent import into_merges
 from reducer.bisect.evidence import Goal, Sample, clean_runs_needed
+from reducer.bisect.history import History
 from reducer.bisect.search import Edge, Finding, Plan, Search
 from reducer.errors import NotReproduced
 
@@ -29,14 +34,15 @@ class Simulated:
     behave: Callable[[int], Sample]
     earlier: dict[str, list[Sample]] = field(default_factory=dict)
     runs: list[int] = field(default_factory=list)
+    number: Callable[[str], int] = int
 
     @property
     def builds(self) -> list[int]:
         return [version for n, version in enumerate(self.runs) if not n or self.runs[n - 1] != version]
 
     def run(self, version: str) -> Sample:
-        self.runs.append(int(version))
-        return self.behave(int(version))
+        self.runs.append(self.number(version))
+        return self.behave(self.number(version))
 
     def stored(self, version: str) -> Sequence[Sample]:
         return self.earlier.get(version, ())
@@ -103,9 +109,53 @@ def test_stored_verdicts_that_no_longer_hold_do_not_mislead(n, data, costly):
     assert found == Finding(appears=at(culprit))
 
 
-@pytest.mark.parametrize("rate", [0.6])
-def test_a_flaky_bug_is_misplaced_less_than_once_in_a_thousand(rate):
-    chance, wrong = random.Random(0), 0
+def graph(folder: str, parents: list[list[int]]) -> list[str]:
+    """A real repository in which commit n has the parents `parents[n]`."""
+    script = ""
+    for n, (first, *others) in enumerate([[None], *parents[1:]]):
+        script += f"commit refs/heads/b{n}\nmark :{n + 1}\ncommitter T <t@example.invalid> {n} +0000\ndata 0\n"
+        script += "".join(
+            f"{word} :{p + 1}\n" for word, p in [("from", first), *(("merge", o) for o in others)] if p is not None
+        )
+    subprocess.run(["git", "init", "-q", "--bare", "--template=", folder], check=True)
+    subprocess.run(
+        ["git", "-C", folder, "fast-import", "--quiet", "--export-marks=marks"], input=script.encode(), check=True
+    )
+    return Path(folder, "marks").read_text().split()[1::2]
+
+
+@settings(laws, max_examples=40)
+@given(st.integers(0, 2**32), st.booleans(), st.sampled_from([1, 0.5]), st.sampled_from([0, 0.2]))
+def test_no_graph_of_merges_gives_a_wrong_culprit(seed, appears, rate, broken):
+    """The change is in every descendant of the culprit, which may lie anywhere, or be a merge itself."""
+    chance, parents, ancestors = random.Random(seed), [[]], [{0}]
+    for n in range(1, 25):
+        parents.append(chance.sample(range(max(0, n - 6), n), min(n, chance.choice([1, 1, 2, 2, 3]))))
+        ancestors.append({n}.union(*(ancestors[parent] for parent in parents[n])))
+    old = chance.choice(sorted(ancestors[-1])[:3])
+    culprit = chance.choice(sorted(ancestors[-1] - ancestors[old]))
+    skips = {n for n in range(24) if n != old and chance.random() < broken}
+
+    def behave(n: int) -> Sample:
+        return (
+            BROKEN if n in skips else BUG if (culprit in ancestors[n]) == appears and chance.random() < rate else PASS
+        )
+
+    with tempfile.TemporaryDirectory() as folder:
+        hashes, history = graph(folder, parents), History(Path(folder))
+        bench = Simulated(behave, number=hashes.index)
+        search = Search(history.line(hashes[old], hashes[-1]), bench, Goal(), Plan(99, costly=True))
+        found = search.find()
+        edge = into_merges(search, history, found.appears if appears else found.goes, appears)
+    named = [hashes.index(each) for each in edge.candidates]
+    if edge.culprit or not skips:
+        assert named == [culprit]
+    else:
+        assert any(n == culprit or (len(parents[n]) > 1 and culprit in ancestors[n]) for n in named)
+
+
+def test_a_flaky_bug_is_misplaced_less_than_once_in_a_thousand():
+    chance, wrong, rate = random.Random(0), 0, 0.6
     for trial in range(1001):
         culprit = 1 + trial % 8
         bench = Simulated(lambda v: BUG if v >= culprit and chance.random() < rate else PASS)  # noqa: B023

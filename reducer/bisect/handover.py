@@ -1,0 +1,79 @@
+"""From two releases to the commits between them."""
+
+from dataclasses import dataclass, replace
+
+from reducer.bisect import commits
+from reducer.bisect.history import History
+from reducer.bisect.release_bench import ReleaseBench
+from reducer.bisect.releases import Searched
+from reducer.bisect.result import Change, Result
+from reducer.bisect.suspects import Suspect
+from reducer.errors import InputError
+
+_TAGS = ("v{}", "{}", "candidate-{}", "iree-{}", "rel-{}", "release-{}", "{package}-{}", "{package}-v{}")
+
+
+@dataclass(frozen=True)
+class Span:
+    sought: str  # "regression", "fix" or "window"
+    line: list[str]
+    ranked: list[Suspect]
+
+
+def spans(searched: Searched, history: History, result: Result, every: bool) -> list[Span]:
+    """The ranked commits where the bug came and, if `every`, where it went. With neither, the whole range."""
+    search, bench = searched.search, searched.bench
+    edges = {"regression": searched.finding.appears, "fix": searched.finding.goes}
+    pairs = [(sought, edge.before, edge.after) for sought, edge in edges.items() if edge]
+    found = []
+    for sought, old, new in pairs[: None if every else 1] or [("window", search.line[0], search.line[-1])]:
+        line = commits.line_of(history, _commit_of(old, bench, history), _commit_of(new, bench, history), result)
+        # A release with the bug shows the failing pass. Otherwise the newer one shows the most ops.
+        bench.oracle(old if sought == "fix" else new)
+        found.append(Span(sought, line, commits.rank(search, bench, history, line, sought, result)))
+    return found
+
+
+def explain_suspects(result: Result) -> None:
+    """Where no release has the bug, the lead to follow is a likely commit that was reverted."""
+    reverted = [each for each in result.suspects[: commits.EXPLAINED_SUSPECTS] if each.reverted_by]
+    if reverted and not result.changes:
+        lead = reverted[0]
+        result.reverts_of, result.reverted_by, result.relanded_by = lead.commit, lead.reverted_by, lead.relanded_by
+
+
+def search_spans(
+    searched: Searched, found: list[Span], history: History, build: str, probes: int | None, result: Result
+) -> None:
+    def refined(name: str, release: Change | None, commit: Change | None) -> Change | None:
+        if release is None or commit is None:
+            result.stopped = "Built from their commits, the releases do not differ as their wheels do. Check --build."
+            return release
+        result.releases[name] = release
+        return replace(commit, only_changed=commit.only_changed and release.only_changed)
+
+    result.stopped = ""
+    question = searched.bench.question
+    question = replace(question, tool=replace(question.tool, python=None))
+    goal = searched.search.reading.goal
+    for span in found:
+        appears, goes = commits.search_commits(question, history, span.line, build, probes, result, goal, span.ranked)
+        if span.sought == "window":
+            result.appears, result.goes = appears, goes
+        elif span.sought == "regression":
+            result.appears = refined("appears", result.appears, appears)
+        else:
+            result.goes = refined("goes", result.goes, goes)
+        if appears and span.sought != "fix":
+            commits.explain_reverts(history, found[-1].line[-1], result)
+
+
+def _commit_of(version: str, bench: ReleaseBench, history: History) -> str:
+    package = bench.releases[version].package
+    names = [*bench.commits_of(version), *(f"refs/tags/{tag.format(version, package=package)}" for tag in _TAGS)]
+    if found := next(filter(None, map(history.find, names)), None):
+        return found
+    raise InputError(
+        f"{history.path} has no commit or tag for {package} {version}. "
+        "Check that it is that project's repository and no shallow clone, and run: git fetch --tags"
+    )
