@@ -40,7 +40,7 @@ def ranks(module: Module, context: Context) -> list[int]:
     ops = module.index.ops.values()
     if _frozen(module, context) or not all(types.may_cross(value.type) for op in ops for value in op.results):
         return []
-    if any(op.name.startswith("torch.") for op in ops):
+    if any(op.name.startswith("torch.") or op.get("indexing_maps") for op in ops):
         return []
     return sorted({len(dims) for dims in _shapes(module) if len(dims) > 1}, reverse=True)[:1]
 

@@ -1,0 +1,19 @@
+import pytest
+from hypothesis import HealthCheck, Phase, settings
+
+# No shrinking: each example runs a compiler.
+settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck),
+    phases=[Phase.explicit, Phase.generate], report_multiple_bugs=False,
+)  # fmt: skip
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def work(tmp_path, monkeypatch):
+    """An empty working directory, with a private TMPDIR beside it."""
+    for name in ("work", "tmp"):
+        (tmp_path / name).mkdir()
+    monkeypatch.chdir(tmp_path / "work")
+    monkeypatch.setenv("TMPDIR", str(tmp_path / "tmp"))
+    return tmp_path / "work"

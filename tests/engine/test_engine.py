@@ -1,0 +1,106 @@
+"""Laws of the engine, on the real formats and strategies, with a look at the text in place of a compiler."""
+
+import random
+import re
+import tempfile
+from pathlib import Path
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from oracles.failure import Failure
+from oracles.oracle import Oracle, Outcome, Verdict
+from oracles.predicate import Predicate
+from oracles.spec import Bug, Tool
+from reducer.engine import Engine
+from reducer.formats.evaluator import Evaluator
+from reducer.formats.mlir import MlirFormat
+from reducer.formats.onnx import OnnxFormat
+from reducer.formats.text import TextFormat
+from strategies.base import Search
+from strategies.mlir import reader
+from strategies.mlir.context import Context
+from strategies.onnx import names, storage
+from strategies.search import Plan
+from strategies.text import Text
+from tests.support.mlir_programs import programs
+from tests.support.onnx_models import models
+from tests.support.tools import generic
+
+FAILURE = Failure("test", "it is there")
+ORACLE = Oracle(Bug(test="t"), Tool(), runner=Predicate(bool))
+
+
+@pytest.fixture(scope="module")
+def evaluator():
+    yield (made := Evaluator())
+    made.close()
+
+
+def reduced(format, program, shows_bug, jobs=1):
+    """Every candidate that reaches the tool is smaller than the best so far, and new."""
+    tried = []
+
+    def trial(_, candidate, cancel):
+        if jobs == 1:
+            assert candidate.size < engine.best.size
+            assert candidate.key not in tried
+        tried.append(candidate.key)
+        return Outcome(Verdict.SAME_BUG, FAILURE) if shows_bug(candidate.program) else Outcome(Verdict.NO_BUG)
+
+    engine = Engine(format, format.candidate(program), FAILURE, trial, jobs=jobs)
+    engine.run()
+    assert shows_bug(engine.best.program)
+    return engine.best, tried
+
+
+@settings(max_examples=25)
+@given(programs(), st.integers(0, 1 << 16), st.sampled_from([1, 1, 3]))
+def test_mlir_candidates_are_smaller_and_end_at_the_trigger(evaluator, text, seed, jobs):
+    module = reader.parse(generic(text).encode())
+    ids = [op.id for op in module.index.ops.values() if re.match(r"arith\.(add|cmp)", op.name)]
+    trigger = random.Random(seed).choice(ids)
+    format = MlirFormat(ORACLE, None, Context(), evaluator)
+    best, _ = reduced(format, module, lambda program: trigger in program.index.ops, jobs)
+    assert best.ops == 1
+
+
+@settings(max_examples=12)
+@given(models())
+def test_onnx_candidates_are_smaller_and_end_at_the_trigger(evaluator, proto):
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "in.onnx").write_bytes(proto.SerializeToString())
+        model = names.made_unique(storage.load(Path(folder, "in.onnx"), Path(folder, "weights")))
+        op_type = [node.op_type for node in model.nodes.values() if node.op_type not in ("Identity", "Constant")][-1]
+        format = OnnxFormat(ORACLE, evaluator, model)
+        best, _ = reduced(format, model, lambda m: any(node.op_type == op_type for node in m.nodes.values()))
+        assert best.ops <= 3  # a body may need a node of its own for each result
+        assert not format.weights_left(best)
+
+
+@given(
+    st.integers(1, 300).flatmap(
+        lambda n: st.tuples(st.just(n), st.sets(st.integers(0, n - 1), min_size=1, max_size=5))
+    ),
+    st.integers(1, 4),
+)
+@settings(max_examples=40)
+def test_parallel_runs_never_prevent_a_reduction(case, jobs):
+    count, needed = case
+    text = Text.of("\n".join(f"line {n}" for n in range(count)))
+    best, _ = reduced(TextFormat(), text, lambda t: needed <= {n for n, _ in t.lines}, jobs)
+    assert {n for n, _ in best.program.lines} == needed
+
+
+def test_one_trigger_takes_two_runs_a_halving():
+    text = Text.of("\n".join(f"line {n}" for n in range(4096)))
+    _, tried = reduced(TextFormat(), text, lambda t: any(n == 1234 for n, _ in t.lines))
+    assert len(tried) <= 2 * 12 + 4
+
+
+@given(st.integers(0, 60), st.sampled_from([Search.CHUNKS, Search.EACH]))
+def test_a_plan_ends_after_trying_each_site_alone(count, search):
+    plan = Plan(search, list(range(count)))
+    chunks = list(iter(plan.next, None))
+    assert {chunk[0] for chunk in chunks if len(chunk) == 1} == set(range(count))

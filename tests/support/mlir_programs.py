@@ -1,0 +1,90 @@
+"""Random valid MLIR programs, with calls, globals, loops, branches and tensors."""
+
+import itertools
+
+from hypothesis import strategies as st
+
+TYPES = ["i32", "f32", "tensor<4x6xf32>"]
+T = TYPES[2]
+MAP = "affine_map<(i, j) -> (i, j)>"
+
+
+class _Writer:
+    def __init__(self, draw):
+        self.draw, self.numbers, self.functions = draw, itertools.count(), []
+
+    def new(self, scope, type):
+        scope.append((name := f"%v{next(self.numbers)}", type))
+        return name
+
+    def pick(self, scope, type):
+        return self.draw(st.sampled_from([name for name, has in scope if has == type][::-1]))
+
+    def picks(self, scope, types):
+        return ", ".join(self.pick(scope, type) for type in types)
+
+    def types(self):
+        return self.draw(st.lists(st.sampled_from(TYPES), min_size=1, max_size=3))
+
+    def ops(self, scope, depth):
+        return "".join(self.op(scope, depth) + "\n" for _ in range(self.draw(st.integers(1, 4))))
+
+    def body(self, scope, depth, end, types):
+        inner = list(scope)
+        return f"{self.ops(inner, depth + 1)}{end} {self.picks(inner, types)} : {', '.join(types)}\n"
+
+    def op(self, scope, depth):
+        kinds = ["add", "constant", "weight", "call", "load"] + ["for", "if", "while", "generic"] * (depth < 2)
+        kind, types = self.draw(st.sampled_from(kinds)), self.types()
+        type, listed = types[0], ", ".join(types)
+        if kind == "constant":
+            text, types = f"arith.constant {({'i32': '7', 'f32': '3.5'}).get(type, 'dense<1.5>')} : {type}", [type]
+        elif kind == "weight":
+            text, types = f"arith.constant dense<{[[n + 0.25 + row for n in range(6)] for row in range(4)]}> : {T}", [T]
+        elif kind == "load":
+            text, types = "util.global.load @scale : f32", ["f32"]
+        elif kind == "call" and self.functions:
+            name, inputs, types = self.draw(st.sampled_from(self.functions))
+            text = f"func.call @{name}({self.picks(scope, inputs)}) : ({', '.join(inputs)}) -> ({', '.join(types)})"
+        elif kind == "for":
+            inner = list(scope)
+            carried = ", ".join(f"{self.new(inner, t)} = {self.pick(scope, t)}" for t in types)
+            text = f"scf.for {self.new([], 'index')} = %n to %n step %n iter_args({carried}) -> ({listed}) {{\n{self.body(inner, depth, 'scf.yield', types)}}}"
+        elif kind == "if":
+            text = f"scf.if %c -> ({listed}) {{\n{self.body(scope, depth, 'scf.yield', types)}}} else {{\n{self.body(scope, depth, 'scf.yield', types)}}}"
+        elif kind == "while":
+            before, after, inputs = list(scope), list(scope), self.types()
+            carried = ", ".join(f"{self.new(before, t)} = {self.pick(scope, t)}" for t in inputs)
+            args = ", ".join(f"{self.new(after, t)}: {t}" for t in types)
+            text = f"scf.while ({carried}) : ({', '.join(inputs)}) -> ({listed}) {{\n{self.body(before, depth, 'scf.condition(%c)', types)}}} do {{\n^bb0({args}):\n{self.body(after, depth, 'scf.yield', inputs)}}}"
+        elif kind == "generic":
+            inner, types = list(scope), [T]
+            args = ", ".join(f"{self.new(inner, 'f32')}: f32" for _ in range(3))
+            text = f'linalg.generic {{indexing_maps = [{MAP}, {MAP}, {MAP}], iterator_types = ["parallel", "parallel"]}} ins({self.picks(scope, [T, T])} : {T}, {T}) outs({self.pick(scope, T)} : {T}) {{\n^bb0({args}):\n{self.body(inner, 2, "linalg.yield", ["f32"])}}} -> {T}'
+        else:
+            text, types = (
+                f'arith.add{"i" if type == "i32" else "f"} {self.picks(scope, [type, type])} {{note = "a, b"}} : {type}',
+                [type],
+            )
+        return f"{', '.join(self.new(scope, t) for t in types)} = {text}"
+
+    def function(self, name, visibility):
+        scope, results = [], self.types()
+        args = ", ".join(f"{self.new(scope, type)}: {type}" for type in TYPES)
+        text = f"%n = arith.constant 2 : index\n%c = arith.cmpi eq, {self.picks(scope, ['i32'] * 2)} : i32\n{self.ops(scope, 0)}"
+        if self.draw(st.booleans()):
+            left, join = list(scope), list(scope)
+            text += f"cf.cond_br %c, ^left, ^join({self.pick(scope, 'f32')} : f32)\n^left:\n{self.ops(left, 1)}cf.br ^next\n^next:\ncf.br ^join({self.pick(left, 'f32')} : f32)\n"
+            text += f"^join({self.new(join, 'f32')}: f32):\n{self.ops(join, 1)}"
+            scope = join
+        text += f"func.return {self.picks(scope, results)} : {', '.join(results)}"
+        self.functions.append((name, TYPES, results))
+        return f"func.func {visibility} @{name}({args}) -> ({', '.join(results)}) {{\n{text}\n}}\n"
+
+
+@st.composite
+def programs(draw):
+    writer = _Writer(draw)
+    helpers = [writer.function(f"helper_{n}", "private") for n in range(draw(st.integers(0, 2)))]
+    functions = draw(st.permutations([*helpers, writer.function("forward", "")]))
+    return "module @network {\nutil.global private @scale = 4.0 : f32\n" + "".join(functions) + "}\n"

@@ -1,0 +1,129 @@
+"""Random valid, fully typed ONNX models, with subgraphs and functions, and small ones written as text."""
+
+import itertools
+
+import numpy as np
+import onnx
+from hypothesis import strategies as st
+from onnx import TensorProto, helper, numpy_helper
+
+SHAPE = [4, 80]
+OPSETS = [helper.make_opsetid("", 18), helper.make_opsetid("local", 1)]
+
+
+def info(name, shape=SHAPE, element=TensorProto.FLOAT):
+    return helper.make_tensor_value_info(name, element, shape)
+
+
+class _Writer:
+    def __init__(self, draw):
+        self.draw, self.numbers, self.functions, self.initializers = draw, itertools.count(), [], []
+
+    def name(self):
+        return f"value_{next(self.numbers)}"
+
+    def constant(self, array):
+        self.initializers.append(numpy_helper.from_array(np.asarray(array), name := self.name()))
+        return name
+
+    def pick(self, scope):
+        return self.draw(st.sampled_from(scope[::-1]))
+
+    def body(self, scope, depth, inputs, count, extra=()):
+        scope, nodes = list(scope), []
+        self.nodes(nodes, scope, depth + 1)
+        outputs = [self.name() for _ in range(count)]
+        nodes += [helper.make_node("Neg", [self.pick(scope)], [name]) for name in outputs]
+        return helper.make_graph(
+            [*nodes, *(n for n, _ in extra)], "body", inputs, [*(v for _, v in extra), *map(info, outputs)]
+        )
+
+    def nodes(self, nodes, scope, depth):
+        def add(op, inputs, count=1, **attributes):
+            outputs = [self.name() for _ in range(count)]
+            nodes.append(helper.make_node(op, inputs, outputs, name=f"/layer/{outputs[0]}", **attributes))
+            return outputs
+
+        for _ in range(self.draw(st.integers(1, 4))):
+            kinds = ["Add", "weight", "reshape", "clip", "call", "constant"] + ["If", "Loop", "Scan"] * (depth < 2)
+            kind, x = self.draw(st.sampled_from(kinds)), self.pick(scope)
+            if kind == "Add":
+                scope += add("Add", [x, self.pick(scope)])
+            elif kind == "weight":
+                scope += add("Mul", [x, self.constant(np.arange(320, dtype="f4").reshape(SHAPE))])
+            elif kind == "constant":
+                scope += add(
+                    "Sub",
+                    [x, *add("Abs", add("Constant", [], value=numpy_helper.from_array(np.arange(80, dtype="f4"))))],
+                )
+            elif kind == "reshape":
+                scope += add("Reshape", [*add("Flatten", [x], axis=0), self.constant(np.array(SHAPE))])
+            elif kind == "clip":
+                scope += add("Clip", [x, "", self.constant(np.float32(3))])
+            elif kind == "call":
+                body = [helper.make_node("Add", ["a", "b"], ["t"]), helper.make_node("Elu", ["t"], ["r"])]
+                body[1].attribute.append(helper.make_attribute_ref("alpha", onnx.AttributeProto.FLOAT))
+                body[1].attribute[0].ref_attr_name = "alpha"
+                name = f"Block{len(self.functions)}"
+                self.functions.append(
+                    helper.make_function("local", name, ["a", "b"], ["r"], body, OPSETS[:1], ["alpha"])
+                )
+                scope += add(name, [x, self.pick(scope)], domain="local", alpha=0.5)
+            elif kind == "If":
+                scope += add(
+                    "If",
+                    ["flag"],
+                    2,
+                    then_branch=self.body(scope, depth, [], 2),
+                    else_branch=self.body(scope, depth, [], 2),
+                )
+            elif kind == "Loop":
+                step, go, again, a, b = (self.name() for _ in range(5))
+                inputs = [info(step, [], TensorProto.INT64), info(go, [], TensorProto.BOOL), info(a), info(b)]
+                cond = helper.make_node("Identity", [go], [again]), info(again, [], TensorProto.BOOL)
+                body = self.body([*scope, a, b], depth, inputs, 3, [cond])
+                *carried, scanned = add("Loop", [self.constant(np.int64(2)), "flag", x, self.pick(scope)], 3, body=body)
+                self.loop_types += [*map(info, carried), info(scanned, [2, *SHAPE])]
+                scope += [*carried, *add("ReduceSum", [scanned, self.constant(np.array([0]))], keepdims=0)]
+            else:
+                state, a, b = (self.name() for _ in range(3))
+                stacked = add("Unsqueeze", [x, self.constant(np.array([0]))])
+                body = self.body([*scope, state, a, b], depth, [info(state), info(a), info(b)], 2)
+                scope += add(
+                    "Scan", [x, *stacked, *stacked], 2, body=body, num_scan_inputs=2, scan_input_directions=[0, 1]
+                )[:1]
+
+
+@st.composite
+def models(draw):
+    writer, nodes, scope = _Writer(draw), [], ["x"]
+    writer.loop_types = []
+    writer.nodes(nodes, scope, 0)
+    outputs = dict.fromkeys([scope[-1], writer.pick(scope[1:])])
+    graph = helper.make_graph(
+        nodes, "network", [info("x"), info("flag", [], TensorProto.BOOL)], list(map(info, outputs)), writer.initializers
+    )
+
+    def declare(body):
+        """Inference leaves a Loop's results without a shape."""
+        made = {name for node in body.node for name in node.output} - {value.name for value in body.output}
+        body.value_info.extend(value for value in writer.loop_types if value.name in made)
+        for inner in (a.g for node in body.node for a in node.attribute if a.HasField("g")):
+            declare(inner)
+
+    declare(graph)
+    model = helper.make_model(
+        graph, opset_imports=OPSETS, functions=writer.functions, ir_version=10, doc_string="secret"
+    )
+    onnx.checker.check_model(model, full_check=True)
+    return model
+
+
+def save(text, path="model.onnx", opset=18):
+    model = onnx.parser.parse_model(f'<ir_version: 9, opset_import: ["" : {opset}, "custom" : 1]>\n{text}')
+    onnx.save(model, path)
+    return path
+
+
+def op_types(path):
+    return [node.op_type for node in onnx.load(path).graph.node]
