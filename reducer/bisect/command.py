@@ -78,8 +78,10 @@ def bisect(
         if result.tested:
             _save(result, question, json, finished=bool(result.changes))
         raise
-    print("\n" + "\n\n".join(filter(None, (result.stopped, text.render(result)))), flush=True)
-    _save(result, question, json, finished=True)
+    try:
+        print("\n" + "\n\n".join(filter(None, (result.stopped, text.render(result)))), flush=True)
+    finally:  # the output may go to a pipe that has closed
+        _save(result, question, json, finished=True)
     if not result.is_answered:
         raise typer.Exit(1)
 
@@ -149,11 +151,13 @@ def _require_writable(path: Path, question: "Question") -> None:
 def _save(result: "Result", question: "Question", json: Path | None, finished: bool) -> None:
     """A search that did not finish leaves the reduction's report, and any earlier result there, alone."""
     from reducer import report
+    from reducer.bisect.question import is_report
 
     asked = {"bug": asdict(question.bug), "tool": asdict(question.tool)}
     fields = result.fields()
     fields["bisection"] |= asked
-    whole = (report.read(question.report) if question.report else asked) | fields
+    earlier = question.report or (json if json and is_report(json) else None)
+    whole = (report.read(earlier) if earlier else asked) | fields
     if json:
         report.write(json, whole)
     if question.report and finished:

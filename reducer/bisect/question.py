@@ -86,7 +86,7 @@ def pose(file: Path, bug: Bug, tool: Tool, named: Path | None, inputs: Path | No
     if not 0 < seconds < float("inf"):
         raise InputError("--timeout takes a positive number of seconds.")
     source = named or files.report_of(file)
-    stored = report.read(source) if named or _is_report(source) else {}
+    stored = report.read(source) if named or is_report(source) else {}
     if bug.test is not None and tool.is_named:
         raise InputError("A --test script runs the tool itself. Drop the command, --shell or --with.")
     bug, tool = subject.with_placeholders(bug, tool, file)
@@ -109,12 +109,12 @@ def pose(file: Path, bug: Bug, tool: Tool, named: Path | None, inputs: Path | No
     )  # fmt: skip
 
 
-def _is_report(path: Path) -> bool:
+def is_report(path: Path) -> bool:
     """`model.json` may be a model's own configuration. A damaged report of ours is still an error."""
     if not path.is_file():
         return False
     with path.open("rb") as file:
-        head = file.read(1 << 16)
+        head = file.read(1 << 24)
     return b'"format"' in head and (b'"bug"' in head or ".reduced" in path.name)
 
 

@@ -150,8 +150,9 @@ class Search:
                 return self._pending(reading, Step(end, "end", Depth.END, True)) or Finding(untestable_end=end)
         bad = [n for n, version in enumerate(line) if version in reading.runs and reading.hits(version)]
         if not bad:
-            sure = (Step(end, "confirm", Depth.SURE, True) for end in ends)
-            return self._probe(reading) or self._pending(reading, *sure) or Finding()
+            sure = self._pending(reading, *(Step(end, "confirm", Depth.SURE, True) for end in ends))
+            # With no bug named, any failure between the ends would be taken for it. So they go first.
+            return (self.goal.from_ends and sure) or self._probe(reading) or sure or Finding()
         if reading.hits(old) and reading.hits(new):
             again = (Step(end, "confirm", Depth.END, True) for end in ends)
             return self._pending(reading, *again) or Finding(at_both_ends=True)

@@ -252,3 +252,15 @@ def test_a_compiler_that_names_another_commit_is_refused_after_one_build(repo, t
     repo.filler(2)
     answer = toy(tool=str(stub))
     assert (answer.status, len(builds())) == (2, 1) and "It was built from" in answer.err
+
+
+def test_a_report_named_by_json_keeps_its_fields_and_gets_the_result_though_nobody_reads_on(repo, repro, reducer):
+    culprit = repo.commit(state=BOOM)
+    Path("kept.json").write_text('{"format": 1, "bug": {}, "runs": 7}')
+    where = ["--repo", repo.path, "--build", "sh build.sh", "--json", "kept.json"]
+    with subprocess.Popen(
+        [reducer, "bisect", "start..main", repro, *where, "--", "toycc", "{}"], stdout=subprocess.PIPE
+    ) as run:
+        run.stdout.close()
+    report = json.loads(Path("kept.json").read_text())
+    assert (report["runs"], report["first_bad"]) == (7, culprit)

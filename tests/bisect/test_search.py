@@ -197,6 +197,17 @@ def test_with_no_bug_named_it_is_the_failure_that_tells_the_ends_apart():
         assert find(9, Simulated(behave), Goal(from_ends=True), costly=True) == Finding(appears=at(3))
 
 
+def test_with_no_bug_named_a_shy_end_is_not_passed_over_for_a_stray_failure():
+    turn = iter(range(10**6))
+
+    def behave(version: int) -> Sample:
+        if version == 4:
+            return other("stray", Verdict.SAME_BUG)
+        return BUG if version >= 7 and (n := next(turn)) > 5 and n % 2 else PASS
+
+    assert find(8, Simulated(behave), Goal(from_ends=True)) == Finding(appears=at(7))
+
+
 def test_a_window_is_sought_at_the_hints_first_and_within_the_budget():
     def window() -> Simulated:
         return Simulated(lambda v: BUG if v == 77 else PASS)
