@@ -53,13 +53,18 @@ def pasted(inputs: Path, source: Path | None, entry: str | None, device: str) ->
     scalars = _scalar_arguments(source, entry) if source else set()
     folder = inputs.with_suffix("")
     given = [
-        f"--input={_inline(array, n in scalars)}" if array.size <= 16 or array.dtype.name == "bfloat16"
+        f"--input={_inline(array, n in scalars)}" if n in scalars or _is_spelled_out(array)
         else f"--input=@{folder}/{key.lstrip('/')}.npy"
         for n, (key, array) in enumerate(arrays.load(inputs).items())
     ]  # fmt: skip
     run = ["iree-run-module", *_flags(Path("module.vmfb"), entry, device), *given]
     unpack = ["python", "-m", "zipfile", "-e", str(inputs), str(folder)]
     return [unpack, run] if any(flag.startswith("--input=@") for flag in given) else [run]
+
+
+def _is_spelled_out(array: Array) -> bool:
+    """`.npy` has no bfloat16, and iree-run-module reads no list of `i1`."""
+    return array.dtype.name == "bfloat16" or (array.size <= 16 and array.dtype != bool)
 
 
 def _flags(module: Path, entry: str | None, device: str) -> list[str]:
