@@ -79,7 +79,7 @@ class _Builder:
         named = [Path(case.report[key]).parent for key in ("input", "output") if case.report.get(key)]
         tools = [*filter(None, (env.find(words[0]) for words in case.oracle.runner.programs())), env.named_python]
         roots = [tool.parent.parent for tool in tools if tool and len(tool.parts) > 4]
-        self._privacy = Privacy.of([case.file.parent, stage.parent, *named, *roots])
+        self._privacy = Privacy.of([case.file.parent, Path(tempfile.gettempdir()), *named, *roots])
         self._portable = portable.Portable(env, self._privacy, stage)
 
     def build(self, folder: Path) -> Bundle:
@@ -182,7 +182,7 @@ class _Builder:
         tool = "IREE" if isinstance(runner, Iree) and case.bug.mismatch else next(iter(programs), "")
         tool = tool or case.oracle.tool.builtin or "the tool"
         project = next((p for start, p in _PROJECTS if tool.lower().startswith(start)), "")
-        summary = case.failure.summary.replace(str(case.file.absolute()), held.file)
+        summary = case.failure.summary.replace(case.file.name, held.file)
         return Facts(
             project, clean(tool), case.failure, clean(summary), output, held,
             main.shown, "" if first.shown == main.shown else first.shown,

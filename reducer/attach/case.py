@@ -12,7 +12,7 @@ from oracles.spec import Bug, Tool
 from reducer import files, reproduce
 from reducer import report as reports
 from reducer.errors import InputError, NotReproduced
-from reducer.followup import sameness
+from reducer.followup import copies, sameness
 
 MISS = 1e-3
 
@@ -77,7 +77,8 @@ def same_bug(oracle: Oracle, pin: Failure, file: Path, inputs: Path | None, trie
     # The tool may have been rebuilt since, which moves a crash's addresses.
     oracle.pin = None if pin.kind == "crash" else replace(pin, stage=pin.stage * bool(oracle.tool.builtin))
     for _ in range(tries):
-        outcome = oracle.check(file, inputs)
+        with copies.private(file) as copy:
+            outcome = oracle.check(copy, inputs)
         if outcome.shows_bug and outcome.failure:
             if oracle.bug.any_match or sameness.is_same(pin, outcome.failure):
                 break

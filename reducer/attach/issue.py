@@ -88,7 +88,7 @@ def _title(facts: Facts) -> str:
 def _sections(facts: Facts, gone: list[str]) -> list[tuple[str, str]]:
     what, steps, context = ("\n\n".join(part(facts, gone)) for part in (_what, _steps, _context))
     versions = "\n".join(f"- {code(name)}: {code(version)}" for name, version in facts.versions.items() if version)
-    system, machine = f"{platform.system()} {_distribution()}", platform.machine()
+    system, machine = f"{platform.system()}, {_distribution()}", platform.machine()
     setup = f"{versions}\n- Platform: {code(f'{system}, {machine}')}".strip()
     if facts.project == "IREE":
         component = {"import": "Frontends", "run": "Runtime"}.get(facts.failure.stage, "Compiler")
@@ -165,7 +165,7 @@ def _context(facts: Facts, gone: list[str]) -> Iterator[str]:
         yield facts.bisection
     if facts.first_command and "command" not in gone:
         yield f"It was first seen with this command, under which it also shows:\n\n{block(facts.first_command, 'sh')}"
-    lit = ", and `lit lit` runs a test that fails until it is fixed" * facts.has_lit
+    lit = ", and `lit/` holds a lit test that fails until it is fixed" * facts.has_lit
     yield f"Reduced with ir-reducer. In the zip, `repro.sh` exits 0 only if this bug shows{lit}."
 
 

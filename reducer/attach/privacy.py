@@ -12,7 +12,8 @@ _SYSTEM = ("usr", "lib", "lib64", "bin", "sbin", "dev", "etc", "proc", "sys")
 _HOMES = ("home", "Users")
 # Accounts that name nobody, and that are also words of compilers.
 _NOBODY = ("root", "user", "admin", "test", "build", "runner", "ubuntu", "dev", "ci", "app", "onnx", "iree", "llvm")
-_FREE_TEXT = re.compile(r'"(?:[^"\\\n]|\\.)*"(?!\()|//.*|@[\w$.-]+')
+_FREE_TEXT = re.compile(r'"(?:[^"\\\n]|\\.)*"\(?|//.*|@[\w$.-]+')
+_OP_NAME = re.compile(r'"[\w.]+"\(|"onnx\.\w+"')
 _HIDDEN = "/home/hidden"
 
 
@@ -37,7 +38,7 @@ class Privacy:
 
     def ir(self, text: str) -> str:
         """Only strings, comments and symbols are free text. An op may well be called `max`."""
-        return _FREE_TEXT.sub(lambda m: m[0] if m[0].startswith('"onnx.') else self.text(m[0]), text)
+        return _FREE_TEXT.sub(lambda m: m[0] if _OP_NAME.fullmatch(m[0]) else self.text(m[0]), text)
 
     def without_paths(self, text: str) -> str:
         for folder in self.folders:

@@ -87,10 +87,9 @@ def _check(recipe: Recipe, seen: Seen, privacy: Privacy) -> str:
     bug, failure = seen.bug, seen.failure
     if failure.kind == "hang":
         return (
-            "export -f run\nexport python\nSECONDS=0\n"
-            f"timeout -k 2 {bug.hang} bash -o pipefail -c run >log 2>&1 </dev/null\n"
+            "export -f run\nexport python\n"
+            f"timeout -k 2 {bug.hang} bash -o pipefail -c 'run || exit 2' >log 2>&1 </dev/null\n"
             "case $? in 0) return 1 ;; 124 | 137) ;; *) return 2 ;; esac\n"
-            f"[ $SECONDS -ge {int(bug.hang or 0)} ] || return 2\n"
             f"echo {shlex.quote(failure.message)} >>log\n"
         )
     if failure.kind == "test":

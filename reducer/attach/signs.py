@@ -48,12 +48,14 @@ def places(failure: Failure) -> tuple[list[str], list[str]]:
     starts = range(stack.distinctive(failure.frames)) if failure.frames else ()
     runs = [failure.frames[start : start + 3] for start in starts]
     offsets = [" ".join(f"{frame.offset:03x}" for frame in run) for run in runs]
-    names = [".*".join(escaped(f.name[:80]) for f in run) for run in runs if all(f.name for f in run)]
+    # A stripped library names only some of its frames.
+    named = [[f.name for f in failure.frames[start:] if f.name][:3] for start in starts if failure.frames[start].name]
+    names = [".*".join(escaped(name[:80]) for name in run) for run in named if len(run) == 3]
     return offsets, list(dict.fromkeys(names))
 
 
 def loose(text: str, file: Path, privacy: Privacy) -> str:
-    for varying in (str(file.absolute()), *privacy.folders, file.name):
+    for varying in (*privacy.folders, file.name):
         text = text.replace(varying, _ANY)
     pieces = _VARYING.split(privacy.without_user(text, _ANY))
     forms = [escaped(p) if n % 3 == 0 else (".*", "[0-9]+")[n % 3 - 1] for n, p in enumerate(pieces) if p]

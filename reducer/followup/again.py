@@ -15,6 +15,9 @@ from reducer.output import Output
 from reducer.progress import Progress, Step
 from reducer.reduction import Reduction
 
+# These cost most of the runs and gain little, since OUT's sizes and values are small already.
+_SKIPPED = ("shapes", "ranks", "numbers", "reuse", "properties", "operands")
+
 
 class _Relay(Progress):
     """Shows that work goes on, with OUT's size: the other file's would look like a step back."""
@@ -31,11 +34,13 @@ def reduce(start: Repro, budget: Budget, label: str) -> Repro | None:
     budget.require_time()
     # --control is written for the user's kind of file. Where it can't guard, nothing more is cut.
     bug, is_guarded = replace(start.bug, control=None, any_match=False), start.bug.control is None
+    tries = budget.reduction.trials.flakiness.tries
+    settings = replace(budget.settings, skip=(*budget.settings.skip, *_SKIPPED), resume=False, tries=tries)
     with tempfile.TemporaryDirectory(prefix="reduce-", ignore_cleanup_errors=True) as folder:
         work = Path(folder)
         with contextlib.closing(subject.open_source(start.file, bug, start.tool, work)) as source:
             output = Output(start.file, work / "again.mlir", None, None)
-            reduction = Reduction(source, output, budget.settings, _Relay(budget, label), work)
+            reduction = Reduction(source, output, settings, _Relay(budget, label), work)
             if start.failure.kind != "crash":
                 source.oracle.pin = replace(start.failure, stage="")
             try:

@@ -6,10 +6,11 @@ from pathlib import Path
 
 from oracles import opt as opt_tool
 from oracles import placeholders, process, stack
-from oracles.environment import unwrapped
+from oracles.environment import Environment, unwrapped
 from oracles.opt import Opt
 from oracles.process import End, Run
-from reducer.followup import dumps, stages
+from oracles.spec import Tool
+from reducer.followup import copies, dumps, stages
 from reducer.followup.budget import Budget, Unavailable
 from reducer.followup.minimal import Repro
 from strategies.base import ReadError
@@ -102,21 +103,23 @@ def _probe(
     env, log, outputs = budget.reduction.oracle.env, work / "log", work / "out"
     outputs.mkdir(exist_ok=True)
     probed = [[*words, *(f for f in flags if f not in words and runs_passes(words))] for words in stages.of(repro.tool)]
-    tool, file = stages.replaced(repro.tool, probed), repro.file.absolute()
-    if tool.shell is None:
-        argv = placeholders.fill_command(tool.command, file, outputs)
-        argv[0] = str(unwrapped(env.program(argv[0])))
-    else:
-        argv = ["bash", "-o", "pipefail", "-c", placeholders.fill_shell(tool.shell, file, outputs)]
-    limits = budget.limits()
-    budget.count(1)
-    run = process.run(
-        ["bash", "-c", f'ulimit -f {_LARGEST_LOG_KB}; exec "$@" 2>"$0"', log, *argv],
-        replace(limits, seconds=seconds or limits.seconds),
-        cwd=env.cwd,
-        env=env.variables(TMPDIR=str(work), LLVM_DISABLE_SYMBOLIZATION="1"),
-    )
+    tool = stages.replaced(repro.tool, probed)
+    with copies.private(repro.file) as file:
+        budget.count(1)
+        run = process.run(
+            ["bash", "-c", f'ulimit -f {_LARGEST_LOG_KB}; exec "$@" 2>"$0"', log, *_argv(tool, file, outputs, env)],
+            replace(budget.limits(), seconds=seconds) if seconds else budget.limits(),
+            cwd=env.cwd,
+            env=env.variables(TMPDIR=str(work), LLVM_DISABLE_SYMBOLIZATION="1"),
+        )
     return run, log.read_bytes()
+
+
+def _argv(tool: Tool, file: Path, outputs: Path, env: Environment) -> list[str]:
+    if tool.shell is not None:
+        return ["bash", "-o", "pipefail", "-c", placeholders.fill_shell(tool.shell, file, outputs)]
+    program, *arguments = placeholders.fill_command(tool.command, file, outputs)
+    return [str(unwrapped(env.program(program))), *arguments]
 
 
 def runs_passes(words: list[str]) -> bool:

@@ -10,7 +10,7 @@ from oracles.runner import Shortcuts
 from oracles.spec import Bug, Tool
 from reducer import files
 from reducer.engine import Engine, Hooks
-from reducer.followup import stages
+from reducer.followup import copies, stages
 from reducer.followup.budget import Budget
 from reducer.formats.base import Candidate, Format
 from strategies.command import reader, table
@@ -82,13 +82,19 @@ class _Trials:
         with Oracle(repro.bug, tool, is_onnx=files.is_onnx(repro.file), env=env) as oracle:
             oracle.pin = repro.failure
             try:
-                outcome = oracle.check(repro.file, repro.inputs, self.budget.limits(cancel), shortcuts)
+                outcome = self.budget.reduction.trials.flakiness.patiently(
+                    lambda: self._run(oracle, repro, shortcuts, cancel), cancel.is_set if cancel else lambda: False
+                )
             finally:
                 self.budget.count(oracle.runs)
         # Many a lost flag gives wrong numbers. With the file unchanged, the bug gives the very same ones.
         if repro.bug.mismatch and outcome.failure and outcome.failure.message != repro.failure.message:
             return replace(outcome, verdict=Verdict.OTHER_FAILURE)
         return outcome
+
+    def _run(self, oracle: Oracle, repro: Repro, shortcuts: Shortcuts, cancel: threading.Event | None) -> Outcome:
+        with copies.private(repro.file) as copy:
+            return oracle.check(copy, repro.inputs, self.budget.limits(cancel), shortcuts)
 
     def _blames_healthy_op(self, tool: Tool, shortcuts: Shortcuts, cancel: threading.Event) -> bool:
         """Without the pass that lowers an op, every such op "fails to legalize". The user's file can show that."""

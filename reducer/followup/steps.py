@@ -31,7 +31,7 @@ def run(reduction: Reduction, settings: Settings, progress: Progress) -> Iterato
         return
     budget = Budget(reduction, settings, progress)
     with tempfile.TemporaryDirectory(prefix="reduce-", ignore_cleanup_errors=True) as folder:
-        repro = Repro(_copy(output.out, Path(folder)), oracle.bug, oracle.tool, outcome.failure)
+        repro = Repro(output.out, oracle.bug, oracle.tool, outcome.failure)
         repro = replace(repro, inputs=None if best.inputs is None else output.inputs)
         search, smallest = None, repro.tool
         try:
@@ -110,11 +110,6 @@ def _kept(repro: Repro, budget: Budget, shows_bug: bool = True) -> Fields:
         "command": list(repro.tool.command),
         "failure": asdict(repro.failure) if shows_bug else None,
     }
-
-
-def _copy(out: Path, work: Path) -> Path:
-    """A tool may edit its input, and OUT is final. A model stays where its external data is."""
-    return out if files.is_onnx(out) else Path(shutil.copyfile(out, work / f"repro{out.suffix}"))
 
 
 def _pasted(command: list[str], file: Path) -> str:

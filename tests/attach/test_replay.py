@@ -1,0 +1,168 @@
+"""For every kind of bug, repro.sh exits 0 on that bug alone, and the lit test fails until it is fixed."""
+
+import json
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from reducer import Bug, NotReproduced, Tool
+from reducer.attach import case, results
+
+PASSES = "--pass-pipeline=builtin.module(func.func(cse,tosa-infer-shapes,tosa-to-tensor))"
+TWICE = "func.func @f() -> (memref<6xi32>, memref<6xi32>) {\n%m = memref.alloc() : memref<6xi32>\nreturn %m, %m : memref<6xi32>, memref<6xi32>\n}\n"
+LOOP = "func.func private @g(index)\nfunc.func @f(%n: index) {\naffine.for %i = 0 to %n {\nfunc.call @g(%i) : (index) -> ()\n}\nreturn\n}\n"
+RESHAPE = '<ir_version: 8, opset_import: ["" : 17]> g (float[N] x) => (float[7,11] y) <int64[2] c = {7, 11}> { y = Reshape (x, c) }'
+
+
+def test_an_error(desk):
+    bundle = desk.bundle(desk.reduce(Bug(texts="rank-reduced"), "mlir-opt", "{}", PASSES, whole=True))
+    assert desk.replay(bundle) == 0
+    assert desk.run("bash", bundle / "one-pass.sh").returncode == 0
+    assert "rank-reduced" in (bundle / "output.txt").read_text()
+    assert not desk.lit(bundle)
+    fixed = desk.release("mlir-opt", "exit 0")
+    assert desk.replay(bundle, first=fixed) == 1
+    assert desk.lit(bundle, fixed)
+    other = desk.release("mlir-opt", "echo 'repro.mlir:1:1: error: not a rank-reduced version' >&2; exit 1")
+    assert desk.replay(bundle, first=other) == 2
+    assert desk.replay(bundle, first=desk.release("mlir-opt", "exit 127")) == 2
+
+
+def test_a_crash_must_be_in_the_same_place(desk):
+    culprit = "--buffer-results-to-out-params=hoist-static-allocs modify-public-functions"
+    bundle = desk.bundle(desk.reduce(Bug(crash=True), "mlir-opt", "{}", culprit, text=TWICE))
+    assert desk.replay(bundle) == 0
+    assert not desk.lit(bundle)
+    output, real = bundle / "output.txt", shutil.which("mlir-opt")
+    unsymbolized = desk.release("mlir-opt", f'LLVM_DISABLE_SYMBOLIZATION=1 exec {real} "$@"')
+    assert desk.replay(bundle, first=unsymbolized) == 0
+    (rebuilt := desk.home / "rebuilt.txt").write_text(
+        re.sub(r"0x[0-9a-f]{16}", "0x0000000000001234", output.read_text())
+    )
+    assert desk.replay(bundle, first=desk.release("mlir-opt", f"cat {rebuilt} >&2; kill -SEGV $$")) == 0
+    elsewhere = "printf 'Stack dump:\\n #0 0x0000000000001234 other::place()\\n' >&2; kill -SEGV $$"
+    assert desk.replay(bundle, first=desk.release("mlir-opt", elsewhere)) == 2
+
+
+def test_a_hang(desk, monkeypatch):
+    tool = desk.script(desk.home / "bin/spin", "sleep 60")
+    monkeypatch.setenv("PATH", str(tool.parent), prepend=":")
+    bundle = desk.bundle(desk.reduce(Bug(hang=0.4), "spin", "{}"))
+    assert desk.replay(bundle, first=tool.parent) == 0
+    assert not desk.lit(bundle, tool.parent)
+    assert desk.replay(bundle, first=desk.release("spin", "exit 124")) == 2
+    assert desk.replay(bundle, first=desk.release("spin", "exit 0")) == 1
+
+
+def test_text_in_a_file_that_the_tool_writes(desk):
+    out = desk.reduce(Bug(emits="scf.for"), "mlir-opt", "{}", "--lower-affine", "-o", f"{desk.home}/x.mlir", text=LOOP)
+    bundle = desk.bundle(out)
+    assert desk.replay(bundle) == 0
+    assert not desk.lit(bundle)
+    fixed = desk.release("mlir-opt", f'exec {shutil.which("mlir-opt")} "$1" "$3" "$4"')
+    assert desk.replay(bundle, first=fixed) == 1
+    assert desk.lit(bundle, fixed)
+
+
+@pytest.mark.parametrize("must_fail", [False, True])
+def test_a_test_script_comes_along_without_its_paths(desk, must_fail):
+    (mine := desk.home / "build/bin").mkdir(parents=True)
+    (mine / "mlir-opt").symlink_to(shutil.which("mlir-opt"))
+    desk.script(
+        "check.sh",
+        f"""{mine}/mlir-opt "$1" '{PASSES}' 2>&1 | grep -q rank-reduced; [ $? {"!=" if must_fail else "="} 0 ]""",
+    )
+    bundle = desk.bundle(desk.reduce(Bug(test="check.sh", test_must_fail=must_fail), tool=Tool()))
+    assert "quillon" not in (bundle / "files/check.sh").read_text()
+    shutil.rmtree(mine)
+    assert desk.replay(bundle) == 0
+    assert not desk.lit(bundle)
+    fixed = desk.release("mlir-opt", "exit 0")
+    assert desk.replay(bundle, first=fixed) == 1
+    assert desk.lit(bundle, fixed)
+
+
+def test_printed_results_are_compared_as_numbers(desk, monkeypatch):
+    tool = desk.script(desk.home / "bin/calc", "echo 'at 0x7f0011223344: [1.5, 9.0]'")
+    monkeypatch.setenv("PATH", str(tool.parent), prepend=":")
+    bug = Bug(mismatch=True, reference="echo 'at 0x7f0099887766: [1.5, 2.0]' # {}")
+    bundle = desk.bundle(desk.reduce(bug, tool=Tool(shell="calc {}")))
+    assert desk.replay(bundle, first=tool.parent) == 0
+    assert desk.replay(bundle, first=desk.release("calc", "echo 'at 0x7f0011223344: [1.5001, 2e0]'")) == 1
+    assert desk.replay(bundle, first=desk.release("calc", "echo 9; exit 1")) == 2
+
+
+def test_a_flaky_bug_is_tried_until_it_shows(desk, monkeypatch):
+    count = desk.home / "count"
+    tool = desk.script(
+        desk.home / "bin/moody",
+        f'echo >> {count}; (( $(wc -l < {count}) % 5 )) || {{ echo "error: mood" >&2; exit 1; }}',
+    )
+    monkeypatch.setenv("PATH", str(tool.parent), prepend=":")
+    out = desk.reduce(Bug(texts="mood"), "moody", "{}")
+    assert json.loads(out.with_suffix(".json").read_text())["rate"] < 0.5
+    bundle = desk.bundle(out)
+    assert [desk.replay(bundle, first=tool.parent) for _ in range(3)] == [0, 0, 0]
+    assert "flaky" in (bundle / "issue.md").read_text()
+
+
+@pytest.mark.parametrize("rate", [0.02, 0.3, 0.95, 1.0])
+def test_a_miss_is_rarer_than_one_in_a_thousand(rate):
+    assert (1 - rate) ** case.tries_for(rate) < 1e-3
+
+
+def test_a_model_replays_from_the_bundle_and_from_the_issue_alone(desk):
+    tool = Tool(builtin="onnxruntime", python=sys.executable)
+    bundle = desk.bundle(desk.reduce(Bug(texts="cannot be reshaped"), text=RESHAPE, name="m.onnxtxt", tool=tool))
+    assert desk.replay(bundle) == 0
+    issue = (bundle / "issue.md").read_text()
+    assert "### ONNX Runtime Version or Commit ID" in issue
+    model, python, shell = (
+        text for _, text in re.findall(r"(?s)```(\w*)\n(.*?)\n```", issue.partition("### To reproduce")[2])
+    )
+    (reader := desk.elsewhere / "reader").mkdir()
+    (reader / "repro.onnxtxt").write_text(model)
+    subprocess.run([sys.executable, "-c", python], cwd=reader, check=True)
+    assert "cannot be reshaped" in desk.run("bash", "-c", f'cd "$0"\n{shell}', reader).stderr
+
+
+def test_iree_results_are_compared_with_the_reference_backend(desk):
+    text = "func.func @main(%x: tensor<40xf32>, %k: tensor<2xi1>) -> (tensor<40xf32>, tensor<2xi1>) {\n%c = arith.constant dense<5.0> : tensor<40xf32>\n%r = math.powf %x, %c : tensor<40xf32>\nreturn %r, %k : tensor<40xf32>, tensor<2xi1>\n}\n"
+    try:
+        out = desk.reduce(Bug(mismatch=True), text=text, tool=Tool(builtin="iree", python=sys.executable))
+    except NotReproduced:
+        pytest.skip("this release of IREE raises a negative base to a power correctly")
+    bundle = desk.bundle(out)
+    assert desk.replay(bundle) == 0
+    (healthy := desk.home / "healthy.mlir").write_text(
+        (bundle / "repro.mlir").read_text().replace("math.powf", "arith.mulf")
+    )
+    assert desk.replay(bundle, healthy) == 1
+
+
+@pytest.mark.parametrize(
+    ("got", "want", "differ"),
+    [
+        ([1.0, np.nan], [1.0005, np.nan], False),
+        ([1.0, np.nan], [1.0, 2.0], True),
+        ([1.0], [[1.0]], True),
+        (np.int8([-1]), np.uint8([255]), False),
+        (["a"], ["b"], True),
+    ],
+)
+def test_saved_results_are_compared_as_the_reduction_did(tmp_path, got, want, differ):
+    np.savez(tmp_path / "got.npz", got)
+    np.savez(tmp_path / "want.npz", want)
+    status = results.differ(str(tmp_path / "got.npz"), str(tmp_path / "want.npz"), "1e-3", "1e-3")
+    assert status == (0 if differ else results.AGREE)
+
+
+def test_bytecode_is_given_as_text(desk):
+    out = desk.reduce(Bug(texts="rank-reduced"), "mlir-opt", "{}", PASSES, output="out.mlirbc")
+    assert Path(out).read_bytes().startswith(b"ML\xefR")
+    assert "tosa.slice" in (desk.bundle(out) / "issue.md").read_text()
