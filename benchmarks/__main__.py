@@ -1,0 +1,88 @@
+"""Runs us beside the other reducers over a folder of cases, one at a time, and prints a table."""
+
+import argparse
+import json
+import statistics
+import sys
+import tempfile
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from benchmarks import cases, measured, peers
+
+Row = dict[str, Any]
+US = "ir-reducer"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument("folder", type=Path, nargs="?", default=Path(__file__).parents[1] / "samples")
+    parser.add_argument("--only", default="", help="cases whose names start with one of these, comma-separated")
+    parser.add_argument("--peers", default=",".join(peers.MLIR_PEERS + peers.ONNX_PEERS), help="comma-separated")
+    parser.add_argument("--cap", type=float, default=600, help="seconds for a peer")
+    parser.add_argument("--tools", help="a shell line that prints the folder of the compiler for the case {}")
+    parser.add_argument("--out", type=Path, default=Path("build/benchmarks"), help="for results.json and plot.svg")
+    options = parser.parse_args()
+    options.out.mkdir(parents=True, exist_ok=True)
+    rows: list[Row] = []
+    print("| case | reducer | ops | bytes | runs | seconds | same bug |\n|---|---|--:|--:|--:|--:|---|")
+    for spec in sorted(options.folder.glob("*/case.json")):
+        if spec.parent.name.startswith(tuple(options.only.split(","))):
+            with tempfile.TemporaryDirectory() as work:
+                rows += compete(cases.load(spec.parent, options.tools), options, Path(work))
+            (options.out / "results.json").write_text(json.dumps(rows, indent=1))
+    summarise([row for row in rows if row["reducer"] == US])
+    if any(row["reducer"] != US for row in rows):
+        from benchmarks import plot
+
+        plot.draw(rows, options.out / "plot.svg")
+
+
+def compete(case: cases.Case, options: argparse.Namespace, work: Path) -> list[Row]:
+    out = work / f"ours{case.file.suffix}"
+    ours = measured.reduce(case.file, out, case.arguments, case.env)
+    if ours.status:
+        print(f"{case.name}: {ours.log.strip()}", file=sys.stderr)
+        return []
+    report, after = ours.report, ours.report["after"]
+    startup = ours.seconds - report["seconds"]
+    history = [(gain["seconds"] + startup, gain["ops"]) for gain in report["history"]]
+    found = peers.Finding(after["ops"], after["bytes"], report["runs"], ours.seconds, report["verified"], history)
+    rows = [row(case, US, found, report) | {
+        "runs_to_goal": next((gain["runs"] for gain in report["history"] if gain["ops"] <= case.max_ops), None),
+        "own_cpu": ours.own_cpu, "all_cpu": ours.all_cpu, "own_bytes": ours.own_bytes,
+        "is_iree_compile": report["command"][0] == "iree-compile", "file": str(case.file.name),
+    }]  # fmt: skip
+    for peer in peers.ONNX_PEERS if case.is_onnx else peers.MLIR_PEERS:
+        if peer not in options.peers.split(","):
+            continue
+        if peers.program(peer, case):
+            found = peers.run(peer, case, out.with_suffix(".json"), report, work / peer, options.cap)
+            rows.append(row(case, peer, found, report))
+        else:
+            print(f"{peer} is not on PATH, and is left out", file=sys.stderr)
+    return rows
+
+
+def row(case: cases.Case, reducer: str, found: peers.Finding, report: dict[str, Any]) -> Row:
+    seconds = f"{found.seconds:.1f}{' (cap)' * found.capped}"
+    cells = case.name, reducer, found.ops, found.bytes, found.runs, seconds, "yes" if found.survived else "no"
+    print("|", " | ".join(map(str, cells)), "|", flush=True)
+    return {"case": case.name, "reducer": reducer, "before": report["before"]["ops"], "goal": case.max_ops} | asdict(found)
+
+
+def summarise(ours: list[Row]) -> None:
+    if not ours:
+        sys.exit("No case was reduced.")
+    to_goal = statistics.median(row["runs_to_goal"] or float("inf") for row in ours)
+    print(f"\nMedian runs: {to_goal:g} to reach max_ops, {statistics.median(row['runs'] for row in ours):g} in all.")
+    print(f"Median seconds: {statistics.median(row['seconds'] for row in ours):.1f}.")
+    if iree := [row for row in ours if row["is_iree_compile"]]:
+        shares = [row["own_cpu"] / row["all_cpu"] for row in iree]
+        total = sum(row["own_cpu"] for row in iree) / sum(row["all_cpu"] for row in iree)
+        print(f"Our share of the CPU under iree-compile: {total:.1%} in all, {min(shares):.1%} to {max(shares):.1%}.")
+
+
+if __name__ == "__main__":
+    main()

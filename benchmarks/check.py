@@ -1,0 +1,22 @@
+"""`check.py REPORT FILE` exits 0 if FILE has the bug of that report: our oracle, for peers and their results."""
+
+import sys
+import tempfile
+from pathlib import Path
+
+from oracles.oracle import Oracle
+from reducer import files, report, subject
+
+
+def shows_bug(report_path: Path, file: Path) -> bool:
+    stored = report.read(report_path)
+    tool, pin = report.tool_of(stored), report.failure_of(stored)
+    with Oracle(report.bug_of(stored), tool, is_onnx=files.is_onnx(file)) as oracle, tempfile.TemporaryDirectory() as work:
+        inputs = subject.runnable(file, tool, None, Path(work))[1] if stored["inputs"] else None
+        outcome = oracle.check(file, inputs)
+    # Not the tight pin: that was taken on our own result.
+    return bool(outcome.shows_bug and outcome.failure and pin and outcome.failure.wording == pin.wording)
+
+
+if __name__ == "__main__":
+    sys.exit(0 if shows_bug(Path(sys.argv[1]), Path(sys.argv[2])) else 1)
