@@ -49,8 +49,10 @@ class Pool:
         """Run one of the functions in `jobs.py`."""
         request = json.dumps({"argv": list(map(str, argv)), "cwd": str(cwd), "tmp": str(tmp)}) + "\n"
         for _ in range(2):  # the worker may have been killed from outside
-            with contextlib.suppress(ConnectionError):
+            try:
                 return self._run(request.encode(), limits, watch)
+            except ConnectionError:
+                self.close()
         raise InputError(
             f"{self.python} dies as it imports {', '.join(self._modules)}. "
             "Check that it is Python 3.9 or later, and that the import works there."

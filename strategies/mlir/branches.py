@@ -36,7 +36,7 @@ def take(module: Module, chosen: Sequence[Way], context: Context) -> Module | No
         span = _spans(op, blocks)[op.successors.index(targets[op.id])]
         return _jump(op, targets[op.id], op.operands[span])
 
-    return repair(module, _pruned(module.rewritten(change)), context, sweep=True)
+    return repair(module, _pruned(module.rewritten(change)), context)
 
 
 def blocks(module: Module, _: Context) -> list[int]:

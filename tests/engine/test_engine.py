@@ -19,7 +19,7 @@ from reducer.formats.mlir import MlirFormat
 from reducer.formats.onnx import OnnxFormat
 from reducer.formats.text import TextFormat
 from strategies.base import Search
-from strategies.mlir import reader
+from strategies.mlir import printer, reader
 from strategies.mlir.context import Context
 from strategies.onnx import names, storage
 from strategies.search import Plan
@@ -63,7 +63,7 @@ def test_mlir_candidates_are_smaller_and_end_at_the_trigger(evaluator, text, see
     trigger = random.Random(seed).choice(ids)
     format = MlirFormat(ORACLE, None, Context(), evaluator)
     best, _ = reduced(format, module, lambda program: trigger in program.index.ops, jobs)
-    assert best.ops == 1
+    assert best.ops == 1, printer.show(best.program).text
 
 
 @settings(max_examples=12)
