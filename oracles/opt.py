@@ -25,7 +25,7 @@ class Opt:
     def run(self, source: Path, output: Path, flags: Sequence[str] = (), limits: Limits | None = None) -> Run:
         argv: list[str | Path] = [unwrapped(self.program), source, *self.flags, *flags, "-o", output]
         variables = self._env.variables(LLVM_DISABLE_SYMBOLIZATION="1")
-        return process.run(argv, limits, cwd=self._env.cwd, env=variables)
+        return process.run(argv, limits or _time_to_read(source), cwd=self._env.cwd, env=variables)
 
     def close(self) -> None:
         pass
@@ -42,10 +42,15 @@ class Bindings(Opt):
         if set(flags) - {GENERIC, LOCATIONS}:
             return Run(1, stderr="error: this release of IREE has no iree-opt")
         argv: list[str | Path] = ["print_mlir", source, output, *flags]
-        return self._pool.run(argv, limits or Limits(), self._env.cwd, source.parent)
+        return self._pool.run(argv, limits or _time_to_read(source), self._env.cwd, source.parent)
 
     def close(self) -> None:
         self._pool.close()
+
+
+def _time_to_read(source: Path) -> Limits:
+    """Short, since the hang under test may be the parser's or the verifier's."""
+    return Limits(30 + source.stat().st_size / 1e6)
 
 
 def find(commands: Sequence[Sequence[str]], env: Environment, named: str | None) -> list[Opt]:

@@ -171,7 +171,7 @@ class MlirSource(Source):
                     complaints.append(f"What {opt.program.name} prints for it can't be read ({error})")
                     continue
             said = next((m for m in diagnostics.messages(run.stderr) if m.is_error), None)
-            why = f"line {said.line}: {said.text[:200]}" if said else f"it ends with status {run.status}"
+            why = f"line {said.line}: {said.text[:200]}" if said else f"it {run.end.value}, with status {run.status}"
             complaints.append(f"{opt.program.name} can't parse or verify the file ({why})")
         if not flags:
             self._complaint = next(iter(complaints), "No *-opt tool was found (--opt-tool names one)")
