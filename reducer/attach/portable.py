@@ -53,8 +53,12 @@ class Portable:
             return word
         if (flag or before) in _OUTPUT_FLAGS:
             return f"{flag}{equals}{self._privacy.text(Path(value).name)}" if value else word
-        if (path := self._existing(value)) and path.is_file():
-            return f"{flag}{equals}{self._file(path)}"
+        at, name = ("@", value[1:]) if value.startswith("@") else ("", value)
+        # A bare word, such as the `main` of `-e main`, is no file even if one has that name.
+        if re.search(r"[./]", name) and (path := self._existing(name)) and path.is_file():
+            return f"{flag}{equals}{at}{self._file(path)}"
+        if equals and value and value == self._privacy.user:
+            return f"{flag}=user"
         return self._privacy.without_paths(self._inner_paths(word))
 
     def _inner_paths(self, text: str) -> str:

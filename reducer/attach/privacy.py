@@ -53,8 +53,10 @@ class Privacy:
     def leak_in(self, content: bytes) -> str:
         """A private path in a file that can't be rewritten, or nothing."""
         text = content.decode(errors="replace")
-        homes = re.findall(rf"/(?:{'|'.join(_HOMES)})/[\w.-]+", text)
-        return next(iter([folder for folder in self.folders if f"{folder}/" in text] + homes), "")
+        # A short one, such as /src, is also a part of many other paths.
+        known = (r"(?<![\w.-])" * (folder.count("/") == 1) + re.escape(f"{folder}/") for folder in self.folders)
+        found = re.search("|".join([*known, rf"(?<![\w.-])/(?:{'|'.join(_HOMES)})/[\w.-]+"]), text)
+        return found[0] if found else ""
 
 
 def _is_private(path: str) -> bool:

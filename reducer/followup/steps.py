@@ -74,9 +74,8 @@ def rows(report: Fields) -> list[tuple[str, str]]:
 def _as_mlir(repro: Repro, budget: Budget, work: Path) -> Generator[Fields, None, Repro]:
     """The repro as MLIR under a plain command, in which the failing pass can be looked for."""
     runner, is_compiled = budget.reduction.oracle.runner, imported.shows_in_compiler(repro)
-    if isinstance(runner, Iree) and files.is_onnx(repro.file):
-        repro = imported.make(runner, repro, budget, work / "imported.mlir")
-        yield {"imported": _kept(repro, budget, is_compiled)}
+    if files.is_onnx(repro.file) and (made := imported.make(repro, budget, work / "imported.mlir")):
+        yield {"imported": _kept(repro := made, budget, is_compiled)}
     elif isinstance(runner, Iree):
         repro = replace(repro, tool=imported.compiling(runner, repro))
     elif repro.bug.test is not None:

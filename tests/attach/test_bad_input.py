@@ -10,8 +10,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
+from oracles.environment import Environment
 from reducer import Bug, Tool
 from reducer.attach import markdown
+from reducer.attach.portable import Portable
 from reducer.attach.privacy import Privacy
 
 PASSES = "--pass-pipeline=builtin.module(func.func(tosa-infer-shapes,tosa-to-tensor))"
@@ -139,3 +141,22 @@ def test_shell_and_markdown_in_names_commands_and_diagnostics_stay_text(desk, mo
 def test_any_text_stays_code(text):
     for shown in (markdown.code(text), markdown.block(text), markdown.link(text, "https://example.com/a")):
         assert live_text(f"A\n\n{shown}\n\nB").split() == ["A", "B"]
+
+
+def test_a_short_folder_name_inside_another_path_is_no_leak():
+    privacy = Privacy(("/src",), "")
+    assert not privacy.leak_in(b"c/runtime/src/iree/hal.c https://example.com/home/page")
+    assert privacy.leak_in(b"at /src/net.py") == "/src/"
+
+
+def test_a_word_that_happens_to_name_a_file_is_left_alone(desk):
+    Path("main").write_text("notes")
+    Path("flags.txt").write_text("--cse")
+    moved = Portable(Environment(), Privacy.of([]), desk.home)
+    assert moved.command(["run", "-e", "main", "@flags.txt", "--by=quillon"]) == [
+        "run",
+        "-e",
+        "main",
+        "@files/flags.txt",
+        "--by=user",
+    ]

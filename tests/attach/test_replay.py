@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from reducer import Bug, NotReproduced, Tool
+from reducer import Bug, Tool, files
 from reducer.attach import case, results
 
 PASSES = "--pass-pipeline=builtin.module(func.func(cse,tosa-infer-shapes,tosa-to-tensor))"
@@ -60,6 +60,8 @@ def test_a_hang(desk, monkeypatch):
 
 
 def test_text_in_a_file_that_the_tool_writes(desk):
+    if not shutil.which("FileCheck"):
+        pytest.skip("needs Debian's llvm-22-tools")
     out = desk.reduce(Bug(emits="scf.for"), "mlir-opt", "{}", "--lower-affine", "-o", f"{desk.home}/x.mlir", text=LOOP)
     bundle = desk.bundle(out)
     assert desk.replay(bundle) == 0
@@ -133,12 +135,20 @@ def test_a_model_replays_from_the_bundle_and_from_the_issue_alone(desk):
 
 def test_iree_results_are_compared_with_the_reference_backend(desk):
     text = "func.func @main(%x: tensor<40xf32>, %k: tensor<2xi1>) -> (tensor<40xf32>, tensor<2xi1>) {\n%c = arith.constant dense<5.0> : tensor<40xf32>\n%r = math.powf %x, %c : tensor<40xf32>\nreturn %r, %k : tensor<40xf32>, tensor<2xi1>\n}\n"
-    try:
-        out = desk.reduce(Bug(mismatch=True), text=text, tool=Tool(builtin="iree", python=sys.executable))
-    except NotReproduced:
+    # The report is written here, since a reduction would compile a dozen times to confirm the mismatch.
+    (out := Path("r.mlir")).write_text(text)
+    np.savez("r.inputs.npz", arg0=np.linspace(-3, -1, 40, dtype=np.float32), arg1=[True, False])
+    report = {
+        "format": 1, "sha256": files.digest(out), "inputs": "r.inputs.npz", "command": ["iree-compile", "{}"],
+        "bug": {"mismatch": True}, "tool": {"builtin": "iree", "python": sys.executable, "entry": "main"},
+        "failure": {"kind": "mismatch", "message": ""},
+    }  # fmt: skip
+    Path("r.json").write_text(json.dumps(report))
+    done = desk.attach(out)
+    if "the results agree" in done.stderr:
         pytest.skip("this release of IREE raises a negative base to a power correctly")
-    bundle = desk.bundle(out)
-    assert desk.replay(bundle) == 0
+    assert done.returncode == 0, done.stderr
+    bundle = Path("r.repro").absolute()
     (healthy := desk.home / "healthy.mlir").write_text(
         (bundle / "repro.mlir").read_text().replace("math.powf", "arith.mulf")
     )

@@ -158,13 +158,14 @@ def test_the_users_file_is_never_overwritten_by_the_one_pass_repro(llvm):
     assert "overwrite" in report["no_one_pass"]
 
 
-def test_a_model_gives_its_imported_mlir_and_a_one_pass_repro(tmp_path):
+@pytest.mark.parametrize(
+    "how", [{"builtin": "iree"}, {"shell": "iree-import-onnx {} -o m.mlir && iree-compile m.mlir --compile-to=input"}]
+)
+def test_a_model_gives_its_imported_mlir_and_a_one_pass_repro(tmp_path, how):
     (model := tmp_path / "m.onnxtxt").write_text(
         '<ir_version: 8, opset_import: ["" : 18]> g (float[1,1,4,4] x) => (float[1,1,2,2] y) <int64[4] s = {1,1,2,2}> { y = Resize <antialias = 1, mode = "linear"> (x, , , s) }'
     )
-    report = reduce_file(
-        model, Bug(texts="failed to legalize"), Tool(builtin="iree", python=sys.executable), skip=ALL
-    ).report
+    report = reduce_file(model, Bug(texts="failed to legalize"), Tool(**how, python=sys.executable), skip=ALL).report
     assert report["failing_pass"] == "convert-torch-onnx-to-torch"
     for made in (report["imported"], report["one_pass"]):
         program, *arguments = made["command"]
