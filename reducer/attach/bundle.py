@@ -113,8 +113,11 @@ class _Builder:
         (scratch := self._stage.with_name("first")).mkdir()
         moved = portable.Portable(case.oracle.env, self._privacy, scratch)
         with Oracle(case.bug, tool, is_onnx=files.is_onnx(case.file)) as oracle:
+            as_given = replace(case, oracle=oracle)
+            if case.is_changed and not as_given.shows_bug(case.file):
+                return main
             try:
-                first = recipe.of_case(replace(case, oracle=oracle), main.file, moved, self._stage)
+                first = recipe.of_case(as_given, main.file, moved, self._stage)
             except InputError:
                 return main
         return first if moved.copies == self._portable.copies else main
