@@ -172,7 +172,7 @@ class _Builder:
             return False
         (folder := self._stage / "lit").mkdir()
         (folder / "lit.cfg.py").write_text(lit.CONFIG)
-        text = lit.test(ir, template, case.bug, case.failure, name, case.tries > 1)
+        text = lit.test(ir, template, case.bug, case.failure, name, bool(case.report.get("rate")))
         (folder / "test.mlir").write_bytes(text.encode(errors="surrogateescape"))
         return True
 

@@ -15,6 +15,7 @@ from reducer.errors import InputError, NotReproduced
 from reducer.followup import copies, sameness
 
 MISS = 1e-3
+_CRASH_TRIES = 3  # where memory is corrupt, a crash now and then lands in another place
 
 
 @dataclass(frozen=True)
@@ -63,6 +64,8 @@ def load(file: Path, report_path: Path | None) -> Case:
     if is_changed := files.digest(file) != report["sha256"]:
         print(f"{file} has changed since its report, so it is verified afresh.", file=sys.stderr)
     inputs, tries = _inputs(file, report), tries_for(report.get("rate"))
+    if pin.kind == "crash":
+        tries = max(tries, _CRASH_TRIES)
     minimal = reports.tool_of({"tool": report.get("minimal_tool") or report.get("tool")})
     for each in [minimal] * (minimal != tool) + [tool]:
         oracle = _oracle(replace(bug, control=None), each, file)

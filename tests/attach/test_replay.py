@@ -45,6 +45,8 @@ def test_a_crash_must_be_in_the_same_place(desk):
         re.sub(r"0x[0-9a-f]{16}", "0x0000000000001234", output.read_text())
     )
     assert desk.replay(bundle, first=desk.release("mlir-opt", f"cat {rebuilt} >&2; kill -SEGV $$")) == 0
+    once = f'[ -e {desk.home}/seen ] && exec {real} "$@"; touch {desk.home}/seen; kill -SEGV $$'
+    assert desk.replay(bundle, first=desk.release("mlir-opt", once)) == 0
     elsewhere = "printf 'Stack dump:\\n #0 0x0000000000001234 other::place()\\n' >&2; kill -SEGV $$"
     assert desk.replay(bundle, first=desk.release("mlir-opt", elsewhere)) == 2
 
