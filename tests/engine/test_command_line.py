@@ -74,7 +74,7 @@ def test_files_as_users_save_them_give_the_same_result(work):
     Path("link.mlir").symlink_to("my dir/modèle.MLIR")
     subprocess.run([IREE_OPT, "model.mlir", "--emit-bytecode", "-o", "bytes.mlirbc"], check=True)
     Path("split.mlir").write_text("// -----\n".join([text.replace("erf", "tan"), text, "not even MLIR\n"]))
-    is_erf = script("opt.sh", f'{IREE_OPT} "$1" --split-input-file 2>&1 | grep -q math.erf')
+    is_erf = script("opt.sh", f'({IREE_OPT} "$1" || {IREE_OPT} "$1" --split-input-file) | grep -q math.erf')
     for name, out in (
         ("my dir/modèle.MLIR", "my dir/modèle.reduced.MLIR"),
         ("link.mlir", "link.reduced.mlir"),
@@ -88,7 +88,7 @@ def test_files_as_users_save_them_give_the_same_result(work):
 @pytest.mark.parametrize(
     ("fault", "message", "caveat", "lines"),
     [
-        ("%bad = math.sin %0 : f32 !", "custom op|expected", "reduced as text", 4),
+        ("%bad = math.sin %0 : f32 !", "invalid type identifier", "reduced as text", 4),
         ('%bad = "arith.addi"(%0, %0) : (f32, f32) -> f32', "must be signless", "not verified", 8),
     ],
 )
