@@ -69,7 +69,9 @@ def row(case: cases.Case, reducer: str, found: peers.Finding, report: dict[str, 
     seconds = f"{found.seconds:.1f}{' (cap)' * found.capped}"
     cells = case.name, reducer, found.ops, found.bytes, found.runs, seconds, "yes" if found.survived else "no"
     print("|", " | ".join(map(str, cells)), "|", flush=True)
-    return {"case": case.name, "reducer": reducer, "before": report["before"]["ops"], "goal": case.max_ops} | asdict(found)
+    return {"case": case.name, "reducer": reducer, "before": report["before"]["ops"], "goal": case.max_ops} | asdict(
+        found
+    )
 
 
 def summarise(ours: list[Row]) -> None:

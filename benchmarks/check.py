@@ -11,7 +11,10 @@ from reducer import files, report, subject
 def shows_bug(report_path: Path, file: Path) -> bool:
     stored = report.read(report_path)
     tool, pin = report.tool_of(stored), report.failure_of(stored)
-    with Oracle(report.bug_of(stored), tool, is_onnx=files.is_onnx(file)) as oracle, tempfile.TemporaryDirectory() as work:
+    with (
+        Oracle(report.bug_of(stored), tool, is_onnx=files.is_onnx(file)) as oracle,
+        tempfile.TemporaryDirectory() as work,
+    ):
         inputs = subject.runnable(file, tool, None, Path(work))[1] if stored["inputs"] else None
         outcome = oracle.check(file, inputs)
     # Not the tight pin: that was taken on our own result.

@@ -69,7 +69,8 @@ def show(label: str, file: Path, work: Path, arguments: list[str]) -> measured.M
     before, after = run.report["before"], run.report["after"]
     print(
         f"{label}: {before['bytes'] / 1e6:.0f} MB to {after['ops']} ops and {after['bytes']} bytes in "
-        f"{run.report['runs']} runs and {run.seconds:.1f} s; ours: {run.own_cpu:.1f} s CPU, {run.own_bytes / 1e6:.0f} MB",
+        f"{run.report['runs']} runs and {run.seconds:.1f} s; "
+        f"ours: {run.own_cpu:.1f} s CPU, {run.own_bytes / 1e6:.0f} MB",
         flush=True,
     )
     return run
@@ -86,7 +87,9 @@ def scale(work: Path) -> None:
 
 
 def weights(work: Path) -> None:
-    show("MLIR text with weights", mlir_graph(work / "in.mlir", 200, 120), work, script(work, 'grep -q arith.remf "$1"'))
+    show(
+        "MLIR text with weights", mlir_graph(work / "in.mlir", 200, 120), work, script(work, 'grep -q arith.remf "$1"')
+    )
     show("ONNX with external data", onnx_graph(work / "in.onnx", 200, 45), work, script(work, 'grep -q PRelu "$1"'))
 
 
@@ -108,7 +111,9 @@ def flaky(work: Path) -> None:
         result = reduce_file(mlir_graph(work / "in.mlir", 200), shows_bug)
         good += result.report["after"]["ops"] == 1 and "arith.remf" in result.output.read_text()
         runs.append(result.report["runs"])
-    print(f"A bug in 30% of runs: {good} of 20 seeds end at the trigger, in a median of {statistics.median(runs):g} runs")
+    print(
+        f"A bug in 30% of runs: {good} of 20 seeds end at the trigger, in a median of {statistics.median(runs):g} runs"
+    )
 
 
 def kills(work: Path) -> None:
@@ -142,7 +147,9 @@ def startup(work: Path) -> None:
         subprocess.run([*argv, "--help"], capture_output=True, check=True)
         return time.monotonic() - start
 
-    ours, theirs = map(statistics.median, zip(*((seconds(REDUCE), seconds(sys.executable, empty)) for _ in range(15)), strict=True))
+    ours, theirs = map(
+        statistics.median, zip(*((seconds(REDUCE), seconds(sys.executable, empty)) for _ in range(15)), strict=True)
+    )
     print(f"--help: {ours:.3f} s, an empty typer app {theirs:.3f} s, ratio {ours / theirs:.2f}")
 
 

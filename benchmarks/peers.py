@@ -94,9 +94,9 @@ def _test_line(case: Case, ours: Path, report: dict[str, Any]) -> str:
         return f'{shlex.join([sys.executable, str(_CHECK), str(ours)])} "$file"'
     command = shlex.join(fill_command(report["command"], "THE_FILE")).replace("THE_FILE", '"$file"')
     wanted = texts or ["Stack dump", *frames[:1]]
-    matches = " && ".join(f"grep -qF -- {shlex.quote(text)} <<< \"$said\"" for text in wanted)
+    matches = " && ".join(f'grep -qF -- {shlex.quote(text)} <<< "$said"' for text in wanted)
     parses = f'{_opt(report)} "$file" -o /dev/null 2> /dev/null'
-    return f'! said=$(LLVM_DISABLE_SYMBOLIZATION=1 {command} 2>&1) && {matches} && {parses}'
+    return f"! said=$(LLVM_DISABLE_SYMBOLIZATION=1 {command} 2>&1) && {matches} && {parses}"
 
 
 def _script(work: Path, given: str, line: str, inverted: bool) -> Path:

@@ -6,7 +6,13 @@ from typing import Any
 import matplotlib
 from matplotlib import pyplot
 
-COLOURS = {"ir-reducer": "#0072B2", "mlir-reduce": "#999999", "cvise": "#E69F00", "shrinkray": "#009E73", "polygraphy": "#CC79A7"}
+COLOURS = {
+    "ir-reducer": "#0072B2",
+    "mlir-reduce": "#999999",
+    "cvise": "#E69F00",
+    "shrinkray": "#009E73",
+    "polygraphy": "#CC79A7",
+}
 COLUMNS = 4
 
 

@@ -28,8 +28,12 @@ def verdict(opt: str, file: Path) -> str:
         except ReadError as error:
             return f"FAILED: {error}"
         pieces = enumerate(printer.BLOB.split(printed.text))
-        ours.append(b"".join(bytes(printed.blobs[int(p)]) if n % 2 else p.encode(errors="surrogateescape") for n, p in pieces))
-    return "round-trips" if generic(opt, SPLIT.join(ours)) == generic(opt, SPLIT.join(sections)) else "FAILED: it differs"
+        ours.append(
+            b"".join(bytes(printed.blobs[int(p)]) if n % 2 else p.encode(errors="surrogateescape") for n, p in pieces)
+        )
+    return (
+        "round-trips" if generic(opt, SPLIT.join(ours)) == generic(opt, SPLIT.join(sections)) else "FAILED: it differs"
+    )
 
 
 if __name__ == "__main__":

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from oracles import failure as reading
+from oracles import stack
 from oracles.command import Command, run_shell
 from oracles.environment import Environment
 from oracles.errors import InputError
@@ -64,7 +65,7 @@ class Oracle:
         self.pin: Failure | None = None
         self.needs_working_reference = False  # the failure is the optimiser's, so the plain run must pass
         self.runs = 0  # of the tool under test
-        self._lock = threading.Lock()
+        self._lock, self._is_widened = threading.Lock(), False
 
     def __enter__(self) -> "Oracle":
         return self
@@ -80,6 +81,18 @@ class Oracle:
         shortcuts: Shortcuts | None = None,
     ) -> Outcome:
         return self._in_private_folder(self._check, file, inputs, limits, shortcuts)
+
+    def widened(self, outcome: Outcome) -> Outcome:
+        """Takes a further run of a file that has the bug. Where memory is corrupt, one file crashes in several
+        places, and the pin moves down to the frames that they share."""
+        pin, seen = self.pin, outcome.failure
+        if outcome.shows_bug or not (pin and seen and pin.kind == seen.kind == "crash"):
+            return outcome
+        wider = replace(pin, frames=stack.common(pin.frames, seen.frames))
+        if not (wider.frames and wider.same_as(seen)):
+            return outcome
+        self.pin, self._is_widened = wider, True
+        return self._judged([seen], seen, outcome.run)
 
     def reference(self, file: Path, inputs: Path | None, limits: Limits | None = None) -> Attempt | None:
         """The trusted side's run of a file, with its results."""
@@ -175,7 +188,8 @@ class Oracle:
         pin = None if self.bug.any_match else self.pin
         for failure in matching:
             if pin is None or pin.same_as(failure):
-                return Outcome(Verdict.SAME_BUG, failure, run)
+                steady = replace(failure, frames=pin.frames) if pin and self._is_widened else failure
+                return Outcome(Verdict.SAME_BUG, steady, run)
         if other := matching[0] if matching else first:
             return Outcome(Verdict.OTHER_FAILURE, other, run)
         return Outcome(Verdict.NO_BUG, run=run)

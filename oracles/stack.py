@@ -18,7 +18,7 @@ _DRIVER = re.compile(
     r"PatternApplicator|GreedyPattern|applyPatterns|OperationLegalizer|OpToOpPassAdaptor|PassManager"
     r"|detail::walk|function_ref<|MlirOptMain"
 )
-DEPTH = 12
+DEPTH = 16
 
 
 @dataclass(frozen=True)
@@ -59,14 +59,27 @@ def same_place(pinned: tuple[Frame, ...], other: tuple[Frame, ...]) -> bool:
     """
     if not pinned or not other:
         return not pinned and not other
-    ours, theirs = [frame.offset for frame in pinned], [frame.offset for frame in other]
-    return any(ours[i : i + 3] == theirs[j : j + 3] for i in range(distinctive(pinned)) for j in range(6))
+    return any(triple in _triples(other) for triple in _triples(pinned)[: distinctive(pinned)])
 
 
 def distinctive(frames: tuple[Frame, ...]) -> int:
     """How many of the top frames can stand for the place."""
     own = next((n for n, frame in enumerate(frames) if _DRIVER.search(frame.name)), len(frames))
     return max(1, min(own, 3))
+
+
+def common(pinned: tuple[Frame, ...], other: tuple[Frame, ...]) -> tuple[Frame, ...]:
+    """`pinned`, from the first three frames in a row that `other` has too. Nothing if those are outside the pass."""
+    for n, frame in enumerate(pinned[:-2]):
+        if re.search("OpToOpPassAdaptor|PassManager", frame.name):
+            break
+        if [f.offset for f in pinned[n : n + 3]] in _triples(other):
+            return pinned[n:]
+    return ()
+
+
+def _triples(frames: tuple[Frame, ...]) -> list[list[int]]:
+    return [[frame.offset for frame in frames[n : n + 3]] for n in range(min(8, len(frames)))]
 
 
 def _short(name: str) -> str:

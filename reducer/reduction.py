@@ -24,6 +24,7 @@ from reducer.trials import Trials
 from strategies.base import Strategy
 
 _STEPS_BACK = 40
+_STACK_SAMPLES = 2  # further runs of a crash, to see how much of its stack is steady
 _FIRST_STRATEGIES = ("weights", "blame", "sections")
 
 
@@ -77,6 +78,8 @@ class Reduction:
         if self.oracle.tool.builtin == "onnxruntime" and failure.kind in ("error", "crash"):
             plain = self.oracle.reference(self.source.file, self._first_inputs, self.trials.patient)
             self.oracle.needs_working_reference = bool(plain and plain.run.ok)
+        for _ in range(_STACK_SAMPLES if failure.frames else 0):
+            self._check_original(self.trials.shortcuts)
         if missed:
             self.trials.flakiness.measure(self._check_original, missed)
             self._say_flaky()
@@ -94,8 +97,8 @@ class Reduction:
 
     def run(self) -> None:
         for failed, (format, program) in enumerate(self.source.starts(self._reduce_text)):
-            engine = self._engine(format, program)
-            if not engine and self._turns_out_flaky(1 + 3 * failed):
+            pin, engine = self.oracle.pin, self._engine(format, program)
+            if not engine and (self._turns_out_flaky(1 + 3 * failed) or self.oracle.pin != pin):
                 engine = self._engine(format, program)
             if engine:
                 break
@@ -128,8 +131,9 @@ class Reduction:
         self.out_of_time = engine.out_of_time
         return self._verify(engine.format, engine.best)
 
-    def _check_original(self) -> Outcome:
-        return reproduce.check_original(self.source, self._first_inputs, self.trials.patient)
+    def _check_original(self, shortcuts: Shortcuts | None = None) -> Outcome:
+        limits = self.trials.patient
+        return self.oracle.widened(reproduce.check_original(self.source, self._first_inputs, limits, shortcuts))
 
     def _turns_out_flaky(self, runs: int) -> bool:
         if self.trials.flakiness.is_flaky or all(self._check_original().shows_bug for _ in range(runs)):
@@ -224,10 +228,10 @@ class Reduction:
 
         def check_nicer() -> Outcome:
             with scratch(nicer.suffix) as copy:
-                return self.oracle.check(shutil.copyfile(nicer, copy), inputs, self.trials.patient)
+                return self.oracle.widened(self.oracle.check(shutil.copyfile(nicer, copy), inputs, self.trials.patient))
 
         def check_plain() -> Outcome:
-            return self.trials.run_once(format, best)
+            return self.oracle.widened(self.trials.run_once(format, best))
 
         flakiness = self.trials.flakiness
         for check in [check_nicer, check_plain] if format.prettier(best, plain, nicer) else [check_plain]:

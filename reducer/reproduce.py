@@ -9,7 +9,7 @@ from oracles import diagnostics
 from oracles.errors import InputError
 from oracles.oracle import Outcome, Verdict
 from oracles.process import End, Limits
-from oracles.runner import UNAVAILABLE
+from oracles.runner import UNAVAILABLE, Shortcuts
 from oracles.spec import Bug
 from reducer.errors import NotReproduced
 from reducer.formats.base import Source, scratch
@@ -50,15 +50,15 @@ def first_run(source: Source, limits: Limits, tries: int | None) -> tuple[Outcom
     raise NotReproduced(explain(miss, oracle.bug))
 
 
-def check_original(source: Source, inputs: Path | None, limits: Limits) -> Outcome:
+def check_original(source: Source, inputs: Path | None, limits: Limits, shortcuts: Shortcuts | None = None) -> Outcome:
     """The user's own command gets a copy, since it may write to its input."""
     if source.oracle.tool.builtin:
-        return source.oracle.check(source.file, inputs, limits)
+        return source.oracle.check(source.file, inputs, limits, shortcuts)
     with scratch("") as private:
         for name in (Path(source.file.name), *source.companions):
             (private.parent / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(source.file.parent / name, private.parent / name)
-        return source.oracle.check(private.with_name(source.file.name), inputs, limits)
+        return source.oracle.check(private.with_name(source.file.name), inputs, limits, shortcuts)
 
 
 def _vetted(source: Source, outcome: Outcome, limits: Limits) -> Outcome:

@@ -4,7 +4,6 @@ import statistics
 import threading
 from collections import deque
 from dataclasses import replace
-from functools import partial
 
 from oracles.oracle import Oracle, Outcome, Verdict
 from oracles.process import End, Limits, default_memory
@@ -81,7 +80,10 @@ class Trials:
 
     def is_steady(self, format: Format, best: Candidate) -> bool:
         """Whether the best shows the bug again. If not, the misses of the search mean little."""
-        attempt = partial(self.run_once, format, best, self._shortcuts())
+
+        def attempt() -> Outcome:
+            return self.oracle.widened(self.run_once(format, best, self._shortcuts()))
+
         if self.flakiness.is_flaky or all(attempt().shows_bug for _ in range(1 if max(self._failing) > 1 else 2)):
             return True
         self.flakiness.measure(attempt, missed=1)

@@ -115,3 +115,12 @@ def test_a_full_disk_leaves_the_best_whole(work, monkeypatch):
         reduce_file(chain(200, 77), lambda path: "math.erf" in path.read_text())
     assert "math.erf" in OUT.read_text()
     assert OUT.read_text().endswith("}) : () -> ()\n")
+
+
+def test_a_crash_that_moves_about_is_pinned_by_its_shared_frames(work):
+    """The first run has a stack of its own, as real ones now and then do. Without the op, another pass crashes."""
+    body = f"""top="a01 a02 a03 a04"; [ -e ran ] && top="b01 b02 b03"; touch ran
+deep="c01 c02 c03 c04"; {HAS_ERF} || deep="d01 d02 d03 d04"; {HAS_ERF} || top="e01"
+echo "Stack dump:" >&2; n=0; for frame in $top $deep; do echo " #$((n += 1)) 0x7f0000$frame f$frame()" >&2; done; kill -SEGV $$"""
+    reduce(chain(20, 7), "--crash", "--file-only", "--", script("tool.sh", body), "{}")
+    assert (report()["after"]["ops"], report()["rate"], report()["summary"]) == (1, None, "SIGSEGV in fc01")
