@@ -70,7 +70,12 @@ class Iree:
         job = replace(job, shortcuts=Shortcuts(direct=job.shortcuts.direct))
         if self._onnxruntime:
             return self._onnxruntime.reference(job)
-        return self._compile_and_run(job, list(VMVX), "local-sync") if job.wants_results else None
+        if not job.wants_results:
+            return None
+        # The reference is run up to four times for one verdict, and compiled once.
+        if (module := job.work / "reference.vmfb").exists():
+            return self._execute(job, module, "local-sync")
+        return self._compile_and_run(job, list(VMVX), "local-sync", module)
 
     def import_onnx(self, job: Job, mlir: Path) -> Attempt:
         arguments = [str(job.file), *self._tool.import_flags, "-o", str(mlir)]
@@ -80,16 +85,19 @@ class Iree:
             run = run_program(self._importer, arguments, job, self._env)
         return Attempt(run, "import")
 
-    def _compile_and_run(self, job: Job, flags: list[str], device: str) -> Attempt:
-        module = job.outputs / "module.vmfb"
+    def _compile_and_run(self, job: Job, flags: list[str], device: str, module: Path | None = None) -> Attempt:
+        module = module or job.outputs / "module.vmfb"
         stop = [f"--compile-to={job.shortcuts.stop_after}"] if job.shortcuts.stop_after else []
         run = run_program(self._compiler, [str(job.file), *flags, *stop, "-o", str(module)], job, self._env)
         if not run.ok or stop or not self.needs_inputs:
             return Attempt(run, "compile")
+        attempt = self._execute(job, module, device)
+        return replace(attempt, run=replace(attempt.run, seconds=attempt.run.seconds + run.seconds))
+
+    def _execute(self, job: Job, module: Path, device: str) -> Attempt:
         from oracles import iree_run
 
-        attempt = iree_run.run_module(self._runtime, module, self._entry, device, job, self._env)
-        return replace(attempt, run=replace(attempt.run, seconds=attempt.run.seconds + run.seconds))
+        return iree_run.run_module(self._runtime, module, self._entry, device, job, self._env)
 
     @property
     def _entry(self) -> str | None:
