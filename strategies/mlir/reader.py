@@ -190,7 +190,12 @@ class _Reader:
         return signature
 
     def types(self) -> list[str]:
-        return [intern(type) for type in syntax.split(self.group())]
+        self.expect("(")
+        found = [] if self.peek() == ")" else [self.type()]
+        while found and self.take(","):
+            found.append(self.type())
+        self.expect(")")
+        return found
 
     def type(self) -> str:
         self.peek()

@@ -64,6 +64,7 @@ def test_crlf_and_a_byte_order_mark_change_nothing():
         ('"x.a"() ({ "x.br"()[^b] : () -> () }) : () -> ()', "a block is missing"),
         ('%0 = "x.a"() : () -> ()', "does not fit"),
         ('\n"x.a"() {k = "open} : () -> ()', "line 2: a string does not end"),
+        ('%0 = "x.a"() : () -> (*i1)', "expected a type"),
         ("func.func @f() { return }", "generic form"),
     ],
 )
