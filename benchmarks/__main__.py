@@ -2,9 +2,9 @@
 
 import argparse
 import json
+import shutil
 import statistics
 import sys
-import tempfile
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -22,15 +22,18 @@ def main() -> None:
     parser.add_argument("--peers", default=",".join(peers.MLIR_PEERS + peers.ONNX_PEERS), help="comma-separated")
     parser.add_argument("--cap", type=float, default=600, help="seconds for a peer")
     parser.add_argument("--tools", help="a shell line that prints the folder of the compiler for the case {}")
-    parser.add_argument("--out", type=Path, default=Path("build/benchmarks"), help="for results.json and plot.svg")
+    parser.add_argument(
+        "--out", type=Path, default=Path("build/benchmarks"), help="for results.json, plot.svg and all repros"
+    )
     options = parser.parse_args()
     options.out.mkdir(parents=True, exist_ok=True)
     rows: list[Row] = []
     print("| case | reducer | ops | bytes | runs | seconds | same bug |\n|---|---|--:|--:|--:|--:|---|")
     for spec in sorted(options.folder.glob("*/case.json")):
         if spec.parent.name.startswith(tuple(options.only.split(","))):
-            with tempfile.TemporaryDirectory() as work:
-                rows += compete(cases.load(spec.parent, options.tools), options, Path(work))
+            shutil.rmtree(work := options.out.absolute() / spec.parent.name, ignore_errors=True)
+            work.mkdir()
+            rows += compete(cases.load(spec.parent, options.tools), options, work)
             (options.out / "results.json").write_text(json.dumps(rows, indent=1))
     summarise([row for row in rows if row["reducer"] == US])
     if any(row["reducer"] != US for row in rows):
@@ -52,7 +55,7 @@ def compete(case: cases.Case, options: argparse.Namespace, work: Path) -> list[R
     rows = [row(case, US, found, report) | {
         "runs_to_goal": next((gain["runs"] for gain in report["history"] if gain["ops"] <= case.max_ops), None),
         "own_cpu": ours.own_cpu, "all_cpu": ours.all_cpu, "own_bytes": ours.own_bytes,
-        "is_iree_compile": report["command"][0] == "iree-compile", "file": str(case.file.name),
+        "is_iree_compile": report["command"][0] == "iree-compile",
     }]  # fmt: skip
     for peer in peers.ONNX_PEERS if case.is_onnx else peers.MLIR_PEERS:
         if peer not in options.peers.split(","):

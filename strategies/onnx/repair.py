@@ -106,7 +106,9 @@ def _expose(old: Model, graph: GraphProto, name: str, context: Context, taken: s
     type = old.type_of(name)
     if not graphs.is_typed(type):
         # An output needs a rank. Behind an Identity, the value itself stays as untyped as it was.
-        element = type.tensor_type.elem_type if type else 0
+        # Where the model neither infers nor runs, the element type is a guess, and the checker judges it.
+        hints = filter(None, (type, *map(old.type_of, old.producer[name].input if name in old.producer else ())))
+        element = next(filter(None, (hint.tensor_type.elem_type for hint in hints)), 0)
         type = context.type_from_run(name) or (helper.make_tensor_type_proto(element, []) if element else None)
         if type:
             graph.node.append(helper.make_node("Identity", [name], [name := graphs.fresh_name(f"{name}_out", taken)]))
