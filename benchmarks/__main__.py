@@ -69,7 +69,7 @@ def compete(case: cases.Case, options: argparse.Namespace, work: Path) -> list[R
 
 
 def row(case: cases.Case, reducer: str, found: peers.Finding, report: dict[str, Any]) -> Row:
-    seconds = f"{found.seconds:.1f}{' (cap)' * found.capped}"
+    seconds = f"{found.seconds:.1f} ({found.ending})".removesuffix(" ()")
     cells = case.name, reducer, found.ops, found.bytes, found.runs, seconds, "yes" if found.survived else "no"
     print("|", " | ".join(map(str, cells)), "|", flush=True)
     return {"case": case.name, "reducer": reducer, "before": report["before"]["ops"], "goal": case.max_ops} | asdict(

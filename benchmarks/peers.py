@@ -32,7 +32,7 @@ class Finding:
     seconds: float
     survived: bool
     history: list[tuple[float, int]]  # seconds and ops
-    capped: bool = False
+    ending: str = ""  # "cap" or "error", if it did not end by itself
 
 
 def program(peer: str, case: Case) -> str | None:
@@ -61,13 +61,13 @@ def run(peer: str, case: Case, ours: Path, report: dict[str, Any], work: Path, c
     hits = sorted(log.glob("*.hit"))
     if peer in ("cvise", "shrinkray"):
         out = file
-    if not out.exists():  # stopped at the cap: it is credited with the smallest file that passed its test
+    if not (out.exists() and out.stat().st_size):  # it was stopped, and is credited with the smallest file that passed its test
         out = Path(shutil.copyfile(min(hits, key=lambda hit: hit.stat().st_size, default=file), out))
     survived = subprocess.run([sys.executable, _CHECK, ours, out], env=case.env, capture_output=True).returncode == 0
     history = [(float(hit.stem) - start, ops) for hit in _gains(hits) if (ops := count(case, report, hit)) is not None]
     runs = len((log / "runs").read_text()) if (log / "runs").exists() else 0
-    capped = done.end is process.End.TIMED_OUT
-    return Finding(count(case, report, out), out.stat().st_size, runs, done.seconds, survived, history, capped)
+    ending = "cap" if done.end is process.End.TIMED_OUT else "error" * (not done.ok)
+    return Finding(count(case, report, out), out.stat().st_size, runs, done.seconds, survived, history, ending)
 
 
 def count(case: Case, report: dict[str, Any], file: Path) -> int | None:
