@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import math
 import shutil
 import statistics
 import sys
@@ -21,6 +22,7 @@ def main() -> None:
     parser.add_argument("--only", default="", help="cases whose names start with one of these, comma-separated")
     parser.add_argument("--peers", default=",".join(peers.MLIR_PEERS + peers.ONNX_PEERS), help="comma-separated")
     parser.add_argument("--cap", type=float, default=600, help="seconds for a peer")
+    parser.add_argument("--cap-times", type=float, default=math.inf, help="or this many times ours, if that is less")
     parser.add_argument("--tools", help="a shell line that prints the folder of the compiler for the case {}")
     parser.add_argument(
         "--out", type=Path, default=Path("build/benchmarks"), help="for results.json, plot.svg and all repros"
@@ -57,11 +59,12 @@ def compete(case: cases.Case, options: argparse.Namespace, work: Path) -> list[R
         "own_cpu": ours.own_cpu, "all_cpu": ours.all_cpu, "own_bytes": ours.own_bytes,
         "is_iree_compile": report["command"][0] == "iree-compile",
     }]  # fmt: skip
+    cap = min(options.cap, options.cap_times * ours.seconds)
     for peer in peers.ONNX_PEERS if case.is_onnx else peers.MLIR_PEERS:
         if peer not in options.peers.split(","):
             continue
         if peers.program(peer, case):
-            found = peers.run(peer, case, out.with_suffix(".json"), report, work / peer, options.cap)
+            found = peers.run(peer, case, out.with_suffix(".json"), report, work / peer, cap)
             rows.append(row(case, peer, found, report))
         else:
             print(f"{peer} is not on PATH, and is left out", file=sys.stderr)

@@ -3,6 +3,7 @@
 import random
 import re
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -61,8 +62,9 @@ def test_mlir_candidates_are_smaller_and_end_at_the_trigger(evaluator, text, see
     module = reader.parse(generic(text).encode())
     ids = [op.id for op in module.index.ops.values() if re.match(r"arith\.(add|cmp)", op.name)]
     trigger = random.Random(seed).choice(ids)
+    module = module.rewritten(lambda op: replace(op, name="x.trigger") if op.id == trigger else op)
     format = MlirFormat(ORACLE, None, Context(), evaluator)
-    best, _ = reduced(format, module, lambda program: trigger in program.index.ops, jobs)
+    best, _ = reduced(format, module, lambda m: any(op.name == "x.trigger" for op in m.index.ops.values()), jobs)
     assert best.ops == 1, printer.show(best.program).text
 
 
