@@ -10,7 +10,8 @@ from reducer.formats.evaluator import Evaluator
 from strategies.onnx import graphs, guard
 from strategies.onnx.model import Model
 
-_COMPLAINT = re.compile(r"\(op_type:(\w+)[^\n]*")
+# Not those that only follow from an earlier one, which left a value without a type.
+_COMPLAINT = re.compile(r"\(op_type:(\w+)(?![^\n]*expected to have (?:\w+ )?type)\b[^\n]*")
 
 
 class Validity:
