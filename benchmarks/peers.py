@@ -61,7 +61,9 @@ def run(peer: str, case: Case, ours: Path, report: dict[str, Any], work: Path, c
     hits = sorted(log.glob("*.hit"))
     if peer in ("cvise", "shrinkray"):
         out = file
-    if not (out.exists() and out.stat().st_size):  # it was stopped, and is credited with the smallest file that passed its test
+    if not (
+        out.exists() and out.stat().st_size
+    ):  # it was stopped, and is credited with the smallest file that passed its test
         out = Path(shutil.copyfile(min(hits, key=lambda hit: hit.stat().st_size, default=file), out))
     survived = subprocess.run([sys.executable, _CHECK, ours, out], env=case.env, capture_output=True).returncode == 0
     history = [(float(hit.stem) - start, ops) for hit in _gains(hits) if (ops := count(case, report, hit)) is not None]

@@ -15,10 +15,11 @@ from oracles.spec import BUILTINS, Bug, Tool
 from reducer import files, report, resume, subject
 from reducer.errors import NotReproduced
 from reducer.followup import steps as followup
+from reducer.formats import tables
 from reducer.output import Output
 from reducer.progress import Progress
 from reducer.record import Record, Result
-from reducer.reduction import Reduction, Settings, require_strategies
+from reducer.reduction import Reduction, Settings
 
 PathLike = str | os.PathLike[str]
 __all__ = ["Bug", "InputError", "NotReproduced", "Result", "Tool", "reduce_file"]
@@ -59,7 +60,7 @@ def reduce_with(
         limit is None or limit > 0 for limit in (settings.timeout, settings.max_time, settings.memory, settings.tries)
     ):
         raise InputError("-j, --timeout, --max-time, --tries and --memory-limit take positive numbers.")
-    require_strategies(settings.skip)
+    tables.require_known(settings.skip)
     files.require_readable(file)
     output = Output(file, out, json, inputs)
     with resume.locked(output.out), _reproduced(file, bug, tool, output, inputs, settings, progress) as reduction:

@@ -39,7 +39,8 @@ class Flakiness:
     def measure(self, attempt: Attempt, missed: int = 0) -> float:
         """Run a file that has shown the bug many times. `missed` counts runs that it has already missed."""
         shown = [False] * missed + [attempt().shows_bug for _ in range(MEASURING_RUNS)]
-        self.record(shown if any(shown) else [*shown, True])
+        if self.is_flaky or any(shown):  # a file that never shows it again has lost the bug
+            self.record(shown)
         return sum(shown) / len(shown)
 
     def patiently(self, attempt: Attempt, is_over: Callable[[], bool] = lambda: False) -> Outcome:

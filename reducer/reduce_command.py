@@ -13,9 +13,9 @@ if TYPE_CHECKING:
 
 def _list_strategies(wanted: bool) -> None:
     if wanted:
-        from reducer.reduction import all_strategies
+        from reducer.formats.tables import tables
 
-        for format, strategies in all_strategies().items():
+        for format, strategies in tables():
             print(f"{format}:", *(f"  {each.name:17}{each.summary}" for each in strategies), sep="\n")
         raise typer.Exit
 

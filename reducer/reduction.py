@@ -1,7 +1,6 @@
 """One reduction, from the opened file to a verified result."""
 
 import math
-import shutil
 import time
 from collections import deque
 from collections.abc import Callable
@@ -9,14 +8,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from oracles.errors import InputError
 from oracles.failure import Failure
 from oracles.oracle import Outcome, Verdict
 from oracles.runner import Shortcuts
-from reducer import reproduce
+from reducer import copies, reproduce
 from reducer.engine import Engine, Hooks
 from reducer.errors import NotReproduced
-from reducer.formats.base import Candidate, Format, Source, scratch
+from reducer.formats.base import Candidate, Format, Source
 from reducer.output import Output
 from reducer.progress import Progress, Step
 from reducer.resume import Earlier
@@ -81,6 +79,7 @@ class Reduction:
         for _ in range(_STACK_SAMPLES if failure.frames else 0):
             self._check_original(self.trials.shortcuts)
         if missed:
+            self.trials.flakiness.record([True])
             self.trials.flakiness.measure(self._check_original, missed)
             self._say_flaky()
         return failure
@@ -125,6 +124,8 @@ class Reduction:
         """Whether the engine ends on a result that can be verified."""
         engine.run()
         if not engine.out_of_time and not self.trials.is_steady(engine.format, engine.best):
+            if not self.trials.flakiness.is_flaky:  # it never shows again: the gain was false
+                return False
             self._say_flaky()
             again = self._engine(engine.format, engine.best.program, pinned=True)
             return again is not None and self._search(again)
@@ -138,7 +139,8 @@ class Reduction:
     def _turns_out_flaky(self, runs: int) -> bool:
         if self.trials.flakiness.is_flaky or all(self._check_original().shows_bug for _ in range(runs)):
             return False
-        self.trials.flakiness.measure(self._check_original, missed=1)
+        if not self.trials.flakiness.measure(self._check_original, missed=1):
+            return False
         self._say_flaky()
         return True
 
@@ -227,8 +229,8 @@ class Reduction:
         nicer = pretty / f"nicer{'.mlirbc' if self.output.out.suffix.lower() == '.mlirbc' else format.suffix}"
 
         def check_nicer() -> Outcome:
-            with scratch(nicer.suffix) as copy:
-                return self.oracle.widened(self.oracle.check(shutil.copyfile(nicer, copy), inputs, self.trials.patient))
+            with copies.private(nicer) as copy:
+                return self.oracle.widened(self.oracle.check(copy, inputs, self.trials.patient))
 
         def check_plain() -> Outcome:
             return self.oracle.widened(self.trials.run_once(format, best))
@@ -247,18 +249,3 @@ class Reduction:
 
     def _show(self, best: Candidate, is_gain: bool = False) -> None:
         self._progress.step(Step(self._strategy, best.ops, best.bytes, self.oracle.runs, self.seconds), is_gain)
-
-
-def require_strategies(names: tuple[str, ...]) -> None:
-    known = {strategy.name for strategies in all_strategies().values() for strategy in strategies} if names else ()
-    for name in names:
-        if name not in known:
-            raise InputError(f"--skip {name} is not a strategy. --list-strategies shows them.")
-
-
-def all_strategies() -> dict[str, Any]:
-    from strategies import text
-    from strategies.mlir import table as mlir
-    from strategies.onnx import table as onnx
-
-    return {"MLIR": mlir.STRATEGIES, "ONNX": onnx.STRATEGIES, "text": text.STRATEGIES}

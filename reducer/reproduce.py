@@ -1,7 +1,6 @@
 """The first run: on the untouched file, under the unchanged command. It says why, if the bug does not show."""
 
 import difflib
-import shutil
 import time
 from pathlib import Path
 
@@ -11,8 +10,9 @@ from oracles.oracle import Outcome, Verdict
 from oracles.process import End, Limits
 from oracles.runner import UNAVAILABLE, Shortcuts
 from oracles.spec import Bug
+from reducer import copies
 from reducer.errors import NotReproduced
-from reducer.formats.base import Source, scratch
+from reducer.formats.base import Source
 
 _LINES = 12
 # A bug that does not show at once may be flaky. Without --tries, we wait for it this many runs or seconds.
@@ -54,11 +54,8 @@ def check_original(source: Source, inputs: Path | None, limits: Limits, shortcut
     """The user's own command gets a copy, since it may write to its input."""
     if source.oracle.tool.builtin:
         return source.oracle.check(source.file, inputs, limits, shortcuts)
-    with scratch("") as private:
-        for name in (Path(source.file.name), *source.companions):
-            (private.parent / name).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(source.file.parent / name, private.parent / name)
-        return source.oracle.check(private.with_name(source.file.name), inputs, limits, shortcuts)
+    with copies.private(source.file, source.companions) as copy:
+        return source.oracle.check(copy, inputs, limits, shortcuts)
 
 
 def _vetted(source: Source, outcome: Outcome, limits: Limits) -> Outcome:

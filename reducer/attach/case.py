@@ -9,10 +9,10 @@ from typing import Any
 from oracles.failure import Failure
 from oracles.oracle import Oracle, Outcome, Verdict
 from oracles.spec import Bug, Tool
-from reducer import files, reproduce
+from reducer import copies, files, reproduce
 from reducer import report as reports
 from reducer.errors import InputError, NotReproduced
-from reducer.followup import copies, sameness
+from reducer.followup import sameness
 
 MISS = 1e-3
 _CRASH_TRIES = 3  # where memory is corrupt, a crash now and then lands in another place

@@ -8,7 +8,7 @@ from oracles.failure import Failure
 from oracles.oracle import Oracle, Outcome
 from oracles.process import End, Limits
 from oracles.spec import Bug, Tool
-from reducer import files, report, subject
+from reducer import copies, files, report, subject
 from reducer.bisect.evidence import Goal, Sample
 from reducer.errors import InputError
 
@@ -64,7 +64,11 @@ class Asker:
             self._prepared = question.file, question.inputs
             if oracle.runner.needs_inputs or (question.is_onnx and question.file.suffix.lower() != ".onnx"):
                 self._prepared = subject.runnable(question.file, oracle.tool, question.inputs, self._work)
-        return oracle.check(*self._prepared, Limits(question.seconds))
+        file, inputs = self._prepared
+        if oracle.tool.builtin or question.is_onnx:  # a model may have external data of any size
+            return oracle.check(file, inputs, Limits(question.seconds))
+        with copies.private(file) as copy:
+            return oracle.check(copy, inputs, Limits(question.seconds))
 
 
 def signature_of(failure: Failure) -> str:

@@ -10,7 +10,8 @@ from oracles.environment import Environment, unwrapped
 from oracles.opt import Opt
 from oracles.process import End, Run
 from oracles.spec import Tool
-from reducer.followup import copies, dumps, stages
+from reducer import copies
+from reducer.followup import dumps, stages
 from reducer.followup.budget import Budget, Unavailable
 from reducer.followup.minimal import Repro
 from strategies.base import ReadError

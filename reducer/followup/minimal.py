@@ -8,9 +8,9 @@ from oracles.failure import Failure
 from oracles.oracle import Oracle, Outcome, Verdict
 from oracles.runner import Shortcuts
 from oracles.spec import Bug, Tool
-from reducer import files
+from reducer import copies, files
 from reducer.engine import Engine, Hooks
-from reducer.followup import copies, stages
+from reducer.followup import stages
 from reducer.followup.budget import Budget
 from reducer.formats.base import Candidate, Format
 from strategies.command import reader, table

@@ -63,7 +63,7 @@ class MlirSource(Source):
 
     def starts(self, reduce_text: Callable[[Format, Any], Any]) -> Iterator[tuple[Format, Any]]:
         file = self.file
-        if self._finds(rb"(?m)^// -{5}\s*$") and not self.oracle.runner.needs_inputs:
+        if self._is_split and not self.oracle.runner.needs_inputs:
             whole = self._read(file, "--split-input-file")
             self.ops = count_ops(whole[1].ops) if whole else 0
             section = reduce_text(TextFormat(strategies=[text.SECTIONS]), self._text(file))
@@ -89,7 +89,7 @@ class MlirSource(Source):
         if module_as_written := self._own_reading(file):
             self.ops = self.ops or count_ops(module_as_written.ops)
             yield self._start(None, module_as_written, (), f"{caveat}, so candidates were not verified.")
-        if not self._finds(b"^" + BYTECODE_MAGIC) and not self.oracle.runner.needs_inputs:
+        if not self._is_bytecode and not self.oracle.runner.needs_inputs:
             format = TextFormat(f"{caveat}, so it was reduced as text, and ops are counted as lines.")
             self.ops = self.ops or format.candidate(self._text(file)).ops
             yield format, self._text(file)
@@ -105,7 +105,7 @@ class MlirSource(Source):
 
     @property
     def is_truncated(self) -> bool:
-        if self._finds(b"^" + BYTECODE_MAGIC):
+        if self._is_bytecode:
             return not self._first_read
         if self.bytes > MAX_TEXT_BYTES:
             return False
@@ -135,11 +135,15 @@ class MlirSource(Source):
                 shutil.copyfileobj(opened, target)
             return copy
 
-    def _finds(self, pattern: bytes) -> bool:
+    @property
+    def _is_bytecode(self) -> bool:
+        with self.file.open("rb") as file:
+            return file.read(len(BYTECODE_MAGIC)) == BYTECODE_MAGIC
+
+    @property
+    def _is_split(self) -> bool:
         with self.file.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as mapped:
-            if pattern.startswith(b"^"):
-                return mapped[:4] == pattern[1:]
-            return mapped.find(b"// -----") >= 0 and bool(re.search(pattern, mapped))
+            return mapped.find(b"// -----") >= 0 and bool(re.search(rb"(?m)^// -{5}\s*$", mapped))
 
     def _text(self, file: Path) -> text.Text:
         if file.stat().st_size > MAX_TEXT_BYTES:

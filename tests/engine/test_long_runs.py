@@ -80,6 +80,7 @@ def test_a_false_gain_is_taken_back(work):
 
     result = reduce_file(chain(30, 28), shows_bug)
     assert not lies
+    assert result.report["rate"] is None
     assert "math.erf" in result.text
     assert result.report["after"]["ops"] == 1
 
