@@ -124,7 +124,7 @@ def kills(work: Path) -> None:
     best = float("inf")
     while killed < 50:
         with subprocess.Popen(list(map(str, argv)), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as child:
-            time.sleep(rng.uniform(0.2, 1.6))
+            time.sleep(rng.uniform(0.2, 2.6))
             child.kill()
         killed += child.returncode == -9
         if out.exists():

@@ -120,7 +120,7 @@ class Reduction:
                 return
         raise NotReproduced("The bug has stopped showing, even on the unreduced file.")
 
-    def _search(self, engine: Engine) -> bool:
+    def _search(self, engine: Engine, is_last: bool = False) -> bool:
         """Whether the engine ends on a result that can be verified."""
         engine.run()
         if not engine.out_of_time and not self.trials.is_steady(engine.format, engine.best):
@@ -129,6 +129,10 @@ class Reduction:
             self._say_flaky()
             again = self._engine(engine.format, engine.best.program, pinned=True)
             return again is not None and self._search(again)
+        if self.trials.flakiness.is_flaky and not (is_last or engine.out_of_time):
+            self.missed.clear()  # a few of them were chance, and by now they are cheap to try again
+            if again := self._engine(engine.format, engine.best.program, pinned=True):
+                return self._search(again, is_last=True)
         self.out_of_time = engine.out_of_time
         return self._verify(engine.format, engine.best)
 
