@@ -2,7 +2,6 @@
 
 import re
 import shlex
-import shutil
 from pathlib import Path
 
 from oracles import placeholders, process
@@ -91,9 +90,8 @@ def run_program(program: Path, arguments: list[str], job: Job, env: Environment)
 
 
 def run_shell(line: str, job: Job, env: Environment) -> Run:
-    bash = env.find("bash") or Path(shutil.which("bash", path="/bin:/usr/bin") or "bash")
     filled = placeholders.fill_shell(line, job.file, job.outputs)
-    return run_program(bash, ["-o", "pipefail", "-c", filled], job, env)
+    return run_program(env.bash, ["-o", "pipefail", "-c", filled], job, env)
 
 
 def program_version(program: Path) -> str:

@@ -41,6 +41,11 @@ class Environment:
         folders = [*self.first, *named, *os.get_exec_path(), Path(sys.executable).parent]
         return os.pathsep.join(map(str, folders))
 
+    @property
+    def bash(self) -> Path:
+        """Found even where PATH holds nothing but our own command."""
+        return self.find("bash") or Path("/bin/bash")
+
     def variables(self, **extra: str) -> dict[str, str]:
         return {**os.environ, "PATH": self.path, **extra}
 

@@ -108,7 +108,7 @@ def _probe(
     with copies.private(repro.file) as file:
         budget.count(1)
         run = process.run(
-            ["bash", "-c", f'ulimit -f {_LARGEST_LOG_KB}; exec "$@" 2>"$0"', log, *_argv(tool, file, outputs, env)],
+            [env.bash, "-c", f'ulimit -f {_LARGEST_LOG_KB}; exec "$@" 2>"$0"', log, *_argv(tool, file, outputs, env)],
             replace(budget.limits(), seconds=seconds) if seconds else budget.limits(),
             cwd=env.cwd,
             env=env.variables(TMPDIR=str(work), LLVM_DISABLE_SYMBOLIZATION="1"),
@@ -118,7 +118,7 @@ def _probe(
 
 def _argv(tool: Tool, file: Path, outputs: Path, env: Environment) -> list[str]:
     if tool.shell is not None:
-        return ["bash", "-o", "pipefail", "-c", placeholders.fill_shell(tool.shell, file, outputs)]
+        return [str(env.bash), "-o", "pipefail", "-c", placeholders.fill_shell(tool.shell, file, outputs)]
     program, *arguments = placeholders.fill_command(tool.command, file, outputs)
     return [str(unwrapped(env.program(program))), *arguments]
 

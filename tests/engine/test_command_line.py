@@ -189,3 +189,9 @@ def test_the_python_api_takes_a_callable_or_a_built_in_oracle(work):
         "model.mlir", Bug(emits="math.erf"), Tool(command=["iree-opt", "{}", "--canonicalize"]), output="e.mlir"
     )
     assert (result.report["after"]["ops"], result.report_path) == (1, Path("e.json"))
+
+
+def test_nothing_but_our_command_need_be_on_path(work):
+    Path("bin").mkdir()
+    reduce(SAMPLES / "expand/model.mlir", "-o", "model.reduced.mlir", env=os.environ | {"PATH": str(work / "bin")})
+    assert (report()["after"]["ops"], report()["failing_pass"]) == (1, "convert-torch-onnx-to-torch")

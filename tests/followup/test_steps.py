@@ -9,7 +9,7 @@ import pytest
 
 from reducer import Bug, Tool, reduce_file
 from reducer.followup import one_pass, steps
-from reducer.reduction import all_strategies
+from reducer.formats.tables import tables
 
 SLICE = """func.func @crop(%x: tensor<3x9xf32>) -> tensor<?x7xf32> {
   %0 = tosa.cast %x : (tensor<3x9xf32>) -> tensor<?x9xf32>
@@ -35,7 +35,7 @@ func.func @f(%n: index) {
 """
 RANK = Bug(texts="or a rank-reduced version")
 # The file stays as it is, where a test is about what follows its reduction.
-ALL = sorted({strategy.name for table in all_strategies().values() for strategy in table})
+ALL = sorted({strategy.name for _, table in tables() for strategy in table})
 
 
 def reduced(text, bug, *command, shell=None, **options):
