@@ -95,8 +95,10 @@ def _test_line(case: Case, ours: Path, report: dict[str, Any]) -> str:
     if case.is_onnx or not (texts or report["bug"]["crash"]):
         return f'{shlex.join([sys.executable, str(_CHECK), str(ours)])} "$file"'
     command = shlex.join(fill_command(report["command"], "THE_FILE")).replace("THE_FILE", '"$file"')
-    wanted = texts or ["Stack dump", *frames[:1]]
-    matches = " && ".join(f'grep -qF -- {shlex.quote(text)} <<< "$said"' for text in wanted)
+    # The very top of a stack varies where memory is corrupt, so any of three frames will do.
+    wanted = [[text] for text in texts] or [["Stack dump"], frames[:3] or [""]]
+    options = (" ".join(f"-e {shlex.quote(text)}" for text in any_of) for any_of in wanted)
+    matches = " && ".join(f'grep -qF {each} <<< "$said"' for each in options)
     parses = f'{_opt(report)} "$file" -o /dev/null 2> /dev/null'
     return f"! said=$(LLVM_DISABLE_SYMBOLIZATION=1 {command} 2>&1) && {matches} && {parses}"
 
