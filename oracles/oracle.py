@@ -152,7 +152,7 @@ class Oracle:
         if bug.hang is not None and run.end is End.TIMED_OUT:
             hang = Failure("hang", f"no exit within {bug.hang:g} s", stage=attempt.stage)
             return self._judged([hang], hang, run)
-        if bug.test is not None and run.end is End.EXITED and not _outside_fault(run):
+        if bug.test is not None and run.end is End.EXITED and not outside_fault(run):
             if (run.status != 0) != bug.test_must_fail:
                 return Outcome(Verdict.NO_BUG, run=run)
             message = f"{Path(bug.test).name} exits {'non-zero' if run.status else '0'}"
@@ -168,7 +168,7 @@ class Oracle:
         run, bug = attempt.run, self.bug
         if run.end is not End.EXITED:
             return Outcome(Verdict.COULD_NOT_TEST, run=run, reason=f"the tool {run.end.value}")
-        if reason := _outside_fault(run):
+        if reason := outside_fault(run):
             return Outcome(Verdict.COULD_NOT_TEST, run=run, reason=reason)
         matching, first = reading.failures(run, attempt.imported or job.file, bug.patterns)
         if bug.crash:
@@ -246,7 +246,7 @@ def _runner(bug: Bug, tool: Tool, env: Environment, is_onnx: bool) -> Runner:
     return OnnxChecker(env)
 
 
-def _outside_fault(run: Run) -> str:
+def outside_fault(run: Run) -> str:
     """A fault of the machine, which says nothing about the file."""
     said = run.stderr.strip().rpartition("\n")[2][:300]
     if run.status in UNAVAILABLE:

@@ -7,6 +7,7 @@ import select
 import socket
 import subprocess
 import threading
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
@@ -17,6 +18,14 @@ from oracles.process import Limits, Run
 
 _SCRIPT = Path(__file__).with_name("worker.py")
 _START_SECONDS = 300
+_Worker = tuple[subprocess.Popen[bytes], socket.socket]
+_spares: defaultdict[str, list[_Worker]] | None = None
+
+
+def keep_spares() -> None:
+    """From now on, a closed pool leaves its worker to the next one like it. They all end with this process."""
+    global _spares
+    _spares = defaultdict(list)
 
 
 class Pool:
@@ -27,13 +36,16 @@ class Pool:
         # Threads do not survive a fork, so numpy must start none.
         self._env = {**(env or os.environ), "OPENBLAS_NUM_THREADS": "1"}
         self._lock = threading.RLock()
-        self._worker: tuple[subprocess.Popen[bytes], socket.socket] | None = None
+        self._worker: _Worker | None = None
+        self._kind = repr((python, list(modules), self._env))
 
     def start(self) -> socket.socket:
         """Begin the slow imports now, while other work goes on."""
         with self._lock:
+            if self._worker is None and _spares and _spares[self._kind]:
+                self._worker = _spares[self._kind].pop()
             if self._worker is None or self._worker[0].poll() is not None:
-                self.close()
+                self._stop()
                 ours, theirs = socket.socketpair()
                 # `multiprocessing` knows only our own interpreter, and daemons may not use it.
                 with theirs:
@@ -52,13 +64,20 @@ class Pool:
             try:
                 return self._run(request.encode(), limits, watch)
             except ConnectionError:
-                self.close()
+                self._stop()
         raise InputError(
             f"{self.python} dies as it imports {', '.join(self._modules)}. "
             "Check that it is Python 3.9 or later, and that the import works there."
         )
 
     def close(self) -> None:
+        with self._lock:
+            if self._worker and _spares is not None:
+                _spares[self._kind].append(self._worker)
+                self._worker = None
+            self._stop()
+
+    def _stop(self) -> None:
         with self._lock:
             if self._worker:
                 (child, requests), self._worker = self._worker, None

@@ -8,10 +8,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from oracles.command import IREE_PHASES
 from oracles.errors import InputError, MissingTool
 from oracles.predicate import Predicate
-from oracles.spec import BUILTINS, Bug, Tool
+from oracles.spec import Bug, Tool
 from reducer import files, report, resume, subject
 from reducer.errors import NotReproduced
 from reducer.followup import steps as followup
@@ -90,7 +89,7 @@ def _reproduced(
         runner = Predicate(bug)
         bug = Bug(test=runner.name)
     bug, tool = subject.with_placeholders(bug, tool, file)
-    tools = _tools(file, bug, tool)
+    tools = subject.tools_to_try(bug, tool, files.is_onnx(file))
     earlier = resume.earlier(output) if settings.resume else None
     if settings.resume and not earlier:
         progress.note("There is nothing to resume, so this run starts afresh.")
@@ -128,19 +127,3 @@ def _reproduced(
 
 def _label(tool: Tool) -> str:
     return " ".join([f"--with {tool.builtin}", *(f"--compile-flag={flag}" for flag in tool.compile_flags)])
-
-
-def _tools(file: Path, bug: Bug, tool: Tool) -> list[Tool]:
-    is_iree = tool.builtin == "iree" or not (tool.is_named or tool.provider)
-    if bug.emits is not None and is_iree and not any("compile-to" in flag for flag in tool.compile_flags):
-        # A compiled module holds no ops, so the text is looked for in the IR after each main phase.
-        flags = ((*tool.compile_flags, f"--compile-to={phase}") for phase in (*IREE_PHASES, "end"))
-        return [replace(tool, builtin="iree", compile_flags=each) for each in flags]
-    if tool.is_named or bug.test is not None:
-        return [tool]
-    names = list(BUILTINS[: 2 if bug.mismatch else 3])
-    if tool.provider:
-        names = ["onnxruntime"]
-    elif not files.is_onnx(file) or tool.compile_flags or tool.import_flags or tool.device:
-        names = ["iree"]
-    return [replace(tool, builtin=name) for name in names]

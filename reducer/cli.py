@@ -13,6 +13,7 @@ from reducer.attach.command import attach
 from reducer.bisect import command as bisection
 from reducer.errors import InputError, NotReproduced
 from reducer.reduce_command import reduce
+from reducer.triage.command import triage
 
 _SETTINGS: dict[str, Any] = {
     "add_completion": False,
@@ -49,7 +50,7 @@ def main() -> None:
     app = typer.Typer(no_args_is_help=True, **_SETTINGS)
     app.callback(help="Turn a file that breaks an ML compiler into a small repro.")(lambda: None)
     with bisection.usage_errors_abort_git(sys.argv[1:]):
-        _run(app, {"reduce": reduce, "attach": attach, **bisection.COMMANDS})
+        _run(app, {"reduce": reduce, "attach": attach, "triage": triage, **bisection.COMMANDS})
 
 
 def reduce_main() -> None:

@@ -37,6 +37,7 @@ def reduce(
     memory_limit: Annotated[float | None, typer.Option(metavar="GB", help="Memory limit of one run.")] = None,
     skip: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Leave a strategy out.")] = None,
     file_only: Annotated[bool, typer.Option("--file-only", help="No minimal command, and no one-pass repro.")] = False,
+    html: Annotated[bool, typer.Option("--html", help="Also write a page about it, beside OUT.")] = False,
     list_strategies: Annotated[bool, typer.Option(
         "--list-strategies", callback=_list_strategies, is_eager=True, help="List the strategies, and exit.",
     )] = False,
@@ -61,3 +62,7 @@ def reduce(
     with screen.Screen() as progress:
         result = api.reduce_with(file, bug, tool, output, json, inputs, settings, progress)
     screen.show(result)
+    if html:
+        from reducer.page import single
+
+        print(f"{'Page':9}{screen.printable(str(single.write(result)))}")

@@ -22,22 +22,10 @@ _PATIENCE = 10.0
 
 def first_run(source: Source, limits: Limits, tries: int | None) -> tuple[Outcome, Path | None, int]:
     """The outcome, the inputs that showed the bug, and the runs that had missed it on those inputs."""
-    oracle, misses, start = source.oracle, list[Outcome](), time.monotonic()
-    unsure: Outcome | None = None
-    for inputs in source.input_sets():
-        outcome = check_original(source, inputs, limits)
-        if outcome.shows_bug and outcome.failure:
-            # Seeded data that a model can't take is our fault. An unnamed failure has to outlast all our sets.
-            if not (oracle.bug.is_unnamed and outcome.failure.stage == "run"):
-                return _vetted(source, outcome, limits), inputs, 0
-            unsure = outcome
-        else:
-            misses.append(outcome)
-            if oracle.bug.is_unnamed or (outcome.failure and outcome.failure.stage in ("import", "compile", "load")):
-                break  # other data won't help
-    if unsure and not misses:
-        return unsure, inputs, 0
-    miss = next((each for each in misses if each.reason), misses[0])
+    oracle, start = source.oracle, time.monotonic()
+    miss, inputs = first_outcome(source, limits)
+    if miss.shows_bug:
+        return _vetted(source, miss, limits), inputs, 0
     if miss.run.status in UNAVAILABLE and miss.run.end is End.EXITED:
         raise InputError(f"{miss.reason[:1].upper()}{miss.reason[1:]}")
     if miss.verdict is not Verdict.NO_BUG and (fault := source.fault()):
@@ -48,6 +36,22 @@ def first_run(source: Source, limits: Limits, tries: int | None) -> tuple[Outcom
         if (outcome := check_original(source, inputs, limits)).shows_bug:
             return _vetted(source, outcome, limits), inputs, missed
     raise NotReproduced(explain(miss, oracle.bug))
+
+
+def first_outcome(source: Source, limits: Limits, shortcuts: Shortcuts | None = None) -> tuple[Outcome, Path | None]:
+    """One run on each set of inputs until the bug shows, and the last set. Failing that, the most telling miss."""
+    bug, misses = source.oracle.bug, list[Outcome]()
+    for inputs in source.input_sets():
+        outcome = check_original(source, inputs, limits, shortcuts)
+        stage = outcome.failure.stage if outcome.failure else ""
+        if not outcome.shows_bug:
+            misses.append(outcome)
+            if bug.is_unnamed or stage in ("import", "compile", "load"):
+                break  # other data won't help
+        # Seeded data that a model can't take is our fault. An unnamed failure has to outlast all our sets.
+        elif not (bug.is_unnamed and stage == "run"):
+            return outcome, inputs
+    return next((each for each in misses if each.reason), misses[0] if misses else outcome), inputs
 
 
 def check_original(source: Source, inputs: Path | None, limits: Limits, shortcuts: Shortcuts | None = None) -> Outcome:

@@ -16,9 +16,14 @@ _LOG_EVERY = 30.0  # seconds without a gain
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f]")
 
 
+def console(stderr: bool = False) -> Console:
+    """One that takes all text as it is."""
+    return Console(stderr=stderr, highlight=False, markup=False, emoji=False, soft_wrap=True)
+
+
 class Screen(Progress):
     def __init__(self) -> None:
-        self._console = Console(stderr=True, highlight=False, markup=False, emoji=False, soft_wrap=True)
+        self._console = console(stderr=True)
         self._step: Step | None = None
         self._logged = (0.0, -1, -1)
         self._live = None
@@ -39,7 +44,7 @@ class Screen(Progress):
             self._live.stop()
 
     def note(self, text: str) -> None:
-        self._console.print(_printable(text))
+        self._console.print(printable(text))
 
     def step(self, step: Step, is_gain: bool) -> None:
         line = f"{step.strategy:16}{step.ops:7,} ops {size(step.bytes):>10} {step.runs:6} runs {step.seconds:7.1f} s"
@@ -48,6 +53,10 @@ class Screen(Progress):
         elif (is_gain and (step.ops, step.bytes) != self._logged[1:]) or step.seconds > self._logged[0] + _LOG_EVERY:
             self._logged = step.seconds, step.ops, step.bytes
             print(line, file=sys.stderr, flush=True)
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
 def size(count: float) -> str:
@@ -59,17 +68,16 @@ def size(count: float) -> str:
 
 
 def show(result: Result) -> None:
-    console, report = Console(highlight=False, markup=False, emoji=False, soft_wrap=True), result.report
+    screen, report = console(), result.report
 
     def row(label: str, text: str) -> None:
-        console.print(Text.assemble((f"{label:9}", "bold"), _printable(text)))
+        screen.print(Text.assemble((f"{label:9}", "bold"), printable(text)))
 
     if result.text and result.text.count("\n") <= SHORT_LINES and len(result.text) <= 8000:
-        console.print(f"\n{_printable(result.text).strip()}")
-    console.print()
+        screen.print(f"\n{printable(result.text).strip()}")
+    screen.print()
     before, after = (
-        f"{side['ops']:,} op{'s' * (side['ops'] != 1)}, {size(side['bytes'])}"
-        for side in (report["before"], report["after"])
+        f"{counted(side['ops'], 'op')}, {size(side['bytes'])}" for side in (report["before"], report["after"])
     )
     stopped = "" if report["finished"] else ", stopped by --max-time"
     row("Reduced", f"{before} -> {after} ({report['runs']} runs, {report['seconds']:.1f} s{stopped})")
@@ -91,5 +99,5 @@ def show(result: Result) -> None:
         row(label, text)
 
 
-def _printable(text: str) -> str:
+def printable(text: str) -> str:
     return _CONTROL.sub("", text.encode(errors="replace").decode())

@@ -13,6 +13,7 @@ from oracles.oracle import Oracle
 from oracles.process import Limits
 from reducer import files
 from strategies.base import Strategy
+from strategies.outline import Node
 
 if TYPE_CHECKING:
     from strategies.data import Array
@@ -127,6 +128,10 @@ class Source:
 
     def starts(self, reduce_text: Callable[[Format, Any], Any]) -> Iterator[tuple[Format, Any]]:
         """The program in each form that we could reduce, the best form first."""
+        raise NotImplementedError
+
+    def outline(self) -> list[Node]:
+        """Empty if the file can't be parsed."""
         raise NotImplementedError
 
     def empty(self) -> Path:

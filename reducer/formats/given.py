@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from oracles import arrays
-from oracles.errors import InputError
+from reducer.errors import InputError, UnknownDim
 from strategies.data import Array
 
 Wanted = Mapping[str, tuple[Sequence[int | None] | None, np.dtype[Any]]]
@@ -37,7 +37,7 @@ def load(path: Path, wanted: Wanted) -> dict[str, Array]:
 def require_known_dims(given: Collection[str], known: Collection[str]) -> None:
     for name in given:
         if name not in known:
-            raise InputError(f"--dim {name} is not a dynamic dimension of an input. Those are: {_listed(known)}.")
+            raise UnknownDim(f"--dim {name} is not a dynamic dimension of an input. Those are: {_listed(known)}.", name)
 
 
 def _listed(names: Collection[str]) -> str:

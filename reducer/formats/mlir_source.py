@@ -24,10 +24,11 @@ from reducer.formats.mlir import MlirFormat
 from reducer.formats.text import TextFormat
 from strategies import data, text
 from strategies.base import ReadError, TooLarge
-from strategies.mlir import feeds, reader, weights
+from strategies.mlir import feeds, outline, reader, weights
 from strategies.mlir.context import Context
 from strategies.mlir.ir import Module, count_ops
 from strategies.mlir.symbols import is_private, name_of, symbols
+from strategies.outline import Node
 
 BYTECODE_MAGIC = b"ML\xefR"
 MAX_TEXT_BYTES = 256 << 20  # of a file that can only be reduced as text
@@ -93,6 +94,10 @@ class MlirSource(Source):
             format = TextFormat(f"{caveat}, so it was reduced as text, and ops are counted as lines.")
             self.ops = self.ops or format.candidate(self._text(file)).ops
             yield format, self._text(file)
+
+    def outline(self) -> list[Node]:
+        module = self._first_read[1] if self._first_read else self._own_reading(self.file)
+        return outline.nodes(module) if module else []
 
     def empty(self) -> Path:
         (path := self._work / "empty.mlir").write_text("module {\n}\n")

@@ -16,8 +16,9 @@ from reducer.formats.evaluator import Evaluator
 from reducer.formats.onnx import OnnxFormat
 from strategies import data
 from strategies.base import ReadError
-from strategies.onnx import feeds, graphs, names, storage, weights
+from strategies.onnx import feeds, graphs, names, outline, storage, weights
 from strategies.onnx.model import Model
+from strategies.outline import Node
 
 _HEAVY = 1 << 20
 
@@ -66,6 +67,9 @@ class OnnxSource(Source):
             yield OnnxFormat(self.oracle, self._evaluator, unique, self._input_set, external=True), unique
         if unique.proto != self._model.proto:
             yield format, self._model
+
+    def outline(self) -> list[Node]:
+        return outline.nodes(self._evaluator.infer(self._model.proto) or self._model.proto)
 
     def empty(self) -> Path:
         proto = self._model.copy()

@@ -21,15 +21,7 @@ _VALUE_FIELDS = ("raw_data", "float_data", "int32_data", "int64_data", "double_d
 
 def load(file: Path, spill: Path) -> Model:
     """Weights inside the file go to the file `spill`. External ones stay where they are."""
-    if file.stat().st_size >= 1 << 31:
-        raise ReadError("it is over protobuf's limit of 2 GB. Save it with external data")
-    try:
-        proto = ModelProto.FromString(file.read_bytes())
-    except DecodeError:
-        raise ReadError("it is cut short, nested more than 30 graphs deep, or not an ONNX model") from None
-    if not proto.HasField("graph"):
-        raise ReadError("it holds no graph, so it is cut short or not an ONNX model")
-    blobs: list[Blob] = []
+    proto, blobs = _parsed(file), list[Blob]()
     with spill.open("wb") as spilled:
         for _, tensor in graphs.tensors(proto):
             blob = None
@@ -45,6 +37,24 @@ def load(file: Path, spill: Path) -> Model:
                 _point(tensor, location=len(blobs))
                 blobs.append(blob)
     return Model(ModelProto(), blobs).having(proto)
+
+
+def external_files(file: Path) -> list[Path]:
+    """The files of a model's external data, relative to its folder."""
+    tensors = (tensor for _, tensor in graphs.tensors(_parsed(file)) if tensor.data_location == tensor.EXTERNAL)
+    return sorted({_external(tensor, file).path.relative_to(file.parent.absolute()) for tensor in tensors})
+
+
+def _parsed(file: Path) -> ModelProto:
+    if file.stat().st_size >= 1 << 31:
+        raise ReadError("it is over protobuf's limit of 2 GB. Save it with external data")
+    try:
+        proto = ModelProto.FromString(file.read_bytes())
+    except DecodeError:
+        raise ReadError("it is cut short, nested more than 30 graphs deep, or not an ONNX model") from None
+    if not proto.HasField("graph"):
+        raise ReadError("it holds no graph, so it is cut short or not an ONNX model")
+    return proto
 
 
 def weight_bytes(model: Model) -> int:

@@ -18,8 +18,12 @@ MLIR_OPT = shutil.which("mlir-opt-22")
 needs_mlir_22 = pytest.mark.skipif(not MLIR_OPT, reason="needs Debian's mlir-22-tools")
 
 
-def reduce(*arguments, status=0, **options):
-    done = subprocess.run([BIN / "reduce", *map(str, arguments)], capture_output=True, text=True, **options)
+def reduce(*arguments, **options):
+    return run("reduce", *arguments, **options)
+
+
+def run(program, *arguments, status=0, **options):
+    done = subprocess.run([BIN / program, *map(str, arguments)], capture_output=True, text=True, **options)
     assert "Traceback" not in done.stderr, done.stderr
     assert done.returncode == status, done.stdout + done.stderr
     return done

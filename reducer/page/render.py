@@ -1,0 +1,69 @@
+"""Fills the page's template. Whatever it is given stays text, since the template escapes everything."""
+
+import base64
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from importlib import resources
+from pathlib import Path
+from typing import Any
+
+import jinja2
+
+from reducer import files, screen
+from reducer.page import chart, drawing, highlight
+from strategies.outline import Node
+
+
+@dataclass(frozen=True)
+class Card:
+    """One bug."""
+
+    title: str
+    error: str
+    report: dict[str, Any] = field(default_factory=dict)  # of its reduction
+    text: str | None = None
+    outline: Sequence[Node] = ()
+    issue: str | None = None
+    members: Sequence[str] = ()
+    status: str = ""
+    facts: Sequence[tuple[str, str]] = ()
+    links: Sequence[tuple[str, str]] = ()  # a label, and a path relative to the page
+    notes: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Rest:
+    """A list of things that are in no card: a name and a remark for each."""
+
+    title: str
+    rows: Sequence[tuple[str, str]]
+    is_open: bool = False
+
+
+def write(
+    path: Path, title: str, headline: str, versions: dict[str, str], cards: Sequence[Card],
+    rest: Sequence[Rest] | None = None,
+) -> None:  # fmt: skip
+    """With `rest`, it is the page of a zoo, with a search and a bar chart."""
+    script, style = (resources.files(__package__).joinpath(name).read_text("utf-8") for name in ("page.js", "page.css"))
+    page = _template().render(
+        title=title, headline=headline, versions=versions, cards=cards, rest=rest, script=script, style=style,
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+    )  # fmt: skip
+    with files.replacing(path) as partial:
+        partial.write_text(screen.printable(page), "utf-8")
+
+
+@cache
+def _template() -> jinja2.Template:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__, "."), autoescape=True, undefined=jinja2.StrictUndefined,
+        trim_blocks=True, lstrip_blocks=True,
+    )  # fmt: skip
+    environment.filters |= {
+        "tokens": highlight.tokens, "drawn": drawing.laid_out, "charted": chart.of_report,
+        "size": screen.size, "counted": screen.counted,
+    }  # fmt: skip
+    return environment.get_template("page.html")

@@ -1,0 +1,1 @@
+"""`reducer triage`: from many failing models to a few repros."""

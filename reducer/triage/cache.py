@@ -1,0 +1,85 @@
+"""Verdicts and repros of earlier runs, one small file each, so that a kill loses only what was running."""
+
+import contextlib
+import hashlib
+import json
+import shutil
+import time
+from collections.abc import Collection
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from reducer import files
+from reducer.triage import layout
+from reducer.triage.tasks import Check, Finding, Reduce, Repro
+
+FORMAT = 1
+KEPT_DAYS = 30
+
+
+def key_of(*parts: object) -> str:
+    return hashlib.sha256(repr(parts).encode(errors="backslashreplace")).hexdigest()[:32]
+
+
+class Cache:
+    def __init__(self, out: Path, is_fresh: bool) -> None:
+        self._groups, self._folder, self._is_fresh = out / layout.GROUPS, out / layout.CACHE / str(FORMAT), is_fresh
+        self._folder.mkdir(parents=True, exist_ok=True)
+
+    def finding(self, key: str, task: Check) -> Finding | None:
+        with contextlib.suppress(OSError, ValueError, TypeError, KeyError):
+            found = Finding.from_json(self._read(key))
+            # Other limits change only the verdicts that met the old ones, or would meet the new.
+            if found.limits == [task.timeout, task.memory] or (not found.limits and found.seconds <= task.timeout):
+                return found
+        return None
+
+    def repro(self, key: str, task: Reduce) -> Repro | None:
+        with contextlib.suppress(OSError, ValueError, TypeError, KeyError):
+            stored = self._read(key)
+            found = Repro.from_json(stored["repro"])
+            needed = [found.file, *[f"{layout.BUNDLE}/issue.md"] * bool(found.issue)]
+            is_whole = not found.file or all((task.folder / name).is_file() for name in needed)
+            if is_whole and (found.report.get("finished", True) or stored["max_time"] == task.max_time):
+                return found
+        return None
+
+    def keep_finding(self, key: str, finding: Finding) -> None:
+        if finding.is_lasting:
+            self._write(key, asdict(finding))
+
+    def keep_repro(self, key: str, task: Reduce, repro: Repro) -> None:
+        if repro.is_lasting:
+            self._write(key, {"repro": asdict(repro), "max_time": task.max_time})
+        if task.folder.is_dir():
+            self._write(task.folder.name, _contents(task.folder))
+
+    def tidy(self, in_use: Collection[Path]) -> None:
+        """Removes what has long gone unused, and the folders of groups that are gone, unless the user changed them."""
+        for folder in self._groups.glob("*"):
+            with contextlib.suppress(OSError, ValueError):
+                written = self._load(folder.name)
+                if folder not in in_use and written == _contents(folder):
+                    shutil.rmtree(folder)
+        for entry in self._folder.glob("*.json"):
+            if entry.stat().st_mtime < time.time() - KEPT_DAYS * 86400:
+                entry.unlink()
+
+    def _read(self, key: str) -> Any:
+        if self._is_fresh:
+            raise KeyError(key)
+        return self._load(key)
+
+    def _load(self, key: str) -> Any:
+        stored = json.loads((entry := self._folder / f"{key}.json").read_bytes())
+        entry.touch()
+        return stored
+
+    def _write(self, key: str, fields: dict[str, Any]) -> None:
+        with files.replacing(self._folder / f"{key}.json") as partial:
+            partial.write_text(json.dumps(fields))
+
+
+def _contents(folder: Path) -> dict[str, str]:
+    return {str(path.relative_to(folder)): files.digest(path) for path in folder.rglob("*") if path.is_file()}

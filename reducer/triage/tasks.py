@@ -1,0 +1,78 @@
+"""The two kinds of work, and what each gives back. Both travel between processes, and results go in the cache."""
+
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, Literal
+
+from oracles.failure import Failure
+from oracles.spec import Bug, Tool
+from reducer.triage.models import Model
+from strategies.outline import Node
+
+Verdict = Literal["failed", "passed", "other", "unreadable", "untested", "lost"]
+
+
+@dataclass(frozen=True)
+class Check:
+    model: Model
+    bug: Bug
+    tools: tuple[Tool, ...]
+    timeout: float
+    memory: int | None
+
+
+@dataclass(frozen=True)
+class Reduce:
+    model: Model
+    bug: Bug
+    tool: Tool
+    folder: Path
+    max_time: float | None
+    memory: int | None
+    file_only: bool
+    jobs: int = 1
+
+
+Task = Check | Reduce
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One model's verdict. `lost` is none: something other than the model went wrong."""
+
+    verdict: Verdict
+    reason: str = ""
+    failure: Failure | None = None
+    tool: int = 0  # the one of `Check.tools` that showed it
+    dims: dict[str, int] = field(default_factory=dict)  # those of the user's that fit the model
+    seconds: float = 0.0
+    ops: int = 0
+    traits: dict[str, list[str]] = field(default_factory=dict)  # by kind of op
+    limits: list[float | None] | None = None  # the time and memory allowed, if it ran into either
+    is_lasting: bool = True  # another run would end in the same way
+
+    @staticmethod
+    def from_json(fields: dict[str, Any]) -> "Finding":
+        return replace(Finding(**fields), failure=fields["failure"] and Failure.from_json(fields["failure"]))
+
+
+@dataclass(frozen=True)
+class Repro:
+    file: str = ""  # its name in `Reduce.folder`. Nothing if the reduction failed
+    problem: str = ""  # why there is no repro, or no bundle
+    report: dict[str, Any] = field(default_factory=dict)
+    text: str | None = None
+    issue: str | None = None
+    outline: tuple[Node, ...] = ()
+    is_lasting: bool = True
+
+    @staticmethod
+    def from_json(fields: dict[str, Any]) -> "Repro":
+        outline = (Node(a, b, c, tuple(d), tuple(e), f) for a, b, c, d, e, f in fields["outline"])
+        return replace(Repro(**fields), outline=tuple(outline))
+
+
+def lost(task: Task, reason: str) -> Finding | Repro:
+    if isinstance(task, Check):
+        return Finding("lost", reason, is_lasting=False)
+    return Repro(problem=reason, is_lasting=False)

@@ -1,0 +1,109 @@
+"""Tells which compiler is under test: closely enough to know when old verdicts no longer hold."""
+
+import hashlib
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from oracles import placeholders
+from oracles.command import Command
+from oracles.environment import Environment
+from oracles.errors import MissingTool
+from oracles.oracle import Oracle
+from oracles.spec import Bug, Tool
+from reducer import files, subject
+from strategies.command.reader import is_compiler
+
+_PACKAGE = re.compile(r"iree|onnx|mlir|torch")
+_LARGEST_SCRIPT = 1 << 20
+
+
+@dataclass(frozen=True)
+class Toolchain:
+    """For the files of one format."""
+
+    tools: tuple[Tool, ...]  # asked in turn
+    versions: dict[str, str]  # as the tools give them
+    packages: dict[str, str]  # the versions of the compilers' Python packages
+    named_files: tuple[Path, ...]  # scripts and flag files, as the command names them
+    key: str  # changes with any of that, with BUG, and with a rebuilt program
+
+
+def identify(bug: Bug, tool: Tool, is_onnx: bool) -> Toolchain:
+    env, wanted = Environment(tool.python), subject.tools_to_try(bug, tool, is_onnx)
+    tools, versions, commands = list[Tool](), dict[str, str](), list[list[str]]()
+    missing: list[MissingTool] = []
+    for each in wanted:
+        try:
+            with Oracle(bug, each, is_onnx=is_onnx, env=env) as oracle:
+                versions |= oracle.runner.versions()
+                commands += oracle.runner.programs() or [[str(env.interpreter(*oracle.runner.versions()))]]
+            tools.append(each)
+        except MissingTool as error:
+            missing.append(error)
+    if not tools:
+        raise missing[0]
+    for line in filter(None, (bug.control, bug.reference)):
+        commands += placeholders.shell_commands(line)
+    named = tuple(dict.fromkeys(_named_files(commands, env)))
+    programs = {*filter(None, (env.find(words[0]) for words in commands))}
+    # A script hides the compiler, so the ones that it mentions are taken to be under test too.
+    called = {found for file in {*programs, *named} for word in _mentions(env.cwd / file) if (found := env.find(word))}
+    for program in sorted(called - programs):
+        versions = Command(f"'{program}'", env, None).versions() | versions
+    programs |= called
+    packages = {name: version for program in sorted(programs) for name, version in _packages_beside(program)}
+    stamps = sorted((file.name, _stamp(env.cwd / file)) for file in {*programs, *named})
+    facts = [asdict(bug), [asdict(each) for each in tools], versions, packages, stamps]
+    key = hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()
+    return Toolchain(tuple(tools), versions, packages, named, key)
+
+
+def differences(ours: Toolchain, theirs: Toolchain) -> list[str]:
+    """A package that only one of two machines has can't be what the command runs."""
+    shared = ours.packages.keys() & theirs.packages.keys()
+    pairs = {name: (ours.packages[name], theirs.packages[name]) for name in sorted(shared)}
+    pairs |= {name: (version, theirs.versions.get(name, "missing")) for name, version in ours.versions.items()}
+    return [f"its {name} is {there}, and ours is {here}" for name, (here, there) in pairs.items() if here != there]
+
+
+def _named_files(commands: list[list[str]], env: Environment) -> Iterator[Path]:
+    for words in commands:
+        for before, word in zip(["", *words], words, strict=False):
+            flag, _, value = word.rpartition("=")
+            is_on_path = not before and "/" not in word
+            if not ({before, flag} & {"-o", "--o", ">"} or is_on_path) and _is_file(env.cwd / value.lstrip("@")):
+                yield Path(value.lstrip("@"))
+
+
+def _is_file(path: Path) -> bool:
+    try:
+        return path.is_file()
+    except (OSError, ValueError):  # a word that is too long to be a name
+        return False
+
+
+def _script(file: Path) -> str | None:
+    content = file.read_bytes() if file.stat().st_size <= _LARGEST_SCRIPT else b"\0"
+    return None if b"\0" in content else content.decode(errors="replace")
+
+
+def _mentions(file: Path) -> set[str]:
+    words = re.findall(r"[\w./+-]{1,200}", _script(file) or "")
+    return {word for word in words if is_compiler(word) or re.fullmatch(r"(?:.*/)?python[\d.]*", word)}
+
+
+def _stamp(file: Path) -> str:
+    """A binary goes by its time, since the library behind it can change while its own bytes stay."""
+    return files.digest(file) if _script(file) is not None else f"{file.stat().st_size} {file.stat().st_mtime_ns}"
+
+
+def _packages_beside(program: Path) -> Iterator[tuple[str, str]]:
+    if program.name.startswith("python") or "python" in (_script(program) or "")[:300]:
+        home = program if program.name.startswith("python") else program.resolve()
+        for info in home.parent.parent.glob("lib*/python*/*-packages/*.dist-info"):
+            name, _, version = info.stem.partition("-")
+            if _PACKAGE.search(name):
+                yield name.replace("_", "-"), version

@@ -1,0 +1,148 @@
+"""The work of one triage: a verdict for every model, then a repro for every group, from the cache where it can."""
+
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from oracles.failure import Failure
+from oracles.spec import Bug
+from reducer.errors import InputError
+from reducer.triage import grouping, layout, models
+from reducer.triage.cache import Cache, key_of
+from reducer.triage.grouping import Group, Member
+from reducer.triage.models import Model
+from reducer.triage.tasks import Check, Finding, Reduce, Repro
+from reducer.triage.toolchain import Toolchain
+from reducer.triage.workers import Workers
+
+_MEMBERS_TRIED = 3  # for one repro
+
+
+@dataclass(frozen=True)
+class Options:
+    out: Path
+    timeout: float
+    max_time: float
+    memory: int | None = None
+    top: int | None = None
+    file_only: bool = False
+    fresh: bool = False
+
+
+class Zoo:
+    def __init__(
+        self, bug: Bug, toolchains: Mapping[bool, Toolchain | InputError], options: Options, workers: Workers
+    ) -> None:
+        """`toolchains` has one for ONNX under True, and one for MLIR under False."""
+        self.bug, self.toolchains, self.options, self._workers = bug, toolchains, options, workers
+        self._cache = Cache(options.out, options.fresh)
+        self._models: dict[Path, Model] = {}
+        self.findings: dict[Path, Finding] = {}
+        self.groups: list[Group] = []
+        self.checks = self.reductions = 0  # that were not in the cache
+
+    def check(self, paths: Sequence[Path]) -> Iterator[None]:
+        """Yields whenever there are new findings."""
+        for path, finding in self.findings_of(paths):
+            self.findings[path] = finding
+            yield
+
+    def findings_of(self, paths: Sequence[Path]) -> Iterator[tuple[Path, Finding]]:
+        wanted: dict[str, Check] = {}
+        twins: dict[str, list[Path]] = {}
+        for path in paths:
+            try:
+                model = self._models[path] = models.fingerprinted(path)
+                if isinstance(chain := self.toolchains[model.is_onnx], InputError):
+                    raise InputError(str(chain))
+            except (InputError, OSError) as error:
+                yield path, Finding("unreadable", str(error))
+                continue
+            key = key_of("check", chain.key, model.key)
+            task = Check(model, self.bug, chain.tools, self.options.timeout, self.options.memory)
+            if found := self._cache.finding(key, task):
+                yield path, found
+            else:
+                wanted.setdefault(key, task)
+                twins.setdefault(key, []).append(path)
+        # The large ones first, so that no core waits for one of them at the end.
+        for key, finding in self._workers.run(dict(sorted(wanted.items(), key=lambda item: -item[1].model.bytes))):
+            self._cache.keep_finding(key, finding)
+            self.checks += 1
+            yield from ((path, finding) for path in twins[key])
+
+    def group(self) -> None:
+        failed = (self._member(path, each) for path, each in self.findings.items() if each.verdict == "failed")
+        self.groups = grouping.groups(failed, (each for each in self.findings.values() if each.verdict == "passed"))
+
+    def reduce(self, note: Callable[[str], None]) -> Iterator[Group]:
+        """Yields each group as it is reduced anew."""
+        untried = {n: self._take_cached(group) for n, group in enumerate(self.groups)}
+        untried = {n: left for n, left in untried.items() if self.options.top is None or n < self.options.top}
+        while turn := {n: left.pop(0) for n, left in untried.items() if left}:
+            note(f"Reducing {len(turn)} group{'s' * (len(turn) != 1)}.")
+            wanted = {str(n): self._task(member) for n, member in turn.items()}
+            for name, repro in self._workers.run(wanted):
+                n, task = int(name), wanted[name]
+                repro = _vetted(repro, turn[n], self.bug)
+                self._cache.keep_repro(self._key(turn[n]), task, repro)
+                self.reductions += 1
+                if self._take(self.groups[n], turn[n], repro):
+                    untried[n] = []
+                if not untried[n]:
+                    yield self.groups[n]
+
+    def tidy(self) -> None:
+        self._cache.tidy({group.folder for group in self.groups if group.folder})
+
+    def _member(self, path: Path, finding: Finding) -> Member:
+        model = self._models[path]
+        return Member(model, finding, replace(self._chain(model).tools[finding.tool], dims=finding.dims))
+
+    def _chain(self, model: Model) -> Toolchain:
+        chain = self.toolchains[model.is_onnx]
+        assert isinstance(chain, Toolchain)
+        return chain
+
+    def _take_cached(self, group: Group) -> list[Member]:
+        """Any member's repro will do. Without one, returns the members to try."""
+        untried, failed = dict[str, Member](), 0
+        for member in group.members:
+            if (repro := self._cache.repro(self._key(member), self._task(member))) is None:
+                untried.setdefault(member.model.key, member)
+            elif self._take(group, member, repro):
+                return []
+            else:
+                failed += 1
+        return list(untried.values())[: max(0, _MEMBERS_TRIED - failed)]
+
+    def _take(self, group: Group, member: Member, repro: Repro) -> bool:
+        group.repro, group.reduced = repro, member
+        group.folder = self._task(member).folder if repro.file else None
+        return bool(repro.file)
+
+    def _bug_of(self, member: Member) -> Bug:
+        is_time_out = self.bug.is_unnamed and member.failure.kind == "hang"
+        return replace(self.bug, hang=self.options.timeout) if is_time_out else self.bug
+
+    def _key(self, member: Member) -> str:
+        chain = self._chain(member.model)
+        return key_of("reduce", chain.key, member.model.key, self._bug_of(member).hang, self.options.file_only)
+
+    def _task(self, member: Member) -> Reduce:
+        failure, options = member.failure, self.options
+        name = re.sub(r"[^A-Za-z0-9]+", "-", failure.op or failure.source or failure.kind).strip("-")[:60]
+        folder = options.out / layout.GROUPS / f"{name or 'error'}-{self._key(member)[:10]}"
+        bug = self._bug_of(member)
+        return Reduce(member.model, bug, member.tool, folder, options.max_time, options.memory, options.file_only)
+
+
+def _vetted(repro: Repro, member: Member, bug: Bug) -> Repro:
+    """A tool may fail in one of several ways at random, and then the repro is of another bug than its group."""
+    if not repro.file or bug.any_match:
+        return repro
+    ours, theirs = member.failure, Failure.from_json(repro.report["failure"])
+    if (ours.kind, ours.wording, ours.op) == (theirs.kind, theirs.wording, theirs.op):
+        return repro
+    return Repro(problem=f"{member.model.path.name} failed in another way on its next run: {theirs.summary}")

@@ -1,0 +1,32 @@
+"""A program of either format as a plain graph, for drawing it and for comparing it with others."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import Literal, NamedTuple
+
+OPSET = "opset "  # the start of the trait that gives an ONNX op's opset
+DYNAMIC = "a dynamic shape"
+_LONGEST_CHOICE = 40
+
+
+class Node(NamedTuple):
+    role: Literal["input", "constant", "op", "output"]
+    kind: str  # of an op. ONNX ops are named as MLIR's importer names them: `onnx.Conv`
+    type: str = ""  # of its first result
+    sources: tuple[int, ...] = ()  # the places of earlier nodes. An op comes after the nodes of its bodies
+    traits: tuple[str, ...] = ()  # what a lowering may not support. Never a size or a weight
+    inside: str = ""  # the kind of op whose body holds it
+
+
+def attribute_traits(name: str, value: str | int | None) -> list[str]:
+    """Its presence and, where that is a choice among a few and not a quantity, its value."""
+    is_choice = len(value) <= _LONGEST_CHOICE if isinstance(value, str) else value in (0, 1) and "axis" not in name
+    return [name, f"{name}={value}"] if is_choice else [name]
+
+
+def traits_by_kind(nodes: Iterable[Node]) -> dict[str, list[str]]:
+    found: defaultdict[str, set[str]] = defaultdict(set)
+    for node in nodes:
+        if node.role == "op":
+            found[node.kind].update(node.traits)
+    return {kind: sorted(traits) for kind, traits in found.items()}
