@@ -99,10 +99,8 @@ def check(model: str, level: str = "full") -> None:
     loaded = onnx.load(model, load_external_data=False)
     try:
         onnx.checker.check_model(loaded, full_check=level == "full")
-    except onnx.checker.ValidationError as error:
-        if "should be stored in" not in str(error):
-            raise
-        onnx.checker.check_model(model)  # only a path lets it find external data
+    except onnx.checker.ValidationError:
+        onnx.checker.check_model(model)  # only a path lets it find external data. A true fault shows again
         if level == "full":
             onnx.shape_inference.infer_shapes(loaded, check_type=True, strict_mode=True)
 

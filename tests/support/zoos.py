@@ -6,7 +6,7 @@ from pathlib import Path
 
 from tests.support.tools import BIN, IREE_OPT, run
 
-LOWER = "--pass-pipeline=builtin.module(func.func(convert-torch-onnx-to-torch))"
+LOWER = "--pass-pipeline=builtin.module(func.func(convert-torch-onnx-to-torch),torch-to-iree)"
 TOOL = ("--file-only", "--", IREE_OPT, "{}", LOWER)
 TENSOR = "!torch.vtensor<[4],f32>"
 
