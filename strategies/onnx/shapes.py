@@ -1,10 +1,10 @@
 """Shrinks a size in inputs, initializers, shape constants and input data together."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
-from onnx import ModelProto, TensorProto, TensorShapeProto, TypeProto, ValueInfoProto, numpy_helper
+from onnx import ModelProto, TensorProto, TensorShapeProto, TypeProto, ValueInfoProto, helper, numpy_helper
 
 from strategies import data
 from strategies.onnx import graphs, storage
@@ -14,6 +14,7 @@ Site = tuple[tuple[int, int], ...]  # old and new sizes
 # The input of each op that holds sizes, and the attributes that do.
 _SIZE_INPUTS = {"Reshape": 1, "Expand": 1, "ConstantOfShape": 0, "Resize": 3, "Split": 1, "Slice": 2}
 _SIZE_ATTRIBUTES = ("group", "split", "hidden_size", "shape")
+_WINDOWS = ("AveragePool", "LpPool", "MaxPool", "Conv", "ConvInteger", "QLinearConv")
 
 
 def sites(model: Model, _: Context) -> list[Site]:
@@ -72,6 +73,8 @@ def retyped(old: Model, model: Model, inputs: Mapping[str, data.Datum], context:
             if value.type.HasField("tensor_type"):
                 value.type.tensor_type.ClearField("shape")
     inferred = graphs.declared_types(context.infer(bare) or bare)
+    if _cramped(model, inferred.get) - _cramped(old, old.type_of):
+        return None
     for value in (v for graph in graphs.all_graphs(proto) for v in (*graph.output, *graph.value_info)):
         if graphs.is_typed(type := inferred.get(value.name)) and type and value.type.tensor_type.HasField("shape"):
             dims = value.type.tensor_type.shape.dim
@@ -88,6 +91,24 @@ def retyped(old: Model, model: Model, inputs: Mapping[str, data.Datum], context:
     if context.is_run or context.evaluate(result) is not None or context.evaluate(old) is None:
         return result if context.is_valid(result) else None
     return None
+
+
+def _cramped(model: Model, type_of: Callable[[str], TypeProto | None]) -> set[str]:
+    """Nodes whose window is larger than their padded input. With a stride, onnx and onnxruntime let that through."""
+    found = set()
+    for id, node in model.nodes.items():
+        if node.op_type not in _WINDOWS or not node.input:
+            continue
+        given = {each.name: helper.get_attribute_value(each) for each in node.attribute if not each.ref_attr_name}
+        if given.get("ceil_mode") or given.get("auto_pad") in (b"SAME_UPPER", b"SAME_LOWER"):
+            continue
+        sizes, *weights = (graphs.dims(each)[2:] if each else () for each in map(type_of, node.input))
+        window = given.get("kernel_shape") or next(filter(None, weights), ())
+        pads, dilations = given.get("pads", ()), given.get("dilations") or [1] * len(window)
+        for axis, (size, width, step) in enumerate(zip(sizes, window, dilations, strict=False)):
+            if size and width and size + sum(pads[axis :: len(window)]) <= (width - 1) * step:
+                found.add(id)
+    return found
 
 
 def _declarations(proto: ModelProto) -> Iterator[ValueInfoProto]:

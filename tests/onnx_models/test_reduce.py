@@ -90,6 +90,14 @@ def test_sequences_custom_ops_and_old_opsets_are_cut(work):
     assert op_types(reduce_file("model.onnx", has("Odd")).output) == ["Odd"]
 
 
+@pytest.mark.parametrize("node", ["MaxPool <kernel_shape = [3], strides = [2]> (x)", "Conv <strides = [2]> (x, w)"])
+def test_a_window_still_fits_its_input(work, node):
+    save(f"g (float[1,1,41] x, float[1,1,3] w) => (float[1,1,20] y) {{ y = {node} }}")
+    result = reduce_file("model.onnx", has(node.split()[0]))
+    sizes = [value.type.tensor_type.shape.dim[2].dim_value for value in onnx.load(result.output).graph.input]
+    assert (sizes[1:] or [3])[0] <= sizes[0] < 41
+
+
 def external(location="weights.bin"):
     model = onnx.load(save("g (float[32,32] x) => (float[32,32] y) { a = MatMul(x, w) b = Erf(a) y = MatMul(b, w) }"))
     weights = np.arange(1024, dtype="f4").reshape(32, 32)

@@ -2,14 +2,13 @@
 
 import json
 import os
-import shutil
 import subprocess
 from pathlib import Path
 
 import numpy as np
 import onnx
 
-from tests.support.tools import BIN, SAMPLES, run
+from tests.support.tools import BIN, run
 from tests.support.zoos import TOOL, members, model, small_zoo, triage
 
 LIGHT = Path(onnx.__file__).parent / "backend/test/data/light"
@@ -72,14 +71,14 @@ def test_one_op_is_split_by_what_the_working_models_lack(work):
     assert [group["trait"] for group in summary["groups"]] == ["antialias", "exclude_outside"]
 
 
-def test_wrong_numbers_are_grouped_by_their_repros(work):
+def test_wrong_numbers_are_named_by_their_repro(work):
     Path("zoo").mkdir()
-    shutil.copy(SAMPLES / "onnx-mismatch/model.onnx", "zoo/one.onnx")
-    shutil.copy(SAMPLES / "onnx-mismatch/model.onnx", "zoo/two.onnx")
+    pool = "AveragePool <ceil_mode = 1, count_include_pad = 1, kernel_shape = [3, 3], strides = [2, 2]>"
+    save("zoo/pool.onnx", f"(float[1,1,2,2] x) => (float[1,1,1,1] y) {{ y = {pool} (x) }}")
     save("zoo/dynamic.onnx", "(float[n] x) => (float[n] y) { y = Relu (x) }")
     summary, said = triage("zoo", "--with", "iree", "--mismatch", "--file-only", "--dim", "n=3", "--dim", "typo=2")
-    assert members(summary) == [["zoo/one.onnx", "zoo/two.onnx"]]
-    assert summary["groups"][0]["signature"].startswith("mismatch: [onnx.")
+    assert [group["signature"] for group in summary["groups"]] == ["mismatch: [onnx.AveragePool]"]
+    assert Path("triage", summary["groups"][0]["bundle"], "inputs.npz").exists()
     assert summary["passed"] == ["zoo/dynamic.onnx"]
     assert "--dim typo fits none" in said and "--dim n " not in said
 
