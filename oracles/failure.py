@@ -76,13 +76,13 @@ class Failure:
     @property
     def signature(self) -> str:
         """One line that is the same for failures of one kind, whatever the file."""
-        place = next((frame.name for frame in self.frames if frame.name), "")
+        place = stack.place(self.frames)
         op = f"[{self.op}]" if self.op and self.op not in self.wording else ""
         return " ".join(filter(None, (f"{self.kind}:", self.wording, op, place and f"in {place}")))
 
     @property
     def summary(self) -> str:
-        place = next((frame.name for frame in self.frames if frame.name), "")
+        place = stack.place(self.frames)
         text = self.message if len(self.message) <= 500 else self.message[:497] + "..."
         return f"{text} in {place}" if place else text
 
@@ -101,7 +101,7 @@ class Failure:
     @staticmethod
     def from_json(fields: dict[str, Any]) -> "Failure":
         failure = Failure(**{key: fields[key] for key in Failure.__dataclass_fields__ if key in fields})
-        frames = tuple(stack.Frame(**frame) for frame in fields.get("frames", ()))
+        frames = stack.below_raising(tuple(stack.Frame(**frame) for frame in fields.get("frames", ())))
         return replace(failure, frames=frames, lines=tuple(failure.lines))
 
 

@@ -1,5 +1,6 @@
 """Reads a crash: its signal, its assertion and the place in its stack dump."""
 
+import itertools
 import re
 import signal
 from dataclasses import dataclass
@@ -12,12 +13,15 @@ _ASSERTION = re.compile(
     r"|SUMMARY: \w+Sanitizer).*"
 )
 _HANDLER = re.compile(r"PrintStackTrace|SignalHandler|libc[.-]|libpthread|libsystem|_sigtramp|__restore_rt")
-_RAISING = re.compile(r"report_fatal_error|llvm_unreachable|__assert|libstdc\+\+|^(?:abort|g?signal|raise)\b")
+_RAISING = re.compile(
+    r"report_fatal_error|llvm_unreachable|__assert|libstdc\+\+|^(?:__GI_)?(?:abort|g?signal|raise)\b|pthread_kill"
+)
 # Frames that most crashes share, and that so say nothing about the place.
 _DRIVER = re.compile(
     r"PatternApplicator|GreedyPattern|applyPatterns|OperationLegalizer|OpToOpPassAdaptor|PassManager"
-    r"|detail::walk|function_ref<|MlirOptMain"
+    r"|detail::walk|function_ref<|MlirOptMain|OnnxCustomOpConversionPattern::|\bmlir::(?:Op)?ConversionPattern[<:]"
 )
+_WRAPPER = re.compile(r"_Function_handler<|function_ref<")
 DEPTH = 16
 
 
@@ -50,6 +54,17 @@ def frames(output: str) -> tuple[Frame, ...]:
     # A symbolizer repeats an address for each function that was inlined there.
     distinct = {address: Frame(address & 0xFFF, _short(name)) for address, name, _ in rows[start:]}
     return tuple(distinct.values())[:DEPTH]
+
+
+def below_raising(frames: tuple[Frame, ...]) -> tuple[Frame, ...]:
+    """A stored stack may start in the C library, where that has debug symbols."""
+    return tuple(itertools.dropwhile(lambda frame: _RAISING.search(frame.name), frames))
+
+
+def place(frames: tuple[Frame, ...]) -> str:
+    """The first function with a name that tells something: a wrapper around a lambda does not."""
+    names = [frame.name for frame in frames if frame.name]
+    return next((name for name in names if not _WRAPPER.search(name)), "".join(names[:1]))
 
 
 def same_place(pinned: tuple[Frame, ...], other: tuple[Frame, ...]) -> bool:

@@ -1,11 +1,12 @@
 """A program of either format as a plain graph, for drawing it and for comparing it with others."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
 OPSET = "opset "  # the start of the trait that gives an ONNX op's opset
-DYNAMIC = "a dynamic shape"
+DYNAMIC, UNRANKED = "a dynamic shape", "an unknown rank"
 _LONGEST_CHOICE = 40
 
 
@@ -20,8 +21,22 @@ class Node(NamedTuple):
 
 def attribute_traits(name: str, value: str | int | None) -> list[str]:
     """Its presence and, where that is a choice among a few and not a quantity, its value."""
-    is_choice = len(value) <= _LONGEST_CHOICE if isinstance(value, str) else value in (0, 1) and "axis" not in name
+    if name == "axis":  # every lowering reads it, so it is chance if no working model gives one
+        return []
+    is_choice = len(value) <= _LONGEST_CHOICE if isinstance(value, str) else value in (0, 1)
     return [name, f"{name}={value}"] if is_choice else [name]
+
+
+def element_trait(element: str, side: str) -> str:
+    """Types of less than a byte, and the 8-bit floats, tend to be supported all together or not at all."""
+    narrow = re.fullmatch(r"(f[468])E\w+|[su](i[24])", element)
+    return f"{narrow[1] or narrow[2] if narrow else element} {side}"
+
+
+def position_trait(position: int, source: Node) -> list[str]:
+    """Lowerings often need shapes, axes and pads, which follow the data, to be constants."""
+    is_computed = position > 0 and source.role != "constant" and source.type.startswith("si64")
+    return [f"operand {position} not constant"] * is_computed
 
 
 def traits_by_kind(nodes: Iterable[Node]) -> dict[str, list[str]]:

@@ -41,8 +41,7 @@ class Known:
 
     def fails_like(self, other: Failure) -> bool:
         """Loosely, since another build has other stacks."""
-        ours = self.failure
-        return (ours.kind, ours.wording, ours.op) == (other.kind, other.wording, other.op)
+        return grouping.gist(self.failure) == grouping.gist(other)
 
     def is_same(self, other: "Known") -> bool:
         ours, theirs = self.failure, other.failure

@@ -3,7 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from oracles import stack
@@ -11,9 +11,12 @@ from oracles.failure import Failure
 from oracles.spec import Tool
 from reducer.triage.models import Model
 from reducer.triage.tasks import Finding, Repro
+from reducer.triage.traits import split as by_trait
 from strategies.outline import OPSET
 
 _BYTES_OF_AN_OP = 1 << 20  # weights that cost a reduction about as much as one more op
+_BYSTANDER = re.compile(r"[.](?:constant|literal|ListConstruct)\b")
+_INNER_TYPE = re.compile(r"(?:\[N?\],|(?<=<))(?:[su]?i|b?f)\d+\w*(?=>)")
 
 
 @dataclass(frozen=True)
@@ -50,10 +53,12 @@ def is_vague(failure: Failure) -> bool:
     return failure.kind != "error" or failure.message.startswith("exit status ")
 
 
-def signature(failure: Failure) -> str:
-    """The one that `reduce` uses, and the ONNX op behind an op that could not be handled."""
-    is_derived = failure.is_unhandled_op and failure.source not in ("", failure.op)
-    return failure.signature + f" from {failure.source}" * is_derived
+def gist(failure: Failure) -> str:
+    """The signature that `reduce` uses, without what differs among the victims of one fault."""
+    if _blames_bystander(failure):
+        return "error: a constant or list is left without a lowering"
+    text = replace(failure, frames=()).signature
+    return re.sub(r"\b[su](i\d+)\b", r"\1", _INNER_TYPE.sub("T", text))
 
 
 def groups(failed: Iterable[Member], passed: Iterable[Finding]) -> list[Group]:
@@ -63,19 +68,18 @@ def groups(failed: Iterable[Member], passed: Iterable[Finding]) -> list[Group]:
             works[kind].update(traits)
     alike: defaultdict[Hashable, list[Member]] = defaultdict(list)
     for member in sorted(failed, key=lambda member: member.cost):
-        failure = member.failure
-        # The top of a stack can vary from run to run, so crashes are told apart below.
-        wording = (failure.wording, failure.signal) if failure.kind == "crash" else signature(failure)
-        alike[member.tool.builtin, wording, member.model.key if is_vague(failure) else ""].append(member)
+        alike[member.tool.builtin, member.failure.signal, _signature(member), _apart(member)].append(member)
     found = []
     for members in alike.values():
-        first = members[0].failure
+        first, signature = members[0].failure, _signature(members[0])
+        kind = first.op if "." in first.op else f"onnx.{first.op}"
         if first.kind == "crash":
             found += _by_stack(members)
-        elif first.is_unhandled_op and (kind := _kind_blamed(first)) in works:
-            found += _by_trait(members, kind, works[kind])
+        elif first.is_unhandled_op and kind in works:
+            for trait, places in by_trait([member.finding.traits.get(kind, ()) for member in members], works[kind]):
+                found.append(Group(signature + f" with {trait}" * bool(trait), [members[n] for n in places], trait))
         else:
-            found.append(Group(signature(first), members))
+            found.append(Group(signature, members))
     return ranked(found)
 
 
@@ -104,6 +108,29 @@ def merged(found: Sequence[Group]) -> list[Group]:
     return result
 
 
+def _blames_bystander(failure: Failure) -> bool:
+    """A constant or a list is left over when the op that uses it is not lowered, and MLIR meets it first."""
+    return failure.is_unhandled_op and bool(_BYSTANDER.search(failure.op))
+
+
+def _signature(member: Member) -> str:
+    """With the ONNX op that the failure comes from, unless it names the very op that has no lowering."""
+    failure, source, kinds = member.failure, member.failure.source, list(member.finding.traits)
+    if _blames_bystander(failure):
+        source = source or (kinds[0] if len(kinds) == 1 else "")
+    elif failure.is_unhandled_op or source == failure.op:
+        source = ""
+    return gist(failure) + f" from {source}" * bool(source)
+
+
+def _apart(member: Member) -> Hashable:
+    """Keeps members apart until their repros can speak for them."""
+    if is_vague(member.failure):
+        return member.model.key
+    is_unplaced = _blames_bystander(member.failure) and _signature(member) == gist(member.failure)
+    return (frozenset(member.finding.traits) or member.model.key) if is_unplaced else None
+
+
 def _by_stack(members: list[Member]) -> list[Group]:
     found: list[Group] = []
     for member in members:
@@ -113,48 +140,17 @@ def _by_stack(members: list[Member]) -> list[Group]:
                 group.members.append(member)
                 break
         else:
-            found.append(Group(signature(member.failure), [member]))
-    return found
-
-
-def _kind_blamed(failure: Failure) -> str:
-    return failure.op if "." in failure.op else f"onnx.{failure.op}"
-
-
-def _by_trait(members: list[Member], kind: str, works: set[str]) -> Iterator[Group]:
-    """Some models do get this op through the tool, so the others may fail for several reasons.
-
-    Each reason is taken to be a trait that none of those has. The trait that most members have goes first.
-    """
-    base = signature(members[0].failure)
-    left = [(member, _unproven(member.finding.traits.get(kind, ()), works)) for member in members]
-    while counts := Counter(trait for _, traits in left for trait in traits):
-        trait = min(counts, key=lambda trait: (-counts[trait], "opset" not in trait, trait))
-        yield Group(f"{base} with {trait}", [member for member, traits in left if trait in traits], trait)
-        left = [(member, traits) for member, traits in left if trait not in traits]
-    if left:
-        yield Group(base, [member for member, _ in left])
-
-
-def _unproven(traits: Iterable[str], works: set[str]) -> set[str]:
-    opsets = [int(trait.removeprefix(OPSET)) for trait in works if trait.startswith(OPSET)]
-    found = set()
-    for trait in set(traits) - works:
-        if not trait.startswith(OPSET):
-            name = trait.partition("=")[0]
-            found.add(trait if name in works else name)
-        elif opsets and not min(opsets) < (opset := int(trait.removeprefix(OPSET))) < max(opsets):
-            found.add("an older opset" if opset < min(opsets) else "a newer opset")
+            place = stack.place(member.failure.frames)
+            found.append(Group(gist(member.failure) + f" in {place}" * bool(place), [member]))
     return found
 
 
 def _named(group: Group) -> str:
-    """A failure that names nothing goes by the ops of its repro."""
-    failure, ops = group.members[0].failure, _ops(group)
-    is_nameless = is_vague(failure) or (failure.kind == "crash" and not any(frame.name for frame in failure.frames))
-    kinds = sorted({kind for kind, _ in ops})
-    listed = ", ".join(kinds[:6]) + ", ..." * (len(kinds) > 6)
-    return f"{group.signature} [{listed}]" if is_nameless and kinds else group.signature
+    """A failure that names no op goes by those of its repro."""
+    member, kinds = group.members[0], sorted({kind for kind, _ in _ops(group)})
+    if not kinds or (member.failure.kind == "error" and _apart(member) is None):
+        return group.signature
+    return f"{group.signature} [{', '.join(kinds[:6])}{', ...' * (len(kinds) > 6)}]"
 
 
 def _ops(group: Group) -> tuple[tuple[str, tuple[str, ...]], ...]:
@@ -168,4 +164,4 @@ def _likenesses(group: Group) -> Iterator[Hashable]:
         member = group.members[0]
         yield member.tool.builtin, member.failure.kind, group.repro.report["sha256"]
         if (ops := _ops(group)) and not group.trait:
-            yield member.tool.builtin, member.failure.kind, member.failure.wording, ops
+            yield member.tool.builtin, gist(member.failure), ops

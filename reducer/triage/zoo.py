@@ -142,7 +142,7 @@ def _vetted(repro: Repro, member: Member, bug: Bug) -> Repro:
     """A tool may fail in one of several ways at random, and then the repro is of another bug than its group."""
     if not repro.file or bug.any_match:
         return repro
-    ours, theirs = member.failure, Failure.from_json(repro.report["failure"])
-    if (ours.kind, ours.wording, ours.op) == (theirs.kind, theirs.wording, theirs.op):
+    theirs = Failure.from_json(repro.report["failure"])
+    if grouping.gist(theirs) == grouping.gist(member.failure):
         return repro
     return Repro(problem=f"{member.model.path.name} failed in another way on its next run: {theirs.summary}")

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from strategies.mlir import literals
 from strategies.mlir.ir import SCAFFOLD, Module, Op
-from strategies.outline import DYNAMIC, OPSET, Node, attribute_traits
+from strategies.outline import DYNAMIC, OPSET, UNRANKED, Node, attribute_traits, element_trait, position_trait
 
 _ELEMENT = re.compile(r"(?<![a-wyzA-Z])(?:[su]?i\d+|b?f\d+(?:E\w+)?|index)\b")
 _VALUE = re.compile(r'"(.*)"|(\d) : [su]?i\d+|(true|false)')
@@ -20,7 +20,8 @@ def nodes(module: Module) -> list[Node]:
         opset = (op.get("torch.onnx_meta.opset_version") or opset).partition(" ")[0]
         is_scaffold = op.name in SCAFFOLD
         holder = inside if is_scaffold else op.kind
-        sources = [places[value.id] for value in op.operands if value.id in places]
+        operands = [(n, places[value.id]) for n, value in enumerate(op.operands) if value.id in places]
+        sources = [place for _, place in operands]
         for block in op.blocks:
             for value in block.args:
                 places[value.id] = len(found)
@@ -37,8 +38,9 @@ def nodes(module: Module) -> list[Node]:
         if literals.is_constant(op):
             found.append(Node("constant", "constant", type, inside=inside))
         else:
-            traits = sorted({*_traits(op), *[OPSET + opset] * opset.isdecimal()})
-            found.append(Node("op", op.kind, type, tuple(sources), tuple(traits), inside))
+            traits = {*_traits(op), *[OPSET + opset] * opset.isdecimal()}
+            traits.update(trait for n, place in operands for trait in position_trait(n, found[place]))
+            found.append(Node("op", op.kind, type, tuple(sources), tuple(sorted(traits)), inside))
 
     for op in module.ops:
         visit(op, "", "")
@@ -51,10 +53,10 @@ def _traits(op: Op) -> Iterator[str]:
             match = _VALUE.fullmatch(text)
             value = match and (int(match[2]) if match[2] else match[1] or match[3])
             yield from attribute_traits(name.removeprefix("torch.onnx."), value)
-    for operand in (*op.operands, *op.results):
-        yield from _ELEMENT.findall(operand.type)
-        if "?" in operand.type or "*" in operand.type:
-            yield DYNAMIC
+    for side, values in (("operands", op.operands), ("results", op.results)):
+        for type in (each.type for each in values):
+            yield from (element_trait(element, side) for element in _ELEMENT.findall(type))
+            yield from (trait for mark, trait in (("?", DYNAMIC), ("*", UNRANKED)) if mark in type)
 
 
 def _shown(type: str) -> str:

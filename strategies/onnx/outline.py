@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from onnx import GraphProto, ModelProto, NodeProto, TensorProto, TypeProto
 
 from strategies.onnx import graphs
-from strategies.outline import DYNAMIC, OPSET, Node, attribute_traits
+from strategies.outline import DYNAMIC, OPSET, UNRANKED, Node, attribute_traits, element_trait, position_trait
 
 # MLIR's names, so that a model and its imported form have the same traits.
 _ELEMENTS = {"FLOAT": "f32", "DOUBLE": "f64", "BOOL": "i1", "STRING": "str"}
@@ -32,8 +32,10 @@ def nodes(proto: ModelProto) -> list[Node]:
             kind = f"onnx.{node.op_type}"
             sources = [places[name] for name in node.input if name in places]
             sources += [place for graph in graphs.subgraphs(node) for place in visit(graph, kind)]
-            traits = sorted({*_traits(node, types), f"{OPSET}{opsets.get(_domain(node.domain), 0)}"})
-            made = Node("op", kind, "", tuple(sources), tuple(traits), inside)
+            traits = {*_traits(node, types), f"{OPSET}{opsets.get(_domain(node.domain), 0)}"}
+            for n, name in enumerate(node.input):
+                traits.update(position_trait(n, found[places[name]]) if name in places else ())
+            made = Node("op", kind, "", tuple(sources), tuple(sorted(traits)), inside)
             is_constant = node.op_type == "Constant"
             add(Node("constant", "constant", inside=inside) if is_constant else made, [*filter(None, node.output)])
         return [places[name] for name in graphs.output_names(body) if name in places]
@@ -52,11 +54,14 @@ def _traits(node: NodeProto, types: dict[str, TypeProto]) -> Iterator[str]:
     for each in node.attribute:
         number = each.i if each.type == each.INT else None
         yield from attribute_traits(each.name, each.s.decode(errors="replace") if each.type == each.STRING else number)
-    for type in filter(None, map(types.get, (*node.input, *node.output))):
-        if element := _element(type):
-            yield element
-        if type.HasField("tensor_type") and (not type.tensor_type.HasField("shape") or None in graphs.dims(type)):
-            yield DYNAMIC
+    for side, names in (("operands", node.input), ("results", node.output)):
+        for type in filter(None, map(types.get, names)):
+            if element := _element(type):
+                yield element_trait(element, side)
+            if type.HasField("tensor_type") and not type.tensor_type.HasField("shape"):
+                yield UNRANKED
+            elif None in graphs.dims(type):
+                yield DYNAMIC
 
 
 def _element(type: TypeProto) -> str:
