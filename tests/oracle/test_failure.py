@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from oracles import compare, stack
-from oracles.failure import failures, normalise
+from oracles.failure import Failure, failures, normalise
 from oracles.process import Run
 from oracles.spec import Bug
 
@@ -90,6 +90,23 @@ def test_a_crash_is_placed_with_or_without_symbols(top, same):
     driver = ["mlir::PatternApplicator::matchAndRewrite", "processWorklist", "mlir::PassManager::run"]
     pinned = stack.frames(dump(0x7F0000000000, ["getType", "foldSlice", "rewriteSlice", *driver], True))
     assert stack.same_place(pinned, stack.frames(dump(0x7E1234567000, top + driver, False))) == same
+
+
+@pytest.mark.parametrize(
+    ("above", "below"),
+    [
+        (["__pthread_kill_implementation", "raise", "abort"], []),
+        ([], ["mlir::torch::onnx_c::OnnxCustomOpConversionPattern::matchAndRewrite", "mlir::ConversionPattern::dispatchTo1To1", "mlir::OpConversionPattern<Op>::matchAndRewrite"]),
+    ],
+)  # fmt: skip
+def test_frames_that_many_crashes_share_are_not_the_place(above, below):
+    first, second = (
+        stack.frames(dump(0x7F0000000000, [*above, own, *below], True)) for own in ("lowerPad", "lowerSplit")
+    )
+    assert not stack.same_place(first, second)
+    assert stack.place(first) == "lowerPad"
+    stored = {"kind": "crash", "message": "", "frames": [{"offset": 1, "name": name} for name in (*above, "lowerPad")]}
+    assert Failure.from_json(stored).frames == (stack.Frame(1, "lowerPad"),)
 
 
 @pytest.mark.parametrize(
