@@ -18,7 +18,7 @@ from strategies.data import Array
 from strategies.onnx import blame, feeds, graphs, guard, measure, storage, table, weights
 from strategies.onnx.model import Context, Model
 
-_NEED_TYPES = {"blame", "ops", "hoist", "bodies", "carried", "fold", "bypass", "shapes"}
+_NEED_TYPES = {"blame", "ops", "hoist", "bodies", "carried", "fold", "bypass", "untyped", "shapes"}
 
 
 class OnnxFormat(Format):

@@ -1,6 +1,8 @@
 """Takes a node out by giving its users one of its inputs."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+
+from onnx import NodeProto
 
 from strategies.onnx import graphs
 from strategies.onnx.delete import same_type
@@ -12,14 +14,28 @@ Site = tuple[str, str]  # the one output of a node that is used, and the input t
 
 
 def sites(model: Model, _: Context) -> list[Site]:
-    untyped = {key(node) for function in model.proto.functions for node in graphs.nodes(function)}
-    found = []
-    for id, node in model.nodes.items():
-        if len(used := [name for name in node.output if model.uses[name]]) == 1:
-            anything = id in untyped or node.op_type == "Identity"
-            fitting = [i for i in node.input if i and (anything or same_type(model, i, used[0]))]
-            found += [(used[0], name) for name in dict.fromkeys(fitting)]
-    return found
+    local = {key(node) for function in model.proto.functions for node in graphs.nodes(function)}
+    return [
+        (output, name)
+        for node, output, name in _pairs(model)
+        if key(node) in local or node.op_type == "Identity" or same_type(model, name, output)
+    ]
+
+
+def untyped_sites(model: Model, context: Context) -> list[Site]:
+    """Where a rank is unknown, as in most bodies, no cut can be made and nothing says whether an input fits."""
+
+    def may_fit(*names: str) -> bool:
+        types = [model.type_of(name) for name in names]
+        elements = {type.tensor_type.elem_type for type in types if type} - {0}
+        return not all(map(graphs.is_typed, types)) and len(elements) < 2
+
+    known = set(sites(model, context))
+    return [
+        (output, name)
+        for node, output, name in _pairs(model)
+        if (output, name) not in known and name not in model.constants and may_fit(name, output)
+    ]
 
 
 def apply(model: Model, chosen: Sequence[Site], context: Context) -> Model | None:
@@ -32,3 +48,14 @@ def apply(model: Model, chosen: Sequence[Site], context: Context) -> Model | Non
     if result and any(not same_type(model, *pair) for pair in values.items()) and model.proto.functions:
         return result if context.is_valid(result) else None
     return result
+
+
+def apply_untyped(model: Model, chosen: Sequence[Site], context: Context) -> Model | None:
+    result = apply(model, chosen, context)
+    return result if result and context.is_as_sound(result, model) else None
+
+
+def _pairs(model: Model) -> Iterator[tuple[NodeProto, str, str]]:
+    for node in model.nodes.values():
+        if len(used := [name for name in node.output if model.uses[name]]) == 1:
+            yield from ((node, used[0], name) for name in dict.fromkeys(node.input) if name)

@@ -76,3 +76,8 @@ class Context:
     infer: Callable[[ModelProto], ModelProto | None] = lambda _: None
     is_valid: Callable[[Model], bool] = lambda _: True
     evaluate: Callable[[Model], dict[str, Array] | None] = lambda _: None  # on seeded data, if it has inputs
+
+    def is_as_sound(self, model: Model, old: Model) -> bool:
+        """It checks, and runs if `old` did. The checker alone lets nonsense through: a Reshape that loses elements."""
+        runs = self.is_run or self.evaluate(model) is not None or self.evaluate(old) is None
+        return runs and self.is_valid(model)

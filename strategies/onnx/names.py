@@ -57,7 +57,8 @@ def strip(model: Model, chosen: Sequence[str], context: Context) -> Model:
         graphs.rename(root, names)
     known = {names[name]: datum for name, datum in model.data.items() if name in names}
     plain = frozenset(names[name] for name in model.plain if name in names)
-    return replace(model.having(proto), types={}, data=known, plain=plain)
+    types = {names[name]: type for name, type in model.types.items() if name in names}
+    return replace(model.having(proto), types=types, data=known, plain=plain)
 
 
 def declared(model: Model, _: Context) -> list[str]:

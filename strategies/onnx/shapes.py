@@ -4,7 +4,17 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
-from onnx import ModelProto, TensorProto, TensorShapeProto, TypeProto, ValueInfoProto, helper, numpy_helper
+from onnx import (
+    ModelProto,
+    NodeProto,
+    TensorProto,
+    TensorShapeProto,
+    TypeProto,
+    ValueInfoProto,
+    defs,
+    helper,
+    numpy_helper,
+)
 
 from strategies import data
 from strategies.onnx import graphs, storage
@@ -14,13 +24,17 @@ Site = tuple[tuple[int, int], ...]  # old and new sizes
 # The input of each op that holds sizes, and the attributes that do.
 _SIZE_INPUTS = {"Reshape": 1, "Expand": 1, "ConstantOfShape": 0, "Resize": 3, "Split": 1, "Slice": 2}
 _SIZE_ATTRIBUTES = ("group", "split", "hidden_size", "shape")
+# What onnx's schemas call the operands that have an entry for each axis or result.
+_LIST_OPERANDS = {"shape", "output_shape", "image_shape", "block_shape", "size", "sizes", "scales", "roi", "axes",
+                  "pads", "starts", "ends", "steps", "repeats", "split"}  # fmt: skip
 _WINDOWS = ("AveragePool", "LpPool", "MaxPool", "Conv", "ConvInteger", "QLinearConv")
 
 
 def sites(model: Model, _: Context) -> list[Site]:
-    graph, lists = model.proto.graph, _lists(model)
-    shapes = [graphs.dims(value.type) for value in graph.input if value.name not in model.constants]
-    shapes += [model.data[value.name].array.shape for value in graph.input if value.name in model.data]
+    lists = _lists(model)
+    inputs = [value for value in model.proto.graph.input if value.name not in lists]
+    shapes = [graphs.dims(value.type) for value in inputs if value.name not in model.constants]
+    shapes += [model.data[value.name].array.shape for value in inputs if value.name in model.data]
     shapes += [tuple(tensor.dims) for name, tensor in model.constants.items() if name not in lists]
     for name in _size_constants(model):
         values = storage.array(model, model.constants[name])
@@ -56,16 +70,13 @@ def apply(model: Model, chosen: Sequence[Site], context: Context) -> Model | Non
     inputs = {
         value.name: data.fitted(known, [new.get(dim, dim) for dim in known.array.shape])
         for value in proto.graph.input
-        if (known := model.data.get(value.name))
+        if (known := model.data.get(value.name)) and value.name not in lists
     }
     return retyped(model, model.having(proto), inputs, context)
 
 
 def retyped(old: Model, model: Model, inputs: Mapping[str, data.Datum], context: Context) -> Model | None:
-    """The model with its declared static sizes inferred anew. None if it no longer runs, as `old` did.
-
-    The checker lets much nonsense through, such as a Reshape that loses elements.
-    """
+    """The model with its declared static sizes inferred anew. None if it is less sound than `old`."""
     bare, proto = model.copy(), model.copy()
     for graph in graphs.all_graphs(bare):
         del graph.value_info[:]
@@ -87,10 +98,9 @@ def retyped(old: Model, model: Model, inputs: Mapping[str, data.Datum], context:
                 if dim.HasField("dim_value") and size is not None:  # a symbolic one may be the bug
                     dim.dim_value = size
     kept = {value.name: model.data[value.name] for value in proto.graph.input if value.name in model.data}
-    result = replace(model.having(proto), types={}, data={**kept, **inputs})
-    if context.is_run or context.evaluate(result) is not None or context.evaluate(old) is None:
-        return result if context.is_valid(result) else None
-    return None
+    types = {name: type for name, type in inferred.items() if graphs.is_typed(type)}
+    result = replace(model.having(proto), types=types, data={**kept, **inputs})
+    return result if context.is_as_sound(result, old) else None
 
 
 def _cramped(model: Model, type_of: Callable[[str], TypeProto | None]) -> set[str]:
@@ -143,8 +153,20 @@ def _positions(model: Model) -> Iterator[tuple[int, int]]:
 
 
 def _lists(model: Model) -> set[str]:
-    """Constants whose length is a rank, and no size: shapes, axes, pads and scales."""
+    """Values whose length is a rank, and no size: shapes, axes, pads and scales, and what they are made of."""
     indices = {name for name, t in model.constants.items() if t.data_type == TensorProto.INT64 and len(t.dims) == 1}
-    resizes = (node for node in model.nodes.values() if node.op_type in ("Resize", "Upsample"))
     gathered = {name for node in model.nodes.values() if node.op_type == "Gather" for name in node.input[1:]}
-    return (indices - gathered) | {name for node in resizes for name in node.input[1:]}
+    found, stack = set[str](), [name for node in model.nodes.values() for name in _list_operands(node)]
+    while stack:
+        type, producer = model.type_of(name := stack.pop()), model.producer.get(name)
+        if name not in found and not (type and len(graphs.dims(type)) > 1):
+            found.add(name)
+            stack += producer.input if producer and producer.op_type not in ("Shape", "Size") else ()
+    return (indices - gathered) | found
+
+
+def _list_operands(node: NodeProto) -> Sequence[str]:
+    if node.op_type == "ConstantOfShape":
+        return node.input
+    roles = defs.get_schema(node.op_type).inputs if defs.has(node.op_type) else ()
+    return [name for name, role in zip(node.input, roles, strict=False) if role.name in _LIST_OPERANDS]

@@ -33,6 +33,7 @@ STRATEGIES: Sequence[Strategy[Model, Context]] = (
     Strategy("carried", "drop carried and scanned values", carried.sites, carried.apply, EACH),
     Strategy("fold", "fold constant and shape subgraphs", fold.sites, fold.apply),
     Strategy("bypass", "replace a node with one of its inputs", bypass.sites, bypass.apply),
+    Strategy("untyped", "bypass nodes where a type is unknown", bypass.untyped_sites, bypass.apply_untyped),
     Strategy("constants", "turn the weights that can be into inputs", weights.weights, weights.to_inputs),
     Strategy("arguments", "drop unused inputs and initializers", interface.unused, interface.drop_unused),
     Strategy("options", "drop optional inputs, outputs and attributes",

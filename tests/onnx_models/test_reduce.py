@@ -98,6 +98,43 @@ def test_a_window_still_fits_its_input(work, node):
     assert (sizes[1:] or [3])[0] <= sizes[0] < 41
 
 
+@pytest.mark.parametrize(
+    ("results", "nodes"),
+    [
+        ("float[a,b] y", "r = Reshape (x, list) y = Erf (r)"),
+        ("float[a,b] y", "r = Expand (x, list) y = Erf (r)"),
+        ("float[a,b] y", "same = Abs (list) r = Tile (x, same) y = Erf (r)"),
+        ("float[a,b] y, float[c,d] z", "r, z = Split (x, list) y = Erf (r)"),
+    ],
+)
+def test_an_input_with_an_entry_for_each_axis_keeps_its_length(work, results, nodes):
+    before = op_types(save(f"g (float[2,6] x, int64[2] list) => ({results}) {{ {nodes} }}"))
+    result = reduce_file("model.onnx", lambda path: op_types(path) == before)
+    data, listed = (value.type.tensor_type.shape.dim for value in onnx.load(result.output).graph.input)
+    assert [dim.dim_value for dim in listed] == [2]
+    assert data[1].dim_value < 6
+
+
+def test_a_body_whose_ranks_are_unknown_is_reduced(work):
+    save("""g (float[N] x, bool c) => (float[N] y) <int64[1] last = {-1}> {
+        y = If (c) <then_branch = t () => (same) { same = Identity (x) },
+                    else_branch = e () => (g) { a = Unsqueeze (x, last) b = Relu (a) d = Erf (b) e = Tanh (d)
+                                                f = Mul (e, e) g = Squeeze (f, last) }>
+    }""")
+    result = reduce_file("model.onnx", lambda path: all(op in path.read_bytes() for op in (b"If", b"Erf")))
+    assert not [op for op in ("Relu", "Tanh", "Mul") if op in result.text]
+
+
+def test_names_and_sizes_go_where_an_unhandled_op_has_a_computed_constant(work):
+    save("""g (float[3,4] secret) => (float[a,b] y) <int64 one = {1}> {
+        sizes = Shape (secret) rank = Size (sizes) axes = Range (one, rank, one)
+        mean = ReduceMean (secret, axes) y = Identity (mean)
+    }""")
+    result = reduce_file("model.onnx", Bug(texts=["failed to legalize"]), Tool(builtin="iree"), file_only=True)
+    assert "ReduceMean" in result.text
+    assert "secret" not in result.text and "[3,4]" not in result.text
+
+
 def external(location="weights.bin"):
     model = onnx.load(save("g (float[32,32] x) => (float[32,32] y) { a = MatMul(x, w) b = Erf(a) y = MatMul(b, w) }"))
     weights = np.arange(1024, dtype="f4").reshape(32, 32)
