@@ -6,4 +6,4 @@ class InputError(Exception):
 
 
 class MissingTool(InputError):
-    """A built-in tool is not installed where it is looked for."""
+    """A tool is not installed where it is looked for, or can't start."""

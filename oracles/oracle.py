@@ -26,6 +26,8 @@ from oracles.runner import UNAVAILABLE, Attempt, Job, Runner, Shortcuts
 from oracles.spec import Bug, Tool
 
 T = TypeVar("T")
+# IREE gives its linker's path to a shell unquoted. These are the wait statuses of that shell's exits 126 and 127.
+_NO_LINKER = re.compile(r"(?m)^Linking failed; escaped command line returned exit code (?:32256|32512):")
 
 
 class Verdict(Enum):
@@ -246,11 +248,23 @@ def _runner(bug: Bug, tool: Tool, env: Environment, is_onnx: bool) -> Runner:
     return OnnxChecker(env)
 
 
+def failed_start(run: Run) -> str:
+    """Why the tool can't run at all, whatever the file."""
+    if run.status in UNAVAILABLE:
+        said = run.stderr.strip().rpartition("\n")[2][:300]
+        return f"the tool did not start: {said}"
+    if run.status and _NO_LINKER.search(run.output):
+        return (
+            "IREE can't start its linker, as happens where the linker's path has a space. "
+            "Install IREE elsewhere, or set IREE_LLVM_EMBEDDED_LINKER_PATH to a link to its iree-lld"
+        )
+    return ""
+
+
 def outside_fault(run: Run) -> str:
     """A fault of the machine, which says nothing about the file."""
-    said = run.stderr.strip().rpartition("\n")[2][:300]
-    if run.status in UNAVAILABLE:
-        return f"the tool did not start: {said}"
+    if reason := failed_start(run):
+        return reason
     if run.status in (-9, 137, 247, -15, -2, -25):
         return "the tool was killed from outside, perhaps for want of memory"
     if run.status and "No space left on device" in run.stderr:

@@ -5,10 +5,10 @@ import time
 from pathlib import Path
 
 from oracles import diagnostics
-from oracles.errors import InputError
-from oracles.oracle import Outcome, Verdict
+from oracles.errors import InputError, MissingTool
+from oracles.oracle import Outcome, Verdict, failed_start
 from oracles.process import End, Limits
-from oracles.runner import UNAVAILABLE, Shortcuts
+from oracles.runner import Shortcuts
 from oracles.spec import Bug
 from reducer import copies
 from reducer.errors import NotReproduced
@@ -26,8 +26,8 @@ def first_run(source: Source, limits: Limits, tries: int | None) -> tuple[Outcom
     miss, inputs = first_outcome(source, limits)
     if miss.shows_bug:
         return _vetted(source, miss, limits), inputs, 0
-    if miss.run.status in UNAVAILABLE and miss.run.end is End.EXITED:
-        raise InputError(f"{miss.reason[:1].upper()}{miss.reason[1:]}")
+    if failed_start(miss.run) and miss.run.end is End.EXITED:
+        raise MissingTool(f"{miss.reason[:1].upper()}{miss.reason[1:]}")
     if miss.verdict is not Verdict.NO_BUG and (fault := source.fault()):
         raise InputError(fault)
     for missed in range(1, 1 if miss.reason else tries or _TRIES):

@@ -47,7 +47,8 @@ class Screen(Progress):
         self._console.print(printable(text))
 
     def step(self, step: Step, is_gain: bool) -> None:
-        line = f"{step.strategy:16}{step.ops:7,} ops {size(step.bytes):>10} {step.runs:6} runs {step.seconds:7.1f} s"
+        ops = counted(step.ops, "op") + " " * (step.ops == 1)
+        line = f"{step.strategy:16}{ops:>11} {size(step.bytes):>10} {step.runs:6} runs {step.seconds:7.1f} s"
         if self._live:
             self._spinner.update(text=Text(line))
         elif (is_gain and (step.ops, step.bytes) != self._logged[1:]) or step.seconds > self._logged[0] + _LOG_EVERY:

@@ -7,9 +7,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from oracles.failure import Failure
-from oracles.oracle import Outcome, Verdict, outside_fault
+from oracles.oracle import Outcome, Verdict, failed_start, outside_fault
 from oracles.process import End, Limits
-from oracles.runner import UNAVAILABLE, Shortcuts
+from oracles.runner import Shortcuts
 from oracles.spec import Bug, Tool
 from reducer import files, reproduce, subject
 from reducer.errors import InputError, UnknownDim
@@ -79,7 +79,7 @@ def _read(outcome: Outcome, source: Source, task: Check) -> Finding:
         if run.end is not End.EXITED:
             flag = "--timeout" if run.end is End.TIMED_OUT else "--memory-limit"
             return Finding("untested", f"{reason} {flag} raises the limit.", limits=limits)
-        if run.status in UNAVAILABLE or "No space left on device" in run.stderr:
+        if failed_start(run) or "No space left on device" in run.stderr:
             return Finding("lost", reason, is_lasting=False)
         return Finding("untested", reason, is_lasting=not outside_fault(run))
     # A file that the tool's own parser or verifier rejects is no bug of the tool's, unless the user says so.

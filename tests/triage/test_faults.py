@@ -9,7 +9,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from tests.support.tools import IREE_OPT, SAMPLES, script, wait_for
+from tests.support.tools import IREE_OPT, SAMPLES, reduce, script, wait_for
 from tests.support.zoos import LOWER, members, model, small_zoo, start_triage, triage
 
 
@@ -38,6 +38,20 @@ def test_a_bad_model_costs_only_its_own_row(work):
     wanted = {"cut.mlir": "cut short", "cut.onnx": "cut short", "empty.mlir": "empty", "self.onnx": "link loop", "nowhere.onnx": "not exist"}  # fmt: skip
     assert reasons.keys() == wanted.keys() and all(text in reasons[name] for name, text in wanted.items())
     assert "zoo/back is a link loop" in said
+
+
+def test_a_linker_that_can_not_start_is_no_bug(work, monkeypatch):
+    (linker := work / "my tools/iree-lld").parent.mkdir()
+    linker.symlink_to(Path(IREE_OPT).with_name("iree-lld"))
+    monkeypatch.setenv("IREE_LLVM_EMBEDDED_LINKER_PATH", str(linker))
+    model("zoo/fine.mlir", "Relu")
+    model("zoo/unknown.mlir", "Unknown")
+    summary, _ = triage("zoo", "--top", 0, status=1)
+    assert members(summary) == [["zoo/unknown.mlir"]]
+    assert [(row["model"], "has a space" in row["reason"]) for row in summary["no_verdict"]] == [
+        ("zoo/fine.mlir", True)
+    ]
+    assert "can't start its linker" in reduce("zoo/fine.mlir", status=2).stderr
 
 
 def test_time_outs_are_told_apart_by_their_repros(work):
