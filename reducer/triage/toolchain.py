@@ -52,7 +52,8 @@ def identify(bug: Bug, tool: Tool, is_onnx: bool) -> Toolchain:
     # A script hides the compiler, so the ones that it mentions are taken to be under test too.
     called = {found for file in {*programs, *named} for word in _mentions(env.cwd / file) if (found := env.find(word))}
     for program in sorted(called - programs):
-        versions = Command(f"'{program}'", env, None).versions() | versions
+        if is_compiler(program.name):  # and not the Python behind a wrapper, which counts by its packages
+            versions = Command(f"'{program}'", env, None).versions() | versions
     programs |= called
     packages = {name: version for program in sorted(programs) for name, version in _packages_beside(program)}
     stamps = sorted((file.name, _stamp(env.cwd / file)) for file in {*programs, *named})

@@ -21,6 +21,7 @@ def save(path, text, **options):
 def test_the_light_models_have_two_bugs(work):
     summary, _ = triage(LIGHT, "--with", "iree", "--file-only")
     assert [len(each) for each in members(summary)] == [5, 4]
+    assert summary["versions"].keys() == {"iree-compile", "onnx"}  # what a cluster's workers must match
     for group in summary["groups"]:
         assert len(onnx.load(work / "triage" / group["repro"]).graph.node) <= 4
 
