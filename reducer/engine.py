@@ -143,6 +143,8 @@ class Engine:
             self._missed.add(flight.candidate.key)
             self._spent.add(self._edit(strategy, flight.chunk))
             self._hooks.on_miss(flight.candidate, outcome)
+        elif outcome.failure:  # overtaken, but it ran to its end and met another bug
+            self._hooks.on_miss(flight.candidate, outcome)
 
     def _accept(self, candidate: Candidate, outcome: Outcome) -> None:
         assert outcome.failure

@@ -14,7 +14,7 @@ from oracles.failure import Failure
 from oracles.oracle import Oracle, Outcome, Verdict
 from oracles.predicate import Predicate
 from oracles.spec import Bug, Tool
-from reducer.engine import Engine
+from reducer.engine import Engine, Hooks
 from reducer.formats.evaluator import Evaluator
 from reducer.formats.mlir import MlirFormat
 from reducer.formats.onnx import OnnxFormat
@@ -93,6 +93,24 @@ def test_parallel_runs_never_prevent_a_reduction(case, jobs):
     text = Text.of("\n".join(f"line {n}" for n in range(count)))
     best, _ = reduced(TextFormat(), text, lambda t: needed <= {n for n, _ in t.lines}, jobs)
     assert {n for n, _ in best.program.lines} == needed
+
+
+def test_another_failure_counts_even_if_its_run_was_overtaken():
+    format, other, met, told = TextFormat(), Failure("error", "something else"), [], []
+
+    def trial(_, candidate, cancel):
+        lines = {n for n, _ in candidate.program.lines}
+        if 0 in lines:
+            return Outcome(Verdict.SAME_BUG, FAILURE)
+        if lines and cancel.wait(1):
+            met.append(candidate.key)
+            return Outcome(Verdict.OTHER_FAILURE, other)
+        return Outcome(Verdict.NO_BUG)
+
+    hooks = Hooks(on_miss=lambda candidate, outcome: outcome.failure and told.append(candidate.key))
+    Engine(format, format.candidate(Text.of("a\nb\nc\nd")), FAILURE, trial, jobs=3, hooks=hooks).run()
+    assert met
+    assert sorted(told) == sorted(met)
 
 
 def test_one_trigger_takes_two_runs_a_halving():
