@@ -6,6 +6,7 @@ import os
 import re
 import tempfile
 import threading
+import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from enum import Enum
@@ -43,6 +44,7 @@ class Outcome:
     failure: Failure | None = None  # set for SAME_BUG and OTHER_FAILURE
     run: Run = Run(0)  # noqa: RUF009
     reason: str = ""  # why a file could not be tested, or why a failure that matches does not count
+    beside: float = 0.0  # seconds of the reference or the controls that a SAME_BUG also had to wait for
 
     @property
     def shows_bug(self) -> bool:
@@ -131,9 +133,12 @@ class Oracle:
 
     def _check(self, job: Job) -> Outcome:
         outcome = self._compare(job) if self.bug.mismatch else self._observe(job)
-        if outcome.shows_bug and (reason := self._failed_control(job)):
+        if not outcome.shows_bug:
+            return outcome
+        started = time.monotonic()
+        if reason := self._failed_control(job):
             return replace(outcome, verdict=Verdict.COULD_NOT_TEST, failure=None, reason=reason)
-        return outcome
+        return replace(outcome, beside=max(outcome.beside, time.monotonic() - started))
 
     def _run(self, job: Job) -> Attempt:
         with self._lock:
@@ -214,7 +219,7 @@ class Oracle:
             return Outcome(Verdict.COULD_NOT_TEST, run=got.run, reason="the mismatch is faint, or not finite")
         if reason := mismatch.doubt(found, want, job, self._reference):
             return Outcome(Verdict.COULD_NOT_TEST, run=got.run, reason=reason)
-        return Outcome(Verdict.SAME_BUG, failure, got.run)
+        return Outcome(Verdict.SAME_BUG, failure, got.run, beside=want.run.seconds)
 
     def _failed_control(self, job: Job) -> str:
         if self.needs_working_reference and not self._reference(job).run.ok:

@@ -70,6 +70,7 @@ class Record:
         if self._digest[0] != best.key:
             self._digest = best.key, files.digest(output.out)
         finished = reduction.verified and not reduction.out_of_time
+        state = resume.state(reduction.oracle, reduction.missed, best.key, reduction.trials.limit)
         return {
             "input": str(self._file),
             "output": str(output.out),
@@ -87,5 +88,5 @@ class Record:
             "rate": reduction.rate,
             "caveat": format.caveat or None,
             "history": reduction.history,
-            "resume": None if finished else self._origin | resume.state(reduction.oracle, reduction.missed, best.key),
+            "resume": None if finished else self._origin | state,
         }

@@ -129,8 +129,8 @@ class Reduction:
             self._say_flaky()
             again = self._engine(engine.format, engine.best.program, pinned=True)
             return again is not None and self._search(again)
-        if self.trials.flakiness.is_flaky and not (is_last or engine.out_of_time):
-            self.missed.clear()  # a few of them were chance, and by now they are cheap to try again
+        if (self.trials.flakiness.is_flaky or self.trials.was_hasty) and not (is_last or engine.out_of_time):
+            self.missed.clear()  # some were chance or haste, and by now they are cheap to try again
             if again := self._engine(engine.format, engine.best.program, pinned=True):
                 return self._search(again, is_last=True)
         self.out_of_time = engine.out_of_time
@@ -166,7 +166,8 @@ class Reduction:
         """An engine that starts from `program`, if that shows the bug."""
         if not (start := format.candidate(program)):
             return None
-        if self._earlier and self._earlier.best_key == start.key and not pinned:
+        if self._earlier and self._earlier.best_key == start.key and self._earlier.limit and not pinned:
+            self.trials.allow(self._earlier.limit)
             outcome = Outcome(Verdict.SAME_BUG, self._earlier.failure)
         else:
             outcome = self.trials.run_in_full(format, start, self.trials.shortcuts)

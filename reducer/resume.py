@@ -26,15 +26,17 @@ class Earlier:
     missed: set[str]
     best_key: str  # of what it last wrote to OUT, which failed as below
     failure: Failure
+    limit: float  # the seconds that a candidate got, or 0 if the report does not say
 
 
-def state(oracle: Oracle, missed: set[str], best_key: str) -> dict[str, Any]:
+def state(oracle: Oracle, missed: set[str], best_key: str, limit: float) -> dict[str, Any]:
     assert oracle.pin
     return {
         "pin": asdict(oracle.pin),
         "needs_working_reference": oracle.needs_working_reference,
         "best": best_key,
         "missed": list(missed),
+        "limit": limit,
     }
 
 
@@ -50,8 +52,9 @@ def earlier(output: Output) -> Earlier | None:
         return None
     try:
         pin, failure = Failure.from_json(kept["pin"]), Failure.from_json(stored["failure"])
-        return Earlier(stored, pin, kept["needs_working_reference"], set(kept["missed"]), kept["best"], failure)
-    except (KeyError, TypeError):
+        missed, limit = set(kept["missed"]), float(kept.get("limit", 0))
+        return Earlier(stored, pin, kept["needs_working_reference"], missed, kept["best"], failure, limit)
+    except (KeyError, TypeError, ValueError):
         raise InputError(f"{output.report} is damaged. Drop --resume to start afresh.") from None
 
 

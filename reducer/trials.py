@@ -1,7 +1,9 @@
 """Tries one candidate: validity first, then the tool, under limits and shortcuts that fit this bug."""
 
+import math
 import statistics
 import threading
+import time
 from collections import deque
 from dataclasses import replace
 
@@ -21,8 +23,9 @@ class Trials:
         self.oracle, self._timeout = oracle, timeout
         self._memory, self._jobs = memory, jobs
         self.shortcuts = Shortcuts(direct=True)
-        self._failing: deque[float] = deque([0.0], 4)  # seconds of the last runs with the bug
-        self._passing: deque[float] = deque(maxlen=16)  # and without it
+        self._allowances: deque[float] = deque([0.0], 4)  # the limits that the last runs with the bug call for
+        self._passing: deque[float] = deque(maxlen=16)  # seconds of the last runs without it
+        self._cut_at = math.inf  # the limit that last cut a candidate short
         self._wait_in_full = False
         self.flakiness = Flakiness()
 
@@ -31,21 +34,36 @@ class Trials:
         """The limits of a run that has the machine to itself, and whose answer we need."""
         return Limits(self._timeout or FIRST_RUN_SECONDS, self._memory or default_memory())
 
+    @property
+    def limit(self) -> float:
+        """Seconds for each run of a candidate."""
+        usual = statistics.median(tuple(self._passing) or [0])
+        return self._timeout or max(_SHORTEST_LIMIT, *tuple(self._allowances), 4 * usual)
+
+    @property
+    def was_hasty(self) -> bool:
+        """Whether candidates were cut short by a limit that has since proved far too low."""
+        return self.limit > 4 * self._cut_at
+
+    def allow(self, seconds: float) -> None:
+        self._allowances.append(seconds)
+
     def saw(self, outcome: Outcome) -> Outcome:
-        if outcome.run.end is End.EXITED:
-            if outcome.shows_bug:
-                self._failing.append(outcome.run.seconds)
-            elif outcome.verdict is Verdict.NO_BUG:
-                self._passing.append(outcome.run.seconds)
+        seconds = outcome.run.seconds if outcome.run.end is End.EXITED else 0
+        if outcome.shows_bug:
+            # A run that passes can take many times as long as one that fails early. A mismatch, a reference and
+            # a control run to the end, and need only room for sharing the machine.
+            room = min(20, 4 + 2 * self._jobs)
+            self.allow(max((room if self.oracle.bug.mismatch else 20) * seconds, room * outcome.beside))
+        elif outcome.verdict is Verdict.NO_BUG and outcome.run.end is End.EXITED:
+            self._passing.append(seconds)
         return outcome
 
     def drop_shortcuts(self) -> None:
         self.shortcuts, self._wait_in_full = Shortcuts(), True
 
     def run(self, format: Format, candidate: Candidate, cancel: threading.Event | None = None) -> Outcome:
-        # A run that passes can take many times as long as one that fails early.
-        usual = statistics.median(tuple(self._passing) or [0])
-        seconds = self._timeout or max(_SHORTEST_LIMIT, 20 * max(tuple(self._failing)), 4 * usual)
+        seconds = self.limit
         memory = self._memory or default_memory() // min(self._jobs, 4)
         with scratch(format.suffix) as file:
             inputs, is_fresh = candidate.save(file), True
@@ -61,8 +79,10 @@ class Trials:
                     return Outcome(Verdict.COULD_NOT_TEST, reason="the candidate was overtaken")
                 if not is_fresh:  # the tool may have written to it
                     candidate.save(file)
-                is_fresh = False
+                is_fresh, started = False, time.monotonic()
                 outcome = self.oracle.check(file, inputs, Limits(seconds, memory, cancel), self._shortcuts())
+                if outcome.verdict is Verdict.COULD_NOT_TEST and time.monotonic() - started >= seconds:
+                    self._cut_at = seconds
                 if outcome.shows_bug and outcome.failure and not format.confirms(candidate, outcome.failure):
                     return replace(outcome, verdict=Verdict.OTHER_FAILURE, reason="it blames another op")
                 return self.saw(outcome)
@@ -84,7 +104,9 @@ class Trials:
         def attempt() -> Outcome:
             return self.oracle.widened(self.run_once(format, best, self._shortcuts()))
 
-        if self.flakiness.is_flaky or all(attempt().shows_bug for _ in range(1 if max(self._failing) > 1 else 2)):
+        if self.flakiness.is_flaky:
+            return True
+        if (first := attempt()).shows_bug and (first.run.seconds > 1 or attempt().shows_bug):
             return True
         self.flakiness.measure(attempt, missed=1)
         return False

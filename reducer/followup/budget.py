@@ -28,7 +28,7 @@ class Budget:
     def limits(self, cancel: threading.Event | None = None) -> Limits:
         """For one run. With other flags a tool may never end, so only a multiple of the known run is waited for."""
         outcome, patient = self.reduction.outcome, self.reduction.trials.patient
-        seconds = self.settings.timeout or max(30.0, 20 * outcome.run.seconds if outcome else 0)
+        seconds = self.settings.timeout or max(30.0, 20 * max(outcome.run.seconds, outcome.beside) if outcome else 0)
         return replace(patient, seconds=min(seconds, self.deadline - time.monotonic()), cancel=cancel)
 
     def require_time(self) -> None:
