@@ -79,11 +79,11 @@ def remove(entry: Entry) -> bool:
     try:
         with _locked(entry.path, fcntl.LOCK_EX | fcntl.LOCK_NB):
             # Renamed first, so that a removal that is cut short leaves nothing that looks whole.
-            doomed = entry.path.with_name(f"removed-{entry.path.name.removeprefix('removed-')}")
-            if doomed != entry.path:
-                shutil.rmtree(doomed, ignore_errors=True)
+            renamed = entry.path.with_name(f"removed-{entry.path.name.removeprefix('removed-')}")
+            if renamed != entry.path:
+                shutil.rmtree(renamed, ignore_errors=True)
             with contextlib.suppress(FileNotFoundError):
-                shutil.rmtree(entry.path.rename(doomed), ignore_errors=True)
+                shutil.rmtree(entry.path.rename(renamed), ignore_errors=True)
     except BlockingIOError:
         return False
     return True

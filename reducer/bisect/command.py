@@ -1,23 +1,18 @@
 """The commands `bisect`, `bisect-check` and `cache`."""
 
 import contextlib
-import os
 import shlex
 import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import asdict
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
 from reducer.errors import InputError, NotReproduced
 from reducer.options import takes_bug_and_tool
-
-if TYPE_CHECKING:
-    from reducer.bisect.question import Question
-    from reducer.bisect.result import Result
 
 ABORT_GIT_BISECT = 128  # git takes any lower status for a verdict
 
@@ -53,35 +48,25 @@ def bisect(
     timeout: Timeout = 600,
 ) -> None:
     """Find the commit or release that brought a bug, or fixed it."""
-    from reducer.bisect import session, sources, text
-    from reducer.bisect.question import pose
+    from reducer.bisect import session, text
+    from reducer.bisect.job import Job, Scope
+    from reducer.bisect.question import build_question
+    from reducer.bisect.releases.index_settings import without_secrets
     from reducer.bisect.result import Result
 
-    old, new = session.ends_of(span)
-    scope = session.Scope(repo, build, package, find_links or (), probes)
-    question = pose(file, bug, tool, report, inputs, timeout)
-    if json:
-        _require_writable(json, question)
-    again = sources.without_secrets(shlex.join(["reducer", *sys.argv[1:]]))
-    result = Result(old, new, package, str(repo) if repo else None, again)
+    again = without_secrets(shlex.join(["reducer", *sys.argv[1:]]))
+    result = Result(*session.ends_of(span), package, str(repo) if repo else None, again)
+    job = Job(Scope(repo, build, package, find_links or (), probes), result, partial(print, file=sys.stderr))
     try:
-        session.bisect(question, scope, result)
+        session.bisect(build_question(file, bug, tool, report, inputs, timeout), job, json)
     except KeyboardInterrupt:
-        result.stopped = "The search was interrupted."
-        _save(result, question, json, finished=False)
-        print(f"\nInterrupted. The verdicts so far are kept. To go on: {again}", file=sys.stderr)
+        job.progress(f"\nInterrupted. The verdicts so far are kept. To go on: {again}")
         raise
-    except (InputError, NotReproduced) as error:
-        result.stopped = str(error)
+    except (InputError, NotReproduced):
         if result.changes:
             print(f"\n{text.render(result)}\n", flush=True)
-        if result.tested:
-            _save(result, question, json, finished=bool(result.changes))
         raise
-    try:
-        print("\n" + "\n\n".join(filter(None, (result.stopped, text.render(result)))), flush=True)
-    finally:  # the output may go to a pipe that has closed
-        _save(result, question, json, finished=True)
+    print("\n" + "\n\n".join(filter(None, (result.stopped, text.render(result)))), flush=True)
     if not result.is_answered:
         raise typer.Exit(1)
 
@@ -101,10 +86,10 @@ def bisect_check(
     timeout: Timeout = 600,
 ) -> None:
     """Judge the current checkout for `git bisect run`: exit 0 if good, 1 if bad, 125 to skip."""
-    from reducer.bisect.predicate import judge
-    from reducer.bisect.question import pose
+    from reducer.bisect.commits.check import judge
+    from reducer.bisect.question import build_question
 
-    status, reason = judge(pose(file, bug, tool, report, inputs, timeout), build, runs, good_if or ())
+    status, reason = judge(build_question(file, bug, tool, report, inputs, timeout), build, runs, good_if or ())
     print(reason)
     raise typer.Exit(status)
 
@@ -119,10 +104,10 @@ def cache(
     total = 0
     for entry in (entry for kind in store.KINDS for entry in store.entries(kind)):
         size = entry.size
-        fate = ("  removed" if store.remove(entry) else "  in use, kept") if clear else ""
-        total += size * (fate != "  removed")
+        note = ("  removed" if store.remove(entry) else "  in use, kept") if clear else ""
+        total += 0 if note == "  removed" else size
         day = time.strftime("%Y-%m-%d", time.localtime(entry.used))
-        print(f"{size / 1e6:10.1f} MB  {day}  {entry.path.relative_to(store.root())}{fate}")
+        print(f"{size / 1e6:10.1f} MB  {day}  {entry.path.relative_to(store.root())}{note}")
     print(f"{total / 1e6:10.1f} MB  in all")
 
 
@@ -138,30 +123,3 @@ def usage_errors_abort_git(words: Sequence[str]) -> Iterator[None]:
         if stop.code == 2 and list(words[:1]) == ["bisect-check"]:
             raise SystemExit(ABORT_GIT_BISECT) from None
         raise
-
-
-def _require_writable(path: Path, question: "Question") -> None:
-    """Checked first: a search may take hours."""
-    if path.exists() and any(path.samefile(read) for read in (question.file, question.inputs) if read):
-        raise InputError(f"--json {path} would overwrite an input. Choose another name.")
-    if path.is_dir() or not os.access(path if path.exists() else path.absolute().parent, os.W_OK):
-        raise InputError(f"Can't write --json {path}. Name a file in a folder that exists and is writable.")
-
-
-def _save(result: "Result", question: "Question", json: Path | None, finished: bool) -> None:
-    """A search that did not finish leaves the reduction's report, and any earlier result there, alone."""
-    from reducer import report
-    from reducer.bisect.question import is_report
-
-    asked = {"bug": asdict(question.bug), "tool": asdict(question.tool)}
-    fields = result.fields()
-    fields["bisection"] |= asked
-    earlier = question.report or (json if json and is_report(json) else None)
-    whole = (report.read(earlier) if earlier else asked) | fields
-    if json:
-        report.write(json, whole)
-    if question.report and finished:
-        try:
-            report.write(question.report, whole)
-        except InputError as error:
-            print(f"warning: {error} --json names another place for the result.", file=sys.stderr)

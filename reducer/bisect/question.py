@@ -9,12 +9,14 @@ from oracles.oracle import Oracle, Outcome
 from oracles.process import End, Limits
 from oracles.spec import Bug, Tool
 from reducer import copies, files, report, subject
-from reducer.bisect.evidence import Goal, Sample
+from reducer.bisect.search.evidence import Goal, Sample
 from reducer.errors import InputError
 
 
 @dataclass(frozen=True)
 class Question:
+    """What is asked of every version."""
+
     file: Path
     bug: Bug
     tool: Tool
@@ -46,8 +48,8 @@ class Question:
         return self if named else replace(self, tool=replace(self.tool, builtin=builtin))
 
 
-class Asker:
-    """Puts a question to one oracle after another, with the same data."""
+class ReproRunner:
+    """Runs the repro under one oracle after another, with the same data."""
 
     def __init__(self, question: Question, work: Path) -> None:
         self._question, self._work = question, work
@@ -58,7 +60,7 @@ class Asker:
         """As tools take it, once one has been asked."""
         return self._prepared[0] if self._prepared else self._question.file
 
-    def ask(self, oracle: Oracle) -> Outcome:
+    def run(self, oracle: Oracle) -> Outcome:
         question = self._question
         if self._prepared is None:
             self._prepared = question.file, question.inputs
@@ -78,13 +80,15 @@ def signature_of(failure: Failure) -> str:
 
 def sample_of(outcome: Outcome) -> Sample:
     if (failure := outcome.failure) is None:
-        advice = " (--timeout sets the limit)" * (outcome.run.end is End.TIMED_OUT)
+        advice = " (--timeout sets the limit)" if outcome.run.end is End.TIMED_OUT else ""
         return Sample(outcome.verdict, text=outcome.reason + advice)
     names = [failure.op, failure.source, *(frame.name for frame in failure.frames[:6])]
     return Sample(outcome.verdict, signature_of(failure), failure.summary, tuple(filter(None, names)))
 
 
-def pose(file: Path, bug: Bug, tool: Tool, named: Path | None, inputs: Path | None, seconds: float) -> Question:
+def build_question(
+    file: Path, bug: Bug, tool: Tool, named: Path | None, inputs: Path | None, seconds: float
+) -> Question:
     """What the command line leaves out comes from the report, `named` or beside the file."""
     files.require_readable(file)
     if not 0 < seconds < float("inf"):
@@ -96,10 +100,10 @@ def pose(file: Path, bug: Bug, tool: Tool, named: Path | None, inputs: Path | No
     bug, tool = subject.with_placeholders(bug, tool, file)
     tool_is_stored = bool(stored) and not tool.is_named and bug.test is None
     if tool_is_stored:
-        tool = replace(report.tool_of(stored), **_given(tool))
+        tool = replace(report.tool_of(stored), **_set_fields(tool))
     failure = None
     if bug.is_unnamed and stored and not (tool.is_named and report.bug_of(stored).test):
-        bug, failure = replace(report.bug_of(stored), **_given(bug)), report.failure_of(stored)
+        bug, failure = replace(report.bug_of(stored), **_set_fields(bug)), report.failure_of(stored)
     if inputs is None:
         kept = source.parent / str(stored["inputs"]) if stored.get("inputs") else None
         inputs = next((each for each in (kept, files.inputs_of(file)) if each and each.exists()), kept)
@@ -122,7 +126,7 @@ def is_report(path: Path) -> bool:
     return b'"format"' in head and (b'"bug"' in head or ".reduced" in path.name)
 
 
-def _given(spec: Bug | Tool) -> dict[str, Any]:
+def _set_fields(spec: Bug | Tool) -> dict[str, Any]:
     blank = type(spec)()
     values = {field.name: getattr(spec, field.name) for field in fields(spec)}
     return {name: value for name, value in values.items() if value != getattr(blank, name)}

@@ -21,6 +21,8 @@ class Version:
 
 @dataclass(frozen=True)
 class Submodule:
+    """A submodule that the culprit moves, and what was found inside it."""
+
     path: str
     old: str
     new: str
@@ -44,9 +46,15 @@ class Change:
     merge: Version | None = None  # the one that brought the culprit
     submodules: tuple[Submodule, ...] = ()
 
+    @property
+    def after(self) -> Version:
+        return self.culprit or self.candidates[-1]
+
 
 @dataclass(frozen=True)
 class Suspect:
+    """A commit that may be the culprit, going by its message and diff."""
+
     commit: Version
     reasons: tuple[str, ...]
     verdict: str = "untested"
@@ -93,17 +101,18 @@ class Result:
         if self.appears:
             # A revert says that the project took it for a breakage.
             broken = replace(self.appears, only_changed=False) if self.reverted_by else self.appears
-            parts.append(_told("broken", broken))
+            parts.append(_summarize("broken", broken))
         elif self.reverts_of:
             parts.append(f"the bug was not seen; untested suspect {self.reverts_of.short}")
         if self.reverted_by:
             parts.append(f"reverted by {self.reverted_by.short}")
         if self.goes and not (self.reverted_by and self.goes.culprit == self.reverted_by):
-            parts.append(_told("fixed", self.goes))
+            parts.append(_summarize("fixed", self.goes))
         if self.relanded_by:
             parts.append(f"relanded by {self.relanded_by.short}")
-        masked = self.appears and self.appears.failure_before and parts[0].startswith("broken")
-        return ", ".join(parts) + "; before that, it failed in another way" * bool(masked) or self.stopped
+        if self.appears and self.appears.failure_before and parts[0].startswith("broken"):
+            parts[-1] += "; before that, it failed in another way"
+        return ", ".join(parts) or self.stopped
 
     def fields(self) -> dict[str, Any]:
         fixed = self.goes if self.goes and not self.goes.only_changed else None
@@ -125,7 +134,7 @@ def _id(version: Version | Change | None) -> str | None:
     return version.id if isinstance(version, Version) else None
 
 
-def _told(verb: str, change: Change) -> str:
+def _summarize(verb: str, change: Change) -> str:
     lead = f"{verb} {'by' if change.before.author else 'in'}"
     if change.only_changed:
         lead = "the failure changed in"

@@ -1,33 +1,20 @@
-"""One run of `reducer bisect`: releases, commits, or the one and then the other."""
+"""One bisection, from its arguments to its report: releases, commits, or the one and then the other."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+import contextlib
+import os
+from dataclasses import asdict
 from pathlib import Path
 
-from reducer.bisect import cache, packages, releases
-from reducer.bisect.question import Question
-from reducer.bisect.release_bench import ReleaseBench
-from reducer.bisect.result import Result
-from reducer.errors import InputError
+from reducer import report
+from reducer.bisect import cache
+from reducer.bisect.job import Job
+from reducer.bisect.question import Question, is_report
+from reducer.bisect.releases.tester import ReleaseTester
+from reducer.bisect.search import findings
+from reducer.bisect.search.algorithm import Plan, Search
+from reducer.errors import InputError, NotReproduced
 
-
-@dataclass(frozen=True)
-class Scope:
-    repo: Path | None = None
-    build: str | None = None
-    package: str | None = None
-    find_links: Sequence[str] = ()
-    probes: int | None = None
-
-    def __post_init__(self) -> None:
-        if self.repo is None and self.package is None:
-            raise InputError("Say what to search: commits with --repo PATH, or releases with --package NAME.")
-        if self.build is not None and self.repo is None:
-            raise InputError("--build needs --repo PATH.")
-        if self.find_links and self.package is None:
-            raise InputError("--find-links needs --package NAME.")
-        if self.probes is not None and self.probes < 0:
-            raise InputError("--probes takes a number that is not negative.")
+RELEASE_PROBES = 32
 
 
 def ends_of(span: str) -> tuple[str, str]:
@@ -37,37 +24,83 @@ def ends_of(span: str) -> tuple[str, str]:
     return old, new
 
 
-def bisect(question: Question, scope: Scope, result: Result) -> None:
+def bisect(question: Question, job: Job, json: Path | None) -> None:
+    """Fills in `job.result` and saves it, also as far as it got when an error or Ctrl-C ends the search."""
+    result = job.result
+    if json:
+        _require_writable(json, question)
     cache.bound()
-    if scope.repo is None:
-        assert scope.package
-        with _release_bench(question, scope.package, scope, result) as bench:
-            releases.search_releases(bench, scope.probes, result)
-        return
+    try:
+        if job.scope.repo:
+            _search_repository(question, job.scope.repo, job)
+        else:
+            with contextlib.ExitStack() as resources:
+                _search_releases(question, job, resources)
+    except KeyboardInterrupt:
+        result.stopped = "The search was interrupted."
+        _save(question, job, json, finished=False)
+        raise
+    except (InputError, NotReproduced) as error:
+        result.stopped = str(error)
+        if result.tested:
+            _save(question, job, json, finished=bool(result.changes))
+        raise
+    _save(question, job, json, finished=True)
+
+
+def _search_releases(question: Question, job: Job, resources: contextlib.ExitStack) -> tuple[Search, ReleaseTester]:
+    assert job.scope.package
+    result, tester = job.result, ReleaseTester(question, job.scope.package, job, resources)
+    plan = Plan(RELEASE_PROBES if job.scope.probes is None else job.scope.probes)
+    search = Search(list(tester.releases), tester, tester.question.goal, plan, tester.untestable)
+    job.progress(f"{len(tester.releases)} releases of {tester.package} to search.")
+    with findings.recording(search, tester, result):
+        result.appears, result.goes = findings.conclude(search, search.find(), tester, result, findings.change_at)
+    return search, tester
+
+
+def _search_repository(question: Question, repo: Path, job: Job) -> None:
     # Imported only here, so that releases can be searched on a machine without git.
-    from reducer.bisect import commits, handover
-    from reducer.bisect.history import History, git
+    from reducer.bisect.commits import from_releases
+    from reducer.bisect.commits.search import search_range
+    from reducer.bisect.history.repository import History, git
 
     try:
-        history = History(scope.repo)
-        result.repo = history.home or result.repo
-        if scope.package is None:
-            commits.search_range(question, history, scope.build, scope.probes, result)
+        history = History(repo)
+        job.result.repo = history.home or job.result.repo
+        if job.scope.package is None:
+            search_range(question, history, job)
             return
-        with _release_bench(question, scope.package, scope, result) as bench:
-            searched = releases.search_releases(bench, scope.probes, result)
-            spans = handover.spans(searched, history, result, every=scope.build is not None)
-        if scope.build is None:
-            handover.explain_suspects(result)
+        with contextlib.ExitStack() as resources:
+            search, tester = _search_releases(question, job, resources)
+            spans = from_releases.spans(search, tester, history, job)
+        if job.scope.build is None:
+            from_releases.explain_suspects(job.result)
         else:
-            handover.search_spans(searched, spans, history, scope.build, scope.probes, result)
+            from_releases.search_spans(tester.question, search.evidence.goal, spans, history, job)
     except git.GitCommandError as error:
-        raise InputError(f"git failed in {scope.repo}: {' '.join(str(error.stderr).split())}") from None
+        raise InputError(f"git failed in {repo}: {' '.join(str(error.stderr).split())}") from None
 
 
-def _release_bench(question: Question, package: str, scope: Scope, result: Result) -> ReleaseBench:
-    if builtin := packages.builtin_for(package):
-        question = question.with_builtin(builtin)
-    elif not question.tool.is_named and question.bug.test is None:
-        raise InputError(f"No built-in tool tests {package}. Give a command after --, such as: -- python run.py {{}}")
-    return releases.bench_for(question, package, result, scope.find_links)
+def _require_writable(path: Path, question: Question) -> None:
+    """Checked first: a search may take hours."""
+    if path.exists() and any(path.samefile(read) for read in (question.file, question.inputs) if read):
+        raise InputError(f"--json {path} would overwrite an input. Choose another name.")
+    if path.is_dir() or not os.access(path if path.exists() else path.absolute().parent, os.W_OK):
+        raise InputError(f"Can't write --json {path}. Name a file in a folder that exists and is writable.")
+
+
+def _save(question: Question, job: Job, json: Path | None, finished: bool) -> None:
+    """A search that did not finish leaves the reduction's report, and any earlier result there, alone."""
+    asked = {"bug": asdict(question.bug), "tool": asdict(question.tool)}
+    fields = job.result.fields()
+    fields["bisection"] |= asked
+    earlier = question.report or (json if json and is_report(json) else None)
+    whole = (report.read(earlier) if earlier else asked) | fields
+    if json:
+        report.write(json, whole)
+    if question.report and finished:
+        try:
+            report.write(question.report, whole)
+        except InputError as error:
+            job.progress(f"warning: {error} --json names another place for the result.")

@@ -18,7 +18,7 @@ def render(result: Result) -> str:
         _suspects(result),
         iter(result.notes),
         iter([_sentence(result.summary)] if result.summary != result.stopped else []),
-        iter([f"Build logs: {result.logs}"] * bool(result.logs) + [f"To run this again: {result.command}"]),
+        filter(None, (result.logs and f"Build logs: {result.logs}", f"To run this again: {result.command}")),
     ]
     return "\n\n".join(filter(None, map("\n".join, blocks)))
 
@@ -71,7 +71,7 @@ def _suspects(result: Result) -> Iterator[str]:
     if not result.suspects or any(change.culprit and change.culprit.author for change in result.changes):
         return
     untested = all(suspect.verdict == "untested" for suspect in result.suspects)
-    yield f"Suspects{', untested,' * untested} among {result.suspects_among}, likeliest first:"
+    yield f"Suspects{', untested,' if untested else ''} among {result.suspects_among}, likeliest first:"
     for place, suspect in enumerate(result.suspects[:SHOWN], 1):
         yield f"{place:3}. {_line(suspect.commit)}" + ("" if untested else f" [{suspect.verdict}]")
         yield from (f"       {reason}" for reason in suspect.reasons)

@@ -4,10 +4,10 @@ import pytest
 
 from oracles.oracle import Oracle
 from oracles.spec import Bug, Tool
-from reducer.bisect import clues, reverts, suspects
-from reducer.bisect.history import History, home_page
+from reducer.bisect.history import clues, reverts, suspects
+from reducer.bisect.history.repository import History, home_page
+from reducer.bisect.history.reverts import Reverts
 from reducer.bisect.question import Question
-from reducer.bisect.reverts import Fate
 
 LINES = "".join(f"line {n}\n" for n in range(10))
 
@@ -41,24 +41,24 @@ def test_a_line_follows_first_parents_unless_old_is_on_a_branch(repo):
 def test_reverts_by_message(repo, message, counts):
     culprit = repo.commit("Lower it (#12)", code=LINES)
     later = repo.commit(message.format(hash=culprit))
-    assert reverts.fate(History(repo.path), culprit, culprit) == Fate(later if counts else None)
+    assert reverts.find_revert(History(repo.path), culprit, culprit) == Reverts(later if counts else None)
 
 
 def test_reverts_and_relands_by_patch(repo):
     culprit = repo.commit("Lower it", code=LINES)
     repo.commit("Rename", code=None, renamed=LINES)
     repo.commit("Rename back", code=LINES, renamed=None)
-    assert reverts.fate(History(repo.path), culprit, culprit) == Fate()
+    assert reverts.find_revert(History(repo.path), culprit, culprit) == Reverts()
     revert = repo.commit("Green the build", code=None)
     reland = repo.commit("Second try", code=LINES + "a guard\n")
-    assert reverts.fate(History(repo.path), culprit, culprit) == Fate(revert, reland)
+    assert reverts.find_revert(History(repo.path), culprit, culprit) == Reverts(revert, reland)
 
 
 def test_a_revert_that_never_landed_does_not_count(repo):
     culprit = repo.commit("Lower it", code=LINES)
     repo.git("checkout", "-qb", "proposal")
     repo.git("revert", "--no-edit", culprit)
-    assert reverts.fate(History(repo.path), culprit, culprit) == Fate()
+    assert reverts.find_revert(History(repo.path), culprit, culprit) == Reverts()
 
 
 def test_suspects_name_ops_in_cpp_passes_and_the_errors_text(repo, repro):
@@ -101,7 +101,7 @@ func.func @f(%x: !torch.vtensor<[?],f32>) -> !torch.vtensor<[?],f32> attributes 
 }""")
     question = Question(file, Bug(), Tool(shell="iree-compile {} --compile-to=input | cat"))
     with Oracle(question.bug, question.tool) as oracle:
-        labels = [clue.label for clue in clues.gather(question, [], [], clues.lowering(question, oracle))]
+        labels = [clue.label for clue in clues.gather(question, [], [], clues.ir_dumps(question, oracle))]
     assert "onnx.NoSuchOp, an op of the repro" in labels
     assert any(label.startswith("the failing pass ") for label in labels)
     assert any(label.startswith("torch.aten.") and label.endswith("is lowered") for label in labels)

@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 
 from oracles.spec import Bug, Tool
-from reducer.bisect import packages, sources
-from reducer.bisect.environments import Environments
+from reducer.bisect.releases import index_settings, packages
+from reducer.bisect.releases.environments import Environments
 from reducer.errors import InputError
 
 
@@ -45,7 +45,13 @@ def index(wheel, monkeypatch):
 def publish(index, package: str, dates: dict[str, str], **more) -> None:
     names = {version: f"{package.replace('-', '_')}-{version}-py3-none-any.whl" for version in dates}
     files = [
-        {"filename": name, "url": name, "hashes": {}, "upload-time": dates[version], **more.get(version, {})}
+        {
+            "filename": name,
+            "url": name,
+            "hashes": {},
+            "upload-time": f"{dates[version]}T00:00:00Z" if dates[version] else None,
+            **more.get(version, {}),
+        }
         for version, name in names.items()
     ]
     index[f"/simple/{package}/"] = json.dumps({"files": files}).encode()
@@ -55,7 +61,7 @@ def test_uv_installs_from_the_index_that_only_pip_was_told_of(index, wheel):
     file = wheel("1.0")
     index["/simple/toycc/"] = f'<a href="../../{file.name}">{file.name}</a>'.encode()
     index[f"/{file.name}"] = file.read_bytes()
-    where = sources.configured()
+    where = index_settings.configured()
     (release,) = packages.history("toycc", where)
     with Environments(where, lambda _: ["toycc==1.0"]).using(release) as installed:
         assert (installed.programs, installed.modules) == ({"toycc"}, ["toycc"])
@@ -66,7 +72,7 @@ def test_irees_rename_schemes_and_companions(index):
     publish(index, "iree-runtime", {"20240410.859": ""})
     publish(index, "iree-base-compiler", {"3.10.0": "", "2.9.0": "", "3.7.1": ""})
     publish(index, "iree-base-runtime", {"3.10.0": "", "3.7.0": ""})
-    where = sources.configured()
+    where = index_settings.configured()
     line = packages.between("IREE_compiler", "20240410.859", "3.10", where)
     assert [release.name for release in line] == ["20240410.859", "20241104.1068", "2.9.0", "3.7.1", "3.10.0"]
     runtimes = packages.counterparts("iree-compiler", where)
@@ -81,7 +87,7 @@ def test_backports_keep_their_place_and_withdrawn_releases_are_left_out(index):
     dates = {"2023.1": "2023-01-01", "1.0": "2024-01-01", "1.0.1": "2024-09-01", "1.1": "2024-02-01"}
     dates |= {"1.2": "2024-03-01", "1.3": "2024-04-01", "2.0rc1": "2024-05-01", "2.0": "2024-06-01"}
     publish(index, "toycc", dates, **{"1.2": {"yanked": "broken"}, "1.3": {"requires-python": ">=4"}})
-    line = packages.between("toycc", "2023.1", "2.0", sources.configured())
+    line = packages.between("toycc", "2023.1", "2.0", index_settings.configured())
     assert [release.name for release in line] == ["2023.1", "1.0", "1.0.1", "1.1", "1.3", "2.0"]
     assert [release.name for release in line if release.wheel is None] == ["1.3"]
 
@@ -91,7 +97,7 @@ def test_an_unreachable_index_is_named_without_its_password(index, monkeypatch):
         closed.bind(("127.0.0.1", 0))
         monkeypatch.setenv("PIP_INDEX_URL", f"http://user:secret@127.0.0.1:{closed.getsockname()[1]}/simple")
         with pytest.raises(InputError, match=r"Can't reach the index at http://127\.0\.0\.1:"):
-            packages.history("toycc", sources.configured())
+            packages.history("toycc", index_settings.configured())
 
 
 def test_settings_files(wheel, monkeypatch):
@@ -101,12 +107,12 @@ def test_settings_files(wheel, monkeypatch):
         "[install]\r\nextra-index-url =\r\n  http://b.invalid\r\n  http://c.invalid\r\n"
     )
     monkeypatch.setenv("PIP_CONFIG_FILE", "pip.conf")
-    found = sources.configured()
+    found = index_settings.configured()
     assert found.indexes == ("http://b.invalid", "http://c.invalid", "http://a.invalid/%41")
     assert not found.first_only and not any("missing" in link for link in found.links)
     Path("uv.toml").write_text(
         '[[index]]\nurl = "http://d.invalid"\n[[index]]\nurl = "http://e.invalid"\ndefault = true'
     )
     monkeypatch.setenv("UV_CONFIG_FILE", "uv.toml")
-    found = sources.configured()
+    found = index_settings.configured()
     assert (found.indexes[0], found.indexes[-1], found.first_only) == ("http://d.invalid", "http://e.invalid", True)

@@ -12,7 +12,7 @@ from oracles.failure import Failure
 from oracles.stack import Frame
 from reducer.bisect import cache
 from reducer.bisect.question import signature_of
-from reducer.bisect.verdicts import Verdicts
+from reducer.bisect.search.verdicts import Verdicts
 
 BOOM = "error: boom"
 

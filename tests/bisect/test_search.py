@@ -13,10 +13,10 @@ from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 from oracles.oracle import Verdict
-from reducer.bisect.descent import into_merges
-from reducer.bisect.evidence import Goal, Sample, clean_runs_needed
-from reducer.bisect.history import History
-from reducer.bisect.search import Edge, Finding, Plan, Search
+from reducer.bisect.commits.descent import into_merges
+from reducer.bisect.history.repository import History
+from reducer.bisect.search.algorithm import Boundary, Finding, Plan, Search
+from reducer.bisect.search.evidence import Goal, Sample, clean_runs_needed
 from reducer.errors import NotReproduced
 
 BUG = Sample(Verdict.SAME_BUG, "bug", "bug")
@@ -50,7 +50,7 @@ class Simulated:
     def begin(self, step):
         pass
 
-    def end(self, step, reading):
+    def end(self, step, evidence):
         pass
 
 
@@ -58,8 +58,8 @@ def find(n: int, bench: Simulated, goal: Goal = Goal(), probes: int = 99, **plan
     return Search([str(i) for i in range(n + 1)], bench, goal, Plan(probes, **plan)).find()
 
 
-def at(position: int) -> Edge:
-    return Edge(str(position - 1), (str(position),))
+def at(position: int) -> Boundary:
+    return Boundary(str(position - 1), (str(position),))
 
 
 @laws
@@ -67,7 +67,7 @@ def at(position: int) -> Edge:
 def test_a_clean_range_takes_few_builds(n, data, regression, good):
     culprit = data.draw(st.integers(1, n))
     bench = Simulated(lambda v: BUG if (v >= culprit) == regression else good)
-    found = find(n, bench, costly=True)
+    found = find(n, bench, builds=True)
     assert found == (Finding(appears=at(culprit)) if regression else Finding(goes=at(culprit)))
     assert len(bench.builds) <= math.log2(n) + 3
     assert min(bench.runs.count(culprit), bench.runs.count(culprit - 1)) >= 3
@@ -75,7 +75,7 @@ def test_a_clean_range_takes_few_builds(n, data, regression, good):
 
 @laws
 @given(st.integers(2, 40), st.data(), st.sampled_from([1, 0.7, 0.3]), st.sampled_from([0, 0.4]), st.booleans())
-def test_no_history_gives_a_wrong_culprit(n, data, rate, noise, costly):
+def test_no_history_gives_a_wrong_culprit(n, data, rate, noise, builds):
     """The bug lives in [start, stop): a regression, a fix or a window, among skips and flaky runs."""
     start = data.draw(st.integers(0, n))
     stop = data.draw(st.integers(start + 1, n + 1))
@@ -90,9 +90,9 @@ def test_no_history_gives_a_wrong_culprit(n, data, rate, noise, costly):
             return other("noise")
         return BUG if start <= version < stop and chance.random() < rate else good
 
-    found = find(n, Simulated(behave), costly=costly)
-    for edge, truth in ((found.appears, start), (found.goes, stop)):
-        assert edge is None or str(truth) in edge.candidates
+    found = find(n, Simulated(behave), builds=builds)
+    for boundary, truth in ((found.appears, start), (found.goes, stop)):
+        assert boundary is None or str(truth) in boundary.candidates
     assert not found.at_both_ends or (start, stop) == (0, n + 1)
     if rate == 1 and start > 0 and not {start - 1, start} & set(skips):
         assert found.appears == at(start)
@@ -102,10 +102,10 @@ def test_no_history_gives_a_wrong_culprit(n, data, rate, noise, costly):
 
 @laws
 @given(st.integers(2, 60), st.data(), st.booleans())
-def test_stored_verdicts_that_no_longer_hold_do_not_mislead(n, data, costly):
+def test_stored_verdicts_that_no_longer_hold_do_not_mislead(n, data, builds):
     culprit, stale = data.draw(st.integers(1, n)), st.sampled_from([[BUG] * 5, [PASS] * 11, [BROKEN], [PASS]])
     earlier = data.draw(st.dictionaries(st.integers(0, n).map(str), stale))
-    found = find(n, Simulated(lambda v: BUG if v >= culprit else PASS, earlier), costly=costly)
+    found = find(n, Simulated(lambda v: BUG if v >= culprit else PASS, earlier), builds=builds)
     assert found == Finding(appears=at(culprit))
 
 
@@ -144,11 +144,11 @@ def test_no_graph_of_merges_gives_a_wrong_culprit(seed, appears, rate, broken):
     with tempfile.TemporaryDirectory() as folder:
         hashes, history = graph(folder, parents), History(Path(folder))
         bench = Simulated(behave, number=hashes.index)
-        search = Search(history.line(hashes[old], hashes[-1]), bench, Goal(), Plan(99, costly=True))
+        search = Search(history.line(hashes[old], hashes[-1]), bench, Goal(), Plan(99, builds=True))
         found = search.find()
-        edge = into_merges(search, history, found.appears if appears else found.goes, appears)
-    named = [hashes.index(each) for each in edge.candidates]
-    if edge.culprit or not skips:
+        boundary = into_merges(search, history, found.appears if appears else found.goes, appears)
+    named = [hashes.index(each) for each in boundary.candidates]
+    if boundary.culprit or not skips:
         assert named == [culprit]
     else:
         assert any(n == culprit or (len(parents[n]) > 1 and culprit in ancestors[n]) for n in named)
@@ -170,13 +170,13 @@ def test_the_runs_needed_grow_as_the_bug_gets_rarer():
 
 def test_skips_that_hide_the_culprit_give_candidates():
     bench = Simulated(lambda v: BROKEN if v in (4, 5) else BUG if v >= 5 else PASS)
-    assert find(10, bench).appears == Edge("3", ("4", "5", "6"))
+    assert find(10, bench).appears == Boundary("3", ("4", "5", "6"))
 
 
 def test_a_long_broken_stretch_is_not_built_commit_by_commit():
     bench = Simulated(lambda v: BROKEN if 100 < v < 900 else BUG if v >= 500 else PASS)
-    edge = find(1000, bench, probes=16, costly=True).appears
-    assert (edge.before, edge.after, edge.culprit) == ("100", "900", None)
+    boundary = find(1000, bench, probes=16, builds=True).appears
+    assert (boundary.before, boundary.after, boundary.culprit) == ("100", "900", None)
     assert len(bench.builds) < 30
 
 
@@ -184,7 +184,7 @@ def test_a_failure_seen_on_both_sides_is_no_evidence():
     """Version 4 always dies of the failure that strikes everywhere, so it may or may not have the bug."""
     turn = iter(range(10**6))
     bench = Simulated(lambda v: other("noise") if v == 4 or next(turn) % 2 else BUG if v >= 4 else other("old"))
-    assert find(8, bench).appears == Edge("3", ("4", "5"))
+    assert find(8, bench).appears == Boundary("3", ("4", "5"))
 
 
 def test_with_no_bug_named_it_is_the_failure_that_tells_the_ends_apart():
@@ -194,7 +194,7 @@ def test_with_no_bug_named_it_is_the_failure_that_tells_the_ends_apart():
         return other("noise" if chance.random() < 0.6 else "new" if version >= 3 else "old", Verdict.SAME_BUG)
 
     for _ in range(30):
-        assert find(9, Simulated(behave), Goal(from_ends=True), costly=True) == Finding(appears=at(3))
+        assert find(9, Simulated(behave), Goal(from_ends=True), builds=True) == Finding(appears=at(3))
 
 
 def test_with_no_bug_named_a_shy_end_is_not_passed_over_for_a_stray_failure():
@@ -215,13 +215,13 @@ def test_a_window_is_sought_at_the_hints_first_and_within_the_budget():
     hinted, blind = window(), window()
     assert find(200, hinted, probes=4, hints=lambda: ["5", "77"]) == Finding(at(77), at(78))
     assert hinted.builds[2:4] == [5, 77]
-    assert find(200, blind, probes=3, costly=True) == Finding()
+    assert find(200, blind, probes=3, builds=True) == Finding()
     assert blind.builds == [200, 0, 100, 50, 150]
 
 
 def test_a_right_suspect_takes_two_builds():
     bench = Simulated(lambda v: BUG if v >= 77 else PASS)
-    assert find(500, bench, costly=True, suspects=["77"]).appears == at(77)
+    assert find(500, bench, builds=True, suspects=["77"]).appears == at(77)
     assert bench.builds == [500, 0, 77, 76]
 
 

@@ -10,24 +10,26 @@ from itertools import pairwise
 from typing import Protocol, TypeVar
 
 from oracles.oracle import Verdict
-from reducer.bisect.evidence import Depth, Goal, Mark, Reading, Sample
+from reducer.bisect.search.evidence import Certainty, Evidence, Goal, Mark, Sample
 
 T = TypeVar("T")
 
 
 @dataclass(frozen=True)
 class Step:
+    """A version to run, and why."""
+
     version: str
     purpose: str  # "end", "window", "narrow" or "confirm"
-    depth: Depth = Depth.QUICK
+    certainty: Certainty = Certainty.QUICK
     fresh: bool = False  # stored runs won't do
-    beside: str | None = None
+    bad_neighbor: str | None = None
     left: Sequence[str] = ()  # the versions that may still be the culprit
     upcoming: Sequence[str] = ()  # the likely next steps
 
 
 @dataclass(frozen=True)
-class Edge:
+class Boundary:
     """Where the bug comes or goes: after `before`, at one of `candidates`."""
 
     before: str
@@ -44,13 +46,15 @@ class Edge:
 
 @dataclass(frozen=True)
 class Finding:
-    appears: Edge | None = None
-    goes: Edge | None = None
+    """How a search ended."""
+
+    appears: Boundary | None = None
+    goes: Boundary | None = None
     untestable_end: str | None = None
     at_both_ends: bool = False
 
 
-class Bench(Protocol):
+class VersionRunner(Protocol):
     """Where versions are run."""
 
     def run(self, version: str) -> Sample: ...
@@ -60,129 +64,129 @@ class Bench(Protocol):
 
     def begin(self, step: Step) -> None: ...
 
-    def end(self, step: Step, reading: Reading) -> None: ...
+    def end(self, step: Step, evidence: Evidence) -> None: ...
 
 
 @dataclass(frozen=True)
 class Plan:
+    """How a search spends its steps."""
+
     probes: int  # the most versions to try in search of a window, or of a way through skips
-    costly: bool = False  # going back to a version takes a build, so each is confirmed while it is there
+    builds: bool = False  # going back to a version takes a build, so each is confirmed while it is there
     hints: Callable[[], Sequence[str]] = tuple  # where a window is likeliest
     suspects: Sequence[str] = ()  # tried before the middle of a range
+    progress: Callable[[str], None] = lambda _: None
 
 
 class Search:
+    """Finds where a bug comes and goes along a line of versions."""
+
     def __init__(
-        self,
-        line: Sequence[str],
-        bench: Bench,
-        goal: Goal,
-        plan: Plan,
-        untestable: Mapping[str, str] | None = None,
+        self, line: Sequence[str], tester: VersionRunner, goal: Goal, plan: Plan, skips: Mapping[str, str] | None = None
     ) -> None:
-        """`line` runs from OLD to NEW. `untestable` holds the versions known to be skips, with the reason."""
-        self.line, self._bench, self.goal, self._plan = line, bench, goal, plan
-        self._free = dict(untestable or {})
-        self._runs = {v: [Sample(Verdict.COULD_NOT_TEST, text=why)] for v, why in self._free.items()}
-        self._fresh = set(self._free)
-        self._last = ""
-        self._recall(line)
+        """`line` runs from OLD to NEW. `skips` holds the versions known to be untestable, with the reason."""
+        self.line, self._tester, self.goal, self._plan = line, tester, goal, plan
+        self._untestable = dict(skips or {})
+        self._runs = {v: [Sample(Verdict.COULD_NOT_TEST, text=why)] for v, why in self._untestable.items()}
+        self._fresh = set(self._untestable)
+        self._last, self.progress = "", plan.progress
+        self._load_stored_runs(line)
 
     @property
-    def reading(self) -> Reading:
-        return Reading(self._runs, (self.line[0], self.line[-1]), self.goal)
+    def evidence(self) -> Evidence:
+        return Evidence(self._runs, (self.line[0], self.line[-1]), self.goal)
 
     @property
     def steps(self) -> int:
-        return len(self._fresh) - len(self._free)
+        return len(self._fresh) - len(self._untestable)
 
     def find(self) -> Finding:
-        return self._drive(self._next)
+        return self._run_steps(self._next)
 
-    def look_at(self, version: str) -> None:
+    def test(self, version: str) -> None:
         """Test a version that the search would have passed over."""
-        self._take(Step(version, "narrow"))
+        self._run_step(Step(version, "narrow"))
 
-    def inside(self, line: Sequence[str], appears: bool) -> Edge | None:
-        """Narrow an edge along a finer line with the same two ends. None if those ends don't hold."""
-        self._recall(line)
-        return self._drive(lambda reading: self._narrow(line, appears, reading))
+    def narrow_along(self, line: Sequence[str], appears: bool) -> Boundary | None:
+        """Narrow a boundary along a finer line with the same two ends. None if those ends don't hold."""
+        self._load_stored_runs(line)
+        return self._run_steps(lambda evidence: self._narrow(line, appears, evidence))
 
-    def _recall(self, line: Sequence[str]) -> None:
+    def _load_stored_runs(self, line: Sequence[str]) -> None:
         for version in line:
-            if version not in self._runs and (stored := self._bench.stored(version)):
+            if version not in self._runs and (stored := self._tester.stored(version)):
                 self._runs[version] = list(stored)
 
-    def _drive(self, decide: Callable[[Reading], Step | T]) -> T:
-        while isinstance(answer := decide(self.reading), Step):
-            self._take(answer)
+    def _run_steps(self, decide: Callable[[Evidence], Step | T]) -> T:
+        while isinstance(answer := decide(self.evidence), Step):
+            self._run_step(answer)
         return answer
 
-    def _take(self, step: Step) -> None:
+    def _run_step(self, step: Step) -> None:
         version = self._last = step.version
-        self._bench.begin(step)
+        self._tester.begin(step)
         if version not in self._fresh:
             self._fresh.add(version)
             self._runs[version] = []
-        for depth in (step.depth, *([Depth.SURE] if self._plan.costly else [])):
-            while not self.reading.settled(version, depth, step.beside):
-                self._runs[version].append(self._bench.run(version))
-        self._bench.end(step, self.reading)
+        for certainty in (step.certainty, *([Certainty.SURE] if self._plan.builds else [])):
+            while not self.evidence.settled(version, certainty, step.bad_neighbor):
+                self._runs[version].append(self._tester.run(version))
+        self._tester.end(step, self.evidence)
 
-    def _pending(self, reading: Reading, *steps: Step) -> Step | None:
-        """The first of `steps` that is still to be done, though the version at hand comes before it."""
+    def _pending(self, evidence: Evidence, *steps: Step) -> Step | None:
+        """The first of `steps` that is still to be done, though the current version comes before it."""
         todo = [
             step
             for step in steps
             if (step.fresh and step.version not in self._fresh)
-            or not reading.settled(step.version, step.depth, step.beside)
+            or not evidence.settled(step.version, step.certainty, step.bad_neighbor)
         ]
         return min(todo, key=lambda step: step.version != self._last, default=None)
 
-    def _next(self, reading: Reading) -> Step | Finding:
+    def _next(self, evidence: Evidence) -> Step | Finding:
         line = self.line
         old, new = ends = line[0], line[-1]
         for end, upcoming in ((new, old), (old, line[len(line) // 2])):
-            lost = bool(runs := reading.runs.get(end)) and not any(run.tested for run in runs or ())
-            if step := self._pending(reading, Step(end, "end", Depth.END, lost, upcoming=[upcoming])):
+            lost = bool(runs := evidence.runs.get(end)) and not any(run.tested for run in runs or ())
+            if step := self._pending(evidence, Step(end, "end", Certainty.END, lost, upcoming=[upcoming])):
                 return step
-            if reading.mark(end) is Mark.SKIP:
-                return self._pending(reading, Step(end, "end", Depth.END, True)) or Finding(untestable_end=end)
-        bad = [n for n, version in enumerate(line) if version in reading.runs and reading.hits(version)]
+            if evidence.mark(end) is Mark.SKIP:
+                return self._pending(evidence, Step(end, "end", Certainty.END, True)) or Finding(untestable_end=end)
+        bad = [n for n, version in enumerate(line) if version in evidence.runs and evidence.hits(version)]
         if not bad:
-            sure = self._pending(reading, *(Step(end, "confirm", Depth.SURE, True) for end in ends))
+            sure = self._pending(evidence, *(Step(end, "confirm", Certainty.SURE, True) for end in ends))
             # With no bug named, any failure between the ends would be taken for it. So they go first.
-            return (self.goal.from_ends and sure) or self._probe(reading) or sure or Finding()
-        if reading.hits(old) and reading.hits(new):
-            again = (Step(end, "confirm", Depth.END, True) for end in ends)
-            return self._pending(reading, *again) or Finding(at_both_ends=True)
-        rate = Step(line[bad[0]], "confirm", Depth.END)
-        if not reading.knows_rate and (step := self._pending(reading, rate)):
+            return (self.goal.from_ends and sure) or self._probe(evidence) or sure or Finding()
+        if evidence.hits(old) and evidence.hits(new):
+            again = (Step(end, "confirm", Certainty.END, True) for end in ends)
+            return self._pending(evidence, *again) or Finding(at_both_ends=True)
+        rate = Step(line[bad[0]], "confirm", Certainty.END)
+        if not evidence.knows_rate and (step := self._pending(evidence, rate)):
             return step
-        appears = None if reading.hits(old) else self._narrow(line, True, reading)
+        appears = None if evidence.hits(old) else self._narrow(line, True, evidence)
         if isinstance(appears, Step):
             return appears
-        goes = None if reading.hits(new) else self._narrow(line[bad[0] :], False, reading)
+        goes = None if evidence.hits(new) else self._narrow(line[bad[0] :], False, evidence)
         return goes if isinstance(goes, Step) else Finding(appears, goes)
 
-    def _probe(self, reading: Reading) -> Step | None:
+    def _probe(self, evidence: Evidence) -> Step | None:
         """The next place to look for a window: a hint, or the middle of the widest gap."""
-        line = [version for version in self.line if version not in self._free]
-        tried = [n for n, version in enumerate(line) if version in reading.runs]
+        line = [version for version in self.line if version not in self._untestable]
+        tried = [n for n, version in enumerate(line) if version in evidence.runs]
         spent = len(tried) - 2
         if spent >= self._plan.probes or len(tried) == len(line):
             return None
         # Hints may be wrong, so they get only half of the budget.
         hints = self._plan.hints() if spent < (self._plan.probes + 1) // 2 else ()
-        order = [v for v in hints if v not in reading.runs and v in line][:3]
+        order = [v for v in hints if v not in evidence.runs and v in line][:3]
         order += [line[n] for n in _middles(list(pairwise(tried)))]
         # Nothing goes back to a probe that seems good, so one run won't do where runs are known to differ.
-        depth = Depth.SURE if reading.has_flaky_end else Depth.QUICK
-        return Step(order[0], "window", depth, upcoming=order[1:3])
+        certainty = Certainty.SURE if evidence.has_flaky_end else Certainty.QUICK
+        return Step(order[0], "window", certainty, upcoming=order[1:3])
 
-    def _narrow(self, line: Sequence[str], appears: bool, reading: Reading) -> Step | Edge | None:
+    def _narrow(self, line: Sequence[str], appears: bool, evidence: Evidence) -> Step | Boundary | None:
         before, after = (Mark.GOOD, Mark.BAD) if appears else (Mark.BAD, Mark.GOOD)
-        marks = {n: reading.mark(version) for n, version in enumerate(line) if version in reading.runs}
+        marks = {n: evidence.mark(version) for n, version in enumerate(line) if version in evidence.runs}
         high = next((n for n, mark in marks.items() if mark is after), 0)
         low = max((n for n, mark in marks.items() if mark is before and n < high), default=None)
         if low is None:
@@ -192,8 +196,8 @@ class Search:
         if order := self._choices(line, [low, *skips, high]):
             return Step(order[0], "narrow", left=left, upcoming=order[1:3])
         bad, good = (line[high], line[low]) if appears else (line[low], line[high])
-        confirm = (Step(v, "confirm", Depth.SURE, True, bad, left) for v in (bad, good, *(line[n] for n in skips)))
-        return self._pending(reading, *confirm) or Edge(line[low], tuple(left))
+        confirm = (Step(v, "confirm", Certainty.SURE, True, bad, left) for v in (bad, good, *(line[n] for n in skips)))
+        return self._pending(evidence, *confirm) or Boundary(line[low], tuple(left))
 
     def _choices(self, line: Sequence[str], tried: list[int]) -> list[str]:
         """What to test between the first and the last of `tried`, best first. The others are skips."""
@@ -203,9 +207,9 @@ class Search:
                 at = min(line.index(suspect), high - 1)
                 if at not in tried:
                     return [line[at]]
-        spent = [n for n in tried if line[n] not in self._free]
+        spent = [n for n in tried if line[n] not in self._untestable]
         if len(spent) == 2:
-            open_ = [version for version in line[low + 1 : high] if version not in self._free]
+            open_ = [version for version in line[low + 1 : high] if version not in self._untestable]
             middle = (len(open_) - 1) // 2
             places = (middle, (middle - 1) // 2, (middle + len(open_)) // 2)
             return [open_[n] for n in dict.fromkeys(places) if 0 <= n < len(open_)]

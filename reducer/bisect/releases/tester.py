@@ -5,54 +5,59 @@ import os
 import re
 import shlex
 import shutil
-from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Self
 
 from oracles.environment import Environment
 from oracles.oracle import Oracle, Outcome, Verdict
 from oracles.spec import Tool
-from reducer.bisect import packages, programs
-from reducer.bisect.bench import Workbench
-from reducer.bisect.environments import Environments, Installed
-from reducer.bisect.evidence import Unavailable
-from reducer.bisect.index import Release
+from reducer.bisect import programs
+from reducer.bisect.job import Job
 from reducer.bisect.programs import WrongTool
 from reducer.bisect.question import Question
-from reducer.bisect.search import Step
-from reducer.bisect.sources import Sources
+from reducer.bisect.releases import index_settings, packages
+from reducer.bisect.releases.environments import Environments, Installed
+from reducer.bisect.result import Version
+from reducer.bisect.search.algorithm import Step
+from reducer.bisect.search.evidence import Unavailable
+from reducer.bisect.search.tester import Tester
 from reducer.errors import InputError
 
 
-class ReleaseBench(Workbench):
+class ReleaseTester(Tester):
+    """Installs each release before it runs."""
+
     unit = "release"
 
-    def __init__(self, question: Question, line: Sequence[Release], sources: Sources) -> None:
-        self.package = packages.family(line[-1].package)[-1]
-        super().__init__(question, self.package, self.package, packages.PYTHON)
+    def __init__(self, question: Question, package: str, job: Job, resources: contextlib.ExitStack) -> None:
+        if builtin := packages.builtin_for(package):
+            question = question.with_builtin(builtin)
+        elif not question.tool.is_named and question.bug.test is None:
+            raise InputError(f"No built-in tool tests {package}. Give a command after --, such as: python run.py {{}}")
+        if question.tool.python and not question.tool_is_stored:
+            raise InputError("--package makes an environment for each release. Leave out --python.")
+        settings = index_settings.configured(job.scope.find_links)
+        line = packages.between(package, job.result.old, job.result.new, settings)
+        self.package = packages.family(package)[-1]
+        super().__init__(question, job.progress, resources, self.package, self.package, packages.PYTHON)
         self.releases = {release.name: release for release in line}
-        others = packages.counterparts(self.package, sources)
+        others = packages.counterparts(self.package, settings)
         self._environments = Environments(
-            sources, lambda r: packages.requirements(r, others, question.bug, question.tool, question.is_onnx)
+            settings, lambda r: packages.requirements(r, others, question.bug, question.tool, question.is_onnx)
         )
+        resources.callback(self._environments.close)
         self._programs: set[str] = set()  # of any release so far
         if packages.builtin_for(self.package) == "iree":
             folders = Environment().path.split(os.pathsep)
             self._programs = {path.name for folder in folders for path in Path(folder).glob("iree-*")}
-
-    def __enter__(self) -> Self:
-        super().__enter__()
-        self._resources.callback(self._environments.close)
-        return self
 
     @property
     def untestable(self) -> dict[str, str]:
         reason = f"it has no wheel for {packages.PYTHON} on this machine"
         return {name: reason for name, release in self.releases.items() if release.wheel is None}
 
-    def describe(self, version: str) -> str:
-        return version
+    def details(self, version: str) -> Version:
+        return Version(version, date=self.releases[version].date, link=self.releases[version].link)
 
     def key(self, version: str) -> str:
         return f"{version} {self.releases[version].wheel}"
@@ -71,8 +76,8 @@ class ReleaseBench(Workbench):
     def prepare(self, version: str, resources: contextlib.ExitStack) -> Oracle:
         installed = resources.enter_context(self._environments.using(self.releases[version]))
         self._programs |= installed.programs
-        tool = self._looked_up(installed)
-        env = Environment(tool.python, first=(installed.bin, self._stand_ins(installed)))
+        tool = self._resolve_tool(installed)
+        env = Environment(tool.python, first=(installed.bin, self._missing_program_stubs(installed)))
         self._require_own(tool, env, installed)
         oracle = None
         try:
@@ -93,7 +98,7 @@ class ReleaseBench(Workbench):
         missed.unlink()
         return Outcome(Verdict.COULD_NOT_TEST, reason=f"this release has no {name}")
 
-    def _looked_up(self, installed: Installed) -> Tool:
+    def _resolve_tool(self, installed: Installed) -> Tool:
         """The tool in this environment. A report's paths lead to the one that was reduced with."""
         question = self.question
         words = [words[0] for words in programs.commands(question.bug, question.tool)]
@@ -101,7 +106,7 @@ class ReleaseBench(Workbench):
         changes = {w: [re.sub(r"^python.*", "python", Path(w).name)] for w in ours if question.tool_is_stored}
         return replace(programs.rewritten(question.tool, changes), python=str(installed.bin / "python"))
 
-    def _stand_ins(self, installed: Installed) -> Path:
+    def _missing_program_stubs(self, installed: Installed) -> Path:
         """A folder that hides every other copy of the programs that this release lacks, even from scripts."""
         folder = self.work / "stand-ins"
         shutil.rmtree(folder, ignore_errors=True)

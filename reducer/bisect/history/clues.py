@@ -9,11 +9,11 @@ from oracles.oracle import Oracle
 from oracles.process import Limits
 from oracles.spec import Bug
 from reducer.bisect import programs
-from reducer.bisect.evidence import Sample
 from reducer.bisect.question import Question
+from reducer.bisect.search.evidence import Sample
 
 _OP = re.compile(r'(?m)(?:^|[={}])\s*"?([a-z]\w*(?:\.\w+)+)"?(?=[\s(<]|$)(?! =)|"(onnx\.\w+)"')
-_SCAFFOLD = re.compile(r".*\.(?:func|module|return|yield|constant|operator)$|torch\.constant\.|onnx\.Constant$")
+_BOILERPLATE = re.compile(r".*\.(?:func|module|return|yield|constant|operator)$|torch\.constant\.|onnx\.Constant$")
 _FAILED_PASS = re.compile(r"IR Dump After (?:\S+::)?(\w+) Failed:? \(?([\w-]+)")
 _DUMP_FLAGS = (
     "--mlir-print-ir-after-all",
@@ -22,12 +22,14 @@ _DUMP_FLAGS = (
 )
 # What a message's format string leaves open: names, numbers, types and paths.
 _VARIABLE = re.compile(r"""'[^']*'(?: op)?|"[^"]*"|\[[^\]]*\]|\S*[\d%@/<>#]\S*|[:;()]""")
-_EVERYWHERE = re.compile(r"failed to legalize|explicitly marked illegal|no exit within|elements differ")
+_GENERIC = re.compile(r"failed to legalize|explicitly marked illegal|no exit within|elements differ")
 _MOST_TEXT = 1 << 24
 
 
 @dataclass(frozen=True)
 class Clue:
+    """A word or phrase to look for in commits."""
+
     label: str
     weight: float
     words: tuple[str, ...] = ()  # any one of them will do
@@ -74,10 +76,10 @@ def ops_of(question: Question) -> list[str]:
     else:
         text = data.decode(errors="replace")
     found = (f"onnx.{op}" for op in re.findall(r"= *(?:[\w.]+\.)?([A-Z]\w*) *[<(]", text))
-    return [op for op in dict.fromkeys(found) if not _SCAFFOLD.match(op)]
+    return [op for op in dict.fromkeys(found) if not _BOILERPLATE.match(op)]
 
 
-def lowering(question: Question, oracle: Oracle | None) -> str:
+def ir_dumps(question: Question, oracle: Oracle | None) -> str:
     """The IR after each pass, where the tool is one that can print it."""
     if oracle is None or question.bug.test or (question.is_onnx and question.file.suffix.lower() != ".onnx"):
         return ""
@@ -115,12 +117,12 @@ def _named(name: str, role: str, weight: float) -> Clue:
 
 def _ops(text: str) -> list[str]:
     found = dict.fromkeys(plain or onnx for plain, onnx in _OP.findall(text))
-    return [op for op in found if not _SCAFFOLD.match(op)]
+    return [op for op in found if not _BOILERPLATE.match(op)]
 
 
 def _phrases(message: str) -> Iterator[str]:
     """The stretches of a message that stand in the source as they are."""
     for piece in _VARIABLE.split(message):
         piece = piece.strip(" ,.")
-        if len(piece) >= 12 and not _EVERYWHERE.search(piece):
+        if len(piece) >= 12 and not _GENERIC.search(piece):
             yield piece

@@ -17,7 +17,9 @@ DEFAULT_INDEX = "https://pypi.org/simple"
 
 
 @dataclass(frozen=True)
-class Sources:
+class IndexSettings:
+    """The indexes to ask, and how."""
+
     indexes: tuple[str, ...] = ()  # in the order in which uv asks them
     links: tuple[str, ...] = ()  # pages and folders of wheels
     first_only: bool = False  # uv's rule: a package comes from the first index that has it. pip merges them
@@ -30,7 +32,7 @@ class Sources:
         return [f"--find-links={link}" for link in self.links] + ([] if self.indexes else ["--no-index"])
 
 
-def configured(find_links: Sequence[str] = ()) -> Sources:
+def configured(find_links: Sequence[str] = ()) -> IndexSettings:
     """Variables come before files, and uv's before pip's."""
     env, pip, uv = os.environ, _pip_settings(), _uv_settings()
     tables = [table for table in uv.get("index", []) if not table.get("explicit")]
@@ -43,7 +45,7 @@ def configured(find_links: Sequence[str] = ()) -> Sources:
         *env.get("UV_INDEX", "").split(), *env.get("UV_EXTRA_INDEX_URL", "").split(),
         *(table["url"] for table in tables if not table.get("default")), *uv.get("extra-index-url", []),
     ]  # fmt: skip
-    pip_extras = [url for url in map(_address, pip.get("extra-index-url", "").split()) if _is_there(url)]
+    pip_extras = [url for url in map(_address, pip.get("extra-index-url", "").split()) if _exists(url)]
     variables = {"UV_DEFAULT_INDEX": _address(default)} if default and default != in_uv_file else {}
     strategy = env.get("UV_INDEX_STRATEGY") or uv.get("index-strategy")
     if pip_extras:
@@ -59,15 +61,15 @@ def configured(find_links: Sequence[str] = ()) -> Sources:
     if insecure:
         variables["UV_INSECURE_HOST"] = " ".join(insecure)
     for link in find_links:
-        if not _is_there(_address(link)):
+        if not _exists(_address(link)):
             raise InputError(f"--find-links {link} is neither a web address nor a folder of wheels.")
     links = [*find_links, *env.get("UV_FIND_LINKS", "").split(","), *uv.get("find-links", [])]
     links += pip.get("find-links", "").split()
     no_index = uv.get("no-index") or pip.get("no-index", "").lower() in ("1", "true", "yes", "on")
     indexes = [] if no_index else [*uv_extras, *pip_extras, default or DEFAULT_INDEX]
-    return Sources(
+    return IndexSettings(
         tuple(dict.fromkeys(map(_address, indexes))),
-        tuple(dict.fromkeys(url for url in map(_address, filter(None, links)) if _is_there(url))),
+        tuple(dict.fromkeys(url for url in map(_address, filter(None, links)) if _exists(url))),
         strategy in (None, "first-index"), tuple(insecure), cert, variables,
     )  # fmt: skip
 
@@ -85,7 +87,7 @@ def _address(place: str) -> str:
     return place if re.match(r"https?://|file:", place) else Path(place).expanduser().resolve().as_uri()
 
 
-def _is_there(url: str) -> bool:
+def _exists(url: str) -> bool:
     """pip passes over a folder that is missing, where uv would stop."""
     return (path := local_path(url)) is None or path.exists()
 

@@ -6,12 +6,12 @@ from pathlib import Path
 
 from oracles.oracle import Verdict
 from reducer.bisect import cache
-from reducer.bisect.commit_bench import run_build
-from reducer.bisect.commits import builtin_in
-from reducer.bisect.evidence import Sample, Unavailable
-from reducer.bisect.history import History
-from reducer.bisect.question import Asker, Question, sample_of
-from reducer.bisect.tree_tools import TreeTools
+from reducer.bisect.commits.search import builtin_in
+from reducer.bisect.commits.tester import run_build
+from reducer.bisect.commits.tree_tools import TreeTools
+from reducer.bisect.history.repository import History
+from reducer.bisect.question import Question, ReproRunner, sample_of
+from reducer.bisect.search.evidence import Sample, Unavailable
 from reducer.errors import InputError
 
 GOOD, BAD, SKIP = 0, 1, 125
@@ -40,11 +40,11 @@ def judge(question: Question, build: str | None, runs: int, good_if: Sequence[st
         started = tree / history.git.rev_parse("--git-path", "BISECT_START")
         if started.exists():
             tools.require_newer(commit, started.stat().st_mtime_ns)
-        asker = Asker(question, Path(work))
+        repro = ReproRunner(question, Path(work))
         while len(samples) < runs and all(sample.tested for sample in samples):
-            samples.append(sample := sample_of(asker.ask(oracle)))
+            samples.append(sample := sample_of(repro.run(oracle)))
             if goal.is_met_by(sample):
                 return BAD, f"bad: {sample.text}"
     if any(s.verdict is Verdict.NO_BUG or (s.tested and any(text in s.text for text in good_if)) for s in samples):
         return GOOD, f"good: no bug in {len(samples)} runs"
-    return SKIP, f"skip: {'it fails in another way: ' * samples[-1].tested}{samples[-1].text}"
+    return SKIP, f"skip: {'it fails in another way: ' if samples[-1].tested else ''}{samples[-1].text}"

@@ -8,7 +8,7 @@ from filelock import FileLock
 
 from oracles.oracle import Verdict
 from reducer import files
-from reducer.bisect.evidence import Sample
+from reducer.bisect.search.evidence import Sample
 
 FORMAT = 1
 

@@ -9,9 +9,9 @@ from packaging.utils import InvalidName, canonicalize_name
 from packaging.version import InvalidVersion, Version
 
 from oracles.spec import Bug, Tool
-from reducer.bisect import index
-from reducer.bisect.index import Release
-from reducer.bisect.sources import Sources, without_secrets
+from reducer.bisect.releases import index
+from reducer.bisect.releases.index import Release
+from reducer.bisect.releases.index_settings import IndexSettings, without_secrets
 from reducer.errors import InputError
 
 IREE_COMPILER = ("iree-compiler", "iree-base-compiler")  # before 2.9.0, and since
@@ -40,9 +40,9 @@ def builtin_for(package: str) -> str | None:
     return "onnx-checker" if name in ("onnx", "onnx-weekly") else None
 
 
-def history(package: str, sources: Sources) -> list[Release]:
+def history(package: str, settings: IndexSettings) -> list[Release]:
     """All releases, oldest first. Between dates and numbers as versions, the first upload decides."""
-    found = {each.version: each for name in family(package) for each in index.releases(name, sources)}
+    found = {each.version: each for name in family(package) for each in index.releases(name, settings)}
     first: dict[bool, str] = {}
     for release in sorted(found.values(), key=lambda each: each.date):
         if release.date:
@@ -54,11 +54,11 @@ def history(package: str, sources: Sources) -> list[Release]:
     return sorted(found.values(), key=lambda each: (first.get(_is_dated(each.version), ""), each.version))
 
 
-def between(package: str, old: str, new: str, sources: Sources) -> list[Release]:
+def between(package: str, old: str, new: str, settings: IndexSettings) -> list[Release]:
     """The releases from `old` to `new`. Pre-releases count if an end is one, or --find-links has them."""
-    known = history(package, sources)
+    known = history(package, settings)
     if not known:
-        asked = ", ".join(map(without_secrets, (*sources.indexes, *sources.links))) or "no index at all"
+        asked = ", ".join(map(without_secrets, (*settings.indexes, *settings.links))) or "no index at all"
         raise InputError(f"No package {package} was found (asked: {asked}). Check its name, or add --find-links.")
     low, high = (_position(known, package, version) for version in (old, new))
     if low == high:
@@ -76,11 +76,11 @@ def between(package: str, old: str, new: str, sources: Sources) -> list[Release]
     return [known[low], *inner, known[high]]
 
 
-def counterparts(package: str, sources: Sources) -> list[Release]:
+def counterparts(package: str, settings: IndexSettings) -> list[Release]:
     """IREE's runtimes for its compiler, and its compilers for its runtime."""
     if builtin_for(package) != "iree":
         return []
-    return history((IREE_RUNTIME if family(package) == IREE_COMPILER else IREE_COMPILER)[-1], sources)
+    return history((IREE_RUNTIME if family(package) == IREE_COMPILER else IREE_COMPILER)[-1], settings)
 
 
 def requirements(release: Release, others: Sequence[Release], bug: Bug, tool: Tool, is_onnx: bool) -> list[str]:

@@ -10,7 +10,7 @@ from reducer.errors import NotReproduced
 
 END_RUNS, MIXED_END_RUNS = 5, 16
 SURE_HITS, FLAKY_HITS = 3, 10
-PATIENCE = 20  # runs in a row that say nothing, before a version that might speak is given up
+UNINFORMATIVE_RUNS = 20  # runs in a row that say nothing, before a version that might speak is given up
 MOST_RUNS = 400
 # Of calling one bad version good. A search does so about ten times, and must err less than once in 1,000.
 SURE_RISK = 1e-4
@@ -49,18 +49,22 @@ class Goal:
 
 
 class Mark(Enum):
+    """What a version's runs make it."""
+
     BAD = "bad"
     GOOD = "good"
     SKIP = "skip"
 
 
-class Depth(Enum):
+class Certainty(Enum):
+    """How many runs a version gets: to steer by, to learn an end's ways, or to rest the answer on."""
+
     QUICK = "quick"
     END = "end"
     SURE = "sure"
 
 
-class Reading:
+class Evidence:
     """A view of all runs. It is made anew after each run, so no earlier opinion outlives its evidence."""
 
     def __init__(self, runs: Mapping[str, Sequence[Sample]], ends: tuple[str, str], goal: Goal) -> None:
@@ -73,7 +77,7 @@ class Reading:
         good_ends = [self._outcomes(end) for end in ends if not self.hits(end)]
         self._good = {PASSED}.union(noise, *good_ends)
         # A failure that strikes bad versions too may hide the bug, unless a good end has no other.
-        self._telling = {PASSED}.union(*(outcomes - noise or outcomes for outcomes in good_ends))
+        self._informative = {PASSED}.union(*(outcomes - noise or outcomes for outcomes in good_ends))
 
     def is_hit(self, run: Sample) -> bool:
         return self.goal.is_met_by(run)
@@ -86,13 +90,13 @@ class Reading:
             return None
         if self.hits(version):
             return Mark.BAD
-        return Mark.GOOD if any(map(self._tells, runs)) and not self._given_up(runs) else Mark.SKIP
+        return Mark.GOOD if any(map(self._informs, runs)) and not self._is_untestable(runs) else Mark.SKIP
 
     def typical(self, version: str) -> Sample:
         """The run that best stands for a version."""
         runs = self.runs[version]
         counts = Counter(run.signature for run in runs)
-        return max(runs, key=lambda r: (self.is_hit(r), self._tells(r), r.tested, counts[r.signature]))
+        return max(runs, key=lambda r: (self.is_hit(r), self._informs(r), r.tested, counts[r.signature]))
 
     @property
     def knows_rate(self) -> bool:
@@ -102,24 +106,24 @@ class Reading:
     def has_flaky_end(self) -> bool:
         return any(len(self._outcomes(end)) > 1 for end in self._ends)
 
-    def settled(self, version: str, depth: Depth, beside: str | None = None) -> bool:
-        """Whether a version has had enough runs. `beside` is the bad version next to it, if there is one."""
+    def settled(self, version: str, certainty: Certainty, bad_neighbor: str | None = None) -> bool:
+        """Whether a version has had enough runs. `bad_neighbor` is the bad version next to it, if there is one."""
         if not (runs := self.runs.get(version)):
             return False
-        if self._given_up(runs):
+        if self._is_untestable(runs):
             return True
-        if depth is Depth.END:
+        if certainty is Certainty.END:
             mixed = self.has_flaky_end if self._from_ends else len(self._outcomes(version)) > 1
             if sum(run.tested for run in runs) < (MIXED_END_RUNS if mixed else END_RUNS):
                 return False
         if hits := self.hits(version):
-            if depth is Depth.QUICK or hits >= (FLAKY_HITS if self._misses(version) else SURE_HITS):
+            if certainty is Certainty.QUICK or hits >= (FLAKY_HITS if self._misses(version) else SURE_HITS):
                 return True
-        elif depth is Depth.END:
+        elif certainty is Certainty.END:
             return True
-        elif any(map(self._tells, runs)):
+        elif any(map(self._informs, runs)):
             clean = sum(run.tested and run.signature in self._good for run in runs)
-            if clean >= self._needed(SURE_RISK if depth is Depth.SURE else QUICK_RISK, beside):
+            if clean >= self._needed(SURE_RISK if certainty is Certainty.SURE else QUICK_RISK, bad_neighbor):
                 return True
         if len(runs) >= MOST_RUNS:
             raise NotReproduced(
@@ -128,26 +132,26 @@ class Reading:
             )
         return False
 
-    def _needed(self, risk: float, beside: str | None) -> int:
+    def _needed(self, risk: float, bad_neighbor: str | None) -> int:
         if not self.all_hits:
             return clean_runs_needed(END_RUNS, 0, risk)
         pooled = clean_runs_needed(self.all_hits, self.all_misses, risk)
         # A bug may be rarer where it begins than where it was first seen.
-        if beside and self.hits(beside) >= FLAKY_HITS:
-            return max(pooled, clean_runs_needed(self.hits(beside), self._misses(beside), risk))
+        if bad_neighbor and self.hits(bad_neighbor) >= FLAKY_HITS:
+            return max(pooled, clean_runs_needed(self.hits(bad_neighbor), self._misses(bad_neighbor), risk))
         return pooled
 
-    def _given_up(self, runs: Sequence[Sample]) -> bool:
+    def _is_untestable(self, runs: Sequence[Sample]) -> bool:
         if not any(run.tested for run in runs):
             return True
         if any(map(self.is_hit, runs)):
             return len(runs) > SURE_HITS and not any(run.tested for run in runs[-SURE_HITS:])
-        may_speak = self.all_misses or any(run.tested and run.signature in self._good for run in runs)
-        patience = PATIENCE if may_speak and runs[-1].tested else SURE_HITS
-        return len(runs) >= patience and not any(map(self._tells, runs[-patience:]))
+        may_inform = self.all_misses or any(run.tested and run.signature in self._good for run in runs)
+        limit = UNINFORMATIVE_RUNS if may_inform and runs[-1].tested else SURE_HITS
+        return len(runs) >= limit and not any(map(self._informs, runs[-limit:]))
 
-    def _tells(self, run: Sample) -> bool:
-        return run.tested and run.signature in self._telling
+    def _informs(self, run: Sample) -> bool:
+        return run.tested and run.signature in self._informative
 
     def _misses(self, version: str) -> int:
         return sum(run.tested for run in self.runs[version]) - self.hits(version)

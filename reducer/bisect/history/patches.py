@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from reducer.bisect.history import History
+from reducer.bisect.history.repository import History
 
 MOST_LINES = 20_000  # of one commit: the rest of a generated file or a mass edit adds nothing
 Change = tuple[str, bool, str]  # a file, whether the line is added, and its text
@@ -16,6 +16,8 @@ _PLAIN = (
 
 @dataclass
 class Patch:
+    """What one commit changes."""
+
     commit: str
     changes: set[Change] = field(default_factory=set)
     scopes: set[str] = field(default_factory=set)  # the functions that git names above each hunk
@@ -37,7 +39,7 @@ def read(history: History, *selection: str) -> Iterator[Patch]:
         line = raw[:1000].decode(errors="replace").rstrip()
         if line.startswith("\0"):
             if patch:
-                yield _net(patch)
+                yield _without_moves(patch)
             patch, in_hunk = Patch(line[1:]), False
         elif patch is None or len(patch.changes) >= MOST_LINES:
             continue
@@ -53,10 +55,10 @@ def read(history: History, *selection: str) -> Iterator[Patch]:
             patch.changes.add((file, line[0] == "+", text))
     process.wait()
     if patch:
-        yield _net(patch)
+        yield _without_moves(patch)
 
 
-def _net(patch: Patch) -> Patch:
+def _without_moves(patch: Patch) -> Patch:
     """Without the lines that were only moved or indented, which would make a patch its own inverse."""
     patch.changes -= patch.inverse
     return patch

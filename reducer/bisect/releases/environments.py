@@ -17,10 +17,11 @@ from packaging.utils import canonicalize_name
 from uv import find_uv_bin
 
 from oracles import process
-from reducer.bisect import cache, packages
-from reducer.bisect.evidence import Unavailable
-from reducer.bisect.index import Release
-from reducer.bisect.sources import Sources, without_secrets
+from reducer.bisect import cache
+from reducer.bisect.releases import packages
+from reducer.bisect.releases.index import Release
+from reducer.bisect.releases.index_settings import IndexSettings, without_secrets
+from reducer.bisect.search.evidence import Unavailable
 from reducer.errors import InputError
 
 _NETWORK = re.compile(r"error sending request|Request failed after|dns error|operation timed out")
@@ -28,6 +29,8 @@ _NETWORK = re.compile(r"error sending request|Request failed after|dns error|ope
 
 @dataclass(frozen=True)
 class Installed:
+    """A release in its environment."""
+
     root: Path
     package: str
 
@@ -49,9 +52,9 @@ class Installed:
     @property
     def modules(self) -> list[str]:
         """The outermost ones: `iree.compiler`, say, since `iree` is shared."""
-        sources = [file for file in self.files if file.suffix == ".py" and file.parts[0] != ".."]
-        found = {file.parent for file in sources if file.name == "__init__.py"}
-        found |= {file.with_suffix("") for file in sources if len(file.parts) == 1}
+        settings = [file for file in self.files if file.suffix == ".py" and file.parts[0] != ".."]
+        found = {file.parent for file in settings if file.name == "__init__.py"}
+        found |= {file.with_suffix("") for file in settings if len(file.parts) == 1}
         return sorted(".".join(each.parts) for each in found if found.isdisjoint(each.parents))
 
     @property
@@ -67,10 +70,12 @@ class Installed:
 
 
 class Environments:
-    def __init__(self, sources: Sources, requirements: Callable[[Release], list[str]]) -> None:
-        self._sources, self._requirements = sources, requirements
+    """Installs releases, and keeps them in the cache."""
+
+    def __init__(self, settings: IndexSettings, requirements: Callable[[Release], list[str]]) -> None:
+        self._settings, self._requirements = settings, requirements
         self._pool = ThreadPoolExecutor(2)
-        self._ahead: dict[Release, tuple[Future[None], threading.Event]] = {}
+        self._prefetching: dict[Release, tuple[Future[None], threading.Event]] = {}
 
     def close(self) -> None:
         self.prefetch([])
@@ -78,14 +83,14 @@ class Environments:
 
     def prefetch(self, releases: Sequence[Release]) -> None:
         """Start on these, and drop the work on any others."""
-        for release in set(self._ahead) - set(releases):
-            future, cancel = self._ahead.pop(release)
+        for release in set(self._prefetching) - set(releases):
+            future, cancel = self._prefetching.pop(release)
             future.cancel()
             cancel.set()
         for release in releases:
-            if release not in self._ahead:
+            if release not in self._prefetching:
                 cancel = threading.Event()
-                self._ahead[release] = self._pool.submit(self._fetch, release, cancel), cancel
+                self._prefetching[release] = self._pool.submit(self._fetch, release, cancel), cancel
 
     @contextlib.contextmanager
     def using(self, release: Release, cancel: threading.Event | None = None) -> Iterator[Installed]:
@@ -112,7 +117,7 @@ class Environments:
         shutil.rmtree(env, ignore_errors=True)
         (entry / "constraints.txt").write_text("\n".join(limits) + "\n")
         # uv's own cache has no bound, and would keep a copy of every release that we remove.
-        variables = {**os.environ, **self._sources.variables, "UV_CACHE_DIR": str(downloads)}
+        variables = {**os.environ, **self._settings.variables, "UV_CACHE_DIR": str(downloads)}
         install = [
             "pip",
             "install",
@@ -124,7 +129,7 @@ class Environments:
         try:
             for arguments in (
                 ["venv", "--no-project", "--python", sys.executable, "env"],
-                [*install, "--constraint=constraints.txt", *self._sources.uv_flags, *wanted],
+                [*install, "--constraint=constraints.txt", *self._settings.uv_flags, *wanted],
             ):
                 argv = [find_uv_bin(), "--color=never", "-q", *arguments]
                 run = process.run(argv, process.Limits(cancel=cancel), cwd=entry, env=variables)

@@ -6,10 +6,10 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from reducer.bisect import patches, reverts
-from reducer.bisect.clues import Clue
-from reducer.bisect.history import Commit, History
-from reducer.bisect.patches import Patch
+from reducer.bisect.history import patches, reverts
+from reducer.bisect.history.clues import Clue
+from reducer.bisect.history.patches import Patch
+from reducer.bisect.history.repository import Commit, History
 
 # Where a commit names a clue, and how much that says.
 _PLACES = {"subject": 3.0, "message": 1.5, "diff": 1.0, "tests": 0.3}
@@ -22,14 +22,16 @@ _REVERTED = 2.0  # of the score: a bug that shows at neither end was most often 
 
 
 @dataclass(frozen=True)
-class Suspect:
+class Ranked:
+    """A commit that has to do with the repro, and how much."""
+
     commit: str
     score: float
     reasons: tuple[str, ...]
     reverted_by: str | None = None  # within the range
 
 
-def rank(history: History, line: Sequence[str], clues: Sequence[Clue], sought: str) -> list[Suspect]:
+def rank(history: History, line: Sequence[str], clues: Sequence[Clue], sought: str) -> list[Ranked]:
     """The likeliest first. `sought` is "regression", "fix" or "window". Commits with no clue are left out."""
     selection = ("--first-parent", f"{line[0]}..{line[-1]}", "--")
     members = set(line[1:])
@@ -67,7 +69,7 @@ def rank(history: History, line: Sequence[str], clues: Sequence[Clue], sought: s
         elif commit in reverted.values() and sought != "fix":
             score /= 2
         if score:
-            suspects.append(Suspect(commit, score, tuple(reasons[:3]), revert))
+            suspects.append(Ranked(commit, score, tuple(reasons[:3]), revert))
     return sorted(suspects, key=lambda suspect: -suspect.score)
 
 

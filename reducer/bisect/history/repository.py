@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from urllib.parse import quote, urlsplit
 
+from reducer.bisect.result import Version
 from reducer.errors import InputError
 
 try:
@@ -17,11 +18,13 @@ except ImportError:  # GitPython looks for the program as it is imported
 GITLINK = "160000"
 _TRUNKS = ("HEAD", "main", "master", "trunk", "develop")
 # Git sets these for hooks and aliases. They would aim our commands, and the build's, at the user's checkout.
-_AIMING = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY")
+_REPO_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY")
 
 
 @dataclass(frozen=True)
 class Commit:
+    """A commit's parents and message."""
+
     hash: str
     parents: tuple[str, ...]
     author: str
@@ -44,8 +47,10 @@ class Move:
 
 
 class History:
+    """A repository, opened for reading."""
+
     def __init__(self, path: Path) -> None:
-        for name in _AIMING:
+        for name in _REPO_VARIABLES:
             os.environ.pop(name, None)
         if not path.is_dir():
             raise InputError(f"--repo {path} is not a folder. Give the path of a clone.")
@@ -56,46 +61,46 @@ class History:
             reason = "" if "not a git repository" in said else f" ({said.partition(chr(10))[0]})"
             raise InputError(f"{path} is not a git repository{reason}. Give --repo the path of a clone.")
         self.git_dir = (path / found).resolve()
-        top = self.ask("rev_parse", "--show-toplevel")
+        top = self.try_git("rev_parse", "--show-toplevel")
         self.checkout = Path(top) if top else None
         # Paths in patches start at the top, whichever of its folders was named.
         self.git = _git_in(self.checkout or self.git_dir)
 
-    def ask(self, command: str, *arguments: str) -> str:
+    def try_git(self, command: str, *arguments: str) -> str:
         """The output of a command that may well fail, or nothing."""
         run = getattr(self.git, command)
         status, output, _ = run(*arguments, with_extended_output=True, with_exceptions=False)
         return "" if status else str(output)
 
     def find(self, revision: str) -> str | None:
-        return self.ask("rev_parse", "--verify", "-q", "--end-of-options", f"{revision}^{{commit}}") or None
+        return self.try_git("rev_parse", "--verify", "-q", "--end-of-options", f"{revision}^{{commit}}") or None
 
     def resolve(self, revision: str) -> str:
         if found := self.find(revision):
             return found
-        advice = self._shallow or "Check the spelling, or run: git fetch --tags"
+        advice = self._unshallow_advice or "Check the spelling, or run: git fetch --tags"
         raise InputError(f"{self.path} has no revision {revision}. {advice}")
 
     def is_ancestor(self, old: str, new: str) -> bool:
-        return self.ask("merge_base", old, new) == old
+        return self.try_git("merge_base", old, new) == old
 
     def line(self, old: str, new: str) -> list[str]:
         """The commits from `old` to `new`, each a parent of the next: the first, where it leads there.
 
         If `old` is on a branch of its own, the line starts where that branch left.
         """
-        base = self.ask("merge_base", old, new)
+        base = self.try_git("merge_base", old, new)
         if old == new:
             raise InputError(f"Both ends are the commit {old[:10]}. Give a range with commits in it.")
         if not base:
-            advice = self._shallow or "Give two commits of one project."
+            advice = self._unshallow_advice or "Give two commits of one project."
             raise InputError(f"{old[:10]} and {new[:10]} are unrelated: they share no history. {advice}")
         if base == new:
             raise InputError(f"The ends are swapped: {new[:10]} is older than {old[:10]}. Write OLD..NEW.")
         rows = self.git.rev_list("--ancestry-path", "--parents", f"{base}..{new}").splitlines()
         parents = {commit: rest for commit, *rest in map(str.split, rows)}
-        if self._shallow and self._cuts & set(self.git.rev_list(f"{base}..{new}").split()):
-            raise InputError(f"Some commits of the range are missing. {self._shallow}")
+        if self._unshallow_advice and self._shallow_roots & set(self.git.rev_list(f"{base}..{new}").split()):
+            raise InputError(f"Some commits of the range are missing. {self._unshallow_advice}")
         line = [new]
         while line[-1] != base:
             line.append(next(each for each in parents[line[-1]] if each in parents or each == base))
@@ -130,25 +135,27 @@ class History:
                 return holding
         return []
 
-    def link(self, commit: str) -> str | None:
-        return f"{self.home}/commit/{commit}" if self.home else None
+    def details(self, revision: str) -> Version:
+        commit = self.commit(revision)
+        link = self.home and f"{self.home}/commit/{commit.hash}"
+        return Version(commit.hash, commit.subject, commit.author or "?", commit.date, link)
 
     @cached_property
     def remote(self) -> str:
-        return self.ask("config", "remote.origin.url") or self.ask("config", "remote.upstream.url")
+        return self.try_git("config", "remote.origin.url") or self.try_git("config", "remote.upstream.url")
 
     @cached_property
     def home(self) -> str | None:
         return home_page(self.remote)
 
     @cached_property
-    def _cuts(self) -> set[str]:
+    def _shallow_roots(self) -> set[str]:
         file = self.git_dir / "shallow"
         return set(file.read_text().split()) if file.exists() else set()
 
     @property
-    def _shallow(self) -> str:
-        return "This is a shallow clone. Run: git fetch --unshallow" if self._cuts else ""
+    def _unshallow_advice(self) -> str:
+        return "This is a shallow clone. Run: git fetch --unshallow" if self._shallow_roots else ""
 
 
 def home_page(remote: str) -> str | None:

@@ -6,7 +6,6 @@ import math
 import sys
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
 
 from filelock import FileLock, Timeout
 
@@ -14,12 +13,14 @@ from oracles import process
 from oracles.diagnostics import plain
 from oracles.oracle import Oracle
 from reducer.bisect import cache
-from reducer.bisect.bench import Workbench
-from reducer.bisect.evidence import Unavailable
-from reducer.bisect.history import History
+from reducer.bisect.commits.tree_tools import TreeTools
+from reducer.bisect.commits.worktree import Worktree
+from reducer.bisect.history.repository import History
+from reducer.bisect.job import Job
 from reducer.bisect.question import Question
-from reducer.bisect.tree_tools import TreeTools
-from reducer.bisect.worktree import Worktree
+from reducer.bisect.result import Version
+from reducer.bisect.search.evidence import Unavailable
+from reducer.bisect.search.tester import Tester
 from reducer.errors import InputError
 
 
@@ -40,27 +41,27 @@ class Variant:
         return Variant(commit, path, pin)
 
 
-class CommitBench(Workbench):
+class CommitTester(Tester):
+    """Checks out and builds each commit before it runs."""
+
     unit = "commit"
 
-    def __init__(self, question: Question, history: History, build: str | None, ends: tuple[str, str]) -> None:
-        name = (history.checkout or history.git_dir).name
-        super().__init__(question, name, history.git_dir, build)
-        self.history, self.build, self._ends = history, build, ends
-        self._entry = cache.place(cache.WORKTREES, name, history.git_dir, build)
-        self.tools = TreeTools(question, self._entry / "tree", history, build is not None)
+    def __init__(
+        self, question: Question, history: History, ends: tuple[str, str], job: Job, resources: contextlib.ExitStack
+    ) -> None:
+        self.history, self.build, self._ends = history, job.scope.build, ends
+        key = (history.checkout or history.git_dir).name, history.git_dir, self.build
+        resources.enter_context(cache.using(entry := cache.place(cache.WORKTREES, *key)))
+        try:
+            resources.enter_context(FileLock(entry / "lock", timeout=0))
+        except Timeout:
+            raise InputError("Another search is building this repository. Wait for it to end.") from None
+        super().__init__(question, job.progress, resources, *key)
+        self.tools = TreeTools(question, entry / "tree", history, self.build is not None)
+        self.worktree = Worktree(self.tools.tree, history)
 
-    def __enter__(self) -> Self:
-        with contextlib.ExitStack() as held:
-            held.enter_context(cache.using(self._entry))
-            try:
-                held.enter_context(FileLock(self._entry / "lock", timeout=0))
-            except Timeout:
-                raise InputError("Another search is building this repository. Wait for it to end.") from None
-            self.worktree = Worktree(self.tools.tree, self.history)
-            super().__enter__()
-            self._resources.push(held.pop_all())
-        return self
+    def details(self, version: str) -> Version:
+        return self.history.details(version)
 
     def describe(self, version: str) -> str:
         variant = Variant.parse(version)

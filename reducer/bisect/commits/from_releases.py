@@ -2,12 +2,14 @@
 
 from dataclasses import dataclass, replace
 
-from reducer.bisect import commits
-from reducer.bisect.history import History
-from reducer.bisect.release_bench import ReleaseBench
-from reducer.bisect.releases import Searched
+from reducer.bisect.commits import search as commits
+from reducer.bisect.history.repository import History
+from reducer.bisect.job import Job
+from reducer.bisect.question import Question
+from reducer.bisect.releases.tester import ReleaseTester
 from reducer.bisect.result import Change, Result
-from reducer.bisect.suspects import Suspect
+from reducer.bisect.search.algorithm import Search
+from reducer.bisect.search.evidence import Goal
 from reducer.errors import InputError
 
 _TAGS = ("v{}", "{}", "candidate-{}", "iree-{}", "rel-{}", "release-{}", "{package}-{}", "{package}-v{}")
@@ -15,22 +17,24 @@ _TAGS = ("v{}", "{}", "candidate-{}", "iree-{}", "rel-{}", "release-{}", "{packa
 
 @dataclass(frozen=True)
 class Span:
+    """The commits between two releases."""
+
     sought: str  # "regression", "fix" or "window"
     line: list[str]
-    ranked: list[Suspect]
+    ranked: commits.Ranking
 
 
-def spans(searched: Searched, history: History, result: Result, every: bool) -> list[Span]:
-    """The ranked commits where the bug came and, if `every`, where it went. With neither, the whole range."""
-    search, bench = searched.search, searched.bench
-    edges = {"regression": searched.finding.appears, "fix": searched.finding.goes}
-    pairs = [(sought, edge.before, edge.after) for sought, edge in edges.items() if edge]
+def spans(search: Search, tester: ReleaseTester, history: History, job: Job) -> list[Span]:
+    """The ranked commits where the bug came and, with a build, where it went. With neither, the whole range."""
+    result, every = job.result, job.scope.build is not None
+    changes = {"regression": result.appears, "fix": result.goes}
+    pairs = [(sought, change.before.id, change.after.id) for sought, change in changes.items() if change]
     found = []
     for sought, old, new in pairs[: None if every else 1] or [("window", search.line[0], search.line[-1])]:
-        line = commits.line_of(history, _commit_of(old, bench, history), _commit_of(new, bench, history), result)
+        line = commits.line_of(history, _commit_of(old, tester, history), _commit_of(new, tester, history), result)
         # A release with the bug shows the failing pass. Otherwise the newer one shows the most ops.
-        bench.oracle(old if sought == "fix" else new)
-        found.append(Span(sought, line, commits.rank(search, bench, history, line, sought, result)))
+        tester.oracle(old if sought == "fix" else new)
+        found.append(Span(sought, line, commits.rank(search, tester, history, line, sought, result)))
     return found
 
 
@@ -42,9 +46,9 @@ def explain_suspects(result: Result) -> None:
         result.reverts_of, result.reverted_by, result.relanded_by = lead.commit, lead.reverted_by, lead.relanded_by
 
 
-def search_spans(
-    searched: Searched, found: list[Span], history: History, build: str, probes: int | None, result: Result
-) -> None:
+def search_spans(question: Question, goal: Goal, found: list[Span], history: History, job: Job) -> None:
+    result = job.result
+
     def refined(name: str, release: Change | None, commit: Change | None) -> Change | None:
         if release is None or commit is None:
             result.stopped = "Built from their commits, the releases do not differ as their wheels do. Check --build."
@@ -53,11 +57,9 @@ def search_spans(
         return replace(commit, only_changed=commit.only_changed and release.only_changed)
 
     result.stopped = ""
-    question = searched.bench.question
     question = replace(question, tool=replace(question.tool, python=None))
-    goal = searched.search.reading.goal
     for span in found:
-        appears, goes = commits.search_commits(question, history, span.line, build, probes, result, goal, span.ranked)
+        appears, goes = commits.search_commits(question, goal, history, span.line, job, span.ranked)
         if span.sought == "window":
             result.appears, result.goes = appears, goes
         elif span.sought == "regression":
@@ -68,9 +70,9 @@ def search_spans(
             commits.explain_reverts(history, found[-1].line[-1], result)
 
 
-def _commit_of(version: str, bench: ReleaseBench, history: History) -> str:
-    package = bench.releases[version].package
-    names = [*bench.commits_of(version), *(f"refs/tags/{tag.format(version, package=package)}" for tag in _TAGS)]
+def _commit_of(version: str, tester: ReleaseTester, history: History) -> str:
+    package = tester.releases[version].package
+    names = [*tester.commits_of(version), *(f"refs/tags/{tag.format(version, package=package)}" for tag in _TAGS)]
     if found := next(filter(None, map(history.find, names)), None):
         return found
     raise InputError(

@@ -12,8 +12,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from oracles import process
-from reducer.bisect.evidence import Unavailable
-from reducer.bisect.history import GITLINK, History, git
+from reducer.bisect.history.repository import GITLINK, History, git
+from reducer.bisect.search.evidence import Unavailable
 
 
 @dataclass(frozen=True)
@@ -25,6 +25,8 @@ class Submodule:
 
 
 class Worktree:
+    """One repository's checkout. Each submodule has its own."""
+
     def __init__(self, path: Path, source: History | None, url: str = "") -> None:
         """`source` is the user's copy of the repository, if there is one. `url` has what that lacks."""
         self.path, self._source, self._url = path, source, url
@@ -38,7 +40,7 @@ class Worktree:
         git.Git(path).init("-q", *hashes)
         self.history = History(path)
         if source:
-            self._borrow(source)
+            self._share_objects(source)
         if not self.history.find("HEAD"):  # the user's `git gc` may have dropped the commit we were left at
             self.history.git.symbolic_ref("HEAD", "refs/heads/none")
         if url:
@@ -53,14 +55,14 @@ class Worktree:
                 self._children.pop(gone.path, None)
                 shutil.rmtree(self.path / gone.path, ignore_errors=True)
         # Python takes a source for unchanged if its size, and the second of its last change, are the same.
-        if ".py\0" in self.history.ask("diff_tree", "-r", "-z", "--name-only", "HEAD", commit):
+        if ".py\0" in self.history.try_git("diff_tree", "-r", "-z", "--name-only", "HEAD", commit):
             time.sleep(1.02 - time.time() % 1)
         try:
             self.history.git.checkout("-q", "--force", "--detach", "--no-recurse-submodules", commit)
         except git.GitCommandError as error:
             raise Unavailable(f"git can't check it out: {' '.join(error.stderr.split())}") from None
         if wanted:
-            self.history.ask("submodule", "init")  # builds ask `git submodule status` whether they are there
+            self.history.try_git("submodule", "init")  # builds ask `git submodule status` whether they are there
         for path, submodule in wanted.items():
             child = self._child(submodule)
             try:
@@ -89,7 +91,7 @@ class Worktree:
             self._unreachable = not run.ok and wanted != commit
         raise Unavailable(f"commit {commit[:10]} is not in your clone, and {said}. Fetch it there")
 
-    def _borrow(self, source: History) -> None:
+    def _share_objects(self, source: History) -> None:
         ours = self.history.git_dir
         (ours / "objects" / "info" / "alternates").write_bytes(bytes(source.git_dir / "objects") + b"\n")
         if (source.git_dir / "shallow").exists():
@@ -97,7 +99,7 @@ class Worktree:
         else:
             (ours / "shallow").unlink(missing_ok=True)
         # A partial clone gets the files it lacks from its remote.
-        for row in source.ask("config", "--local", "--get-regexp", r"^remote\.").splitlines():
+        for row in source.try_git("config", "--local", "--get-regexp", r"^remote\.").splitlines():
             key, _, value = row.partition(" ")
             if key.endswith((".url", ".promisor", ".partialclonefilter")):
                 self.history.git.config(key, value)
@@ -106,13 +108,13 @@ class Worktree:
         (ours / "packed-refs").write_bytes(os.fsencode(tags + "\n") if tags else b"")
 
     def _submodules(self, commit: str) -> list[Submodule]:
-        rows = self.history.ask("config", "-z", "--blob", f"{commit}:.gitmodules", "--list").split("\0")
+        rows = self.history.try_git("config", "-z", "--blob", f"{commit}:.gitmodules", "--list").split("\0")
         settings = {key: value for key, _, value in (row.partition("\n") for row in rows)}
         found = []
         for key, path in settings.items():
             if key.startswith("submodule.") and key.endswith(".path"):
                 name = key.removeprefix("submodule.").removesuffix(".path")
-                meta, _, listed = self.history.ask("ls_tree", "-z", commit, "--", path).partition("\t")
+                meta, _, listed = self.history.try_git("ls_tree", "-z", commit, "--", path).partition("\t")
                 if meta.startswith(GITLINK) and listed == f"{path}\0":
                     url = settings.get(f"submodule.{name}.url", "")
                     found.append(Submodule(name, path, url, meta.split()[2]))
@@ -126,7 +128,7 @@ class Worktree:
                 url = _relative_to(parent or "", url)
             copy = None
             if source:
-                url = source.ask("config", f"submodule.{submodule.name}.url") or url
+                url = source.try_git("config", f"submodule.{submodule.name}.url") or url
                 places = [source.checkout / submodule.path] if source.checkout else []
                 places = [place for place in places if (place / ".git").exists()]
                 places += [p for p in [source.git_dir / "modules" / submodule.name] if (p / "HEAD").exists()]

@@ -4,9 +4,9 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from reducer.bisect import patches
-from reducer.bisect.history import Commit, History
-from reducer.bisect.patches import Change
+from reducer.bisect.history import patches
+from reducer.bisect.history.patches import Change
+from reducer.bisect.history.repository import Commit, History
 
 MOST_PATCHES = 400  # later commits to the same files that are compared
 _TAG = r"(?:\[[^\]]*\]:? *|[\w/-]+: )*"
@@ -16,23 +16,25 @@ _NUMBER = re.compile(r" *\(#(\d+)\)$")
 
 
 @dataclass(frozen=True)
-class Fate:
+class Reverts:
+    """The commits that undid a commit, and brought it back."""
+
     reverted_by: str | None = None
     relanded_by: str | None = None
 
 
-def fate(history: History, culprit: str, new: str) -> Fate:
+def find_revert(history: History, culprit: str, new: str) -> Reverts:
     """What became of a commit, up to `new` and on the main branches beyond it."""
     tips = [new, *history.trunks(culprit), *history.trunks(new)]
     commit, changes = history.commit(culprit), _changes(history, culprit)
     later, patched = _after(history, culprit, tips, changes)
     undone = patches.Patch(culprit, changes).inverse
     for revert in later:
-        if says_reverts(revert, commit) or _alike(undone, patched.get(revert.hash), 0.8, 0.8):
+        if says_reverts(revert, commit) or _overlap(undone, patched.get(revert.hash), 0.8, 0.8):
             later, patched = _after(history, revert.hash, tips, changes)
             relands = (c for c in later if _relands(c, commit, revert, changes, patched.get(c.hash)))
-            return Fate(revert.hash, next((reland.hash for reland in relands), None))
-    return Fate()
+            return Reverts(revert.hash, next((reland.hash for reland in relands), None))
+    return Reverts()
 
 
 def first_landing(history: History, culprit: str, line: Sequence[str]) -> str | None:
@@ -41,8 +43,8 @@ def first_landing(history: History, culprit: str, line: Sequence[str]) -> str | 
     if not changes:
         return None
     selection = ("--first-parent", f"-{MOST_PATCHES}", f"{line[0]}..{culprit}^", "--", *_files(changes))
-    alike = [p.commit for p in patches.read(history, *selection) if _alike(p.changes, changes, 0.3, 0.3)]
-    return next((c for c in alike if c in line and fate(history, c, culprit).relanded_by == culprit), None)
+    alike = [p.commit for p in patches.read(history, *selection) if _overlap(p.changes, changes, 0.3, 0.3)]
+    return next((c for c in alike if c in line and find_revert(history, c, culprit).relanded_by == culprit), None)
 
 
 def may_revert(commit: Commit) -> bool:
@@ -64,12 +66,12 @@ def says_reverts(later: Commit, commit: Commit) -> bool:
 
 
 def _relands(later: Commit, commit: Commit, revert: Commit, changes: set[Change], its: set[Change] | None) -> bool:
-    if says_reverts(later, revert) or _alike(changes, its, 0.7, 0.5):
+    if says_reverts(later, revert) or _overlap(changes, its, 0.7, 0.5):
         return True
     if _RELAND.match(later.subject):
         cited = _cites(later.message, commit) or _cites(later.message, revert)
-        return cited or _title(commit) in later.subject or _alike(changes, its, 0.3, 0.1)
-    return _title(later) == _title(commit) and _alike(changes, its, 0.3, 0.1)
+        return cited or _title(commit) in later.subject or _overlap(changes, its, 0.3, 0.1)
+    return _title(later) == _title(commit) and _overlap(changes, its, 0.3, 0.1)
 
 
 def _after(
@@ -90,7 +92,7 @@ def _files(changes: set[Change]) -> list[str]:
     return patches.Patch("", changes).files[:200]
 
 
-def _alike(wanted: set[Change], found: set[Change] | None, of_wanted: float, of_found: float) -> bool:
+def _overlap(wanted: set[Change], found: set[Change] | None, of_wanted: float, of_found: float) -> bool:
     shared = len(wanted & found) if found else 0
     return shared > 0 and shared >= max(of_wanted * len(wanted), of_found * len(found or ()))
 

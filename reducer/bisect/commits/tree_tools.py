@@ -10,10 +10,10 @@ from oracles.environment import Environment
 from oracles.oracle import Oracle
 from oracles.spec import Bug, Tool
 from reducer.bisect import programs
-from reducer.bisect.evidence import Unavailable
-from reducer.bisect.history import History
+from reducer.bisect.history.repository import History
 from reducer.bisect.programs import WrongTool
 from reducer.bisect.question import Question
+from reducer.bisect.search.evidence import Unavailable
 from reducer.errors import InputError
 
 _FOLDERS = ("*", "*/bin", "*/tools", "*/*/bin", "*/*/tools")
@@ -23,17 +23,19 @@ Stamp = list[tuple[str, int, int]]
 
 @dataclass
 class TreeTools:
+    """Makes the oracle for each commit of one tree."""
+
     question: Question
     tree: Path
     history: History  # the user's
     builds: bool
-    unproven: str = ""  # a script or interpreter outside the tree, which may or may not use it
+    outside_script: str = ""  # a script or interpreter outside the tree, which may or may not use it
     _was_inside: dict[str, bool] = field(default_factory=dict)
     _stamps: dict[str, Stamp] = field(default_factory=dict)
 
     def oracle(self, commit: str) -> Oracle:
         built = self._executables()
-        bug, tool = self._looked_up(built)
+        bug, tool = self._resolve_tool(built)
         commands = programs.commands(bug, tool)
         env = Environment(tool.python, self.tree, self._folders(commands, tool, built))
         try:
@@ -73,34 +75,34 @@ class TreeTools:
         found = [path for path in paths if path.is_file() and os.access(path, os.X_OK)]
         return {path.name: path for path in sorted(found, key=lambda path: path.lstat().st_mtime)}
 
-    def _looked_up(self, built: dict[str, Path]) -> tuple[Bug, Tool]:
+    def _resolve_tool(self, built: dict[str, Path]) -> tuple[Bug, Tool]:
         bug, tool = self.question.bug, self.question.tool
         if bug.test is not None:
-            return replace(bug, test=self._tree_or_here(bug.test)), tool
+            return replace(bug, test=self._in_tree_or_cwd(bug.test)), tool
         changes = {}
         for words in programs.commands(bug, tool):
             for word in words[: 2 if programs.is_interpreter(Path(words[0])) else 1]:
-                twin = self._twin(word)
+                copy = self._copy_in_tree(word)
                 if self.question.tool_is_stored and os.sep in word and not self._in_tree(word):
-                    twin = twin or built.get(Path(word).name)
-                    changes[word] = [str(twin or word)]
-                elif twin and Path(word).is_absolute():
+                    copy = copy or built.get(Path(word).name)
+                    changes[word] = [str(copy or word)]
+                elif copy and Path(word).is_absolute():
                     raise WrongTool(
                         f"{word} is in your own checkout, so it is not the version under test. "
-                        f"Name it by its path from the tree's root: ./{twin.relative_to(self.tree)}"
+                        f"Name it by its path from the tree's root: ./{copy.relative_to(self.tree)}"
                     )
-        python = tool.python and self._tree_or_here(tool.python)
+        python = tool.python and self._in_tree_or_cwd(tool.python)
         return bug, replace(programs.rewritten(tool, changes), python=python)
 
-    def _twin(self, word: str) -> Path | None:
+    def _copy_in_tree(self, word: str) -> Path | None:
         """The tree's copy of a file in the user's checkout."""
         path, checkout = Path(word).absolute(), self.history.checkout
         if checkout and checkout != self.tree and programs.is_within(path, checkout):
-            twin = self.tree / (path.parent.resolve() / path.name).relative_to(checkout.resolve())
-            return twin if twin.is_file() else None
+            copy = self.tree / (path.parent.resolve() / path.name).relative_to(checkout.resolve())
+            return copy if copy.is_file() else None
         return None
 
-    def _tree_or_here(self, word: str) -> str:
+    def _in_tree_or_cwd(self, word: str) -> str:
         places = (self.tree / word, Path(word).absolute())
         return str(next((place for place in places if place.exists()), word))
 
@@ -135,7 +137,7 @@ class TreeTools:
         for name, path in outside.items():
             by_hand = os.sep in name or self.question.bug.test is not None
             if programs.is_interpreter(path) or (by_hand and programs.script_text(path)):
-                self.unproven = str(path)
+                self.outside_script = str(path)
                 return
         if not self.builds and self.tree != self.history.checkout:
             raise WrongTool(

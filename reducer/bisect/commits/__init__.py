@@ -1,0 +1,1 @@
+"""Versions that are commits: checked out and built in a worktree of our own."""

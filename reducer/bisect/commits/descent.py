@@ -1,0 +1,99 @@
+"""Follows a boundary into the merge, or the submodule, that it ends on."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from reducer.bisect.commits.tester import CommitTester, Variant
+from reducer.bisect.history.repository import History, Move
+from reducer.bisect.result import Change, Submodule
+from reducer.bisect.search import findings
+from reducer.bisect.search.algorithm import Boundary, Search
+from reducer.bisect.search.evidence import Unavailable
+
+
+def change_at(search: Search, tester: CommitTester, outer: Boundary, appears: bool) -> Change:
+    """The change at a boundary among first parents, followed as far in as it goes."""
+    boundary = into_merges(search, tester.history, outer, appears)
+    submodules: list[Submodule] = []
+    for move in tester.history.moves(boundary.before, boundary.after) if boundary.culprit else ():
+        if any(each.culprit for each in submodules):
+            submodules.append(_found(move, note="not searched, since another submodule holds the culprit"))
+        else:
+            submodules.append(_into_submodule(search, tester, boundary, appears, move))
+    merge = tester.details(outer.after) if boundary != outer else None
+    return replace(findings.change_at(search, tester, boundary, appears), merge=merge, submodules=tuple(submodules))
+
+
+def into_merges(
+    search: Search, history: History, boundary: Boundary, appears: bool, name: Callable[[str], str] = str
+) -> Boundary:
+    """The boundary within a guilty merge's branch. It stays at the merge if the branch is innocent by itself.
+
+    `edge` holds commits of `history`, and `name` gives the version that tests one.
+    """
+    if (merge := boundary.culprit) is None:
+        return boundary
+    for parent in history.commit(merge).parents:
+        if parent == boundary.before or not (branch := history.branch(parent, boundary.before)):
+            continue
+        search.progress(f"{merge[:10]} is a merge. Going on among the commits that it brings.")
+        # A branch may have had the bug for a while and lost it, so its tip decides whether to go in.
+        search.test(name(parent))
+        if search.narrow_along([name(parent), name(merge)], appears):
+            continue
+        commits = {name(commit): commit for commit in (boundary.before, *branch, merge)}
+        found = search.narrow_along(list(commits), appears)
+        if found is None:
+            continue
+        inner = Boundary(commits[found.before], tuple(commits[each] for each in found.candidates))
+        # The branch starts from a commit that both parents have, so that commit is not the cause.
+        if branch[0] in inner.candidates and history.is_ancestor(branch[0], boundary.before):
+            inner = replace(inner, candidates=tuple(dict.fromkeys([*inner.candidates[1:], merge])))
+        if inner.culprit != merge:
+            return into_merges(search, history, inner, appears, name)
+    return boundary
+
+
+def _found(move: Move, history: History | None = None, commits: Sequence[str] = (), note: str = "") -> Submodule:
+    found = tuple(map(history.details, commits)) if history else ()
+    link = f"{history.home}/compare/{move.old}...{move.new}" if history and history.home else None
+    culprit, candidates = (found[0], ()) if len(found) == 1 else (None, found)
+    return Submodule(move.path, move.old, move.new, link, culprit, candidates, note)
+
+
+def _into_submodule(search: Search, tester: CommitTester, boundary: Boundary, appears: bool, move: Move) -> Submodule:
+    if (worktree := tester.worktree.submodule(boundary.after, move.path)) is None:
+        return _found(move, note="not searched, since .gitmodules does not list it")
+    try:
+        worktree.fetch(move.old)
+        worktree.fetch(move.new)
+    except Unavailable as error:
+        return _found(move, note=f"not searched, since {error}")
+    history = worktree.history
+    if not (branch := history.branch(move.new, move.old)):
+        return _found(move, history, note="not searched, since it moves backwards")
+    search.progress(f"{boundary.after[:10]} moves {move.path}. Going on among its {len(branch) - 1} new commits.")
+    left = branch
+    # An integrate adapts the project to the submodule's new interface. So the old tree builds with the
+    # early commits of the range, and the new tree with the late ones.
+    for commit, pinned in ((boundary.before, move.old), (boundary.after, move.new)):
+
+        def name(pin: str, commit: str = commit, pinned: str = pinned) -> str:
+            return commit if pin == pinned else str(Variant(commit, move.path, pin))
+
+        start = branch[max(0, branch.index(left[0]) - 1) : branch.index(left[-1]) + 1]
+        pins = {name(pin): pin for pin in start}
+        found = search.narrow_along(list(dict.fromkeys([boundary.before, *pins, boundary.after])), appears)
+        if found is None:
+            continue
+        named = [pins[each] for each in found.candidates if pins.get(each, branch[0]) != branch[0]]
+        if found.culprit and named and found.before in pins:
+            inner = into_merges(search, history, Boundary(pins[found.before], tuple(named)), appears, name)
+            return _found(move, history, inner.candidates)
+        if found.culprit and commit == boundary.after:
+            return _found(move, history, note="its new commits are not the cause")
+        left = named or branch
+    if left is branch:
+        return _found(move, history, note="it can't be narrowed")
+    note = "the commits that would tell can't be tested, so the cause may also lie outside it"
+    return _found(move, history, tuple(left) if len(left) > 1 else (), note)

@@ -1,0 +1,1 @@
+"""Reads a repository's history: ranges, patches, reverts and suspects. It builds nothing."""

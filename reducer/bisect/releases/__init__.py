@@ -1,0 +1,1 @@
+"""Versions that are releases: listed and installed, with nothing built."""

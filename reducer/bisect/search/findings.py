@@ -1,0 +1,118 @@
+"""Turns what a search has seen into the parts of a result."""
+
+import contextlib
+from collections.abc import Callable, Iterator
+from typing import TypeVar
+
+from reducer.bisect.result import Change, Result
+from reducer.bisect.search.algorithm import Boundary, Finding, Search
+from reducer.bisect.search.evidence import Goal, Mark
+from reducer.bisect.search.tester import Tester, verdict_on
+from reducer.errors import InputError
+
+T = TypeVar("T", bound=Tester)
+Describe = Callable[[Search, T, Boundary, bool], Change]
+
+
+@contextlib.contextmanager
+def recording(search: Search, tester: Tester, result: Result) -> Iterator[None]:
+    """Keeps what was tested, however the search ends."""
+    try:
+        yield
+    except KeyboardInterrupt:
+        result.left = tuple(version for version in tester.left if ":" not in version)
+        raise
+    finally:
+        evidence = search.evidence
+        result.steps += search.steps
+        result.tested |= {v: verdict_on(v, evidence) for v in search.line if evidence.runs.get(v)}
+        bad = [version for version in evidence.runs if evidence.hits(version)]
+        result.failure = evidence.typical(bad[0]).text if bad else result.failure
+
+
+def conclude(
+    search: Search, finding: Finding, tester: T, result: Result, describe: Describe[T], hint: str = ""
+) -> tuple[Change | None, Change | None]:
+    """Where the bug comes and goes. `hint` is advice for when the ends behave alike."""
+    _require_ends(search, finding, tester, hint)
+    appears = finding.appears and describe(search, tester, finding.appears, True)
+    goes = finding.goes and describe(search, tester, finding.goes, False)
+    result.notes += _notes(search, finding, tester)
+    if not (appears or goes):
+        result.stopped = _nothing_found(search, tester.unit) + hint
+    return appears, goes
+
+
+def _require_ends(search: Search, finding: Finding, tester: Tester, hint: str) -> None:
+    evidence = search.evidence
+    old, new = (tester.short(search.line[n]) for n in (0, -1))
+    if end := finding.untestable_end:
+        side, name = ("old", old) if end == search.line[0] else ("new", new)
+        raise InputError(
+            f"The {side} end, {name}, can't be tested: {evidence.typical(end).text.rstrip('.')}\n"
+            f"Put that right, or choose another {tester.unit} for this end."
+        )
+    if finding.at_both_ends:
+        if tester.question.goal.from_ends:
+            hint = f" If this failure is not the bug, name the bug with --oracle TEXT.{hint}"
+        raise InputError(
+            f"The bug shows at both ends, {old} and {new}: {evidence.typical(search.line[-1]).text}\n"
+            f"Try an older OLD to find its cause, or a newer NEW to find its fix.{hint}"
+        )
+
+
+def _nothing_found(search: Search, unit: str) -> str:
+    evidence, inner = search.evidence, search.line[1:-1]
+    marks = [evidence.mark(version) for version in inner]
+    good, skipped = marks.count(Mark.GOOD), marks.count(Mark.SKIP)
+    text = "The bug shows at neither end"
+    if inner:
+        text += f", nor at {good} of the {len(inner)} {unit}s between them"
+        text += f" ({skipped} more could not be tested)" if skipped else ""
+    return text + (". Raise --probes to try more of them." if good + skipped < len(inner) else ".")
+
+
+def change_at(search: Search, tester: Tester, boundary: Boundary, appears: bool) -> Change:
+    evidence = search.evidence
+    before, after = evidence.typical(boundary.before), evidence.typical(boundary.after)
+    start = evidence.runs[search.line[0]]
+    # Where the file failed in this way before the bug came, the bug is gone and things are as they were.
+    as_it_was = not evidence.hits(search.line[0]) and any(run.signature == after.signature for run in start)
+    only_changed = bool(after.signature) and not as_it_was
+    if appears:  # with no BUG named, nothing says that the newer failure is the worse one
+        only_changed = bool(before.signature) and search.goal != Goal()
+    skipped = [each for each in boundary.candidates if evidence.mark(each) is Mark.SKIP]
+    return Change(
+        tester.details(boundary.before),
+        tester.details(boundary.after) if boundary.culprit else None,
+        () if boundary.culprit else tuple(map(tester.details, boundary.candidates)),
+        {each: verdict_on(each, evidence) for each in skipped},
+        before.text, after.text, only_changed,
+    )  # fmt: skip
+
+
+def _notes(search: Search, finding: Finding, tester: Tester) -> Iterator[str]:
+    """What the runs show beside the answer."""
+    evidence, line = search.evidence, search.line
+    short = tester.short
+    if evidence.all_misses:
+        runs = evidence.all_hits + evidence.all_misses
+        yield f"The bug is flaky: it showed in {evidence.all_hits} of {runs} runs of bad {tester.unit}s."
+    if finding.goes and (again := [v for v in line[line.index(finding.goes.after) :] if evidence.hits(v)]):
+        yield f"The bug shows again later, at {short(again[0])}."
+    boundary = finding.appears
+    if (
+        boundary
+        and not boundary.culprit
+        and evidence.mark(last := boundary.candidates[-2])
+        and evidence.typical(last).signature
+    ):
+        yield (
+            f"The failure changed in {short(boundary.after)}.\n  From: {evidence.typical(last).text}\n"
+            f"  To: {evidence.typical(boundary.after).text}\n"
+            "If both are one bug, name it with an --oracle-regex that matches both."
+        )
+    if not (finding.appears or finding.goes):
+        for end in (line[0], line[-1]):
+            if failure := evidence.typical(end).text:
+                yield f"{short(end)} fails in another way: {failure}"
