@@ -9,7 +9,6 @@ import os
 import re
 import shutil
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
 
 import platformdirs
@@ -22,19 +21,13 @@ DEFAULT_GB = 10.0
 KEPT_WORKTREES = 2
 
 
-@dataclass(frozen=True)
-class Entry:
-    path: Path
-    used: float
-
-    @property
-    def size(self) -> int:
-        total = 0
-        for folder, _, names in os.walk(self.path):
-            for name in names:
-                with contextlib.suppress(FileNotFoundError):
-                    total += os.lstat(os.path.join(folder, name)).st_size
-        return total
+def size(entry: Path) -> int:
+    total = 0
+    for folder, _, names in os.walk(entry):
+        for name in names:
+            with contextlib.suppress(FileNotFoundError):
+                total += os.lstat(os.path.join(folder, name)).st_size
+    return total
 
 
 def root() -> Path:
@@ -65,37 +58,35 @@ def using(path: Path) -> Iterator[None]:
         yield
 
 
-def entries(kind: str) -> list[Entry]:
-    """The last used comes first."""
-    found = []
+def entries(kind: str) -> dict[Path, float]:
+    """With the time of their last use, the latest first."""
+    found = {}
     for path in (root() / kind).glob("*/"):
         with contextlib.suppress(FileNotFoundError):
-            found.append(Entry(path, path.stat().st_mtime))
-    return sorted(found, key=lambda entry: -entry.used)
+            found[path] = path.stat().st_mtime
+    return dict(sorted(found.items(), key=lambda entry: -entry[1]))
 
 
-def remove(entry: Entry) -> bool:
+def remove(entry: Path) -> bool:
     """False if a running search uses it."""
-    try:
-        with _locked(entry.path, fcntl.LOCK_EX | fcntl.LOCK_NB):
-            # Renamed first, so that a removal that is cut short leaves nothing that looks whole.
-            renamed = entry.path.with_name(f"removed-{entry.path.name.removeprefix('removed-')}")
-            if renamed != entry.path:
-                shutil.rmtree(renamed, ignore_errors=True)
-            with contextlib.suppress(FileNotFoundError):
-                shutil.rmtree(entry.path.rename(renamed), ignore_errors=True)
-    except BlockingIOError:
-        return False
-    return True
+    with contextlib.suppress(BlockingIOError), _locked(entry, fcntl.LOCK_EX | fcntl.LOCK_NB):
+        # Renamed first, so that a removal that is cut short leaves nothing that looks whole.
+        renamed = entry.with_name(f"removed-{entry.name.removeprefix('removed-')}")
+        if renamed != entry:
+            shutil.rmtree(renamed, ignore_errors=True)
+        with contextlib.suppress(FileNotFoundError):
+            shutil.rmtree(entry.rename(renamed), ignore_errors=True)
+        return True
+    return False
 
 
 def trim() -> None:
-    for entry in entries(WORKTREES)[KEPT_WORKTREES:]:
+    for entry in list(entries(WORKTREES))[KEPT_WORKTREES:]:
         remove(entry)
     room = bound()
     # Verdicts are small and took the longest to get, so environments go first.
-    for entry in entries(SEARCHES) + entries(ENVIRONMENTS):
-        room -= entry.size
+    for entry in entries(SEARCHES) | entries(ENVIRONMENTS):
+        room -= size(entry)
         if room < 0:
             remove(entry)
 

@@ -3,15 +3,14 @@
 import contextlib
 import shlex
 import sys
-import time
 from collections.abc import Callable, Iterator, Sequence
+from datetime import date
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from reducer.errors import InputError, NotReproduced
 from reducer.options import takes_bug_and_tool
 
 ABORT_GIT_BISECT = 128  # git takes any lower status for a verdict
@@ -49,23 +48,13 @@ def bisect(
 ) -> None:
     """Find the commit or release that brought a bug, or fixed it."""
     from reducer.bisect import session, text
-    from reducer.bisect.job import Job, Scope
+    from reducer.bisect.job import Scope
     from reducer.bisect.question import build_question
-    from reducer.bisect.releases.index_settings import without_secrets
-    from reducer.bisect.result import Result
 
-    again = without_secrets(shlex.join(["reducer", *sys.argv[1:]]))
-    result = Result(*session.ends_of(span), package, str(repo) if repo else None, again)
-    job = Job(Scope(repo, build, package, find_links or (), probes), result, partial(print, file=sys.stderr))
-    try:
-        session.bisect(build_question(file, bug, tool, report, inputs, timeout), job, json)
-    except KeyboardInterrupt:
-        job.progress(f"\nInterrupted. The verdicts so far are kept. To go on: {again}")
-        raise
-    except (InputError, NotReproduced):
-        if result.changes:
-            print(f"\n{text.render(result)}\n", flush=True)
-        raise
+    scope = Scope(repo, build, package, find_links or (), probes)
+    question = build_question(file, bug, tool, report, inputs, timeout)
+    command = shlex.join(["reducer", *sys.argv[1:]])
+    result = session.bisect(span, question, scope, partial(print, file=sys.stderr), json, command)
     print("\n" + "\n\n".join(filter(None, (result.stopped, text.render(result)))), flush=True)
     if not result.is_answered:
         raise typer.Exit(1)
@@ -102,12 +91,11 @@ def cache(
 
     print(f"{store.root()}, bounded to {store.bound() / 1e9:g} GB and {store.KEPT_WORKTREES} worktrees")
     total = 0
-    for entry in (entry for kind in store.KINDS for entry in store.entries(kind)):
-        size = entry.size
+    for entry, used in (each for kind in store.KINDS for each in store.entries(kind).items()):
+        size = store.size(entry)
         note = ("  removed" if store.remove(entry) else "  in use, kept") if clear else ""
         total += 0 if note == "  removed" else size
-        day = time.strftime("%Y-%m-%d", time.localtime(entry.used))
-        print(f"{size / 1e6:10.1f} MB  {day}  {entry.path.relative_to(store.root())}{note}")
+        print(f"{size / 1e6:10.1f} MB  {date.fromtimestamp(used)}  {entry.relative_to(store.root())}{note}")
     print(f"{total / 1e6:10.1f} MB  in all")
 
 

@@ -119,19 +119,15 @@ class Result:
         hidden = next((change.candidates for change in self.changes if change.candidates), ())
         details = {name: value for name, value in asdict(self).items() if name not in ("left", "steps")}
         return {
-            "first_bad": _id(self.appears and self.appears.culprit),
-            "first_fixed": _id(fixed and fixed.culprit),
-            "reverted_by": _id(self.reverted_by),
-            "relanded_by": _id(self.relanded_by),
+            "first_bad": self.appears and self.appears.culprit and self.appears.culprit.id,
+            "first_fixed": fixed and fixed.culprit and fixed.culprit.id,
+            "reverted_by": self.reverted_by and self.reverted_by.id,
+            "relanded_by": self.relanded_by and self.relanded_by.id,
             "candidates": [each.id for each in hidden] or list(self.left),
             "suspects": [suspect.commit.id for suspect in self.suspects],
             "steps": self.steps,
             "bisection": {"summary": self.summary, **details},
         }
-
-
-def _id(version: Version | Change | None) -> str | None:
-    return version.id if isinstance(version, Version) else None
 
 
 def _summarize(verb: str, change: Change) -> str:

@@ -2,14 +2,17 @@
 
 import contextlib
 import os
+from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
 
 from reducer import report
-from reducer.bisect import cache
-from reducer.bisect.job import Job
+from reducer.bisect import cache, text
+from reducer.bisect.job import Job, Scope
 from reducer.bisect.question import Question, is_report
+from reducer.bisect.releases.index_settings import without_secrets
 from reducer.bisect.releases.tester import ReleaseTester
+from reducer.bisect.result import Result
 from reducer.bisect.search import findings
 from reducer.bisect.search.algorithm import Plan, Search
 from reducer.errors import InputError, NotReproduced
@@ -17,35 +20,38 @@ from reducer.errors import InputError, NotReproduced
 RELEASE_PROBES = 32
 
 
-def ends_of(span: str) -> tuple[str, str]:
+def bisect(
+    span: str, question: Question, scope: Scope, progress: Callable[[str], None], json: Path | None, command: str = ""
+) -> Result:
+    """Searches OLD..NEW and saves the result, also as far as it got when an error or Ctrl-C ends the search."""
     old, _, new = span.partition("..")
     if not old or not new or new.startswith(".") or ".." in new:
         raise InputError(f"{span} is not a range. Write OLD..NEW, such as 3.8.0..3.14.0 or v3.8.0..HEAD.")
-    return old, new
-
-
-def bisect(question: Question, job: Job, json: Path | None) -> None:
-    """Fills in `job.result` and saves it, also as far as it got when an error or Ctrl-C ends the search."""
-    result = job.result
+    result = Result(old, new, scope.package, str(scope.repo) if scope.repo else None, without_secrets(command))
+    job = Job(scope, result, progress)
     if json:
         _require_writable(json, question)
     cache.bound()
     try:
-        if job.scope.repo:
-            _search_repository(question, job.scope.repo, job)
+        if scope.repo:
+            _search_repository(question, scope.repo, job)
         else:
             with contextlib.ExitStack() as resources:
                 _search_releases(question, job, resources)
     except KeyboardInterrupt:
         result.stopped = "The search was interrupted."
         _save(question, job, json, finished=False)
+        progress(f"\nInterrupted. The verdicts so far are kept. To go on: {result.command or 'ask again'}")
         raise
     except (InputError, NotReproduced) as error:
         result.stopped = str(error)
         if result.tested:
             _save(question, job, json, finished=bool(result.changes))
+        if result.changes:
+            progress(f"\n{text.render(result)}\n")
         raise
     _save(question, job, json, finished=True)
+    return result
 
 
 def _search_releases(question: Question, job: Job, resources: contextlib.ExitStack) -> tuple[Search, ReleaseTester]:

@@ -9,11 +9,8 @@ SHOWN = 10
 
 def render(result: Result) -> str:
     blocks = [
-        *(_change(change, kind == "appears", "release") for kind, change in result.releases.items()),
-        *(
-            _change(change, change is result.appears, "commit" if change.before.author else "release")
-            for change in result.changes
-        ),
+        *(_change(change, kind == "appears") for kind, change in result.releases.items()),
+        *(_change(change, change is result.appears) for change in result.changes),
         _reverts(result),
         _suspects(result),
         iter(result.notes),
@@ -27,7 +24,8 @@ def _sentence(text: str) -> str:
     return f"{text[:1].upper()}{text[1:]}."
 
 
-def _change(change: Change, appears: bool, unit: str) -> Iterator[str]:
+def _change(change: Change, appears: bool) -> Iterator[str]:
+    unit = "commit" if change.before.author else "release"
     if change.only_changed and not appears:
         title = f"The failure changed in this {unit}, but the file still fails"
     else:

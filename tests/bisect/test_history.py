@@ -6,7 +6,6 @@ from oracles.oracle import Oracle
 from oracles.spec import Bug, Tool
 from reducer.bisect.history import clues, reverts, suspects
 from reducer.bisect.history.repository import History, home_page
-from reducer.bisect.history.reverts import Reverts
 from reducer.bisect.question import Question
 
 LINES = "".join(f"line {n}\n" for n in range(10))
@@ -41,24 +40,24 @@ def test_a_line_follows_first_parents_unless_old_is_on_a_branch(repo):
 def test_reverts_by_message(repo, message, counts):
     culprit = repo.commit("Lower it (#12)", code=LINES)
     later = repo.commit(message.format(hash=culprit))
-    assert reverts.find_revert(History(repo.path), culprit, culprit) == Reverts(later if counts else None)
+    assert reverts.find_revert(History(repo.path), culprit, culprit) == (later if counts else None, None)
 
 
 def test_reverts_and_relands_by_patch(repo):
     culprit = repo.commit("Lower it", code=LINES)
     repo.commit("Rename", code=None, renamed=LINES)
     repo.commit("Rename back", code=LINES, renamed=None)
-    assert reverts.find_revert(History(repo.path), culprit, culprit) == Reverts()
+    assert reverts.find_revert(History(repo.path), culprit, culprit) == (None, None)
     revert = repo.commit("Green the build", code=None)
     reland = repo.commit("Second try", code=LINES + "a guard\n")
-    assert reverts.find_revert(History(repo.path), culprit, culprit) == Reverts(revert, reland)
+    assert reverts.find_revert(History(repo.path), culprit, culprit) == (revert, reland)
 
 
 def test_a_revert_that_never_landed_does_not_count(repo):
     culprit = repo.commit("Lower it", code=LINES)
     repo.git("checkout", "-qb", "proposal")
     repo.git("revert", "--no-edit", culprit)
-    assert reverts.find_revert(History(repo.path), culprit, culprit) == Reverts()
+    assert reverts.find_revert(History(repo.path), culprit, culprit) == (None, None)
 
 
 def test_suspects_name_ops_in_cpp_passes_and_the_errors_text(repo, repro):

@@ -29,7 +29,7 @@ def into_merges(
 ) -> Boundary:
     """The boundary within a guilty merge's branch. It stays at the merge if the branch is innocent by itself.
 
-    `edge` holds commits of `history`, and `name` gives the version that tests one.
+    `boundary` holds commits of `history`, and `name` gives the version that tests one.
     """
     if (merge := boundary.culprit) is None:
         return boundary

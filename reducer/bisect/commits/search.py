@@ -96,10 +96,9 @@ def rank(search: Search, tester: Tester, history: History, line: Sequence[str], 
     if not result.suspects_among:
         result.suspects_among = f"the {len(line) - 1} commits of {line[0][:10]}..{line[-1][:10]}"
         for place, suspect in enumerate(ranked[:KEPT_SUSPECTS]):
-            undone = reverts.Reverts(suspect.reverted_by)
-            if place < EXPLAINED_SUSPECTS:
-                undone = reverts.find_revert(history, suspect.commit, line[-1])
-            later = (history.details(each) if each else None for each in (undone.reverted_by, undone.relanded_by))
+            explained = place < EXPLAINED_SUSPECTS
+            undone = reverts.find_revert(history, suspect.commit, line[-1]) if explained else (suspect.reverted_by,)
+            later = [history.details(each) for each in undone if each]
             result.suspects.append(Suspect(history.details(suspect.commit), suspect.reasons, "untested", *later))
     return ranked
 
@@ -109,8 +108,8 @@ def explain_reverts(history: History, new: str, result: Result) -> None:
         return
     # A branch is often reverted as a whole.
     for landed in filter(None, (culprit, result.appears.merge)):
-        undone = reverts.find_revert(history, landed.id, new)
-        if undone.reverted_by:
-            result.reverts_of, result.reverted_by = culprit, history.details(undone.reverted_by)
-            result.relanded_by = history.details(undone.relanded_by) if undone.relanded_by else None
+        revert, reland = reverts.find_revert(history, landed.id, new)
+        if revert:
+            result.reverts_of, result.reverted_by = culprit, history.details(revert)
+            result.relanded_by = history.details(reland) if reland else None
             return

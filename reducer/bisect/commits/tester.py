@@ -64,8 +64,7 @@ class CommitTester(Tester):
         return self.history.details(version)
 
     def describe(self, version: str) -> str:
-        variant = Variant.parse(version)
-        if variant.path:
+        if (variant := Variant.parse(version)).path:
             return f"{variant.pin[:10]} of {variant.path}, in {variant.commit[:10]}"
         return f"{version[:10]} {self.history.commit(version).subject}"
 

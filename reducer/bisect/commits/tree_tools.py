@@ -67,10 +67,7 @@ class TreeTools:
 
     def _executables(self) -> dict[str, Path]:
         """By name. Of two with one name, the one that was built last."""
-        folders = [
-            self.tree,
-            *(folder for pattern in _FOLDERS for folder in self.tree.glob(f"{pattern}/")),
-        ]
+        folders = [self.tree, *(folder for pattern in _FOLDERS for folder in self.tree.glob(f"{pattern}/"))]
         paths = (path for folder in folders if folder.is_dir() for path in folder.iterdir())
         found = [path for path in paths if path.is_file() and os.access(path, os.X_OK)]
         return {path.name: path for path in sorted(found, key=lambda path: path.lstat().st_mtime)}

@@ -18,6 +18,8 @@ from reducer.bisect.search.evidence import Unavailable
 
 @dataclass(frozen=True)
 class Submodule:
+    """An entry of .gitmodules, and the commit that it is pinned to."""
+
     name: str
     path: str
     url: str

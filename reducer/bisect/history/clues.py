@@ -15,11 +15,7 @@ from reducer.bisect.search.evidence import Sample
 _OP = re.compile(r'(?m)(?:^|[={}])\s*"?([a-z]\w*(?:\.\w+)+)"?(?=[\s(<]|$)(?! =)|"(onnx\.\w+)"')
 _BOILERPLATE = re.compile(r".*\.(?:func|module|return|yield|constant|operator)$|torch\.constant\.|onnx\.Constant$")
 _FAILED_PASS = re.compile(r"IR Dump After (?:\S+::)?(\w+) Failed:? \(?([\w-]+)")
-_DUMP_FLAGS = (
-    "--mlir-print-ir-after-all",
-    "--mlir-disable-threading",
-    "--mlir-elide-elementsattrs-if-larger=8",
-)
+_DUMP_FLAGS = ("--mlir-print-ir-after-all", "--mlir-disable-threading", "--mlir-elide-elementsattrs-if-larger=8")
 # What a message's format string leaves open: names, numbers, types and paths.
 _VARIABLE = re.compile(r"""'[^']*'(?: op)?|"[^"]*"|\[[^\]]*\]|\S*[\d%@/<>#]\S*|[:;()]""")
 _GENERIC = re.compile(r"failed to legalize|explicitly marked illegal|no exit within|elements differ")

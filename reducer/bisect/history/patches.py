@@ -30,6 +30,10 @@ class Patch:
     def inverse(self) -> set[Change]:
         return {(file, not added, text) for file, added, text in self.changes}
 
+    def without_moves(self) -> "Patch":
+        """Lines that were only moved or indented would make a patch its own inverse."""
+        return Patch(self.commit, self.changes - self.inverse, self.scopes)
+
 
 def read(history: History, *selection: str) -> Iterator[Patch]:
     """The patches of `git log`, one at a time. A merge is compared with its first parent."""
@@ -39,7 +43,7 @@ def read(history: History, *selection: str) -> Iterator[Patch]:
         line = raw[:1000].decode(errors="replace").rstrip()
         if line.startswith("\0"):
             if patch:
-                yield _without_moves(patch)
+                yield patch.without_moves()
             patch, in_hunk = Patch(line[1:]), False
         elif patch is None or len(patch.changes) >= MOST_LINES:
             continue
@@ -55,10 +59,4 @@ def read(history: History, *selection: str) -> Iterator[Patch]:
             patch.changes.add((file, line[0] == "+", text))
     process.wait()
     if patch:
-        yield _without_moves(patch)
-
-
-def _without_moves(patch: Patch) -> Patch:
-    """Without the lines that were only moved or indented, which would make a patch its own inverse."""
-    patch.changes -= patch.inverse
-    return patch
+        yield patch.without_moves()

@@ -32,10 +32,6 @@ class Commit:
     subject: str
     body: str
 
-    @property
-    def message(self) -> str:
-        return f"{self.subject}\n{self.body}"
-
 
 @dataclass(frozen=True)
 class Move:

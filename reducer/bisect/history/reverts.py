@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from reducer.bisect.history import patches
 from reducer.bisect.history.patches import Change
@@ -12,19 +11,12 @@ MOST_PATCHES = 400  # later commits to the same files that are compared
 _TAG = r"(?:\[[^\]]*\]:? *|[\w/-]+: )*"
 _REVERT = re.compile(rf"(?i){_TAG}(?:revert(?:s|ed|ing)?|back ?out|roll ?back)\b")
 _RELAND = re.compile(rf"""(?i){_TAG}(?:re-?(?:land|apply|commit|submit)|roll ?forward|revert ["']?revert)""")
+_PARTLY = re.compile(r"(?i)\bpart(?:ial(?:ly)?|s? of)\b")
 _NUMBER = re.compile(r" *\(#(\d+)\)$")
 
 
-@dataclass(frozen=True)
-class Reverts:
-    """The commits that undid a commit, and brought it back."""
-
-    reverted_by: str | None = None
-    relanded_by: str | None = None
-
-
-def find_revert(history: History, culprit: str, new: str) -> Reverts:
-    """What became of a commit, up to `new` and on the main branches beyond it."""
+def find_revert(history: History, culprit: str, new: str) -> tuple[str | None, str | None]:
+    """A commit's revert and reland, up to `new` and on the main branches beyond it."""
     tips = [new, *history.trunks(culprit), *history.trunks(new)]
     commit, changes = history.commit(culprit), _changes(history, culprit)
     later, patched = _after(history, culprit, tips, changes)
@@ -33,8 +25,8 @@ def find_revert(history: History, culprit: str, new: str) -> Reverts:
         if says_reverts(revert, commit) or _overlap(undone, patched.get(revert.hash), 0.8, 0.8):
             later, patched = _after(history, revert.hash, tips, changes)
             relands = (c for c in later if _relands(c, commit, revert, changes, patched.get(c.hash)))
-            return Reverts(revert.hash, next((reland.hash for reland in relands), None))
-    return Reverts()
+            return revert.hash, next((reland.hash for reland in relands), None)
+    return None, None
 
 
 def first_landing(history: History, culprit: str, line: Sequence[str]) -> str | None:
@@ -44,7 +36,7 @@ def first_landing(history: History, culprit: str, line: Sequence[str]) -> str | 
         return None
     selection = ("--first-parent", f"-{MOST_PATCHES}", f"{line[0]}..{culprit}^", "--", *_files(changes))
     alike = [p.commit for p in patches.read(history, *selection) if _overlap(p.changes, changes, 0.3, 0.3)]
-    return next((c for c in alike if c in line and find_revert(history, c, culprit).relanded_by == culprit), None)
+    return next((c for c in alike if c in line and find_revert(history, c, culprit)[1] == culprit), None)
 
 
 def may_revert(commit: Commit) -> bool:
@@ -52,7 +44,7 @@ def may_revert(commit: Commit) -> bool:
 
 
 def says_reverts(later: Commit, commit: Commit) -> bool:
-    if not may_revert(later) or re.search(r"(?i)\bpart(?:ial(?:ly)?|s? of)\b", _unquoted(later.subject)):
+    if not may_revert(later) or _PARTLY.search(re.sub(r'".*"', "", later.subject)):
         return False
     if hashes := re.findall(r"(?i)\bThis reverts (?:commit\s+)?([0-9a-f]{7,64})\b", later.body):
         if any(map(commit.hash.startswith, hashes)):
@@ -69,7 +61,7 @@ def _relands(later: Commit, commit: Commit, revert: Commit, changes: set[Change]
     if says_reverts(later, revert) or _overlap(changes, its, 0.7, 0.5):
         return True
     if _RELAND.match(later.subject):
-        cited = _cites(later.message, commit) or _cites(later.message, revert)
+        cited = any(_cites(f"{later.subject}\n{later.body}", each) for each in (commit, revert))
         return cited or _title(commit) in later.subject or _overlap(changes, its, 0.3, 0.1)
     return _title(later) == _title(commit) and _overlap(changes, its, 0.3, 0.1)
 
@@ -99,10 +91,6 @@ def _overlap(wanted: set[Change], found: set[Change] | None, of_wanted: float, o
 
 def _title(commit: Commit) -> str:
     return _NUMBER.sub("", commit.subject)
-
-
-def _unquoted(subject: str) -> str:
-    return re.sub(r'".*"', "", subject)
 
 
 def _quotes(later: Commit, commit: Commit) -> bool:

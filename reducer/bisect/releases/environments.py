@@ -52,9 +52,9 @@ class Installed:
     @property
     def modules(self) -> list[str]:
         """The outermost ones: `iree.compiler`, say, since `iree` is shared."""
-        settings = [file for file in self.files if file.suffix == ".py" and file.parts[0] != ".."]
-        found = {file.parent for file in settings if file.name == "__init__.py"}
-        found |= {file.with_suffix("") for file in settings if len(file.parts) == 1}
+        sources = [file for file in self.files if file.suffix == ".py" and file.parts[0] != ".."]
+        found = {file.parent for file in sources if file.name == "__init__.py"}
+        found |= {file.with_suffix("") for file in sources if len(file.parts) == 1}
         return sorted(".".join(each.parts) for each in found if found.isdisjoint(each.parents))
 
     @property
@@ -118,14 +118,7 @@ class Environments:
         (entry / "constraints.txt").write_text("\n".join(limits) + "\n")
         # uv's own cache has no bound, and would keep a copy of every release that we remove.
         variables = {**os.environ, **self._settings.variables, "UV_CACHE_DIR": str(downloads)}
-        install = [
-            "pip",
-            "install",
-            "--python",
-            "env/bin/python",
-            "--only-binary=:all:",
-            "--link-mode=hardlink",
-        ]
+        install = ["pip", "install", "--python", "env/bin/python", "--only-binary=:all:", "--link-mode=hardlink"]
         try:
             for arguments in (
                 ["venv", "--no-project", "--python", sys.executable, "env"],

@@ -7,7 +7,6 @@ import ssl
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cache
 from urllib.parse import unquote, urljoin, urlsplit
 
 import requests
@@ -20,10 +19,13 @@ from reducer.bisect.releases.index_settings import DEFAULT_INDEX, IndexSettings,
 from reducer.errors import InputError
 
 _HEADERS = {"Accept": ACCEPT_JSON_PREFERRED}
+_SUPPORTED = frozenset(tags.sys_tags())
 
 
 @dataclass(frozen=True)
 class File:
+    """A wheel or a source archive that an index lists."""
+
     name: str
     identity: str  # tells two builds of one version apart
     uploaded: str = ""
@@ -68,19 +70,11 @@ def releases(package: str, settings: IndexSettings) -> list[Release]:
             min((file.uploaded[:10] for file, _, _ in files if file.uploaded), default=""),
             all(file.yanked for file, _, _ in files),
             any(source in settings.links for _, _, source in files),
-            next((_page(package, version) for *_, s in files if s.rstrip("/") == DEFAULT_INDEX), None),
+            urljoin(DEFAULT_INDEX, f"/project/{package}/{version}/")
+            if any(source.rstrip("/") == DEFAULT_INDEX for *_, source in files) else None,
         )
         for version, files in found.items()
     ]  # fmt: skip
-
-
-def _page(package: str, version: Version) -> str:
-    return urljoin(DEFAULT_INDEX, f"/project/{package}/{version}/")
-
-
-@cache
-def _supported() -> frozenset[tags.Tag]:
-    return frozenset(tags.sys_tags())
 
 
 def _parse(file: File, package: str) -> tuple[Version, bool] | None:
@@ -92,7 +86,7 @@ def _parse(file: File, package: str) -> tuple[Version, bool] | None:
             (name, version), kinds = utils.parse_sdist_filename(file.name), frozenset()
     except ValueError:
         return None
-    fits = not kinds.isdisjoint(_supported())
+    fits = not kinds.isdisjoint(_SUPPORTED)
     with contextlib.suppress(InvalidSpecifier):
         fits = fits and SpecifierSet(file.python).contains(platform.python_version(), prereleases=True)
     return (version, fits) if name == package else None

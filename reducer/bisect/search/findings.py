@@ -35,8 +35,8 @@ def conclude(
 ) -> tuple[Change | None, Change | None]:
     """Where the bug comes and goes. `hint` is advice for when the ends behave alike."""
     _require_ends(search, finding, tester, hint)
-    appears = finding.appears and describe(search, tester, finding.appears, True)
-    goes = finding.goes and describe(search, tester, finding.goes, False)
+    appears = describe(search, tester, finding.appears, True) if finding.appears else None
+    goes = describe(search, tester, finding.goes, False) if finding.goes else None
     result.notes += _notes(search, finding, tester)
     if not (appears or goes):
         result.stopped = _nothing_found(search, tester.unit) + hint
@@ -93,23 +93,17 @@ def change_at(search: Search, tester: Tester, boundary: Boundary, appears: bool)
 
 def _notes(search: Search, finding: Finding, tester: Tester) -> Iterator[str]:
     """What the runs show beside the answer."""
-    evidence, line = search.evidence, search.line
-    short = tester.short
+    evidence, line, short = search.evidence, search.line, tester.short
     if evidence.all_misses:
         runs = evidence.all_hits + evidence.all_misses
         yield f"The bug is flaky: it showed in {evidence.all_hits} of {runs} runs of bad {tester.unit}s."
     if finding.goes and (again := [v for v in line[line.index(finding.goes.after) :] if evidence.hits(v)]):
         yield f"The bug shows again later, at {short(again[0])}."
-    boundary = finding.appears
-    if (
-        boundary
-        and not boundary.culprit
-        and evidence.mark(last := boundary.candidates[-2])
-        and evidence.typical(last).signature
-    ):
+    hidden = finding.appears.candidates if finding.appears else ()
+    if len(hidden) > 1 and evidence.mark(last := hidden[-2]) and evidence.typical(last).signature:
         yield (
-            f"The failure changed in {short(boundary.after)}.\n  From: {evidence.typical(last).text}\n"
-            f"  To: {evidence.typical(boundary.after).text}\n"
+            f"The failure changed in {short(hidden[-1])}.\n  From: {evidence.typical(last).text}\n"
+            f"  To: {evidence.typical(hidden[-1]).text}\n"
             "If both are one bug, name it with an --oracle-regex that matches both."
         )
     if not (finding.appears or finding.goes):

@@ -14,6 +14,8 @@ FORMAT = 1
 
 
 class Verdicts:
+    """The runs of each version, in one file that several searches may share."""
+
     def __init__(self, folder: Path) -> None:
         self._file = folder / "verdicts.json"
         self.earlier = self._read()
@@ -36,12 +38,10 @@ class Verdicts:
         """A file that is missing, damaged or of another format only means more work."""
         try:
             stored = json.loads(self._file.read_bytes())
+            runs = stored["runs"] if stored["format"] == FORMAT else {}
             return {
-                version: [
-                    Sample(Verdict(run["verdict"]), run["signature"], run["text"], tuple(run["names"])) for run in runs
-                ]
-                for version, runs in stored["runs"].items()
-                if stored["format"] == FORMAT
+                version: [Sample(Verdict(r["verdict"]), r["signature"], r["text"], tuple(r["names"])) for r in samples]
+                for version, samples in runs.items()
             }
         except (FileNotFoundError, ValueError, LookupError, TypeError, AttributeError):
             return {}
