@@ -1,7 +1,7 @@
 """What a strategy is. It says what could go; the search says in which order, and the engine decides."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from enum import Enum
 from typing import Any, Generic, TypeVar
 
@@ -18,6 +18,8 @@ class TooLarge(ReadError):
 
 
 class Search(Enum):
+    """How many sites one try takes."""
+
     WHOLE = "all sites at once, and no more"
     CHUNKS = "all sites, then halves, quarters and so on"
     EACH = "one site at a time"
@@ -32,4 +34,10 @@ class Strategy(Generic[P, C]):
     sites: Callable[[P, C], Sequence[Any]]
     apply: Callable[[P, Sequence[Any], C], P | None]
     search: Search = Search.CHUNKS
+    _: KW_ONLY
     polish: bool = False  # it waits until the others have no more to take
+    opening: bool = False  # it runs before the failing phase is looked for, and makes that cheap
+    fine_tuning: bool = False  # it costs many runs, so IR derived from a finished repro goes without it
+    needs_types: bool = False  # inferred for the current program
+    needs_flows: bool = False  # the values of a run, which feed its cuts
+    follows_blame: bool = False  # it starts from the ops that the failure points to

@@ -11,10 +11,13 @@ from numpy.typing import NDArray
 Array = NDArray[Any]
 SETS = 4  # different sets of seeded inputs
 DEFAULT_DIM = 2
+TRACE_ELEMENTS = 1 << 25  # the most that is recorded of a run
 
 
 @dataclass(frozen=True, eq=False)
 class Datum:
+    """The data of one value."""
+
     array: Array
     seeded: bool = False  # made up by us, and so free of the owner's weights and data
 
@@ -37,7 +40,7 @@ def seeded(name: str, shape: Sequence[int], dtype: np.dtype[Any], which: int, be
     return Datum(np.asarray(values).astype(dtype), seeded=True)
 
 
-def fitted(datum: Datum, shape: Sequence[int | None]) -> Datum:
+def resized(datum: Datum, shape: Sequence[int | None]) -> Datum:
     """The corner of the data that has this shape. Data that is too small is repeated."""
     array = datum.array
     while array.ndim > len(shape) and array.size:
@@ -55,6 +58,6 @@ def size_plans(sizes: Collection[int]) -> list[tuple[tuple[int, int], ...]]:
     found = sorted(sizes)
     plans = [tuple((size, 1) for size in found), tuple((size, n) for n, size in enumerate(found, 2) if n < size)]
     for size in reversed(found):
-        smaller = (1, 2, *([size // 8] * (size >= 32)), *([size // 2] * (size >= 8)))
+        smaller = (1, 2, size // 8 if size >= 32 else size, size // 2 if size >= 8 else size)
         plans += [((size, new),) for new in smaller if new < size]
     return [plan for plan in dict.fromkeys(plans) if plan]

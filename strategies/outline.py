@@ -11,6 +11,8 @@ _LONGEST_CHOICE = 40
 
 
 class Node(NamedTuple):
+    """An op, or a value that enters or leaves."""
+
     role: Literal["input", "constant", "op", "output"]
     kind: str  # of an op. ONNX ops are named as MLIR's importer names them: `onnx.Conv`
     type: str = ""  # of its first result
@@ -36,7 +38,7 @@ def element_trait(element: str, side: str) -> str:
 def position_trait(position: int, source: Node) -> list[str]:
     """Lowerings often need shapes, axes and pads, which follow the data, to be constants."""
     is_computed = position > 0 and source.role != "constant" and source.type.startswith("si64")
-    return [f"operand {position} not constant"] * is_computed
+    return [f"operand {position} not constant"] if is_computed else []
 
 
 def traits_by_kind(nodes: Iterable[Node]) -> dict[str, list[str]]:

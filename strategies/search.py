@@ -11,6 +11,8 @@ FEW = 6  # up to here, halving costs more tries than it saves
 
 
 class Plan(Generic[S]):
+    """The chunks of sites that are left to try."""
+
     def __init__(self, search: Search, sites: Sequence[S]) -> None:
         self._search = search
         self._queue: deque[Sequence[S]] = deque()

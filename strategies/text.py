@@ -12,6 +12,8 @@ _STRING_OR_COMMENT = re.compile(r'"(?:[^"\\]|\\.)*"|//.*')
 
 @dataclass(frozen=True)
 class Text:
+    """A file as lines."""
+
     lines: tuple[tuple[int, str], ...]  # each with its first line number, which serves as its key
 
     @staticmethod
@@ -62,13 +64,13 @@ def _without_comments(text: Text, _sites: Sequence[int], _: None) -> Text | None
     def code(line: str) -> str:
         if SPLIT.match(line):
             return line
-        return _STRING_OR_COMMENT.sub(lambda match: match[0] * (match[0][0] == '"'), line).rstrip()
+        return _STRING_OR_COMMENT.sub(lambda match: match[0] if match[0][0] == '"' else "", line).rstrip()
 
     lines = tuple((number, kept) for number, line in text.lines if (kept := code(line)))
     return Text(lines) if lines else None
 
 
-SECTIONS = Strategy("sections", "drop sections of a `// -----` split file", _sections, _without)
+SECTIONS = Strategy("sections", "drop sections of a `// -----` split file", _sections, _without, opening=True)
 STRATEGIES: tuple[Strategy[Text, None], ...] = (
     SECTIONS,
     Strategy("comments", "drop comments and blank lines", lambda *_: [0], _without_comments, Search.WHOLE),

@@ -72,7 +72,7 @@ class MlirFormat(Format):
 
     def pin(self, start: Candidate, failure: Failure) -> None:
         if self._oracle.bug.mismatch:
-            self._blank_reads = guard.blank_reads(start.program)
+            self._blank_reads = guard.uninitialised_reads(start.program)
         op = next(self._blamed(start, failure), None)
         if op is None or op.name in SCAFFOLD or self._oracle.bug.any_match:
             return
@@ -84,7 +84,7 @@ class MlirFormat(Format):
 
     def admits(self, candidate: Candidate) -> bool:
         module: Module = candidate.program
-        if self._blank_reads is not None and not guard.blank_reads(module) <= self._blank_reads:
+        if self._blank_reads is not None and not guard.uninitialised_reads(module) <= self._blank_reads:
             return False
         return not self._pin or any(self._pin.fits(module, op) for op in module.index.ops.values())
 
@@ -144,7 +144,7 @@ class MlirFormat(Format):
             f"a constant of type {found.type}"
             for found in left
             if found and not found.is_splat and "elided" not in found.body
-            if not found.is_small or types.is_float(found.shape.element)
+            if not found.shape.is_small or types.is_float(found.shape.element)
         ]
         return places + ["the inputs, which hold values that the original computed"] * bool(best.size[-1])
 

@@ -49,4 +49,4 @@ def _node_with_types(model: Model, id: str) -> Hashable:
     node = model.nodes[id]
     types = (model.type_of(name) for name in node.input)
     shapes = tuple((t.tensor_type.elem_type, graphs.dims(t)) if t else None for t in types)
-    return guard.make_up(node), tuple(node.input), shapes, bool(graphs.subgraphs(node)) and node.SerializeToString()
+    return guard.node_form(node), tuple(node.input), shapes, bool(graphs.subgraphs(node)) and node.SerializeToString()

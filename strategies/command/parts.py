@@ -6,6 +6,8 @@ from enum import Enum
 
 
 class Kind(Enum):
+    """What a part of a command is."""
+
     FIXED = "words that always stay"
     FLAG = "a flag, or a pass that is given as one"
     PIPELINE = "a flag whose value is a pipeline"

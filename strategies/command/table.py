@@ -1,6 +1,6 @@
 """The strategies for a command, bold guesses first. Their context is the failing pass's name, if it is known."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from strategies.base import Search, Strategy
@@ -24,11 +24,7 @@ class Commands:
         return [parts.words(tree, self.gone) for tree in self.trees]
 
     def left(self, *kinds: Kind) -> list[Part]:
-        return [part for part in self._walk() if part.kind in kinds]
-
-    def _walk(self) -> Iterator[Part]:
-        for tree in self.trees:
-            yield from parts.walk(tree, self.gone)
+        return [part for tree in self.trees for part in parts.walk(tree, self.gone) if part.kind in kinds]
 
 
 def _steps(commands: Commands, _: str) -> list[Part]:

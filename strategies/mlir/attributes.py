@@ -1,6 +1,6 @@
 """Drops attributes, locations and the file's own settings."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from strategies.mlir import literals
@@ -10,16 +10,7 @@ from strategies.mlir.symbols import SEGMENT_SIZES
 
 OPSET = "torch.onnx_meta.opset_version"
 # Without the opset, every ONNX op fails to legalize. The rest give an op its structure.
-_KEPT = {
-    OPSET,
-    "function_type",
-    "sym_name",
-    "callee",
-    "name",
-    "indexing_maps",
-    "iterator_types",
-    *SEGMENT_SIZES,
-}
+_KEPT = {OPSET, "function_type", "sym_name", "callee", "name", "indexing_maps", "iterator_types", *SEGMENT_SIZES}
 Site = tuple[int, str]
 
 
@@ -38,17 +29,22 @@ def inherent(module: Module, _: Context) -> list[Site]:
     return [
         (op.id, key)
         for op in _ops(module)
-        for key, value in (
-            *op.properties,
-            *(pair for pair in op.attributes if pair[0].startswith("torch.onnx.")),
-        )
+        for key, value in (*op.properties, *(pair for pair in op.attributes if pair[0].startswith("torch.onnx.")))
         if key and key not in _KEPT and not value.endswith("<none>") and not key.startswith("static_")
     ]
 
 
 def drop(module: Module, sites: Sequence[Site], _: Context) -> Module:
+    return changed(module, sites, lambda _: None)
+
+
+def changed(module: Module, sites: Sequence[Site], change: Callable[[str], str | None]) -> Module:
     chosen = set(sites)
-    return module.rewritten(lambda op: op.map_attrs(lambda key, value: None if (op.id, key) in chosen else value))
+    return module.rewritten(lambda op: op.map_attrs(lambda key, old: change(old) if (op.id, key) in chosen else old))
+
+
+def opset(module: Module, op: Op) -> str | None:
+    return next(filter(None, (parent.get(OPSET) for parent in module.index.ancestors(op))), None)
 
 
 def located(module: Module, _: Context) -> list[int]:

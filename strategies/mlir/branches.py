@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from strategies.mlir.context import Context
-from strategies.mlir.ir import Block, Module, Op, Region, Value, fresh_id, map_blocks, substitute
+from strategies.mlir.ir import Block, Module, Op, Region, Value, fresh_id, map_blocks
 from strategies.mlir.repair import repair
 from strategies.mlir.symbols import drop_operands, is_function, result_types, without
 
@@ -36,7 +36,7 @@ def take(module: Module, chosen: Sequence[Way], context: Context) -> Module | No
         span = _spans(op, blocks)[op.successors.index(targets[op.id])]
         return _jump(op, targets[op.id], op.operands[span])
 
-    return repair(module, _pruned(module.rewritten(change)), context)
+    return repair(module, _map_regions(module.rewritten(change), _reachable), context)
 
 
 def blocks(module: Module, _: Context) -> list[int]:
@@ -54,8 +54,7 @@ def join(module: Module, ids: Sequence[int], context: Context) -> Module | None:
             region = _joined(_reachable(region), id, values)
         return region
 
-    ops = _map_regions(module, change).ops
-    return repair(module, replace(module, ops=substitute(ops, values)), context, sweep=True)
+    return repair(module, _map_regions(module, change).redirected(values), context, sweep=True)
 
 
 def _joined(region: Region, id: int, values: dict[int, Value]) -> Region:
@@ -134,10 +133,6 @@ def _reachable(region: Region) -> Region:
             seen.add(id)
             stack += _successors(by_id[id])
     return tuple(block for block in region if block.id in seen)
-
-
-def _pruned(module: Module) -> Module:
-    return _map_regions(module, _reachable)
 
 
 def _map_regions(module: Module, change: Callable[[Region], Region]) -> Module:

@@ -1,11 +1,10 @@
 """Takes an op out by giving its users another value: one of its operands, or any earlier one."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 from strategies.mlir import fold, literals
 from strategies.mlir.context import Context
-from strategies.mlir.ir import Module, Op, Value, substitute
+from strategies.mlir.ir import Module, Op, Value
 from strategies.mlir.repair import follows_users, repair
 from strategies.mlir.symbols import is_function
 
@@ -21,7 +20,7 @@ def operands(module: Module, context: Context) -> list[Site]:
         for op in module.index.ops.values()
         if op.id not in fixed and (result := _only_result(module, op))
         for value in dict.fromkeys(op.operands)
-        if value.type == result.type and not _is_blank(module, value)
+        if _can_stand_for(module, value, result)
     ]
 
 
@@ -33,14 +32,13 @@ def earlier_values(module: Module, context: Context) -> list[Site]:
     for op in index.ops.values():
         if not (result := _only_result(module, op)):
             continue
-        fitting = [v for v in _visible(module, op) if v.type == result.type and v not in op.operands]
-        fitting = [value for value in fitting if not _is_blank(module, value)]
+        fitting = [v for v in _visible(module, op) if v not in op.operands and _can_stand_for(module, v, result)]
         equal = [value for value in fitting if _is_equal(op, index.producer.get(value.id))]
         if op.id in fixed:
             fitting = []
         elif op.id in index.parent and is_function(index.parent[op.id]) and not context.closed:
             fitting = [value for value in fitting if value.id in index.producer]  # a cut has tried an argument
-        sites += [(op.id, value) for value in dict.fromkeys(equal + fitting)][: TRIES * (1 + context.closed)]
+        sites += [(op.id, value) for value in dict.fromkeys(equal + fitting)][: 2 * TRIES if context.closed else TRIES]
     return sites
 
 
@@ -54,8 +52,7 @@ def apply(module: Module, sites: Sequence[Site], context: Context) -> Module | N
     chosen = dict(reversed(sites))
     results = {id: _only_result(module, module.index.ops[id]) for id in chosen}
     values = {result.id: chosen[id] for id, result in results.items() if result}
-    ops = module.rewritten(lambda op: () if op.id in chosen else op).ops
-    return repair(module, replace(module, ops=substitute(ops, values)), context, sweep=True)
+    return repair(module, module.without(chosen).redirected(values), context, sweep=True)
 
 
 def _only_result(module: Module, op: Op) -> Value | None:
@@ -63,9 +60,9 @@ def _only_result(module: Module, op: Op) -> Value | None:
     return used[0] if len(used) == 1 and not op.successors else None
 
 
-def _is_blank(module: Module, value: Value) -> bool:
+def _can_stand_for(module: Module, value: Value, result: Value) -> bool:
     producer = module.index.producer.get(value.id)
-    return producer is not None and literals.is_uninitialised(producer)
+    return value.type == result.type and not (producer and literals.is_uninitialised(producer))
 
 
 def _visible(module: Module, op: Op) -> Iterator[Value]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from strategies.mlir import syntax
 from strategies.mlir.context import Context
-from strategies.mlir.ir import Module, Op, Value, substitute
+from strategies.mlir.ir import Module, Op, Value
 from strategies.mlir.repair import repair
 from strategies.mlir.symbols import drop_operands, is_function, without
 
@@ -29,7 +29,7 @@ def sites(module: Module, _: Context) -> list[Site]:
 
 def apply(module: Module, chosen: Sequence[Site], context: Context) -> Module | None:
     id, key = chosen[0]
-    old = op = module.index.ops[id]
+    op = module.index.ops[id]
     lane = _lanes(op)[key]
     gone = [op.regions[n][0].args[position] for n, position in lane.args.items()]
     if lane.result is not None:
@@ -48,8 +48,7 @@ def apply(module: Module, chosen: Sequence[Site], context: Context) -> Module | 
         op = drop_operands(op, [lane.operand])
         if maps := op.get("indexing_maps"):
             op = op.set("indexing_maps", f"[{', '.join(without(syntax.split(maps[1:-1]), [lane.operand]))}]")
-    ops = module.rewritten(lambda other: op if other.id == old.id else other).ops
-    return repair(module, replace(module, ops=substitute(ops, values)), context, sweep=True)
+    return repair(module, module.replacing({id: op}).redirected(values), context, sweep=True)
 
 
 def _lanes(op: Op) -> dict[int, Lane]:

@@ -1,4 +1,4 @@
-"""What MLIR strategies are told about the bug, and the help that they can ask the engine for."""
+"""What MLIR strategies are told."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -14,6 +14,8 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Context:
+    """What is known of the bug, and the help to be had from tools."""
+
     blamed: tuple[int, ...] = ()  # ops that the diagnostic points to
     entry: str | None = None  # the function that gets run, where one is
     closed: bool = False  # the user's command runs the program, so no argument can be fed

@@ -1,19 +1,18 @@
 """Delta debugging over ops. Any set of them can go: `repair` closes the cuts."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import replace
 
 from strategies.mlir import feeds, fold, literals, types
 from strategies.mlir.context import Context
-from strategies.mlir.ir import Module, Op, Value, substitute, walk
+from strategies.mlir.ir import Module, Op, Value, walk
 from strategies.mlir.repair import follows_users, repair
 from strategies.mlir.symbols import is_container, is_function, is_terminator, name_of, symbols
 
 
 def delete(
-    module: Module, ids: Collection[int], context: Context, *, spare: bool = True, sweep: bool = False
+    module: Module, ids: Collection[int], context: Context, *, keep_constants: bool = True, sweep: bool = False
 ) -> Module | None:
-    """Without `spare`, constants and their like go even where they are still in use."""
+    """Without `keep_constants`, constants and their like go even where they are still in use."""
     index, table = module.index, symbols(module)
     doomed: set[int] = set()
     stack = [index.ops[id] for id in ids]
@@ -25,16 +24,14 @@ def delete(
                     stack += table.users.get(name_of(op) or "", [])
     if any(is_terminator(index.ops[id], module) and index.parent[id].id not in doomed for id in doomed):
         return None
-    stack = [op for op in index.ops.values() if op.id not in doomed] if spare else []
+    stack = [op for op in index.ops.values() if op.id not in doomed] if keep_constants else []
     while stack:
         user = stack.pop()
         for producer in (index.producer.get(value.id) for value in user.operands):
             if producer and producer.id in doomed and follows_users(producer) and not _names_symbol(producer):
                 doomed.remove(producer.id)
                 stack.append(producer)
-    ops = module.rewritten(lambda op: () if op.id in doomed else op).ops
-    edited = replace(module, ops=substitute(ops, _stand_ins(module, doomed)))
-    repaired = repair(module, edited, context, sweep=sweep)
+    repaired = repair(module, module.without(doomed).redirected(_stand_ins(module, doomed)), context, sweep=sweep)
     return repaired and _without_emptied_functions(module, repaired, context)
 
 
@@ -67,7 +64,7 @@ def _without_emptied_functions(old: Module, module: Module, context: Context) ->
     }
     if len(emptied) == len(table.functions) and emptied:
         emptied.remove(table.functions[0].id)
-    return module.rewritten(lambda op: () if op.id in emptied else op) if emptied else module
+    return module.without(emptied)
 
 
 def _is_nested(module: Module, op: Op) -> bool:
@@ -98,10 +95,6 @@ def nested_ops(module: Module, _: Context) -> list[int]:
     return _sites(module, nested=True)
 
 
-def cut(module: Module, ids: Sequence[int], context: Context) -> Module | None:
-    return delete(module, ids, context)
-
-
 def replaceable_ops(module: Module, context: Context) -> list[int]:
     """Ops whose results a constant can stand for."""
     fixed = fold.parameters(module, context)
@@ -115,15 +108,11 @@ def replaceable_ops(module: Module, context: Context) -> list[int]:
 
 
 def to_constants(module: Module, ids: Sequence[int], context: Context) -> Module | None:
-    chosen = set(ids)
-
-    def change(op: Op) -> Op | list[Op]:
-        if op.id not in chosen:
-            return op
+    def constants(op: Op) -> list[Op]:
         used = filter(module.index.is_used, op.results)
         return list(filter(None, (literals.constant(value, module) for value in used)))
 
-    return repair(module, module.rewritten(change), context, sweep=True)
+    return repair(module, module.replacing({id: constants(module.index.ops[id]) for id in ids}), context, sweep=True)
 
 
 def constant_ops(module: Module, context: Context) -> list[int]:
@@ -138,4 +127,4 @@ def constant_ops(module: Module, context: Context) -> list[int]:
 def to_arguments(module: Module, ids: Sequence[int], context: Context) -> Module | None:
     if context.is_run:
         module = feeds.with_constants_as_data(module, ids)
-    return delete(module, ids, context, spare=False, sweep=True)
+    return delete(module, ids, context, keep_constants=False, sweep=True)

@@ -12,9 +12,8 @@ from strategies.mlir import literals, types
 from strategies.mlir.context import Context
 from strategies.mlir.ir import Module, Value
 from strategies.mlir.repair import follows_users
-from strategies.mlir.symbols import resign, result_types, returns, symbols
-
-TRACE_ELEMENTS = 1 << 25
+from strategies.mlir.signature_change import SignatureChange
+from strategies.mlir.symbols import result_types, returns, symbols
 
 
 def arguments(module: Module, entry: str) -> tuple[Value, ...]:
@@ -39,7 +38,7 @@ def fed(module: Module, entry: str, which: int = 0, dims: Mapping[str, int] | No
         if not (shape := shape_of(value)):
             return None
         if value.id in known:
-            known[value.id] = data.fitted(known[value.id], shape.dims)
+            known[value.id] = data.resized(known[value.id], shape.dims)
         else:
             dynamic = (dims.get(f"arg{n}.{axis}", dims.get("?", data.DEFAULT_DIM)) for axis in range(99))
             sizes = [size if dim is None else dim for dim, size in zip(shape.dims, dynamic, strict=False)]
@@ -57,10 +56,10 @@ def exposed(module: Module, entry: str) -> tuple[Module, list[Value]]:
     for op in function.regions[0][0].ops if returns(function) else ():
         for value in () if follows_users(op) or literals.is_uninitialised(op) else op.results:
             shape = shape_of(value)
-            if shape and shape.kind != "scalar" and (total := total + (shape.size or 1)) <= TRACE_ELEMENTS:
+            if shape and shape.kind != "scalar" and (total := total + (shape.size or 1)) <= data.TRACE_ELEMENTS:
                 values.append(value)
-    opened = resign(function, drop_results=range(len(result_types(function))), new_results=values)
-    return module.rewritten(lambda op: opened if op.id == function.id else op), values
+    change = SignatureChange(drop_results=range(len(result_types(function))), new_results=values)
+    return module.replacing({function.id: change.on_function(function)}), values
 
 
 def with_flows(module: Module, values: Sequence[Value], results: Sequence[Array]) -> Module:
@@ -72,14 +71,10 @@ def with_constants_as_data(module: Module, ids: Sequence[int]) -> Module:
     found = {}
     for op in filter(literals.is_constant, (module.index.ops[id] for id in ids)):
         shape = shape_of(op.results[0])
-        for _, text in op.attrs if shape else ():
+        for _, text in op.attrs:
             number, _, element = text.partition(" : ")
             attribute = text if literals.dense(text) else f"dense<{number}> : tensor<{element or 'i1'}>"
-            if (
-                shape
-                and (array := literals.to_array(attribute, module) if number[:1] in "-0123456789dtf" else None)
-                is not None
-            ):
+            if shape and number[:1] in "-0123456789dtf" and (array := literals.to_array(attribute, module)) is not None:
                 found[op.results[0].id] = Datum(array.astype(dtype_of(shape)))
     return replace(module, data={**module.data, **found})
 

@@ -9,8 +9,6 @@ from strategies.mlir.ir import Block, Module, Op
 from strategies.mlir.repair import follows_users, repair
 from strategies.mlir.symbols import references, returns, symbols
 
-LARGEST = 4096  # elements; a larger result would be a new weight
-
 
 def constant_ops(module: Module) -> dict[int, Op]:
     """Ops whose results follow from constants alone, producers first."""
@@ -25,15 +23,12 @@ def constant_ops(module: Module) -> dict[int, Op]:
 
 def parameters(module: Module, context: Context) -> set[int]:
     """Ops that give sizes, axes or positions. Few verifiers check those, and with others it is another bug."""
-
-    def is_integer(op: Op) -> bool:
-        shape = types.shaped(op.results[0].type)
-        return not types.is_float(shape.element if shape else op.results[0].type)
-
     found = {op.id for op in module.index.ops.values() if not all(types.may_cross(v.type) for v in op.results)}
     if context.closed:  # there, the reference vouches for each candidate
         return found
-    return found | {op.id for op in constant_ops(module).values() if is_integer(op)}
+    return found | {
+        id for id, op in constant_ops(module).items() if not types.is_float(types.element_of(op.results[0].type))
+    }
 
 
 def sites(module: Module, _: Context) -> list[int]:
@@ -56,7 +51,7 @@ def apply(module: Module, ids: Sequence[int], context: Context) -> Module | None
         from strategies.mlir import fold_onnx
 
         folded |= fold_onnx.fold(module, onnx_ops, cone(module, onnx_ops), context)
-    return repair(module, module.rewritten(lambda op: folded.get(op.id, op)), context, sweep=True) if folded else None
+    return repair(module, module.replacing(folded), context, sweep=True) if folded else None
 
 
 def cone(module: Module, targets: Sequence[Op]) -> list[Op]:
@@ -87,6 +82,6 @@ def _by_canonicalizing(module: Module, targets: list[Op], context: Context) -> d
     for target, value in zip(targets, returns(symbols(answer).functions[0])[0].operands, strict=True):
         op, shape = answer.index.producer.get(value.id), types.shaped(value.type)
         is_plain = op and not any("\0" in text or "dense_resource" in text for _, text in op.attrs)
-        if op and is_plain and literals.is_constant(op) and (not shape or (shape.size or 0) <= LARGEST):
+        if op and is_plain and literals.is_constant(op) and (not shape or (shape.size or 0) <= literals.LARGEST_FOLDED):
             folded[target.id] = replace(op, results=target.results)
     return folded

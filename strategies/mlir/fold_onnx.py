@@ -8,30 +8,27 @@ from typing import Any
 from onnx import helper, numpy_helper
 
 from strategies.mlir import literals, syntax, types
-from strategies.mlir.attributes import OPSET
+from strategies.mlir.attributes import opset
 from strategies.mlir.context import Context
-from strategies.mlir.fold import LARGEST
 from strategies.mlir.ir import Module, Op, Value
+from strategies.mlir.literals import LARGEST_FOLDED
 
 _PREFIX = "torch.onnx."
 
 
 def fold(module: Module, targets: Sequence[Op], cone: Sequence[Op], context: Context) -> dict[int, Op]:
-    opsets = (op.get(OPSET) for op in module.index.ancestors(targets[0]))
-    opset = int(next(filter(None, opsets), "21").split()[0])
+    imports = [helper.make_opsetid("", int((opset(module, targets[0]) or "21").split()[0]))]
     try:
         nodes = [_node(op, module) for op in cone if op.name != "torch.constant.none"]
     except ValueError:
         return {}
     outputs = [helper.make_empty_tensor_value_info(_name(op.results[0])) for op in targets]
     graph = helper.make_graph(nodes, "constants", [], outputs)
-    arrays = context.evaluate_onnx(
-        helper.make_model(graph, opset_imports=[helper.make_opsetid("", opset)], ir_version=10)
-    )
+    arrays = context.evaluate_onnx(helper.make_model(graph, opset_imports=imports, ir_version=10))
     folded = {}
     for op, array in zip(targets, arrays or (), strict=False):
         shape = types.shaped(op.results[0].type)
-        if shape and array.size <= LARGEST and array.dtype == literals.dtype(shape.element):
+        if shape and array.size <= LARGEST_FOLDED and array.dtype == literals.dtype(shape.element):
             name = (("name", '"onnx.Constant"'),)
             value = ((f"{_PREFIX}value", literals.from_array(array, shape.element)),)
             properties, attributes = (name, value) if op.properties else ((), name + value)
@@ -63,7 +60,7 @@ def _attribute(text: str, module: Module) -> Any:
     if number := re.fullmatch(r"([^\s<]+)(?: : (\w+))?", text):
         return float(number[1]) if types.is_float(number[2] or "") else int(number[1])
     found = literals.dense(text)
-    array = literals.to_array(text, module) if found and (found.shape.size or 0) <= 256 * LARGEST else None
+    array = literals.to_array(text, module) if found and (found.shape.size or 0) <= 256 * LARGEST_FOLDED else None
     if array is None:
         raise ValueError(text)
     return numpy_helper.from_array(array.copy())

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 from strategies.mlir.context import Context
-from strategies.mlir.delete import delete
 from strategies.mlir.ir import Module, Op, walk
 from strategies.mlir.symbols import is_container, is_function, is_terminator, name_of, references, symbols
 
@@ -24,10 +23,6 @@ def _members(module: Module) -> list[Op]:
 def sites(module: Module, context: Context) -> list[int]:
     members = [op for op in _members(module) if not op.results and name_of(op) != (context.entry or "")]
     return [op.id for op in members] if len(members) > 1 or context.entry else []
-
-
-def remove(module: Module, ids: Sequence[int], context: Context) -> Module | None:
-    return delete(module, ids, context)
 
 
 def entries(module: Module, context: Context) -> list[int]:
@@ -53,13 +48,5 @@ def as_entry(module: Module, ids: Sequence[int], context: Context) -> Module | N
         if table.definitions[context.entry].id in needed or function.id in table.reachable([function]):
             return None
         function = function.set("sym_name", f'"{context.entry}"')
-    function = (
-        function.set("sym_visibility", None)
-        if function.name != "util.func"
-        else function.set("sym_visibility", '"public"')
-    )
-
-    def change(op: Op) -> Op | tuple[()]:
-        return () if op.id in doomed else function if op.id == function.id else op
-
-    return module.rewritten(change)
+    function = function.set("sym_visibility", '"public"' if function.name == "util.func" else None)
+    return module.replacing({function.id: function}).without(doomed)

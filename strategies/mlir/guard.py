@@ -4,15 +4,14 @@ import re
 from collections.abc import Hashable
 
 from strategies.mlir import fold, literals, types
-from strategies.mlir.attributes import OPSET
+from strategies.mlir.attributes import opset
 from strategies.mlir.ir import Module, Op
 
 
 def form(module: Module, op: Op) -> Hashable:
     """An op's name, attributes, types without their static sizes, and opset."""
     attrs = tuple(sorted((key, _sizeless(_literal(value, module))) for key, value in op.attrs))
-    opset = next(filter(None, (parent.get(OPSET) for parent in module.index.ancestors(op))), None)
-    return op.name, attrs, tuple(_sizeless(value.type) for value in (*op.operands, *op.results)), opset
+    return op.name, attrs, tuple(_sizeless(value.type) for value in (*op.operands, *op.results)), opset(module, op)
 
 
 def constant_operands(module: Module, op: Op) -> dict[int, Hashable]:
@@ -20,7 +19,7 @@ def constant_operands(module: Module, op: Op) -> dict[int, Hashable]:
     constant, found = fold.constant_ops(module), dict[int, Hashable]()
     for n, value in enumerate(op.operands):
         producer, shape = module.index.producer.get(value.id), types.shaped(value.type)
-        if producer and producer.id in constant and (not shape or literals.Dense("", "", "", shape).is_small):
+        if producer and producer.id in constant and (not shape or shape.is_small):
             is_literal = all(literals.is_constant(o) for o in fold.cone(module, [producer]) if o is not producer)
             is_literal = literals.is_constant(producer) or (is_literal and not types.may_cross(value.type))
             found[n] = _value(module, producer) if is_literal else None
@@ -31,7 +30,7 @@ def keeps(pinned: dict[int, Hashable], now: dict[int, Hashable]) -> bool:
     return all(n in now and value in (None, now[n]) for n, value in pinned.items())
 
 
-def blank_reads(module: Module) -> set[tuple[int, int]]:
+def uninitialised_reads(module: Module) -> set[tuple[int, int]]:
     """Uses of memory that nothing has written. A wrong number that comes from one proves nothing."""
     index, found = module.index, set[tuple[int, int]]()
     for op in index.ops.values():
@@ -52,10 +51,10 @@ def _value(module: Module, op: Op) -> Hashable:
 def _literal(text: str, module: Module) -> str:
     """The same text for a small constant, whether it is spelled out or a resource. A large one may change."""
     found = literals.dense(text)
-    if not found:
-        return text
-    array = literals.to_array(text, module) if found.is_small else None
-    return f"{found.type} {array.tolist() if array is not None else found.body * found.is_small}"
+    if not found or not found.shape.is_small:
+        return found.type if found else text
+    array = literals.to_array(text, module)
+    return f"{found.type} {found.body if array is None else array.tolist()}"
 
 
 def _sizeless(text: str) -> str:

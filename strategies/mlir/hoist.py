@@ -1,10 +1,9 @@
 """Replaces an op with the body of one of its regions."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from strategies.mlir.context import Context
-from strategies.mlir.ir import Module, Value, substitute
+from strategies.mlir.ir import Module, Value
 from strategies.mlir.repair import repair
 from strategies.mlir.symbols import is_container, is_function, is_terminator
 
@@ -29,8 +28,7 @@ def apply(module: Module, chosen: Sequence[Site], context: Context) -> Module | 
     last = block.ops[-1]
     body, yielded = (block.ops[:-1], last.operands) if is_terminator(last, module) else (block.ops, ())
     values = _paired(block.args, op.operands) | _paired(op.results, yielded)
-    ops = module.rewritten(lambda other: body if other.id == id else other).ops
-    return repair(module, replace(module, ops=substitute(ops, values)), context)
+    return repair(module, module.replacing({id: body}).redirected(values), context)
 
 
 def _paired(lost: Sequence[Value], offered: Sequence[Value]) -> dict[int, Value]:

@@ -1,11 +1,10 @@
 """Inlines calls, and globals that never change."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from strategies.mlir import literals
 from strategies.mlir.context import Context
-from strategies.mlir.ir import Module, Op, Value, substitute, walk
+from strategies.mlir.ir import Module, Op, Value, walk
 from strategies.mlir.repair import repair
 from strategies.mlir.symbols import callee, is_function, name_of, references, returns, symbols
 
@@ -42,7 +41,7 @@ def inline(module: Module, ids: Sequence[int], _: Context) -> Module | None:
     # A body may hold further chosen calls. Each round brings them one level out.
     while any(op.id in bodies for op in walk(module.ops)):
         module = module.rewritten(change)
-    return replace(module, ops=substitute(module.ops, values))
+    return module.redirected(values)
 
 
 def loads(module: Module, _: Context) -> list[int]:
@@ -50,9 +49,8 @@ def loads(module: Module, _: Context) -> list[int]:
 
 
 def to_constants(module: Module, ids: Sequence[int], context: Context) -> Module | None:
-    chosen = set(ids)
-    edited = module.rewritten(lambda op: (op.id in chosen and _as_constant(module, op)) or op)
-    return repair(module, edited, context)
+    constants = {id: op for id in ids if (op := _as_constant(module, module.index.ops[id]))}
+    return repair(module, module.replacing(constants), context)
 
 
 def _as_constant(module: Module, op: Op) -> Op | None:

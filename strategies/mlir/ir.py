@@ -16,12 +16,16 @@ fresh_id = itertools.count(1).__next__
 
 
 class Value(NamedTuple):
+    """An SSA value."""
+
     id: int
     type: str
 
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Block:
+    """A basic block."""
+
     args: tuple[Value, ...] = ()
     ops: tuple["Op", ...] = ()
     locations: tuple[tuple[int, str], ...] = ()  # of arguments, by value id
@@ -33,6 +37,8 @@ Region = tuple[Block, ...]
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Op:
+    """An operation. Its id outlasts edits."""
+
     name: str
     results: tuple[Value, ...] = ()
     operands: tuple[Value, ...] = ()
@@ -76,6 +82,8 @@ class Op:
 
 
 class Resource(NamedTuple):
+    """An entry of the `{-# #-}` section."""
+
     section: str  # dialect_resources or external_resources
     group: str
     key: str
@@ -96,8 +104,33 @@ class Module:
     def index(self) -> "Index":
         return Index(self.ops)
 
-    def rewritten(self, change: "Callable[[Op], Op | Iterable[Op]]") -> "Module":
+    def rewritten(self, change: Callable[[Op], Op | Iterable[Op]]) -> "Module":
         return replace(self, ops=rewrite(self.ops, change))
+
+    def replacing(self, ops: Mapping[int, Op | Iterable[Op]]) -> "Module":
+        return self.rewritten(lambda op: ops.get(op.id, op)) if ops else self
+
+    def without(self, ids: Iterable[int]) -> "Module":
+        return self.replacing(dict.fromkeys(ids, ()))
+
+    def redirected(self, values: Mapping[int, Value]) -> "Module":
+        """Point the users of some values at others, following chains of replacements."""
+        final: dict[int, Value] = {}
+
+        def resolved(value: Value) -> Value:
+            path: dict[int, None] = {}
+            while value.id in values and value.id not in path and value.id not in final:
+                path[value.id], value = None, values[value.id]
+            value = final.get(value.id, value)
+            final.update(dict.fromkeys(path, value))
+            return value
+
+        def change(op: Op) -> Op:
+            if any(value.id in values for value in op.operands):
+                return replace(op, operands=tuple(map(resolved, op.operands)))
+            return op
+
+        return self.rewritten(change) if values else self
 
 
 class Index:
@@ -160,26 +193,6 @@ def map_blocks(op: Op, change: Callable[[Block], Block]) -> Op:
 
 def with_ops(block: Block, ops: tuple[Op, ...]) -> Block:
     return block if ops == block.ops else replace(block, ops=ops)
-
-
-def substitute(ops: tuple[Op, ...], values: Mapping[int, Value]) -> tuple[Op, ...]:
-    """Point the users of some values at others, following chains of replacements."""
-    final: dict[int, Value] = {}
-
-    def resolved(value: Value) -> Value:
-        path: dict[int, None] = {}
-        while value.id in values and value.id not in path and value.id not in final:
-            path[value.id], value = None, values[value.id]
-        value = final.get(value.id, value)
-        final.update(dict.fromkeys(path, value))
-        return value
-
-    def change(op: Op) -> Op:
-        if any(value.id in values for value in op.operands):
-            return replace(op, operands=tuple(map(resolved, op.operands)))
-        return op
-
-    return rewrite(ops, change) if values else ops
 
 
 def count_ops(ops: Sequence[Op]) -> int:

@@ -12,12 +12,15 @@ from strategies.mlir import types
 from strategies.mlir.ir import Module, Op, Value
 from strategies.mlir.printer import BLOB
 
+LARGEST_FOLDED = 4096  # elements; a larger result would be a new weight
 _DENSE = re.compile(r"(dense|dense_resource|sparse)<(.*)> : ((?:tensor|vector|memref)<.*>)", re.DOTALL)
 _CONSTANT = re.compile(r"const(?!ruct|raint|antofshape|ant_pad)|literal", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
 class Dense:
+    """A tensor attribute, taken apart."""
+
     keyword: str
     body: str
     type: str
@@ -26,11 +29,6 @@ class Dense:
     @property
     def is_splat(self) -> bool:
         return self.keyword == "dense" and not self.body.startswith(("[", '"'))
-
-    @property
-    def is_small(self) -> bool:
-        """Small enough to be shapes, axes or scales, and not weights."""
-        return (self.shape.size or 0) <= (8 if types.is_float(self.shape.element) else 64)
 
 
 def dense(attribute: str) -> Dense | None:
@@ -68,19 +66,18 @@ def constant(value: Value, module: Module, attribute: str | None = None) -> Op |
     """An op that gives `value` a constant, in a dialect that the program already uses."""
     type, shape = value.type, types.shaped(value.type)
     if shape and shape.kind == "torch":
-        tensor = f"tensor<{''.join(f'{dim}x' for dim in shape.dims)}{shape.element}>"
-        attribute = attribute or (splat(tensor) if shape.size is not None else None)
+        attribute = attribute or (splat(types.tensor(shape.dims, shape.element)) if shape.size is not None else None)
         name, key = "torch.vtensor.literal", "value"
     else:
         if not shape and (text := scalar(type)):
             attribute = attribute or (text if type == "i1" else f"{text} : {type}")
         attribute = attribute or (splat(type) if shape and shape.kind != "memref" else None)
-        name, key = _like(module, shape is not None)
+        name, key = _constant_op_in_use(module, shape is not None)
     return Op(name, (value,), attributes=((key, attribute),)) if attribute else None
 
 
 @lru_cache(maxsize=2)
-def _like(module: Module, is_shaped: bool) -> tuple[str, str]:
+def _constant_op_in_use(module: Module, is_shaped: bool) -> tuple[str, str]:
     for op in module.index.ops.values():
         if is_constant(op) and len(op.attrs) == 1 and not op.name.startswith("torch."):
             type = op.results[0].type
@@ -99,7 +96,7 @@ def dtype(element: str) -> np.dtype[Any] | None:
     match = re.fullmatch(r"([su]?i)(8|16|32|64)|f(16|32|64)", element)
     if not match:
         return None
-    return np.dtype(f"float{match[3]}" if match[3] else f"{'u' * (match[1] == 'ui')}int{match[2]}")
+    return np.dtype(f"float{match[3]}" if match[3] else f"{'uint' if match[1] == 'ui' else 'int'}{match[2]}")
 
 
 def to_array(attribute: str, module: Module) -> Array | None:
@@ -133,7 +130,7 @@ def from_array(array: Array, element: str) -> str:
         return np.format_float_scientific(part if array.itemsize > 2 else np.float32(part), trim="0")
 
     body = "" if not array.size else text(array.flat[0] if (array == array.flat[0]).all() else array)
-    return f"dense<{body}> : tensor<{''.join(f'{dim}x' for dim in array.shape)}{element}>"
+    return f"dense<{body}> : {types.tensor(array.shape, element)}"
 
 
 def _bytes(quoted: str, module: Module) -> bytes:

@@ -38,7 +38,7 @@ def nodes(module: Module) -> list[Node]:
         if literals.is_constant(op):
             found.append(Node("constant", "constant", type, inside=inside))
         else:
-            traits = {*_traits(op), *[OPSET + opset] * opset.isdecimal()}
+            traits = {*_traits(op), OPSET + opset} if opset.isdecimal() else {*_traits(op)}
             traits.update(trait for n, place in operands for trait in position_trait(n, found[place]))
             found.append(Node("op", op.kind, type, tuple(sources), tuple(sorted(traits)), inside))
 

@@ -16,6 +16,8 @@ _RESOURCE_USE = re.compile(rf"dense_resource<({syntax.STRING}|[^>]*)>")
 
 @dataclass(frozen=True)
 class Printed:
+    """A module as text."""
+
     text: str  # with a placeholder for each blob
     blobs: Sequence[memoryview]
     op_at_line: dict[int, int]

@@ -5,23 +5,14 @@ or swept away with all that served only them.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 from strategies.mlir import literals, types
 from strategies.mlir.context import Context
 from strategies.mlir.ir import Block, Module, Op, Value, fresh_id, map_blocks, rewrite, walk
-from strategies.mlir.symbols import (
-    callee,
-    is_function,
-    is_private,
-    is_terminator,
-    name_of,
-    recall,
-    resign,
-    returns,
-    symbols,
-)
+from strategies.mlir.signature_change import SignatureChange
+from strategies.mlir.symbols import callee, is_function, is_private, is_terminator, name_of, returns, symbols
 
 
 def follows_users(op: Op) -> bool:
@@ -46,9 +37,9 @@ def repair(old: Module, new: Module, context: Context, *, sweep: bool = False) -
         if value.id not in index.producer and value.id not in index.owner
     }
     orphans = set() if sweep else _orphans(old, new)
-    mended = _Mender(old, new, context, lost, orphans)
-    functions = {function.id: mended.function(function) for function in _callees_first(new)}
-    if mended.failed:
+    repairer = _Repairer(old, new, context, lost, orphans)
+    functions = {function.id: repairer.function(function) for function in _callees_first(new)}
+    if repairer.failed:
         return None
     top = _replaced(new.ops, functions)
     if lost:  # outside functions: in an initializer, or at the top of the file
@@ -76,7 +67,7 @@ def _swept(old: Module, new: Module, everything: bool) -> Module:
                     dead.add(inner.id)
                     uses.subtract(value.id for value in inner.operands)
                     stack += [index.producer[v.id] for v in inner.operands if v.id in index.producer]
-    return new.rewritten(lambda op: () if op.id in dead else op) if dead else new
+    return new.without(dead)
 
 
 def _orphans(old: Module, new: Module) -> set[int]:
@@ -107,7 +98,7 @@ def _without_lost_functions(old: Module, new: Module, context: Context, sweep: b
         new = replace(new, ops=_replaced(new.ops, changed))
 
 
-def _replaced(ops: tuple[Op, ...], new: "dict[int, Op | None] | dict[int, Op]") -> tuple[Op, ...]:
+def _replaced(ops: tuple[Op, ...], new: Mapping[int, Op | None]) -> tuple[Op, ...]:
     """Replace ops that stand outside all functions, without a walk through the functions."""
     result = []
     for op in ops:
@@ -138,7 +129,7 @@ def _callees_first(module: Module) -> list[Op]:
     return [f for f in order.values() if not any(map(is_function, module.index.ancestors(f)))]
 
 
-class _Mender:
+class _Repairer:
     def __init__(self, old: Module, new: Module, context: Context, lost: dict[int, Value], orphans: set[int]):
         self.old, self.new, self.context, self.lost, self.orphans = old, new, context, lost, orphans
         self.grown: dict[str, tuple[list[Value], list[Value]]] = {}  # callees' new arguments and results
@@ -150,7 +141,7 @@ class _Mender:
         if self.grown:
             (function,) = rewrite((function,), self.call)
         is_called = table.is_referenced(function)
-        is_open = table.can_resign(function) and not self.context.closed and self.callers_wait(function)
+        is_open = table.can_change_signature(function) and not self.context.closed and self.callers_pending(function)
         self.done.add(function.id)
         exits = returns(function)
         if is_open and not is_called and len(exits) == 1:
@@ -158,7 +149,7 @@ class _Mender:
             for value in {exits[0].operands[n] for n in gone}:
                 if all(user.id == exits[0].id for user in self.new.index.users[value.id]):
                     del self.lost[value.id]
-            function = resign(function, drop_results=gone)
+            function = SignatureChange(drop_results=gone).on_function(function)
         used = {value.id: value for op in walk([function]) for value in op.operands}
         lost = [value for id, value in used.items() if self.lost.pop(id, None)]
         if not is_open:
@@ -170,10 +161,10 @@ class _Mender:
         results = self.returnable(function) if exits and function.name != "llvm.func" else []
         if is_called and (lost or results):
             self.grown[name_of(function) or ""] = lost, results
-        return resign(function, () if is_called else unused, lost, (), results)
+        return SignatureChange(() if is_called else unused, lost, (), results).on_function(function)
 
-    def callers_wait(self, function: Op) -> bool:
-        """Whether all calls are in functions that we have yet to mend. Not so in a recursion."""
+    def callers_pending(self, function: Op) -> bool:
+        """Whether all calls are in functions that we have yet to repair. Not so in a recursion."""
         for call in symbols(self.new).users.get(name_of(function) or "", ()):
             callers = [op.id for op in self.new.index.ancestors(call) if is_function(op)]
             if not callers or callers[-1] in self.done or callers[-1] == function.id:
@@ -192,7 +183,7 @@ class _Mender:
         args, results = ([Value(fresh_id(), value.type) for value in side] for side in self.grown[name])
         self.lost.update((value.id, value) for value in args)
         self.orphans.update(value.id for value in results)
-        return recall(op, new_args=args, new_results=results)
+        return SignatureChange(new_args=args, new_results=results).on_call(op)
 
 
 def _with_constants(ops: tuple[Op, ...], old: Module, constants: Iterable[Op], function: Op | None) -> tuple[Op, ...]:

@@ -17,7 +17,7 @@ _INDEXING = re.compile(r"gather|scatter|extract|insert|slice|load|store|index|em
 
 
 def sizes(module: Module, context: Context) -> list[Site]:
-    found = {dim for dims in _shapes(module) for dim in dims if dim and dim > 1} - _frozen(module, context)
+    found = {dim for dims in _shapes(module) for dim in dims if dim and dim > 1} - _tied_sizes(module, context)
     return [(plan, indices_too) for plan in data.size_plans(found) for indices_too in (True, False)]
 
 
@@ -38,7 +38,7 @@ def shrink(module: Module, sites: Sequence[Site], _: Context) -> Module:
 def ranks(module: Module, context: Context) -> list[int]:
     """Only where no op has axes to keep in step: attributes and integer operands could hold them."""
     ops = module.index.ops.values()
-    if _frozen(module, context) or not all(types.may_cross(value.type) for op in ops for value in op.results):
+    if _tied_sizes(module, context) or not all(types.may_cross(value.type) for op in ops for value in op.results):
         return []
     if any(op.name.startswith("torch.") or op.get("indexing_maps") for op in ops):
         return []
@@ -55,9 +55,9 @@ def _shapes(module: Module) -> set[Dims]:
     return {dims for text in texts for dims in types.all_dims(text)}
 
 
-def _frozen(module: Module, context: Context) -> set[int | None]:
+def _tied_sizes(module: Module, context: Context) -> set[int | None]:
     """Sizes that are tied to numbers which the verifier does not check."""
-    frozen: set[int | None] = set()
+    tied: set[int | None] = set()
     for op in module.index.ops.values():
         given, made = (
             {d for v in side for dims in types.all_dims(v.type) for d in dims} for side in (op.operands, op.results)
@@ -65,12 +65,12 @@ def _frozen(module: Module, context: Context) -> set[int | None]:
         if op.name.startswith("torch.") and op.operands:
             takes_sizes = any(re.search(r"list<int>|si64", value.type) for value in op.operands)
             if takes_sizes or made - given - {None, 1} or re.search("kernel|pads", str(op.attrs)):
-                frozen |= given | made
+                tied |= given | made
         elif context.is_run and _INDEXING.search(op.name):
-            frozen |= given | made
+            tied |= given | made
         elif re.search("slice|pad|subview", op.name):  # an offset stands for their difference
-            frozen |= given ^ made
-    return frozen - {None, 1}
+            tied |= given ^ made
+    return tied - {None, 1}
 
 
 def _reshaped(module: Module, change: Callable[[Dims], Dims]) -> Module:
@@ -85,7 +85,7 @@ def _reshaped(module: Module, change: Callable[[Dims], Dims]) -> Module:
         array = literals.to_array(old, module) if (found.shape.size or 0) <= 4096 else None
         if array is None:
             return literals.splat(found.type) or old
-        return literals.from_array(data.fitted(data.Datum(array), found.shape.dims).array, found.shape.element)
+        return literals.from_array(data.resized(data.Datum(array), found.shape.dims).array, found.shape.element)
 
     def changed(op: Op) -> Op:
         op = replace(op, operands=tuple(map(value, op.operands)), results=tuple(map(value, op.results)))

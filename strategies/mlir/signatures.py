@@ -6,17 +6,8 @@ from collections.abc import Sequence
 from strategies.mlir.context import Context
 from strategies.mlir.ir import Module, Op
 from strategies.mlir.repair import repair
-from strategies.mlir.symbols import (
-    callee,
-    drop_operands,
-    is_terminator,
-    name_of,
-    recall,
-    resign,
-    result_types,
-    returns,
-    symbols,
-)
+from strategies.mlir.signature_change import SignatureChange
+from strategies.mlir.symbols import callee, drop_operands, is_terminator, name_of, result_types, returns, symbols
 
 Site = tuple[int, int, int]  # an op, a value in its list, and how often that value came before
 
@@ -35,19 +26,19 @@ def results(module: Module, context: Context) -> list[Site]:
 
 
 def drop(module: Module, sites: Sequence[Site], context: Context) -> Module | None:
-    chosen, changes = set(sites), dict[int, tuple[list[int], list[int]]]()
+    chosen, changes = set(sites), dict[int, SignatureChange]()
     for function in (module.index.ops[id] for id in {site[0] for site in sites}):
         args = [n for n, v in enumerate(function.regions[0][0].args) if (function.id, v.id, 0) in chosen]
         unused = [n for n in args if not module.index.is_used(function.regions[0][0].args[n])]
-        changes[function.id] = unused, [n for n, site in enumerate(_result_sites(function)) if site in chosen]
+        changes[function.id] = SignatureChange(
+            unused, (), [n for n, s in enumerate(_result_sites(function)) if s in chosen]
+        )
     by_name = {name_of(module.index.ops[id]): change for id, change in changes.items()}
 
     def change(op: Op) -> Op:
         if op.id in changes:
-            return resign(op, drop_args=changes[op.id][0], drop_results=changes[op.id][1])
-        if (name := callee(op)) and name in by_name:
-            return recall(op, drop_args=by_name[name][0], drop_results=by_name[name][1])
-        return op
+            return changes[op.id].on_function(op)
+        return by_name[name].on_call(op) if (name := callee(op)) and name in by_name else op
 
     return repair(module, module.rewritten(change), context, sweep=True)
 
@@ -67,12 +58,14 @@ def operands(module: Module, _: Context) -> list[Site]:
 def drop_operand(module: Module, sites: Sequence[Site], context: Context) -> Module | None:
     op = module.index.ops[sites[0][0]]
     shorter = drop_operands(op, [_numbered(op.id, [value.id for value in op.operands]).index(sites[0])])
-    return repair(module, module.rewritten(lambda o: shorter if o.id == op.id else o), context, sweep=True)
+    return repair(module, module.replacing({op.id: shorter}), context, sweep=True)
 
 
 def _open_functions(module: Module, context: Context) -> list[Op]:
     table = symbols(module)
-    return [f for f in table.functions if table.can_resign(f) and (table.is_referenced(f) or not context.closed)]
+    return [
+        f for f in table.functions if table.can_change_signature(f) and (table.is_referenced(f) or not context.closed)
+    ]
 
 
 def _result_sites(function: Op) -> list[Site]:

@@ -8,7 +8,7 @@ from functools import lru_cache
 from typing import TypeVar
 
 from strategies.mlir import syntax
-from strategies.mlir.ir import Block, Module, Op, Value, map_blocks, walk
+from strategies.mlir.ir import Module, Op, walk
 from strategies.mlir.syntax import STRING
 
 T = TypeVar("T")
@@ -64,6 +64,8 @@ def is_private(op: Op) -> bool:
 
 
 class Symbols:
+    """Who defines and names each symbol."""
+
     def __init__(self, module: Module) -> None:
         self.definitions: dict[str, Op] = {}
         self.users: defaultdict[str, list[Op]] = defaultdict(list)
@@ -82,7 +84,7 @@ class Symbols:
     def is_referenced(self, op: Op) -> bool:
         return bool(self.users.get(name_of(op) or ""))
 
-    def can_resign(self, function: Op) -> bool:
+    def can_change_signature(self, function: Op) -> bool:
         """Whether we see all that depends on the function's signature, and can write a new one."""
         name = name_of(function) or ""
         users = self.users.get(name, [])
@@ -115,51 +117,6 @@ def result_types(function: Op) -> list[str]:
     return syntax.split(results[1:-1]) if results.startswith("(") else [results]
 
 
-def resign(
-    function: Op,
-    drop_args: Sequence[int] = (),
-    new_args: Sequence[Value] = (),
-    drop_results: Sequence[int] = (),
-    new_results: Sequence[Value] = (),
-) -> Op:
-    """A function with another signature. Its returns follow; its calls are left to `recall`."""
-    if not (drop_args or new_args or drop_results or new_results):
-        return function
-    entry = function.regions[0][0]
-    args = (*without(entry.args, drop_args), *new_args)
-    results = [*without(result_types(function), drop_results), *(value.type for value in new_results)]
-
-    def change(block: Block) -> Block:
-        if block.ops and is_return(last := block.ops[-1]):
-            last = replace(last, operands=(*without(last.operands, drop_results), *new_results))
-            block = replace(block, ops=(*block.ops[:-1], last))
-        return replace(block, args=args) if block.id == entry.id else block
-
-    inputs = [value.type for value in args]
-    if function.name == "llvm.func":
-        signature = f"!llvm.func<{', '.join(results) or 'void'} ({', '.join(inputs)})>"
-    else:
-        signature = syntax.function_type(inputs, results)
-    function = map_blocks(function, change).set("function_type", signature)
-    return _with_lists(function, drop_args, len(new_args), drop_results, len(new_results))
-
-
-def recall(
-    call: Op,
-    drop_args: Sequence[int] = (),
-    new_args: Sequence[Value] = (),
-    drop_results: Sequence[int] = (),
-    new_results: Sequence[Value] = (),
-) -> Op:
-    """A call that fits its callee after the same `resign`."""
-    operands = (*without(call.operands, drop_args), *new_args)
-    call = replace(call, operands=operands, results=(*without(call.results, drop_results), *new_results))
-    for key in SEGMENT_SIZES:
-        if sizes := call.get(key):
-            call = call.set(key, re.sub(r": \d+", f": {len(operands)}", sizes, count=1))
-    return _with_lists(call, drop_args, len(new_args), drop_results, len(new_results))
-
-
 def drop_operands(op: Op, positions: Sequence[int]) -> Op:
     """An op without some operands, and with its operand groups resized."""
     for key in SEGMENT_SIZES:
@@ -175,11 +132,3 @@ def drop_operands(op: Op, positions: Sequence[int]) -> Op:
 def without(items: Sequence[T], positions: Iterable[int]) -> list[T]:
     gone = set(positions)
     return [item for n, item in enumerate(items) if n not in gone]
-
-
-def _with_lists(op: Op, drop_args: Sequence[int], args: int, drop_results: Sequence[int], results: int) -> Op:
-    for key, dropped, added in (("arg_attrs", drop_args, args), ("res_attrs", drop_results, results)):
-        if text := op.get(key):
-            items = [*without(syntax.split(text[1:-1]), dropped), *["{}"] * added]
-            op = op.set(key, f"[{', '.join(items)}]" if set(items) - {"{}"} else None)
-    return op.set("tied_operands", None)

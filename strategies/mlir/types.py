@@ -15,6 +15,8 @@ _SCALAR = re.compile(r"index|[su]?i\d+|(?:b|t)?f\d\w*")
 
 @dataclass(frozen=True)
 class Shaped:
+    """A type with a shape, taken apart."""
+
     kind: str  # tensor, memref, vector or torch
     dims: Dims
     element: str
@@ -22,6 +24,11 @@ class Shaped:
     @property
     def size(self) -> int | None:
         return None if None in self.dims else math.prod(dim or 0 for dim in self.dims)
+
+    @property
+    def is_small(self) -> bool:
+        """Small enough to be shapes, axes or scales, and not weights."""
+        return (self.size or 0) <= (8 if is_float(self.element) else 64)
 
 
 @lru_cache(maxsize=4096)
@@ -31,6 +38,14 @@ def shaped(type: str) -> Shaped | None:
         return None
     element = type[match.end() : -1].partition(",")[0].strip()
     return Shaped(match[1] or "torch", _dims(match), element)
+
+
+def tensor(dims: Dims, element: str) -> str:
+    return f"tensor<{''.join(f'{dim}x' for dim in dims)}{element}>"
+
+
+def element_of(type: str) -> str:
+    return shape.element if (shape := shaped(type)) else type
 
 
 def all_dims(text: str) -> list[Dims]:

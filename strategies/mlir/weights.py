@@ -1,20 +1,20 @@
 """Turns large constants and resources into splats or arguments, and small ones into plain numbers."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from strategies.mlir import literals, types
+from strategies.mlir.attributes import Site, changed
 from strategies.mlir.context import Context
 from strategies.mlir.ir import Module, Op
 
-Site = tuple[int, str]
 # A half, since compilers fold products and sums with 0 and 1 away.
 _FILL = 0.5
 _NUMBER = re.compile(r"(?:dense<)?(-?[\d.]+(?:[eE][-+]?\d+)?)>? : (.+)")
 
 
 def large(module: Module, _: Context) -> list[Site]:
-    return [(op.id, key) for op, key, found in _dense(module) if not found.is_splat and not found.is_small]
+    return [(op.id, key) for op, key, found in _dense(module) if not found.is_splat and not found.shape.is_small]
 
 
 def all_large(module: Module, context: Context) -> list[Site]:
@@ -27,11 +27,13 @@ def to_splats(module: Module, sites: Sequence[Site], _: Context) -> Module:
         found = literals.dense(value)
         return (found and literals.splat(found.type, _FILL)) or value
 
-    return _changed(module, sites, splat)
+    return changed(module, sites, splat)
 
 
 def resources(module: Module, _: Context) -> list[Site]:
-    return [(op.id, key) for op, key, found in _dense(module) if found.keyword == "dense_resource" and found.is_small]
+    return [
+        (op.id, key) for op, key, found in _dense(module) if found.keyword == "dense_resource" and found.shape.is_small
+    ]
 
 
 def spell_out(module: Module, sites: Sequence[Site], _: Context) -> Module:
@@ -41,22 +43,21 @@ def spell_out(module: Module, sites: Sequence[Site], _: Context) -> Module:
         found, array = literals.dense(value), literals.to_array(value, module)
         return literals.from_array(array, found.shape.element) if found and array is not None else value
 
-    return _changed(module, sites, spelled)
+    return changed(module, sites, spelled)
 
 
 def numbers(module: Module, context: Context) -> list[Site]:
     """Constants that are data. Those that may be sizes, axes or positions stay, as no verifier checks them."""
     sites = []
     for op in filter(literals.is_constant, module.index.ops.values()):
-        shape = types.shaped(op.results[0].type)
-        element = shape.element if shape else op.results[0].type
-        if types.is_float(element) or (re.fullmatch(r"i\d\d?", element) and not shape and context.closed):
+        type = op.results[0].type
+        if types.is_float(types.element_of(type)) or (context.closed and re.fullmatch(r"i\d\d?", type)):
             sites += [(op.id, key) for key, value in op.attrs if _simpler(value) != value]
     return sites
 
 
 def simplify(module: Module, sites: Sequence[Site], _: Context) -> Module:
-    return _changed(module, sites, _simpler)
+    return changed(module, sites, _simpler)
 
 
 def _simpler(value: str) -> str:
@@ -71,13 +72,3 @@ def _simpler(value: str) -> str:
 def _dense(module: Module) -> list[tuple[Op, str, literals.Dense]]:
     pairs = ((op, key, literals.dense(value)) for op in module.index.ops.values() for key, value in op.attrs)
     return [(op, key, found) for op, key, found in pairs if found]
-
-
-def _changed(module: Module, sites: Sequence[Site], change: Callable[[str], str]) -> Module:
-    chosen = set(sites)
-    ids = {id for id, _ in sites}
-
-    def changed(op: Op) -> Op:
-        return op.map_attrs(lambda key, value: change(value) if (op.id, key) in chosen else value)
-
-    return module.rewritten(lambda op: changed(op) if op.id in ids else op)

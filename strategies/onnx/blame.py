@@ -63,6 +63,6 @@ def _outermost(model: Model, id: str) -> str | None:
         for node in model.proto.graph.node:
             if key(node) == id or any(key(n) == id for g in graphs.subgraphs(node) for n in graphs.nodes(g)):
                 return key(node)
-        owners = {graphs.identity_of(f) for f in model.proto.functions if id in map(key, graphs.nodes(f))}
-        id = next((other for other, node in model.nodes.items() if graphs.function_of(node) in owners), "")
+        owners = {graphs.function_id(f) for f in model.proto.functions if id in map(key, graphs.nodes(f))}
+        id = next((other for other, node in model.nodes.items() if graphs.callee(node) in owners), "")
     return None

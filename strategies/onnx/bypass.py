@@ -33,15 +33,14 @@ def untyped_sites(model: Model, context: Context) -> list[Site]:
     known = set(sites(model, context))
     return [
         (output, name)
-        for node, output, name in _pairs(model)
+        for _, output, name in _pairs(model)
         if (output, name) not in known and name not in model.constants and may_fit(name, output)
     ]
 
 
 def apply(model: Model, chosen: Sequence[Site], context: Context) -> Model | None:
     values, proto = dict(reversed(chosen)), model.copy()
-    for body in reversed(graphs.all_bodies(proto)):
-        graphs.keep(body.node, lambda node: values.keys().isdisjoint(node.output))
+    graphs.drop_nodes(graphs.all_bodies(proto), {key(model.producer[name]) for name in values})
     redirect(proto, values)
     result = repair(model, proto, context, sweep=True)
     # Inside a function no type is known, so it takes inference to see whether the input fits.

@@ -1,6 +1,6 @@
 """Delta debugging over nodes, in the main graph and inside `If`, `Loop` and `Scan` bodies."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 
 from strategies.onnx import graphs
 from strategies.onnx.graphs import key
@@ -40,14 +40,9 @@ def delete(model: Model, keys: Collection[str], context: Context) -> Model | Non
         for name in node.output
         if (source := next((i for i in node.input if i and same_type(model, i, name)), None))
     }
-    for body in reversed(graphs.all_bodies(proto)):
-        graphs.keep(body.node, lambda node: key(node) not in doomed)
+    graphs.drop_nodes(graphs.all_bodies(proto), doomed)
     redirect(proto, stand_ins)
     return repair(model, proto, context)
-
-
-def cut(model: Model, keys: Sequence[str], context: Context) -> Model | None:
-    return delete(model, keys, context)
 
 
 def same_type(model: Model, first: str, second: str) -> bool:

@@ -13,7 +13,6 @@ from strategies.data import Array, Datum
 from strategies.onnx import graphs
 from strategies.onnx.model import Context, Model
 
-TRACE_ELEMENTS = 1 << 25
 _PASSING = {"Cast", "Identity", "Reshape", "Squeeze", "Unsqueeze", "Flatten", "Transpose", "Expand"}
 _INDEXED = {"Gather", "GatherElements", "ScatterElements", "Scatter"}
 _POSITIVE = {"Reshape": 1, "Expand": 1, "Tile": 1, "ConstantOfShape": 0, "Div": 1, "Mod": 1, "TopK": 1, "Range": 2}
@@ -50,13 +49,12 @@ def fed(model: Model, which: int = 0, dims: Mapping[str, int] | None = None) -> 
         if value.name not in known:
             missing.append((value.name, (None,) if shape is None else shape, dtype))
         elif shape is not None:
-            known[value.name] = data.fitted(known[value.name], static(shape))
+            known[value.name] = data.resized(known[value.name], static(shape))
             pairs = zip(shape, known[value.name].array.shape, strict=True)
             sizes.update((dim, size) for dim, size in pairs if isinstance(dim, str))
-    users = _users(model) if missing else {}
     for name, shape, dtype in missing:
         concrete = [dim if isinstance(dim, int) else sizes.get(dim or "?", data.DEFAULT_DIM) for dim in shape]
-        bound, positive = _use_as_integer(model, users, name) if dtype.kind in "iu" else (None, False)
+        bound, positive = _use_as_integer(model, name) if dtype.kind in "iu" else (None, False)
         known[name] = data.seeded(name, concrete, dtype, 1 if positive else which, bound)
     return replace(model, data=known)
 
@@ -80,7 +78,7 @@ def traceable(model: Model) -> list[str]:
         for name in filter(None, node.output) if node.op_type not in ("Constant", "ConstantOfShape") else ():
             type = model.type_of(name)
             size = math.prod(dim or 8 for dim in graphs.dims(type)) if type else 1
-            if total + size <= TRACE_ELEMENTS:
+            if total + size <= data.TRACE_ELEMENTS:
                 names.append(name)
                 total += size
     return names
@@ -104,24 +102,16 @@ def real_inputs(model: Model, context: Context) -> list[tuple[str, int]]:
 def to_seeded(model: Model, sites: Sequence[tuple[str, int]], _: Context) -> Model:
     name, which = sites[0]
     old = model.data[name].array
-    bound, _positive = _use_as_integer(model, _users(model), name)
+    bound, _positive = _use_as_integer(model, name)
     return replace(model, data={**model.data, name: data.seeded(name, old.shape, old.dtype, which, bound)})
 
 
-def _users(model: Model) -> dict[str, list[Any]]:
-    users: dict[str, list[Any]] = {}
-    for node in model.nodes.values():
-        for name in node.input:
-            users.setdefault(name, []).append(node)
-    return users
-
-
-def _use_as_integer(model: Model, users: Mapping[str, list[Any]], name: str) -> tuple[int | None, bool]:
+def _use_as_integer(model: Model, name: str) -> tuple[int | None, bool]:
     """The bound that its use as an index sets, and whether it serves as a size or a divisor."""
     bounds, positive, stack, seen = [], False, [name], {name}
     while stack:
         name = stack.pop()
-        for node in users.get(name, ()):
+        for node in model.users.get(name, ()):
             position = list(node.input).index(name)
             positive |= _POSITIVE.get(node.op_type) == position
             if node.op_type in _PASSING and position == 0 and node.output[0] not in seen:

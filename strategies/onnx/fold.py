@@ -2,10 +2,11 @@
 
 import math
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import replace
 
 import numpy as np
-from onnx import ModelProto, NodeProto, TensorProto, helper, numpy_helper
+from onnx import ModelProto, NodeProto, helper, numpy_helper
 
 from strategies.onnx import graphs, storage, weights
 from strategies.onnx.graphs import key
@@ -52,8 +53,7 @@ def apply(model: Model, keys: Sequence[str], context: Context) -> Model | None:
     proto = model.copy()
     for graph in reversed(graphs.bodies(proto.graph)):
         for name in [name for node in graph.node if key(node) in gone for name in node.output if name in small]:
-            tensor = TensorProto()
-            tensor.CopyFrom(values[name])
+            tensor = copy(values[name])
             tensor.name = name
             weights.add_initializer(proto, graph, tensor)  # type: ignore[arg-type]
         graphs.keep(graph.node, lambda node: key(node) not in gone)

@@ -3,10 +3,10 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from onnx import AttributeProto, FunctionProto, ModelProto, NodeProto, helper
+from onnx import FunctionProto, ModelProto, NodeProto, helper
 
 from strategies.onnx import graphs
-from strategies.onnx.graphs import function_of, identity_of
+from strategies.onnx.graphs import callee, function_id
 from strategies.onnx.model import Context, Model
 from strategies.onnx.repair import repair
 
@@ -15,14 +15,14 @@ Site = tuple[str, str, str]
 
 def sites(model: Model, _: Context) -> list[Site]:
     """Only functions with one call at most: a copy of a body would make the model larger."""
-    calls = Counter(map(function_of, model.nodes.values()))
-    return [identity_of(function) for function in model.proto.functions if calls[identity_of(function)] <= 1]
+    calls = Counter(map(callee, model.nodes.values()))
+    return [function_id(function) for function in model.proto.functions if calls[function_id(function)] <= 1]
 
 
 def apply(model: Model, chosen: Sequence[Site], context: Context) -> Model | None:
     proto = model.copy()
     for identity in chosen:
-        function = next(f for f in proto.functions if identity_of(f) == identity)
+        function = next(f for f in proto.functions if function_id(f) == identity)
         graphs.keep(proto.functions, lambda other: other is not function)  # noqa: B023
         _inline(proto, function)
     return repair(model, proto, context, sweep=True)
@@ -32,7 +32,7 @@ def _inline(proto: ModelProto, function: FunctionProto) -> None:
     for root in graphs.roots(proto):
         for body in graphs.bodies(root):
             for n, call in enumerate(body.node):
-                if function_of(call) == identity_of(function):
+                if callee(call) == function_id(function):
                     graphs.refill(body.node, [*body.node[:n], *_bound(function, call), *body.node[n + 1 :]])
                     imports = root.opset_import if isinstance(root, FunctionProto) else proto.opset_import
                     have = {opset.domain for opset in imports}
@@ -55,11 +55,7 @@ def _bound(function: FunctionProto, call: NodeProto) -> list[NodeProto]:
         graphs.keep(node.attribute, lambda a: not a.ref_attr_name or a.ref_attr_name in given)
         for attribute in node.attribute:
             if attribute.ref_attr_name:
-                _copy_value(given[attribute.ref_attr_name], attribute)
+                name = attribute.name
+                attribute.CopyFrom(given[attribute.ref_attr_name])
+                attribute.name = name
     return [*function.node, *forwarded]
-
-
-def _copy_value(source: AttributeProto, target: AttributeProto) -> None:
-    name = target.name
-    target.CopyFrom(source)
-    target.name = name

@@ -1,10 +1,10 @@
 """Ways through ONNX's protobufs. A body is a graph, a subgraph or a model-local function."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, MutableSequence
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, MutableSequence, Sequence
 from typing import Any, TypeVar
 
-from onnx import FunctionProto, GraphProto, ModelProto, NodeProto, TensorProto, TypeProto, helper
+from onnx import FunctionProto, GraphProto, ModelProto, NodeProto, TensorProto, TypeProto, ValueInfoProto, helper
 
 T = TypeVar("T")
 Body = GraphProto | FunctionProto
@@ -105,6 +105,10 @@ def constants(proto: ModelProto) -> dict[str, TensorProto]:
     return {name: tensor for name, tensor in tensors(proto) if name not in others}
 
 
+def declarations(proto: ModelProto) -> Iterator[ValueInfoProto]:
+    return (v for graph in all_graphs(proto) for v in (*graph.input, *graph.output, *graph.value_info))
+
+
 def declared_types(proto: ModelProto) -> dict[str, TypeProto]:
     types = {name: helper.make_tensor_type_proto(t.data_type, t.dims) for name, t in constants(proto).items()}
     for graph in all_graphs(proto):
@@ -133,6 +137,17 @@ def keep(items: MutableSequence[T] | Any, wanted: Callable[[T], object]) -> None
     kept = [item for item in items if wanted(item)]
     if len(kept) < len(items):
         refill(items, kept)
+
+
+def drop_nodes(bodies: Sequence[Body], keys: Container[str]) -> None:
+    for body in reversed(bodies):
+        keep(body.node, lambda node: key(node) not in keys)
+
+
+def drop_initializers(proto: ModelProto, names: Container[str]) -> None:
+    for graph in all_graphs(proto):
+        keep(graph.initializer, lambda tensor: tensor.name not in names)
+        keep(graph.sparse_initializer, lambda tensor: tensor.values.name not in names)
 
 
 def refill(items: Any, new: Iterable[Any]) -> None:
@@ -171,9 +186,9 @@ def all_names(proto: ModelProto) -> set[str]:
     return {name for body in all_bodies(proto) for name in defined(body)}
 
 
-def function_of(node: NodeProto) -> tuple[str, str, str]:
+def callee(node: NodeProto) -> tuple[str, str, str]:
     return node.domain, node.op_type, node.overload
 
 
-def identity_of(function: FunctionProto) -> tuple[str, str, str]:
+def function_id(function: FunctionProto) -> tuple[str, str, str]:
     return function.domain, function.name, function.overload

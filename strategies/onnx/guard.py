@@ -11,7 +11,7 @@ Form = tuple[Hashable, dict[int, Hashable]]
 
 
 def forms(model: Model, op_type: str) -> list[Form]:
-    """For each node of this type: its make-up, and its small constant inputs (None where only implied)."""
+    """For each node of this type: its form, and its small constant inputs (None where only implied)."""
     nodes = [node for node in model.nodes.values() if node.op_type == op_type]
     derived = {name for node in fold.constant_nodes(model).values() for name in node.output} if nodes else set()
     found = []
@@ -22,9 +22,9 @@ def forms(model: Model, op_type: str) -> list[Form]:
             if tensor is not None:
                 if weights.is_small(tensor) and (values := storage.array(model, tensor)) is not None:
                     constants[n] = repr(values.tolist())
-            elif name in derived and type and weights.is_small(_like(type)):
+            elif name in derived and type and weights.is_small(_tensor_of(type)):
                 constants[n] = None
-        found.append((make_up(node), constants))
+        found.append((node_form(node), constants))
     return found
 
 
@@ -38,7 +38,7 @@ def keeps(pinned: list[Form], now: list[Form]) -> bool:
     return bool(now) and all(any(fits(old, new) for old in distinct) for new in now)
 
 
-def make_up(node: NodeProto) -> Hashable:
+def node_form(node: NodeProto) -> Hashable:
     """A node without its names and bodies."""
     attributes = sorted((a.name, b"" if a.type in (a.GRAPH, a.GRAPHS, a.TENSOR) else _value(a)) for a in node.attribute)
     return node.domain, node.op_type, tuple(map(bool, node.input)), len(node.output), tuple(attributes)
@@ -50,5 +50,5 @@ def _value(attribute: AttributeProto) -> bytes:
     ).encode()
 
 
-def _like(type: TypeProto) -> TensorProto:
+def _tensor_of(type: TypeProto) -> TensorProto:
     return TensorProto(data_type=type.tensor_type.elem_type, dims=[dim or 1 for dim in graphs.dims(type)])

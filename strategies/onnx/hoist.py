@@ -24,9 +24,9 @@ def apply(model: Model, chosen: Sequence[Site], context: Context) -> Model | Non
     home = next(graph for graph in graphs.all_graphs(proto) if id in map(key, graph.node))
     node = model.nodes[id]
     body = graphs.subgraphs(node)[n]
-    lanes, values = layout(node), {}
-    pairs = [(body.input[lane.body_input].name, node.input[lane.input]) for lane in lanes if lane.is_carried]
-    pairs += [(node.output[lane.output], body.output[lane.body_output].name) for lane in lanes if lane.is_carried]
+    lanes = [lane for lane in layout(node) if lane.is_carried]
+    pairs = [(body.input[lane.body_input].name, node.input[lane.input]) for lane in lanes]
+    pairs += [(node.output[lane.output], body.output[lane.body_output].name) for lane in lanes]
     if node.op_type == "If":
         pairs = list(zip(node.output, graphs.output_names(body), strict=False))
     values = {name: source for name, source in pairs if name and source and same_type(model, name, source)}

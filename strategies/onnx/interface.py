@@ -36,9 +36,7 @@ def unused(model: Model, _: Context) -> list[str]:
 def drop_unused(model: Model, names: Sequence[str], context: Context) -> Model | None:
     proto, gone = model.copy(), set(names)
     graphs.keep(proto.graph.input, lambda value: value.name not in gone)
-    for graph in graphs.all_graphs(proto):
-        graphs.keep(graph.initializer, lambda tensor: tensor.name not in gone)
-        graphs.keep(graph.sparse_initializer, lambda tensor: tensor.values.name not in gone)
+    graphs.drop_initializers(proto, gone)
     return repair(model, proto, context)
 
 

@@ -14,6 +14,8 @@ from strategies.onnx import graphs
 
 @dataclass(frozen=True)
 class Blob:
+    """Where a large tensor's bytes lie."""
+
     path: Path
     offset: int
     length: int
@@ -27,20 +29,19 @@ class Model:
     blobs: Sequence[Blob] = ()
     types: Mapping[str, TypeProto] = field(default_factory=dict)  # known, though perhaps not declared
     data: Mapping[str, Datum] = field(default_factory=dict)
-    plain: frozenset[str] = frozenset()  # tensors whose values we made up
+    generated: frozenset[str] = frozenset()  # tensors whose values are ours
 
     def copy(self) -> ModelProto:
         proto = ModelProto()
         proto.CopyFrom(self.proto)
         return proto
 
-    def having(self, proto: ModelProto) -> "Model":
+    def with_proto(self, proto: ModelProto) -> "Model":
         # Protobuf frees nothing of a message until all of it goes, so an edited one is packed anew.
         return replace(self, proto=ModelProto.FromString(proto.SerializeToString()))
 
     def type_of(self, name: str) -> TypeProto | None:
-        declared = self.declared.get(name)
-        return self.types.get(name, declared)
+        return self.types.get(name, self.declared.get(name))
 
     def blob_of(self, tensor: TensorProto) -> Blob | None:
         return self.blobs[int(tensor.external_data[0].value)] if tensor.data_location == tensor.EXTERNAL else None
@@ -65,9 +66,19 @@ class Model:
     def producer(self) -> dict[str, NodeProto]:
         return {name: node for node in self.nodes.values() for name in node.output if name}
 
+    @cached_property
+    def users(self) -> dict[str, list[NodeProto]]:
+        users: dict[str, list[NodeProto]] = {}
+        for node in self.nodes.values():
+            for name in node.input:
+                users.setdefault(name, []).append(node)
+        return users
+
 
 @dataclass(frozen=True)
 class Context:
+    """What is known of the bug, and the help to be had from tools."""
+
     blamed: tuple[str, ...] = ()  # nodes that the failure points to
     is_run: bool = False  # on data that we feed
     compares: bool = False

@@ -1,10 +1,10 @@
 """Strips names, doc strings, metadata and type declarations, which say nothing of the bug."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from onnx import FunctionProto, GraphProto, ModelProto
+from onnx import ModelProto
 
 from strategies.onnx import graphs
 from strategies.onnx.model import Context, Model
@@ -23,7 +23,7 @@ def made_unique(model: Model) -> Model:
             renamed = {name: graphs.fresh_name(name, taken) for name in own if name in seen}
             graphs.rename(body, renamed)
             seen.update(own, renamed.values())
-    return model.having(proto)
+    return model.with_proto(proto)
 
 
 def parts(_model: Model, _: Context) -> Sequence[str]:
@@ -51,14 +51,14 @@ def strip(model: Model, chosen: Sequence[str], context: Context) -> Model:
     if "dims" in chosen:
         _rename_dims(proto, context)
     if "values" not in chosen:
-        return model.having(proto)
+        return model.with_proto(proto)
     names = _plain_names(proto)
     for root in graphs.roots(proto):
         graphs.rename(root, names)
     known = {names[name]: datum for name, datum in model.data.items() if name in names}
-    plain = frozenset(names[name] for name in model.plain if name in names)
+    generated = frozenset(names[name] for name in model.generated if name in names)
     types = {names[name]: type for name, type in model.types.items() if name in names}
-    return replace(model.having(proto), types=types, data=known, plain=plain)
+    return replace(model.with_proto(proto), types=types, data=known, generated=generated)
 
 
 def declared(model: Model, _: Context) -> list[str]:
@@ -69,7 +69,7 @@ def undeclare(model: Model, names: Sequence[str], _: Context) -> Model:
     proto, gone = model.copy(), set(names)
     for body in graphs.all_bodies(proto):
         graphs.keep(body.value_info, lambda value: value.name not in gone)
-    return model.having(proto)
+    return model.with_proto(proto)
 
 
 def _plain_names(proto: ModelProto) -> dict[str, str]:
@@ -84,35 +84,28 @@ def _plain_names(proto: ModelProto) -> dict[str, str]:
 
 
 def _strip_metadata(proto: ModelProto) -> None:
-    def messages() -> Iterator[Any]:
-        yield proto
-        for body in graphs.all_bodies(proto):
-            yield from (body, *body.node, *body.value_info, *(a for node in body.node for a in node.attribute))
-            if isinstance(body, GraphProto):
-                yield from (*body.input, *body.output)
-        yield from (tensor for _, tensor in graphs.tensors(proto))
-
-    for message in messages():
+    messages: list[Any] = [proto, *graphs.declarations(proto), *(tensor for _, tensor in graphs.tensors(proto))]
+    for body in graphs.all_bodies(proto):
+        messages += (body, *body.node, *body.value_info, *(a for node in body.node for a in node.attribute))
+    for message in messages:
         for name in (*_NOTES, *(_MODEL_FIELDS if message is proto else ())):
             if name in message.DESCRIPTOR.fields_by_name:
                 message.ClearField(name)
 
 
 def _rename_functions(proto: ModelProto) -> None:
-    names = {graphs.identity_of(function): f"F{n or ''}" for n, function in enumerate(proto.functions)}
+    names = {graphs.function_id(function): f"F{n or ''}" for n, function in enumerate(proto.functions)}
     for node in graphs.all_nodes(proto):
-        node.op_type = names.get(graphs.function_of(node), node.op_type)
-    function: FunctionProto
+        node.op_type = names.get(graphs.callee(node), node.op_type)
     for function in proto.functions:
-        function.name = names[graphs.identity_of(function)]
+        function.name = names[graphs.function_id(function)]
 
 
 def _rename_dims(proto: ModelProto, context: Context) -> None:
     names = {name: name for name in context.dims}  # `--dim` goes by them
     taken = set(names)
-    for graph in graphs.all_graphs(proto):
-        for value in (*graph.input, *graph.output, *graph.value_info):
-            for dim in value.type.tensor_type.shape.dim:
-                if dim.dim_param:
-                    names[dim.dim_param] = names.get(dim.dim_param) or graphs.fresh_name("N", taken)
-                    dim.dim_param = names[dim.dim_param]
+    for value in graphs.declarations(proto):
+        for dim in value.type.tensor_type.shape.dim:
+            if dim.dim_param:
+                names[dim.dim_param] = names.get(dim.dim_param) or graphs.fresh_name("N", taken)
+                dim.dim_param = names[dim.dim_param]

@@ -83,8 +83,8 @@ def repair(old: Model, proto: ModelProto, context: Context, *, sweep: bool = Fal
                     _expose(old, graph, name, context, taken)
     if not graph.output and old.proto.graph.output:
         return None
-    _tidy(old, proto)
-    return old.having(proto)
+    _drop_leftovers(old, proto)
+    return old.with_proto(proto)
 
 
 def _sweep(body: Body, old: Model, uses: Counter[str], everything: bool) -> None:
@@ -117,24 +117,18 @@ def _expose(old: Model, graph: GraphProto, name: str, context: Context, taken: s
 
 
 def _drop_unused_functions(old: Model, proto: ModelProto) -> None:
-    called_before = {graphs.function_of(node) for node in old.nodes.values()} if proto.functions else set()
+    called_before = {graphs.callee(node) for node in old.nodes.values()} if proto.functions else set()
     while proto.functions:
-        called, count = {graphs.function_of(node) for node in graphs.all_nodes(proto)}, len(proto.functions)
-        graphs.keep(proto.functions, lambda f: graphs.identity_of(f) not in called_before - called)  # noqa: B023
+        called, count = {graphs.callee(node) for node in graphs.all_nodes(proto)}, len(proto.functions)
+        graphs.keep(proto.functions, lambda f: graphs.function_id(f) not in called_before - called)  # noqa: B023
         if len(proto.functions) == count:
             return
 
 
-def _tidy(old: Model, proto: ModelProto) -> None:
-    uses = graphs.uses(proto)
-
-    def is_wanted(name: str) -> bool:
-        return bool(uses[name]) or not old.uses[name]
-
-    graphs.keep(proto.graph.input, lambda value: is_wanted(value.name))
-    for graph in graphs.all_graphs(proto):
-        graphs.keep(graph.initializer, lambda tensor: is_wanted(tensor.name))
-        graphs.keep(graph.sparse_initializer, lambda tensor: is_wanted(tensor.values.name))
+def _drop_leftovers(old: Model, proto: ModelProto) -> None:
+    unused = old.uses.keys() - graphs.uses(proto).keys()
+    graphs.keep(proto.graph.input, lambda value: value.name not in unused)
+    graphs.drop_initializers(proto, unused)
     for body in graphs.all_bodies(proto):
         inner = set(graphs.defined(body)) - set(graphs.input_names(body)) - set(graphs.output_names(body))
         graphs.keep(body.value_info, lambda value: value.name in inner)  # noqa: B023

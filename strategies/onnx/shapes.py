@@ -4,17 +4,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
-from onnx import (
-    ModelProto,
-    NodeProto,
-    TensorProto,
-    TensorShapeProto,
-    TypeProto,
-    ValueInfoProto,
-    defs,
-    helper,
-    numpy_helper,
-)
+from onnx import NodeProto, TensorProto, TensorShapeProto, TypeProto, defs, helper, numpy_helper
 
 from strategies import data
 from strategies.onnx import graphs, storage
@@ -44,7 +34,7 @@ def sites(model: Model, _: Context) -> list[Site]:
 
 def apply(model: Model, chosen: Sequence[Site], context: Context) -> Model | None:
     new, proto = dict(chosen[0]), model.copy()
-    if any(new.get(size, size) <= position for size, position in _positions(model)):
+    if any(new.get(size, size) <= position for size, position in _slice_bounds(model)):
         return None
     lists, sizes = _lists(model), _size_constants(model)
     for name, tensor in graphs.constants(proto).items():
@@ -55,7 +45,7 @@ def apply(model: Model, chosen: Sequence[Site], context: Context) -> Model | Non
             if name in sizes:
                 values = np.array([new.get(size, size) for size in values.flat], values.dtype).reshape(values.shape)
             else:
-                values = data.fitted(data.Datum(values), shape).array
+                values = data.resized(data.Datum(values), shape).array
             tensor.CopyFrom(numpy_helper.from_array(values, tensor.name))
     for node in graphs.all_nodes(proto):
         for attribute in node.attribute:
@@ -63,16 +53,16 @@ def apply(model: Model, chosen: Sequence[Site], context: Context) -> Model | Non
                 attribute.i = new.get(attribute.i, attribute.i)
             elif attribute.name in _SIZE_ATTRIBUTES:
                 attribute.ints[:] = [new.get(size, size) for size in attribute.ints]
-    for value in _declarations(proto):
+    for value in graphs.declarations(proto):
         for dim in _shape_dims(value.type) if value.name not in lists else ():
             if dim.HasField("dim_value"):
                 dim.dim_value = new.get(dim.dim_value, dim.dim_value)
     inputs = {
-        value.name: data.fitted(known, [new.get(dim, dim) for dim in known.array.shape])
+        value.name: data.resized(known, [new.get(dim, dim) for dim in known.array.shape])
         for value in proto.graph.input
         if (known := model.data.get(value.name)) and value.name not in lists
     }
-    return retyped(model, model.having(proto), inputs, context)
+    return retyped(model, model.with_proto(proto), inputs, context)
 
 
 def retyped(old: Model, model: Model, inputs: Mapping[str, data.Datum], context: Context) -> Model | None:
@@ -84,7 +74,7 @@ def retyped(old: Model, model: Model, inputs: Mapping[str, data.Datum], context:
             if value.type.HasField("tensor_type"):
                 value.type.tensor_type.ClearField("shape")
     inferred = graphs.declared_types(context.infer(bare) or bare)
-    if _cramped(model, inferred.get) - _cramped(old, old.type_of):
+    if _windows_too_large(model, inferred.get) - _windows_too_large(old, old.type_of):
         return None
     for value in (v for graph in graphs.all_graphs(proto) for v in (*graph.output, *graph.value_info)):
         if graphs.is_typed(type := inferred.get(value.name)) and type and value.type.tensor_type.HasField("shape"):
@@ -99,11 +89,11 @@ def retyped(old: Model, model: Model, inputs: Mapping[str, data.Datum], context:
                     dim.dim_value = size
     kept = {value.name: model.data[value.name] for value in proto.graph.input if value.name in model.data}
     types = {name: type for name, type in inferred.items() if graphs.is_typed(type)}
-    result = replace(model.having(proto), types=types, data={**kept, **inputs})
+    result = replace(model.with_proto(proto), types=types, data={**kept, **inputs})
     return result if context.is_as_sound(result, old) else None
 
 
-def _cramped(model: Model, type_of: Callable[[str], TypeProto | None]) -> set[str]:
+def _windows_too_large(model: Model, type_of: Callable[[str], TypeProto | None]) -> set[str]:
     """Nodes whose window is larger than their padded input. With a stride, onnx and onnxruntime let that through."""
     found = set()
     for id, node in model.nodes.items():
@@ -121,10 +111,6 @@ def _cramped(model: Model, type_of: Callable[[str], TypeProto | None]) -> set[st
     return found
 
 
-def _declarations(proto: ModelProto) -> Iterator[ValueInfoProto]:
-    return (v for graph in graphs.all_graphs(proto) for v in (*graph.input, *graph.output, *graph.value_info))
-
-
 def _shape_dims(type: TypeProto) -> Sequence[TensorShapeProto.Dimension]:
     if type.HasField("sequence_type"):
         return _shape_dims(type.sequence_type.elem_type)
@@ -137,7 +123,7 @@ def _size_constants(model: Model) -> list[str]:
     return [name for name in names if name in model.constants]
 
 
-def _positions(model: Model) -> Iterator[tuple[int, int]]:
+def _slice_bounds(model: Model) -> Iterator[tuple[int, int]]:
     """Places inside an axis that a Slice names. It clamps them to a shorter axis, and is then another slice."""
     for node in model.nodes.values():
         type = model.type_of(node.input[0]) if node.op_type == "Slice" and node.input else None

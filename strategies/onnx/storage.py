@@ -36,7 +36,7 @@ def load(file: Path, spill: Path) -> Model:
             if blob:
                 _point(tensor, location=len(blobs))
                 blobs.append(blob)
-    return Model(ModelProto(), blobs).having(proto)
+    return Model(ModelProto(), blobs).with_proto(proto)
 
 
 def external_files(file: Path) -> list[Path]:

@@ -1,4 +1,4 @@
-"""Takes the owner's weights out: as inputs, as fills, or as made-up values of the same shape."""
+"""Takes the owner's weights out: as inputs, as fills, or as generated values of the same shape."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -8,11 +8,10 @@ from onnx import GraphProto, ModelProto, TensorProto, helper, numpy_helper
 
 from strategies import data
 from strategies.onnx import graphs, storage
-from strategies.onnx.graphs import key
 from strategies.onnx.model import Context, Model
 from strategies.onnx.repair import repair
 
-_LARGEST_MADE_UP = 1 << 22  # elements
+_LARGEST_GENERATED = 1 << 22  # elements
 _FILL = 1 / 64  # small, so that long sums stay in range; not 0 or 1, which compilers fold away
 _FILLS_FROM_OPSET = 9
 
@@ -37,7 +36,7 @@ def own_values(model: Model) -> list[str]:
     return [
         name
         for name, tensor in graphs.tensors(model.proto)
-        if name not in model.plain and tensor.data_type in TensorProto.DataType.values()
+        if name not in model.generated and tensor.data_type in TensorProto.DataType.values()
         if (is_float(tensor) or not is_small(tensor)) and is_varied(tensor)
     ] + [s.values.name for graph in graphs.all_graphs(model.proto) for s in graph.sparse_initializer]
 
@@ -90,16 +89,16 @@ def to_replace(model: Model, _: Context) -> list[str]:
     return [
         name
         for name in own_values(model)
-        if name in tensors and _dtype(tensors[name]) is not None and np.prod(tensors[name].dims) <= _LARGEST_MADE_UP
+        if name in tensors and _dtype(tensors[name]) is not None and np.prod(tensors[name].dims) <= _LARGEST_GENERATED
     ]
 
 
 def to_uniform(model: Model, names: Sequence[str], _: Context) -> Model:
-    return _made_up(model, names, varied=False)
+    return _generated(model, names, varied=False)
 
 
 def to_seeded(model: Model, names: Sequence[str], _: Context) -> Model:
-    return _made_up(model, names, varied=True)
+    return _generated(model, names, varied=True)
 
 
 def add_initializer(proto: ModelProto, graph: GraphProto, tensor: TensorProto) -> None:
@@ -109,7 +108,7 @@ def add_initializer(proto: ModelProto, graph: GraphProto, tensor: TensorProto) -
     graph.initializer.append(tensor)
 
 
-def _made_up(model: Model, names: Sequence[str], varied: bool) -> Model:
+def _generated(model: Model, names: Sequence[str], varied: bool) -> Model:
     proto, chosen = model.copy(), set(names)
     for n, (name, tensor) in enumerate(graphs.tensors(proto)):
         if name in chosen and (dtype := _dtype(tensor)) is not None:
@@ -117,7 +116,7 @@ def _made_up(model: Model, names: Sequence[str], varied: bool) -> Model:
             if varied:
                 values = data.seeded(str(n), tensor.dims, dtype, 0).array
             tensor.CopyFrom(numpy_helper.from_array(values, tensor.name))
-    return replace(model.having(proto), plain=model.plain | chosen)
+    return replace(model.with_proto(proto), generated=model.generated | chosen)
 
 
 def _dtype(tensor: TensorProto) -> "np.dtype[np.generic] | None":
@@ -127,6 +126,5 @@ def _dtype(tensor: TensorProto) -> "np.dtype[np.generic] | None":
 
 
 def _remove(proto: ModelProto, names: set[str]) -> None:
-    for graph in reversed(graphs.all_graphs(proto)):
-        graphs.keep(graph.initializer, lambda tensor: tensor.name not in names)
-        graphs.keep(graph.node, lambda node: key(node) not in names)
+    graphs.drop_initializers(proto, names)
+    graphs.drop_nodes(graphs.all_graphs(proto), names)
