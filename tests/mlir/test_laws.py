@@ -1,22 +1,25 @@
 """Laws that hold for every MLIR strategy, and for the reader and the printer."""
 
 import random
+from dataclasses import replace
 
-import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from strategies.base import ReadError, Search
 from strategies.mlir import printer, reader, symbols
 from strategies.mlir.context import Context
 from strategies.mlir.table import STRATEGIES
-from tests.support.mlir_programs import programs
+from tests.support.mlir_programs import EVERY_FEATURE, canonicalize, programs, with_owners_data
 from tests.support.tools import generic, opt
 
+LOCATIONS = "--mlir-print-debuginfo"
+CONTEXTS = [Context(), Context(entry="forward", closed=True), Context(entry="forward")]
+GUESSING = ("properties", "operands", "ranks")  # these leave the verdict to the opt tool
 
-def assert_well_formed(module):
+
+def assert_well_formed(text):
     """Reading it back finds every dangling value and block."""
-    text = printer.show(module).text
     again = reader.parse(text.encode())
     assert printer.show(again).text == text
     table = symbols.symbols(again)
@@ -37,30 +40,41 @@ def candidates(module, context, rng):
 @settings(max_examples=25)
 @given(programs(), st.booleans())
 def test_reading_and_printing_lose_nothing(text, with_locations):
-    flags = ["--mlir-print-debuginfo"] * with_locations
+    flags = [LOCATIONS] if with_locations else []
     printed = generic(text, *flags)
     assert generic(printer.show(reader.parse(printed.encode())).text, *flags) == generic(printed, *flags)
 
 
-@pytest.mark.parametrize("closed", [False, True])
-@settings(max_examples=20)
-@given(programs(), st.integers(0, 1 << 16))
-def test_edits_are_valid(closed, text, seed):
-    rng, module, texts = random.Random(seed), reader.parse(generic(text).encode()), {}
-    for _ in range(2):  # the second round starts from a candidate
-        blamed = (rng.choice(list(module.index.ops)),)
-        context = Context(blamed, "forward" if closed else None, closed)
-        found = list(candidates(module, context, rng))
-        for name, candidate in found:
-            assert_well_formed(candidate)
-            after = printer.show(candidate)
-            if name not in ("properties", "operands"):  # these two guess, and leave the verdict to the opt tool
-                texts[after.text] = name
-        sound = [candidate for name, candidate in found if name not in ("properties", "operands") and candidate.ops]
-        module = rng.choice(sound or [module])
-    if opt("// -----\n".join(texts), "--split-input-file").returncode:
-        for candidate, name in texts.items():
-            assert not (said := opt(candidate).stderr), f"{name}: {said}"
+def test_every_strategy_yields_candidates_and_they_are_valid():
+    fired = set()
+
+    @settings(max_examples=12)
+    @given(programs(), st.sampled_from(CONTEXTS), st.sampled_from([(), (), (LOCATIONS,)]), st.integers(0, 1 << 16))
+    @example(EVERY_FEATURE, CONTEXTS[0], (LOCATIONS,), 0)
+    @example(EVERY_FEATURE, CONTEXTS[2], (), 1)
+    def check(text, base, flags, seed):
+        rng, texts = random.Random(seed), {}
+        module = reader.parse(generic(text, *flags).encode())
+        for _ in range(2):  # the second round starts from a candidate
+            context = replace(base, blamed=(rng.choice(list(module.index.ops)),), canonicalize=canonicalize)
+            if context.entry and not context.closed:
+                module = with_owners_data(module, context.entry)
+            before, sound = printer.show(module).text, []
+            for name, candidate in candidates(module, context, rng):
+                if (after := printer.show(candidate).text) not in texts:
+                    assert_well_formed(after)
+                if after != before or candidate.data != module.data:
+                    fired.add(name)
+                if name not in GUESSING:
+                    texts[after] = name
+                    sound += [candidate] if candidate.ops else []
+            module = rng.choice(sound or [module])
+        if opt("// -----\n".join(texts), "--split-input-file").returncode:
+            for candidate, name in texts.items():
+                assert not (said := opt(candidate).stderr), f"{name}: {said}"
+
+    check()
+    assert fired == {strategy.name for strategy in STRATEGIES}
 
 
 @settings(max_examples=15)

@@ -1,81 +1,61 @@
 """Laws that hold for every ONNX strategy, and for loading and writing."""
 
 import random
-import tempfile
 import warnings
 from dataclasses import replace
 from pathlib import Path
 
 import onnx
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from onnx import numpy_helper
-from onnx.reference import ReferenceEvaluator
 
 from strategies.base import Search
-from strategies.onnx import feeds, graphs, measure, names, storage
-from strategies.onnx.model import Context
+from strategies.onnx import graphs, names
 from strategies.onnx.table import STRATEGIES
-from tests.support.onnx_models import models
+from tests.support.onnx_models import (
+    EVERY_FEATURE,
+    complaint,
+    loaded,
+    models,
+    parse,
+    real_context,
+    size,
+    typed,
+    with_owners_data,
+    written,
+)
 
 
-def written(model, folder):
-    storage.write(model, folder / "out.onnx")
-    return onnx.load(folder / "out.onnx")
+def test_every_strategy_yields_candidates_and_they_pass_the_full_checker(tmp_path):
+    fired = set()
 
-
-def loaded(proto, folder):
-    (folder / "in.onnx").write_bytes(proto.SerializeToString())
-    return storage.load(folder / "in.onnx", folder / "weights")
-
-
-def infer(proto):
-    return onnx.shape_inference.infer_shapes(proto, data_prop=True)
-
-
-def complaint(proto):
-    try:
-        onnx.checker.check_model(proto, full_check=True)
-    except (onnx.checker.ValidationError, onnx.shape_inference.InferenceError) as error:
-        return str(error)
-    return ""
-
-
-def size(model):
-    return measure.size(model, model.proto.SerializeToString(), is_fed=False)
-
-
-@settings(max_examples=30)
-@given(models(), st.integers(0, 1 << 16), st.booleans())
-def test_edits_pass_the_full_checker(proto, seed, is_run):
-    with tempfile.TemporaryDirectory() as name:
-        folder, rng = Path(name), random.Random(seed)
-
-        def evaluate(model):
-            if model.proto.graph.input:
-                return {}
-            runner = ReferenceEvaluator(written(model, folder))
-            return dict(zip(runner.output_names, runner.run(None, {}), strict=True))
-
-        model = names.made_unique(loaded(proto, folder))
+    @settings(max_examples=12)
+    @given(models(), st.integers(0, 1 << 16), st.booleans())
+    @example(parse(EVERY_FEATURE), 0, False)
+    @example(parse(EVERY_FEATURE), 1, True)
+    def check(proto, seed, is_run):
+        rng, model = random.Random(seed), names.made_unique(loaded(proto, tmp_path))
         for _ in range(2):  # the second round starts from a candidate
-            model = feeds.fed(replace(model, types=graphs.declared_types(infer(model.proto))))
-            context = Context(
-                tuple(rng.sample(list(model.nodes), min(1, len(model.nodes)))), is_run, infer=infer, evaluate=evaluate,
-                is_valid=lambda model: not complaint(written(model, folder)),
-            )  # fmt: skip
-            found = []
+            bare, inferred = with_owners_data(replace(model, types={})), with_owners_data(typed(model))
+            blamed = tuple(rng.sample(list(model.nodes), min(1, len(model.nodes))))
+            context, smaller = real_context(tmp_path, blamed=blamed, is_run=is_run), []
             for strategy in STRATEGIES:
+                model = inferred if strategy.needs_types and strategy.name != "untyped" else bare
                 sites = list(strategy.sites(model, context))
                 chunks = [[site] for site in rng.sample(sites, min(2, len(sites)))]
                 if sites and strategy.search is not Search.EACH:
                     chunks += [sites, [site for site in sites if rng.random() < 0.5] or sites]
                 for candidate in filter(None, (strategy.apply(model, chunk, context) for chunk in chunks)):
-                    assert not complaint(written(candidate, folder)), strategy.name
-                    found.append(candidate)
-            smaller = [candidate for candidate in found if size(candidate) < size(model)]
+                    assert not complaint(written(candidate, tmp_path)), strategy.name
+                    if size(candidate) < size(model):
+                        fired.add(strategy.name)
+                        smaller.append(candidate)
             assert smaller or len(model.nodes) <= 1
             model = rng.choice(smaller or [model])
+
+    check()
+    assert fired == {strategy.name for strategy in STRATEGIES}
 
 
 def meaning(proto):

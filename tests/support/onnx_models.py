@@ -1,14 +1,35 @@
 """Random valid, fully typed ONNX models, with subgraphs and functions, and small ones written as text."""
 
 import itertools
+from dataclasses import replace
 
 import numpy as np
 import onnx
 from hypothesis import strategies as st
 from onnx import TensorProto, helper, numpy_helper
+from onnx.reference import ReferenceEvaluator
+
+from strategies.data import Datum
+from strategies.onnx import feeds, graphs, measure, storage
+from strategies.onnx.model import Context
 
 SHAPE = [4, 80]
 OPSETS = [helper.make_opsetid("", 18), helper.make_opsetid("local", 1)]
+# Has a site for every strategy, so that no law rests on the luck of the draw.
+EVERY_FEATURE = f"""
+network (bool c, float[300] x, int8 unused) => (float[300] y, float[300] z)
+<float[300] w = {{{", ".join(f"{n}.25" for n in range(300))}}}, float[300] a> {{
+  a = Mul (x, w)
+  s = Shape (a)
+  b = Expand (a, s)
+  d = Elu <alpha = 0.3> (b)
+  e = custom.Block (d)
+  y, z = If (c) <
+    then_branch = t () => (float[300] p, float[300] q) {{ o = Relu (e) p = Erf (o) q = Sin (e) }},
+    else_branch = f () => (float[300] n, float[300] m) {{ n = Neg (e) m = Cos (e) }}>
+}}
+<domain: "custom", opset_import: ["" : 18]> Block (i) => (j) {{ j = Erf (i) }}
+"""
 
 
 def info(name, shape=SHAPE, element=TensorProto.FLOAT):
@@ -119,11 +140,61 @@ def models(draw):
     return model
 
 
+def parse(text, opset=18):
+    return onnx.parser.parse_model(f'<ir_version: 9, opset_import: ["" : {opset}, "custom" : 1]>\n{text}')
+
+
 def save(text, path="model.onnx", opset=18):
-    model = onnx.parser.parse_model(f'<ir_version: 9, opset_import: ["" : {opset}, "custom" : 1]>\n{text}')
-    onnx.save(model, path)
+    onnx.save(parse(text, opset), path)
     return path
 
 
 def op_types(path):
     return [node.op_type for node in onnx.load(path).graph.node]
+
+
+def written(model, folder):
+    storage.write(model, folder / "out.onnx")
+    return onnx.load(folder / "out.onnx")
+
+
+def loaded(proto, folder):
+    (folder / "in.onnx").write_bytes(proto.SerializeToString())
+    return storage.load(folder / "in.onnx", folder / "weights")
+
+
+def infer(proto):
+    return onnx.shape_inference.infer_shapes(proto, data_prop=True)
+
+
+def typed(model):
+    return replace(model, types=graphs.declared_types(infer(model.proto)))
+
+
+def with_owners_data(model):
+    """Inputs that count as the owner's, and not as seeded."""
+    return replace(model, data={name: Datum(datum.array) for name, datum in feeds.fed(model).data.items()})
+
+
+def complaint(proto):
+    try:
+        onnx.checker.check_model(proto, full_check=True)
+    except (onnx.checker.ValidationError, onnx.shape_inference.InferenceError) as error:
+        return str(error)
+    return ""
+
+
+def size(model):
+    return measure.size(feeds.fed(model), model.proto.SerializeToString(), is_fed=True)
+
+
+def real_context(folder, **fields):
+    """A context whose help comes from onnx's own inference, checker and evaluator."""
+
+    def evaluate(model):
+        if model.proto.graph.input:
+            return {}
+        runner = ReferenceEvaluator(written(model, folder))
+        return dict(zip(runner.output_names, runner.run(None, {}), strict=True))
+
+    return Context(infer=infer, evaluate=evaluate, is_valid=lambda m: not complaint(written(m, folder)), **fields)

@@ -1,0 +1,173 @@
+"""What each MLIR strategy does: a program before, and one candidate after."""
+
+from dataclasses import dataclass, replace
+
+from strategies.mlir import feeds, measure, printer
+from strategies.mlir.context import Context
+from strategies.mlir.table import STRATEGIES
+from tests.support.examples import for_each, offered
+from tests.support.mlir_programs import canonicalize, read, with_owners_data
+from tests.support.tools import opt
+
+
+@dataclass
+class Example:
+    before: str
+    after: str
+    blamed: str = ""  # the name of an op
+    entry: str | None = None  # the function that is run
+    flags: tuple[str, ...] = ()
+
+
+def function(signature, *lines, name="@f"):
+    return f"func.func {name}{signature} {{\n" + "\n".join(lines) + "\n}\n"
+
+
+def unary(*lines, name="@f"):
+    """A function from `%x` to `%y`."""
+    return function("(%x: f32) -> f32", *lines, "return %y : f32", name=name)
+
+
+def constants(type, *values):
+    names, types = ", ".join(f"%{n}" for n in range(len(values))), ", ".join([type] * len(values))
+    lines = [f"%{n} = arith.constant {value} : {type}" for n, value in enumerate(values)]
+    return function(f"() -> ({types})", *lines, f"return {names} : {types}")
+
+
+def sine(shape):
+    return function(
+        f"(%x: tensor<{shape}>) -> tensor<{shape}>",
+        f"%y = math.sin %x : tensor<{shape}>",
+        f"return %y : tensor<{shape}>",
+    )
+
+
+SIN, ERF = "%y = math.sin %x : f32", "%y = math.erf %x : f32"
+SIN_ERF = "%a = math.sin %x : f32", "%y = math.erf %a : f32"
+WEIGHT, OTHER_WEIGHT = (f"dense<{[n + start for n in range(9)]}>" for start in (0.25, 7.5))
+CHOICE = "(%c: i1, %x: f32) -> f32"
+
+# fmt: off
+EXAMPLES = {
+    "weights": Example(
+        constants("tensor<9xf32>", WEIGHT, OTHER_WEIGHT),
+        constants("tensor<9xf32>", "dense<0.5>", "dense<0.5>")),
+    "blame": Example(
+        unary("%a = math.sin %x : f32", "%b = math.erf %a : f32", "%y = math.cos %b : f32"),
+        unary(ERF), blamed="math.erf"),
+    "functions": Example(
+        unary(ERF) + unary(SIN, name="@other"),
+        unary(ERF)),
+    "inline": Example(
+        unary("%y = call @inner(%x) : (f32) -> f32") + unary(ERF, name="private @inner"),
+        unary(ERF)),
+    "ops": Example(
+        unary(*SIN_ERF),
+        unary(ERF)),
+    "entry": Example(
+        unary("%y = call @inner(%x) : (f32) -> f32") + unary(ERF, name="private @inner"),
+        unary(ERF, name="@inner")),
+    "results": Example(
+        function("(%x: f32) -> (f32, f32)", ERF, "%z = math.sin %x : f32", "return %y, %z : f32, f32"),
+        unary(ERF)),
+    "bodies": Example(
+        unary("%y = scf.execute_region -> f32 {", "%a = math.sin %x : f32", "%b = math.erf %a : f32", "scf.yield %b : f32 }"),
+        unary("%y = scf.execute_region -> f32 {", "%b = math.erf %x : f32", "scf.yield %b : f32 }")),
+    "carried": Example(
+        function("(%n: index, %x: f32) -> f32",
+                 "%y, %z = scf.for %i = %n to %n step %n iter_args(%p = %x, %q = %x) -> (f32, f32) {",
+                 "scf.yield %q, %p : f32, f32 }", "return %y : f32"),
+        function("(%n: index, %x: f32) -> f32",
+                 "%y = scf.for %i = %n to %n step %n iter_args(%p = %x) -> (f32) {",
+                 "scf.yield %x : f32 }", "return %y : f32")),
+    "hoist": Example(
+        unary("%y = scf.execute_region -> f32 {", "%a = math.erf %x : f32", "scf.yield %a : f32 }"),
+        unary(ERF)),
+    "branches": Example(
+        function(CHOICE, "cf.cond_br %c, ^yes, ^no", "^yes:", ERF, "return %y : f32", "^no:", "return %x : f32"),
+        unary("cf.br ^yes", "^yes:", ERF)),
+    "blocks": Example(
+        unary("cf.br ^next", "^next:", ERF),
+        unary(ERF)),
+    "exits": Example(
+        function("(%x: f32)", ERF, "cf.br ^spin", "^spin:", "cf.br ^spin"),
+        function("(%x: f32)", ERF, "return")),
+    "block-arguments": Example(
+        unary("cf.br ^next(%x : f32)", "^next(%unused: f32):", ERF),
+        unary("cf.br ^next", "^next:", ERF)),
+    "fold": Example(
+        function("() -> i32", "%a = arith.constant 3 : i32", "%b = arith.muli %a, %a : i32", "return %b : i32"),
+        constants("i32", 9)),
+    "bypass": Example(
+        unary(*SIN_ERF),
+        unary(ERF)),
+    "globals": Example(
+        "util.global private @scale = 4.0 : f32\n" + function("() -> f32", "%y = util.global.load @scale : f32", "return %y : f32"),
+        constants("f32", 4.0)),
+    "constants": Example(
+        function("() -> f32", "%x = arith.constant 4.0 : f32", ERF, "return %y : f32"),
+        unary(ERF)),
+    "splats": Example(
+        constants("tensor<9xf32>", WEIGHT, OTHER_WEIGHT),
+        constants("tensor<9xf32>", WEIGHT, "dense<0.5>")),
+    "arguments": Example(
+        function("(%unused: i8, %x: f32) -> f32", ERF, "return %y : f32"),
+        unary(ERF)),
+    "stubs": Example(
+        unary(*SIN_ERF),
+        constants("f32", 1.0)),
+    "reuse": Example(
+        function("(%x: f32, %i: i32) -> (f32, f32)", ERF, "%z = arith.sitofp %i : i32 to f32", "return %y, %z : f32, f32"),
+        function("(%x: f32) -> (f32, f32)", ERF, "return %y, %y : f32, f32")),
+    "operands": Example(
+        function("(%x: tensor<?xf32>)", "%y = tensor.concat dim(0) %x, %x : (tensor<?xf32>, tensor<?xf32>) -> tensor<?xf32>", "return"),
+        function("(%x: tensor<?xf32>)", "%y = tensor.concat dim(0) %x : (tensor<?xf32>) -> tensor<?xf32>", "return")),
+    "locations": Example(
+        unary('%y = math.erf %x : f32 loc("model.py":7:1)'),
+        unary(ERF), flags=("--mlir-print-debuginfo",)),
+    "attributes": Example(
+        unary('%y = math.erf %x {layer = "fc1"} : f32'),
+        unary(ERF)),
+    "properties": Example(
+        unary("%y = math.erf %x fastmath<nnan> : f32"),
+        unary(ERF)),
+    "resources": Example(
+        constants("tensor<2xi32>", "dense_resource<pair>") + '{-# dialect_resources: { builtin: { pair: "0x040000000300000007000000" } } #-}',
+        constants("tensor<2xi32>", "dense<[3, 7]>")),
+    "shapes": Example(
+        sine("64x128xf32"),
+        sine("2x3xf32")),
+    "ranks": Example(
+        sine("2x3xf32"),
+        sine("3xf32")),
+    "numbers": Example(
+        constants("f32", 0.7310585),
+        constants("f32", 2.0)),
+    "inputs": Example(  # only the data changes
+        unary(ERF),
+        unary(ERF), entry="f"),
+    "names": Example(
+        unary(ERF, name="@acme_ranker"),
+        unary(ERF)),
+}
+# fmt: on
+
+
+def size(module, entry):
+    owners = sum(not module.data[value.id].seeded for value in feeds.arguments(module, entry)) if entry else 0
+    return *measure.size(module, printer.show(module)), owners
+
+
+@for_each(STRATEGIES)
+def test_example(strategy):
+    example = EXAMPLES[strategy.name]
+    module = read(example.before, *example.flags)
+    if example.entry:
+        module = with_owners_data(module, example.entry)
+    blamed = tuple(op.id for op in module.index.ops.values() if op.name == example.blamed)
+    found = offered(strategy, module, replace(Context(blamed, example.entry), canonicalize=canonicalize))
+    smaller = [printer.show(each).text for each in found if size(each, example.entry) < size(module, example.entry)]
+    done = opt("\n// -----\n".join([example.after, *smaller]), "--split-input-file")
+    after, *candidates = map(str.strip, done.stdout.split("// -----"))
+    assert after
+    assert after in candidates
