@@ -5,17 +5,18 @@ import tempfile
 from pathlib import Path
 
 from oracles.oracle import Oracle
-from reducer import files, report, subject
+from reducer import report, subject
+from reducer.formats import table as formats
 
 
 def shows_bug(report_path: Path, file: Path) -> bool:
     stored = report.read(report_path)
-    tool, pin = report.tool_of(stored), report.failure_of(stored)
+    tool, pin = stored.tool, stored.failure
     with (
-        Oracle(report.bug_of(stored), tool, is_onnx=files.is_onnx(file)) as oracle,
+        Oracle.open(stored.bug, tool, formats.of(file).name) as oracle,
         tempfile.TemporaryDirectory() as work,
     ):
-        inputs = subject.runnable(file, tool, None, Path(work))[1] if stored["inputs"] else None
+        inputs = subject.runnable(file, tool, None, Path(work))[1] if stored.inputs else None
         outcome = oracle.check(file, inputs)
     # Not the tight pin: that was taken on our own result.
     return bool(outcome.shows_bug and outcome.failure and pin and outcome.failure.wording == pin.wording)

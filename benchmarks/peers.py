@@ -15,7 +15,7 @@ from typing import Any
 from benchmarks.cases import Case
 from oracles import process
 from oracles.placeholders import fill_command
-from reducer.api import cores
+from reducer.reduce.settings import cores
 
 MLIR_PEERS = ("mlir-reduce", "cvise", "shrinkray")
 ONNX_PEERS = ("polygraphy",)

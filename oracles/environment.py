@@ -46,6 +46,11 @@ class Environment:
         """Found even where PATH holds nothing but our own command."""
         return self.find("bash") or Path("/bin/bash")
 
+    def spelled(self, program: Path) -> str:
+        """As the user has to type it: by its name, if their own PATH leads to it."""
+        found = shutil.which(program.name)
+        return program.name if found and Path(found).absolute() == program else str(program)
+
     def variables(self, **extra: str) -> dict[str, str]:
         return {**os.environ, "PATH": self.path, **extra}
 

@@ -1,8 +1,8 @@
-"""The one error that means: the user has to change something."""
+"""The errors that mean: the user has to change something."""
 
+from oracles.standalone.errors import InputError
 
-class InputError(Exception):
-    """Bad usage or input. The text says what happened and what to try next."""
+__all__ = ["InputError", "MissingTool"]
 
 
 class MissingTool(InputError):

@@ -8,17 +8,19 @@ from oracles import process, warm
 from oracles.environment import Environment, unwrapped
 from oracles.errors import InputError
 from oracles.process import Limits, Run
+from oracles.programs import is_opt
 
 GENERIC = "--mlir-print-op-generic"
 LOCATIONS = "--mlir-print-debuginfo"
 UNVERIFIED = ("--mlir-very-unsafe-disable-verifier-on-parsing", "--verify-each=false")
-_OPT = re.compile(r".+-opt(-\d+)?")
 _KNOWN = ("iree-opt", "torch-mlir-opt", "mlir-opt")
 # Flags of the user's command that decide what can be read at all.
 _READING = re.compile(r"--?(allow-unregistered-dialect|load-dialect-plugin=|irdl-file=|no-implicit-module)")
 
 
 class Opt:
+    """One such program, with the flags that it needs to read the file."""
+
     def __init__(self, program: Path, env: Environment, flags: Sequence[str] = ()) -> None:
         self.program, self._env, self.flags = program, env, list(flags)
 
@@ -60,7 +62,7 @@ def find(commands: Sequence[Sequence[str]], env: Environment, named: str | None)
         return [Opt(env.program(named), env, flags)]
     programs = list(filter(None, (env.find(words[0]) for words in commands)))
     for program in programs:
-        if _OPT.fullmatch(program.name):
+        if is_opt(program.name):
             return [Opt(program, env, flags)]
         # iree-compile -> iree-opt; mlir-translate-22 -> mlir-opt-22
         if family := re.fullmatch(r"(.+?)-(?:compile|translate|(?:cpu-)?runner|run-mlir)(-\d+)?", program.name):

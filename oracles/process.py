@@ -16,6 +16,7 @@ import psutil
 
 from oracles import janitor
 from oracles.errors import InputError
+from oracles.standalone.reading import Finished
 
 KEPT_BYTES = 4 << 20  # of each end of each stream
 TICK = 0.02
@@ -29,12 +30,16 @@ def default_memory() -> int:
 
 @dataclass(frozen=True)
 class Limits:
+    """What one run may use."""
+
     seconds: float = 3600.0
     memory: int = field(default_factory=default_memory)
     cancel: threading.Event | None = None
 
 
 class End(Enum):
+    """Why a process is over."""
+
     EXITED = "exited"
     TIMED_OUT = "ran out of time"
     OUT_OF_MEMORY = "ran out of memory"
@@ -42,21 +47,16 @@ class End(Enum):
 
 
 @dataclass(frozen=True)
-class Run:
-    status: int
+class Run(Finished):
+    """A process that we watched to its end."""
+
     end: End = End.EXITED
-    stdout: str = ""
-    stderr: str = ""
     seconds: float = 0.0
     seen: bool = False  # the watched text went by, even in a part that was not kept
 
     @property
     def ok(self) -> bool:
         return self.end is End.EXITED and self.status == 0
-
-    @property
-    def output(self) -> str:
-        return "\n".join(filter(None, (self.stderr, self.stdout)))
 
 
 class _Capture:
@@ -143,7 +143,7 @@ def supervise(
         for _ in range(64):
             if not _read(selector, 0):
                 break
-    return Run(status, end, out.text(), err.text(), time.monotonic() - start, out.seen or err.seen)
+    return Run(status, out.text(), err.text(), end, time.monotonic() - start, out.seen or err.seen)
 
 
 def _read(selector: selectors.BaseSelector, seconds: float) -> bool:

@@ -1,43 +1,45 @@
-"""BUG and TOOL, as the user named them."""
+"""BUG and TOOL, as the user named them. Each field is an option of the commands."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field, fields
+from typing import Any
 
 from oracles.errors import InputError
+from oracles.tools import table as tools
 
-BUILTINS = ("iree", "onnxruntime", "onnx-checker")
+
+def _option(usage: str, text: str, default: Any = None, *, asks: str = "", is_recent: bool = False) -> Any:
+    """`asks` groups the options that together name one kind of bug. See `as_key` for `is_recent`."""
+    flag, _, metavar = usage.partition(" ")
+    about = {"flag": flag, "metavar": metavar or None, "help": text, "asks": asks, "is_recent": is_recent}
+    return field(default_factory=dict, metadata=about) if default == {} else field(default=default, metadata=about)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Bug:
     """What counts as the bug. With nothing set, it is whatever the first run shows."""
 
-    texts: tuple[str, ...] = ()
-    regexes: tuple[str, ...] = ()
-    crash: bool = False
-    hang: float | None = None
-    emits: str | None = None
-    mismatch: bool = False
-    rtol: float | None = None
-    atol: float | None = None
-    reference: str | None = None
-    test: str | None = None
-    test_must_fail: bool = False
-    any_match: bool = False
-    control: str | None = None
+    texts: tuple[str, ...] = _option("--oracle TEXT", "An error that holds TEXT. All must match.", (), asks="error")
+    regexes: tuple[str, ...] = _option("--oracle-regex RE", "An error that matches RE.", (), asks="error")
+    crash: bool = _option("--crash", "Death by signal or assertion, at the same place.", False, asks="error")
+    hang: float | None = _option("--hang S", "No exit within S seconds.", asks="hang")
+    emits: str | None = _option("--emits TEXT", "A successful run whose output holds TEXT.", asks="emits")
+    mismatch: bool = _option("--mismatch", "Results that differ from a reference's.", False, asks="mismatch")
+    rtol: float | None = _option("--rtol X", "Relative tolerance: 1e-3, wider for 16-bit floats.")
+    atol: float | None = _option("--atol X", "Absolute tolerance, with the same default.")
+    reference: str | None = _option("--reference CMD", "A shell line that prints the right results.")
+    reference_with: str | None = _option("--reference-with NAME", "A built-in as the reference.", is_recent=True)
+    test: str | None = _option("--test SCRIPT", "SCRIPT FILE exits 0, as for llvm-reduce.", asks="test")
+    test_must_fail: bool = _option("--test-must-fail", "Invert it, as for mlir-reduce.", False)
+    any_match: bool = _option("--any-match", "Take any match, not only the same failure.", False)
+    control: str | None = _option("--control CMD", "A shell line that every candidate must pass.")
 
     def __post_init__(self) -> None:
         for name in ("texts", "regexes"):
             object.__setattr__(self, name, _words(getattr(self, name)))
-        kinds = {
-            "--oracle or --crash": bool(self.texts or self.regexes or self.crash),
-            "--hang": self.hang is not None,
-            "--emits": self.emits is not None,
-            "--mismatch": self.mismatch,
-            "--test": self.test is not None,
-        }
-        if len(given := [name for name, on in kinds.items() if on]) > 1:
-            raise InputError(f"{given[0]} and {given[1]} name different bugs. Give one of them.")
+        given = {f.metadata["asks"]: f.metadata["flag"] for f in fields(self) if getattr(self, f.name) != f.default}
+        if len(flags := [flag for asks, flag in given.items() if asks]) > 1:
+            raise InputError(f"{flags[0]} and {flags[1]} name different bugs. Give one of them.")
         if "" in (*self.texts, *self.regexes, self.emits):
             raise InputError("An empty text matches everything. Give a part of the message.")
         for regex in self.regexes:
@@ -51,8 +53,10 @@ class Bug:
             raise InputError("--hang takes a positive number of seconds.")
         if self.test_must_fail and self.test is None:
             raise InputError("--test-must-fail needs --test SCRIPT.")
-        if not self.mismatch and (self.rtol, self.atol, self.reference) != (None, None, None):
-            raise InputError("--rtol, --atol and --reference need --mismatch.")
+        if not self.mismatch and {self.rtol, self.atol, self.reference, self.reference_with} != {None}:
+            raise InputError("--rtol, --atol, --reference and --reference-with need --mismatch.")
+        if self.reference_with is not None and self.reference is not None:
+            raise InputError("Name one reference: --reference or --reference-with.")
         if not all(tolerance is None or tolerance >= 0 for tolerance in (self.rtol, self.atol)):
             raise InputError("--rtol and --atol take numbers that are not negative.")
 
@@ -70,37 +74,36 @@ class Tool:
     """What runs. In `command` and `shell`, `{}` stands for the file."""
 
     command: tuple[str, ...] = ()
-    shell: str | None = None
-    builtin: str | None = None
-    python: str | None = None
-    opt_tool: str | None = None
-    compile_flags: tuple[str, ...] = ()
-    import_flags: tuple[str, ...] = ()
-    entry: str | None = None
-    device: str | None = None
-    provider: str | None = None
-    dims: dict[str, int] = field(default_factory=dict)
+    builtin: str | None = _option("--with NAME", f"{', '.join(tools.BUILT_IN)}, or a plug-in's.")
+    shell: str | None = _option("--shell LINE", "A shell line, with {} for the file.")
+    python: str | None = _option("--python PATH", "The environment whose tools are under test.")
+    opt_tool: str | None = _option("--opt-tool PATH", "The *-opt that reads the MLIR.")
+    compile_flags: tuple[str, ...] = _option("--compile-flag F", "A further flag for iree-compile.", ())
+    import_flags: tuple[str, ...] = _option("--import-flag F", "A further flag for iree-import-onnx.", ())
+    entry: str | None = _option("--entry NAME", "The MLIR function to run.")
+    device: str | None = _option("--device NAME", "The IREE device to run on.")
+    provider: str | None = _option("--provider NAME", "The onnxruntime execution provider.")
+    dims: dict[str, int] = _option("--dim NAME=N", "The size of a dynamic dimension at run time.", {})  # noqa: RUF009
 
     def __post_init__(self) -> None:
         for name in ("command", "compile_flags", "import_flags"):
             object.__setattr__(self, name, _words(getattr(self, name)))
         if bool(self.command) + (self.shell is not None) + (self.builtin is not None) > 1:
             raise InputError("Name one tool: a command after --, or --shell, or --with.")
-        if self.builtin not in (None, *BUILTINS):
-            raise InputError(f"--with {self.builtin} is not built in. Choose from {', '.join(BUILTINS)}.")
-        for flag, owner, value in (
-            ("--compile-flag", "iree", self.compile_flags),
-            ("--import-flag", "iree", self.import_flags),
-            ("--device", "iree", self.device),
-        ):
-            if value and self.is_named and self.builtin != owner:
-                raise InputError(f"{flag} goes with --with {owner}.")
-        if self.provider and self.is_named and self.builtin != "onnxruntime":
-            raise InputError("--provider goes with --with onnxruntime.")
+        own = tools.row(self.builtin).options
+        for each in fields(self) if self.is_named else ():
+            if getattr(self, each.name) and each.name not in own and (owner := tools.owner_of(each.name)):
+                raise InputError(f"{each.metadata['flag']} goes with --with {owner}.")
 
     @property
     def is_named(self) -> bool:
         return bool(self.command) or self.shell is not None or self.builtin is not None
+
+
+def as_key(spec: Bug | Tool) -> dict[str, Any]:
+    """For the keys of caches, which must not change as options are added: those count only where they are given."""
+    unused = {f.name for f in fields(spec) if f.metadata.get("is_recent") and getattr(spec, f.name) == f.default}
+    return {name: value for name, value in asdict(spec).items() if name not in unused}
 
 
 def _words(value: str | tuple[str, ...]) -> tuple[str, ...]:

@@ -16,7 +16,7 @@ from oracles import process
 from oracles.errors import InputError
 from oracles.process import Limits, Run
 
-_SCRIPT = Path(__file__).with_name("worker.py")
+_SCRIPT = Path(__file__).parent / "standalone" / "worker.py"
 _START_SECONDS = 300
 _Worker = tuple[subprocess.Popen[bytes], socket.socket]
 _spares: defaultdict[str, list[_Worker]] | None = None
@@ -58,7 +58,7 @@ class Pool:
             return self._worker[1]
 
     def run(self, argv: Sequence[str | Path], limits: Limits, cwd: Path, tmp: Path, watch: str = "") -> Run:
-        """Run one of the functions in `jobs.py`."""
+        """Run one of the functions in `standalone/jobs.py`."""
         request = json.dumps({"argv": list(map(str, argv)), "cwd": str(cwd), "tmp": str(tmp)}) + "\n"
         for _ in range(2):  # the worker may have been killed from outside
             try:

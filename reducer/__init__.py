@@ -1,17 +1,24 @@
 """Cut an MLIR file or ONNX model down to a small repro of the same bug.
 
-The public API is the names in `__all__`; `docs/api.md` describes it. All else may change.
+The public API is the names in `__all__` and in `reducer.plugins`; `docs/api.md` describes it. All else may change.
 """
 
-import importlib
+import importlib.util
+import os
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from oracles.spec import Bug, Tool
-    from reducer.api import Result, reduce_file
-    from reducer.errors import InputError, NotReproduced
+    from reducer.api import *  # noqa: F403
 
-__all__ = ["Bug", "InputError", "NotReproduced", "Result", "Tool", "reduce_file"]
+__all__ = [
+    "Bisection", "Bug", "Bundle", "InputError", "NotReproduced", "Result", "Tool", "Triage",
+    "attach_file", "bisect_file", "reduce_file", "triage_files",
+]  # fmt: skip
+
+for _name in ("oracles", "strategies"):
+    _found = getattr(importlib.util.find_spec(_name), "origin", None)
+    if _found and not os.path.samefile(os.path.dirname(os.path.dirname(_found)), os.path.dirname(__path__[0])):
+        raise ImportError(f"{_found} hides ir-reducer's own package `{_name}`. Give that file or folder another name.")
 
 
 def __getattr__(name: str) -> Any:

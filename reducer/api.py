@@ -1,27 +1,63 @@
-"""The Python API. The `reduce` command is a thin layer over it."""
+"""The Python API: a function for each verb. `docs/api.md` has the details."""
 
-import contextlib
+import json
 import os
-import tempfile
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from oracles.errors import InputError, MissingTool
-from oracles.predicate import Predicate
 from oracles.spec import Bug, Tool
-from reducer import files, report, resume, subject
-from reducer.errors import NotReproduced
-from reducer.followup import steps as followup
-from reducer.formats import tables
-from reducer.output import Output
+from reducer import report as reports
+from reducer.errors import InputError, NotReproduced
 from reducer.progress import Progress
-from reducer.record import Record, Result
-from reducer.reduction import Reduction, Settings
+from reducer.reduce import session
+from reducer.reduce.output import Output
+from reducer.reduce.settings import Settings, cores
 
 PathLike = str | os.PathLike[str]
-__all__ = ["Bug", "InputError", "NotReproduced", "Result", "Tool", "reduce_file"]
+__all__ = [
+    "Bisection", "Bug", "Bundle", "InputError", "NotReproduced", "Result", "Tool", "Triage",
+    "attach_file", "bisect_file", "reduce_file", "triage_files",
+]  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Result:
+    """Of `reduce_file`."""
+
+    output: Path
+    report_path: Path
+    report: dict[str, Any]
+    text: str | None  # the repro, where it is small enough to read
+
+
+@dataclass(frozen=True)
+class Bisection:
+    """Of `bisect_file`. Each version is a full hash or a release."""
+
+    first_bad: str | None
+    first_fixed: str | None
+    summary: str
+    report: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Bundle:
+    """Of `attach_file`."""
+
+    folder: Path
+    archive: Path
+    issue: str  # in Markdown, with its title on the first line
+
+
+@dataclass(frozen=True)
+class Triage:
+    """Of `triage_files`."""
+
+    page: Path
+    repros: list[Path]  # of the groups that have one, the largest group first
+    report: dict[str, Any]
 
 
 def reduce_file(
@@ -39,91 +75,70 @@ def reduce_file(
     file_only: bool = False,
     resume: bool = False,
 ) -> Result:
-    """Reduce `file`, and write the repro and its report. `docs/api.md` has the details."""
+    """Reduce `file`, and write the repro and its report."""
     if callable(bug):
         jobs = jobs or 1  # it need not be safe to call from threads
     settings = Settings(cores() if jobs is None else jobs, timeout, max_time, None, tuple(skip), file_only, resume)
-    out, json, given = (None if path is None else Path(path) for path in (output, report_path, inputs))
-    return reduce_with(Path(file), bug or Bug(), tool or Tool(), out, json, given, settings, Progress())
+    places = Output(Path(file), _path(output), _path(report_path), _path(inputs))
+    report, text = session.reduce(Path(file), bug or Bug(), tool or Tool(), _path(inputs), places, settings, Progress())
+    return Result(places.out, places.report, reports.as_dict(report), text)
 
 
-def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+def bisect_file(
+    span: str,
+    file: PathLike,
+    bug: Bug | None = None,
+    tool: Tool | None = None,
+    *,
+    repo: PathLike | None = None,
+    build: str | None = None,
+    package: str | None = None,
+    find_links: Sequence[str] = (),
+    report_path: PathLike | None = None,
+    inputs: PathLike | None = None,
+    timeout: float = 600,
+) -> Bisection:
+    """Search `OLD..NEW` for the version that brought the bug or fixed it, and add that to the file's report."""
+    from reducer.bisect import session
+    from reducer.bisect.job import Scope
+    from reducer.bisect.question import build_question
+
+    question = build_question(Path(file), bug or Bug(), tool or Tool(), _path(report_path), _path(inputs), timeout)
+    result = session.bisect(span, question, Scope(_path(repo), build, package, find_links), lambda _: None, None)
+    fields = result.fields()
+    return Bisection(fields["first_bad"], fields["first_fixed"], result.summary, fields)
 
 
-def reduce_with(
-    file: Path, bug: Bug | Callable[[Path], bool], tool: Tool,
-    out: Path | None, json: Path | None, inputs: Path | None, settings: Settings, progress: Progress,
-) -> Result:  # fmt: skip
-    if settings.jobs < 1 or not all(
-        limit is None or limit > 0 for limit in (settings.timeout, settings.max_time, settings.memory, settings.tries)
-    ):
-        raise InputError("-j, --timeout, --max-time, --tries and --memory-limit take positive numbers.")
-    tables.require_known(settings.skip)
-    files.require_readable(file)
-    output = Output(file, out, json, inputs)
-    with resume.locked(output.out), _reproduced(file, bug, tool, output, inputs, settings, progress) as reduction:
-        record, extra = Record(file, inputs, reduction), dict[str, Any]()
-        reduction.on_change = record.checkpoint
-        try:
-            reduction.run()
-            for fields in followup.run(reduction, settings, progress):
-                extra |= fields
-        except (KeyboardInterrupt, InputError, OSError):
-            if reduction.saved:
-                with contextlib.suppress(InputError, OSError):  # a full disk, say
-                    record.finish(extra)
-                progress.note(f"Stopped. The best so far is in {output.out}, and --resume goes on from it.")
-            raise
-        return record.finish(extra)
+def attach_file(file: PathLike, *, output: PathLike | None = None, report_path: PathLike | None = None) -> Bundle:
+    """Write the bundle of a reduced file, after replaying it. Nothing is posted."""
+    from reducer.attach import bundle
+
+    made = bundle.make(Path(file), _path(report_path), _path(output))
+    return Bundle(made.folder, made.archive, (made.folder / "issue.md").read_text("utf-8"))
 
 
-@contextlib.contextmanager
-def _reproduced(
-    file: Path, bug: Bug | Callable[[Path], bool], tool: Tool,
-    output: Output, inputs: Path | None, settings: Settings, progress: Progress,
-) -> Iterator[Reduction]:  # fmt: skip
-    """A reduction whose first run has shown the bug. For ONNX with no tool named, each is tried in turn."""
-    runner = None
-    if callable(bug):
-        runner = Predicate(bug)
-        bug = Bug(test=runner.name)
-    bug, tool = subject.with_placeholders(bug, tool, file)
-    tools = subject.tools_to_try(bug, tool, files.is_onnx(file))
-    earlier = resume.earlier(output) if settings.resume else None
-    if settings.resume and not earlier:
-        progress.note("There is nothing to resume, so this run starts afresh.")
-    if earlier:
-        tools = [each for each in tools if _label(each) == _label(report.tool_of(earlier.report))] or tools[:1]
-    if len(tools) > 1:
-        settings = replace(settings, tries=settings.tries or 1)
-    misses: list[tuple[Tool, Exception]] = []
-    for tool in tools:
-        with contextlib.ExitStack() as stack:
-            work = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="reduce-", ignore_cleanup_errors=True)))
-            try:
-                opened, data = output.copied_to(work / "earlier", earlier.report) if earlier else (file, inputs)
-                source = subject.open_source(opened, bug, tool, work, data, runner)
-                stack.callback(source.close)
-                output.require_apart([opened.parent / name for name in source.companions])
-                reduction = Reduction(source, output, settings, progress, work)
-                if earlier:
-                    resume.require_same(earlier, resume.fingerprint(file, inputs), source.oracle)
-                failure = reduction.take_up(earlier) if earlier else reduction.reproduce()
-            except (NotReproduced, MissingTool) as error:
-                if len(tools) == 1:
-                    raise
-                misses.append((tool, error))
-                continue
-            if len(tools) > 1:
-                progress.note(f"{_label(tool)} shows the bug.")
-            taken = "No bug was named, so this one is taken" if bug.is_unnamed else "The bug"
-            progress.note(f"{'Resuming' if earlier else taken}: {failure.summary}")
-            yield reduction
-            return
-    kind = NotReproduced if any(isinstance(error, NotReproduced) for _, error in misses) else InputError
-    raise kind("\n".join(["No built-in tool shows the bug.", *(f"{_label(t)}: {e}" for t, e in misses)]))
+def triage_files(
+    paths: Iterable[PathLike],
+    bug: Bug | None = None,
+    tool: Tool | None = None,
+    *,
+    output: PathLike = "triage",
+    jobs: int | None = None,
+    timeout: float = 600,
+    max_time: float = 1800,
+    top: int | None = None,
+    file_only: bool = False,
+    baseline: PathLike | None = None,
+) -> Triage:
+    """Run the models in these files and folders, group their failures, and reduce one for each bug."""
+    from reducer.triage import layout, session, terminal, zoo
+
+    out, listed = Path(output), [paths] if isinstance(paths, str | os.PathLike) else paths
+    options = zoo.Options(out, timeout, max_time, top=top, file_only=file_only, jobs=jobs, baseline=_path(baseline))
+    summary = session.run(list(map(Path, listed)), bug or Bug(), tool or Tool(), options, terminal.Watcher())
+    repros = [out / group.repro for group in summary.groups if group.repro]
+    return Triage(out / layout.PAGE, repros, json.loads((out / layout.SUMMARY).read_bytes()))
 
 
-def _label(tool: Tool) -> str:
-    return " ".join([f"--with {tool.builtin}", *(f"--compile-flag={flag}" for flag in tool.compile_flags)])
+def _path(path: PathLike | None) -> Path | None:
+    return None if path is None else Path(path)

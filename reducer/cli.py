@@ -12,7 +12,7 @@ from reducer import interrupts
 from reducer.attach.command import attach
 from reducer.bisect import command as bisection
 from reducer.errors import InputError, NotReproduced
-from reducer.reduce_command import reduce
+from reducer.reduce.command import reduce
 from reducer.triage.command import triage
 
 _SETTINGS: dict[str, Any] = {

@@ -9,8 +9,8 @@ from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
 from typing import Any
 
-from oracles.failure import Failure
-from oracles.oracle import Outcome
+from oracles.outcome import Outcome
+from oracles.standalone.failure import Failure
 from reducer.formats.base import Candidate, Format
 from strategies.base import Strategy
 from strategies.search import Plan
@@ -22,19 +22,25 @@ Trial = Callable[[Format, Candidate, threading.Event], Outcome]
 
 @dataclass(frozen=True)
 class Hooks:
-    on_strategy: Callable[[Strategy[Any, Any]], None] = lambda _: None
-    on_gain: Callable[[Candidate, Outcome], None] = lambda *_: None
-    on_miss: Callable[[Candidate, Outcome], None] = lambda *_: None
+    """What the engine tells its caller."""
+
+    on_strategy: Callable[["Engine", Strategy[Any, Any]], None] = lambda *_: None
+    on_gain: Callable[["Engine", Outcome], None] = lambda *_: None
+    on_miss: Callable[["Engine", Candidate, Outcome], None] = lambda *_: None
 
 
 @dataclass(eq=False)
 class _Flight:
+    """A candidate that is being run."""
+
     chunk: Chunk
     candidate: Candidate
     cancel: threading.Event = field(default_factory=threading.Event)
 
 
 class Engine:
+    """One search, from `start` to `best`."""
+
     def __init__(
         self, format: Format, start: Candidate, failure: Failure, trial: Trial,
         *, jobs: int = 1, skip: Sequence[str] = (), deadline: float = math.inf, hooks: Hooks | None = None,
@@ -73,8 +79,8 @@ class Engine:
         before = self.best.key
         for strategy in self._strategies:
             if strategy.polish == polish and not self.out_of_time:
-                self._hooks.on_strategy(strategy)
-                self.best = self.format.prepare(self.best, strategy.name)
+                self._hooks.on_strategy(self, strategy)
+                self.best = self.format.prepare(self.best, strategy)
                 self._search(strategy)
         return self.best.key != before
 
@@ -142,14 +148,14 @@ class Engine:
         elif not flight.cancel.is_set():
             self._missed.add(flight.candidate.key)
             self._spent.add(self._edit(strategy, flight.chunk))
-            self._hooks.on_miss(flight.candidate, outcome)
+            self._hooks.on_miss(self, flight.candidate, outcome)
         elif outcome.failure:  # overtaken, but it ran to its end and met another bug
-            self._hooks.on_miss(flight.candidate, outcome)
+            self._hooks.on_miss(self, flight.candidate, outcome)
 
     def _accept(self, candidate: Candidate, outcome: Outcome) -> None:
         assert outcome.failure
         self.best, self.failure = candidate, outcome.failure
-        self._hooks.on_gain(candidate, outcome)
+        self._hooks.on_gain(self, outcome)
 
     def _overtake(
         self,

@@ -4,16 +4,11 @@ import contextlib
 import hashlib
 import os
 import shutil
+import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
 from oracles.errors import InputError
-
-ONNX_SUFFIXES = (".onnx", ".onnxtxt", ".onnxtext")
-
-
-def is_onnx(file: Path) -> bool:
-    return file.suffix.lower() in ONNX_SUFFIXES
 
 
 def report_of(file: Path) -> Path:
@@ -45,6 +40,12 @@ def require_readable(file: Path) -> None:
 
 
 @contextlib.contextmanager
+def work_folder() -> Iterator[Path]:
+    with tempfile.TemporaryDirectory(prefix="reduce-", ignore_cleanup_errors=True) as folder:
+        yield Path(folder)
+
+
+@contextlib.contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yields a file to write, which takes the place of `path` once it is whole.
 
@@ -66,3 +67,26 @@ def replacing(path: Path) -> Iterator[Path]:
         raise InputError(f"Can't write {path}: {error.strerror}.") from None
     finally:
         shutil.rmtree(folder, ignore_errors=True)
+
+
+def write_text(path: Path, text: str) -> None:
+    with replacing(path) as partial:
+        partial.write_text(text, "utf-8")
+
+
+@contextlib.contextmanager
+def locked(out: Path) -> Iterator[None]:
+    """The system drops the lock with its process, so a run that was killed blocks no other."""
+    from filelock import FileLock, Timeout
+
+    path = out.resolve().with_name(f".{out.resolve().name}.lock")
+    lock = FileLock(path, timeout=0)
+    try:
+        lock.acquire()
+    except Timeout:
+        raise InputError(f"Another run is writing {out}. Wait for it, or give -o another name.") from None
+    try:
+        yield
+    finally:
+        path.unlink(missing_ok=True)
+        lock.release()

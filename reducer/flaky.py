@@ -1,18 +1,35 @@
 """How often the bug shows, and how many runs that calls for."""
 
-import math
 from collections import deque
 from collections.abc import Callable, Iterable
 
-from oracles.oracle import Outcome
+from oracles.outcome import Outcome
 
 MEASURING_RUNS = 20
 _RISK = 0.03  # of taking a candidate with the bug for one without
-_MOST_TRIES = 100
 Attempt = Callable[[], Outcome]
 
 
+def clean_runs_needed(hits: float, misses: float, risk: float, most: int) -> int:
+    """How many runs in a row a file that has the bug passes with a chance below `risk`, or `most`.
+
+    The bug's rate is itself only estimated, so each run's chance follows the rule of succession.
+    """
+    chance, runs = 1.0, 0
+    while chance >= risk and runs < most:
+        chance *= (misses + runs + 1) / (hits + misses + runs + 2)
+        runs += 1
+    return runs
+
+
+def tries_of_replay(rate: float | None) -> int:
+    """Enough that a miss is less likely than 1 in 1,000."""
+    return 1 if rate is None else clean_runs_needed(MEASURING_RUNS * rate, MEASURING_RUNS * (1 - rate), 1e-3, 1000)
+
+
 class Flakiness:
+    """What is known so far of one bug's rate."""
+
     def __init__(self) -> None:
         self._seen: deque[bool] = deque(maxlen=80)  # runs of files that have the bug
 
@@ -28,10 +45,8 @@ class Flakiness:
     @property
     def tries(self) -> int:
         """The misses in a row that clear a file."""
-        if not self.is_flaky:
-            return 1
-        cautious = max(0.8 * self.rate, 0.01)
-        return min(_MOST_TRIES, math.ceil(math.log(_RISK) / math.log(1 - cautious)))
+        seen = tuple(self._seen)
+        return clean_runs_needed(sum(seen), seen.count(False), _RISK, 100) if seen else 1
 
     def record(self, shown: Iterable[bool]) -> None:
         self._seen.extend(shown)
@@ -43,7 +58,7 @@ class Flakiness:
             self.record(shown)
         return sum(shown) / len(shown)
 
-    def patiently(self, attempt: Attempt, is_over: Callable[[], bool] = lambda: False) -> Outcome:
+    def retry_until_shown(self, attempt: Attempt, is_over: Callable[[], bool] = lambda: False) -> Outcome:
         """Try until the bug shows. A flaky one must show twice: once may be chance, or a rate close to none."""
         tries, shown, outcome = self.tries, list[bool](), attempt()
         if not self.is_flaky:

@@ -7,6 +7,8 @@ SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
 class Interrupted(KeyboardInterrupt):
+    """With the exit status that its signal calls for."""
+
     def __init__(self, number: int) -> None:
         super().__init__()
         self.status = 128 + number

@@ -2,52 +2,26 @@
 
 import functools
 import inspect
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Annotated, Any
+from collections.abc import Callable, Iterator
+from dataclasses import fields
+from typing import Annotated, Any, get_origin
 
 import typer
 
 from oracles.errors import InputError
-
-if TYPE_CHECKING:
-    from oracles.spec import Bug, Tool
+from oracles.spec import Bug, Tool
 
 
-def _option(panel: str, flag: str, metavar: str | None, text: str) -> Any:
-    return typer.Option(flag, metavar=metavar, help=text, rich_help_panel=panel, show_default=False)
+def _options(spec: type[Bug | Tool], panel: str) -> Iterator[tuple[str, Any]]:
+    for field in fields(spec):
+        if about := field.metadata:
+            kind: Any = list[str] if get_origin(field.type) in (tuple, dict) else field.type
+            shown = {"metavar": about["metavar"], "help": about["help"], "rich_help_panel": panel}
+            yield field.name, Annotated[kind | None, typer.Option(about["flag"], show_default=False, **shown)]
 
 
-_bug = functools.partial(_option, "BUG (default: whatever the first run shows)")
-_tool = functools.partial(_option, "TOOL (or any command after --; default: --with iree)")
-Words = list[str] | None
-
-_BUG: dict[str, Any] = {
-    "texts": Annotated[Words, _bug("--oracle", "TEXT", "An error that holds TEXT. Repeat it: all must match.")],
-    "regexes": Annotated[Words, _bug("--oracle-regex", "RE", "An error that matches RE.")],
-    "crash": Annotated[bool | None, _bug("--crash", None, "Death by signal or assertion, at the same place.")],
-    "hang": Annotated[float | None, _bug("--hang", "S", "No exit within S seconds.")],
-    "emits": Annotated[str | None, _bug("--emits", "TEXT", "A successful run whose output holds TEXT.")],
-    "mismatch": Annotated[bool | None, _bug("--mismatch", None, "Results that differ from a reference's.")],
-    "rtol": Annotated[float | None, _bug("--rtol", "X", "Relative tolerance: 1e-3, wider for 16-bit floats.")],
-    "atol": Annotated[float | None, _bug("--atol", "X", "Absolute tolerance, with the same default.")],
-    "reference": Annotated[str | None, _bug("--reference", "CMD", "A shell line that prints the right results.")],
-    "test": Annotated[str | None, _bug("--test", "SCRIPT", "SCRIPT FILE exits 0, as for llvm-reduce.")],
-    "test_must_fail": Annotated[bool | None, _bug("--test-must-fail", None, "Invert it, as for mlir-reduce.")],
-    "any_match": Annotated[bool | None, _bug("--any-match", None, "Take any match, not only the same failure.")],
-    "control": Annotated[str | None, _bug("--control", "CMD", "A shell line that every candidate must pass.")],
-}  # fmt: skip
-_TOOL: dict[str, Any] = {
-    "builtin": Annotated[str | None, _tool("--with", "NAME", "iree, onnxruntime or onnx-checker.")],
-    "shell": Annotated[str | None, _tool("--shell", "LINE", "A shell line, with {} for the file.")],
-    "python": Annotated[str | None, _tool("--python", "PATH", "The environment whose tools are under test.")],
-    "opt_tool": Annotated[str | None, _tool("--opt-tool", "PATH", "The *-opt that reads the MLIR.")],
-    "compile_flags": Annotated[Words, _tool("--compile-flag", "F", "A further flag for iree-compile.")],
-    "import_flags": Annotated[Words, _tool("--import-flag", "F", "A further flag for iree-import-onnx.")],
-    "entry": Annotated[str | None, _tool("--entry", "NAME", "The MLIR function to run.")],
-    "device": Annotated[str | None, _tool("--device", "NAME", "The IREE device to run on.")],
-    "provider": Annotated[str | None, _tool("--provider", "NAME", "The onnxruntime execution provider.")],
-    "dims": Annotated[Words, _tool("--dim", "NAME=N", "The size of a dynamic dimension at run time.")],
-}  # fmt: skip
+_BUG = dict(_options(Bug, "BUG (default: whatever the first run shows)"))
+_TOOL = dict(_options(Tool, "TOOL (or any command after --; default: --with iree)"))
 
 
 def takes_bug_and_tool(command: Callable[..., None]) -> Callable[..., None]:
@@ -71,9 +45,7 @@ def takes_bug_and_tool(command: Callable[..., None]) -> Callable[..., None]:
     return with_specs
 
 
-def _specs(bug: dict[str, Any], tool: dict[str, Any], command: list[str]) -> "tuple[Bug, Tool]":
-    from oracles.spec import Bug, Tool
-
+def _specs(bug: dict[str, Any], tool: dict[str, Any], command: list[str]) -> tuple[Bug, Tool]:
     tool |= {"command": command, "dims": dict(map(_dim, tool["dims"] or ()))}
     bug, tool = ({name: value for name, value in side.items() if value is not None} for side in (bug, tool))
     return Bug(**bug), Tool(**tool)

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Step:
+    """Where a reduction stands."""
+
     strategy: str
     ops: int
     bytes: int

@@ -1,57 +1,152 @@
-"""The JSON report beside a reduced file. `docs/reports.md` describes its fields."""
+"""The JSON report beside a reduced file, as typed records. `docs/reports.md` describes its fields."""
 
 import json
-from dataclasses import fields
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
+import cattrs
+
 from oracles.errors import InputError
-from oracles.failure import Failure
 from oracles.spec import Bug, Tool
+from oracles.standalone.failure import Failure
 from reducer import files
 
 FORMAT = 1
-Spec = TypeVar("Spec", Bug, Tool)
+T = TypeVar("T")
+_NULL_IF_UNKNOWN = ("inputs", "rate", "caveat", "weights_left", "resume")  # other such fields are left out
+_JSON = cattrs.Converter(detailed_validation=False, unstruct_collection_overrides={tuple: list})
+_JSON.register_structure_hook(Failure, lambda stored, _: Failure.from_json(stored))
 
 
-def read(path: Path) -> dict[str, Any]:
+@dataclass(frozen=True)
+class Size:
+    """Of a file."""
+
+    ops: int = 0
+    bytes: int = 0
+
+
+@dataclass(frozen=True)
+class Gain:
+    """A moment at which the best so far got smaller."""
+
+    runs: int
+    seconds: float
+    ops: int
+
+
+@dataclass(frozen=True)
+class OtherFailure:
+    """A file with another bug, met on the way."""
+
+    file: str
+    message: str
+
+
+@dataclass(frozen=True)
+class Derived:
+    """A file that the tool made from OUT: the imported MLIR, or the IR before the failing pass."""
+
+    file: str
+    sha256: str
+    command: list[str]
+    failure: Failure | None
+
+
+@dataclass(frozen=True)
+class SavedRun:
+    """What `--resume` needs beside OUT."""
+
+    input: str  # the fingerprint of FILE and its inputs
+    programs: dict[str, Any]
+    pin: Failure
+    needs_working_reference: bool
+    best: str  # the key of what OUT holds
+    missed: list[str]  # those of candidates without the bug
+    limit: float = 0.0  # the seconds that a candidate got
+
+
+@dataclass(frozen=True, kw_only=True)
+class Report:
+    """Of a reduction, with what later steps found. A bisection of its own has only `bug`, `tool` and `rest`."""
+
+    input: str = ""
+    output: str = ""
+    sha256: str = ""
+    inputs: str | None = None
+    verified: bool = False
+    finished: bool = False
+    runs: int = 0
+    seconds: float = 0.0
+    before: Size = field(default_factory=Size)
+    after: Size = field(default_factory=Size)
+    bug: Bug = field(default_factory=Bug)
+    tool: Tool = field(default_factory=Tool)
+    command: list[str] = field(default_factory=list)
+    minimal_command: list[str] = field(default_factory=list)
+    minimal_tool: Tool | None = None
+    versions: dict[str, str] = field(default_factory=dict)
+    failure: Failure | None = None
+    summary: str = ""
+    rate: float | None = None
+    caveat: str | None = None
+    history: list[Gain] = field(default_factory=list)
+    resume: SavedRun | None = None
+    paste: str | None = None
+    weights_left: list[str] | None = None
+    other_failures: list[OtherFailure] = field(default_factory=list)
+    failing_pass: str | None = None
+    imported: Derived | None = None
+    one_pass: Derived | None = None
+    no_one_pass: str | None = None
+    rest: dict[str, Any] = field(default_factory=dict)  # a bisection's fields, and any others, as they are stored
+
+    def __post_init__(self) -> None:
+        if self.rate is not None and not 0 < self.rate <= 1:
+            raise ValueError(f"its rate, {self.rate!r}, is not a share of runs")
+
+
+def to_json(record: object) -> Any:
+    return _JSON.unstructure(record)
+
+
+def from_json(stored: object, kind: type[T], what: str) -> T:
     try:
-        report = json.loads(path.read_bytes())
+        return _JSON.structure(stored, kind)
+    except (TypeError, ValueError, KeyError, AttributeError) as error:
+        raise InputError(f"{what} is damaged: {'it lacks ' if isinstance(error, KeyError) else ''}{error}.") from None
+
+
+def as_dict(report: Report) -> dict[str, Any]:
+    own = {k: v for k, v in to_json(report).items() if k != "rest" and (v is not None or k in _NULL_IF_UNKNOWN)}
+    return {"format": FORMAT, **own, **report.rest}
+
+
+def load(path: Path, what: str, newest: int) -> dict[str, Any]:
+    """A JSON file of ours that carries a format number."""
+    try:
+        stored = json.loads(path.read_bytes())
     except OSError as error:
-        raise InputError(f"Can't read the report {path}: {error.strerror}.") from None
+        raise InputError(f"Can't read {what}, {path}: {error.strerror}.") from None
     except ValueError as error:
-        raise InputError(f"{path} is not a report: {error}.") from None
-    if not isinstance(report, dict) or not isinstance(report.get("format"), int):
-        raise InputError(f"{path} is not a report of ir-reducer: it has no format number.")
-    if report["format"] > FORMAT:
-        raise InputError(
-            f"{path} has format {report['format']}, and this release reads up to {FORMAT}. Upgrade ir-reducer."
-        )
-    return report
+        raise InputError(f"{path} is not {what}: {error}.") from None
+    if not isinstance(stored, dict) or not isinstance(stored.get("format"), int):
+        raise InputError(f"{path} is not {what} of ir-reducer: it has no format number.")
+    if (found := stored.pop("format")) > newest:
+        raise InputError(f"{path} has format {found}, and this release reads up to {newest}. Upgrade ir-reducer.")
+    return stored
 
 
-def write(path: Path, report: dict[str, Any]) -> None:
-    with files.replacing(path) as partial:
-        partial.write_text(json.dumps({"format": FORMAT, **report}, indent=2) + "\n")
+def store(path: Path, stored: dict[str, Any]) -> None:
+    files.write_text(path, json.dumps(stored, indent=2) + "\n")
 
 
-def bug_of(report: dict[str, Any]) -> Bug:
-    return _spec(Bug, report.get("bug"))
+def read(path: Path) -> Report:
+    stored, known = load(path, "a report", FORMAT), {each.name for each in fields(Report)}
+    rest = {name: value for name, value in stored.items() if name not in known}
+    return replace(from_json(stored, Report, f"The report {path}"), rest=rest)
 
 
-def tool_of(report: dict[str, Any]) -> Tool:
-    return _spec(Tool, report.get("tool"))
-
-
-def failure_of(report: dict[str, Any]) -> Failure | None:
-    try:
-        return Failure.from_json(report["failure"]) if report.get("failure") else None
-    except TypeError as error:
-        raise InputError(f"The report's failure is damaged: {error}.") from None
-
-
-def _spec(kind: type[Spec], stored: dict[str, Any] | None) -> Spec:
-    try:
-        return kind(**{f.name: stored[f.name] for f in fields(kind) if stored and f.name in stored})
-    except TypeError as error:
-        raise InputError(f"The report's {kind.__name__.lower()} is damaged: {error}.") from None
+def write(path: Path, report: Report) -> None:
+    store(path, as_dict(report))

@@ -1,5 +1,7 @@
 """The `attach` command."""
 
+import sys
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -31,7 +33,7 @@ def attach(
     if yes and post is None:
         raise InputError("--yes answers the question that --post asks. Give --post too, or drop it.")
     target = None if post is None else posting.Target.of(post)
-    made = bundle.make(file, report, output)
+    made = bundle.make(file, report, output, partial(print, file=sys.stderr))
     for label, text in made.rows():
         print(f"{label:9}{text}")
     if target:

@@ -4,15 +4,20 @@ import platform
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from pathlib import Path
 
-from oracles.failure import Failure
-from reducer.attach.contents import Contents
+from oracles.kinds import table as kinds
+from oracles.standalone.failure import Failure
 from reducer.attach.markdown import block, code
+from reducer.attach.script import INPUTS
+from reducer.formats.base import Bundled
+from reducer.wording import shortened
 
 LONGEST_BODY = 65_536
 LONGEST_TITLE = 256
 _OUTPUT_LINES, _OUTPUT_COLUMNS = 30, 300
-_TO_BINARY = 'import onnx\nonnx.save(onnx.parser.parse_model(open("repro.onnxtxt").read()), "repro.onnx")\n'
+_INLINE_ELEMENTS = 512
+_PROJECTS = {"iree": "IREE", "mlir-": "LLVM", "onnxruntime": "onnxruntime"}  # by the start of a tool's name
 # What is left to the zip as the text has to get shorter, the least needed first.
 _OPTIONAL = ("imported", "output", "one-pass", "data", "repro", "bisection", "command")
 
@@ -31,12 +36,13 @@ class Derived:
 class Facts:
     """All of these have been cleaned of what is private."""
 
-    project: str  # IREE, LLVM, onnxruntime, or nothing
     tool: str
     failure: Failure
     summary: str
     output: str
-    contents: Contents
+    contents: Bundled
+    data: str | None  # the inputs as Python, where they are small
+    scripts: dict[str, str]
     command: str
     first_command: str  # the user's own, where `command` is a smaller one
     failing_pass: str
@@ -47,9 +53,15 @@ class Facts:
     bisection: str
     has_lit: bool
 
+    @property
+    def project(self) -> str:
+        return next((project for start, project in _PROJECTS.items() if self.tool.lower().startswith(start)), "")
+
 
 @dataclass(frozen=True)
 class Issue:
+    """A title and a body, in Markdown."""
+
     title: str
     body: str
     left_out: tuple[str, ...]
@@ -75,13 +87,12 @@ def compose(facts: Facts, fits: Callable[[Issue], bool] | None = None) -> Issue:
 
 
 def _title(facts: Facts) -> str:
-    what = {"crash": "crashes", "hang": "hangs", "mismatch": "gives wrong results", "emits": "lowers poorly"}
     where = f" in {code(facts.failing_pass[:60])}" if facts.failing_pass else ""
-    tag = "[mlir] " * (facts.project == "LLVM")
-    start = f"{tag}{code(facts.tool[:40])} {what.get(facts.failure.kind, 'fails')}{where}"
+    tag = "[mlir] " if facts.project == "LLVM" else ""
+    start = f"{tag}{code(facts.tool[:40])} {kinds.of(facts.failure).verb}{where}"
     summary = re.sub(r': (?:%\S+ = )?"[\w.]+"\(.*|^\w+: \[ONNXRuntimeError\] : \d+ : \w+ : ', "", facts.summary)
     op = f" ({facts.failure.op})" if facts.failure.op not in summary else ""
-    titles = (f"{start}: {code(summary[:n] + '...' * (len(summary) > n) + op)}" for n in (110, 40))
+    titles = (f"{start}: {code(shortened(summary, n) + op)}" for n in (110, 40))
     return next((title for title in titles if len(title) <= LONGEST_TITLE), start[:LONGEST_TITLE])
 
 
@@ -111,7 +122,7 @@ def _sections(facts: Facts, gone: list[str]) -> list[tuple[str, str]]:
             ("ONNX Runtime Version or Commit ID", versions),
             ("ONNX Runtime API", "Python"),
             ("Architecture", {"x86_64": "X64", "aarch64": "ARM64", "arm64": "ARM64"}.get(machine, code(machine))),
-            ("Execution Provider", "Default CPU" if provider == "CPU" else code(provider)),
+            ("Execution Provider", "Default CPU" if provider.upper() == "CPU" else code(provider)),
         ]
     # LLVM has no form. Its guide asks for what reproduces the problem, the reduced test case, and the version.
     reproducer = "Reduced test case" if facts.project == "LLVM" else "To reproduce"
@@ -121,35 +132,35 @@ def _sections(facts: Facts, gone: list[str]) -> list[tuple[str, str]]:
 def _what(facts: Facts, gone: list[str]) -> Iterator[str]:
     yield block(facts.summary)
     if facts.failing_pass:
-        role = "first makes the text appear" if facts.failure.kind == "emits" else "is where it shows"
-        yield f"The pass {code(facts.failing_pass)} {role}."
+        yield f"The pass {code(facts.failing_pass)} {kinds.of(facts.failure).role_of_pass}."
     if facts.rate:
         yield f"The bug is flaky: it showed in about {facts.rate:.0%} of runs."
     lines = facts.output.strip().splitlines()
     if lines and "output" not in gone:
-        shown = [line[:_OUTPUT_COLUMNS] + "..." * (len(line) > _OUTPUT_COLUMNS) for line in lines[:_OUTPUT_LINES]]
-        more = [f"... and {len(lines) - len(shown)} more lines, in output.txt"] * (len(lines) > len(shown))
-        yield _folded("Output", block("\n".join(shown + more)))
+        shown = [shortened(line, _OUTPUT_COLUMNS) for line in lines[:_OUTPUT_LINES]]
+        if lines[_OUTPUT_LINES:]:
+            shown.append(f"... and {len(lines) - len(shown)} more lines, in output.txt")
+        yield _folded("Output", block("\n".join(shown)))
 
 
 def _steps(facts: Facts, gone: list[str]) -> Iterator[str]:
-    contents, is_onnx = facts.contents, facts.contents.file.endswith(".onnx")
-    script = ""
+    contents, script = facts.contents, ""
     if contents.text is None or "repro" in gone:
-        yield f"{code(contents.file)} is in the zip."
-    elif is_onnx and not contents.text_replays:
-        yield "`repro.onnx` is in the zip. Its text is for reading only, since it does not keep the bug:"
-        yield block(contents.text)
+        yield f"{code(contents.files[0])} is in the zip."
+    elif contents.text_file:
+        script = contents.from_text
+        yield f"{code(contents.text_file)}:\n\n{block(contents.text, contents.language)}"
     else:
-        script = _TO_BINARY * is_onnx
-        yield f"{code(contents.file + 'txt' * is_onnx)}:"
-        yield block(contents.text, "" if is_onnx else "mlir")
-    if contents.data and "data" not in gone:
-        script += contents.data
-    elif "inputs.npz" in contents.needs:
-        yield "`inputs.npz` is in the zip."
+        yield f"{code(contents.files[0])} is in the zip. Its text is for reading only, since it does not keep the bug:"
+        yield block(contents.text)
+    if facts.data and "data" not in gone:
+        script += facts.data
+    elif INPUTS in contents.files:
+        yield f"`{INPUTS}` is in the zip."
     if script:
         yield block(script, "python")
+    for name, text in () if "command" in gone else facts.scripts.items():
+        yield _folded(name, block(text, "python"))
     yield "The command is in `repro.sh`, in the zip." if "command" in gone else block(facts.command, "sh")
     if "files/" in facts.command:
         yield "`files/` is in the zip."
@@ -165,8 +176,22 @@ def _context(facts: Facts, gone: list[str]) -> Iterator[str]:
         yield facts.bisection
     if facts.first_command and "command" not in gone:
         yield f"It was first seen with this command, under which it also shows:\n\n{block(facts.first_command, 'sh')}"
-    lit = ", and `lit/` holds a lit test that fails until it is fixed" * facts.has_lit
+    lit = ", and `lit/` holds a lit test that fails until it is fixed" if facts.has_lit else ""
     yield f"Reduced with ir-reducer. In the zip, `repro.sh` exits 0 only if this bug shows{lit}."
+
+
+def as_python(inputs: Path) -> str | None:
+    from oracles.standalone import arrays
+
+    loaded = arrays.load(inputs)
+    if sum(a.size for a in loaded.values()) > _INLINE_ELEMENTS or any(a.dtype.kind == "V" for a in loaded.values()):
+        return None
+    rows = []
+    for name, array in loaded.items():
+        values = ", ".join(str(v) if array.dtype.kind == "f" else repr(v.item()) for v in array.flat)
+        dtype = "str" if array.dtype.kind == "U" else array.dtype.name
+        rows.append(f'    {name!r}: np.array([{values}], "{dtype}").reshape({array.shape}),\n')
+    return f'import numpy as np\nfrom numpy import inf, nan\nnp.savez("{INPUTS}", **{{\n{"".join(rows)}}})\n'
 
 
 def _folded(title: str, text: str) -> str:

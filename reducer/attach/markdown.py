@@ -2,11 +2,7 @@
 
 import re
 
-_CONTROL = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f]")
-
-
-def printable(text: str) -> str:
-    return _CONTROL.sub("", text.encode(errors="replace").decode())
+from reducer.wording import printable
 
 
 def code(text: str) -> str:

@@ -22,6 +22,8 @@ _QUOTED_PATH = re.compile(r"""(?<=["'])/[^"'\n$]+(?=["'])""")
 
 
 class Portable:
+    """Remembers what it has copied, and where the tools were."""
+
     def __init__(self, env: Environment, privacy: Privacy, stage: Path) -> None:
         self._env, self._privacy, self._stage = env, privacy, stage
         self.folders: list[Path] = []  # where the tools are that lost their paths
@@ -82,7 +84,7 @@ class Portable:
                 return self._library(path)
             name = re.sub(r"[^\w.+-]", "_", self._privacy.text(path.name))
             taken = f"{FOLDER}/{name}" in self.copies.values()
-            self.copies[path] = f"{FOLDER}/{f'{len(self.copies)}-' * taken}{name}"
+            self.copies[path] = f"{FOLDER}/{len(self.copies)}-{name}" if taken else f"{FOLDER}/{name}"
             self._copy(path, self._stage / self.copies[path])
         return self.copies[path]
 

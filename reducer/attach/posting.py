@@ -11,8 +11,8 @@ from oracles import process
 from reducer.attach import issue
 from reducer.attach.bundle import Bundle
 from reducer.attach.issue import Issue
-from reducer.attach.markdown import printable
 from reducer.errors import InputError
+from reducer.wording import printable
 
 LONGEST_URL = 8000  # GitHub refuses one of over 8,191 bytes
 _TARGET = re.compile(r"([A-Za-z0-9][\w-]*/[\w.-]+)(?:#([1-9]\d*))?", re.ASCII)
@@ -20,6 +20,8 @@ _TARGET = re.compile(r"([A-Za-z0-9][\w-]*/[\w.-]+)(?:#([1-9]\d*))?", re.ASCII)
 
 @dataclass(frozen=True)
 class Target:
+    """A repository, or an issue in it."""
+
     repo: str
     number: str | None
 

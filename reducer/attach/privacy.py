@@ -19,6 +19,8 @@ _HIDDEN = "/home/hidden"
 
 @dataclass(frozen=True)
 class Privacy:
+    """What is private on this machine."""
+
     folders: tuple[str, ...]  # longest first. They may hold spaces, so no pattern would find their ends
     user: str
 
@@ -54,7 +56,7 @@ class Privacy:
         """A private path in a file that can't be rewritten, or nothing."""
         text = content.decode(errors="replace")
         # A short one, such as /src, is also a part of many other paths.
-        known = (r"(?<![\w.-])" * (folder.count("/") == 1) + re.escape(f"{folder}/") for folder in self.folders)
+        known = (("" if "/" in folder[1:] else r"(?<![\w.-])") + re.escape(f"{folder}/") for folder in self.folders)
         found = re.search("|".join([*known, rf"(?<![\w.-])/(?:{'|'.join(_HOMES)})/[\w.-]+"]), text)
         return found[0] if found else ""
 

@@ -2,26 +2,25 @@
 
 import os
 import shutil
-import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
 from oracles import process
 from oracles.environment import Environment
 from oracles.process import Run
+from reducer import files
 
 # A tool may need these to start at all. A bug that needs any other variable would not show elsewhere.
 _KEPT = ("HOME", "LANG", "TMPDIR", "LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH", "PYTHONPATH", "LLVM_SYMBOLIZER_PATH")
 
 
-def run(stage: Path, script: str, env: Environment, folders: Sequence[Path], python: Path | None) -> Run:
+def run(stage: Path, script: str, env: Environment, folders: Sequence[Path], python: Path) -> Run:
     variables = {name: os.environ[name] for name in _KEPT if name in os.environ}
     variables["PATH"] = os.pathsep.join([*map(str, folders), env.path])
     if libraries := [str(folder) for folder in folders if any(folder.glob("*.so*"))]:
         variables["LD_LIBRARY_PATH"] = os.pathsep.join(filter(None, [*libraries, variables.get("LD_LIBRARY_PATH")]))
-    if python:
-        variables["PYTHON"] = str(python)
-    with tempfile.TemporaryDirectory(prefix="reduce-", ignore_cleanup_errors=True) as folder:
+    variables["PYTHON"] = str(python)
+    with files.work_folder() as folder:
         copy = shutil.copytree(stage, Path(folder, "moved bundle"))
         (empty := Path(folder, "empty")).mkdir()
         return process.run(["bash", copy / script], cwd=empty, env=variables)

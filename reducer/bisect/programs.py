@@ -8,12 +8,11 @@ from pathlib import Path
 
 from oracles import placeholders, process
 from oracles.environment import Environment
+from oracles.oracle import reference_of
+from oracles.programs import without_launchers
 from oracles.spec import Bug, Tool
+from oracles.tools import table as tools
 from reducer.errors import InputError
-
-_INTERPRETER = re.compile(r"python[\d.]*|(?:ba|da|z)?sh|perl|ruby|node|java|make|cargo|bazel(?:isk)?|uv")
-_LAUNCHERS = ("env", "timeout", "nice", "time", "exec", "stdbuf", "not", "!")
-MODULES = {"onnxruntime": "onnxruntime", "onnx-checker": "onnx"}
 
 
 class WrongTool(InputError):
@@ -25,13 +24,16 @@ def commands(bug: Bug, tool: Tool) -> list[list[str]]:
     if bug.test is not None:
         return [[bug.test, "{}"]]
     if tool.builtin:
-        runs = [["iree-run-module"]] if bug.mismatch or tool.device else []
-        return [["iree-compile"], *runs] if tool.builtin == "iree" else []
-    found = [list(tool.command)] if tool.command else placeholders.shell_commands(tool.shell or "")
-    for words in found:
-        while len(words) > 1 and (words[0] in _LAUNCHERS or re.match(r"-|\w+=|[\d.]+[smh]?$", words[0])):
-            del words[0]
-    return found
+        return [[name] for name in tools.row(tool.builtin).needs(tool, "", bug.mismatch)[0]]
+    found = [tool.command] if tool.command else placeholders.shell_commands(tool.shell or "")
+    return [without_launchers(words) for words in found]
+
+
+def packages(bug: Bug, tool: Tool, format: str) -> list[str]:
+    """Those that a built-in tool and its reference need."""
+    sides = [tool, reference_of(bug, tool, format) if bug.mismatch else None]
+    needs = (tools.row(side.builtin).needs(side, format, bug.mismatch)[1] for side in sides if side)
+    return list(dict.fromkeys(name for names in needs for name in names))
 
 
 def rewritten(tool: Tool, changes: Mapping[str, Sequence[str]]) -> Tool:
@@ -40,10 +42,6 @@ def rewritten(tool: Tool, changes: Mapping[str, Sequence[str]]) -> Tool:
         return replace(tool, command=tuple(new for word in tool.command for new in changes.get(word, [word])))
     spelled = rf"""(?<![^\s|&;(])(['"]?)({"|".join(map(re.escape, changes))})\1(?![^\s|&;)])"""
     return replace(tool, shell=re.sub(spelled, lambda found: shlex.join(changes[found[2]]), tool.shell))
-
-
-def is_interpreter(program: Path) -> bool:
-    return bool(_INTERPRETER.fullmatch(program.name))
 
 
 def script_text(program: Path) -> str:

@@ -1,16 +1,20 @@
 """What is asked of every version: a file, a BUG and a TOOL, from the command line and the report."""
 
-from dataclasses import asdict, dataclass, fields, replace
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any
 
-from oracles.failure import Failure
-from oracles.oracle import Oracle, Outcome
+from oracles.kinds import table as kinds
+from oracles.oracle import Oracle
+from oracles.outcome import Outcome
 from oracles.process import End, Limits
-from oracles.spec import Bug, Tool
-from reducer import copies, files, report, subject
+from oracles.spec import Bug, Tool, as_key
+from oracles.standalone.failure import Failure
+from reducer import copies, files, fingerprint, report, subject
 from reducer.bisect.search.evidence import Goal, Sample
 from reducer.errors import InputError
+from reducer.formats import table as formats
+from reducer.formats.base import FileFormat
 
 
 @dataclass(frozen=True)
@@ -27,21 +31,21 @@ class Question:
     report: Path | None = None
 
     @property
-    def is_onnx(self) -> bool:
-        return files.is_onnx(self.file)
+    def format(self) -> FileFormat:
+        return formats.of(self.file)
 
     @property
     def goal(self) -> Goal:
         if not self.bug.is_unnamed or self.bug.any_match:
             return Goal()
-        return Goal(signature_of(self.failure)) if self.failure else Goal(from_ends=True)
+        return Goal(kinds.across_versions(self.failure)) if self.failure else Goal(from_ends=True)
 
     @property
     def key(self) -> list[object]:
         """Everything that a verdict depends on, but for the version."""
         read = [self.file, self.inputs, Path(self.bug.test) if self.bug.test else None]
-        digests = [files.digest(path) for path in read if path and path.is_file()]
-        return [digests, self.file.suffix, asdict(self.bug), asdict(self.tool), self.seconds]
+        digests = fingerprint.of_files(read)
+        return [digests, self.file.suffix, as_key(self.bug), as_key(self.tool), self.seconds]
 
     def with_builtin(self, builtin: str) -> "Question":
         named = self.tool.is_named or self.bug.test is not None
@@ -64,18 +68,13 @@ class ReproRunner:
         question = self._question
         if self._prepared is None:
             self._prepared = question.file, question.inputs
-            if oracle.runner.needs_inputs or (question.is_onnx and question.file.suffix.lower() != ".onnx"):
+            if oracle.runner.needs_inputs or question.format.is_text_form(question.file):
                 self._prepared = subject.runnable(question.file, oracle.tool, question.inputs, self._work)
         file, inputs = self._prepared
-        if oracle.tool.builtin or question.is_onnx:  # a model may have external data of any size
+        if oracle.tool.builtin or question.format.companions(file):  # external data may have any size
             return oracle.check(file, inputs, Limits(question.seconds))
         with copies.private(file) as copy:
             return oracle.check(copy, inputs, Limits(question.seconds))
-
-
-def signature_of(failure: Failure) -> str:
-    """What stays the same from version to version. A crash's stack does not."""
-    return replace(failure, frames=()).signature
 
 
 def sample_of(outcome: Outcome) -> Sample:
@@ -83,7 +82,7 @@ def sample_of(outcome: Outcome) -> Sample:
         advice = " (--timeout sets the limit)" if outcome.run.end is End.TIMED_OUT else ""
         return Sample(outcome.verdict, text=outcome.reason + advice)
     names = [failure.op, failure.source, *(frame.name for frame in failure.frames[:6])]
-    return Sample(outcome.verdict, signature_of(failure), failure.summary, tuple(filter(None, names)))
+    return Sample(outcome.verdict, kinds.across_versions(failure), failure.summary, tuple(filter(None, names)))
 
 
 def build_question(
@@ -94,18 +93,15 @@ def build_question(
     if not 0 < seconds < float("inf"):
         raise InputError("--timeout takes a positive number of seconds.")
     source = named or files.report_of(file)
-    stored = report.read(source) if named or is_report(source) else {}
-    if bug.test is not None and tool.is_named:
-        raise InputError("A --test script runs the tool itself. Drop the command, --shell or --with.")
+    stored = report.read(source) if named or is_report(source) else None
     bug, tool = subject.with_placeholders(bug, tool, file)
-    tool_is_stored = bool(stored) and not tool.is_named and bug.test is None
-    if tool_is_stored:
-        tool = replace(report.tool_of(stored), **_set_fields(tool))
-    failure = None
-    if bug.is_unnamed and stored and not (tool.is_named and report.bug_of(stored).test):
-        bug, failure = replace(report.bug_of(stored), **_set_fields(bug)), report.failure_of(stored)
+    tool_is_stored, failure = bool(stored) and not tool.is_named and bug.test is None, None
+    if stored and bug.is_unnamed and not (tool.is_named and stored.bug.test):
+        bug, failure = replace(stored.bug, **_set_fields(bug)), stored.failure
+    if stored and tool_is_stored:
+        tool = replace(stored.tool, **_set_fields(tool))
     if inputs is None:
-        kept = source.parent / str(stored["inputs"]) if stored.get("inputs") else None
+        kept = source.parent / stored.inputs if stored and stored.inputs else None
         inputs = next((each for each in (kept, files.inputs_of(file)) if each and each.exists()), kept)
     if inputs:
         files.require_readable(inputs)

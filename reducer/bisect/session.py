@@ -3,7 +3,6 @@
 import contextlib
 import os
 from collections.abc import Callable
-from dataclasses import asdict
 from pathlib import Path
 
 from reducer import report
@@ -98,15 +97,18 @@ def _require_writable(path: Path, question: Question) -> None:
 
 def _save(question: Question, job: Job, json: Path | None, finished: bool) -> None:
     """A search that did not finish leaves the reduction's report, and any earlier result there, alone."""
-    asked = {"bug": asdict(question.bug), "tool": asdict(question.tool)}
-    fields = job.result.fields()
+    fields, asked = job.result.fields(), report.to_json({"bug": question.bug, "tool": question.tool})
     fields["bisection"] |= asked
     earlier = question.report or (json if json and is_report(json) else None)
-    whole = (report.read(earlier) if earlier else asked) | fields
+    whole = {
+        "format": report.FORMAT,
+        **(report.load(earlier, "a report", report.FORMAT) if earlier else asked),
+        **fields,
+    }
     if json:
-        report.write(json, whole)
+        report.store(json, whole)
     if question.report and finished:
         try:
-            report.write(question.report, whole)
+            report.store(question.report, whole)
         except InputError as error:
             job.progress(f"warning: {error} --json names another place for the result.")

@@ -1,16 +1,15 @@
-"""The two things that a kind of file provides: a source that opens it, and a format that the engine drives."""
+"""What a kind of file provides: its row, a source that opens it, and the formats that the engine drives."""
 
 import hashlib
-import tempfile
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol
 
-from oracles.failure import Failure
 from oracles.oracle import Oracle
 from oracles.process import Limits
+from oracles.standalone.failure import Failure
 from reducer import files
 from strategies.base import Strategy
 from strategies.outline import Node
@@ -21,6 +20,8 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False)
 class Candidate:
+    """A program, measured and ready to be written."""
+
     program: Any
     ops: int
     bytes: int
@@ -36,7 +37,7 @@ class Candidate:
         self.write(file)
         if self.inputs is None:
             return None
-        from oracles import arrays
+        from oracles.standalone import arrays
 
         arrays.save(files.inputs_of(file), self.inputs)
         return files.inputs_of(file)
@@ -52,8 +53,8 @@ def key_of(content: bytes, inputs: "dict[str, Array] | None" = None) -> str:
 @contextmanager
 def scratch(suffix: str) -> Iterator[Path]:
     """The path of a file in a private folder, which goes with all that is in it."""
-    with tempfile.TemporaryDirectory(prefix="reduce-", ignore_cleanup_errors=True) as folder:
-        yield Path(folder, f"candidate{suffix}")
+    with files.work_folder() as folder:
+        yield folder / f"candidate{suffix}"
 
 
 class Format:
@@ -80,7 +81,7 @@ class Format:
         """Whether a run that failed blames the pinned op."""
         return True
 
-    def prepare(self, best: Candidate, strategy: str) -> Candidate:
+    def prepare(self, best: Candidate, strategy: Strategy[Any, Any]) -> Candidate:
         """The same file, with whatever the strategy needs to have computed."""
         return best
 
@@ -126,7 +127,7 @@ class Source:
         """Inputs for the first run, to be tried in turn. `starts` goes on with the last one taken."""
         yield None
 
-    def starts(self, reduce_text: Callable[[Format, Any], Any]) -> Iterator[tuple[Format, Any]]:
+    def starts(self, failure: Failure, reduce_text: Callable[[Format, Any], Any]) -> Iterator[tuple[Format, Any]]:
         """The program in each form that we could reduce, the best form first."""
         raise NotImplementedError
 
@@ -143,4 +144,55 @@ class Source:
         return ""
 
     def close(self) -> None:
-        self.oracle.runner.close()
+        self.oracle.close()
+
+
+class Scrubber(Protocol):
+    """Takes the user's folders and name out of text."""
+
+    def text(self, text: str) -> str: ...
+
+    def ir(self, text: str) -> str: ...
+
+
+@dataclass(frozen=True)
+class Bundled:
+    """A repro as it stands in a bundle."""
+
+    files: tuple[str, ...]  # all that the tool reads, the repro first
+    names: tuple[str, ...] | None  # of the owner's that remain. None if that can't be told
+    text: str | None = None
+    text_file: str = ""  # where a reader saves the text, if that keeps the bug
+    language: str = ""  # of the text, in Markdown
+    from_text: str = ""  # Python that makes the repro from it
+
+
+class FileFormat:
+    """A row of the table of formats. Its methods import what they need, which may be slow."""
+
+    name: str
+    suffixes: tuple[str, ...]  # OUT gets the first in place of the others
+    text_suffixes: tuple[str, ...] = ()  # of a form that no tool takes. OUT gets a copy in it
+    reader: str  # the built-in tool that makes its inputs
+    packages: tuple[str, ...] = ()  # that a script needs to read it
+    strategy_table: str  # the module
+
+    def open(self, file: Path, oracle: Oracle, work: Path, inputs: Path | None) -> Source:
+        raise NotImplementedError
+
+    def bundle(
+        self, file: Path, stage: Path, oracle: Oracle, scrub: Scrubber, shows_bug: Callable[[Path], bool]
+    ) -> Bundled:
+        """Copies the file into `stage` without what is private."""
+        raise NotImplementedError
+
+    def as_ir(self, file: Path) -> str:
+        """Text that names its ops as MLIR does, made without any tool."""
+        raise NotImplementedError
+
+    def companions(self, file: Path) -> list[Path]:
+        """The files that it refers to, by paths relative to it."""
+        return []
+
+    def is_text_form(self, file: Path) -> bool:
+        return file.suffix.lower() in self.text_suffixes

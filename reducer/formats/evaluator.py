@@ -2,13 +2,15 @@
 
 import json
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from oracles import warm
-from oracles.onnx_tools import CPU
 from oracles.process import Limits, Run
+from oracles.tools.onnx_checker import OnnxChecker
+from oracles.tools.onnxruntime import UNOPTIMISED, OnnxRuntime
 from reducer.formats.base import scratch
 
 if TYPE_CHECKING:
@@ -17,9 +19,12 @@ if TYPE_CHECKING:
     from strategies.data import Array
 
 _SECONDS = 300
+_CHECKER, _RUNTIME = OnnxChecker.script_with(), OnnxRuntime.script_with(**UNOPTIMISED)
 
 
 class Evaluator:
+    """Two pools of workers, each started when it is first needed."""
+
     def __init__(self) -> None:
         self._onnx = warm.Pool(Path(sys.executable), ["onnx"])
         self._runtime = warm.Pool(Path(sys.executable), ["onnxruntime"])
@@ -27,8 +32,8 @@ class Evaluator:
     def warm_up(self) -> None:
         self._onnx.start()
 
-    def check(self, file: Path, level: str, limits: Limits | None = None) -> Run:
-        return self._onnx.run(["check", file, level], limits or Limits(_SECONDS), file.parent, file.parent)
+    def check(self, file: Path, limits: Limits | None = None) -> Run:
+        return self._onnx.run(["run_model", _CHECKER, file], limits or Limits(_SECONDS), file.parent, file.parent)
 
     def infer(self, model: "ModelProto") -> "ModelProto | None":
         with scratch(".onnx") as file:
@@ -39,32 +44,25 @@ class Evaluator:
 
     def run(self, write: Callable[[Path], object], inputs: "dict[str, Array]") -> "dict[str, Array] | None":
         """The results of a model, unoptimised."""
-        from oracles import arrays
+        from oracles.standalone import arrays
 
-        with scratch(".onnx") as file:
-            write(file)
-            arrays.save(given := file.with_name("inputs.npz"), inputs)
-            argv: list[str | Path] = [
-                "run_model",
-                file,
-                "off",
-                CPU,
-                given,
-                results := file.with_name("results.npz"),
-            ]
-            ok = self._runtime.run(argv, Limits(_SECONDS), file.parent, file.parent).ok
-            return arrays.load(results) if ok else None
+        with self._results("run_model", write, inputs) as results:
+            return arrays.load(results) if results else None
 
     def types(self, write: Callable[[Path], object], inputs: "dict[str, Array]") -> dict[str, tuple[int, int]]:
         """The element type and rank of each tensor that a model returns. The values never reach us."""
-        from oracles import arrays
+        with self._results("result_types", write, inputs) as results:
+            return json.loads(results.read_bytes()) if results else {}
+
+    @contextmanager
+    def _results(self, job: str, write: Callable[[Path], object], inputs: "dict[str, Array]") -> Iterator[Path | None]:
+        from oracles.standalone import arrays
 
         with scratch(".onnx") as file:
             write(file)
             arrays.save(given := file.with_name("inputs.npz"), inputs)
-            found = file.with_name("types.json")
-            ok = self._runtime.run(["result_types", file, given, found], Limits(_SECONDS), file.parent, file.parent).ok
-            return json.loads(found.read_bytes()) if ok else {}
+            argv = (job, _RUNTIME, file, given, results := file.with_name("results"))
+            yield results if self._runtime.run(argv, Limits(_SECONDS), file.parent, file.parent).ok else None
 
     def constants(self, model: "ModelProto") -> "list[Array] | None":
         """The results of a model that has no inputs."""

@@ -12,6 +12,8 @@ _SCAFFOLD = ("//", "}", "^", "#", "!", "module", "func.func", "util.func", "retu
 
 
 class TextFormat(Format):
+    """Lines, with nothing known of their meaning."""
+
     suffix = ".mlir"
 
     def __init__(self, caveat: str = "", strategies: Sequence[Strategy[Text, None]] = text.STRATEGIES) -> None:

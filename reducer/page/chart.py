@@ -2,7 +2,8 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
+
+from reducer.report import Report
 
 WIDTH, HEIGHT = 420, 170
 LEFT, TOP, RIGHT, BOTTOM = 52, 10, WIDTH - 22, HEIGHT - 24
@@ -10,6 +11,8 @@ LEFT, TOP, RIGHT, BOTTOM = 52, 10, WIDTH - 22, HEIGHT - 24
 
 @dataclass(frozen=True)
 class Chart:
+    """A line and its axes."""
+
     path: str
     across: list[tuple[float, str]]  # marks: a place and a label
     up: list[tuple[float, str]]
@@ -20,9 +23,9 @@ class Chart:
     bottom: int = BOTTOM
 
 
-def of_report(report: dict[str, Any]) -> Chart:
-    seconds, before = max(report["seconds"], 0.01), report["before"]["ops"]
-    gains = [(gain["seconds"], gain["ops"]) for gain in report["history"]]
+def of_report(report: Report) -> Chart:
+    seconds, before = max(report.seconds, 0.01), report.before.ops
+    gains = [(gain.seconds, gain.ops) for gain in report.history]
     most = max(before, 2, *(ops for _, ops in gains))
 
     def x(time: float) -> float:

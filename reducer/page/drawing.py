@@ -18,6 +18,8 @@ _LONGEST_LINE = 34
 
 @dataclass(frozen=True)
 class Box:
+    """A node at its place."""
+
     node: Node
     lines: tuple[str, ...]
     x: float  # of its middle
@@ -27,6 +29,8 @@ class Box:
 
 @dataclass(frozen=True)
 class Drawing:
+    """What the template draws."""
+
     width: float
     height: float
     boxes: list[Box]
@@ -54,8 +58,9 @@ def laid_out(nodes: Sequence[Node]) -> Drawing | None:
         for upper, lower in pairwise(route):
             top, is_last = 1 + rows[lower] * _ROW, lower == route[-1]
             lean = max(-0.35 * widths[lower], min(0.35 * widths[lower], (xs[upper] - xs[lower]) / 4))
-            bend, x = top - (_ROW - HEIGHT) / 2 - 3 * is_last, round(xs[lower] + lean, 1)
-            path += f"C{xs[upper]} {bend} {x} {bend} {x} {top - 6 * is_last}V{top if is_last else top + HEIGHT}"
+            arrow = 6 if is_last else 0
+            bend, x = top - (_ROW - HEIGHT + arrow) / 2, round(xs[lower] + lean, 1)
+            path += f"C{xs[upper]} {bend} {x} {bend} {x} {top - arrow}V{top if is_last else top + HEIGHT}"
         edges.append(path)
     return Drawing(width, max(rows) * _ROW + HEIGHT + 2, boxes, edges)
 

@@ -3,16 +3,16 @@
 import base64
 import hashlib
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cache
 from importlib import resources
 from pathlib import Path
-from typing import Any
 
 import jinja2
 
-from reducer import files, screen
+from reducer import files, wording
 from reducer.page import chart, drawing, highlight
+from reducer.report import Report
 from strategies.outline import Node
 
 
@@ -22,7 +22,7 @@ class Card:
 
     title: str
     error: str
-    report: dict[str, Any] = field(default_factory=dict)  # of its reduction
+    report: Report | None = None  # of its reduction
     text: str | None = None
     outline: Sequence[Node] = ()
     issue: str | None = None
@@ -52,8 +52,7 @@ def write(
         title=title, headline=headline, versions=versions, cards=cards, rest=rest, script=script, style=style,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )  # fmt: skip
-    with files.replacing(path) as partial:
-        partial.write_text(screen.printable(page), "utf-8")
+    files.write_text(path, wording.printable(page))
 
 
 @cache
@@ -64,6 +63,6 @@ def _template() -> jinja2.Template:
     )  # fmt: skip
     environment.filters |= {
         "tokens": highlight.tokens, "drawn": drawing.laid_out, "charted": chart.of_report,
-        "size": screen.size, "counted": screen.counted,
+        "size": wording.size, "counted": wording.counted,
     }  # fmt: skip
     return environment.get_template("page.html")

@@ -22,7 +22,7 @@ from reducer.triage import tasks, toolchain
 from reducer.triage.tasks import Check, Task
 
 _IDLE_SECONDS = 600  # a cluster's client may be killed before it can dismiss us
-Identify = tuple[Bug, Tool, bool]
+Identify = tuple[Bug, Tool, str]
 
 
 class Agents:

@@ -6,11 +6,12 @@ import json
 import shutil
 import time
 from collections.abc import Collection
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 from reducer import files
+from reducer.errors import InputError
+from reducer.report import from_json, to_json
 from reducer.triage import layout
 from reducer.triage.tasks import Check, Finding, Reduce, Repro
 
@@ -23,35 +24,39 @@ def key_of(*parts: object) -> str:
 
 
 class Cache:
+    """The hidden folder in a triage's own."""
+
     def __init__(self, out: Path, is_fresh: bool) -> None:
         self._groups, self._folder, self._is_fresh = out / layout.GROUPS, out / layout.CACHE / str(FORMAT), is_fresh
         self._folder.mkdir(parents=True, exist_ok=True)
 
     def finding(self, key: str, task: Check) -> Finding | None:
-        with contextlib.suppress(OSError, ValueError, TypeError, KeyError):
-            found = Finding.from_json(self._read(key))
+        with contextlib.suppress(OSError, ValueError, TypeError, KeyError, InputError):
+            found = from_json(self._read(key), Finding, key)
             # Other limits change only the verdicts that met the old ones, or would meet the new.
             if found.limits == [task.timeout, task.memory] or (not found.limits and found.seconds <= task.timeout):
                 return found
         return None
 
     def repro(self, key: str, task: Reduce) -> Repro | None:
-        with contextlib.suppress(OSError, ValueError, TypeError, KeyError):
+        with contextlib.suppress(OSError, ValueError, TypeError, KeyError, InputError):
             stored = self._read(key)
-            found = Repro.from_json(stored["repro"])
-            needed = [found.file, *[f"{layout.BUNDLE}/issue.md"] * bool(found.issue)]
+            found = from_json(stored["repro"], Repro, key)
+            needed = [found.file, f"{layout.BUNDLE}/issue.md"] if found.issue else [found.file]
             is_whole = not found.file or all((task.folder / name).is_file() for name in needed)
-            if is_whole and (found.report.get("finished", True) or stored["max_time"] == task.max_time):
+            if is_whole and (
+                not (found.file and found.report) or found.report.finished or stored["max_time"] == task.max_time
+            ):
                 return found
         return None
 
     def keep_finding(self, key: str, finding: Finding) -> None:
         if finding.is_lasting:
-            self._write(key, asdict(finding))
+            self._write(key, to_json(finding))
 
     def keep_repro(self, key: str, task: Reduce, repro: Repro) -> None:
         if repro.is_lasting:
-            self._write(key, {"repro": asdict(repro), "max_time": task.max_time})
+            self._write(key, {"repro": to_json(repro), "max_time": task.max_time})
         if task.folder.is_dir():
             self._write(task.folder.name, _contents(task.folder))
 
@@ -77,8 +82,7 @@ class Cache:
         return stored
 
     def _write(self, key: str, fields: dict[str, Any]) -> None:
-        with files.replacing(self._folder / f"{key}.json") as partial:
-            partial.write_text(json.dumps(fields))
+        files.write_text(self._folder / f"{key}.json", json.dumps(fields))
 
 
 def _contents(folder: Path) -> dict[str, str]:

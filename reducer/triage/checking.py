@@ -1,19 +1,20 @@
 """Gives one model its verdict, by the same first run that `reduce` makes."""
 
 import contextlib
-import tempfile
-from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from oracles.failure import Failure
-from oracles.oracle import Outcome, Verdict, failed_start, outside_fault
+from oracles.kinds import hang
+from oracles.kinds import table as kinds
+from oracles.outcome import Outcome, Verdict, failed_start, outside_fault
 from oracles.process import End, Limits
-from oracles.runner import Shortcuts
 from oracles.spec import Bug, Tool
-from reducer import files, reproduce, subject
+from oracles.tools import table as tools
+from oracles.tools.base import Shortcuts
+from reducer import files, subject
 from reducer.errors import InputError, UnknownDim
 from reducer.formats.base import Source
+from reducer.reduce import reproduce
 from reducer.triage.models import Model
 from reducer.triage.tasks import Check, Finding
 from strategies import outline
@@ -30,18 +31,20 @@ def check(task: Check, memory: int) -> Finding:
 
 def inputs_of(model: Model, bug: Bug, tool: Tool) -> Path | None:
     """The `.inputs.npz` beside a model, if we are the ones who run it."""
-    is_run = tool.builtin == "onnxruntime" or (tool.builtin == "iree" and (bug.mismatch or tool.device))
+    is_run = tools.row(tool.builtin).runs_on_data(tool, kinds.asked_by(bug).compares)
     return path if is_run and (path := files.inputs_of(model.path)).is_file() else None
 
 
 def _with_tool(task: Check, tool: Tool, limits: Limits) -> Finding:
     with contextlib.ExitStack() as stack:
         try:
-            source = stack.enter_context(_opened(task.model, task.bug, tool))
+            source = stack.enter_context(
+                subject.opened(task.model.path, task.bug, tool, inputs_of(task.model, task.bug, tool))
+            )
             outcome = reproduce.first_outcome(source, limits, Shortcuts(direct=True))[0]
-            if outcome.failure and outcome.failure.kind == "crash":  # once more, for the names in its stack
+            if outcome.failure and kinds.of(outcome.failure).has_symbols:  # once more, for the names in its stack
                 named = reproduce.first_outcome(source, limits)[0]
-                outcome = named if named.failure and named.failure.kind == "crash" else outcome
+                outcome = named if named.failure and named.failure.kind == outcome.failure.kind else outcome
             finding = _read(outcome, source, task)
             if finding.verdict in ("failed", "passed"):
                 nodes = source.outline()
@@ -57,21 +60,10 @@ def _with_tool(task: Check, tool: Tool, limits: Limits) -> Finding:
     return replace(finding, dims=tool.dims, seconds=round(outcome.run.seconds, 2))
 
 
-@contextlib.contextmanager
-def _opened(model: Model, bug: Bug, tool: Tool) -> Iterator[Source]:
-    with (
-        tempfile.TemporaryDirectory(prefix="reduce-", ignore_cleanup_errors=True) as work,
-        contextlib.closing(
-            subject.open_source(model.path, bug, tool, Path(work), inputs_of(model, bug, tool))
-        ) as source,
-    ):
-        yield source
-
-
 def _read(outcome: Outcome, source: Source, task: Check) -> Finding:
     run, failure, limits = outcome.run, outcome.failure, [task.timeout, task.memory]
     if run.end is End.TIMED_OUT and task.bug.is_unnamed:
-        return Finding("failed", failure=Failure("hang", f"no exit within {task.timeout:g} s"), limits=limits)
+        return Finding("failed", failure=hang.failure_after(task.timeout), limits=limits)
     if outcome.verdict is Verdict.NO_BUG:
         return Finding("passed")
     if failure is None:
@@ -83,7 +75,7 @@ def _read(outcome: Outcome, source: Source, task: Check) -> Finding:
             return Finding("lost", reason, is_lasting=False)
         return Finding("untested", reason, is_lasting=not outside_fault(run))
     # A file that the tool's own parser or verifier rejects is no bug of the tool's, unless the user says so.
-    if failure.kind == "error" and (task.bug.is_unnamed or not outcome.shows_bug):
+    if not failure.signal and (task.bug.is_unnamed or not outcome.shows_bug):
         fault = source.fault()
         if fault and (source.is_truncated or failure.message[:200] in fault):
             return Finding("unreadable", fault.replace(str(task.model.path), task.model.path.name))

@@ -31,8 +31,10 @@ class _Sent:
 
 
 class Cluster:
+    """A client, and the workers that it has vetted."""
+
     def __init__(
-        self, address: str, jobs: int | None, bug: Bug, tool: Tool, ours: Mapping[bool, Toolchain],
+        self, address: str, jobs: int | None, bug: Bug, tool: Tool, ours: Mapping[str, Toolchain],
         note: Callable[[str], None],
     ) -> None:  # fmt: skip
         try:

@@ -1,14 +1,12 @@
 """The `triage` command."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
+from oracles.spec import Bug, Tool
 from reducer.options import takes_bug_and_tool
-
-if TYPE_CHECKING:
-    from oracles.spec import Bug, Tool
 
 
 def _option(*flags: str, metavar: str | None = None, text: str) -> Any:
@@ -19,8 +17,8 @@ def _option(*flags: str, metavar: str | None = None, text: str) -> Any:
 @takes_bug_and_tool
 def triage(
     paths: Annotated[list[Path], typer.Argument(metavar="PATH...", help="ONNX and MLIR files, and folders of them.")],
-    bug: "Bug",
-    tool: "Tool",
+    bug: Bug,
+    tool: Tool,
     output: Annotated[Path, _option("-o", "--output", metavar="DIR", text="Default: triage.")] = Path("triage"),
     jobs: Annotated[int | None, _option("-j", "--jobs", metavar="N", text="Default: all cores.")] = None,
     timeout: Annotated[float, _option(metavar="S", text="Time limit of one model's run (600).")] = 600,
@@ -49,14 +47,12 @@ def triage(
     from reducer.triage.baseline import NEW
     from reducer.triage.zoo import Options
 
-    if not all(limit is None or limit > 0 for limit in (jobs, timeout, max_time, memory_limit)) or (top or 0) < 0:
-        raise InputError("-j, --timeout, --max-time and --memory-limit take positive numbers, and --top 0 or more.")
     if fail_on_new and baseline is None:
         raise InputError("--fail-on-new needs --baseline OLD/triage.json, to tell what is new.")
     memory = None if memory_limit is None else int(memory_limit * 1e9)
-    options = Options(output, timeout, max_time, memory, top, file_only, fresh)
+    options = Options(output, timeout, max_time, memory, top, file_only, fresh, jobs, cluster, baseline)
     with terminal.Terminal() as progress:
-        summary = session.run(paths, bug, tool, options, jobs, cluster, baseline, progress)
+        summary = session.run(paths, bug, tool, options, progress)
     terminal.show(summary, output)
-    if summary["no_verdict"] or (fail_on_new and any(group["status"] == NEW for group in summary["groups"])):
+    if summary.no_verdict or (fail_on_new and any(group.status == NEW for group in summary.groups)):
         raise typer.Exit(1)

@@ -3,15 +3,17 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 
-from oracles import stack
-from oracles.failure import Failure
+from oracles.kinds import table as kinds
 from oracles.spec import Tool
+from oracles.standalone import stack
+from oracles.standalone.failure import Failure
 from reducer.triage.models import Model
 from reducer.triage.tasks import Finding, Repro
 from reducer.triage.traits import split as by_trait
+from reducer.wording import listed
 from strategies.outline import OPSET
 
 _BYTES_OF_AN_OP = 1 << 20  # weights that cost a reduction about as much as one more op
@@ -21,6 +23,8 @@ _INNER_TYPE = re.compile(r"(?:\[N?\],|(?<=<))(?:[su]?i|b?f)\d+\w*(?=>)")
 
 @dataclass(frozen=True)
 class Member:
+    """A model that failed."""
+
     model: Model
     finding: Finding
     tool: Tool
@@ -37,6 +41,8 @@ class Member:
 
 @dataclass
 class Group:
+    """The models that have one bug."""
+
     signature: str
     members: list[Member]  # the cheapest first
     trait: str = ""  # what sets these uses of an op apart from those that compile
@@ -47,17 +53,14 @@ class Group:
 
 
 def is_vague(failure: Failure) -> bool:
-    """Whether the failure says nothing about its cause, so that only a repro can."""
-    if failure.kind == "crash":
-        return not failure.frames and bool(re.fullmatch(r"SIG\w+|crash", failure.message))
-    return failure.kind != "error" or failure.message.startswith("exit status ")
+    return kinds.of(failure).is_vague(failure)
 
 
 def gist(failure: Failure) -> str:
     """The signature that `reduce` uses, without what differs among the victims of one fault."""
     if _blames_bystander(failure):
         return "error: a constant or list is left without a lowering"
-    text = replace(failure, frames=()).signature
+    text = kinds.across_versions(failure)
     return re.sub(r"\b[su](i\d+)\b", r"\1", _INNER_TYPE.sub("T", text))
 
 
@@ -73,11 +76,11 @@ def groups(failed: Iterable[Member], passed: Iterable[Finding]) -> list[Group]:
     for members in alike.values():
         first, signature = members[0].failure, _signature(members[0])
         kind = first.op if "." in first.op else f"onnx.{first.op}"
-        if first.kind == "crash":
+        if first.frames or first.signal:
             found += _by_stack(members)
         elif first.is_unhandled_op and kind in works:
             for trait, places in by_trait([member.finding.traits.get(kind, ()) for member in members], works[kind]):
-                found.append(Group(signature + f" with {trait}" * bool(trait), [members[n] for n in places], trait))
+                found.append(Group(_with(signature, "with", trait), [members[n] for n in places], trait))
         else:
             found.append(Group(signature, members))
     return ranked(found)
@@ -104,8 +107,13 @@ def merged(found: Sequence[Group]) -> list[Group]:
     seen: Counter[str] = Counter()
     for group in (result := ranked(result)):
         seen[group.signature] += 1
-        group.signature += f" ({seen[group.signature]})" * (seen[group.signature] > 1)
+        if seen[group.signature] > 1:
+            group.signature += f" ({seen[group.signature]})"
     return result
+
+
+def _with(text: str, word: str, detail: str) -> str:
+    return f"{text} {word} {detail}" if detail else text
 
 
 def _blames_bystander(failure: Failure) -> bool:
@@ -115,12 +123,12 @@ def _blames_bystander(failure: Failure) -> bool:
 
 def _signature(member: Member) -> str:
     """With the ONNX op that the failure comes from, unless it names the very op that has no lowering."""
-    failure, source, kinds = member.failure, member.failure.source, list(member.finding.traits)
+    failure, source, ops = member.failure, member.failure.source, list(member.finding.traits)
     if _blames_bystander(failure):
-        source = source or (kinds[0] if len(kinds) == 1 else "")
+        source = source or (ops[0] if len(ops) == 1 else "")
     elif failure.is_unhandled_op or source == failure.op:
         source = ""
-    return gist(failure) + f" from {source}" * bool(source)
+    return _with(gist(failure), "from", source)
 
 
 def _apart(member: Member) -> Hashable:
@@ -141,16 +149,16 @@ def _by_stack(members: list[Member]) -> list[Group]:
                 break
         else:
             place = stack.place(member.failure.frames)
-            found.append(Group(gist(member.failure) + f" in {place}" * bool(place), [member]))
+            found.append(Group(_with(gist(member.failure), "in", place), [member]))
     return found
 
 
 def _named(group: Group) -> str:
     """A failure that names no op goes by those of its repro."""
-    member, kinds = group.members[0], sorted({kind for kind, _ in _ops(group)})
-    if not kinds or (member.failure.kind == "error" and _apart(member) is None):
+    member, ops = group.members[0], sorted({kind for kind, _ in _ops(group)})
+    if not ops or (not member.failure.signal and _apart(member) is None):
         return group.signature
-    return f"{group.signature} [{', '.join(kinds[:6])}{', ...' * (len(kinds) > 6)}]"
+    return f"{group.signature} [{listed(ops, 6)}]"
 
 
 def _ops(group: Group) -> tuple[tuple[str, tuple[str, ...]], ...]:
@@ -160,8 +168,8 @@ def _ops(group: Group) -> tuple[tuple[str, tuple[str, ...]], ...]:
 
 def _likenesses(group: Group) -> Iterator[Hashable]:
     """The very same file; or, for one message, the same ops with the same attributes and element types."""
-    if group.repro and group.repro.file:
+    if group.repro and group.repro.file and group.repro.report:
         member = group.members[0]
-        yield member.tool.builtin, member.failure.kind, group.repro.report["sha256"]
+        yield member.tool.builtin, member.failure.kind, group.repro.report.sha256
         if (ops := _ops(group)) and not group.trait:
             yield member.tool.builtin, gist(member.failure), ops

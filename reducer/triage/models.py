@@ -2,31 +2,29 @@
 
 import errno
 import hashlib
-import mmap
 import os
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from reducer import files
+from reducer import files, fingerprint
 from reducer.errors import InputError
+from reducer.formats import table as formats
 from reducer.triage import layout
-from strategies.base import ReadError
-
-SUFFIXES = (*files.ONNX_SUFFIXES, ".mlir", ".mlirbc")
-_EXTERNAL = b"\x0a\x08location\x12"  # how protobuf writes the key under which a tensor names its file
 
 
 @dataclass(frozen=True)
 class Model:
+    """A file to triage."""
+
     path: Path
     key: str  # equal for equal files of one name
     bytes: int
     companions: tuple[Path, ...] = ()  # its external data and its inputs, relative to its folder
 
     @property
-    def is_onnx(self) -> bool:
-        return files.is_onnx(self.path)
+    def format(self) -> str:
+        return formats.of(self.path).name
 
 
 def find(paths: Sequence[Path], note: Callable[[str], None]) -> tuple[list[Path], dict[str, str]]:
@@ -54,7 +52,7 @@ def find(paths: Sequence[Path], note: Callable[[str], None]) -> tuple[list[Path]
                 key=lambda each: ((folder / each).is_symlink(), each),
             )
             for path in (folder / each for each in sorted(names) if not each.startswith(".")):
-                if path.suffix.lower() in SUFFIXES:
+                if path.suffix.lower() in formats.SUFFIXES:
                     yield path
                 elif _is_loop(path):
                     note(f"{path} is a link loop, and is not followed.")
@@ -71,9 +69,8 @@ def find(paths: Sequence[Path], note: Callable[[str], None]) -> tuple[list[Path]
             note(f"{path} adds no models.")
     if not found:
         why = "".join(f" {folder}: {reason}" for folder, reason in closed.items())
-        raise InputError(
-            f"There are no models in {', '.join(map(str, paths))}: no file's name ends in {', '.join(SUFFIXES)}.{why}"
-        )
+        ends = ", ".join(formats.SUFFIXES)
+        raise InputError(f"There are no models in {', '.join(map(str, paths))}: no file's name ends in {ends}.{why}")
     return list(found.values()), closed
 
 
@@ -81,24 +78,12 @@ def fingerprinted(path: Path) -> Model:
     if _is_loop(path):
         raise InputError(f"{path} is a link loop: it never leads to a file.")
     files.require_readable(path)
-    companions = _external(path) + [Path(files.inputs_of(path).name)] * files.inputs_of(path).is_file()
+    companions = formats.of(path).companions(path)
+    if files.inputs_of(path).is_file():
+        companions.append(Path(files.inputs_of(path).name))
     parts = [path, *(path.parent / name for name in companions)]
-    key = hashlib.sha256(b"/".join([os.fsencode(path.name), *(files.digest(part).encode() for part in parts)]))
+    key = hashlib.sha256(b"/".join([os.fsencode(path.name), *map(str.encode, fingerprint.of_files(parts))]))
     return Model(path, key.hexdigest(), sum(part.stat().st_size for part in parts), tuple(companions))
-
-
-def _external(path: Path) -> list[Path]:
-    if path.suffix.lower() != ".onnx":
-        return []
-    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
-        if data.find(_EXTERNAL) < 0:
-            return []
-    from strategies.onnx import storage
-
-    try:
-        return storage.external_files(path)
-    except ReadError as error:
-        raise InputError(f"Can't read {path}: {error}.") from None
 
 
 def _is_loop(path: Path) -> bool:

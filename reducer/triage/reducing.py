@@ -2,51 +2,52 @@
 
 import shutil
 from dataclasses import replace
+from pathlib import Path
 
-from reducer import api, files, report, subject
+from reducer import files, report, subject
 from reducer.attach import bundle
 from reducer.errors import InputError, NotReproduced
+from reducer.formats import table as formats
 from reducer.progress import Progress
-from reducer.record import Result
-from reducer.reduction import Settings
+from reducer.reduce import session
+from reducer.reduce.output import Output
+from reducer.reduce.settings import Settings
+from reducer.report import Report
 from reducer.triage import checking, layout
 from reducer.triage.tasks import Reduce, Repro
 
-_KEPT_FIELDS = ("sha256", "finished", "runs", "seconds", "before", "after", "history", "failure", "summary", "rate",
-                "caveat", "failing_pass", "paste", "output")  # fmt: skip
 _LARGEST_OUTLINE = 500
 
 
 def reduce(task: Reduce, memory: int) -> Repro:
+    out = task.folder / f"repro{formats.of(task.model.path).suffixes[0]}"
     try:
-        result = _resumed(task, memory)
+        result, text = _resumed(task, out, memory)
     except (InputError, NotReproduced) as error:
         # A full disk, say, may be over by the next run.
         return Repro(problem=str(error), is_lasting=isinstance(error, NotReproduced))
-    nodes = subject.outline_of(result.output, task.tool)
-    repro = Repro(
-        result.output.name, "", {key: result.report.get(key) for key in _KEPT_FIELDS}, result.text, None,
-        tuple(nodes) if len(nodes) <= _LARGEST_OUTLINE else (),
-    )  # fmt: skip
+    nodes = subject.outline_of(out, task.tool)
+    repro = Repro(out.name, "", result, text, None, tuple(nodes) if len(nodes) <= _LARGEST_OUTLINE else ())
     try:
-        made = bundle.make(result.output, None, task.folder / layout.BUNDLE)
+        made = bundle.make(out, None, task.folder / layout.BUNDLE)
     except (InputError, NotReproduced) as error:
         return replace(repro, problem=f"There is no bundle. {error}")
     return replace(repro, issue=(made.folder / "issue.md").read_text("utf-8"))
 
 
-def _resumed(task: Reduce, memory: int) -> Result:
+def _resumed(task: Reduce, out: Path, memory: int) -> tuple[Report, str | None]:
     model = task.model
-    out = task.folder / f"repro{'.onnx' if model.is_onnx else '.mlir'}"
     inputs = checking.inputs_of(model, task.bug, task.tool)
 
-    def run(resume: bool) -> Result:
+    def run(resume: bool) -> tuple[Report, str | None]:
         task.folder.mkdir(parents=True, exist_ok=True)
         settings = Settings(task.jobs, None, task.max_time, memory, file_only=task.file_only, resume=resume)
-        return api.reduce_with(model.path, task.bug, task.tool, out, None, inputs, settings, Progress())
+        return session.reduce(
+            model.path, task.bug, task.tool, inputs, Output(model.path, out, None, inputs), settings, Progress()
+        )
 
     try:
-        if report.read(files.report_of(out)).get("resume"):
+        if report.read(files.report_of(out)).resume:
             return run(resume=True)
     except (InputError, NotReproduced):
         pass  # there is nothing to take up

@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 
 from oracles.spec import Bug, Tool
 from reducer.errors import InputError
+from reducer.report import Report, from_json, to_json
 from reducer.triage.agent import Agents
 from reducer.triage.tasks import Reduce, Repro, Task
 from reducer.triage.toolchain import Toolchain
@@ -33,6 +34,8 @@ class Visit:
 
 @dataclass(frozen=True)
 class Parcel:
+    """A task with the files of its model."""
+
     visit: Visit
     task: Task
     model: Files
@@ -49,12 +52,12 @@ def packed_files(named: Iterable[Path]) -> Files:
     return _packed(Path(), (path for path in below if path.stat().st_size <= _LARGEST_NAMED))
 
 
-def identify(visit: Visit, bug: Bug, tool: Tool, formats: tuple[bool, ...], release: str) -> dict[bool, Toolchain]:
+def identify(visit: Visit, bug: Bug, tool: Tool, formats: tuple[str, ...], release: str) -> dict[str, Toolchain]:
     if (ours := version("ir-reducer")) != release:
         raise InputError(f"its ir-reducer is {ours}, and ours is {release}")
     with tempfile.TemporaryDirectory(prefix="reduce-") as cwd:
         _unpack(visit.named, Path(cwd))
-        found = {is_onnx: _agents_of(visit).do((bug, tool, is_onnx), Path(cwd)) for is_onnx in formats}
+        found = {format: _agents_of(visit).do((bug, tool, format), Path(cwd)) for format in formats}
     for each in found.values():
         if isinstance(each, InputError):
             raise each
@@ -76,7 +79,8 @@ def perform(parcel: Parcel) -> tuple[Any, Files]:
         if (report := out / "repro.json").exists():
             report.write_text(json.dumps(_renamed(json.loads(report.read_bytes()), places), indent=2) + "\n")
         made = _packed(out, (path.relative_to(out) for path in out.rglob("*") if path.is_file()))
-        return replace(repro, report=_renamed(repro.report, places), problem=_renamed(repro.problem, places)), made
+        renamed = repro.report and from_json(_renamed(to_json(repro.report), places), Report, "The report")
+        return replace(repro, report=renamed, problem=_renamed(repro.problem, places)), made
 
 
 def unpacked(task: Task, result: T, made: Files) -> T:

@@ -10,15 +10,17 @@ from pathlib import Path
 
 from oracles.environment import Environment
 from oracles.spec import Bug, Tool
-from reducer import api, files, resume, subject
+from reducer import files, subject
 from reducer.errors import InputError
+from reducer.formats import table as formats
+from reducer.reduce.settings import cores
 from reducer.triage import grouping, layout, models, page
 from reducer.triage import summary as summaries
 from reducer.triage.baseline import Baseline
 from reducer.triage.cluster import Cluster
 from reducer.triage.summary import Summary
 from reducer.triage.tasks import Finding
-from reducer.triage.terminal import Terminal
+from reducer.triage.terminal import Watcher
 from reducer.triage.toolchain import Toolchain
 from reducer.triage.workers import Local, Workers
 from reducer.triage.zoo import Options, Zoo
@@ -26,20 +28,20 @@ from reducer.triage.zoo import Options, Zoo
 _WRITING_SHARE = 0.02  # of the time
 
 
-def run(
-    paths: Sequence[Path], bug: Bug, tool: Tool, options: Options,
-    jobs: int | None, address: str | None, old: Path | None, terminal: Terminal,
-) -> Summary:  # fmt: skip
-    started, baseline = time.monotonic(), Baseline(old) if old else None
+def run(paths: Sequence[Path], bug: Bug, tool: Tool, options: Options, terminal: Watcher) -> Summary:
+    started, baseline = time.monotonic(), Baseline(options.baseline) if options.baseline else None
+    jobs, address = options.jobs, options.cluster
     found, closed = models.find(paths, terminal.note)
     bug, tool = _with_placeholders(bug, tool, found)
     if address and tool.python:  # a worker has another working directory
         tool = replace(tool, python=str(Environment(tool.python).named_python))
     _require_free(options.out)
     with contextlib.ExitStack() as stack:
-        local = stack.enter_context(contextlib.closing(Local(jobs or api.cores())))
-        chains = {is_onnx: local.identify(bug, tool, is_onnx) for is_onnx in sorted(set(map(files.is_onnx, found)))}
-        usable = {is_onnx: chain for is_onnx, chain in chains.items() if isinstance(chain, Toolchain)}
+        local = stack.enter_context(contextlib.closing(Local(jobs or cores())))
+        chains = {
+            format: local.identify(bug, tool, format) for format in sorted({formats.of(path).name for path in found})
+        }
+        usable = {format: chain for format, chain in chains.items() if isinstance(chain, Toolchain)}
         if not usable:
             raise InputError(str(next(iter(chains.values()))))
         workers: Workers = local
@@ -47,7 +49,7 @@ def run(
             local.close()
             workers = stack.enter_context(contextlib.closing(Cluster(address, jobs, bug, tool, usable, terminal.note)))
         options.out.mkdir(parents=True, exist_ok=True)
-        stack.enter_context(resume.locked(options.out / layout.SUMMARY))
+        stack.enter_context(files.locked(options.out / layout.SUMMARY))
         zoo = Zoo(bug, chains, options, workers)
         zoo.findings |= {Path(folder): Finding("unreadable", reason) for folder, reason in closed.items()}
         session = _Session(zoo, len(found) + len(closed), baseline, terminal, started)
@@ -61,7 +63,7 @@ def run(
 
 
 class _Session:
-    def __init__(self, zoo: Zoo, models: int, baseline: Baseline | None, terminal: Terminal, started: float) -> None:
+    def __init__(self, zoo: Zoo, models: int, baseline: Baseline | None, terminal: Watcher, started: float) -> None:
         self._zoo, self._models, self._baseline, self._terminal = zoo, models, baseline, terminal
         self._out, self._started, self._next_write, self._is_grouped = zoo.options.out, started, started + 5, False
 
@@ -81,7 +83,7 @@ class _Session:
             self._write_if_due()
         if self._baseline:
             now = summaries.of(zoo, grouping.merged(zoo.groups), self._models)
-            repros = [path for path in self._baseline.repros_to_replay(now) if files.is_onnx(path) in zoo.toolchains]
+            repros = [path for path in self._baseline.repros_to_replay(now) if formats.of(path).name in zoo.toolchains]
             self._baseline.replayed = dict(zoo.findings_of(repros))
         summary = self.write(is_finished=True)
         with files.replacing(self._out / layout.LAST_SUMMARY) as partial:
@@ -95,7 +97,7 @@ class _Session:
             zoo.group()
         groups = grouping.merged(zoo.groups)
         summary = summaries.of(zoo, groups, self._models)
-        summary |= {"finished": is_finished, "seconds": round(start - self._started, 1)}
+        summary.finished, summary.seconds = is_finished, round(start - self._started, 1)
         if self._baseline:
             self._baseline.mark(summary, self._out, zoo.findings)
         summaries.write(self._out / layout.SUMMARY, summary)

@@ -1,13 +1,13 @@
-"""`triage.json`, whose fields `docs/triage.md` describes."""
+"""`triage.json` as typed records. `docs/triage.md` describes its fields."""
 
-import json
 import os
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
-from reducer import files
+from oracles.spec import Bug
+from oracles.standalone.failure import Failure
+from reducer import report
 from reducer.errors import InputError
 from reducer.triage import layout
 from reducer.triage.grouping import Group
@@ -15,67 +15,118 @@ from reducer.triage.toolchain import Toolchain
 from reducer.triage.zoo import Zoo
 
 FORMAT = 1
-Summary = dict[str, Any]
-# The lists of models that are in no group, by their verdict.
-LISTS = {"other": "other_failures", "unreadable": "unreadable", "untested": "untested", "lost": "no_verdict"}
+_ONLY_WITH_BASELINE = ("baseline", "gone", "status", "bisect", "bisect_note")
+
+
+@dataclass(kw_only=True)
+class GroupSummary:
+    """One bug. Its paths start from the triage's folder."""
+
+    signature: str
+    members: list[str]
+    repro: str | None = None
+    bundle: str | None = None
+    reduced_from: str | None = None
+    ops: int | None = None
+    problem: str | None = None
+    tool: str | None = None
+    summary: str = ""
+    failure: Failure
+    trait: str | None = None
+    merged: list[str] = field(default_factory=list)
+    status: str = ""
+    bisect: str | None = None
+    bisect_note: str | None = None
+
+
+@dataclass(frozen=True)
+class Gone:
+    """A group of the baseline that is not there any more."""
+
+    signature: str
+    members: list[str]
+    status: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class Ungrouped:
+    """A model that neither passed nor has the bug."""
+
+    model: str
+    reason: str
+
+
+@dataclass(kw_only=True)
+class Summary:
+    """What a triage found."""
+
+    finished: bool = True
+    models: int = 0
+    checked: int = 0
+    reduced: int = 0
+    seconds: float = 0.0
+    bug: Bug = field(default_factory=Bug)
+    versions: dict[str, str] = field(default_factory=dict)
+    packages: dict[str, str] = field(default_factory=dict)
+    groups: list[GroupSummary]
+    passed: list[str] = field(default_factory=list)
+    other_failures: list[Ungrouped] = field(default_factory=list)
+    unreadable: list[Ungrouped] = field(default_factory=list)
+    untested: list[Ungrouped] = field(default_factory=list)
+    no_verdict: list[Ungrouped] = field(default_factory=list)
+    baseline: str | None = None
+    gone: list[Gone] = field(default_factory=list)
+
+    @property
+    def ungrouped(self) -> dict[str, list[Ungrouped]]:
+        """By title."""
+        titles = ("Failed in another way", "Could not be read", "Could not be tested", "No verdict")
+        return dict(zip(titles, (self.other_failures, self.unreadable, self.untested, self.no_verdict), strict=True))
 
 
 def of(zoo: Zoo, groups: Sequence[Group], models: int) -> Summary:
     chains = [chain for chain in zoo.toolchains.values() if isinstance(chain, Toolchain)]
-    findings = sorted(zoo.findings.items())
-    lists: dict[str, list[dict[str, str]]] = {name: [] for name in LISTS.values()}
-    for path, finding in findings:
-        if finding.verdict in LISTS:
-            reason = finding.failure.summary if finding.failure else finding.reason
-            lists[LISTS[finding.verdict]].append({"model": str(path), "reason": reason})
-    return {
-        "format": FORMAT,
-        "finished": False,
-        "models": models,
-        "checked": zoo.checks,
-        "reduced": zoo.reductions,
-        "bug": asdict(zoo.bug),
-        "versions": {name: version for chain in chains for name, version in chain.versions.items()},
-        "packages": {name: version for chain in chains for name, version in chain.packages.items()},
-        "groups": [_group(group, zoo.options.out) for group in groups],
-        "passed": [str(path) for path, finding in findings if finding.verdict == "passed"],
-        **lists,
-    }
+    summary = Summary(
+        finished=False, models=models, checked=zoo.checks, reduced=zoo.reductions, bug=zoo.bug,
+        versions={name: version for chain in chains for name, version in chain.versions.items()},
+        packages={name: version for chain in chains for name, version in chain.packages.items()},
+        groups=[_group(group, zoo.options.out) for group in groups],
+    )  # fmt: skip
+    lists = dict(zip(("other", "unreadable", "untested", "lost"), summary.ungrouped.values(), strict=True))
+    for path, finding in sorted(zoo.findings.items()):
+        if finding.verdict == "passed":
+            summary.passed.append(str(path))
+        elif finding.verdict in lists:
+            lists[finding.verdict].append(
+                Ungrouped(str(path), finding.failure.summary if finding.failure else finding.reason)
+            )
+    return summary
 
 
-def _group(group: Group, out: Path) -> dict[str, Any]:
+def _group(group: Group, out: Path) -> GroupSummary:
     member, repro = group.reduced or group.members[0], group.repro
-    folder = Path(os.path.relpath(group.folder, out)) if group.folder else None
-    return {
-        "signature": group.signature,
-        "members": sorted(str(each.model.path) for each in group.members),
-        "repro": str(folder / repro.file) if folder and repro else None,
-        "bundle": str(folder / layout.BUNDLE) if folder and repro and repro.issue else None,
-        "reduced_from": str(member.model.path) if folder else None,
-        "ops": repro.report["after"]["ops"] if folder and repro else None,
-        "problem": (repro.problem or None) if repro else None,
-        "tool": member.tool.builtin,
-        "summary": member.failure.summary,
-        "failure": asdict(member.failure),
-        "trait": group.trait or None,
-        "merged": group.merged,
-    }
+    found = GroupSummary(
+        signature=group.signature, members=sorted(str(each.model.path) for each in group.members),
+        problem=(repro and repro.problem) or None, tool=member.tool.builtin, summary=member.failure.summary,
+        failure=member.failure, trait=group.trait or None, merged=group.merged,
+    )  # fmt: skip
+    if group.folder and repro and repro.report:
+        folder = Path(os.path.relpath(group.folder, out))
+        found.repro, found.bundle = str(folder / repro.file), str(folder / layout.BUNDLE) if repro.issue else None
+        found.reduced_from, found.ops = str(member.model.path), repro.report.after.ops
+    return found
 
 
 def write(path: Path, summary: Summary) -> None:
-    with files.replacing(path) as partial:
-        partial.write_text(json.dumps(summary, indent=2) + "\n")
+    stored = {"format": FORMAT, **report.to_json(summary)}
+    for fields in () if summary.baseline else (stored, *stored["groups"]):
+        for name in _ONLY_WITH_BASELINE:
+            fields.pop(name, None)
+    report.store(path, stored)
 
 
 def read(path: Path) -> Summary:
-    try:
-        summary = json.loads(path.read_bytes())
-    except OSError as error:
-        raise InputError(f"Can't read {path}: {error.strerror}.") from None
-    except ValueError as error:
-        raise InputError(f"{path} is not the {layout.SUMMARY} of a triage: {error}.") from None
-    if not (isinstance(summary, dict) and isinstance(summary.get("format"), int) and "groups" in summary):
+    if "groups" not in (stored := report.load(path, f"the {layout.SUMMARY}", FORMAT)):
         raise InputError(f"{path} is not the {layout.SUMMARY} of a triage.")
-    if summary["format"] > FORMAT:
-        raise InputError(f"{path} has format {summary['format']}, and this release reads up to {FORMAT}. Upgrade.")
-    return summary
+    return report.from_json(stored, Summary, str(path))

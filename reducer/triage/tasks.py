@@ -1,11 +1,12 @@
 """The two kinds of work, and what each gives back. Both travel between processes, and results go in the cache."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
-from oracles.failure import Failure
 from oracles.spec import Bug, Tool
+from oracles.standalone.failure import Failure
+from reducer.report import Report
 from reducer.triage.models import Model
 from strategies.outline import Node
 
@@ -14,6 +15,8 @@ Verdict = Literal["failed", "passed", "other", "unreadable", "untested", "lost"]
 
 @dataclass(frozen=True)
 class Check:
+    """Give a model its verdict."""
+
     model: Model
     bug: Bug
     tools: tuple[Tool, ...]
@@ -23,6 +26,8 @@ class Check:
 
 @dataclass(frozen=True)
 class Reduce:
+    """Make the repro and the bundle of a group."""
+
     model: Model
     bug: Bug
     tool: Tool
@@ -51,25 +56,18 @@ class Finding:
     limits: list[float | None] | None = None  # the time and memory allowed, if it ran into either
     is_lasting: bool = True  # another run would end in the same way
 
-    @staticmethod
-    def from_json(fields: dict[str, Any]) -> "Finding":
-        return replace(Finding(**fields), failure=fields["failure"] and Failure.from_json(fields["failure"]))
-
 
 @dataclass(frozen=True)
 class Repro:
+    """What came of a `Reduce`."""
+
     file: str = ""  # its name in `Reduce.folder`. Nothing if the reduction failed
     problem: str = ""  # why there is no repro, or no bundle
-    report: dict[str, Any] = field(default_factory=dict)
+    report: Report | None = None
     text: str | None = None
     issue: str | None = None
     outline: tuple[Node, ...] = ()
     is_lasting: bool = True
-
-    @staticmethod
-    def from_json(fields: dict[str, Any]) -> "Repro":
-        outline = (Node(a, b, c, tuple(d), tuple(e), f) for a, b, c, d, e, f in fields["outline"])
-        return replace(Repro(**fields), outline=tuple(outline))
 
 
 def lost(task: Task, reason: str) -> Finding | Repro:

@@ -4,20 +4,19 @@ import hashlib
 import json
 import re
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 
 from oracles import placeholders
-from oracles.command import Command
 from oracles.environment import Environment
 from oracles.errors import MissingTool
 from oracles.oracle import Oracle
-from oracles.spec import Bug, Tool
-from reducer import files, subject
-from strategies.command.reader import is_compiler
+from oracles.programs import is_compiler
+from oracles.spec import Bug, Tool, as_key
+from oracles.tools.command import versions_of
+from reducer import fingerprint, subject
 
 _PACKAGE = re.compile(r"iree|onnx|mlir|torch")
-_LARGEST_SCRIPT = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -31,14 +30,14 @@ class Toolchain:
     key: str  # changes with any of that, with BUG, and with a rebuilt program
 
 
-def identify(bug: Bug, tool: Tool, is_onnx: bool) -> Toolchain:
-    env, wanted = Environment(tool.python), subject.tools_to_try(bug, tool, is_onnx)
+def identify(bug: Bug, tool: Tool, format: str) -> Toolchain:
+    env, wanted = Environment(tool.python), subject.tools_to_try(bug, tool, format)
     tools, versions, commands = list[Tool](), dict[str, str](), list[list[str]]()
     missing: list[MissingTool] = []
     for each in wanted:
         try:
-            with Oracle(bug, each, is_onnx=is_onnx, env=env) as oracle:
-                versions |= oracle.runner.versions()
+            with Oracle.open(bug, each, format, env) as oracle:
+                versions |= oracle.versions()
                 commands += oracle.runner.programs() or [[str(env.interpreter(*oracle.runner.versions()))]]
             tools.append(each)
         except MissingTool as error:
@@ -51,13 +50,12 @@ def identify(bug: Bug, tool: Tool, is_onnx: bool) -> Toolchain:
     programs = {*filter(None, (env.find(words[0]) for words in commands))}
     # A script hides the compiler, so the ones that it mentions are taken to be under test too.
     called = {found for file in {*programs, *named} for word in _mentions(env.cwd / file) if (found := env.find(word))}
-    for program in sorted(called - programs):
-        if is_compiler(program.name):  # and not the Python behind a wrapper, which counts by its packages
-            versions = Command(f"'{program}'", env, None).versions() | versions
+    # Not the Python behind a wrapper, which counts by its packages.
+    versions = versions_of(program for program in sorted(called - programs) if is_compiler(program.name)) | versions
     programs |= called
     packages = {name: version for program in sorted(programs) for name, version in _packages_beside(program)}
-    stamps = sorted((file.name, _stamp(env.cwd / file)) for file in {*programs, *named})
-    facts = [asdict(bug), [asdict(each) for each in tools], versions, packages, stamps]
+    stamps = sorted((file.name, fingerprint.of_program(env.cwd / file)) for file in {*programs, *named})
+    facts = [as_key(bug), [as_key(each) for each in tools], versions, packages, stamps]
     key = hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()
     return Toolchain(tuple(tools), versions, packages, named, key)
 
@@ -86,23 +84,13 @@ def _is_file(path: Path) -> bool:
         return False
 
 
-def _script(file: Path) -> str | None:
-    content = file.read_bytes() if file.stat().st_size <= _LARGEST_SCRIPT else b"\0"
-    return None if b"\0" in content else content.decode(errors="replace")
-
-
 def _mentions(file: Path) -> set[str]:
-    words = re.findall(r"[\w./+-]{1,200}", _script(file) or "")
+    words = re.findall(r"[\w./+-]{1,200}", fingerprint.script_text(file) or "")
     return {word for word in words if is_compiler(word) or re.fullmatch(r"(?:.*/)?python[\d.]*", word)}
 
 
-def _stamp(file: Path) -> str:
-    """A binary goes by its time, since the library behind it can change while its own bytes stay."""
-    return files.digest(file) if _script(file) is not None else f"{file.stat().st_size} {file.stat().st_mtime_ns}"
-
-
 def _packages_beside(program: Path) -> Iterator[tuple[str, str]]:
-    if program.name.startswith("python") or "python" in (_script(program) or "")[:300]:
+    if program.name.startswith("python") or "python" in (fingerprint.script_text(program) or "")[:300]:
         home = program if program.name.startswith("python") else program.resolve()
         for info in home.parent.parent.glob("lib*/python*/*-packages/*.dist-info"):
             name, _, version = info.stem.partition("-")

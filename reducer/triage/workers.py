@@ -14,6 +14,8 @@ from reducer.triage.toolchain import Toolchain
 
 
 class Workers(Protocol):
+    """A place where tasks run."""
+
     def run(self, tasks: Mapping[str, Task]) -> Iterator[tuple[str, Any]]:
         """Starts tasks in their order, and yields each one's key and result as it ends."""
 
@@ -21,12 +23,14 @@ class Workers(Protocol):
 
 
 class Local:
+    """This machine."""
+
     def __init__(self, jobs: int) -> None:
         self._jobs, self._agents, self._threads = jobs, Agents(jobs), ThreadPoolExecutor(jobs)
 
-    def identify(self, bug: Bug, tool: Tool, is_onnx: bool) -> Toolchain | InputError:
+    def identify(self, bug: Bug, tool: Tool, format: str) -> Toolchain | InputError:
         """In an agent, whose tools are then warm for the first model."""
-        found: Toolchain | InputError = self._agents.do((bug, tool, is_onnx), Path.cwd())
+        found: Toolchain | InputError = self._agents.do((bug, tool, format), Path.cwd())
         return found
 
     def run(self, tasks: Mapping[str, Task]) -> Iterator[tuple[str, Any]]:

@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from oracles.failure import Failure
 from oracles.spec import Bug
 from reducer.errors import InputError
 from reducer.triage import grouping, layout, models
@@ -15,12 +14,15 @@ from reducer.triage.models import Model
 from reducer.triage.tasks import Check, Finding, Reduce, Repro
 from reducer.triage.toolchain import Toolchain
 from reducer.triage.workers import Workers
+from reducer.wording import counted
 
 _MEMBERS_TRIED = 3  # for one repro
 
 
 @dataclass(frozen=True)
 class Options:
+    """The options that are neither BUG nor TOOL."""
+
     out: Path
     timeout: float
     max_time: float
@@ -28,13 +30,22 @@ class Options:
     top: int | None = None
     file_only: bool = False
     fresh: bool = False
+    jobs: int | None = None
+    cluster: str | None = None
+    baseline: Path | None = None
+
+    def __post_init__(self) -> None:
+        limits = (self.jobs, self.timeout, self.max_time, self.memory)
+        if not all(limit is None or limit > 0 for limit in limits) or (self.top or 0) < 0:
+            raise InputError("-j, --timeout, --max-time and --memory-limit take positive numbers, and --top 0 or more.")
 
 
 class Zoo:
+    """The models of one triage. `toolchains` goes by format."""
+
     def __init__(
-        self, bug: Bug, toolchains: Mapping[bool, Toolchain | InputError], options: Options, workers: Workers
+        self, bug: Bug, toolchains: Mapping[str, Toolchain | InputError], options: Options, workers: Workers
     ) -> None:
-        """`toolchains` has one for ONNX under True, and one for MLIR under False."""
         self.bug, self.toolchains, self.options, self._workers = bug, toolchains, options, workers
         self._cache = Cache(options.out, options.fresh)
         self._models: dict[Path, Model] = {}
@@ -54,7 +65,7 @@ class Zoo:
         for path in paths:
             try:
                 model = self._models[path] = models.fingerprinted(path)
-                if isinstance(chain := self.toolchains[model.is_onnx], InputError):
+                if isinstance(chain := self.toolchains[model.format], InputError):
                     raise InputError(str(chain))
             except (InputError, OSError) as error:
                 yield path, Finding("unreadable", str(error))
@@ -81,7 +92,7 @@ class Zoo:
         untried = {n: self._take_cached(group) for n, group in enumerate(self.groups)}
         untried = {n: left for n, left in untried.items() if self.options.top is None or n < self.options.top}
         while turn := {n: left.pop(0) for n, left in untried.items() if left}:
-            note(f"Reducing {len(turn)} group{'s' * (len(turn) != 1)}.")
+            note(f"Reducing {counted(len(turn), 'group')}.")
             wanted = {str(n): self._task(member) for n, member in turn.items()}
             for name, repro in self._workers.run(wanted):
                 n, task = int(name), wanted[name]
@@ -101,7 +112,7 @@ class Zoo:
         return Member(model, finding, replace(self._chain(model).tools[finding.tool], dims=finding.dims))
 
     def _chain(self, model: Model) -> Toolchain:
-        chain = self.toolchains[model.is_onnx]
+        chain = self.toolchains[model.format]
         assert isinstance(chain, Toolchain)
         return chain
 
@@ -123,7 +134,7 @@ class Zoo:
         return bool(repro.file)
 
     def _bug_of(self, member: Member) -> Bug:
-        is_time_out = self.bug.is_unnamed and member.failure.kind == "hang"
+        is_time_out = self.bug.is_unnamed and bool(member.finding.limits)
         return replace(self.bug, hang=self.options.timeout) if is_time_out else self.bug
 
     def _key(self, member: Member) -> str:
@@ -140,9 +151,7 @@ class Zoo:
 
 def _vetted(repro: Repro, member: Member, bug: Bug) -> Repro:
     """A tool may fail in one of several ways at random, and then the repro is of another bug than its group."""
-    if not repro.file or bug.any_match:
-        return repro
-    theirs = Failure.from_json(repro.report["failure"])
-    if grouping.gist(theirs) == grouping.gist(member.failure):
+    theirs = repro.report and repro.report.failure
+    if not theirs or bug.any_match or grouping.gist(theirs) == grouping.gist(member.failure):
         return repro
     return Repro(problem=f"{member.model.path.name} failed in another way on its next run: {theirs.summary}")

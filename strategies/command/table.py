@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from strategies.base import Search, Strategy
-from strategies.command import parts, reader
+from strategies.command import parts
 from strategies.command.parts import Gone, Kind, Part
 
 
@@ -14,10 +14,6 @@ class Commands:
 
     trees: tuple[tuple[Part, ...], ...]
     gone: Gone = frozenset()
-
-    @staticmethod
-    def of(commands: Sequence[Sequence[str]]) -> "Commands":
-        return Commands(tuple(map(reader.parse, commands)))
 
     @property
     def words(self) -> list[list[str]]:

@@ -16,6 +16,8 @@ from reducer.attach import markdown
 from reducer.attach.portable import Portable
 from reducer.attach.privacy import Privacy
 
+pytestmark = pytest.mark.slow
+
 PASSES = "--pass-pipeline=builtin.module(func.func(tosa-infer-shapes,tosa-to-tensor))"
 NASTY = """``` `touch pwned` $(touch pwned) '"; @octocat <img src=x> </details> #12 %s {}"""
 
@@ -44,7 +46,8 @@ def live_text(source):
         (lambda out: out.with_suffix(".json").write_text("{"), "is not a report"),
         (lambda out: edit_report(out, format=99), "Upgrade"),
         (lambda out: edit_report(out, failure=None), "not the report of a reduction"),
-        (lambda out: edit_report(out, rate="often"), "not a share of runs"),
+        (lambda out: edit_report(out, rate="often"), "is damaged"),
+        (lambda out: edit_report(out, rate=7), "not a share of runs"),
         (lambda out: edit_report(out, inputs="gone.npz"), "is missing"),
         (lambda out: edit_report(out, bisection={"appears": 1}), "bisection is damaged"),
         (lambda out: out.unlink(), "does not exist"),

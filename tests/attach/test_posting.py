@@ -13,6 +13,8 @@ import pytest
 from reducer import Bug
 from reducer.bisect.result import Change, Result, Version
 
+pytestmark = pytest.mark.slow
+
 PASSES = "--pass-pipeline=builtin.module(func.func(tosa-infer-shapes,tosa-to-tensor))"
 STAND_IN = r"""
 manual=$(GH_NO_UPDATE_NOTIFIER=1 REAL "$1" "$2" --help) || exit 9

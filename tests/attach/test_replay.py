@@ -10,8 +10,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from reducer import Bug, Tool, files
-from reducer.attach import case, results
+from oracles.oracle import Oracle
+from oracles.outcome import Verdict
+from oracles.standalone import compare
+from reducer import Bug, Tool, files, flaky, report
+
+pytestmark = pytest.mark.slow
 
 PASSES = "--pass-pipeline=builtin.module(func.func(cse,tosa-infer-shapes,tosa-to-tensor))"
 TWICE = "func.func @f() -> (memref<6xi32>, memref<6xi32>) {\n%m = memref.alloc() : memref<6xi32>\nreturn %m, %m : memref<6xi32>, memref<6xi32>\n}\n"
@@ -42,7 +46,7 @@ def test_a_crash_must_be_in_the_same_place(desk):
     unsymbolized = desk.release("mlir-opt", f'LLVM_DISABLE_SYMBOLIZATION=1 exec {real} "$@"')
     assert desk.replay(bundle, first=unsymbolized) == 0
     (rebuilt := desk.home / "rebuilt.txt").write_text(
-        re.sub(r"0x[0-9a-f]{16}", "0x0000000000001234", output.read_text())
+        re.sub(r"0x[0-9a-f]{16}", lambda at: f"0x{int(at[0], 16) + 0x123:016x}", output.read_text())
     )
     assert desk.replay(bundle, first=desk.release("mlir-opt", f"cat {rebuilt} >&2; kill -SEGV $$")) == 0
     once = f'[ -e {desk.home}/seen ] && exec {real} "$@"; touch {desk.home}/seen; kill -SEGV $$'
@@ -117,7 +121,7 @@ def test_a_flaky_bug_is_tried_until_it_shows(desk, monkeypatch):
 
 @pytest.mark.parametrize("rate", [0.02, 0.3, 0.95, 1.0])
 def test_a_miss_is_rarer_than_one_in_a_thousand(rate):
-    assert (1 - rate) ** case.tries_for(rate) < 1e-3
+    assert (1 - rate) ** flaky.tries_of_replay(rate) < 1e-3
 
 
 def test_a_model_replays_from_the_bundle_and_from_the_issue_alone(desk):
@@ -126,11 +130,12 @@ def test_a_model_replays_from_the_bundle_and_from_the_issue_alone(desk):
     assert desk.replay(bundle) == 0
     issue = (bundle / "issue.md").read_text()
     assert "### ONNX Runtime Version or Commit ID" in issue
-    model, python, shell = (
+    model, python, script, shell = (
         text for _, text in re.findall(r"(?s)```(\w*)\n(.*?)\n```", issue.partition("### To reproduce")[2])
     )
     (reader := desk.elsewhere / "reader").mkdir()
     (reader / "repro.onnxtxt").write_text(model)
+    (reader / "run.py").write_text(script)
     subprocess.run([sys.executable, "-c", python], cwd=reader, check=True)
     assert "cannot be reshaped" in desk.run("bash", "-c", f'cd "$0"\n{shell}', reader).stderr
 
@@ -140,12 +145,12 @@ def test_iree_results_are_compared_with_the_reference_backend(desk):
     # The report is written here, since a reduction would compile a dozen times to confirm the mismatch.
     (out := Path("r.mlir")).write_text(text)
     np.savez("r.inputs.npz", arg0=np.linspace(-3, -1, 40, dtype=np.float32), arg1=[True, False])
-    report = {
+    stored = {
         "format": 1, "sha256": files.digest(out), "inputs": "r.inputs.npz", "command": ["iree-compile", "{}"],
         "bug": {"mismatch": True}, "tool": {"builtin": "iree", "python": sys.executable, "entry": "main"},
         "failure": {"kind": "mismatch", "message": ""},
     }  # fmt: skip
-    Path("r.json").write_text(json.dumps(report))
+    Path("r.json").write_text(json.dumps(stored))
     done = desk.attach(out)
     if "the results agree" in done.stderr:
         pytest.skip("this release of IREE raises a negative base to a power correctly")
@@ -157,21 +162,65 @@ def test_iree_results_are_compared_with_the_reference_backend(desk):
     assert desk.replay(bundle, healthy) == 1
 
 
+ERROR = "echo \"$1:2:3: error: can't lower 'x.y' op of size 4\" >&2"
+RELEASES = [
+    f"{ERROR}; exit 1",
+    f"{ERROR.replace('4', '8')}; exit 1",
+    f"{ERROR.replace('x.y', 'x.z')}; exit 1",
+    f"{ERROR}; exit 0",
+    f"{ERROR}; kill -SEGV $$",
+    "exit 0",
+    "exit 3",
+    "echo 1.5 2",
+    "echo 1.5001 2e0",
+    "echo 1.6 2",
+    "echo 1.5",
+]
+STATUS = {Verdict.SAME_BUG: 0, Verdict.NO_BUG: 1, Verdict.OTHER_FAILURE: 2, Verdict.COULD_NOT_TEST: 2}
+
+
 @pytest.mark.parametrize(
-    ("got", "want", "differ"),
+    ("bug", "first"),
     [
-        ([1.0, np.nan], [1.0005, np.nan], False),
-        ([1.0, np.nan], [1.0, 2.0], True),
-        ([1.0], [[1.0]], True),
-        (np.int8([-1]), np.uint8([255]), False),
-        (["a"], ["b"], True),
+        (Bug(), RELEASES[0]),
+        (Bug(emits="1.5 "), "echo 1.5 2"),
+        (Bug(mismatch=True, reference="echo 1.5 2 # {}"), "echo 1.6 2"),
     ],
 )
-def test_saved_results_are_compared_as_the_reduction_did(tmp_path, got, want, differ):
-    np.savez(tmp_path / "got.npz", got)
-    np.savez(tmp_path / "want.npz", want)
-    status = results.differ(str(tmp_path / "got.npz"), str(tmp_path / "want.npz"), "1e-3", "1e-3")
-    assert status == (0 if differ else results.AGREE)
+def test_the_bundle_and_the_reduction_give_one_verdict(desk, monkeypatch, bug, first):
+    only_with_ops = 'grep -q tosa "$1" || { echo 1.5 2 | grep -v "%s"; exit 0; }\n' % (bug.emits or "x")
+    tool = desk.release("mycc", only_with_ops + first)
+    monkeypatch.setenv("PATH", str(tool), prepend=":")
+    bundle = desk.bundle(out := desk.reduce(bug, "mycc", "{}"))
+    stored, seen = report.read(out.with_suffix(".json")), set()
+    for body in RELEASES:
+        desk.release("mycc", body)
+        with Oracle.open(stored.bug, stored.tool, "MLIR").pinned(stored.failure) as oracle:
+            seen.add(ours := STATUS[oracle.check(out).verdict])
+        assert desk.replay(bundle, first=tool) == ours, body
+    assert seen == {0, 1, 2}
+
+
+@pytest.mark.parametrize(
+    ("got", "want", "signless", "differ"),
+    [
+        ([1.0, np.nan], [1.0005, np.nan], False, False),
+        ([1.0, np.nan], [1.0, 2.0], False, True),
+        ([1.0], [[1.0]], False, True),
+        (np.int8([-1]), np.uint8([255]), True, False),
+        (np.int8([-1]), np.uint8([255]), False, True),
+        (np.int32([1]), np.int64([1]), True, True),
+        (["a"], ["b"], False, True),
+    ],
+)
+def test_a_bundle_compares_arrays_as_the_reduction_does(tmp_path, got, want, signless, differ):
+    got, want = {"y": np.asarray(got)}, {"y": np.asarray(want)}
+    assert bool(compare.differences(got, want, None, None, signless)) == differ
+    np.savez(tmp_path / "got.npz", **got)
+    np.savez(tmp_path / "want.npz", **want)
+    shutil.copytree(Path(compare.__file__).parent, tmp_path / "check")
+    argv = [sys.executable, "-m", "check", "differ", "got.npz", "want.npz", "", "", "yes" if signless else ""]
+    assert subprocess.run(argv, cwd=tmp_path).returncode == (0 if differ else 1)
 
 
 def test_bytecode_is_given_as_text(desk):

@@ -99,7 +99,7 @@ func.func @f(%x: !torch.vtensor<[?],f32>) -> !torch.vtensor<[?],f32> attributes 
   return %1 : !torch.vtensor<[?],f32>
 }""")
     question = Question(file, Bug(), Tool(shell="iree-compile {} --compile-to=input | cat"))
-    with Oracle(question.bug, question.tool) as oracle:
+    with Oracle.open(question.bug, question.tool, "MLIR") as oracle:
         labels = [clue.label for clue in clues.gather(question, [], [], clues.ir_dumps(question, oracle))]
     assert "onnx.NoSuchOp, an op of the repro" in labels
     assert any(label.startswith("the failing pass ") for label in labels)

@@ -12,6 +12,7 @@ from oracles.spec import Bug, Tool
 from reducer.bisect.releases import index_settings, packages
 from reducer.bisect.releases.environments import Environments
 from reducer.errors import InputError
+from reducer.formats.onnx.row import Onnx
 
 
 @pytest.fixture
@@ -76,7 +77,7 @@ def test_irees_rename_schemes_and_companions(index):
     line = packages.between("IREE_compiler", "20240410.859", "3.10", where)
     assert [release.name for release in line] == ["20240410.859", "20241104.1068", "2.9.0", "3.7.1", "3.10.0"]
     runtimes = packages.counterparts("iree-compiler", where)
-    wanted = [packages.requirements(r, runtimes, Bug(mismatch=True), Tool(builtin="iree"), True) for r in line]
+    wanted = [packages.requirements(r, runtimes, Bug(mismatch=True), Tool(builtin="iree"), Onnx()) for r in line]
     assert wanted[0][:2] == ["iree-compiler==20240410.859", "iree-runtime==20240410.859"]
     assert wanted[3][:2] == ["iree-base-compiler==3.7.1", "iree-base-runtime==3.7.0"]
     assert [each.partition("<=")[0] for each in wanted[3][2:]] == ["onnx", "onnxruntime"]

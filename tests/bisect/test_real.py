@@ -8,7 +8,11 @@ from pathlib import Path
 import pytest
 
 SAMPLE = Path(__file__).parents[2] / "samples" / "from-elements"
-pytestmark = pytest.mark.skipif(sys.version_info >= (3, 13), reason="these releases have no wheels for it")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.network,
+    pytest.mark.skipif(sys.version_info >= (3, 13), reason="these releases have no wheels for it"),
+]
 
 
 def test_the_sample_names_the_lowering_and_its_revert(bisect, tmp_path):

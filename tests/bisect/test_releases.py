@@ -8,11 +8,13 @@ from pathlib import Path
 
 import pytest
 
-from oracles.failure import Failure
-from oracles.stack import Frame
+from oracles.kinds.table import across_versions
+from oracles.standalone.failure import Failure
+from oracles.standalone.stack import Frame
 from reducer.bisect import cache
-from reducer.bisect.question import signature_of
 from reducer.bisect.search.verdicts import Verdicts
+
+pytestmark = pytest.mark.slow
 
 BOOM = "error: boom"
 
@@ -117,4 +119,4 @@ def test_verdicts_that_cannot_be_read_are_ignored(text):
 
 def test_a_crash_is_the_same_when_its_stack_moves():
     old, new = (Failure("crash", "SIGSEGV", frames=(Frame(1, name),)) for name in ("fold", "foldImpl"))
-    assert signature_of(old) == signature_of(new) != signature_of(Failure("crash", "SIGABRT"))
+    assert across_versions(old) == across_versions(new) != across_versions(Failure("crash", "SIGABRT"))

@@ -12,7 +12,7 @@ import pytest
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
-from oracles.oracle import Verdict
+from oracles.outcome import Verdict
 from reducer.bisect.commits.descent import into_merges
 from reducer.bisect.history.repository import History
 from reducer.bisect.search.algorithm import Boundary, Finding, Plan, Search

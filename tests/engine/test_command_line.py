@@ -10,6 +10,8 @@ import pytest
 from reducer import Bug, Tool, reduce_file
 from tests.support.tools import BIN, IREE_OPT, SAMPLES, chain, reduce, report, script
 
+pytestmark = pytest.mark.slow
+
 HAS_ERF = 'grep -q math.erf "$1"'
 
 

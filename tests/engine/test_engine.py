@@ -10,14 +10,16 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from oracles.failure import Failure
-from oracles.oracle import Oracle, Outcome, Verdict
-from oracles.predicate import Predicate
+from oracles.environment import Environment
+from oracles.oracle import Oracle
+from oracles.outcome import Outcome, Verdict
 from oracles.spec import Bug, Tool
+from oracles.standalone.failure import Failure
+from oracles.tools.predicate import Predicate
 from reducer.engine import Engine, Hooks
 from reducer.formats.evaluator import Evaluator
-from reducer.formats.mlir import MlirFormat
-from reducer.formats.onnx import OnnxFormat
+from reducer.formats.mlir.program import MlirFormat
+from reducer.formats.onnx.program import OnnxFormat
 from reducer.formats.text import TextFormat
 from strategies.base import Search
 from strategies.mlir import printer, reader
@@ -30,7 +32,7 @@ from tests.support.onnx_models import models
 from tests.support.tools import generic
 
 FAILURE = Failure("test", "it is there")
-ORACLE = Oracle(Bug(test="t"), Tool(), runner=Predicate(bool))
+ORACLE = Oracle(Bug(test="t"), Tool(), Environment(), "MLIR", Predicate(bool))
 
 
 @pytest.fixture(scope="module")
@@ -107,7 +109,7 @@ def test_another_failure_counts_even_if_its_run_was_overtaken():
             return Outcome(Verdict.OTHER_FAILURE, other)
         return Outcome(Verdict.NO_BUG)
 
-    hooks = Hooks(on_miss=lambda candidate, outcome: outcome.failure and told.append(candidate.key))
+    hooks = Hooks(on_miss=lambda _, candidate, outcome: outcome.failure and told.append(candidate.key))
     Engine(format, format.candidate(Text.of("a\nb\nc\nd")), FAILURE, trial, jobs=3, hooks=hooks).run()
     assert met
     assert sorted(told) == sorted(met)

@@ -13,6 +13,8 @@ from reducer import InputError, reduce_file
 from strategies.mlir.printer import Printed
 from tests.support.tools import chain, reduce, report, script, start, wait_for
 
+pytestmark = pytest.mark.slow
+
 HAS_ERF = 'grep -q math.erf "$1"'
 OUT = Path("model.reduced.mlir")
 

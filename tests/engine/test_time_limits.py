@@ -5,8 +5,11 @@ from pathlib import Path
 
 import pytest
 
-from reducer import Bug, Tool, reduce_file, trials
+from reducer import Bug, Tool, reduce_file
+from reducer.reduce import trials
 from tests.support.tools import chain, script
+
+pytestmark = pytest.mark.slow
 
 HAS_ERF = 'grep -q math.erf "$1"'
 SLOW = "sleep 0.6"

@@ -3,6 +3,7 @@
 import random
 from dataclasses import replace
 
+import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
@@ -12,6 +13,8 @@ from strategies.mlir.context import Context
 from strategies.mlir.table import STRATEGIES
 from tests.support.mlir_programs import EVERY_FEATURE, canonicalize, programs, with_owners_data
 from tests.support.tools import generic, opt
+
+pytestmark = pytest.mark.slow
 
 LOCATIONS = "--mlir-print-debuginfo"
 CONTEXTS = [Context(), Context(entry="forward", closed=True), Context(entry="forward")]

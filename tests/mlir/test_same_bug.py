@@ -9,6 +9,8 @@ import pytest
 
 from tests.support.tools import SAMPLES, needs_mlir_22, reduce, report
 
+pytestmark = pytest.mark.slow
+
 
 def sample(name):
     case = json.loads((SAMPLES / name / "case.json").read_text())

@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import onnx
+import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from onnx import numpy_helper
@@ -25,6 +26,8 @@ from tests.support.onnx_models import (
     with_owners_data,
     written,
 )
+
+pytestmark = pytest.mark.slow
 
 
 def test_every_strategy_yields_candidates_and_they_pass_the_full_checker(tmp_path):

@@ -14,6 +14,8 @@ from reducer import Bug, InputError, NotReproduced, Tool, reduce_file
 from tests.support.onnx_models import op_types, save
 from tests.support.tools import SAMPLES, reduce, report
 
+pytestmark = pytest.mark.slow
+
 CHAIN = "g (float[N,4] x) => (float[N,4] y) { a = Relu(x) b = Erf(a) y = Tanh(b) }"
 RUNTIME, CHECKER = Tool(builtin="onnxruntime"), Tool(builtin="onnx-checker")
 

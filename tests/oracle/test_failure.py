@@ -3,10 +3,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from oracles import compare, stack
-from oracles.failure import Failure, failures, normalise
+from oracles.kinds.table import is_same
 from oracles.process import Run
 from oracles.spec import Bug
+from oracles.standalone import compare, printed, stack
+from oracles.standalone.failure import Failure, normalise
+from oracles.standalone.reading import failures
 
 ILLEGAL = """in.mlir:3:5: error: failed to legalize operation 'torch.operator' that was explicitly marked illegal
   %7 = torch.operator "onnx.Expand"(%a, %b) // my secret note
@@ -38,7 +40,7 @@ def test_the_message_and_its_op_match_but_not_the_echo():
     ],
 )
 def test_an_unhandled_op_is_pinned_by_its_form(old, new, same):
-    assert matching(ILLEGAL)[0].same_as(matching(ILLEGAL.replace(old, new))[0]) == same
+    assert is_same(matching(ILLEGAL)[0], matching(ILLEGAL.replace(old, new))[0]) == same
 
 
 def test_colour_and_crlf_change_nothing():
@@ -47,7 +49,7 @@ def test_colour_and_crlf_change_nothing():
 
 
 def test_an_error_with_exit_status_0_is_a_failure_of_its_own():
-    assert not matching(ILLEGAL)[0].same_as(matching(ILLEGAL, status=0)[0])
+    assert not is_same(matching(ILLEGAL)[0], matching(ILLEGAL, status=0)[0])
     assert not matching("in.mlir:1:1: warning: failed to legalize", "failed", status=0)
 
 
@@ -127,8 +129,8 @@ def test_results_are_compared(got, want, said):
 
 
 def test_printed_numbers_are_compared_as_numbers():
-    assert not compare.differences(
+    assert not printed.differences(
         "base@ = 0x55d0aabbccdd [1.0001, nan]", "base@ = 0x7f00aabbcc00 [1, NAN]", None, None
     )
-    assert compare.differences("1000001\n", "1000000\n", None, None)
-    assert compare.differences("yes 1", "no 1", None, None)
+    assert printed.differences("1000001\n", "1000000\n", None, None)
+    assert printed.differences("yes 1", "no 1", None, None)

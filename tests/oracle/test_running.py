@@ -6,7 +6,8 @@ import pytest
 
 from oracles import placeholders, process, warm
 from oracles.environment import unwrapped
-from oracles.oracle import Oracle, Verdict
+from oracles.oracle import Oracle
+from oracles.outcome import Verdict
 from oracles.process import End, Limits
 from oracles.spec import Bug, Tool
 from tests.support.tools import BIN, script, wait_for
@@ -89,7 +90,7 @@ def test_a_killed_worker_is_replaced(work):
 )
 def test_verdicts(work, bug, body, verdict):
     Path("mine.txt").write_text("mine")
-    with Oracle(bug, Tool(command=(script("tool.sh", body), "{}", "-o", "mine.txt"))) as oracle:
+    with Oracle.open(bug, Tool(command=(script("tool.sh", body), "{}", "-o", "mine.txt")), "MLIR") as oracle:
         assert oracle.check(Path("model.mlir")).verdict is verdict
     assert Path("mine.txt").read_text() == "mine"
 

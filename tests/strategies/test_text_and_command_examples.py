@@ -2,6 +2,7 @@
 
 import shlex
 
+from reducer.locate import stages
 from strategies import text
 from strategies.command import table
 from tests.support.examples import for_each, offered
@@ -31,4 +32,4 @@ def test_text_example(strategy):
 @for_each(table.STRATEGIES)
 def test_command_example(strategy):
     before, after = map(shlex.split, COMMANDS[strategy.name])
-    assert [after] in [found.words for found in offered(strategy, table.Commands.of([before]), FAILING_PASS)]
+    assert [after] in [found.words for found in offered(strategy, stages.parsed([before]), FAILING_PASS)]

@@ -12,6 +12,8 @@ import pytest
 from tests.support.tools import BIN, IREE_OPT, MLIR_OPT, needs_mlir_22, run, script, wait_for
 from tests.support.zoos import LOWER, TOOL, model, small_zoo, start_triage, triage
 
+pytestmark = pytest.mark.slow
+
 LOOPBACK = "--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"
 
 

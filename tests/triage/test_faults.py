@@ -12,6 +12,8 @@ import pytest
 from tests.support.tools import IREE_OPT, SAMPLES, reduce, script, wait_for
 from tests.support.zoos import LOWER, members, model, small_zoo, start_triage, triage
 
+pytestmark = pytest.mark.slow
+
 
 def test_a_bad_model_costs_only_its_own_row(work):
     for name in ("Relu", "Unknown", "Hangs", "Eats"):

@@ -5,8 +5,8 @@ from pathlib import Path
 from hypothesis import given
 from hypothesis import strategies as st
 
-from oracles.failure import Failure
 from oracles.spec import Tool
+from oracles.standalone.failure import Failure
 from reducer.page import drawing, highlight
 from reducer.triage import grouping
 from reducer.triage.models import Model

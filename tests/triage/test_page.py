@@ -12,7 +12,7 @@ from tests.support.tools import IREE_OPT, SAMPLES, reduce
 from tests.support.zoos import LOWER, TOOL, model, small_zoo, triage
 
 CHROMIUM = shutil.which("chromium")
-pytestmark = pytest.mark.skipif(not CHROMIUM, reason="needs Debian's chromium")
+pytestmark = [pytest.mark.slow, pytest.mark.skipif(not CHROMIUM, reason="needs Debian's chromium")]
 MARKUP = "<img src=x onerror=alert(1)>&amp;"
 
 

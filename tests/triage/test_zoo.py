@@ -7,9 +7,12 @@ from pathlib import Path
 
 import numpy as np
 import onnx
+import pytest
 
 from tests.support.tools import BIN, run
 from tests.support.zoos import TOOL, members, model, small_zoo, triage
+
+pytestmark = pytest.mark.slow
 
 LIGHT = Path(onnx.__file__).parent / "backend/test/data/light"
 

@@ -4,7 +4,7 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from oracles.oracle import Verdict
+from oracles.outcome import Verdict
 from reducer.bisect import cache
 from reducer.bisect.commits.search import builtin_in
 from reducer.bisect.commits.tester import run_build

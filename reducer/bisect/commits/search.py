@@ -5,6 +5,7 @@ import functools
 from collections.abc import Sequence
 from dataclasses import replace
 
+from oracles.tools import table as tools
 from reducer.bisect.commits import descent
 from reducer.bisect.commits.tester import CommitTester
 from reducer.bisect.history import clues, reverts, suspects
@@ -16,6 +17,7 @@ from reducer.bisect.search import findings
 from reducer.bisect.search.algorithm import Plan, Search
 from reducer.bisect.search.evidence import Goal, Mark
 from reducer.bisect.search.tester import Tester
+from reducer.formats import table as formats
 
 PROBES = 16
 Ranking = Sequence[suspects.Ranked]
@@ -32,8 +34,9 @@ def line_of(history: History, old: str, new: str, result: Result) -> list[str]:
 
 def builtin_in(history: History, commit: str, question: Question) -> str:
     """The built-in tool that a repository builds."""
-    folders = history.git.ls_tree("--name-only", commit).splitlines() if question.is_onnx else []
-    return "onnxruntime" if "onnxruntime" in folders else "onnx-checker" if "onnx" in folders else "iree"
+    folders = history.git.ls_tree("--name-only", commit).splitlines()
+    able = [name for name, row in tools.rows().items() if question.format.name in (row.reads or formats.FORMATS)]
+    return next((name for name in able if tools.row(name).module in folders), able[0])
 
 
 def search_range(question: Question, history: History, job: Job) -> None:

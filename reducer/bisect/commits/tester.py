@@ -10,8 +10,8 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from oracles import process
-from oracles.diagnostics import plain
 from oracles.oracle import Oracle
+from oracles.standalone.diagnostics import plain
 from reducer.bisect import cache
 from reducer.bisect.commits.tree_tools import TreeTools
 from reducer.bisect.commits.worktree import Worktree

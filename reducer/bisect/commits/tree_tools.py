@@ -5,10 +5,12 @@ import re
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from oracles.command import program_version
 from oracles.environment import Environment
 from oracles.oracle import Oracle
+from oracles.programs import is_interpreter
 from oracles.spec import Bug, Tool
+from oracles.tools import table as tools
+from oracles.tools.command import program_version
 from reducer.bisect import programs
 from reducer.bisect.history.repository import History
 from reducer.bisect.programs import WrongTool
@@ -40,10 +42,10 @@ class TreeTools:
         env = Environment(tool.python, self.tree, self._folders(commands, tool, built))
         try:
             found = {words[0]: path for words in commands if (path := env.find(words[0]))}
-            if module := programs.MODULES.get(tool.builtin or ""):
+            if module := tools.row(tool.builtin).module.partition(".")[0]:
                 found = programs.origins(env.interpreter(module), [module], env)
             self._require_own(commit, found, commands)
-            return Oracle(bug, tool, is_onnx=self.question.is_onnx, env=env)
+            return Oracle.open(bug, tool, self.question.format.name, env)
         except WrongTool:
             raise
         except InputError as error:
@@ -78,7 +80,7 @@ class TreeTools:
             return replace(bug, test=self._in_tree_or_cwd(bug.test)), tool
         changes = {}
         for words in programs.commands(bug, tool):
-            for word in words[: 2 if programs.is_interpreter(Path(words[0])) else 1]:
+            for word in words[: 2 if is_interpreter(words[0]) else 1]:
                 copy = self._copy_in_tree(word)
                 if self.question.tool_is_stored and os.sep in word and not self._in_tree(word):
                     copy = copy or built.get(Path(word).name)
@@ -133,7 +135,7 @@ class TreeTools:
             return  # the tool is missing, which its run will say
         for name, path in outside.items():
             by_hand = os.sep in name or self.question.bug.test is not None
-            if programs.is_interpreter(path) or (by_hand and programs.script_text(path)):
+            if is_interpreter(path.name) or (by_hand and programs.script_text(path)):
                 self.outside_script = str(path)
                 return
         if not self.builds and self.tree != self.history.checkout:

@@ -3,14 +3,14 @@
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 from oracles.oracle import Oracle
 from oracles.process import Limits
+from oracles.programs import runs_passes
 from oracles.spec import Bug
-from reducer.bisect import programs
 from reducer.bisect.question import Question
 from reducer.bisect.search.evidence import Sample
+from reducer.locate import stages
 
 _OP = re.compile(r'(?m)(?:^|[={}])\s*"?([a-z]\w*(?:\.\w+)+)"?(?=[\s(<]|$)(?! =)|"(onnx\.\w+)"')
 _BOILERPLATE = re.compile(r".*\.(?:func|module|return|yield|constant|operator)$|torch\.constant\.|onnx\.Constant$")
@@ -57,39 +57,18 @@ def gather(question: Question, bug: Iterable[Sample], others: Iterable[Sample], 
 
 
 def ops_of(question: Question) -> list[str]:
-    with question.file.open("rb") as file:
-        data = file.read(_MOST_TEXT)
-    if not question.is_onnx:
-        return _ops(data.decode("utf-8-sig", errors="replace"))
-    if question.file.suffix.lower() == ".onnx":
-        import onnx
-        from google.protobuf.message import DecodeError
-
-        try:
-            text = onnx.printer.to_text(onnx.load(question.file, "protobuf", load_external_data=False))
-        except DecodeError:
-            return []
-    else:
-        text = data.decode(errors="replace")
-    found = (f"onnx.{op}" for op in re.findall(r"= *(?:[\w.]+\.)?([A-Z]\w*) *[<(]", text))
-    return [op for op in dict.fromkeys(found) if not _BOILERPLATE.match(op)]
+    return _ops(question.format.as_ir(question.file)[:_MOST_TEXT])
 
 
 def ir_dumps(question: Question, oracle: Oracle | None) -> str:
     """The IR after each pass, where the tool is one that can print it."""
-    if oracle is None or question.bug.test or (question.is_onnx and question.file.suffix.lower() != ".onnx"):
+    if oracle is None or question.bug.test or question.format.is_text_form(question.file):
         return ""
-    tool = replace(oracle.tool, device=None)
-    if tool.builtin == "iree":
-        tool = replace(tool, compile_flags=(*tool.compile_flags, *_DUMP_FLAGS))
-    else:
-        names = [words[0] for words in programs.commands(Bug(), tool)]
-        drivers = [name for name in names if re.search(r"iree-compile|-opt(-\d+)?$", Path(name).name)]
-        if not drivers:
-            return ""
-        flags = [flag for flag in _DUMP_FLAGS if flag[1:].partition("=")[0] not in str(tool)]
-        tool = programs.rewritten(tool, {drivers[-1]: [drivers[-1], *flags]})
-    with Oracle(Bug(), tool, is_onnx=question.is_onnx, env=oracle.env) as printing:
+    found = stages.of(oracle.tool)
+    if not (driver := next((words for words in reversed(found) if runs_passes(words)), None)):
+        return ""
+    driver += [flag for flag in _DUMP_FLAGS if flag[1:].partition("=")[0] not in str(driver)]
+    with oracle.under(replace(stages.replaced(oracle.tool, found), device=None), Bug()) as printing:
         return printing.check(question.file, None, Limits(min(question.seconds, 120))).run.stderr
 
 

@@ -4,15 +4,19 @@ import difflib
 import importlib.metadata
 import sys
 from collections.abc import Sequence
+from fnmatch import fnmatch
 
 from packaging.utils import InvalidName, canonicalize_name
 from packaging.version import InvalidVersion, Version
 
 from oracles.spec import Bug, Tool
+from oracles.tools import table as tools
+from reducer.bisect import programs
 from reducer.bisect.releases import index
 from reducer.bisect.releases.index import Release
 from reducer.bisect.releases.index_settings import IndexSettings, without_secrets
 from reducer.errors import InputError
+from reducer.formats.base import FileFormat
 
 IREE_COMPILER = ("iree-compiler", "iree-base-compiler")  # before 2.9.0, and since
 IREE_RUNTIME = ("iree-runtime", "iree-base-runtime")
@@ -33,11 +37,11 @@ def family(package: str) -> tuple[str, ...]:
 def builtin_for(package: str) -> str | None:
     """The built-in tool that tests a package."""
     name = family(package)[-1]
-    if name in (*IREE_COMPILER, *IREE_RUNTIME):
-        return "iree"
-    if name.startswith("onnxruntime"):
-        return "onnxruntime"
-    return "onnx-checker" if name in ("onnx", "onnx-weekly") else None
+    return next((tool for tool, row in tools.rows().items() if any(fnmatch(name, each) for each in row.packages)), None)
+
+
+def is_iree(package: str) -> bool:
+    return family(package) in (IREE_COMPILER, IREE_RUNTIME)
 
 
 def history(package: str, settings: IndexSettings) -> list[Release]:
@@ -78,12 +82,12 @@ def between(package: str, old: str, new: str, settings: IndexSettings) -> list[R
 
 def counterparts(package: str, settings: IndexSettings) -> list[Release]:
     """IREE's runtimes for its compiler, and its compilers for its runtime."""
-    if builtin_for(package) != "iree":
+    if not is_iree(package):
         return []
     return history((IREE_RUNTIME if family(package) == IREE_COMPILER else IREE_COMPILER)[-1], settings)
 
 
-def requirements(release: Release, others: Sequence[Release], bug: Bug, tool: Tool, is_onnx: bool) -> list[str]:
+def requirements(release: Release, others: Sequence[Release], bug: Bug, tool: Tool, format: FileFormat) -> list[str]:
     """The release itself, and what the tool needs beside it. `others` are its `counterparts`."""
     wanted = [f"{release.package}=={release.version}"]
     # A patch release of IREE's compiler may come with no runtime of its own.
@@ -93,14 +97,9 @@ def requirements(release: Release, others: Sequence[Release], bug: Bug, tool: To
     ]
     wanted += [f"{other.package}=={other.version}" for other in matching[-1:]]
     own = builtin_for(release.package)
-    needs = {
-        "onnx": is_onnx and tool.builtin != "onnxruntime" and own in ("iree", "onnxruntime"),
-        "onnxruntime": is_onnx and bug.mismatch and own in ("iree", "onnx-checker"),
-        "iree-base-compiler": tool.builtin == "iree" and own != "iree",
-        "iree-base-runtime": tool.builtin == "iree" and own != "iree",
-    }
+    needs = programs.packages(bug, tool, format.name) if tool.builtin else format.packages if own else ()
     # No newer than ours, so that the release under test is the only thing that changes from step to step.
-    return wanted + [f"{name}<={importlib.metadata.version(name)}" for name, need in needs.items() if need]
+    return wanted + [f"{name}<={importlib.metadata.version(name)}" for name in needs if builtin_for(name) != own]
 
 
 def constraints(release: Release) -> list[str]:
@@ -111,9 +110,9 @@ def _predates_numpy_2(release: Release) -> bool:
     if release.date:
         return release.date < NUMPY_2_ADOPTED
     # Mirrors often give no dates.
-    if builtin_for(release.package) == "iree":
+    if is_iree(release.package):
         return _is_dated(release.version) and release.version.major < int(NUMPY_2_ADOPTED.replace("-", ""))
-    first = {"onnxruntime": "1.19.dev0", "onnx-checker": "1.17.dev0"}.get(builtin_for(release.package) or "")
+    first = {"onnxruntime": "1.19.dev0", "onnx": "1.17.dev0"}.get(release.package.partition("-")[0])
     return first is not None and release.version < Version(first)
 
 

@@ -9,7 +9,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from oracles.environment import Environment
-from oracles.oracle import Oracle, Outcome, Verdict
+from oracles.oracle import Oracle
+from oracles.outcome import Outcome, Verdict
+from oracles.programs import is_interpreter
 from oracles.spec import Tool
 from reducer.bisect import programs
 from reducer.bisect.job import Job
@@ -43,11 +45,11 @@ class ReleaseTester(Tester):
         self.releases = {release.name: release for release in line}
         others = packages.counterparts(self.package, settings)
         self._environments = Environments(
-            settings, lambda r: packages.requirements(r, others, question.bug, question.tool, question.is_onnx)
+            settings, lambda r: packages.requirements(r, others, question.bug, question.tool, question.format)
         )
         resources.callback(self._environments.close)
         self._programs: set[str] = set()  # of any release so far
-        if packages.builtin_for(self.package) == "iree":
+        if packages.is_iree(self.package):
             folders = Environment().path.split(os.pathsep)
             self._programs = {path.name for folder in folders for path in Path(folder).glob("iree-*")}
 
@@ -81,12 +83,12 @@ class ReleaseTester(Tester):
         self._require_own(tool, env, installed)
         oracle = None
         try:
-            oracle = Oracle(self.question.bug, tool, is_onnx=self.question.is_onnx, env=env)
+            oracle = Oracle.open(self.question.bug, tool, self.question.format.name, env)
             if tool.builtin:
-                oracle.runner.versions()  # fails if the package does not import
+                oracle.versions()  # fails if the package does not import
         except InputError as error:
             if oracle:
-                oracle.runner.close()
+                oracle.close()
             raise Unavailable(str(error)) from None
         return oracle
 
@@ -122,9 +124,7 @@ class ReleaseTester(Tester):
         bug, package = self.question.bug, self.package
         commands = programs.commands(bug, tool)
         if tool.builtin:
-            used = {tool.builtin}
-            if tool.builtin == "iree" and self.question.is_onnx:
-                used |= {"onnx-checker", *(["onnxruntime"] if bug.mismatch else [])}
+            used = map(packages.builtin_for, programs.packages(bug, tool, self.question.format.name))
             if packages.builtin_for(package) not in used:
                 raise WrongTool(f"--with {tool.builtin} does not use {package}. Name a tool that does, after --.")
         elif not [words for words in commands if self._may_be_own(words, env)]:
@@ -151,7 +151,7 @@ class ReleaseTester(Tester):
         texts = [programs.script_text(program)]
         if program.parent in env.first:
             return True
-        if programs.is_interpreter(program):
+        if is_interpreter(program.name):
             texts = [*words[1:], *(programs.script_text(Path(w)) for w in words[1:2] if os.path.isfile(w))]
         called = re.findall(r"(?m)(?:^#!|^\s*|[|&;(=]\s*|exec )\"?(/[\w./+-]+)", "\n".join(texts))
         for path in (program, *map(Path, called)):

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import Protocol, TypeVar
 
-from oracles.oracle import Verdict
+from oracles.outcome import Verdict
 from reducer.bisect.search.evidence import Certainty, Evidence, Goal, Mark, Sample
 
 T = TypeVar("T")

@@ -4,14 +4,17 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum
+from functools import partial
 
-from oracles.oracle import Verdict
+from oracles.outcome import Verdict
+from reducer import flaky
 from reducer.errors import NotReproduced
 
 END_RUNS, MIXED_END_RUNS = 5, 16
 SURE_HITS, FLAKY_HITS = 3, 10
 UNINFORMATIVE_RUNS = 20  # runs in a row that say nothing, before a version that might speak is given up
 MOST_RUNS = 400
+clean_runs_needed = partial(flaky.clean_runs_needed, most=MOST_RUNS + 1)
 # Of calling one bad version good. A search does so about ten times, and must err less than once in 1,000.
 SURE_RISK = 1e-4
 QUICK_RISK = 0.2  # enough for a step, since a wrong turn shows when the answer is confirmed
@@ -158,18 +161,6 @@ class Evidence:
 
     def _outcomes(self, version: str) -> set[str]:
         return {run.signature for run in self.runs.get(version, ()) if run.tested}
-
-
-def clean_runs_needed(hits: int, misses: int, risk: float) -> int:
-    """How many runs without the bug a bad version gives with a chance below `risk`.
-
-    The bug's rate is itself only estimated, so each run's chance follows the rule of succession.
-    """
-    chance, runs = 1.0, 0
-    while chance >= risk and runs <= MOST_RUNS:
-        chance *= (misses + runs + 1) / (hits + misses + runs + 2)
-        runs += 1
-    return runs
 
 
 def _goal_from_ends(runs: Mapping[str, Sequence[Sample]], ends: tuple[str, str]) -> Goal:

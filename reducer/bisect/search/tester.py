@@ -7,7 +7,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from oracles.oracle import Oracle, Outcome, Verdict
+from oracles.oracle import Oracle
+from oracles.outcome import Outcome, Verdict
 from reducer.bisect import cache
 from reducer.bisect.programs import WrongTool
 from reducer.bisect.question import Question, ReproRunner, sample_of

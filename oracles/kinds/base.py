@@ -1,0 +1,73 @@
+"""What every kind of bug says of itself."""
+
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
+
+from oracles.outcome import Outcome
+from oracles.process import Run
+from oracles.spec import Bug
+from oracles.standalone.failure import Failure
+from oracles.tools.base import Job
+
+if TYPE_CHECKING:
+    from oracles.oracle import Oracle
+
+LitLine = Callable[[Sequence[str]], str]  # spells a command with `{}` as lit wants it
+
+
+class Kind:
+    """A row of the table of kinds. In each method that compares, `pin` is the failure first seen."""
+
+    name: str  # as in `Failure.kind`
+    verb = "fails"  # in an issue's title
+    role_of_pass = "is where it shows"
+    stops_tool = False  # the tool ends at it, so candidates need not go through later phases
+    compares = False  # it needs results, and a reference's
+    has_symbols = False  # a run without shortcuts tells more of it
+    least_tries = 1  # of a replay
+
+    def is_asked(self, bug: Bug) -> bool:
+        raise NotImplementedError
+
+    def see(self, oracle: "Oracle", job: Job) -> Outcome:
+        """Run the tool, and have the oracle judge what it showed."""
+        raise NotImplementedError
+
+    def is_same(self, pin: Failure, other: Failure) -> bool:
+        """Within one build of one tool."""
+        return True
+
+    def is_same_elsewhere(self, pin: Failure, other: Failure) -> bool:
+        """In another build or program, or on another file that may have the same cause."""
+        return self.is_same(pin, other)
+
+    def widen(self, pin: Failure, seen: Failure) -> Failure | None:
+        """A pin that also covers another run of the same file, where the kind varies from run to run."""
+        return None
+
+    def signature(self, failure: Failure) -> str:
+        """What stays the same from version to version, and from file to file."""
+        return ""
+
+    def is_vague(self, failure: Failure) -> bool:
+        """Whether it says nothing of its cause, so that only a repro can."""
+        return True
+
+    def miss(self, bug: Bug, run: Run) -> str:
+        """What happened in a run without any failure."""
+        return f"the tool succeeds, in {run.seconds:.1f} s"
+
+    def place_in_dumps(self, log: bytes, run: Run, bug: Bug, failure: Failure) -> int | None:
+        """Where it shows in the log of a run with IR dumps."""
+        return None
+
+    def replay(self, oracle: "Oracle", failure: Failure) -> str:
+        """Bash that calls `run`, leaves its output in `log`, and returns 0 (same bug), 1 (no bug) or 2."""
+        raise NotImplementedError
+
+    def lit(self, line: LitLine, template: Sequence[str], bug: Bug, failure: Failure) -> list[str]:
+        """A lit test's directives, where the command can say by itself whether the bug is gone."""
+        return []
+
+
+RUN = "run >stdout 2>log </dev/null\nstatus=$?\n"

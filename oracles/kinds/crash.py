@@ -1,0 +1,39 @@
+"""`--crash`: death by signal or assertion."""
+
+import re
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from oracles.kinds.error import Error
+from oracles.process import Run
+from oracles.spec import Bug
+from oracles.standalone import stack
+from oracles.standalone.failure import Failure
+
+if TYPE_CHECKING:
+    pass
+
+
+class Crash(Error):
+    """Pinned by its signal, its assertion and its stack."""
+
+    name, verb = "crash", "crashes"
+    has_symbols = True
+    least_tries = 3  # where memory is corrupt, a crash now and then lands in another place
+
+    def is_asked(self, bug: Bug) -> bool:
+        return bug.crash
+
+    def counts(self, failure: Failure) -> bool:
+        return failure.kind == self.name
+
+    def widen(self, pin: Failure, seen: Failure) -> Failure | None:
+        """One file may crash in several places. The pin then moves down to the frames that they share."""
+        wider = replace(pin, frames=stack.common(pin.frames, seen.frames))
+        return wider if wider.frames and pin.stage == seen.stage and self.is_same(wider, seen) else None
+
+    def is_vague(self, failure: Failure) -> bool:
+        return not failure.frames and bool(re.fullmatch(r"SIG\w+|crash", failure.message))
+
+    def place_in_dumps(self, log: bytes, run: Run, bug: Bug, failure: Failure) -> int | None:
+        return len(log) if stack.fatal_signal(run.status) == failure.signal else None

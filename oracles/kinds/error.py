@@ -1,0 +1,83 @@
+"""`--oracle`, or no BUG at all: a message of the tool's."""
+
+import itertools
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from oracles import dumps
+from oracles.kinds.base import RUN, Kind, LitLine
+from oracles.outcome import Outcome, Verdict, outside_fault
+from oracles.process import End, Run
+from oracles.spec import Bug
+from oracles.standalone import reading, sameness
+from oracles.standalone.failure import Failure
+from oracles.tools.base import Attempt, Job
+
+if TYPE_CHECKING:
+    from oracles.oracle import Oracle
+
+
+class Error(Kind):
+    """Pinned by its wording, and the op that it blames."""
+
+    name = "error"
+    stops_tool = True
+
+    def is_asked(self, bug: Bug) -> bool:
+        return True
+
+    def see(self, oracle: "Oracle", job: Job) -> Outcome:
+        return read_errors(oracle, oracle.run(job), job, self)
+
+    def counts(self, failure: Failure) -> bool:
+        return True
+
+    def is_same(self, pin: Failure, other: Failure) -> bool:
+        return sameness.in_one_build(pin, other)
+
+    def is_same_elsewhere(self, pin: Failure, other: Failure) -> bool:
+        return sameness.in_any_build(pin, other)
+
+    def signature(self, failure: Failure) -> str:
+        return failure.wording if failure.op in failure.wording else f"{failure.wording} [{failure.op}]"
+
+    def is_vague(self, failure: Failure) -> bool:
+        return failure.message.startswith("exit status ")
+
+    def place_in_dumps(self, log: bytes, run: Run, bug: Bug, failure: Failure) -> int | None:
+        return dumps.place_of_error(log, failure)
+
+    def replay(self, oracle: "Oracle", failure: Failure) -> str:
+        return f'{RUN}check same_failure "$pin" "$file" $status stdout log\nstatus=$?\ncat stdout >>log\nreturn $status'
+
+    def lit(self, line: LitLine, template: Sequence[str], bug: Bug, failure: Failure) -> list[str]:
+        return [f"RUN: {line(template)}"] if failure.status else []
+
+
+def read_errors(oracle: "Oracle", attempt: Attempt, job: Job, wanted: Error | None = None) -> Outcome:
+    """The verdict on a run, going by its errors. Without `wanted`, any of them is another failure."""
+    run = attempt.run
+    if run.end is not End.EXITED:
+        return Outcome(Verdict.COULD_NOT_TEST, run=run, reason=f"the tool {run.end.value}")
+    if reason := outside_fault(run):
+        return Outcome(Verdict.COULD_NOT_TEST, run=run, reason=reason)
+    matching, first = reading.failures(run, attempt.imported or job.file, oracle.bug.patterns)
+    matching = [replace(failure, stage=attempt.stage) for failure in matching if wanted and wanted.counts(failure)]
+    outcome = oracle.judge(matching, first and replace(first, stage=attempt.stage), run)
+    if outcome.failure and attempt.imported:
+        return replace(outcome, failure=_in_model(outcome.failure, attempt.imported))
+    return outcome
+
+
+def _in_model(failure: Failure, imported: Path) -> Failure:
+    """Turn a line of the imported MLIR into the ONNX op there, and its rank among ops of its kind."""
+    if not failure.lines:
+        return failure
+    with imported.open(encoding="utf-8", errors="replace") as file:
+        lines = itertools.islice(file, failure.lines[0])
+        ops = [m[1] if (m := re.search(r'"(onnx\.\w+)"', line[:400])) else "" for line in lines]
+    source = ops[-1] if ops else ""
+    return replace(failure, lines=(), source=source, ordinal=ops.count(source) - 1 if source else -1)

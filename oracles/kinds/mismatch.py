@@ -1,0 +1,114 @@
+"""`--mismatch`: results that differ from a reference's in a way that the tool can be blamed for."""
+
+import shlex
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from oracles.kinds.base import Kind
+from oracles.kinds.error import read_errors
+from oracles.outcome import Outcome, Verdict
+from oracles.process import Limits, Run
+from oracles.spec import Bug
+from oracles.standalone import printed
+from oracles.standalone.failure import Failure
+from oracles.standalone.printed import Difference
+from oracles.tools.base import Attempt, Job
+
+if TYPE_CHECKING:
+    from oracles.oracle import Oracle
+
+
+ILL_CONDITIONED = (
+    "the model is ill-conditioned: a change in the last bits of its inputs moves the reference "
+    "as much as the mismatch, so this is no sign of a compiler bug"
+)
+
+
+class Mismatch(Kind):
+    """The reference must succeed, be finite where it was, and agree with itself."""
+
+    name, verb = "mismatch", "gives wrong results"
+    compares = True
+
+    def is_asked(self, bug: Bug) -> bool:
+        return bug.mismatch
+
+    def see(self, oracle: "Oracle", job: Job) -> Outcome:
+        if not (want := oracle.run_reference(job)).run.ok:
+            failed = read_errors(oracle, want, job)
+            why = failed.reason or (failed.failure.summary if failed.failure else "")
+            return Outcome(Verdict.COULD_NOT_TEST, run=want.run, reason=f"the reference fails: {why}")
+        if not (got := oracle.run(job)).run.ok:
+            return read_errors(oracle, got, job)
+        if not (found := differences(got, want, oracle.bug.rtol, oracle.bug.atol, _is_signless(oracle))):
+            return Outcome(Verdict.NO_BUG, run=got.run)
+        worst = max(found, key=lambda difference: difference.excess)
+        failure = Failure(self.name, worst.text, excess=worst.excess, finite=_all_finite(want))
+        if not oracle.judge([failure], None, got.run).shows_bug:
+            return Outcome(Verdict.COULD_NOT_TEST, run=got.run, reason="the mismatch is faint, or not finite")
+        if reason := _why_reference_is_unreliable(found, want, job, oracle):
+            return Outcome(Verdict.COULD_NOT_TEST, run=got.run, reason=reason)
+        return Outcome(Verdict.SAME_BUG, failure, got.run, waited=want.run.seconds)
+
+    def is_same(self, pin: Failure, other: Failure) -> bool:
+        """A difference that has faded to the edge of the tolerance is rounding, not the bug."""
+        return other.excess >= min(pin.excess / 2, 10) and (other.finite or not pin.finite)
+
+    def miss(self, bug: Bug, run: Run) -> str:
+        return "the results agree with the reference's. --inputs gives your own data"
+
+    def replay(self, oracle: "Oracle", failure: Failure) -> str:
+        files = ["got.npz", "want.npz"] if oracle.runner.gives_arrays else ["stdout", "wanted"]
+        tolerances = ["" if given is None else str(given) for given in (oracle.bug.rtol, oracle.bug.atol)]
+        return (
+            "reference >wanted 2>log </dev/null || return 2\nrun >stdout 2>log </dev/null || return 2\n"
+            f"check differ {shlex.join([*files, *tolerances, 'signless' if _is_signless(oracle) else ''])} >>log 2>&1"
+        )
+
+
+def differing_results(oracle: "Oracle", file: Path, inputs: Path | None, limits: Limits) -> list[int]:
+    """The positions of the results on which the two sides disagree."""
+    with oracle.job(file, inputs, limits) as job:
+        want, got = oracle.run_reference(job), oracle.run(job)
+    if not (want.run.ok and got.run.ok):
+        return []
+    return [each.index for each in differences(got, want, oracle.bug.rtol, oracle.bug.atol, _is_signless(oracle))]
+
+
+def differences(
+    got: Attempt, want: Attempt, rtol: float | None, atol: float | None, signless: bool = False
+) -> list[Difference]:
+    if isinstance(got.results, dict) and isinstance(want.results, dict):
+        from oracles.standalone import compare
+
+        return compare.differences(got.results, want.results, rtol, atol, signless)
+    return printed.differences(str(got.results), str(want.results), rtol, atol)
+
+
+def _is_signless(oracle: "Oracle") -> bool:
+    return oracle.runner.signless or bool(oracle.trusted and oracle.trusted.signless)
+
+
+def _all_finite(attempt: Attempt) -> bool:
+    from oracles.standalone import compare
+
+    results = attempt.results
+    return compare.all_finite(results) if isinstance(results, dict) else printed.all_finite(results or "")
+
+
+def _why_reference_is_unreliable(found: list[Difference], want: Attempt, job: Job, oracle: "Oracle") -> str:
+    from oracles.standalone import arrays, compare
+
+    if not (again := oracle.run_reference(job)).run.ok or differences(again, want, 0, 1e-6):
+        return "the reference does not agree with itself on a second run"
+    inputs = arrays.load(job.inputs) if job.inputs else {}
+    if not (isinstance(want.results, dict) and any(map(compare.is_float, inputs.values()))):
+        return ""
+    explained: set[int] = set()
+    for seed in range(2):
+        arrays.save(job.work / "nudged.npz", compare.nudged(inputs, seed))
+        moved = oracle.run_reference(replace(job, inputs=job.work / "nudged.npz"))
+        if moved.run.ok and isinstance(moved.results, dict):
+            explained |= compare.explained(found, want.results, moved.results)
+    return ILL_CONDITIONED if len(explained) == len(found) else ""

@@ -1,0 +1,60 @@
+"""The four verdicts, and the faults of the machine that allow none but the last."""
+
+import re
+from dataclasses import dataclass
+from enum import Enum
+
+from oracles.process import Run
+from oracles.standalone.failure import Failure
+from oracles.tools.base import UNAVAILABLE
+
+# IREE gives its linker's path to a shell unquoted. These are the wait statuses of that shell's exits 126 and 127.
+_NO_LINKER = re.compile(r"(?m)^Linking failed; escaped command line returned exit code (?:32256|32512):")
+
+
+class Verdict(Enum):
+    """What one run says of a file."""
+
+    SAME_BUG = "same bug"
+    NO_BUG = "no bug"
+    OTHER_FAILURE = "other failure"
+    COULD_NOT_TEST = "could not test"
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """A verdict with its evidence."""
+
+    verdict: Verdict
+    failure: Failure | None = None  # set for SAME_BUG and OTHER_FAILURE
+    run: Run = Run(0)  # noqa: RUF009
+    reason: str = ""  # why a file could not be tested, or why a failure that matches does not count
+    waited: float = 0.0  # seconds of the reference or the controls that a SAME_BUG also had to wait for
+
+    @property
+    def shows_bug(self) -> bool:
+        return self.verdict is Verdict.SAME_BUG
+
+
+def failed_start(run: Run) -> str:
+    """Why the tool can't run at all, whatever the file."""
+    if run.status in UNAVAILABLE:
+        said = run.stderr.strip().rpartition("\n")[2][:300]
+        return f"the tool did not start: {said}"
+    if run.status and _NO_LINKER.search(run.output):
+        return (
+            "IREE can't start its linker, as happens where the linker's path has a space. "
+            "Install IREE elsewhere, or set IREE_LLVM_EMBEDDED_LINKER_PATH to a link to its iree-lld"
+        )
+    return ""
+
+
+def outside_fault(run: Run) -> str:
+    """A fault of the machine, which says nothing about the file."""
+    if reason := failed_start(run):
+        return reason
+    if run.status in (-9, 137, 247, -15, -2, -25):
+        return "the tool was killed from outside, perhaps for want of memory"
+    if run.status and "No space left on device" in run.stderr:
+        return "the disk is full"
+    return ""

@@ -1,0 +1,49 @@
+"""Reads and writes `.npz` files of inputs and results."""
+
+from __future__ import annotations
+
+import zipfile
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .errors import InputError
+
+Array = NDArray[Any]
+
+
+def load(path: Path) -> dict[str, Array]:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return {
+                name.removesuffix(".npy"): _typed(np.lib.format.read_array(archive.open(name)))
+                for name in archive.namelist()
+            }
+    except OSError as error:
+        raise InputError(f"Can't read {path}: {error.strerror}.") from None
+    except (ValueError, EOFError, zipfile.BadZipFile) as error:
+        if "allow_pickle" in str(error):
+            raise InputError(f"{path} holds pickled objects. Save plain arrays with numpy.savez.") from None
+        raise InputError(f"{path} is not an .npz file ({error}). Write it with numpy.savez.") from None
+
+
+def save(path: Path, arrays: Mapping[str, Array]) -> None:
+    """Unlike `numpy.savez`, this takes any name as a key, and the same arrays give the same bytes."""
+    with zipfile.ZipFile(path, "w") as archive:
+        for name, array in arrays.items():
+            with archive.open(zipfile.ZipInfo(f"{name}.npy"), "w", force_zip64=True) as member:
+                np.lib.format.write_array(member, np.asarray(array), allow_pickle=False)
+
+
+def _typed(array: Array) -> Array:
+    """The `.npy` format has no name for bfloat16, and stores it as two plain bytes."""
+    return array.view(bfloat16()) if array.dtype == np.dtype("V2") else array
+
+
+def bfloat16() -> np.dtype[Any]:
+    import ml_dtypes  # noqa: F401  (it takes over a second, and makes the name known)
+
+    return np.dtype("bfloat16")

@@ -1,0 +1,113 @@
+"""Passes arrays to `iree-run-module`, and reads its results."""
+
+from __future__ import annotations
+
+import mmap
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+
+from . import arrays
+from .arrays import Array
+from .reading import Finished
+
+R = TypeVar("R", bound=Finished)
+_RESULT = re.compile(r"(?m)^result\[\d+\]: (?:hal\.buffer_view\n((?:\d+x)*)(\w+)=.*|(\w+)=(.*)|.*)")
+
+
+def run_module(
+    execute: Callable[[list[str]], R], module: Path, entry: str | None, device: str,
+    given: Path | None, work: Path, wants_results: bool,
+) -> tuple[R, dict[str, Array] | None]:  # fmt: skip
+    """The last run, and its results. `execute` runs `iree-run-module` with these arguments."""
+    inputs, scalars = arrays.load(given) if given else {}, _scalar_arguments(module, entry)
+
+    def run(*more: str) -> R:
+        flags = [_argument(work / f"input{n}", a, n in scalars) for n, a in enumerate(inputs.values())]
+        return execute([*_flags(module, entry, device), *flags, *more])
+
+    # Only a run says how many results there are, and of which types.
+    first = run("--output_max_element_count=0")
+    if "expected f32" in first.stderr and "have f64" in first.stderr:  # the compiler demoted them
+        inputs = {key: a.astype(np.float32) if a.dtype == np.float64 else a for key, a in inputs.items()}
+        first = run("--output_max_element_count=0")
+    if first.status or not wants_results:
+        return first, None
+    kinds = _RESULT.findall(first.stdout)
+    files = [work / f"result{n}.bin" for n in range(len(kinds))]
+    second = run(*(f"--output=@{file}" if k[1] else "--output=" for file, k in zip(files, kinds)))
+    if second.status:
+        return second, None
+    results = {}
+    for file, (dims, element, scalar, value) in zip(files, kinds):
+        if element:
+            shape = [int(dim) for dim in dims.split("x")[:-1]]
+            flat = np.fromfile(file, _dtype(element)) if file.exists() else np.zeros(0, _dtype(element))
+            results[file.stem] = flat.reshape(shape) if flat.size == np.prod(shape) else flat
+        elif scalar:
+            results[file.stem] = np.array(float(value) if "f" in scalar else int(value), _dtype(scalar))
+    return second, results
+
+
+def pasted(inputs: Path, source: Path | None, entry: str | None, device: str, python: str) -> list[list[str]]:
+    """Commands that run `module.vmfb` on the arrays of an `.npz`. Small ones are spelled out."""
+    scalars = _scalar_arguments(source, entry) if source else set()
+    folder = inputs.with_suffix("")
+    given = [
+        f"--input={_inline(array, n in scalars)}" if n in scalars or _is_spelled_out(array)
+        else f"--input=@{folder}/{key.lstrip('/')}.npy"
+        for n, (key, array) in enumerate(arrays.load(inputs).items())
+    ]  # fmt: skip
+    run = ["iree-run-module", *_flags(Path("module.vmfb"), entry, device), *given]
+    unpack = [python, "-m", "zipfile", "-e", str(inputs), str(folder)]
+    return [unpack, run] if any(flag.startswith("--input=@") for flag in given) else [run]
+
+
+def _is_spelled_out(array: Array) -> bool:
+    """`.npy` has no bfloat16, and iree-run-module reads no list of `i1`."""
+    return array.dtype.name == "bfloat16" or (array.size <= 16 and array.dtype != bool)
+
+
+def _flags(module: Path, entry: str | None, device: str) -> list[str]:
+    return [f"--module={module}", f"--device={device}", *([f"--function={entry}"] if entry else [])]
+
+
+def _scalar_arguments(file: Path, entry: str | None) -> set[int]:
+    """Which arguments are plain numbers. A compiled module holds its signatures as text, like its source."""
+    name = re.escape(entry).encode() if entry else rb"[^\s(]+"
+    with file.open("rb") as opened, mmap.mmap(opened.fileno(), 0, access=mmap.ACCESS_READ) as data:
+        found = re.search(rb"func (?:public )?@%s\(([^\n\0]*?)\)(?: ->| \{| attributes|\0)" % name, data)
+        types = re.findall(rb"%\w+: (\S)", found[1]) if found else []
+    return {n for n, initial in enumerate(types) if initial in b"if"}
+
+
+def _argument(stem: Path, array: Array, scalar: bool) -> str:
+    if scalar:
+        return f"--input={_inline(array, scalar)}"
+    if array.dtype.name == "bfloat16":
+        array.tofile(stem.with_suffix(".bin"))
+        return f"--input={_type(array)}=@{stem}.bin"
+    np.save(stem, np.asarray(array, order="C"))
+    return f"--input=@{stem}.npy"
+
+
+def _inline(array: Array, scalar: bool) -> str:
+    values = ",".join(str(int(value) if array.dtype == bool else value) for value in array.flat)
+    return values if scalar else f"{_type(array)}={values}"
+
+
+def _type(array: Array) -> str:
+    name = array.dtype.name.replace("float", "f").replace("int", "i").replace("bool", "i1")
+    return "x".join([*map(str, array.shape), name])
+
+
+def _dtype(element: str) -> np.dtype[Any]:
+    if element in ("i1", "bf16"):
+        return np.dtype(bool) if element == "i1" else arrays.bfloat16()
+    match = re.fullmatch(r"(f|[su]?i|cf?)(8|16|32|64|128)", element)
+    if not match:
+        return np.dtype(np.uint8)  # compared byte by byte
+    return np.dtype({"f": "float", "u": "uint", "c": "complex"}.get(match[1][0], "int") + match[2])

@@ -1,0 +1,141 @@
+"""What a warm worker, or a bundle's script, can ask for. It runs in the environment under test."""
+
+from __future__ import annotations
+
+import importlib
+import json
+import re
+import subprocess
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+UNAVAILABLE = 125
+SAME_BUG, NO_BUG, OTHER_FAILURE = 0, 1, 2
+
+
+def version(*modules: str) -> None:
+    for module in modules:
+        print(module, importlib.import_module(module).__version__)
+
+
+def providers() -> None:
+    import onnxruntime
+
+    print(*onnxruntime.get_available_providers())
+
+
+def run_model(script: str, model: str, inputs: str = "", outputs: str = "") -> None:
+    """Load a model by a tool's script and, given inputs, run it."""
+    results = _results(script, model, inputs)
+    if outputs:
+        from . import arrays
+
+        arrays.save(Path(outputs), dict(pair for item in results.items() for pair in _flattened(*item)))
+
+
+def result_types(script: str, model: str, inputs: str, output: str) -> None:
+    from onnx.helper import np_dtype_to_tensor_dtype
+
+    tensors = {name: array for name, array in _results(script, model, inputs).items() if hasattr(array, "dtype")}
+    Path(output).write_text(json.dumps({n: (np_dtype_to_tensor_dtype(a.dtype), a.ndim) for n, a in tensors.items()}))
+
+
+def _results(script: str, model: str, inputs: str) -> dict[str, Any]:
+    import numpy as np
+
+    names: dict[str, Any] = {"__name__": "tool"}
+    exec(script, names)
+    run = names["load"](model, **names["OPTIONS"])
+    if not (run and inputs):
+        return {}
+    print("stage: run", flush=True)
+    return dict(run(dict(np.load(inputs))))
+
+
+def _flattened(name: str, value: Any) -> Iterator[tuple[str, Any]]:
+    import numpy as np
+
+    if isinstance(value, (list, dict)):
+        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from _flattened(f"{name}[{key}]", item)
+    elif value is not None:
+        array = np.asarray(value)
+        yield name, array.astype(str) if array.dtype == object else array
+
+
+def run_module(module: str, entry: str, device: str, inputs: str, outputs: str) -> int:
+    from . import arrays, iree_run
+    from .reading import Finished
+
+    def execute(flags: list[str]) -> Finished:
+        done = subprocess.run(["iree-run-module", *flags], capture_output=True, text=True, errors="replace")
+        return Finished(done.returncode, done.stdout, done.stderr)
+
+    run, results = iree_run.run_module(execute, Path(module), entry, device, Path(inputs), Path(), True)
+    print(run.stderr, end="", file=sys.stderr)
+    arrays.save(Path(outputs), results or {})
+    return run.status if run.status >= 0 else 128 - run.status
+
+
+def same_failure(pinned: str, file: str, status: str, stdout: str, stderr: str) -> int:
+    """The verdict on a run that printed into the files `stdout` and `stderr`."""
+    from . import failure, reading, sameness
+
+    stored = json.loads(Path(pinned).read_bytes())
+    run = reading.Finished(int(status), *(Path(name).read_text("utf-8", "replace") for name in (stdout, stderr)))
+    matching, first = reading.failures(run, Path(file), [re.compile(each) for each in stored["patterns"]])
+    if any(sameness.in_any_build(failure.Failure.from_json(stored["failure"]), each) for each in matching):
+        return SAME_BUG
+    return OTHER_FAILURE if first else NO_BUG
+
+
+def differ(got: str, want: str, rtol: str, atol: str, signless: str = "") -> int:
+    """The verdict on two files of results: arrays, or what was printed."""
+    relative, absolute = (float(each) if each else None for each in (rtol, atol))
+    if got.endswith(".npz"):
+        from . import arrays, compare
+
+        found = compare.differences(arrays.load(Path(got)), arrays.load(Path(want)), relative, absolute, bool(signless))
+    else:
+        from . import printed
+
+        ours, theirs = (Path(name).read_text("utf-8", "replace") for name in (got, want))
+        found = printed.differences(ours, theirs, relative, absolute)
+    print("\n".join(each.text for each in found) or "the results agree")
+    return SAME_BUG if found else NO_BUG
+
+
+def infer(model: str, output: str) -> None:
+    import onnx
+
+    loaded = onnx.load(model, load_external_data=False)
+    onnx.save(onnx.shape_inference.infer_shapes(loaded, data_prop=True), output)
+
+
+def import_model(*arguments: str) -> None:
+    """`iree-import-onnx`, without the start of a new interpreter."""
+    importer = importlib.import_module("iree.compiler.tools.import_onnx.__main__")
+    sys.argv = ["iree-import-onnx", *arguments]
+    importer.main(importer.parse_arguments())
+
+
+def print_mlir(source: str, output: str, *flags: str) -> None:
+    """Stands in for `iree-opt`, which wheels up to 20240724.964 lack."""
+    ir = importlib.import_module("iree.compiler.ir")
+    with ir.Context(), open(source, "rb") as file:
+        text = ir.Module.parse(file.read()).operation.get_asm(
+            print_generic_op_form="--mlir-print-op-generic" in flags,
+            enable_debug_info="--mlir-print-debuginfo" in flags,
+        )
+    with open(output, "w", encoding="utf-8") as out:
+        out.write(text)
+
+
+def main(argv: list[str]) -> int:
+    try:
+        return int(globals()[argv[0]](*argv[1:]) or 0)
+    except Exception as error:
+        print(f"{type(error).__name__}: {error}", file=sys.stderr)
+        return UNAVAILABLE if isinstance(error, ImportError) or argv[0] in ("differ", "same_failure") else 1

@@ -1,0 +1,76 @@
+"""The warm worker. It runs as a script in the environment under test, which need not have this product.
+
+It imports the slow modules once, then forks for each job, so that a crash costs only that job.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import importlib
+import json
+import os
+import signal
+import socket
+import sys
+import traceback
+import types
+from typing import Any
+
+
+def serve(requests: socket.socket, jobs: Any) -> None:
+    """Each request brings a socket of its own, and the pipes for the job's output."""
+    signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+    while fds := socket.recv_fds(requests, 1, 3)[1]:
+        if os.fork() == 0:
+            try:
+                requests.close()
+                attend(socket.socket(fileno=fds[0]), fds[1:], jobs)
+            finally:
+                os._exit(0)
+        for fd in fds:
+            os.close(fd)
+
+
+def attend(channel: socket.socket, pipes: list[int], jobs: Any) -> None:
+    """Starts the job, and reports its process id and then its exit status."""
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+    request = json.loads(channel.makefile().readline())
+    if (pid := os.fork()) == 0:
+        os.setsid()
+        channel.sendall(b"%15d\n" % os.getpid())
+        channel.close()
+        os._exit(work(request, pipes, jobs))
+    for pipe in pipes:
+        os.close(pipe)
+    channel.sendall(b"%15d\n" % os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]))
+
+
+def work(request: dict[str, Any], pipes: list[int], jobs: Any) -> int:
+    for target, pipe in enumerate(pipes, 1):
+        os.dup2(pipe, target)
+        os.close(pipe)
+    try:
+        os.chdir(request["cwd"])
+        os.environ["TMPDIR"] = request["tmp"]
+        return int(jobs.main(request["argv"]))
+    except SystemExit as stop:
+        return stop.code if isinstance(stop.code, int) else 1
+    except BaseException:
+        traceback.print_exc()
+        return 1
+    finally:
+        sys.stdout.flush()
+        sys.stderr.flush()
+
+
+if __name__ == "__main__":
+    here = os.path.dirname(os.path.abspath(__file__))
+    # A script's own folder comes first, where our modules would hide the ones under test.
+    sys.path[:] = [folder for folder in sys.path if os.path.realpath(folder) != os.path.realpath(here)]
+    for module in sys.argv[2:]:
+        with contextlib.suppress(Exception):  # the job imports it again, and reports the fault
+            importlib.import_module(module)
+    sys.modules["ir_reducer_jobs"] = package = types.ModuleType("ir_reducer_jobs")
+    package.__path__ = [here]
+    with contextlib.suppress(ConnectionError):
+        serve(socket.socket(fileno=int(sys.argv[1])), importlib.import_module("ir_reducer_jobs.jobs"))

@@ -1,0 +1,1 @@
+"""One file for each tool: how it runs, stops early, names its version and is replayed."""

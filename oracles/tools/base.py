@@ -1,0 +1,168 @@
+"""What every tool offers the oracle."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, ClassVar
+
+from oracles.environment import Environment
+from oracles.process import Limits, Run
+from oracles.spec import Bug, Tool
+
+if TYPE_CHECKING:
+    from oracles.standalone.compare import Arrays
+
+UNAVAILABLE = (125, 126, 127)  # exit statuses that mean that the tool itself did not run
+
+
+@dataclass(frozen=True)
+class Shortcuts:
+    """Ways to make a run cheaper. Each is kept only while it agrees with the real command."""
+
+    direct: bool = False  # the binary behind a pip wrapper, and no symbols in stack dumps
+    stop_after: str = ""  # a phase of iree-compile, or "load" for onnxruntime
+    hang: float | None = None  # a shorter wait than the user's
+
+    @property
+    def variables(self) -> dict[str, str]:
+        return {"LLVM_DISABLE_SYMBOLIZATION": "1"} if self.direct else {}
+
+
+@dataclass(frozen=True)
+class Job:
+    """One file to run a tool on."""
+
+    file: Path
+    inputs: Path | None
+    work: Path  # an empty private folder
+    limits: Limits
+    shortcuts: Shortcuts = field(default_factory=Shortcuts)
+    watch: str = ""  # text to look for in the output
+    wants_results: bool = False
+
+    @property
+    def outputs(self) -> Path:
+        """Where the tool's own output files go."""
+        (self.work / "out").mkdir(exist_ok=True)
+        return self.work / "out"
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """What came of a job."""
+
+    run: Run  # the last step that ran
+    stage: str = ""
+    results: "Arrays | str | None" = None  # named arrays, or what a command printed
+    imported: Path | None = None  # the MLIR that diagnostics point into, for an ONNX model
+
+
+@dataclass(frozen=True)
+class Setup:
+    """What a tool is opened for."""
+
+    bug: Bug
+    tool: Tool
+    env: Environment
+    format: str  # the name of a row of formats
+    wants_results: bool = False
+    is_reference: bool = False
+
+
+@dataclass(frozen=True)
+class Placement:
+    """Where a replay finds its files and programs: at the user's desk, or in a bundle."""
+
+    file: str
+    inputs: str | None
+    script: str  # the name for the tool's script, if it has one
+    program: Callable[[Path], str]
+    command: Callable[[Sequence[str]], list[str]] = list
+    shell: Callable[[str], str] = str
+    results: str = "got.npz"
+
+
+@dataclass(frozen=True)
+class Replay:
+    """Shell lines that do what `Runner.run` does."""
+
+    shown: str  # for a person to paste
+    scripted: str  # for a bundle's script, in which `check` runs a job of `standalone/jobs.py`
+    template: tuple[str, ...] = ()  # the same as one command with `{}`, where it is one
+    script: str = ""  # the text of `Placement.script`
+
+
+class Runner:
+    """A row of the table of tools. An instance is the tool, opened. Only `run` and `replay` have to be written."""
+
+    title = ""  # in an issue's title; by default, the program's name
+    reads: ClassVar[tuple[str, ...]] = ()  # formats; by default, all
+    options: ClassVar[tuple[str, ...]] = ()  # the fields of `Tool` that only it takes
+    packages: ClassVar[tuple[str, ...]] = ()  # whose releases `bisect` can search with it, the usual one first
+    module = ""  # the Python module under test, where it runs as one
+    is_default = False  # it is tried where no tool is named
+    computes = True  # it gives results
+    gives_arrays = True  # and not text
+    signless = False  # its integers carry no sign, and it demotes f64
+    optimises = False  # its reference is itself with optimisation off, which must pass where the input did
+    needs_inputs = False  # the program is run on data, and not only compiled
+    phases: tuple[str, ...] = ()  # the values for `Shortcuts.stop_after` that are worth a try, earliest first
+
+    def __init__(self, setup: Setup) -> None:
+        self.setup, self.env = setup, setup.env
+
+    def run(self, job: Job) -> Attempt:
+        raise NotImplementedError
+
+    def replay(self, at: Placement) -> Replay:
+        raise NotImplementedError
+
+    @classmethod
+    def reference_for(cls, format: str) -> str | None:
+        """The name of the tool that is trusted in its place."""
+        return None
+
+    @classmethod
+    def runs_on_data(cls, tool: Tool, wants_results: bool) -> bool:
+        return False
+
+    @classmethod
+    def needs(cls, tool: Tool, format: str, wants_results: bool) -> tuple[list[str], list[str]]:
+        """The programs that it starts, and the packages that must be installed."""
+        return [], list(cls.packages[:1])
+
+    @classmethod
+    def variants(cls, bug: Bug, tool: Tool) -> list[Tool]:
+        """The ways to run it in which the bug is looked for, in turn."""
+        return [tool]
+
+    @classmethod
+    def stages(cls, tool: Tool) -> list[list[str]]:
+        """The compilers' commands within it, whose flags can be changed."""
+        return []
+
+    @classmethod
+    def with_stages(cls, tool: Tool, stages: Sequence[Sequence[str]]) -> Tool:
+        return tool
+
+    def as_command(self) -> Tool | None:
+        """The plain command that compiles MLIR as it does, if it runs MLIR passes."""
+        return None
+
+    def import_to_mlir(self, job: Job, mlir: Path) -> Run | None:
+        """Its first step, where that turns the file into the MLIR that `as_command` takes."""
+        return None
+
+    def template(self) -> list[str]:
+        """One argument list, with `{}` for the file. It runs the program on no data."""
+        return []
+
+    def programs(self) -> list[list[str]]:
+        """The commands that are run, with `{}` for the file."""
+        return []
+
+    def versions(self) -> dict[str, str]:
+        return {}
+
+    def close(self) -> None:
+        pass

@@ -1,0 +1,164 @@
+"""The user's own command, shell line or test script as the tool."""
+
+import itertools
+import os
+import re
+import shlex
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from oracles import placeholders, process
+from oracles.environment import Environment, unwrapped
+from oracles.errors import InputError
+from oracles.process import Limits, Run
+from oracles.programs import is_compiler
+from oracles.spec import Tool
+from oracles.tools.base import Attempt, Job, Placement, Replay, Runner, Setup
+
+IREE_PHASES = ("input", "flow", "stream", "executable-targets")
+_HAS_VERSION = re.compile(r"iree-|mlir-|python[\d.]*$")
+
+
+class Command(Runner):
+    """An argument list, or a shell line that is run by bash with `pipefail`."""
+
+    gives_arrays = False
+
+    def __init__(self, setup: Setup) -> None:
+        super().__init__(setup)
+        self._words, self._line = setup.tool.command, setup.tool.shell
+        if (test := setup.bug.test) is not None:
+            self._words = (f"./{test}" if os.sep not in test and (self.env.cwd / test).exists() else test, "{}")
+        if self._line is None:
+            self._program = executable(self.env, self._words[0])
+            if self._program.name == "iree-compile" and not any("compile-to" in word for word in self._words):
+                self.phases = IREE_PHASES
+
+    def run(self, job: Job) -> Attempt:
+        if self._line is not None:
+            run = run_shell(self._line, job, self.env)
+        else:
+            arguments = placeholders.fill_command(self._words, job.file, job.outputs)[1:]
+            if job.shortcuts.stop_after:
+                arguments.append(f"--compile-to={job.shortcuts.stop_after}")
+            run = run_program(self._program, arguments, job, self.env)
+        return Attempt(run, results=run.stdout)
+
+    def replay(self, at: Placement) -> Replay:
+        outputs = (None, None if self.setup.bug.emits is None else Path("out"))  # the text may be in what it writes
+        if self._line is None:
+            template = at.command(self._words)
+            shown, scripted = (shlex.join(placeholders.fill_command(template, at.file, to)) for to in outputs)
+        else:
+            template = placeholders.shell_as_command(line := at.shell(self._line))
+            shown, scripted = (placeholders.fill_shell(line, at.file, to) for to in outputs)
+        return Replay(shown, scripted, tuple(template))
+
+    @classmethod
+    def stages(cls, tool: Tool) -> list[list[str]]:
+        if tool.shell is None:
+            return [list(tool.command)] if tool.command else []
+        return [[placeholders.unquoted(word[0]) for word in stage] for stage in _compiler_stages(tool.shell)]
+
+    @classmethod
+    def with_stages(cls, tool: Tool, stages: Sequence[Sequence[str]]) -> Tool:
+        if (line := tool.shell) is None:
+            return replace(tool, command=tuple(stages[0]))
+        for old, new in reversed(list(zip(_compiler_stages(line), stages, strict=True))):
+            as_typed = {placeholders.unquoted(word[0]): word[0] for word in old}
+            words = " ".join(as_typed.get(word) or shlex.quote(word) for word in new)
+            line = line[: old[0].start()] + words + line[old[-1].end() :]
+        return replace(tool, shell=line)
+
+    def as_command(self) -> Tool | None:
+        if self.setup.bug.test is not None:
+            return None
+        return found[1] if (found := _importer_and_compiler(self.setup.tool)) else self.setup.tool
+
+    def import_to_mlir(self, job: Job, mlir: Path) -> Run | None:
+        if not (found := _importer_and_compiler(self.setup.tool)):
+            return None
+        importer, *flags = found[0]
+        return run_program(self.env.program(importer), [str(job.file), *flags, "-o", str(mlir)], job, self.env)
+
+    def template(self) -> list[str]:
+        return list(self._words) if self._line is None else placeholders.shell_as_command(self._line)
+
+    def programs(self) -> list[list[str]]:
+        return [list(self._words)] if self._line is None else placeholders.shell_commands(self._line)
+
+    def versions(self) -> dict[str, str]:
+        return versions_of(filter(None, (self.env.find(words[0]) for words in self.programs())))
+
+
+def versions_of(programs: Iterable[Path]) -> dict[str, str]:
+    """Only programs known to be compilers are asked: a script may take `--version` for a file."""
+    known = (p for p in programs if (is_compiler(p.name) or _HAS_VERSION.match(p.name)) and not _is_script(p))
+    return {program.name: version for program in known if (version := program_version(program))}
+
+
+def executable(env: Environment, name: str) -> Path:
+    """A program by name or path, with the usual faults of a script explained."""
+    program = env.program(name)
+    with program.open("rb") as file:
+        line = file.readline(256)
+    if line.startswith(b"#!") and line.endswith(b"\r\n"):
+        raise InputError(f"{name} has Windows line ends, which break its #! line. Save it with LF.")
+    if not line.startswith(b"#!") and b"\0" not in line:
+        raise InputError(f"{name} has no #! line. Start it with, say, #!/bin/sh")
+    return program
+
+
+def run_program(program: Path, arguments: list[str], job: Job, env: Environment) -> Run:
+    argv: list[str | Path] = [unwrapped(program) if job.shortcuts.direct else program, *arguments]
+    variables = env.variables(TMPDIR=str(job.work), **job.shortcuts.variables)
+    return process.run(argv, job.limits, cwd=env.cwd, env=variables, watch=job.watch)
+
+
+def run_shell(line: str, job: Job, env: Environment) -> Run:
+    filled = placeholders.fill_shell(line, job.file, job.outputs)
+    return run_program(env.bash, ["-o", "pipefail", "-c", filled], job, env)
+
+
+def program_version(program: Path) -> str:
+    """The line of `--version` that holds the version, with the commit where the tool prints one."""
+    run = process.run([unwrapped(program), "--version"], Limits(20))
+    lines = [line.strip() for line in run.output.splitlines() if re.search(r"\d\.\d|version", line)]
+    return lines[0] if run.ok and lines else ""
+
+
+def _is_script(program: Path) -> bool:
+    with unwrapped(program).open("rb") as file:
+        return file.read(2) == b"#!"
+
+
+def _compiler_stages(line: str) -> list[list[re.Match[str]]]:
+    """The words of each simple command that runs a compiler, up to its first redirection."""
+    stages: list[list[re.Match[str]]] = [[]]
+    end = 0
+    for word in placeholders.SHELL_WORD.finditer(line):
+        is_descriptor = word[0].isdecimal() and line[word.end() : word.end() + 1] in ("<", ">")
+        if "\n" in line[end : word.start()]:
+            stages.append([])
+        if word[0][0] in "|&;<>()" or is_descriptor:
+            stages.append([])
+        elif word[0] != "\\\n":
+            stages[-1].append(word)
+        end = word.end()
+    return [stage for stage in stages if any(is_compiler(placeholders.unquoted(word[0])) for word in stage)]
+
+
+def _importer_and_compiler(tool: Tool) -> tuple[list[str], Tool] | None:
+    """A shell line's importer with its flags, and its compiler as a tool of its own."""
+    found = Command.stages(tool)
+    if [Path(words[0]).name for words in found] != ["iree-import-onnx", "iree-compile"]:
+        return None
+    importing, compiler = ([word for word in words if word != "{}"] for words in found)
+    between = "-"
+    if "-o" in importing[:-1]:
+        at = importing.index("-o")
+        between, importing = importing[at + 1], importing[:at] + importing[at + 2 :]
+    pairs = itertools.pairwise(compiler)
+    command = (compiler[0], "{}", *(word for before, word in pairs if word != between or before == "-o"))
+    return importing, Tool(command=command, python=tool.python, opt_tool=tool.opt_tool)

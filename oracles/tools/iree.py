@@ -1,0 +1,177 @@
+"""`--with iree`: import, compile and, where results matter, run."""
+
+import shlex
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+
+from oracles import placeholders, process, warm
+from oracles.environment import unwrapped
+from oracles.errors import InputError
+from oracles.process import Run
+from oracles.spec import Bug, Tool
+from oracles.tools.base import Attempt, Job, Placement, Replay, Runner, Setup
+from oracles.tools.command import IREE_PHASES, program_version, run_program
+
+LLVM_CPU = ("--iree-hal-target-backends=llvm-cpu", "--iree-llvmcpu-target-cpu=generic")
+VMVX = ("--iree-hal-target-backends=vmvx",)
+_BACKENDS = {"cuda": "cuda", "hip": "rocm", "amdgpu": "rocm", "vulkan": "vulkan-spirv", "metal": "metal-spirv"}
+_IMPORTER = "iree.compiler.tools.import_onnx.__main__"
+
+
+class Iree(Runner):
+    """For llvm-cpu. As the reference of its own results on MLIR, for the vmvx backend."""
+
+    title = "IREE"
+    options = ("compile_flags", "import_flags", "device")
+    packages = ("iree-base-compiler", "iree-compiler", "iree-base-runtime", "iree-runtime")
+    is_default = signless = True
+
+    def __init__(self, setup: Setup) -> None:
+        super().__init__(setup)
+        self._tool, self._imports, env = setup.tool, setup.format == "ONNX", setup.env
+        self.needs_inputs = self.runs_on_data(setup.tool, setup.wants_results)
+        self.phases = () if _stops_early(setup.tool) else IREE_PHASES
+        self._compiler = env.installed("iree-compile")
+        self._device, self._entry = setup.tool.device or "local-sync", None if self._imports else setup.tool.entry
+        if self.needs_inputs:
+            self._runtime = env.installed("iree-run-module")
+            self._require_device()
+        self._pool = None
+        if self._imports:
+            self._importer = env.installed("iree-import-onnx")
+            if env.python or (self._importer.parent / "python").exists():
+                python = env.interpreter("onnx", "iree", beside=self._importer)
+                self._pool = warm.Pool(python, [_IMPORTER], env.variables())
+                self._pool.start()
+
+    @classmethod
+    def reference_for(cls, format: str) -> str:
+        return "onnxruntime" if format == "ONNX" else "iree"
+
+    @classmethod
+    def runs_on_data(cls, tool: Tool, wants_results: bool) -> bool:
+        return wants_results or tool.device is not None
+
+    @classmethod
+    def needs(cls, tool: Tool, format: str, wants_results: bool) -> tuple[list[str], list[str]]:
+        programs = ["iree-compile", "iree-run-module"] if cls.runs_on_data(tool, wants_results) else ["iree-compile"]
+        return programs, [*(["onnx"] if format == "ONNX" else []), "iree-base-compiler", "iree-base-runtime"]
+
+    @classmethod
+    def variants(cls, bug: Bug, tool: Tool) -> list[Tool]:
+        if bug.emits is None or _stops_early(tool):
+            return [tool]
+        # A compiled module holds no ops, so the text is looked for in the IR after each main phase.
+        return [replace(tool, compile_flags=(*tool.compile_flags, f"--compile-to={p}")) for p in (*IREE_PHASES, "end")]
+
+    @classmethod
+    def stages(cls, tool: Tool) -> list[list[str]]:
+        return [["iree-compile", *tool.compile_flags], ["iree-import-onnx", *tool.import_flags]]
+
+    @classmethod
+    def with_stages(cls, tool: Tool, stages: Sequence[Sequence[str]]) -> Tool:
+        return replace(tool, compile_flags=tuple(stages[0][1:]), import_flags=tuple(stages[1][1:]))
+
+    @cached_property
+    def flags(self) -> list[str]:
+        """Ours, except where the user's own name a target."""
+        if self.setup.is_reference and not self._imports:
+            return list(VMVX)
+        given = list(self._tool.compile_flags)
+        if any(flag.lstrip("-").startswith("iree-hal-target-") for flag in given):
+            return given
+        backend = _BACKENDS.get(self._device.partition(":")[0])
+        names = {flag.partition("=")[0] for flag in given}
+        ours = [f"--iree-hal-target-backends={backend}"] if backend else LLVM_CPU
+        return [flag for flag in ours if flag.partition("=")[0] not in names] + given
+
+    def run(self, job: Job) -> Attempt:
+        mlir = job.work / "imported.mlir"
+        if (imported := self.import_to_mlir(job, mlir)) is None:
+            return self._compile_and_run(job)
+        if not imported.ok:
+            return Attempt(imported, "import")
+        attempt = self._compile_and_run(replace(job, file=mlir))
+        return replace(attempt, run=replace(attempt.run, seconds=attempt.run.seconds + imported.seconds), imported=mlir)
+
+    def import_to_mlir(self, job: Job, mlir: Path) -> Run | None:
+        arguments = [str(job.file), *self._tool.import_flags, "-o", str(mlir)]
+        if self._pool:
+            return self._pool.run(["import_model", *arguments], job.limits, self.env.cwd, job.work)
+        return run_program(self._importer, arguments, job, self.env) if self._imports else None
+
+    def as_command(self) -> Tool:
+        command = ("iree-compile", "{}", *self.flags, "-o", "/dev/null" if self.setup.bug.emits is None else "-")
+        return Tool(command=command, python=self._tool.python, opt_tool=self._tool.opt_tool)
+
+    def _compile_and_run(self, job: Job) -> Attempt:
+        module = job.work / "reference.vmfb" if self.setup.is_reference else job.outputs / "module.vmfb"
+        stop = [f"--compile-to={job.shortcuts.stop_after}"] if job.shortcuts.stop_after else []
+        arguments, compiled = [str(job.file), *self.flags, *stop, "-o", str(module)], Run(0)
+        if not (self.setup.is_reference and module.exists()):  # a reference runs several times for one verdict
+            compiled = run_program(self._compiler, arguments, job, self.env)
+        if not compiled.ok or stop or not self.needs_inputs:
+            return Attempt(compiled, "compile")
+        from oracles.standalone import iree_run
+
+        run, results = iree_run.run_module(
+            lambda flags: run_program(self._runtime, flags, job, self.env),
+            module, self._entry, self._device, job.inputs, job.work, job.wants_results,
+        )  # fmt: skip
+        return Attempt(replace(run, seconds=run.seconds + compiled.seconds), "run", results)
+
+    def _require_device(self) -> None:
+        driver = self._device.partition(":")[0]
+        if driver in ("local-sync", "local-task"):
+            return
+        listed = process.run([unwrapped(self._runtime), f"--list_devices={driver}"], process.Limits(60))
+        if not listed.ok or f"{driver}:" not in listed.stdout:
+            raise InputError(
+                f"--device {self._device} is not available. `iree-run-module --list_devices` shows those that are."
+            )
+
+    def replay(self, at: Placement) -> Replay:
+        source, lines = "imported.mlir" if self._imports else at.file, []
+        if self._imports:
+            flags = at.command(["iree-import-onnx", *self._tool.import_flags])[1:]
+            lines.append([at.program(self._importer), at.file, *flags, "-o", source])
+        output = "module.vmfb" if at.inputs else self.as_command().command[-1]
+        compiling = [*at.command(["iree-compile", *self.flags])[1:], "-o", output]
+        lines.append([at.program(self._compiler), source, *compiling])
+        if not at.inputs:
+            line = " && ".join(map(shlex.join, lines))
+            return Replay(line, line, () if self._imports else ("iree-compile", "{}", *compiling))
+        from oracles.standalone import iree_run
+
+        signature, python = None if self._imports else Path(at.file), at.program(self.env.interpreter("zipfile"))
+        *unpack, run = iree_run.pasted(Path(at.inputs), signature, self._entry, self._device, python)
+        shown = [*lines, *unpack, [at.program(self._runtime), *run[1:]]]
+        scripted = [*lines, ["check", "run_module", output, self._entry or "", self._device, at.inputs, at.results]]
+        return Replay(" && ".join(map(shlex.join, shown)), " &&\n  ".join(map(shlex.join, scripted)))
+
+    def template(self) -> list[str]:
+        if not self._imports:
+            return ["iree-compile", "{}", *self.flags, "-o", "/dev/null"]
+        importing = shlex.join(self._tool.import_flags)
+        compiling = shlex.join(["iree-compile", "-", *self.flags, "-o", "/dev/null"])
+        return placeholders.shell_as_command(" ".join(filter(None, ("iree-import-onnx {}", importing, "|", compiling))))
+
+    def programs(self) -> list[list[str]]:
+        return [[str(self._compiler), "{}", *self.flags, "-o", "/dev/null"]]
+
+    def versions(self) -> dict[str, str]:
+        versions = {"iree-compile": program_version(self._compiler)}
+        if self._pool:
+            run = self._pool.run(["version", "onnx"], process.Limits(120), self.env.cwd, self.env.cwd)
+            versions["onnx"] = "".join(run.stdout.split()[1:])
+        return versions
+
+    def close(self) -> None:
+        if self._pool:
+            self._pool.close()
+
+
+def _stops_early(tool: Tool) -> bool:
+    return any("compile-to" in flag for flag in tool.compile_flags)

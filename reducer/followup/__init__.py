@@ -1,1 +1,0 @@
-"""What follows the reduction of the file: the minimal command, and the one-pass repro."""

@@ -1,0 +1,233 @@
+"""Opens an MLIR file, in the most structured form that its tool allows."""
+
+import codecs
+import itertools
+import mmap
+import re
+import shutil
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from oracles import opt as opt_tool
+from oracles.errors import InputError
+from oracles.opt import Opt
+from oracles.oracle import Oracle
+from oracles.standalone import diagnostics
+from oracles.standalone.failure import Failure
+from reducer.formats.base import Format, Source
+from reducer.formats.evaluator import Evaluator
+from reducer.formats.mlir.program import MlirFormat
+from reducer.formats.mlir.row import BYTECODE_MAGIC
+from reducer.formats.text import TextFormat
+from strategies import data, text
+from strategies.base import ReadError, TooLarge
+from strategies.mlir import feeds, outline, reader, weights
+from strategies.mlir.context import Context
+from strategies.mlir.ir import Module, count_ops
+from strategies.mlir.symbols import is_private, name_of, symbols
+from strategies.outline import Node
+
+MAX_TEXT_BYTES = 256 << 20  # of a file that can only be reduced as text
+_HEAVY = 1 << 20
+
+
+class MlirSource(Source):
+    """Read through the `*-opt` of its tool, or else as it is written."""
+
+    def __init__(self, file: Path, oracle: Oracle, work: Path, inputs: Path | None) -> None:
+        self._name, self._work, self._given, self.oracle = file, work, inputs, oracle
+        self.bytes = file.stat().st_size
+        self.file = self._as_tools_take_it(file)
+        self._opts = opt_tool.find(oracle.runner.programs(), oracle.env, oracle.tool.opt_tool)
+        self._evaluator, self._numbers = Evaluator(), itertools.count()
+        self._input_set, self._complaint = 0, ""
+        if oracle.runner.needs_inputs:
+            self.oracle = self._with_entry(oracle)
+        elif inputs or oracle.tool.dims:
+            raise InputError(
+                "--inputs and --dim are for programs that we run: --with iree, and --mismatch or --device."
+            )
+
+    def input_sets(self) -> Iterator[Path | None]:
+        if not self.oracle.runner.needs_inputs:
+            yield None
+            return
+        from oracles.standalone import arrays
+
+        for which in range(1 if self._given else data.SETS):
+            self._input_set = which
+            module = self._fed(self._module[1])
+            arrays.save(path := self._work / "first.npz", feeds.arrays(module, self.oracle.tool.entry or ""))
+            yield path
+
+    def starts(self, failure: Failure, reduce_text: Callable[[Format, Any], Any]) -> Iterator[tuple[Format, Any]]:
+        file = self.file
+        if self._is_split and not self.oracle.runner.needs_inputs:
+            whole = self._read(file, "--split-input-file")
+            self.ops = count_ops(whole[1].ops) if whole else 0
+            section = reduce_text(TextFormat(strategies=[text.SECTIONS]), self._text(file))
+            (file := self._work / "section.mlir").write_text(str(section), "utf-8", "surrogateescape")
+        read = self._first_read if file == self.file else self._read(file)
+        caveat = "Its bug does not outlast a reprint of the file"
+        if read:
+            opt, module = read
+            self.ops = self.ops or count_ops(module.ops)
+            # Weights that can go at once need never be written out again.
+            if self.is_ours:  # as we printed it, so that the keys of earlier candidates hold
+                module = self._own_reading(file) or module
+            elif sum(map(len, module.blobs)) > _HEAVY and not self.oracle.kind.compares:
+                yield self._start(opt, weights.to_splats(module, weights.large(module, Context()), Context()))
+            yield self._start(opt, module)
+            if read := self._read(file, opt_tool.LOCATIONS):
+                yield self._start(*read)
+        else:
+            caveat = self._complaint
+            if read := self._read(file, *opt_tool.UNVERIFIED):
+                self.ops = self.ops or count_ops(read[1].ops)
+                yield self._start(*read, opt_tool.UNVERIFIED, f"{caveat}, so candidates were not verified.")
+        if module_as_written := self._own_reading(file):
+            self.ops = self.ops or count_ops(module_as_written.ops)
+            yield self._start(None, module_as_written, (), f"{caveat}, so candidates were not verified.")
+        if not self._is_bytecode and not self.oracle.runner.needs_inputs:
+            format = TextFormat(f"{caveat}, so it was reduced as text, and ops are counted as lines.")
+            self.ops = self.ops or format.candidate(self._text(file)).ops
+            yield format, self._text(file)
+
+    def outline(self) -> list[Node]:
+        module = self._first_read[1] if self._first_read else self._own_reading(self.file)
+        return outline.nodes(module) if module else []
+
+    def empty(self) -> Path:
+        (path := self._work / "empty.mlir").write_text("module {\n}\n")
+        return path
+
+    def fault(self) -> str:
+        if self._first_read or not self._opts:
+            return ""
+        return f"{self._name} looks cut short. {self._complaint}." if self.is_truncated else f"{self._complaint}."
+
+    @property
+    def is_truncated(self) -> bool:
+        if self._is_bytecode:
+            return not self._first_read
+        if self.bytes > MAX_TEXT_BYTES:
+            return False
+        code = re.sub(rb'"(?:[^"\\\n]++|\\.)*+"|//[^\n]*', b"", self.file.read_bytes())
+        return code.count(b"{") > code.count(b"}")
+
+    def close(self) -> None:
+        for opt in self._opts:
+            opt.close()
+        self._evaluator.close()
+        super().close()
+
+    def _as_tools_take_it(self, file: Path) -> Path:
+        """MLIR's parser refuses a byte order mark, which is no part of the program."""
+        with file.open("rb") as opened:
+            head = opened.read(1 << 16)
+            if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+                raise InputError(f"{file} is saved as UTF-16, which MLIR does not read. Save it as UTF-8.")
+            if b"\0" in head and not head.startswith(BYTECODE_MAGIC):
+                raise InputError(f"{file} is binary, and not MLIR bytecode. An ONNX model's name ends in .onnx.")
+            if len(head) < 1 << 16 and not head.removeprefix(codecs.BOM_UTF8).strip():
+                raise InputError(f"{file} is empty.")
+            if not head.startswith(codecs.BOM_UTF8):
+                return file
+            opened.seek(len(codecs.BOM_UTF8))
+            with (copy := self._work / file.name).open("wb") as target:
+                shutil.copyfileobj(opened, target)
+            return copy
+
+    @property
+    def _is_bytecode(self) -> bool:
+        with self.file.open("rb") as file:
+            return file.read(len(BYTECODE_MAGIC)) == BYTECODE_MAGIC
+
+    @property
+    def _is_split(self) -> bool:
+        with self.file.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as mapped:
+            return mapped.find(b"// -----") >= 0 and bool(re.search(rb"(?m)^// -{5}\s*$", mapped))
+
+    def _text(self, file: Path) -> text.Text:
+        if file.stat().st_size > MAX_TEXT_BYTES:
+            raise InputError(f"{self._name} can only be reduced as text, and is over the limit of 256 MB for that.")
+        return text.Text.of(file.read_text("utf-8", "surrogateescape"))
+
+    @cached_property
+    def _first_read(self) -> tuple[Opt, Module] | None:
+        return self._read(self.file)
+
+    @property
+    def _module(self) -> tuple[Opt, Module]:
+        if not self._first_read:
+            raise InputError(f"{self._complaint}.")
+        return self._first_read
+
+    def _read(self, file: Path, *flags: str) -> tuple[Opt, Module] | None:
+        """The file as the first opt tool that can read it prints it."""
+        complaints = []
+        for opt in self._opts:
+            generic = self._work / f"generic{next(self._numbers)}.mlir"
+            run = opt.run(file.absolute(), generic, [opt_tool.GENERIC, *flags])
+            if run.ok:
+                try:
+                    return opt, reader.read(generic)
+                except TooLarge as error:
+                    raise InputError(f"{self._name} is past a limit: {error}.") from None
+                except ReadError as error:
+                    complaints.append(f"What {opt.program.name} prints for it can't be read ({error})")
+                    continue
+            said = next((m for m in diagnostics.messages(run.stderr) if m.is_error), None)
+            why = f"line {said.line}: {said.text[:200]}" if said else f"it {run.end.value}, with status {run.status}"
+            complaints.append(f"{opt.program.name} can't parse or verify the file ({why})")
+        if not flags:
+            self._complaint = next(iter(complaints), "No *-opt tool was found (--opt-tool names one)")
+        return None
+
+    def _own_reading(self, file: Path) -> Module | None:
+        try:
+            return reader.read(file)
+        except TooLarge as error:
+            raise InputError(f"{self._name} is past a limit: {error}.") from None
+        except ReadError:
+            return None
+
+    def _start(
+        self, opt: Opt | None, module: Module, flags: tuple[str, ...] = (), caveat: str = ""
+    ) -> tuple[Format, Module]:
+        bug, tool, is_fed = self.oracle.bug, self.oracle.tool, self.oracle.runner.needs_inputs
+        entry = tool.entry if is_fed else None
+        if closed := self.oracle.kind.compares and not is_fed:
+            entry = next((name for name in (tool.entry, "main") if name in symbols(module).definitions), None)
+        context = Context(entry=entry, closed=closed, keeps_constants=bug.emits is not None)
+        format = MlirFormat(self.oracle, opt, context, self._evaluator, flags, caveat, self._input_set)
+        return format, self._fed(module) if is_fed else module
+
+    def _with_entry(self, oracle: Oracle) -> Oracle:
+        public = [name_of(f) or "" for f in symbols(self._module[1]).functions if not is_private(f)]
+        entry = oracle.tool.entry or ("main" if "main" in public else next(iter(public), ""))
+        if entry not in public:
+            which = f"--entry {entry} is not a public function" if entry else "There is no public function to run"
+            raise InputError(f"{which} in {self._name}. It has: {', '.join(public) or 'none'}.")
+        with oracle:
+            return oracle.under(replace(oracle.tool, entry=entry))
+
+    def _fed(self, module: Module) -> Module:
+        from reducer.formats import user_inputs
+
+        entry, dims = self.oracle.tool.entry or "", self.oracle.tool.dims
+        args, wanted = feeds.arguments(module, entry), {}
+        for n, value in enumerate(args):
+            if not (shape := feeds.shape_of(value)):
+                raise InputError(f"Argument {n} of @{entry} has type {value.type}, for which we can't make data.")
+            wanted[f"arg{n}"] = (shape.dims, feeds.dtype_of(shape))
+        dynamic = [f"{key}.{axis}" for key, (sizes, _) in wanted.items() for axis, d in enumerate(sizes) if d is None]
+        user_inputs.require_known_dims(dims, [*dynamic, "?"] if dynamic else [])
+        arrays = user_inputs.load(self._given, wanted) if self._given else {}
+        known = {value.id: data.Datum(arrays[key]) for key, value in zip(wanted, args, strict=True) if key in arrays}
+        fed = feeds.fed(replace(module, data=known), entry, self._input_set, dims)
+        assert fed
+        return fed

@@ -1,0 +1,1 @@
+"""ONNX models, binary or as text."""

@@ -1,0 +1,166 @@
+"""ONNX models, checked and run by our own onnx and onnxruntime wherever a strategy needs that."""
+
+from collections.abc import Hashable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Any
+
+from onnx import ModelProto, TypeProto, helper, printer
+
+from oracles.kinds import table as kinds
+from oracles.kinds.mismatch import differing_results
+from oracles.oracle import Oracle
+from oracles.process import Limits
+from oracles.standalone.failure import Failure
+from reducer.formats import table
+from reducer.formats.base import Candidate, Format, key_of, scratch
+from reducer.formats.evaluator import Evaluator
+from reducer.formats.onnx.validity import Validity
+from reducer.wording import listed
+from strategies.base import Strategy
+from strategies.data import Array
+from strategies.onnx import blame, feeds, graphs, guard, measure, storage, weights
+from strategies.onnx.model import Context, Model
+
+
+class OnnxFormat(Format):
+    """A model, with the forms of the op that the failure blames pinned."""
+
+    suffix = ".onnx"
+
+    def __init__(
+        self, oracle: Oracle, evaluator: Evaluator, original: Model,
+        is_fed: bool = False, input_set: int = 0, external: bool = False,
+    ) -> None:  # fmt: skip
+        self._oracle, self._evaluator, self._original = oracle, evaluator, original
+        self._input_set, self._external = input_set, external
+        self._is_fed, self.strategies = is_fed, table.strategies("ONNX")
+        self._validity: Validity | None = None
+        self._forms: tuple[str, list[guard.Form]] | None = None
+        self._source = self._typed = self._traced = ""
+        self._first_wrong: tuple[str, ...] = ()
+        self.base = Context(
+            is_run=self._is_fed, compares=oracle.kind.compares, dims=oracle.tool.dims,
+            type_from_run=lambda name: self._types_from_run.get(name),
+            infer=evaluator.infer, is_valid=self._checks, evaluate=self._evaluate,
+        )  # fmt: skip
+
+    def candidate(self, program: Model) -> Candidate | None:
+        inputs = None
+        if self._is_fed:
+            if not (fed := feeds.fed(program, self._input_set, self._oracle.tool.dims)):
+                return None
+            program, inputs = fed, feeds.arrays(fed)
+        content = program.proto.SerializeToString()
+        size = measure.size(program, content, self._is_fed)
+        return Candidate(
+            program, size[1], len(content) + storage.weight_bytes(program), size, size[:4],
+            key_of(content, inputs), partial(storage.write, program, external=self._external), inputs,
+        )  # fmt: skip
+
+    def pin(self, start: Candidate, failure: Failure) -> None:
+        model = self._with_types(start.program)
+        with self._light(model) as file:
+            self._validity = Validity(self._evaluator, model, file)
+        if not self._oracle.bug.any_match:
+            self._source, op_type = failure.source, failure.op.removeprefix("onnx.")
+            if failure.is_unhandled_op and (forms := guard.forms(model, op_type)):
+                self._forms = op_type, forms
+
+    def admits(self, candidate: Candidate) -> bool:
+        return not self._forms or guard.keeps(self._forms[1], guard.forms(candidate.program, self._forms[0]))
+
+    def is_valid(self, candidate: Candidate, file: Path, limits: Limits) -> bool:
+        return not self._validity or self._validity.passes(candidate.program, file, limits)
+
+    def confirms(self, candidate: Candidate, failure: Failure) -> bool:
+        return not self._source or failure.source == self._source
+
+    def prepare(self, best: Candidate, strategy: Strategy[Any, Any]) -> Candidate:
+        if strategy.needs_types and self._typed != best.key:
+            self._typed, best = best.key, replace(best, program=self._with_types(best.program))
+            if self._validity and not self._validity.is_on:
+                with self._light(best.program) as file:
+                    self._validity.tighten(file)
+        if self._is_fed and strategy.needs_flows and self._traced != best.key and best.ops > 1:
+            self._traced, names = best.key, feeds.traceable(best.program)
+            flows = self._evaluate(feeds.exposed(best.program, names)) or {}
+            best = replace(best, program=feeds.with_flows(best.program, flows))
+            is_worth_it = strategy.follows_blame and self._oracle.kind.compares and len(names) > 3
+            self._first_wrong = (
+                self._where_results_part(best.program, [n for n in names if n in flows]) if is_worth_it else ()
+            )
+        return best
+
+    def context(self, best: Candidate, failure: Failure) -> Context:
+        op_type = (failure.source or failure.op).removeprefix("onnx.")
+        names = "" if failure.source or kinds.of(failure).is_vague(failure) else failure.message
+        return replace(
+            self.base, blamed=self._first_wrong or blame.suspects(best.program, names, op_type, failure.ordinal)
+        )
+
+    def surroundings(self, best: Candidate, site: Hashable) -> Hashable:
+        model: Model = best.program
+        node = model.producer.get(str(site[0] if isinstance(site, tuple) else site))
+        if node is None or graphs.subgraphs(node):
+            return None
+        around = ((name, name in model.producer, model.uses[name]) for name in (*node.input, *node.output))
+        return hash((*around, *(name in graphs.output_names(model.proto.graph) for name in node.output)))
+
+    def text(self, file: Path) -> str:
+        return f"{printer.to_text(ModelProto.FromString(file.read_bytes()))}\n"
+
+    def weights_left(self, best: Candidate) -> list[str]:
+        model: Model = best.program
+        names = weights.own_values(model)
+        left = [f"the tensor{'s' if names[1:] else ''} {listed(names, 8)}"] if names else []
+        if any(not model.data[name].seeded for name in best.inputs or ()):
+            left.append("the inputs, which hold values that you gave or the original computed")
+        return left
+
+    def _with_types(self, model: Model) -> Model:
+        inferred = graphs.declared_types(self._evaluator.infer(model.proto) or model.proto)
+        return replace(model, types={name: type for name, type in inferred.items() if type.WhichOneof("value")})
+
+    @cached_property
+    def _types_from_run(self) -> dict[str, TypeProto]:
+        """For values that inference leaves open, from one run of the original. Sizes stay unknown."""
+        model = self._with_types(self._original)
+        outputs = (name for node in model.proto.graph.node for name in node.output)
+        names = [name for name in outputs if name and not graphs.is_typed(model.type_of(name))]
+        results = (
+            self._evaluator.types(partial(storage.write, feeds.exposed(model, names)), self._inputs(model))
+            if names
+            else {}
+        )
+        return {
+            name: helper.make_tensor_type_proto(element, [None] * rank) for name, (element, rank) in results.items()
+        }
+
+    def _inputs(self, model: Model) -> dict[str, Array]:
+        fed = feeds.fed(model, self._input_set, self._oracle.tool.dims)
+        return feeds.arrays(fed) if fed else {}
+
+    def _evaluate(self, model: Model) -> dict[str, Array] | None:
+        return self._evaluator.run(partial(storage.write, model), self._inputs(model))
+
+    def _checks(self, model: Model) -> bool:
+        with self._light(model) as file:
+            return not self._validity or self._validity.passes(model, file)
+
+    @contextmanager
+    def _light(self, model: Model) -> Iterator[Path]:
+        """The model as a file for the checker, which needs the weights to exist but does not read them."""
+        with scratch(self.suffix) as file:
+            storage.write_hollow(model, file)
+            yield file
+
+    def _where_results_part(self, model: Model, names: list[str]) -> tuple[str, ...]:
+        names = [name for name in names if graphs.is_typed(model.type_of(name))]
+        if not (exposed := self.candidate(feeds.exposed(model, names))):
+            return ()
+        with scratch(self.suffix) as file:
+            parted = differing_results(self._oracle, file, exposed.save(file), Limits(600))
+        return tuple(graphs.key(model.producer[names[n]]) for n in parted[:2] if n < len(names))

@@ -1,0 +1,56 @@
+"""ONNX's row in the table of formats."""
+
+import mmap
+import re
+from collections.abc import Callable
+from pathlib import Path
+
+from oracles.errors import InputError
+from oracles.oracle import Oracle
+from reducer.formats.base import Bundled, FileFormat, Scrubber, Source
+from strategies.base import ReadError
+
+_EXTERNAL = b"\x0a\x08location\x12"  # how protobuf writes the key under which a tensor names its file
+
+
+class Onnx(FileFormat):
+    """With its external data."""
+
+    name, reader, strategy_table = "ONNX", "onnxruntime", "strategies.onnx.table"
+    packages = ("onnx",)
+    text_suffixes = (".onnxtxt", ".onnxtext")
+    suffixes = (".onnx", *text_suffixes)
+
+    def open(self, file: Path, oracle: Oracle, work: Path, inputs: Path | None) -> Source:
+        from reducer.formats.onnx.source import OnnxSource
+
+        return OnnxSource(file, oracle, work, inputs)
+
+    def bundle(
+        self, file: Path, stage: Path, oracle: Oracle, scrub: Scrubber, shows_bug: Callable[[Path], bool]
+    ) -> Bundled:
+        from reducer.formats.onnx import bundling
+
+        return bundling.copy(file, stage, scrub, shows_bug)
+
+    def as_ir(self, file: Path) -> str:
+        import onnx
+        from google.protobuf.message import DecodeError
+
+        try:
+            model = None if self.is_text_form(file) else onnx.load(file, "protobuf", load_external_data=False)
+        except DecodeError:
+            return ""
+        text = onnx.printer.to_text(model) if model else file.read_text("utf-8", "replace")
+        return "\n".join(f'"onnx.{op}"()' for op in re.findall(r"= *(?:[\w.]+\.)?([A-Z]\w*) *[<(]", text))
+
+    def companions(self, file: Path) -> list[Path]:
+        with file.open("rb") as opened, mmap.mmap(opened.fileno(), 0, access=mmap.ACCESS_READ) as data:
+            if self.is_text_form(file) or data.find(_EXTERNAL) < 0:
+                return []
+        from strategies.onnx import storage
+
+        try:
+            return storage.external_files(file)
+        except ReadError as error:
+            raise InputError(f"Can't read {file}: {error}.") from None

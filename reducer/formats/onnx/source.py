@@ -1,0 +1,112 @@
+"""Opens an ONNX model, binary or text."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from onnx import helper, parser
+
+from oracles.errors import InputError
+from oracles.oracle import Oracle
+from oracles.standalone import arrays
+from oracles.standalone.failure import Failure
+from reducer.formats import user_inputs
+from reducer.formats.base import Format, Source
+from reducer.formats.evaluator import Evaluator
+from reducer.formats.onnx.program import OnnxFormat
+from strategies import data
+from strategies.base import ReadError
+from strategies.onnx import feeds, graphs, names, outline, storage, weights
+from strategies.onnx.model import Model
+from strategies.outline import Node
+
+_HEAVY = 1 << 20
+
+
+class OnnxSource(Source):
+    """Its weights stay in their files."""
+
+    def __init__(self, file: Path, oracle: Oracle, work: Path, inputs: Path | None) -> None:
+        self.oracle, self._work, self._given, self._input_set = oracle, work, inputs, 0
+        self.file = file if file.suffix.lower() == ".onnx" else self._parsed(file)
+        try:
+            model = storage.load(self.file, work / "weights")
+        except ReadError as error:
+            raise InputError(f"Can't read {file}: {error}.") from None
+        self._external = {blob.path for blob in model.blobs} - {work / "weights"}
+        self.ops = sum(1 for _ in graphs.all_nodes(model.proto))
+        self.bytes = sum(path.stat().st_size for path in (file, *self._external))
+        self._model, self._evaluator = self._with_given_data(model, file), Evaluator()
+        self._evaluator.warm_up()
+
+    @property
+    def companions(self) -> list[Path]:
+        return [path.relative_to(self.file.parent.absolute()) for path in self._external]
+
+    def input_sets(self) -> Iterator[Path | None]:
+        if not self.oracle.runner.needs_inputs:
+            yield None
+            return
+        has_all = len(self._model.data) == len(graphs.real_inputs(self._model.proto.graph))
+        for which in range(1 if has_all else data.SETS):
+            self._input_set, fed = which, feeds.fed(self._model, which, self.oracle.tool.dims)
+            if fed is None:  # it can still be loaded
+                yield None
+                return
+            arrays.save(path := self._work / "first.npz", feeds.arrays(fed))
+            yield path
+
+    def starts(self, failure: Failure, reduce_text: Callable[[Format, Any], Any]) -> Iterator[tuple[Format, Any]]:
+        unique, is_fed = names.made_unique(self._model), self.oracle.runner.needs_inputs and not failure.is_before_data
+        format = OnnxFormat(self.oracle, self._evaluator, unique, is_fed, self._input_set)
+        heavy = storage.weight_bytes(unique)
+        # Weights that can go at once need never be written out again.
+        large = weights.all_large(unique, format.base) if heavy > _HEAVY and not self.is_ours else []
+        if large and (light := weights.drop(unique, large, format.base)):
+            yield format, light
+        yield format, unique
+        if self._external and heavy <= storage.LARGEST_INLINE:
+            yield OnnxFormat(self.oracle, self._evaluator, unique, is_fed, self._input_set, external=True), unique
+        if unique.proto != self._model.proto:
+            yield format, self._model
+
+    def outline(self) -> list[Node]:
+        return outline.nodes(self._evaluator.infer(self._model.proto) or self._model.proto)
+
+    def empty(self) -> Path:
+        proto = self._model.copy()
+        proto.graph.CopyFrom(helper.make_graph([], "empty", [], []))
+        del proto.functions[:]
+        (path := self._work / "empty.onnx").write_bytes(proto.SerializeToString())
+        return path
+
+    def close(self) -> None:
+        self._evaluator.close()
+        super().close()
+
+    def _parsed(self, file: Path) -> Path:
+        try:
+            proto = parser.parse_model(file.read_text("utf-8-sig"))
+        except UnicodeDecodeError:
+            raise InputError(f"{file} is not UTF-8 text. A binary model's name ends in .onnx.") from None
+        except parser.ParseError as error:
+            said = error.args[0].decode(errors="replace") if isinstance(error.args[0], bytes) else str(error)
+            raise InputError(f"{file} is not ONNX text: {' '.join(said.split())[:300]}") from None
+        (binary := self._work / "model.onnx").write_bytes(proto.SerializeToString())
+        return binary
+
+    def _with_given_data(self, model: Model, file: Path) -> Model:
+        found = {value.name: feeds.layout(value.type) for value in graphs.real_inputs(model.proto.graph)}
+        if self.oracle.kind.compares and self.oracle.runner.needs_inputs and None in found.values():
+            name = next(name for name, layout in found.items() if layout is None)
+            raise InputError(f"The input '{name}' of {file} has a type for which we can't make data.")
+        layouts = {name: layout for name, layout in found.items() if layout}
+        symbolic = (dim or "?" for dims, _ in layouts.values() for dim in dims or () if not isinstance(dim, int))
+        user_inputs.require_known_dims(self.oracle.tool.dims, list(dict.fromkeys(symbolic)))
+        if not self._given:
+            return model
+        wanted = {
+            name: (None if dims is None else feeds.static(dims), dtype) for name, (dims, dtype) in layouts.items()
+        }
+        return replace(model, data={name: data.Datum(a) for name, a in user_inputs.load(self._given, wanted).items()})

@@ -1,0 +1,54 @@
+"""Holds candidates to the strictest level of onnx's checker that the model itself passes."""
+
+import re
+from collections.abc import Hashable
+from pathlib import Path
+
+from oracles.process import Limits
+from oracles.standalone.failure import normalise
+from reducer.formats.evaluator import Evaluator
+from strategies.onnx import graphs, guard
+from strategies.onnx.model import Model
+
+# Not those that only follow from an earlier one, which left a value without a type.
+_COMPLAINT = re.compile(r"\(op_type:(\w+)(?![^\n]*expected to have (?:\w+ )?type)\b[^\n]*")
+
+
+class Validity:
+    """The checker, with the complaints that the owner's own model has earned."""
+
+    def __init__(self, evaluator: Evaluator, start: Model, file: Path) -> None:
+        self._evaluator = evaluator
+        self._known: set[str] = set()  # complaints about the owner's own nodes
+        self._untouched = {_node_with_types(start, id) for id in start.nodes}
+        self.is_on = False
+        self.tighten(file)
+
+    def tighten(self, file: Path) -> None:
+        """A model that fails the plain checker has to be taken unchecked, until it shrinks into one that passes."""
+        run = self._evaluator.check(file)
+        found = list(_COMPLAINT.finditer(run.stderr))
+        self.is_on = run.ok or bool(found)
+        self._known.update(normalise(match[0]) for match in found)
+
+    def passes(self, model: Model, file: Path, limits: Limits | None = None) -> bool:
+        if not self.is_on or (run := self._evaluator.check(file, limits)).ok:
+            return True
+        # After a node it has no schema for, the checker stays silent. A cut can bring an old fault to light.
+        for match in (found := list(_COMPLAINT.finditer(run.stderr))):
+            ids = [id for id, node in model.nodes.items() if node.op_type == match[1]]
+            if ids and all(_node_with_types(model, id) in self._untouched for id in ids) and _is_own_fault(match[0]):
+                self._known.add(normalise(match[0]))
+        return bool(found) and all(normalise(match[0]) in self._known for match in found)
+
+
+def _is_own_fault(complaint: str) -> bool:
+    """A clash with a declared type may come from an edit elsewhere."""
+    return "existing" not in complaint and "inferred" not in complaint.lower()
+
+
+def _node_with_types(model: Model, id: str) -> Hashable:
+    node = model.nodes[id]
+    types = (model.type_of(name) for name in node.input)
+    shapes = tuple((t.tensor_type.elem_type, graphs.dims(t)) if t else None for t in types)
+    return guard.node_form(node), tuple(node.input), shapes, bool(graphs.subgraphs(node)) and node.SerializeToString()

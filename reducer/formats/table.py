@@ -1,0 +1,48 @@
+"""The formats, and their strategies with those that plug-ins add."""
+
+import importlib
+from collections.abc import Iterator, Sequence
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from oracles.errors import InputError
+from reducer.formats.base import FileFormat
+from reducer.formats.mlir.row import Mlir
+from reducer.formats.onnx.row import Onnx
+from strategies import text
+from strategies.base import Strategy
+
+FORMATS: dict[str, FileFormat] = {format.name: format for format in (Mlir(), Onnx())}
+SUFFIXES = tuple(suffix for format in FORMATS.values() for suffix in format.suffixes)
+
+
+def of(file: Path) -> FileFormat:
+    """A name that no format claims is the first one's."""
+    rows = list(FORMATS.values())
+    return next((format for format in rows if file.suffix.lower() in format.suffixes), rows[0])
+
+
+@cache
+def strategies(format: str) -> Sequence[Strategy[Any, Any]]:
+    from importlib.metadata import entry_points
+
+    found = list(importlib.import_module(FORMATS[format].strategy_table).STRATEGIES)
+    for point in entry_points(group=f"ir_reducer.strategies.{format.lower()}"):
+        try:
+            found.insert(-1, point.load())  # names are stripped last
+        except (ImportError, AttributeError) as error:
+            raise InputError(f"The plug-in for the strategy {point.name} can't be loaded: {error}.") from None
+    return found
+
+
+def all_strategies() -> Iterator[tuple[str, Sequence[Strategy[Any, Any]]]]:
+    """One format at a time, since onnx is slow to import."""
+    yield "text", text.STRATEGIES
+    yield from ((format, strategies(format)) for format in FORMATS)
+
+
+def require_known(names: Sequence[str]) -> None:
+    for name in names:
+        if not any(strategy.name == name for _, table in all_strategies() for strategy in table):
+            raise InputError(f"--skip {name} is not a strategy. --list-strategies shows them.")

@@ -1,0 +1,76 @@
+"""Writes a reduction's report: after every run, so that a killed one can be resumed, and in full at the end."""
+
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from oracles.tools.base import Placement
+from reducer import files, fingerprint, report
+from reducer.reduce import resume
+from reducer.reduce.journal import Journal
+from reducer.reduce.reproduce import Reproduced
+from reducer.report import OtherFailure, Report, SavedRun, Size
+
+SHOWN_BYTES = 64 << 10
+
+
+class Record:
+    """Words a journal as a report."""
+
+    def __init__(self, file: Path, inputs: Path | None, start: Reproduced, journal: Journal) -> None:
+        self._file, self._inputs, self._start, self._journal = file, inputs, start, journal
+        self._digest = "", ""
+
+    def checkpoint(self) -> None:
+        report.write(self._journal.output.report, self._so_far())
+
+    def finish(self, located: dict[str, Any]) -> tuple[Report, str | None]:
+        """The report, with the fields that later steps found, and the repro's text."""
+        output, best, oracle = self._journal.output, self._journal.best, self._start.trials.oracle
+        assert best
+        text = best.format.text(output.out) if best.candidate.bytes <= SHOWN_BYTES else None
+        output.tidy(best.candidate, text)
+        self._digest = "", ""  # OUT may have been printed anew
+        inputs = None if best.candidate.inputs is None else str(output.inputs)
+        replay = oracle.runner.replay(Placement(str(output.out), inputs, str(output.script), oracle.env.spelled))
+        if replay.script:
+            files.write_text(output.script, replay.script)
+        whole = replace(
+            self._so_far(), paste=replay.shown, weights_left=best.format.weights_left(best.candidate),
+            other_failures=[OtherFailure(str(path), f.summary) for path, f in output.save_others()], **located,
+        )  # fmt: skip
+        report.write(output.report, whole)
+        return whole, text
+
+    @cached_property
+    def _setting(self) -> Report:
+        oracle = self._start.trials.oracle
+        command = oracle.runner.template()
+        return Report(
+            input=str(self._file), output=str(self._journal.output.out), bug=oracle.bug, tool=oracle.tool,
+            command=command, minimal_command=command, versions=oracle.versions(),
+        )  # fmt: skip
+
+    @cached_property
+    def _origin(self) -> tuple[str, dict[str, str]]:
+        programs = {path.name: fingerprint.of_program(path) for path in resume.programs(self._start.trials.oracle)}
+        return "+".join(fingerprint.of_files([self._file, self._inputs])), programs
+
+    def _so_far(self) -> Report:
+        start, journal, oracle = self._start, self._journal, self._start.trials.oracle
+        output, best, saved = journal.output, journal.best, None
+        assert best and oracle.pin
+        if self._digest[0] != (key := best.candidate.key):
+            self._digest = key, files.digest(output.out)
+        if not best.finished:
+            needs_reference, limit = oracle.needs_working_reference, start.trials.limit
+            saved = SavedRun(*self._origin, oracle.pin, needs_reference, key, list(journal.missed), limit)
+        return replace(
+            self._setting, sha256=self._digest[1], inputs=None if best.candidate.inputs is None else output.inputs.name,
+            verified=best.verified, finished=best.finished, runs=journal.runs.count, seconds=round(journal.seconds, 2),
+            before=start.earlier.before if start.earlier else Size(start.source.ops, start.source.bytes),
+            after=Size(best.candidate.ops, output.out.stat().st_size), failure=best.failure,
+            summary=best.failure.summary, rate=best.rate, caveat=best.format.caveat or None,
+            history=journal.history, resume=saved,
+        )  # fmt: skip

@@ -1,0 +1,154 @@
+"""The first run: on the untouched file, under the unchanged command. It says why, if the bug does not show."""
+
+import difflib
+import time
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from oracles.errors import InputError, MissingTool
+from oracles.kinds import table as kinds
+from oracles.oracle import Oracle
+from oracles.outcome import Outcome, Verdict, failed_start
+from oracles.process import End, Limits
+from oracles.standalone import diagnostics
+from oracles.standalone.failure import Failure
+from oracles.tools.base import Shortcuts
+from reducer import copies
+from reducer.errors import NotReproduced
+from reducer.formats.base import Source
+from reducer.reduce.settings import Settings
+from reducer.reduce.trials import Trials
+from reducer.report import Report
+
+_LINES = 12
+# A bug that does not show at once may be flaky. Without --tries, we wait for it this many runs or seconds.
+_TRIES = 20
+_PATIENCE = 10.0
+_STACK_SAMPLES = 2  # further runs of a crash, to see how much of its stack is steady
+
+
+@dataclass(frozen=True)
+class Reproduced:
+    """A file that has shown the bug: where a search starts."""
+
+    source: Source
+    trials: Trials
+    failure: Failure
+    inputs: Path | None
+    earlier: Report | None = None  # of the run that is resumed
+
+    def run_again(self, shortcuts: Shortcuts | None = None) -> Outcome:
+        trials = self.trials
+        return trials.widen_pin(check_original(self.source, self.inputs, trials.unhurried, shortcuts, trials.oracle))
+
+
+def reproduce(source: Source, settings: Settings) -> Reproduced:
+    limits = Trials(source.oracle, settings).unhurried
+    outcome, inputs, missed = _first_run(source, limits, settings.tries)
+    failure = outcome.failure
+    assert failure
+    oracle = source.oracle.pinned(failure)
+    if oracle.runner.optimises and kinds.of(failure).stops_tool:
+        plain = oracle.reference(source.file, inputs, limits)
+        oracle = replace(oracle, needs_working_reference=bool(plain and plain.run.ok))
+    start = Reproduced(source, trials := Trials(oracle, settings), failure, inputs)
+    trials.learn_from(outcome)
+    for _ in range(_STACK_SAMPLES if failure.frames else 0):
+        start.run_again(trials.shortcuts)
+    if missed:
+        trials.flakiness.record([True])
+        trials.flakiness.measure(start.run_again, missed)
+    return start
+
+
+def _first_run(source: Source, limits: Limits, tries: int | None) -> tuple[Outcome, Path | None, int]:
+    """The outcome, the inputs that showed the bug, and the runs that had missed it on those inputs."""
+    oracle, start = source.oracle, time.monotonic()
+    miss, inputs = first_outcome(source, limits)
+    if miss.shows_bug:
+        return _vetted(source, miss, limits), inputs, 0
+    if failed_start(miss.run) and miss.run.end is End.EXITED:
+        raise MissingTool(f"{miss.reason[:1].upper()}{miss.reason[1:]}")
+    if miss.verdict is not Verdict.NO_BUG and (fault := source.fault()):
+        raise InputError(fault)
+    for missed in range(1, 1 if miss.reason else tries or _TRIES):
+        if not tries and (time.monotonic() - start) * (1 + 1 / missed) > _PATIENCE:
+            break
+        if (outcome := check_original(source, inputs, limits)).shows_bug:
+            return _vetted(source, outcome, limits), inputs, missed
+    raise NotReproduced(explain(miss, oracle))
+
+
+def first_outcome(source: Source, limits: Limits, shortcuts: Shortcuts | None = None) -> tuple[Outcome, Path | None]:
+    """One run on each set of inputs until the bug shows, and the last set. Failing that, the most telling miss."""
+    bug, misses = source.oracle.bug, list[Outcome]()
+    for inputs in source.input_sets():
+        outcome = check_original(source, inputs, limits, shortcuts)
+        stage = outcome.failure.stage if outcome.failure else ""
+        if not outcome.shows_bug:
+            misses.append(outcome)
+            if bug.is_unnamed or (outcome.failure and outcome.failure.is_before_data):
+                break  # other data won't help
+        # Seeded data that a model can't take is our fault. An unnamed failure has to outlast all our sets.
+        elif not (bug.is_unnamed and stage == "run"):
+            return outcome, inputs
+    return next((each for each in misses if each.reason), misses[0] if misses else outcome), inputs
+
+
+def check_original(
+    source: Source,
+    inputs: Path | None,
+    limits: Limits,
+    shortcuts: Shortcuts | None = None,
+    pinned: Oracle | None = None,
+) -> Outcome:
+    """The user's own command gets a copy, since it may write to its input."""
+    oracle = pinned or source.oracle
+    if oracle.tool.builtin:
+        return oracle.check(source.file, inputs, limits, shortcuts)
+    with copies.private(source.file, source.companions) as copy:
+        return oracle.check(copy, inputs, limits, shortcuts)
+
+
+def _vetted(source: Source, outcome: Outcome, limits: Limits) -> Outcome:
+    oracle = source.oracle
+    if oracle.bug.test is not None and oracle.check(source.empty(), None, limits).shows_bug:
+        raise InputError(
+            "The test also accepts a file with no ops, so it would reduce anything to nothing. "
+            "It must exit 0 only where the bug shows (the other way round: --test-must-fail)."
+        )
+    if oracle.bug.is_unnamed and source.is_truncated and (fault := source.fault()):
+        raise InputError(f"{fault} To reduce that very error, name it with --oracle.")
+    return outcome
+
+
+def explain(outcome: Outcome, oracle: Oracle) -> str:
+    """What happened in place of the bug, with what the tool printed."""
+    run, bug = outcome.run, oracle.bug
+    if outcome.reason:
+        hints = {End.TIMED_OUT: " Raise --timeout or, if that is the bug, give --hang S.",
+                 End.OUT_OF_MEMORY: " Raise --memory-limit."}  # fmt: skip
+        return f"The bug can't be confirmed: {outcome.reason}.{hints.get(run.end, '')}"
+    what = oracle.kind.miss(bug, run)
+    if outcome.failure:
+        what = f"the tool {kinds.of(outcome.failure).verb} in another way"
+    output = diagnostics.plain(run.stderr if run.ok and bug.test is None else run.output)
+    lines = [line for line in output.splitlines() if line.strip()]
+    parts = [f"The bug does not show: {what}."]
+    if lines:
+        parts += ["It printed:", *(f"  {line[:240]}" for line in lines[:_LINES])]
+    if lines[_LINES:]:
+        parts.append(f"  ... and {len(lines) - _LINES} more lines")
+    said = [message.text for message in diagnostics.messages(output)][:2000]
+    for wanted, pattern in zip((*bug.texts, *bug.regexes), bug.patterns, strict=True):
+        if said and not any(map(pattern.search, said)):
+            parts += [f"The closest line to {wanted!r}:", f"  {_closest(wanted, said)[:240]}"]
+    return "\n".join(parts)
+
+
+def _closest(wanted: str, lines: list[str]) -> str:
+    def shared(line: str) -> int:
+        blocks = difflib.SequenceMatcher(None, wanted.lower(), line[:400].lower(), False).get_matching_blocks()
+        return sum(block.size**2 for block in blocks)
+
+    return max(lines, key=shared)

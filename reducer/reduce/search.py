@@ -1,0 +1,161 @@
+"""From a reproduced bug to a verified result: finds a form to start from, drives the engine, and steps back."""
+
+from collections import deque
+from dataclasses import replace
+from typing import Any
+
+from oracles.kinds import table as kinds
+from oracles.outcome import Outcome, Verdict
+from oracles.tools.base import Shortcuts
+from reducer.engine import Engine, Hooks
+from reducer.errors import NotReproduced
+from reducer.formats.base import Candidate, Format
+from reducer.reduce import verify
+from reducer.reduce.journal import Best, Journal
+from reducer.reduce.reproduce import Reproduced
+from reducer.reduce.settings import Settings
+from reducer.report import Gain
+from strategies.base import Strategy
+
+_STEPS_BACK = 40
+
+
+def search(start: Reproduced, journal: Journal, settings: Settings) -> Best:
+    return _Search(start, journal, settings).run()
+
+
+class _Search:
+    def __init__(self, start: Reproduced, journal: Journal, settings: Settings) -> None:
+        self._start, self._trials, self._journal, self._settings = start, start.trials, journal, settings
+        self._gains: deque[Candidate] = deque(maxlen=_STEPS_BACK)
+        self._strategy, self._saved_at, self._knows_phase = "reproduce", 0.0, False
+
+    def run(self) -> Best:
+        engine = self._first_engine()
+        format, first = engine.format, engine.best
+        if best := self._finish(engine):
+            return best
+        self._journal.progress.note("The result fails its last check. Stepping back, and going on without shortcuts.")
+        self._trials.drop_shortcuts()
+        self._turns_out_flaky(3)
+        for candidate in [*reversed(self._gains), first]:
+            again = self._engine(format, candidate.program, pinned=True)
+            if again and (best := self._finish(again) or self._verified(format, candidate, not again.out_of_time)):
+                return best
+        raise NotReproduced("The bug has stopped showing, even on the unreduced file.")
+
+    def _first_engine(self) -> Engine:
+        if self._trials.flakiness.is_flaky and not self._start.earlier:
+            self._say_flaky()
+        for failed, (format, program) in enumerate(self._start.source.starts(self._start.failure, self._reduce_text)):
+            pin, engine = self._trials.oracle.pin, self._engine(format, program)
+            if not engine and (self._turns_out_flaky(1 + 3 * failed) or self._trials.oracle.pin != pin):
+                engine = self._engine(format, program)
+            if engine:
+                return engine
+        raise NotReproduced(
+            f"The bug no longer shows on {self._journal.output.out}. Drop --resume to start afresh."
+            if self._start.earlier
+            else "The bug shows on the file, but on no copy of it that we write. "
+            "It may depend on the file's name, or lie in the reading of its bytecode."
+        )
+
+    def _finish(self, engine: Engine, is_last: bool = False) -> Best | None:
+        """Runs the engine to its end. None if the result can't be verified."""
+        trials = self._trials
+        engine.run()
+        if not engine.out_of_time and not trials.is_steady(engine.format, engine.best):
+            if not trials.flakiness.is_flaky:  # it never shows again: the gain was false
+                return None
+            self._say_flaky()
+            again = self._engine(engine.format, engine.best.program, pinned=True)
+            return self._finish(again) if again else None
+        if (trials.flakiness.is_flaky or trials.cut_runs_too_short) and not (is_last or engine.out_of_time):
+            self._journal.missed.clear()  # some were chance or haste, and by now they are cheap to try again
+            if again := self._engine(engine.format, engine.best.program, pinned=True):
+                return self._finish(again, is_last=True)
+        return self._verified(engine.format, engine.best, not engine.out_of_time)
+
+    def _verified(self, format: Format, candidate: Candidate, finished: bool) -> Best | None:
+        self._journal.show("verify", candidate)
+        if best := verify.and_save(format, candidate, self._trials, self._journal):
+            self._journal.best = best = replace(best, verified=True, finished=finished)
+        return best
+
+    def _turns_out_flaky(self, runs: int) -> bool:
+        flakiness, run = self._trials.flakiness, self._start.run_again
+        if flakiness.is_flaky or all(run().shows_bug for _ in range(runs)) or not flakiness.measure(run, missed=1):
+            return False
+        self._say_flaky()
+        return True
+
+    def _say_flaky(self) -> None:
+        flakiness = self._trials.flakiness
+        self._journal.missed.clear()
+        self._journal.progress.note(
+            f"The bug is flaky: it shows in {flakiness.rate:.0%} of runs. A candidate gets up to {flakiness.tries}."
+        )
+
+    def _reduce_text(self, format: Format, program: Any) -> Any:
+        if not (engine := self._engine(format, program)):
+            return program
+        engine.run()
+        return engine.best.program
+
+    def _engine(self, format: Format, program: Any, pinned: bool = False) -> Engine | None:
+        """An engine that starts from `program`, if that shows the bug."""
+        trials, earlier, settings = self._trials, self._start.earlier, self._settings
+        if not (start := format.candidate(program)):
+            return None
+        if earlier and earlier.resume and earlier.resume.best == start.key and earlier.resume.limit and not pinned:
+            trials.allow(earlier.resume.limit)
+            outcome = Outcome(Verdict.SAME_BUG, earlier.failure)
+        else:
+            outcome = trials.run_in_full(format, start, trials.shortcuts)
+        if not outcome.shows_bug and trials.shortcuts != Shortcuts():
+            outcome = trials.run_in_full(format, start)
+            if outcome.shows_bug:
+                trials.shortcuts = Shortcuts()
+        if not (outcome.shows_bug and outcome.failure):
+            return None
+        if not pinned:
+            format.pin(start, outcome.failure)
+            if format.caveat:
+                self._journal.progress.note(format.caveat)
+        self._save(format, start, outcome)
+        self._journal.show(self._strategy, start, is_gain=True)
+        hooks = Hooks(self._on_strategy, self._on_gain, self._on_miss)
+        return Engine(
+            format, start, outcome.failure, trials.run, jobs=settings.jobs, skip=settings.skip,
+            deadline=settings.deadline, hooks=hooks, missed=self._journal.missed,
+        )  # fmt: skip
+
+    def _on_strategy(self, engine: Engine, strategy: Strategy[Any, Any]) -> None:
+        self._strategy = strategy.name
+        self._journal.show(strategy.name, engine.best)
+        if not self._knows_phase and not strategy.opening:
+            self._knows_phase = True  # by now the probes are often cheap
+            self._trials.find_phase(engine.format, engine.best)
+
+    def _on_gain(self, engine: Engine, outcome: Outcome) -> None:
+        trials, journal, best = self._trials, self._journal, engine.best
+        self._gains.append(best)
+        journal.history.append(Gain(journal.runs.count, round(journal.seconds, 2), best.ops))
+        journal.show(self._strategy, best, is_gain=True)
+        if not trials.is_conclusive(outcome) and journal.seconds > self._saved_at + 10 * (trials.oracle.bug.hang or 0):
+            outcome = trials.run_in_full(engine.format, best)
+        if outcome.shows_bug and trials.is_conclusive(outcome):
+            self._save(engine.format, best, outcome)
+
+    def _on_miss(self, engine: Engine, candidate: Candidate, outcome: Outcome) -> None:
+        self._journal.show(self._strategy, engine.best)
+        failure, pin, is_sound = outcome.failure, self._trials.oracle.pin, candidate.ops and not engine.format.caveat
+        if is_sound and failure and pin and (failure.frames or kinds.signature(failure) != kinds.signature(pin)):
+            self._journal.output.set_aside(candidate, failure)
+        self._journal.on_change()
+
+    def _save(self, format: Format, candidate: Candidate, outcome: Outcome) -> None:
+        flakiness, self._saved_at = self._trials.flakiness, self._journal.seconds
+        self._journal.keep(
+            Best(format, candidate, outcome, rate=round(flakiness.rate, 2) if flakiness.is_flaky else None)
+        )

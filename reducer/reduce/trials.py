@@ -1,0 +1,147 @@
+"""Tries one candidate: validity first, then the tool, under limits and shortcuts that fit this bug."""
+
+import math
+import statistics
+import threading
+import time
+from collections import deque
+from dataclasses import replace
+
+from oracles.kinds import table as kinds
+from oracles.oracle import Oracle
+from oracles.outcome import Outcome, Verdict
+from oracles.process import End, Limits, default_memory
+from oracles.tools.base import Shortcuts
+from reducer.flaky import Flakiness
+from reducer.formats.base import Candidate, Format, scratch
+from reducer.reduce.settings import Settings
+
+FIRST_RUN_SECONDS = 3600.0
+_SHORTEST_LIMIT = 2.0
+_SHORTEST_HANG = 0.5
+
+
+class Trials:
+    """The pinned oracle, with what its runs have shown of times, shortcuts and flakiness."""
+
+    def __init__(self, oracle: Oracle, settings: Settings) -> None:
+        self.oracle, self._timeout = oracle, settings.timeout
+        self._memory, self._jobs = settings.memory, settings.jobs
+        self.shortcuts = Shortcuts(direct=True)
+        self._allowances: deque[float] = deque([0.0], 4)  # the limits that the last runs with the bug call for
+        self._passing: deque[float] = deque(maxlen=16)  # seconds of the last runs without it
+        self._cut_at = math.inf  # the limit that last cut a candidate short
+        self._wait_in_full = False
+        self.flakiness = Flakiness()
+
+    @property
+    def unhurried(self) -> Limits:
+        """The limits of a run that has the machine to itself, and whose answer we need."""
+        return Limits(self._timeout or FIRST_RUN_SECONDS, self._memory or default_memory())
+
+    @property
+    def limit(self) -> float:
+        """Seconds for each run of a candidate."""
+        usual = statistics.median(tuple(self._passing) or [0])
+        return self._timeout or max(_SHORTEST_LIMIT, *tuple(self._allowances), 4 * usual)
+
+    @property
+    def cut_runs_too_short(self) -> bool:
+        """Whether candidates were cut short by a limit that has since proved far too low."""
+        return self.limit > 4 * self._cut_at
+
+    def allow(self, seconds: float) -> None:
+        self._allowances.append(seconds)
+
+    def learn_from(self, outcome: Outcome) -> Outcome:
+        seconds = outcome.run.seconds if outcome.run.end is End.EXITED else 0
+        if outcome.shows_bug:
+            # A run that passes can take many times as long as one that fails early. A mismatch, a reference and
+            # a control run to the end, and need only room for sharing the machine.
+            room = min(20, 4 + 2 * self._jobs)
+            self.allow(max((room if self.oracle.kind.compares else 20) * seconds, room * outcome.waited))
+        elif outcome.verdict is Verdict.NO_BUG and outcome.run.end is End.EXITED:
+            self._passing.append(seconds)
+        return outcome
+
+    def widen_pin(self, outcome: Outcome) -> Outcome:
+        """Takes a further run of a file that has the bug."""
+        self.oracle, outcome = self.oracle.widened(outcome)
+        return outcome
+
+    def drop_shortcuts(self) -> None:
+        self.shortcuts, self._wait_in_full = Shortcuts(), True
+
+    def run(self, format: Format, candidate: Candidate, cancel: threading.Event | None = None) -> Outcome:
+        seconds = self.limit
+        memory = self._memory or default_memory() // min(self._jobs, 4)
+        with scratch(format.suffix) as file:
+            inputs, is_fresh = candidate.save(file), True
+            if not format.is_valid(candidate, file, Limits(max(seconds, 120), memory, cancel)):
+                return Outcome(Verdict.COULD_NOT_TEST, reason="the candidate is not valid")
+
+            def is_overtaken() -> bool:
+                return cancel is not None and cancel.is_set()
+
+            def attempt() -> Outcome:
+                nonlocal is_fresh
+                if is_overtaken():
+                    return Outcome(Verdict.COULD_NOT_TEST, reason="the candidate was overtaken")
+                if not is_fresh:  # the tool may have written to it
+                    candidate.save(file)
+                is_fresh, started = False, time.monotonic()
+                outcome = self.oracle.check(file, inputs, Limits(seconds, memory, cancel), self._shortcuts())
+                if outcome.verdict is Verdict.COULD_NOT_TEST and time.monotonic() - started >= seconds:
+                    self._cut_at = seconds
+                if outcome.shows_bug and outcome.failure and not format.confirms(candidate, outcome.failure):
+                    return replace(outcome, verdict=Verdict.OTHER_FAILURE, reason="it blames another op")
+                return self.learn_from(outcome)
+
+            return self.flakiness.retry_until_shown(attempt, is_overtaken)
+
+    def run_once(self, format: Format, candidate: Candidate, shortcuts: Shortcuts | None = None) -> Outcome:
+        """With no limit but the user's, and no shortcuts but those given."""
+        with scratch(format.suffix) as file:
+            return self.learn_from(self.oracle.check(file, candidate.save(file), self.unhurried, shortcuts))
+
+    def run_in_full(self, format: Format, candidate: Candidate, shortcuts: Shortcuts | None = None) -> Outcome:
+        """The same, as often as a flaky bug needs."""
+        return self.flakiness.retry_until_shown(lambda: self.run_once(format, candidate, shortcuts))
+
+    def is_steady(self, format: Format, best: Candidate) -> bool:
+        """Whether the best shows the bug again. If not, the misses of the search mean little."""
+
+        def attempt() -> Outcome:
+            return self.widen_pin(self.run_once(format, best, self._shortcuts()))
+
+        if self.flakiness.is_flaky:
+            return True
+        if (first := attempt()).shows_bug and (first.run.seconds > 1 or attempt().shows_bug):
+            return True
+        self.flakiness.measure(attempt, missed=1)
+        return False
+
+    def is_conclusive(self, outcome: Outcome) -> bool:
+        """False for a hang that was given less time than the user's."""
+        hang = self.oracle.bug.hang
+        return hang is None or outcome.run.seconds >= hang
+
+    def find_phase(self, format: Format, best: Candidate) -> None:
+        """Find the first phase that shows the bug, so that candidates which pass can stop there."""
+        phases, pin = self.oracle.runner.phases, self.oracle.pin
+        if self._wait_in_full or not (pin and kinds.of(pin).stops_tool) or pin.stage in ("import", "run"):
+            return
+        low, high, middle = 0, len(phases), 0  # most failures are in the first phase
+        while low < high:
+            shortcuts = replace(self.shortcuts, stop_after=phases[middle])
+            if self.run_in_full(format, best, shortcuts).shows_bug:
+                self.shortcuts, high = shortcuts, middle
+            else:
+                low = middle + 1
+            middle = (low + high) // 2
+
+    def _shortcuts(self) -> Shortcuts:
+        hang = self.oracle.bug.hang
+        if hang is None or not self._passing or self._wait_in_full:
+            return self.shortcuts
+        return replace(self.shortcuts, hang=min(hang, max(_SHORTEST_HANG, 5 * max(tuple(self._passing)))))
