@@ -1,0 +1,8 @@
+import tempfile
+
+import lit.formats
+
+config.name = "repro"
+config.suffixes = [".mlir"]
+config.test_format = lit.formats.ShTest()
+config.test_exec_root = tempfile.mkdtemp()
