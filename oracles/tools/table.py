@@ -13,6 +13,7 @@ BUILT_IN = {
     "iree": "oracles.tools.iree:Iree",
     "onnxruntime": "oracles.tools.onnxruntime:OnnxRuntime",
     "onnx-checker": "oracles.tools.onnx_checker:OnnxChecker",
+    "onnx-reference": "oracles.tools.onnx_reference:OnnxReference",
 }
 
 
