@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 Array = NDArray[Any]
 SETS = 4  # different sets of seeded inputs
 DEFAULT_DIM = 2
+_FROM_A_LIBRARY = 2  # what `dtype.isbuiltin` is for the types of ml_dtypes
 TRACE_ELEMENTS = 1 << 25  # the most that is recorded of a run
 
 
@@ -26,18 +27,37 @@ def seeded(name: str, shape: Sequence[int], dtype: np.dtype[Any], which: int, be
     """Set 0 has both signs, set 1 is positive, set 2 is wide and set 3 is small. Integers stay `below`."""
     rng = np.random.default_rng([zlib.crc32(name.encode()), which])
     values: Any
+    if dtype.names:  # a map, whose keys must differ
+        entries = np.zeros(shape, dtype)
+        keys = np.arange(entries.size).reshape(shape)
+        entries["key"], entries["value"] = keys, seeded(name, shape, dtype["value"], which).array
+        return Datum(entries, seeded=True)
     if dtype.kind == "b":
         values = rng.integers(0, 2, shape, np.int8)
-    elif dtype.kind in "iu":
+    elif dtype.name.startswith(("int", "uint")):
         low, high = ((0, 2), (1, 3), (0, 8), (1, 2))[which % SETS]
         values = rng.integers(0, max(below, 1), shape) if below else rng.integers(low, high, shape)
+        values = values % 2 if dtype.name.endswith("int2") else values
     elif dtype.kind in "UO":
         return Datum(np.asarray(rng.choice(["a", "b", "c"], shape)), seeded=True)
     else:
         values = rng.standard_normal(shape, np.float32)
-        values = (values, abs(values) + 0.25, values * 8, values / 8)[which % SETS]
+        values = (values, abs(values) + 0.25, values * 8, values / 8)[1 if "e8m0" in dtype.name else which % SETS]
         values = np.round(values * 256) / 256  # exact in every float type, and short in print
     return Datum(np.asarray(values).astype(dtype), seeded=True)
+
+
+def to_stored(array: Array) -> Array:
+    """As an `.npz` can hold it. That has no names for bfloat16 and narrower types, which go as plain bytes."""
+    if array.dtype.kind == "O":
+        return array.astype(str)
+    return array.view(f"V{array.itemsize}") if array.dtype.isbuiltin == _FROM_A_LIBRARY else array
+
+
+def from_stored(array: Array, dtype: np.dtype[Any]) -> Array:
+    """Gives plain bytes their type back, if they fit it. Any other array is returned as it is."""
+    fits = array.dtype == np.dtype(f"V{dtype.itemsize}") and dtype.isbuiltin == _FROM_A_LIBRARY
+    return array.view(dtype) if fits else array
 
 
 def resized(datum: Datum, shape: Sequence[int | None]) -> Datum:

@@ -10,7 +10,7 @@ from strategies.mlir.symbols import SEGMENT_SIZES
 
 OPSET = "torch.onnx_meta.opset_version"
 # Without the opset, every ONNX op fails to legalize. The rest give an op its structure.
-_KEPT = {OPSET, "function_type", "sym_name", "callee", "name", "indexing_maps", "iterator_types", *SEGMENT_SIZES}
+STRUCTURAL = {OPSET, "function_type", "sym_name", "callee", "name", "indexing_maps", "iterator_types", *SEGMENT_SIZES}
 Site = tuple[int, str]
 
 
@@ -20,7 +20,7 @@ def discardable(module: Module, _: Context) -> list[Site]:
         (op.id, key)
         for op in _ops(module)
         for key, _value in op.attributes
-        if key not in _KEPT and not key.startswith("torch.onnx.")
+        if key not in STRUCTURAL and not key.startswith("torch.onnx.")
     ]
 
 
@@ -30,7 +30,7 @@ def inherent(module: Module, _: Context) -> list[Site]:
         (op.id, key)
         for op in _ops(module)
         for key, value in (*op.properties, *(pair for pair in op.attributes if pair[0].startswith("torch.onnx.")))
-        if key and key not in _KEPT and not value.endswith("<none>") and not key.startswith("static_")
+        if key and key not in STRUCTURAL and not value.endswith("<none>") and not key.startswith("static_")
     ]
 
 

@@ -104,6 +104,23 @@ class Module:
     def index(self) -> "Index":
         return Index(self.ops)
 
+    @cached_property
+    def resource_values(self) -> dict[str, str]:
+        return {resource.key: resource.value for resource in self.resources}
+
+    def map_texts(self, type: Callable[[str], str], attribute: Callable[[str, str], str]) -> "Module":
+        """Change every type, and every attribute and alias, which are given with their names."""
+
+        def values(old: Iterable[Value]) -> tuple[Value, ...]:
+            return tuple(Value(value.id, type(value.type)) for value in old)
+
+        def changed(op: Op) -> Op:
+            op = replace(op, operands=values(op.operands), results=values(op.results)).map_attrs(attribute)
+            return map_blocks(op, lambda block: replace(block, args=values(block.args)))
+
+        aliases = tuple((name, attribute(name, text)) for name, text in self.aliases)
+        return replace(self.rewritten(changed), aliases=aliases)
+
     def rewritten(self, change: Callable[[Op], Op | Iterable[Op]]) -> "Module":
         return replace(self, ops=rewrite(self.ops, change))
 

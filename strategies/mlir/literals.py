@@ -14,6 +14,7 @@ from strategies.mlir.printer import BLOB
 
 LARGEST_FOLDED = 4096  # elements; a larger result would be a new weight
 _DENSE = re.compile(r"(dense|dense_resource|sparse)<(.*)> : ((?:tensor|vector|memref)<.*>)", re.DOTALL)
+_HEX = re.compile(r'"0x(?:\0\d+\0|(?:[\dA-Fa-f]{2})*+)"')
 _CONSTANT = re.compile(r"const(?!ruct|raint|antofshape|ant_pad)|literal", re.IGNORECASE)
 
 
@@ -106,12 +107,12 @@ def to_array(attribute: str, module: Module) -> Array | None:
         return None
     body, shape = literal.body, [dim or 0 for dim in literal.shape.dims]
     if literal.keyword == "dense_resource":
-        stored = next((resource.value for resource in module.resources if resource.key == body), None)
+        stored = module.resource_values.get(body)
         if stored is None:
             return None
-        flat = np.frombuffer(_bytes(stored, module)[4:], kind)  # after the blob's alignment
+        flat = np.frombuffer(hex_bytes(stored, module)[4:], kind)  # after the blob's alignment
     elif body.startswith('"0x'):
-        flat = np.frombuffer(_bytes(body, module), kind)
+        flat = np.frombuffer(hex_bytes(body, module), kind)
     else:
         flat = np.array([_number(word, kind) for word in re.findall(r"[^\s,\[\]]+", body)], kind)
     if flat.size == 1:
@@ -133,7 +134,11 @@ def from_array(array: Array, element: str) -> str:
     return f"dense<{body}> : {types.tensor(array.shape, element)}"
 
 
-def _bytes(quoted: str, module: Module) -> bytes:
+def is_hex(text: str) -> bool:
+    return text.startswith('"0x') and bool(_HEX.fullmatch(text))
+
+
+def hex_bytes(quoted: str, module: Module) -> bytes:
     return bytes.fromhex(BLOB.sub(lambda match: str(module.blobs[int(match[1])], "ascii"), quoted)[3:-1])
 
 

@@ -3,7 +3,7 @@
 import itertools
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from strategies.mlir import syntax
@@ -42,10 +42,20 @@ def show(module: Module) -> Printed:
     offset = head.count("\n") + 1
     text = head + body
     return Printed(
-        text + _resources(module.resources, text),
+        text + _resources(_used_resources(module.resources, text)),
         module.blobs,
         {line + offset: id for line, id in printer.op_at_line.items()},
     )
+
+
+def without_unused(module: Module) -> Module:
+    """Only the aliases and resources that get printed."""
+    if not module.aliases and not module.resources:
+        return module
+    body = show(Module(module.ops)).text
+    aliases = _aliases(module.aliases, body)
+    text = "\n".join([body, *(value for _, value in aliases)])
+    return replace(module, aliases=aliases, resources=_used_resources(module.resources, text))
 
 
 class _Printer:
@@ -119,14 +129,19 @@ def _aliases(aliases: Attrs, body: str) -> Attrs:
     return tuple((name, value) for name, value in aliases if name in used)
 
 
-def _resources(resources: Sequence[Resource], text: str) -> str:
-    if not resources:
-        return ""
-    used = set(_RESOURCE_USE.findall(text))
+def _used_resources(resources: Sequence[Resource], text: str) -> tuple[Resource, ...]:
+    used = set(_RESOURCE_USE.findall(text)) if resources else set()
+    return tuple(
+        each
+        for each in resources
+        if each.section != "dialect_resources" or (each.key in used if each.group == "builtin" else each.key in text)
+    )
+
+
+def _resources(resources: Sequence[Resource]) -> str:
     sections: dict[str, dict[str, list[str]]] = {}
     for section, group, key, value in resources:
-        if section != "dialect_resources" or (key in used if group == "builtin" else key in text):
-            sections.setdefault(section, {}).setdefault(group, []).append(f"      {key}: {value}")
+        sections.setdefault(section, {}).setdefault(group, []).append(f"      {key}: {value}")
 
     def braces(indent: str, name: str, items: list[str]) -> str:
         return f"{indent}{name}: {{\n" + ",\n".join(items) + f"\n{indent}}}"

@@ -2,12 +2,11 @@
 
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 
 from strategies import data
 from strategies.mlir import literals, types
 from strategies.mlir.context import Context
-from strategies.mlir.ir import Module, Op, Value, map_blocks
+from strategies.mlir.ir import Module
 from strategies.mlir.types import Dims
 
 Site = tuple[tuple[tuple[int, int], ...], bool]  # old and new sizes; whether index constants change too
@@ -74,9 +73,6 @@ def _tied_sizes(module: Module, context: Context) -> set[int | None]:
 
 
 def _reshaped(module: Module, change: Callable[[Dims], Dims]) -> Module:
-    def value(old: Value) -> Value:
-        return Value(old.id, types.map_dims(old.type, change))
-
     def attribute(_: str, old: str) -> str:
         new = types.map_dims(old, change)
         found = literals.dense(new)
@@ -87,9 +83,4 @@ def _reshaped(module: Module, change: Callable[[Dims], Dims]) -> Module:
             return literals.splat(found.type) or old
         return literals.from_array(data.resized(data.Datum(array), found.shape.dims).array, found.shape.element)
 
-    def changed(op: Op) -> Op:
-        op = replace(op, operands=tuple(map(value, op.operands)), results=tuple(map(value, op.results)))
-        return map_blocks(op.map_attrs(attribute), lambda block: replace(block, args=tuple(map(value, block.args))))
-
-    aliases = tuple((name, attribute(name, text)) for name, text in module.aliases)
-    return replace(module.rewritten(changed), aliases=aliases)
+    return module.map_texts(lambda type: types.map_dims(type, change), attribute)

@@ -19,12 +19,20 @@ _POSITIVE = {"Reshape": 1, "Expand": 1, "Tile": 1, "ConstantOfShape": 0, "Div": 
 
 
 def layout(type: TypeProto) -> tuple[tuple[int | str | None, ...] | None, np.dtype[Any]] | None:
-    """The dims and element type of the array that feeds an input. A sequence has one more axis in front."""
+    """The dims and element type of the array that feeds an input.
+
+    A sequence has one more axis in front, an optional is present, and a map is a list of records.
+    """
     if type.HasField("optional_type"):
         return layout(type.optional_type.elem_type)
     if type.HasField("sequence_type"):
         inner = layout(type.sequence_type.elem_type)
-        return inner and ((None, *(inner[0] or (None,))), inner[1])
+        return inner and ((None, *((None,) if inner[0] is None else inner[0])), inner[1])
+    if type.HasField("map_type"):
+        inner, key = layout(type.map_type.value_type), "U8" if type.map_type.key_type == TensorProto.STRING else "i8"
+        if not inner or inner[0] or inner[1].isbuiltin != 1:
+            return None
+        return (None,), np.dtype([("key", key), ("value", "U8" if inner[1].kind == "O" else inner[1])])
     tensor = type.tensor_type
     if tensor.elem_type not in TensorProto.DataType.values() or not tensor.elem_type:
         return None
@@ -60,7 +68,8 @@ def fed(model: Model, which: int = 0, dims: Mapping[str, int] | None = None) -> 
 
 
 def arrays(model: Model) -> dict[str, Array]:
-    return {value.name: model.data[value.name].array for value in graphs.real_inputs(model.proto.graph)}
+    """The inputs, ready to be saved."""
+    return {value.name: data.to_stored(model.data[value.name].array) for value in graphs.real_inputs(model.proto.graph)}
 
 
 def exposed(model: Model, names: Sequence[str]) -> Model:
@@ -85,7 +94,12 @@ def traceable(model: Model) -> list[str]:
 
 
 def with_flows(model: Model, results: Mapping[str, Array]) -> Model:
-    flows = {name: Datum(array) for name, array in results.items()}
+    def typed(name: str, array: Array) -> Array:
+        type = model.type_of(name)
+        found = layout(type) if type and array.dtype.kind == "V" else None
+        return data.from_stored(array, found[1]) if found else array
+
+    flows = {name: Datum(typed(name, array)) for name, array in results.items()}
     for name in (name.removesuffix("[0]") for name in results if name.endswith("[0]")):
         items = [array for other, array in results.items() if other.startswith(f"{name}[")]
         if len({array.shape for array in items}) == 1:

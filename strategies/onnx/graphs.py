@@ -4,7 +4,18 @@ from collections import Counter
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping, MutableSequence, Sequence
 from typing import Any, TypeVar
 
-from onnx import FunctionProto, GraphProto, ModelProto, NodeProto, TensorProto, TypeProto, ValueInfoProto, helper
+from onnx import (
+    FunctionProto,
+    GraphProto,
+    ModelProto,
+    NodeProto,
+    SparseTensorProto,
+    TensorProto,
+    TensorShapeProto,
+    TypeProto,
+    ValueInfoProto,
+    helper,
+)
 
 T = TypeVar("T")
 Body = GraphProto | FunctionProto
@@ -99,6 +110,16 @@ def tensors(proto: ModelProto) -> Iterator[tuple[str, TensorProto]]:
                     yield from ((key(node), t) for t in attribute.tensors or [attribute.t])
 
 
+def sparse_tensors(proto: ModelProto) -> Iterator[tuple[str, SparseTensorProto]]:
+    """Sparse initializers and attributes, each with the name of its value or node."""
+    for graph in all_graphs(proto):
+        yield from ((tensor.values.name, tensor) for tensor in graph.sparse_initializer)
+    for node in all_nodes(proto):
+        for attribute in node.attribute:
+            if attribute.type in (attribute.SPARSE_TENSOR, attribute.SPARSE_TENSORS) and not attribute.ref_attr_name:
+                yield from ((key(node), t) for t in attribute.sparse_tensors or [attribute.sparse_tensor])
+
+
 def constants(proto: ModelProto) -> dict[str, TensorProto]:
     """The tensors that are values: initializers and those of Constant nodes."""
     others = {key(node) for node in all_nodes(proto) if node.op_type != "Constant"}
@@ -130,6 +151,16 @@ def dims(type: TypeProto) -> tuple[int | None, ...]:
     return tuple(
         d.dim_value if d.HasField("dim_value") and d.dim_value >= 0 else None for d in type.tensor_type.shape.dim
     )
+
+
+def shape_dims(type: TypeProto) -> Sequence[TensorShapeProto.Dimension]:
+    """Those of a tensor, or of the tensors in a sequence, an optional or a map."""
+    kind = type.WhichOneof("value")
+    if kind in ("sequence_type", "optional_type"):
+        return shape_dims(getattr(type, kind).elem_type)
+    if kind == "map_type":
+        return shape_dims(type.map_type.value_type)
+    return (type.sparse_tensor_type if kind == "sparse_tensor_type" else type.tensor_type).shape.dim
 
 
 def keep(items: MutableSequence[T] | Any, wanted: Callable[[T], object]) -> None:

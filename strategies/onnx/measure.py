@@ -1,6 +1,6 @@
 """How large a model is. Every gain lowers this, which is why a reduction ends."""
 
-from strategies.onnx import graphs, storage, weights
+from strategies.onnx import graphs, literals, storage, weights
 from strategies.onnx.model import Model
 
 _SMALL = 200  # nodes; the finer measures matter only at the end
@@ -16,7 +16,7 @@ def size(model: Model, serialized: bytes, is_fed: bool) -> tuple[int, ...]:
     if len(nodes) <= _SMALL:
         inputs = graphs.real_inputs(model.proto.graph)
         fed = [model.data[value.name] for value in inputs] if is_fed else []
-        own = len(weights.own_values(model)) + sum(not datum.seeded for datum in fed)
+        own = len(weights.own_values(model)) + len(literals.sites(model)) + sum(not datum.seeded for datum in fed)
         shapes = [*(graphs.dims(value.type) for value in inputs), *(datum.array.shape for datum in fed)]
         shapes += [graphs.dims(value.type) for value in model.proto.graph.output]
         elements = sum(dim or 0 for shape in shapes for dim in shape)

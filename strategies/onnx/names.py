@@ -4,13 +4,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from onnx import ModelProto
+from onnx import AttributeProto, ModelProto, TensorProto
 
-from strategies.onnx import graphs
+from strategies.onnx import contents, graphs
 from strategies.onnx.model import Context, Model
 
 _MODEL_FIELDS = ("producer_name", "producer_version", "domain", "model_version", "training_info", "configuration")
-_NOTES = ("doc_string", "metadata_props", "quantization_annotation", "device_configurations")
+_NOTES = ("doc_string", "metadata_props", "quantization_annotation", "device_configurations", "denotation")
+_GRAPHS = (AttributeProto.GRAPH, AttributeProto.GRAPHS)
 PARTS = ("metadata", "opsets", "nodes", "graphs", "functions", "dims", "values")
 
 
@@ -36,18 +37,16 @@ def strip(model: Model, chosen: Sequence[str], context: Context) -> Model:
         _strip_metadata(proto)
     if "opsets" in chosen:
         used = {"", "ai.onnx", *(node.domain for node in model.nodes.values())}
-        graphs.keep(proto.opset_import, lambda opset: opset.domain in used)
+        for imports in (proto.opset_import, *(function.opset_import for function in proto.functions)):
+            graphs.keep(imports, lambda opset: opset.domain in used)
     if "nodes" in chosen:
-        for node in graphs.all_nodes(proto):
-            node.ClearField("name")
-            for attribute in node.attribute:
-                if attribute.HasField("t"):
-                    attribute.t.ClearField("name")
+        _strip_node_names(proto)
     if "graphs" in chosen:
         for graph in graphs.all_graphs(proto):
             graph.name = "g"
     if "functions" in chosen:
         _rename_functions(proto)
+        _rename_domains(proto)
     if "dims" in chosen:
         _rename_dims(proto, context)
     if "values" not in chosen:
@@ -84,28 +83,70 @@ def _plain_names(proto: ModelProto) -> dict[str, str]:
 
 
 def _strip_metadata(proto: ModelProto) -> None:
-    messages: list[Any] = [proto, *graphs.declarations(proto), *(tensor for _, tensor in graphs.tensors(proto))]
-    for body in graphs.all_bodies(proto):
-        messages += (body, *body.node, *body.value_info, *(a for node in body.node for a in node.attribute))
-    for message in messages:
-        for name in (*_NOTES, *(_MODEL_FIELDS if message is proto else ())):
+    proto.DiscardUnknownFields()
+    for name in _MODEL_FIELDS:
+        if name in proto.DESCRIPTOR.fields_by_name:
+            proto.ClearField(name)
+    for message in contents.messages(proto):
+        for name in _NOTES:
             if name in message.DESCRIPTOR.fields_by_name:
                 message.ClearField(name)
 
 
-def _rename_functions(proto: ModelProto) -> None:
-    names = {graphs.function_id(function): f"F{n or ''}" for n, function in enumerate(proto.functions)}
+def _strip_node_names(proto: ModelProto) -> None:
+    """A tensor in an attribute has a name too, which nothing refers to."""
+    attributes = [default for function in proto.functions for default in function.attribute_proto]
     for node in graphs.all_nodes(proto):
-        node.op_type = names.get(graphs.callee(node), node.op_type)
-    for function in proto.functions:
-        function.name = names[graphs.function_id(function)]
+        node.ClearField("name")
+        attributes += (attribute for attribute in node.attribute if attribute.type not in _GRAPHS)
+    for message in (inner for attribute in attributes for inner in contents.messages(attribute)):
+        if isinstance(message, TensorProto):
+            message.ClearField("name")
+    for _, sparse in graphs.sparse_tensors(proto):
+        sparse.indices.ClearField("name")
+
+
+def _rename_functions(proto: ModelProto) -> None:
+    """With their overloads and their attributes."""
+    renamed = {}
+    for n, function in enumerate(proto.functions):
+        own = [*function.attribute, *(default.name for default in function.attribute_proto)]
+        keys = {name: f"a{position or ''}" for position, name in enumerate(own)}
+        renamed[graphs.function_id(function)] = f"F{n or ''}", keys
+        function.name, function.attribute[:] = f"F{n or ''}", [keys[name] for name in function.attribute]
+        function.ClearField("overload")
+        for default in function.attribute_proto:
+            default.name = keys[default.name]
+        for attribute in (a for node in graphs.nodes(function) for a in node.attribute if a.ref_attr_name in keys):
+            attribute.ref_attr_name = keys[attribute.ref_attr_name]
+    for node in graphs.all_nodes(proto) if renamed else ():
+        if graphs.callee(node) in renamed:
+            node.op_type, keys = renamed[graphs.callee(node)]
+            node.ClearField("overload")
+            for attribute in node.attribute:
+                attribute.name = keys.get(attribute.name, attribute.name)
+
+
+def _rename_domains(proto: ModelProto) -> None:
+    """Those that hold only the model's own functions. A custom op is looked up by its domain."""
+    local = {graphs.function_id(function) for function in proto.functions}
+    nodes = list(graphs.all_nodes(proto))
+    taken = {node.domain for node in nodes if graphs.callee(node) not in local}
+    own = [f.domain for f in proto.functions if f.domain not in taken and not contents.is_public(f.domain)]
+    opsets = [*proto.opset_import, *(opset for function in proto.functions for opset in function.opset_import)]
+    taken |= {opset.domain for opset in opsets} - set(own)
+    names = {domain: graphs.fresh_name("d", taken) for domain in dict.fromkeys(own)}
+    holders: list[Any] = [*nodes, *proto.functions, *opsets]
+    for holder in holders:
+        if holder.domain in names:
+            holder.domain = names[holder.domain]
 
 
 def _rename_dims(proto: ModelProto, context: Context) -> None:
     names = {name: name for name in context.dims}  # `--dim` goes by them
     taken = set(names)
-    for value in graphs.declarations(proto):
-        for dim in value.type.tensor_type.shape.dim:
+    for value in (*graphs.declarations(proto), *(v for function in proto.functions for v in function.value_info)):
+        for dim in graphs.shape_dims(value.type):
             if dim.dim_param:
                 names[dim.dim_param] = names.get(dim.dim_param) or graphs.fresh_name("N", taken)
                 dim.dim_param = names[dim.dim_param]

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
-from onnx import NodeProto, TensorProto, TensorShapeProto, TypeProto, defs, helper, numpy_helper
+from onnx import NodeProto, TensorProto, TypeProto, defs, helper, numpy_helper
 
 from strategies import data
 from strategies.onnx import graphs, storage
@@ -54,7 +54,7 @@ def apply(model: Model, chosen: Sequence[Site], context: Context) -> Model | Non
             elif attribute.name in _SIZE_ATTRIBUTES:
                 attribute.ints[:] = [new.get(size, size) for size in attribute.ints]
     for value in graphs.declarations(proto):
-        for dim in _shape_dims(value.type) if value.name not in lists else ():
+        for dim in graphs.shape_dims(value.type) if value.name not in lists else ():
             if dim.HasField("dim_value"):
                 dim.dim_value = new.get(dim.dim_value, dim.dim_value)
     inputs = {
@@ -82,7 +82,7 @@ def retyped(old: Model, model: Model, inputs: Mapping[str, data.Datum], context:
             if len(dims) != len(graphs.dims(type)):
                 value.type.CopyFrom(type)
                 continue
-            for dim, size, found in zip(dims, graphs.dims(type), _shape_dims(type), strict=True):
+            for dim, size, found in zip(dims, graphs.dims(type), graphs.shape_dims(type), strict=True):
                 if found.HasField("dim_value") and found.dim_value <= 0 < dim.dim_value:
                     return None
                 if dim.HasField("dim_value") and size is not None:  # a symbolic one may be the bug
@@ -111,12 +111,6 @@ def _windows_too_large(model: Model, type_of: Callable[[str], TypeProto | None])
     return found
 
 
-def _shape_dims(type: TypeProto) -> Sequence[TensorShapeProto.Dimension]:
-    if type.HasField("sequence_type"):
-        return _shape_dims(type.sequence_type.elem_type)
-    return type.tensor_type.shape.dim
-
-
 def _size_constants(model: Model) -> list[str]:
     nodes = (node for node in model.nodes.values() if len(node.input) > _SIZE_INPUTS.get(node.op_type, 99))
     names = dict.fromkeys(node.input[_SIZE_INPUTS[node.op_type]] for node in nodes)
@@ -142,13 +136,18 @@ def _lists(model: Model) -> set[str]:
     """Values whose length is a rank, and no size: shapes, axes, pads and scales, and what they are made of."""
     indices = {name for name, t in model.constants.items() if t.data_type == TensorProto.INT64 and len(t.dims) == 1}
     gathered = {name for node in model.nodes.values() if node.op_type == "Gather" for name in node.input[1:]}
+    return (indices - gathered) | list_operands(model)
+
+
+def list_operands(model: Model) -> set[str]:
+    """The operands that have an entry for each axis, and what they are made of."""
     found, stack = set[str](), [name for node in model.nodes.values() for name in _list_operands(node)]
     while stack:
         type, producer = model.type_of(name := stack.pop()), model.producer.get(name)
         if name not in found and not (type and len(graphs.dims(type)) > 1):
             found.add(name)
             stack += producer.input if producer and producer.op_type not in ("Shape", "Size") else ()
-    return (indices - gathered) | found
+    return found
 
 
 def _list_operands(node: NodeProto) -> Sequence[str]:

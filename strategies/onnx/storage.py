@@ -1,12 +1,14 @@
 """Loads a model, leaving its weights on disk, and writes it out again with them."""
 
+import math
 import os
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
 
 from google.protobuf.message import DecodeError
-from onnx import ModelProto, TensorProto, numpy_helper
+from onnx import ModelProto, TensorProto, helper, numpy_helper
 
 from strategies.base import ReadError
 from strategies.data import Array
@@ -150,9 +152,20 @@ def _external(tensor: TensorProto, model: Path) -> Blob:
     if not (offset.isdecimal() and (length or "0").isdecimal()):
         raise ReadError(f"the offset or length of '{tensor.name}' is not a number")
     room = path.stat().st_size - int(offset)
-    if room < int(length or 0):
+    size = int(length) if length else _byte_size(tensor)  # others may follow it in the file
+    size = room if size is None else size
+    if room < max(size, 0):
         raise ReadError(f"its external data file {path} is cut short")
-    return Blob(path.absolute(), int(offset), int(length) if length else room)
+    return Blob(path.absolute(), int(offset), size)
+
+
+def _byte_size(tensor: TensorProto) -> int | None:
+    """None for an element type that we don't know. Those of less than a byte are packed."""
+    if tensor.data_type not in set(TensorProto.DataType.values()) - {tensor.UNDEFINED, tensor.STRING}:
+        return None
+    packed = re.match(r"(?:U?INT|FLOAT)([246])(?!\d)", TensorProto.DataType.Name(tensor.data_type))
+    bits = int(packed[1]) if packed else 8 * helper.tensor_dtype_to_np_dtype(tensor.data_type).itemsize
+    return (math.prod(max(dim, 0) for dim in tensor.dims) * bits + 7) // 8
 
 
 def _point(tensor: TensorProto, **entries: object) -> None:

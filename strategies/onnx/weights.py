@@ -38,7 +38,7 @@ def own_values(model: Model) -> list[str]:
         for name, tensor in graphs.tensors(model.proto)
         if name not in model.generated and tensor.data_type in TensorProto.DataType.values()
         if (is_float(tensor) or not is_small(tensor)) and is_varied(tensor)
-    ] + [s.values.name for graph in graphs.all_graphs(model.proto) for s in graph.sparse_initializer]
+    ]
 
 
 def large(model: Model, _: Context) -> list[str]:
@@ -69,7 +69,7 @@ def to_inputs(model: Model, names: Sequence[str], context: Context) -> Model | N
 
 def to_fills(model: Model, names: Sequence[str], context: Context) -> Model | None:
     opset = max((o.version for o in model.proto.opset_import if o.domain in ("", "ai.onnx")), default=0)
-    chosen = {name: model.constants[name] for name in names if _dtype(model.constants[name]) is not None}
+    chosen = {name: model.constants[name] for name in names if _can_fill(model.constants[name])}
     if opset < _FILLS_FROM_OPSET or not chosen:
         return None
     proto, taken, fills = model.copy(), graphs.all_names(model.proto), []
@@ -78,18 +78,18 @@ def to_fills(model: Model, names: Sequence[str], context: Context) -> Model | No
     for name, tensor in chosen.items():
         shape = numpy_helper.from_array(np.array(tensor.dims, np.int64), graphs.fresh_name(f"{name}_shape", taken))
         add_initializer(proto, proto.graph, shape)
-        fill = numpy_helper.from_array(np.full(1, _FILL if is_float(tensor) else 1, _dtype(tensor)))
+        fill = numpy_helper.from_array(np.full(1, _FILL if is_float(tensor) else 1, dtype_of(tensor)))
         fills.append(helper.make_node("ConstantOfShape", [shape.name], [name], value=fill))
     graphs.refill(proto.graph.node, [*fills, *proto.graph.node])
     return repair(model, proto, context)
 
 
-def to_replace(model: Model, _: Context) -> list[str]:
+def to_replace(model: Model, _: Context | None = None) -> list[str]:
     tensors = dict(graphs.tensors(model.proto))
     return [
         name
         for name in own_values(model)
-        if name in tensors and _dtype(tensors[name]) is not None and np.prod(tensors[name].dims) <= _LARGEST_GENERATED
+        if name in tensors and dtype_of(tensors[name]) is not None and np.prod(tensors[name].dims) <= _LARGEST_GENERATED
     ]
 
 
@@ -111,7 +111,7 @@ def add_initializer(proto: ModelProto, graph: GraphProto, tensor: TensorProto) -
 def _generated(model: Model, names: Sequence[str], varied: bool) -> Model:
     proto, chosen = model.copy(), set(names)
     for n, (name, tensor) in enumerate(graphs.tensors(proto)):
-        if name in chosen and (dtype := _dtype(tensor)) is not None:
+        if name in chosen and (dtype := dtype_of(tensor)) is not None:
             values = np.full(tensor.dims, 0.5 if is_float(tensor) else 1, dtype)
             if varied:
                 values = data.seeded(str(n), tensor.dims, dtype, 0).array
@@ -119,10 +119,15 @@ def _generated(model: Model, names: Sequence[str], varied: bool) -> Model:
     return replace(model.with_proto(proto), generated=model.generated | chosen)
 
 
-def _dtype(tensor: TensorProto) -> "np.dtype[np.generic] | None":
-    if tensor.data_type in (tensor.UNDEFINED, tensor.STRING) or tensor.data_type > tensor.BFLOAT16:
+def dtype_of(tensor: TensorProto) -> "np.dtype[np.generic] | None":
+    if tensor.data_type in (tensor.UNDEFINED, tensor.STRING) or tensor.data_type not in TensorProto.DataType.values():
         return None
     return np.dtype(helper.tensor_dtype_to_np_dtype(tensor.data_type))
+
+
+def _can_fill(tensor: TensorProto) -> bool:
+    """ConstantOfShape takes the narrower types only from later opsets on."""
+    return dtype_of(tensor) is not None and tensor.data_type <= tensor.BFLOAT16
 
 
 def _remove(proto: ModelProto, names: set[str]) -> None:

@@ -143,6 +143,9 @@ EXAMPLES = {
     "numbers": Example(
         constants("f32", 0.7310585),
         constants("f32", 2.0)),
+    "literals": Example(
+        function("(%c: i1)", 'cf.assert %c, "the ranker needs 7 features"', "return"),
+        function("(%c: i1)", 'cf.assert %c, "s"', "return")),
     "inputs": Example(  # only the data changes
         unary(ERF),
         unary(ERF), entry="f"),

@@ -84,6 +84,9 @@ EXAMPLES = {
     "numbers": Example(
         f"{UNARY} <float[2] w = {{0.731, -1.207}}> {{ y = Mul (x, w) }}",
         f"{UNARY} <float[2] w = {{-0.4453125, 1.0078125}}> {{ y = Mul (x, w) }}"),
+    "literals": Example(
+        f"{UNARY} {{ y = Elu <alpha = 0.731> (x) }}",
+        f"{UNARY} {{ y = Elu <alpha = 0.5> (x) }}"),
     "inputs": Example(  # only the data changes
         ERF,
         ERF, is_run=True),
