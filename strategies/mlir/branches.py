@@ -33,7 +33,7 @@ def take(module: Module, chosen: Sequence[Way], context: Context) -> Module | No
             function = module.index.parent[op.id]
             results = tuple(Value(fresh_id(), type) for type in result_types(function))
             return Op(f"{function.name.partition('.')[0]}.return", operands=results)
-        span = _spans(op, blocks)[op.successors.index(targets[op.id])]
+        span = spans(op, blocks)[op.successors.index(targets[op.id])]
         return _jump(op, targets[op.id], op.operands[span])
 
     return repair(module, _map_regions(module.rewritten(change), _reachable), context)
@@ -96,8 +96,8 @@ def drop_arguments(module: Module, ids: Sequence[int], context: Context) -> Modu
 
     def change(op: Op) -> Op:
         if op.successors:
-            spans = zip(_spans(op, blocks), op.successors, strict=True)
-            op = drop_operands(op, [span.start + n for span, id in spans for n in positions(blocks[id])])
+            targets = zip(spans(op, blocks), op.successors, strict=True)
+            op = drop_operands(op, [span.start + n for span, id in targets for n in positions(blocks[id])])
             if op.get("case_operand_segments"):
                 counts = (len(blocks[id].args) - len(positions(blocks[id])) for id in op.successors[1:])
                 op = op.set("case_operand_segments", f"array<i32: {', '.join(map(str, counts))}>")
@@ -114,16 +114,17 @@ def _successors(block: Block) -> tuple[int, ...]:
     return block.ops[-1].successors if block.ops else ()
 
 
-def _spans(branch: Op, blocks: dict[int, Block]) -> list[slice]:
+def spans(branch: Op, blocks: dict[int, Block]) -> list[slice]:
     """The operands for each successor. They come last, in the successors' order."""
-    start, spans = len(branch.operands) - sum(len(blocks[id].args) for id in branch.successors), []
+    start, found = len(branch.operands) - sum(len(blocks[id].args) for id in branch.successors), []
     for id in branch.successors:
-        spans.append(slice(start, start := start + len(blocks[id].args)))
-    return spans
+        found.append(slice(start, start := start + len(blocks[id].args)))
+    return found
 
 
 def _jump(like: Op, target: int, operands: tuple[Value, ...]) -> Op:
-    return Op(_JUMPS.get(like.name.partition(".")[0], "cf.br"), operands=operands, successors=(target,))
+    name = _JUMPS.get(like.name.partition(".")[0], "cf.br")
+    return Op(name, operands=operands, successors=(target,), folded_from=(like.origin,))
 
 
 def _reachable(region: Region) -> Region:

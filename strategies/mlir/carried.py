@@ -24,13 +24,13 @@ Site = tuple[int, int]  # an op, and the id of a value in the lane
 
 
 def sites(module: Module, _: Context) -> list[Site]:
-    return [(op.id, key) for op in module.index.ops.values() if op.regions for key in _lanes(op)]
+    return [(op.id, key) for op in module.index.ops.values() if op.regions for key in lanes(op)]
 
 
 def apply(module: Module, chosen: Sequence[Site], context: Context) -> Module | None:
     id, key = chosen[0]
     op = module.index.ops[id]
-    lane = _lanes(op)[key]
+    lane = lanes(op)[key]
     gone = [op.regions[n][0].args[position] for n, position in lane.args.items()]
     if lane.result is not None:
         gone.append(op.results[lane.result])
@@ -51,7 +51,7 @@ def apply(module: Module, chosen: Sequence[Site], context: Context) -> Module | 
     return repair(module, module.replacing({id: op}).redirected(values), context, sweep=True)
 
 
-def _lanes(op: Op) -> dict[int, Lane]:
+def lanes(op: Op) -> dict[int, Lane]:
     if is_function(op) or not all(len(region) == 1 and region[0].ops for region in op.regions):
         return {}
     args = [region[0].args for region in op.regions]
@@ -75,11 +75,11 @@ def _lanes(op: Op) -> dict[int, Lane]:
         return offset + n if fits else None
 
     def positions(lists: list[tuple[Value, ...]], n: int) -> dict[int, int]:
-        return {r: found for r, values in enumerate(lists) if (found := position(values, n)) is not None}
+        return {r: at for r, values in enumerate(lists) if (at := position(values, n)) is not None}
 
-    lanes = {}
+    found = {}
     for n, result in enumerate(op.results):
         carried = positions(args, n)
         if carried or positions(yields, n):
-            lanes[result.id] = Lane(position(op.operands, n) if carried else None, n, carried, positions(yields, n))
-    return lanes
+            found[result.id] = Lane(position(op.operands, n) if carried else None, n, carried, positions(yields, n))
+    return found

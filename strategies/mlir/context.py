@@ -22,7 +22,12 @@ class Context:
     keeps_constants: bool = False  # the bug is a poor lowering, which is fair for an unknown value
     canonicalize: Callable[[Module], Module | None] = lambda _: None
     evaluate_onnx: "Callable[[ModelProto], list[Array] | None]" = lambda _: None
+    fixed_signature: frozenset[str] = frozenset()  # functions that the user's command calls with its own inputs
 
     @property
     def is_run(self) -> bool:
-        return self.closed or self.entry is not None
+        return self.closed or self.entry is not None or bool(self.fixed_signature)
+
+    def must_keep(self, symbol: str | None) -> bool:
+        """Whether something outside the file calls it by this name."""
+        return symbol is not None and (symbol == self.entry or symbol in self.fixed_signature)

@@ -22,6 +22,8 @@ def delete(
                 doomed.add(op.id)
                 if (op.properties or op.attributes) and table.definitions.get(name_of(op) or "") is op:
                     stack += table.users.get(name_of(op) or "", [])
+    if any(table.definitions[name].id in doomed for name in context.fixed_signature & table.definitions.keys()):
+        return None
     if any(is_terminator(index.ops[id], module) and index.parent[id].id not in doomed for id in doomed):
         return None
     stack = [op for op in index.ops.values() if op.id not in doomed] if keep_constants else []
@@ -60,7 +62,7 @@ def _without_emptied_functions(old: Module, module: Module, context: Context) ->
         function.id
         for function in table.functions
         if is_empty(function) and function.id in old.index.ops and not is_empty(old.index.ops[function.id])
-        if not table.is_referenced(function) and name_of(function) != context.entry
+        if not table.is_referenced(function) and not context.must_keep(name_of(function))
     }
     if len(emptied) == len(table.functions) and emptied:
         emptied.remove(table.functions[0].id)
@@ -119,7 +121,7 @@ def constant_ops(module: Module, context: Context) -> list[int]:
     def may_become_argument(op: Op) -> bool:
         return all(types.may_cross(v.type) or v.type in ("!torch.int", "!torch.float") for v in op.results)
 
-    if context.closed or context.keeps_constants:
+    if context.closed or context.fixed_signature or context.keeps_constants:
         return []
     return [op.id for op in module.index.ops.values() if follows_users(op) and may_become_argument(op)]
 

@@ -2,7 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import lru_cache
 
+from strategies.cause import MOST_FOLDED_FROM
 from strategies.mlir import literals, syntax, types
 from strategies.mlir.context import Context
 from strategies.mlir.ir import Block, Module, Op
@@ -10,6 +12,7 @@ from strategies.mlir.repair import follows_users, repair
 from strategies.mlir.symbols import references, returns, symbols
 
 
+@lru_cache(maxsize=2)
 def constant_ops(module: Module) -> dict[int, Op]:
     """Ops whose results follow from constants alone, producers first."""
     index, found = module.index, dict[int, Op]()
@@ -51,6 +54,7 @@ def apply(module: Module, ids: Sequence[int], context: Context) -> Module | None
         from strategies.mlir import fold_onnx
 
         folded |= fold_onnx.fold(module, onnx_ops, cone(module, onnx_ops), context)
+    folded = {id: replace(op, origin=0, folded_from=_origins(module, id)) for id, op in folded.items()}
     return repair(module, module.replacing(folded), context, sweep=True) if folded else None
 
 
@@ -64,8 +68,18 @@ def cone(module: Module, targets: Sequence[Op]) -> list[Op]:
     return [op for op in module.index.ops.values() if op.id in found]
 
 
+def _origins(module: Module, id: int) -> tuple[int, ...]:
+    """Those of an op and of what feeds it, nearest first."""
+    ops = [module.index.ops[id]]
+    for op in ops:
+        if len(ops) < MOST_FOLDED_FROM:
+            ops += dict.fromkeys(module.index.producer[value.id] for value in op.operands)
+    found = dict.fromkeys(origin for op in ops for origin in (op.origin, *op.folded_from) if origin)
+    return tuple(found)[:MOST_FOLDED_FROM]
+
+
 def _is_list(op: Op) -> bool:
-    return follows_users(op) and op.results[0].type not in ("!torch.int", "!torch.float", "!torch.bool")
+    return follows_users(op) and op.results[0].type not in types.TORCH_NUMBERS
 
 
 def _by_canonicalizing(module: Module, targets: list[Op], context: Context) -> dict[int, Op]:

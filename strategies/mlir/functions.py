@@ -21,13 +21,13 @@ def _members(module: Module) -> list[Op]:
 
 
 def sites(module: Module, context: Context) -> list[int]:
-    members = [op for op in _members(module) if not op.results and name_of(op) != (context.entry or "")]
-    return [op.id for op in members] if len(members) > 1 or context.entry else []
+    members = [op for op in _members(module) if not op.results and not context.must_keep(name_of(op))]
+    return [op.id for op in members] if len(members) > 1 or context.entry or context.fixed_signature else []
 
 
 def entries(module: Module, context: Context) -> list[int]:
     table = symbols(module)
-    if context.closed or not 1 < len(table.functions) <= FEW:
+    if context.closed or context.fixed_signature or not 1 < len(table.functions) <= FEW:
         return []
     return [function.id for function in table.functions]
 
@@ -35,7 +35,8 @@ def entries(module: Module, context: Context) -> list[int]:
 def as_entry(module: Module, ids: Sequence[int], context: Context) -> Module | None:
     """Only this function, made public, and what it needs."""
     index, table, function = module.index, symbols(module), module.index.ops[ids[0]]
-    needed = table.reachable([function]) | {function.id}
+    roots = [function, *(f for f in table.functions if name_of(f) in context.fixed_signature)]
+    needed = table.reachable(roots) | {root.id for root in roots}
     members = _members(module)
     # An initializer has no name. It is needed where it sets a global that is.
     names = {name_of(index.ops[id]) for id in needed}
@@ -44,6 +45,8 @@ def as_entry(module: Module, ids: Sequence[int], context: Context) -> Module | N
     needed |= table.reachable(setters) | {op.id for op in setters}
     needed |= {parent.id for id in needed for parent in index.ancestors(index.ops[id])}
     doomed = {op.id for op in members if op.id not in needed and not op.results}
+    if context.fixed_signature:
+        return module.without(doomed)
     if context.entry and name_of(function) != context.entry:
         if table.definitions[context.entry].id in needed or function.id in table.reachable([function]):
             return None

@@ -20,7 +20,7 @@ def constant_operands(module: Module, op: Op) -> dict[int, Hashable]:
     for n, value in enumerate(op.operands):
         producer, shape = module.index.producer.get(value.id), types.shaped(value.type)
         if producer and producer.id in constant and (not shape or shape.is_small):
-            is_literal = all(literals.is_constant(o) for o in fold.cone(module, [producer]) if o is not producer)
+            is_literal = all(literals.is_constant(module.index.producer[each.id]) for each in producer.operands)
             is_literal = literals.is_constant(producer) or (is_literal and not types.may_cross(value.type))
             found[n] = _value(module, producer) if is_literal else None
     return found

@@ -1,6 +1,7 @@
 """Inlines calls, and globals that never change."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from strategies.mlir import literals
 from strategies.mlir.context import Context
@@ -15,7 +16,7 @@ def calls(module: Module, context: Context) -> list[int]:
     return [
         users[0].id
         for function in table.functions
-        if (name := name_of(function)) and name != context.entry and len(users := table.users.get(name, [])) == 1
+        if (name := name_of(function)) and not context.must_keep(name) and len(users := table.users.get(name, [])) == 1
         if callee(users[0]) == name and len(function.regions[0]) == 1 and returns(function)
         if len(users[0].operands) == len(function.regions[0][0].args)
         if function.id not in table.reachable([function])
@@ -49,7 +50,8 @@ def loads(module: Module, _: Context) -> list[int]:
 
 
 def to_constants(module: Module, ids: Sequence[int], context: Context) -> Module | None:
-    constants = {id: op for id in ids if (op := _as_constant(module, module.index.ops[id]))}
+    ops = (module.index.ops[id] for id in ids)
+    constants = {op.id: replace(new, folded_from=(op.origin,)) for op in ops if (new := _as_constant(module, op))}
     return repair(module, module.replacing(constants), context)
 
 

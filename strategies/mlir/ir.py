@@ -47,6 +47,8 @@ class Op:
     regions: tuple[Region, ...] = ()
     successors: tuple[int, ...] = ()
     location: str = ""
+    origin: int = 0  # its position among the ops of the file that was read, from 1. An op of our making has 0
+    folded_from: tuple[int, ...] = ()  # the origins of the ops that were computed to give it
     id: int = field(default_factory=fresh_id)
 
     @property

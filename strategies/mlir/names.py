@@ -16,7 +16,7 @@ def sites(module: Module, context: Context) -> list[str]:
     return [
         name
         for name, op in symbols(module).definitions.items()
-        if name != context.entry and not _PLAIN.fullmatch(name)
+        if not context.must_keep(name) and not _PLAIN.fullmatch(name)
         if is_function(op) or op.get("function_type") is None
     ]
 

@@ -8,6 +8,7 @@ from dataclasses import replace
 from strategies.mlir import contents, literals, printer, types
 from strategies.mlir.context import Context
 from strategies.mlir.ir import Module
+from strategies.mlir.symbols import signatures_of
 from strategies.mlir.syntax import STRING
 from strategies.remains import is_plain, is_telling
 
@@ -39,7 +40,8 @@ def sites(module: Module, context: Context) -> list[Site]:
                 found.append(("string", string))
             elif number and is_owners and not (literal and _splat(literal)):
                 found.append(("float", number))
-    return list(dict.fromkeys(found))
+    fixed = signatures_of(module, context.fixed_signature)
+    return [site for site in dict.fromkeys(found) if site[1] not in fixed]
 
 
 def apply(module: Module, chosen: Sequence[Site], _: Context) -> Module:

@@ -67,7 +67,7 @@ class _Scope:
 
 class _Reader:
     def __init__(self, text: str) -> None:
-        self.text, self.at = text, 0
+        self.text, self.at, self.ops_read = text, 0, 0
         self.scopes = [_Scope()]
         self.merged: dict[int, int] = {}  # one awaited value, met in two regions
         self.signatures: dict[str, tuple[list[str], list[str]]] = {}
@@ -92,6 +92,7 @@ class _Reader:
         results, head = self.match(_RESULTS), self.match(_HEAD)
         if not results or not head:
             raise ReadError("expected an op in generic form")
+        self.ops_read = origin = self.ops_read + 1
         labels = self.items(_LABEL, head[3])
         successors = tuple(self.scopes[-1].labels.setdefault(label[1], fresh_id()) for label in labels)
         properties = self.properties() if self.peek() == "<" else ()
@@ -107,7 +108,7 @@ class _Reader:
         ids = [self.define(name) for name in names] or [fresh_id() for _ in result_types]
         return Op(
             intern(head[1][1:-1]), tuple(map(Value, ids, result_types)), operands,
-            properties, attributes, regions, successors, self.location(),
+            properties, attributes, regions, successors, self.location(), origin,
         )  # fmt: skip
 
     def regions(self) -> tuple[Region, ...]:

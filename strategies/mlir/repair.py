@@ -87,7 +87,7 @@ def _without_lost_functions(old: Module, new: Module, context: Context, sweep: b
     while True:
         table, changed = symbols(new), dict[int, Op | None]()
         for name, op in table.definitions.items():
-            if before.is_referenced(op) and not table.is_referenced(op) and name != context.entry:
+            if before.is_referenced(op) and not table.is_referenced(op) and not context.must_keep(name):
                 has_work = is_function(op) and not all(is_terminator(o, new) for b in op.blocks for o in b.ops)
                 if sweep or context.is_run or not has_work:
                     changed[op.id] = None
@@ -141,7 +141,8 @@ class _Repairer:
         if self.grown:
             (function,) = rewrite((function,), self.call)
         is_called = table.is_referenced(function)
-        is_open = table.can_change_signature(function) and not self.context.closed and self.callers_pending(function)
+        is_fixed = self.context.closed or name_of(function) in self.context.fixed_signature
+        is_open = table.can_change_signature(function) and not is_fixed and self.callers_pending(function)
         self.done.add(function.id)
         exits = returns(function)
         if is_open and not is_called and len(exits) == 1:

@@ -7,6 +7,7 @@ from strategies import data
 from strategies.mlir import literals, types
 from strategies.mlir.context import Context
 from strategies.mlir.ir import Module
+from strategies.mlir.symbols import signatures_of
 from strategies.mlir.types import Dims
 
 Site = tuple[tuple[tuple[int, int], ...], bool]  # old and new sizes; whether index constants change too
@@ -41,7 +42,8 @@ def ranks(module: Module, context: Context) -> list[int]:
         return []
     if any(op.name.startswith("torch.") or op.get("indexing_maps") for op in ops):
         return []
-    return sorted({len(dims) for dims in _shapes(module) if len(dims) > 1}, reverse=True)[:1]
+    fixed = set(map(len, _fixed_shapes(module, context)))
+    return sorted({len(dims) for dims in _shapes(module) if len(dims) > 1} - fixed, reverse=True)[:1]
 
 
 def drop_axis(module: Module, sites: Sequence[int], _: Context) -> Module:
@@ -54,9 +56,13 @@ def _shapes(module: Module) -> set[Dims]:
     return {dims for text in texts for dims in types.all_dims(text)}
 
 
+def _fixed_shapes(module: Module, context: Context) -> list[Dims]:
+    return types.all_dims(signatures_of(module, context.fixed_signature))
+
+
 def _tied_sizes(module: Module, context: Context) -> set[int | None]:
     """Sizes that are tied to numbers which the verifier does not check."""
-    tied: set[int | None] = set()
+    tied = {dim for dims in _fixed_shapes(module, context) for dim in dims}
     for op in module.index.ops.values():
         given, made = (
             {d for v in side for dims in types.all_dims(v.type) for d in dims} for side in (op.operands, op.results)

@@ -64,7 +64,10 @@ def drop_operand(module: Module, sites: Sequence[Site], context: Context) -> Mod
 def _open_functions(module: Module, context: Context) -> list[Op]:
     table = symbols(module)
     return [
-        f for f in table.functions if table.can_change_signature(f) and (table.is_referenced(f) or not context.closed)
+        f
+        for f in table.functions
+        if table.can_change_signature(f) and (table.is_referenced(f) or not context.closed)
+        if name_of(f) not in context.fixed_signature
     ]
 
 

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from typing import TypeVar
@@ -106,6 +106,11 @@ class Symbols:
 @lru_cache(maxsize=2)
 def symbols(module: Module) -> Symbols:
     return Symbols(module)
+
+
+def signatures_of(module: Module, names: Container[str]) -> str:
+    """The types of these functions, as one text."""
+    return " ".join(f.get("function_type") or "" for f in symbols(module).functions if name_of(f) in names)
 
 
 def result_types(function: Op) -> list[str]:

@@ -10,6 +10,7 @@ Dims = tuple[int | None, ...]
 
 # The part of a shaped type up to its element type.
 _SHAPE = re.compile(r"\b(?:(tensor|memref|vector)<((?:(?:\d+|\?)x)*)(?![*\[])|(v?tensor)<\[([\d?,]*)\],)")
+TORCH_NUMBERS = ("!torch.int", "!torch.float", "!torch.bool")
 _SCALAR = re.compile(r"index|[su]?i\d+|(?:b|t)?f\d\w*")
 
 

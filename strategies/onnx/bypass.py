@@ -41,8 +41,7 @@ def untyped_sites(model: Model, context: Context) -> list[Site]:
 def apply(model: Model, chosen: Sequence[Site], context: Context) -> Model | None:
     values, proto = dict(reversed(chosen)), model.copy()
     graphs.drop_nodes(graphs.all_bodies(proto), {key(model.producer[name]) for name in values})
-    redirect(proto, values)
-    result = repair(model, proto, context, sweep=True)
+    result = repair(model, proto, context, sweep=True, renamed=redirect(proto, values))
     # Inside a function no type is known, so it takes inference to see whether the input fits.
     if result and any(not same_type(model, *pair) for pair in values.items()) and model.proto.functions:
         return result if context.is_valid(result) else None

@@ -78,8 +78,7 @@ def apply(model: Model, chosen: Sequence[Site], context: Context) -> Model | Non
             del items[position]
     graphs.keep(node.attribute, lambda a: a.type != a.INTS or a.ints)
     values.pop("", None)
-    redirect(proto, values)
-    return repair(model, proto, context, sweep=True)
+    return repair(model, proto, context, sweep=True, renamed=redirect(proto, values))
 
 
 def _droppable(node: NodeProto) -> dict[str, Lane]:

@@ -41,8 +41,7 @@ def delete(model: Model, keys: Collection[str], context: Context) -> Model | Non
         if (source := next((i for i in node.input if i and same_type(model, i, name)), None))
     }
     graphs.drop_nodes(graphs.all_bodies(proto), doomed)
-    redirect(proto, stand_ins)
-    return repair(model, proto, context)
+    return repair(model, proto, context, renamed=redirect(proto, stand_ins))
 
 
 def same_type(model: Model, first: str, second: str) -> bool:

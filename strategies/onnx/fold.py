@@ -8,9 +8,10 @@ from dataclasses import replace
 import numpy as np
 from onnx import ModelProto, NodeProto, helper, numpy_helper
 
+from strategies.cause import MOST_FOLDED_FROM
 from strategies.onnx import graphs, storage, weights
 from strategies.onnx.graphs import key
-from strategies.onnx.model import Context, Model
+from strategies.onnx.model import Context, Model, Origin
 from strategies.onnx.repair import repair
 
 _RANDOM = ("Random", "Multinomial", "Bernoulli", "Dropout")
@@ -57,7 +58,23 @@ def apply(model: Model, keys: Sequence[str], context: Context) -> Model | None:
             tensor.name = name
             weights.add_initializer(proto, graph, tensor)  # type: ignore[arg-type]
         graphs.keep(graph.node, lambda node: key(node) not in gone)
-    return repair(model, proto, context, sweep=True) if gone else None
+    result = repair(model, proto, context, sweep=True) if gone else None
+    folded = {name: Origin("", "", _origins(model, name)) for id in gone for name in model.nodes[id].output if name}
+    return result and replace(result, inherited={**result.origins, **folded})
+
+
+def _origins(model: Model, name: str) -> tuple[str, ...]:
+    """Those of a value and of what feeds it, nearest first."""
+    names = [name]
+    for name in names:
+        node = model.producer.get(name)
+        if node and len(names) < MOST_FOLDED_FROM and node.op_type not in ("Shape", "Size"):
+            names += dict.fromkeys(node.input)
+    known = (name for name in names if name in model.producer or name in model.constants)
+    origins = filter(None, map(model.origins.get, known))
+    return tuple(dict.fromkeys(id for each in origins for id in (each.node, *each.folded_from) if id))[
+        :MOST_FOLDED_FROM
+    ]
 
 
 def _elements(model: Model, name: str) -> int:

@@ -38,5 +38,4 @@ def apply(model: Model, chosen: Sequence[Site], context: Context) -> Model | Non
     if proto.ir_version < 4:
         home.input.extend(helper.make_value_info(t.name, model.declared[t.name]) for t in body.initializer)
     home.value_info.extend([*body.value_info, *body.output])
-    redirect(proto, values)
-    return repair(model, proto, context)
+    return repair(model, proto, context, renamed=redirect(proto, values))

@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 from onnx import ModelProto, NodeProto, TensorProto, TypeProto
 
@@ -21,6 +22,14 @@ class Blob:
     length: int
 
 
+class Origin(NamedTuple):
+    """Where in the original a value comes from."""
+
+    node: str  # by its key there
+    op_type: str
+    folded_from: tuple[str, ...] = ()  # for an initializer, the nodes that were computed to give it
+
+
 @dataclass(frozen=True, eq=False)
 class Model:
     """`proto` is never changed. A large tensor in it has the number of its blob as its external location."""
@@ -30,6 +39,7 @@ class Model:
     types: Mapping[str, TypeProto] = field(default_factory=dict)  # known, though perhaps not declared
     data: Mapping[str, Datum] = field(default_factory=dict)
     generated: frozenset[str] = frozenset()  # tensors whose values are ours
+    inherited: Mapping[str, Origin] | None = None  # by value name. None for an original
 
     def copy(self) -> ModelProto:
         proto = ModelProto()
@@ -38,13 +48,34 @@ class Model:
 
     def with_proto(self, proto: ModelProto) -> "Model":
         # Protobuf frees nothing of a message until all of it goes, so an edited one is packed anew.
-        return replace(self, proto=ModelProto.FromString(proto.SerializeToString()))
+        return replace(self, proto=ModelProto.FromString(proto.SerializeToString()), inherited=self.origins)
+
+    def with_renamed_origins(self, names: Mapping[str, str]) -> "Model":
+        """After these values got new names. A value that had such a name before has lost it."""
+        if not names:
+            return self
+        origins, unknown = dict(self.origins), Origin("", "")
+        origins.update((new, self.origins.get(old, unknown)) for old, new in names.items())
+        return replace(self, inherited=origins)
+
+    def origin_of(self, node: NodeProto) -> str:
+        """Empty for a node of our making, which may give a value of the name that a lost node gave."""
+        origin = self.origins.get(graphs.key(node), Origin("", ""))
+        return "" if node.op_type != origin.op_type and node.op_type in ("Identity", "ConstantOfShape") else origin.node
 
     def type_of(self, name: str) -> TypeProto | None:
         return self.types.get(name, self.declared.get(name))
 
     def blob_of(self, tensor: TensorProto) -> Blob | None:
         return self.blobs[int(tensor.external_data[0].value)] if tensor.data_location == tensor.EXTERNAL else None
+
+    @cached_property
+    def origins(self) -> Mapping[str, Origin]:
+        if self.inherited is not None:
+            return self.inherited
+        return {
+            name: Origin(id, node.op_type) for id, node in self.nodes.items() for name in (id, *node.output) if name
+        }
 
     @cached_property
     def declared(self) -> dict[str, TypeProto]:

@@ -24,7 +24,7 @@ def made_unique(model: Model) -> Model:
             renamed = {name: graphs.fresh_name(name, taken) for name in own if name in seen}
             graphs.rename(body, renamed)
             seen.update(own, renamed.values())
-    return model.with_proto(proto)
+    return replace(model, proto=ModelProto.FromString(proto.SerializeToString()))
 
 
 def parts(_model: Model, _: Context) -> Sequence[str]:
@@ -57,7 +57,7 @@ def strip(model: Model, chosen: Sequence[str], context: Context) -> Model:
     known = {names[name]: datum for name, datum in model.data.items() if name in names}
     generated = frozenset(names[name] for name in model.generated if name in names)
     types = {names[name]: type for name, type in model.types.items() if name in names}
-    return replace(model.with_proto(proto), types=types, data=known, generated=generated)
+    return replace(model.with_proto(proto).with_renamed_origins(names), types=types, data=known, generated=generated)
 
 
 def declared(model: Model, _: Context) -> list[str]:

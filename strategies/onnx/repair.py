@@ -19,8 +19,8 @@ def type_for_cut(model: Model, name: str, context: Context) -> TypeProto | None:
     return known if graphs.is_typed(known) else context.type_from_run(name)
 
 
-def redirect(proto: ModelProto, values: Mapping[str, str]) -> None:
-    """Give the users of values that are gone other values in their place."""
+def redirect(proto: ModelProto, values: Mapping[str, str]) -> dict[str, str]:
+    """Give the users of values that are gone other values in their place. Returns those that it renamed."""
 
     def final(name: str) -> str:
         path = []
@@ -30,27 +30,32 @@ def redirect(proto: ModelProto, values: Mapping[str, str]) -> None:
         resolved.update((step, name) for step in path if step != name)
         return name
 
-    resolved = dict(values)
+    resolved, renamed = dict(values), dict[str, str]()
     resolved = {name: final(name) for name in values}
     for root in graphs.roots(proto):
         graphs.rename(root, resolved, only_uses=True)
         for body in graphs.bodies(root):
             for name in graphs.output_names(body):
                 if name in resolved:
-                    _forward(body, name, resolved[name], resolved)
+                    renamed |= _forward(body, name, resolved[name], resolved)
+    return renamed
 
 
-def _forward(body: Body, output: str, source: str, resolved: dict[str, str]) -> None:
+def _forward(body: Body, output: str, source: str, resolved: dict[str, str]) -> dict[str, str]:
     """An output keeps its name. Its new source takes that name, if it is a node of the same body."""
     if source not in graphs.output_names(body) and any(source in node.output for node in body.node):
         graphs.keep(body.value_info, lambda value: value.name != source)
         graphs.rename(body, {source: output})
         resolved.update((name, output) for name, target in resolved.items() if target == source)
-    elif source != output:
+        return {source: output}
+    if source != output:
         body.node.append(helper.make_node("Identity", [source], [output]))
+    return {}
 
 
-def repair(old: Model, proto: ModelProto, context: Context, *, sweep: bool = False) -> Model | None:
+def repair(
+    old: Model, proto: ModelProto, context: Context, *, sweep: bool = False, renamed: Mapping[str, str] | None = None
+) -> Model | None:
     """`proto` is an edited copy of `old`'s. None if a value at a cut has no type to be had."""
     graph, taken = proto.graph, graphs.all_names(proto)
     graphs.keep(graph.output, lambda value: value.name in taken or value.name not in old.uses)
@@ -62,7 +67,7 @@ def repair(old: Model, proto: ModelProto, context: Context, *, sweep: bool = Fal
             if name not in own and name in old.producer:
                 source = graphs.fresh_name(f"{name}_in", taken)
                 stand_ins[source] = name
-                body.node.append(helper.make_node("Identity", [source], [name]))
+                body.node.insert(0, helper.make_node("Identity", [source], [name]))
     uses = graphs.uses(proto)
     for root in graphs.roots(proto):
         _sweep(root, old, uses, sweep or isinstance(root, FunctionProto))
@@ -84,7 +89,7 @@ def repair(old: Model, proto: ModelProto, context: Context, *, sweep: bool = Fal
     if not graph.output and old.proto.graph.output:
         return None
     _drop_leftovers(old, proto)
-    return old.with_proto(proto)
+    return old.with_proto(proto).with_renamed_origins(renamed or {})
 
 
 def _sweep(body: Body, old: Model, uses: Counter[str], everything: bool) -> None:

@@ -38,7 +38,7 @@ def load(file: Path, spill: Path) -> Model:
             if blob:
                 _point(tensor, location=len(blobs))
                 blobs.append(blob)
-    return Model(ModelProto(), blobs).with_proto(proto)
+    return Model(ModelProto.FromString(proto.SerializeToString()), blobs)  # packed anew, which frees the weights
 
 
 def external_files(file: Path) -> list[Path]:

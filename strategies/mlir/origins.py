@@ -1,0 +1,88 @@
+"""Which ops of the original a candidate's ops came from. An op's id is its position in the original, from 1."""
+
+import re
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import replace
+
+from strategies.mlir import syntax
+from strategies.mlir.ir import Module, Op
+from strategies.mlir.repair import follows_users
+from strategies.mlir.symbols import is_container, is_function, is_terminator, name_of
+
+Saved = Sequence[Sequence[int]]
+_LOCATION_PART = re.compile(rf"({syntax.STRING})(?::(\d+):\d+)?|(#[\w$.-]+)")
+_LOCATION_START = re.compile(rf"{syntax.STRING}|//.*|(?P<start>(?:#[\w$.-]+ *= *)?(?<![\w.%@])loc)\(")
+_MOST_PLACES = 3
+
+
+def origins(module: Module) -> frozenset[int]:
+    """Those that it keeps, and those that were folded into its constants."""
+    return frozenset(id for op in module.index.ops.values() for id in (op.origin, *op.folded_from) if id)
+
+
+def essential(module: Module) -> frozenset[int]:
+    """The origins of the ops that do its work. Constants and branches count only where there is nothing else."""
+    ops = [op for op in module.index.ops.values() if op.origin and not is_frame(module, op)]
+    working = [op for op in ops if not (follows_users(op) or op.successors or name_of(op))]
+    return frozenset(op.origin for op in working or ops)
+
+
+def keeps(module: Module, ids: Collection[int]) -> bool:
+    """Whether these ops of the original are all still there, and not folded."""
+    return {op.origin for op in module.index.ops.values()}.issuperset(ids)
+
+
+def is_frame(module: Module, op: Op) -> bool:
+    """A module, a function, or the end of a region."""
+    return is_function(op) or is_container(op) or (is_terminator(op, module) and not op.successors)
+
+
+def describe(original: Module, ids: Collection[int], file: str = "") -> list[str]:
+    """A phrase an op. Lines come from locations: a place in `file` is given by its line alone."""
+    aliases, wanted, found = dict(original.aliases), set(ids), []
+    for op in original.index.ops.values():
+        if op.origin in wanted:
+            function = next(filter(is_function, original.index.ancestors(op)), None)
+            places = _places(op.location, aliases, file)
+            inside = f" in @{name_of(function)}" if function else ""
+            found.append(f"{op.kind}{inside}, at {', '.join(places)}" if places else f"{op.kind}{inside}")
+    return found
+
+
+def without_locations(text: str) -> str:
+    """A file with its own locations blanked. An opt tool then locates each op by its line in that file."""
+    pieces, done = [], 0
+    for match in _LOCATION_START.finditer(text):
+        if match["start"] and match.start() >= done:
+            end = syntax.end_of_group(text, match.end() - 1)
+            pieces += [text[done : match.start()], "\n" * text.count("\n", match.start(), end)]
+            done = end
+    return "".join([*pieces, text[done:]])
+
+
+def saved(module: Module) -> list[list[int]]:
+    """The origins as plain data. A file does not hold them."""
+    return [[op.origin, *op.folded_from] for op in module.index.ops.values()]
+
+
+def restored(module: Module, origins: Saved) -> Module | None:
+    """Gives a program that was written and read again its origins back. None if they are another's."""
+    if len(origins) != len(module.index.ops) or not all(origins):
+        return None
+    by_id = dict(zip(module.index.ops, origins, strict=True))
+    return module.rewritten(lambda op: replace(op, origin=by_id[op.id][0], folded_from=tuple(by_id[op.id][1:])))
+
+
+def _places(location: str, aliases: dict[str, str], file: str) -> list[str]:
+    found, seen = dict[str, None](), set[str]()
+    stack: list[Iterable[str]] = _LOCATION_PART.findall(location)[::-1]
+    while stack and len(found) < _MOST_PLACES:
+        name, line, alias = stack.pop()
+        if alias and alias not in seen:
+            seen.add(alias)
+            stack += _LOCATION_PART.findall(aliases.get(alias, ""))[::-1]
+        elif line:
+            found[f"line {line}" if name[1:-1] == file else f"{name[1:-1]}:{line}"] = None
+        elif name:
+            found[name] = None
+    return list(found)

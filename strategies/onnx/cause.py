@@ -1,0 +1,73 @@
+"""Cuts a repro's nodes out of the original, to see whether the failure goes with them."""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Hashable
+from dataclasses import replace
+
+from onnx import NodeProto
+
+from strategies.cause import Cut
+from strategies.onnx import functions, graphs, guard
+from strategies.onnx.graphs import key
+from strategies.onnx.model import Context, Model
+from strategies.onnx.repair import repair, type_for_cut
+
+
+def cut_out(original: Model, ids: Collection[str], context: Context | None = None) -> Cut[Model]:
+    """The nodes' results become inputs, and their operands outputs, so that all other nodes stay alive.
+
+    A function can't capture an input, so one that holds such a node is inlined at every call first.
+    """
+    context, wanted = context or Context(), set(ids)
+    model = functions.inline_holders(original, wanted)
+    if model is not original and (inferred := context.infer(model.proto)):
+        types = {name: type for name, type in graphs.declared_types(inferred).items() if graphs.is_typed(type)}
+        model = replace(model, types={**model.types, **types})
+    nodes = [node for node in model.nodes.values() if model.origin_of(node) in wanted]
+    nodes = [node for node in nodes if node.op_type != "Constant"] or nodes
+    if not nodes:
+        return Cut(None, "the repro has no node of the original")
+    proto = model.copy()
+    graphs.drop_nodes(graphs.all_bodies(proto), set(map(key, nodes)))
+    reads = Counter(name for node in graphs.all_nodes(proto) for name in node.input)
+    for node in nodes:
+        if name := next((n for n in node.output if n and reads[n] and not type_for_cut(model, n, context)), None):
+            return Cut(None, f"the type or rank of '{name}', which {node.op_type} gives, is unknown")
+    if program := repair(model, proto, context) or _ending_at_inputs(model, nodes, context):
+        return Cut(program)
+    return Cut(None, f"a value next to {nodes[0].op_type} has no known type")
+
+
+def alike(original: Model, ids: Collection[str]) -> frozenset[str]:
+    """These nodes, and all that have the form, the types and the small constant inputs of one of them."""
+    wanted = set(ids)
+    for op_type in {node.op_type for node in original.nodes.values() if original.origin_of(node) in wanted}:
+        nodes = [node for node in original.nodes.values() if node.op_type == op_type]
+        forms = [
+            (original.origin_of(node), (form, _types(original, node)), constants)
+            for node, (form, constants) in zip(nodes, guard.forms(original, op_type), strict=True)
+        ]
+        pins: defaultdict[Hashable, set[tuple[tuple[int, Hashable], ...]]] = defaultdict(set)
+        for id, form, constants in forms:
+            if id in wanted:
+                pins[form].add(tuple(constants.items()))
+        for id, form, now in forms:
+            if id and any(all(n in now and value in (None, now[n]) for n, value in pin) for pin in pins.get(form, ())):
+                wanted.add(id)
+    return frozenset(wanted)
+
+
+def _types(model: Model, node: NodeProto) -> Hashable:
+    """Element types, ranks and dynamic dims, and what the node's bodies do."""
+    types = (model.type_of(name) for name in node.input)
+    inner = tuple(each.op_type for body in graphs.subgraphs(node) for each in graphs.nodes(body))
+    return inner, *(t and (t.tensor_type.elem_type, *(dim is None for dim in graphs.dims(t))) for t in types)
+
+
+def _ending_at_inputs(model: Model, nodes: list[NodeProto], context: Context) -> Model | None:
+    """Where no node is left to give an output, the outputs are inputs that are handed through."""
+    proto = model.copy()
+    graphs.drop_nodes(graphs.all_bodies(proto), set(map(key, nodes)))
+    defined = graphs.all_names(proto)
+    proto.graph.input.extend(value for value in proto.graph.output if value.name not in defined)
+    return repair(model, proto, context)
