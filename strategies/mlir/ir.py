@@ -47,6 +47,8 @@ class Op:
     regions: tuple[Region, ...] = ()
     successors: tuple[int, ...] = ()
     location: str = ""
+    origin: int = 0  # its position among the ops of the file that was read, from 1. An op of our making has 0
+    folded_from: tuple[int, ...] = ()  # the origins of the ops that were computed to give it
     id: int = field(default_factory=fresh_id)
 
     @property
@@ -103,6 +105,23 @@ class Module:
     @cached_property
     def index(self) -> "Index":
         return Index(self.ops)
+
+    @cached_property
+    def resource_values(self) -> dict[str, str]:
+        return {resource.key: resource.value for resource in self.resources}
+
+    def map_texts(self, type: Callable[[str], str], attribute: Callable[[str, str], str]) -> "Module":
+        """Change every type, and every attribute and alias, which are given with their names."""
+
+        def values(old: Iterable[Value]) -> tuple[Value, ...]:
+            return tuple(Value(value.id, type(value.type)) for value in old)
+
+        def changed(op: Op) -> Op:
+            op = replace(op, operands=values(op.operands), results=values(op.results)).map_attrs(attribute)
+            return map_blocks(op, lambda block: replace(block, args=values(block.args)))
+
+        aliases = tuple((name, attribute(name, text)) for name, text in self.aliases)
+        return replace(self.rewritten(changed), aliases=aliases)
 
     def rewritten(self, change: Callable[[Op], Op | Iterable[Op]]) -> "Module":
         return replace(self, ops=rewrite(self.ops, change))
