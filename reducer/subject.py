@@ -60,7 +60,20 @@ def opened(file: Path, bug: Bug, tool: Tool, inputs: Path | None = None, own: Ru
     format = formats.of(file).name
     oracle = Oracle(bug, tool, Environment(tool.python), format, own) if own else Oracle.open(bug, tool, format)
     with files.work_folder() as work, contextlib.closing(open_source(file, oracle, work, inputs)) as source:
+        _choose_reference(source)
         yield source
+
+
+def _choose_reference(source: Source) -> None:
+    """Where the usual reference lacks the file's types, another one becomes part of BUG, and so of the report."""
+    oracle = source.oracle
+    if not (oracle.trusted and oracle.kind.compares) or oracle.bug.reference_with or oracle.runner.optimises:
+        return
+    with oracle.job(source.file, None, None) as job:
+        other = oracle.trusted.stand_in(job)
+    if other and other != oracle.tool.builtin:
+        source.oracle = oracle.under(oracle.tool, replace(oracle.bug, reference_with=other))
+        oracle.close()
 
 
 def runnable(file: Path, tool: Tool, inputs: Path | None, work: Path) -> tuple[Path, Path | None]:

@@ -48,15 +48,20 @@ def seeded(name: str, shape: Sequence[int], dtype: np.dtype[Any], which: int, be
 
 
 def to_stored(array: Array) -> Array:
-    """As an `.npz` can hold it. That has no names for bfloat16 and narrower types, which go as plain bytes."""
+    """As an `.npz` can hold it. That has no names for bfloat16 and narrower types, which go as bytes.
+
+    A type of one byte is a record of one field, which is named for the type.
+    """
     if array.dtype.kind == "O":
         return array.astype(str)
-    return array.view(f"V{array.itemsize}") if array.dtype.isbuiltin == _FROM_A_LIBRARY else array
+    if array.dtype.isbuiltin != _FROM_A_LIBRARY:
+        return array
+    return array.view([(array.dtype.name, "u1")] if array.itemsize == 1 else f"V{array.itemsize}")
 
 
 def from_stored(array: Array, dtype: np.dtype[Any]) -> Array:
     """Gives plain bytes their type back, if they fit it. Any other array is returned as it is."""
-    fits = array.dtype == np.dtype(f"V{dtype.itemsize}") and dtype.isbuiltin == _FROM_A_LIBRARY
+    fits = dtype.isbuiltin == _FROM_A_LIBRARY and array.dtype in (f"V{dtype.itemsize}", [(dtype.name, "u1")])
     return array.view(dtype) if fits else array
 
 

@@ -13,6 +13,7 @@ from oracles.spec import Bug
 from oracles.standalone import printed
 from oracles.standalone.failure import Failure
 from oracles.standalone.printed import Difference
+from oracles.tools import table as tools
 from oracles.tools.base import Attempt, Job
 
 if TYPE_CHECKING:
@@ -22,6 +23,10 @@ if TYPE_CHECKING:
 ILL_CONDITIONED = (
     "the model is ill-conditioned: a change in the last bits of its inputs moves the reference "
     "as much as the mismatch, so this is no sign of a compiler bug"
+)
+ROUNDING = (
+    "the reference computes 16-bit floats in f32, and their rounding or overflow can explain the difference ({}). "
+    "To count it all the same, give --rtol or --atol"
 )
 
 
@@ -47,7 +52,7 @@ class Mismatch(Kind):
         failure = Failure(self.name, worst.text, excess=worst.excess, finite=_all_finite(want))
         if not oracle.judge([failure], None, got.run).shows_bug:
             return Outcome(Verdict.COULD_NOT_TEST, run=got.run, reason="the mismatch is faint, or not finite")
-        if reason := _why_reference_is_unreliable(found, want, job, oracle):
+        if reason := _why_reference_is_unreliable(found, got, want, job, oracle):
             return Outcome(Verdict.COULD_NOT_TEST, run=got.run, reason=reason)
         return Outcome(Verdict.SAME_BUG, failure, got.run, waited=want.run.seconds)
 
@@ -56,7 +61,12 @@ class Mismatch(Kind):
         return other.excess >= min(pin.excess / 2, 10) and (other.finite or not pin.finite)
 
     def miss(self, bug: Bug, run: Run) -> str:
-        return "the results agree with the reference's. --inputs gives your own data"
+        whose = (
+            f"those of {tools.row(bug.reference_with).as_reference or bug.reference_with}"
+            if bug.reference_with
+            else "the reference's"
+        )
+        return f"the results agree with {whose}. --inputs gives your own data"
 
     def replay(self, oracle: "Oracle", failure: Failure) -> str:
         files = ["got.npz", "want.npz"] if oracle.runner.gives_arrays else ["stdout", "wanted"]
@@ -97,15 +107,23 @@ def _all_finite(attempt: Attempt) -> bool:
     return compare.all_finite(results) if isinstance(results, dict) else printed.all_finite(results or "")
 
 
-def _why_reference_is_unreliable(found: list[Difference], want: Attempt, job: Job, oracle: "Oracle") -> str:
+def _why_reference_is_unreliable(
+    found: list[Difference], got: Attempt, want: Attempt, job: Job, oracle: "Oracle"
+) -> str:
     from oracles.standalone import arrays, compare
 
     if not (again := oracle.run_reference(job)).run.ok or differences(again, want, 0, 1e-6):
         return "the reference does not agree with itself on a second run"
     inputs = arrays.load(job.inputs) if job.inputs else {}
-    if not (isinstance(want.results, dict) and any(map(compare.is_float, inputs.values()))):
+    if not (isinstance(want.results, dict) and isinstance(got.results, dict)):
         return ""
     explained: set[int] = set()
+    if oracle.trusted and oracle.trusted.widens and oracle.bug.rtol is None and oracle.bug.atol is None:
+        explained = compare.within_rounding(found, got.results, want.results, inputs)
+        if len(explained) == len(found):
+            return ROUNDING.format(found[0].text)
+    if not any(map(compare.is_float, inputs.values())):
+        return ""
     for seed in range(2):
         arrays.save(job.work / "nudged.npz", compare.nudged(inputs, seed))
         moved = oracle.run_reference(replace(job, inputs=job.work / "nudged.npz"))

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from .errors import InputError
 
 Array = NDArray[Any]
+_FROM_A_LIBRARY = 2  # what `dtype.isbuiltin` is for the types of ml_dtypes
 
 
 def load(path: Path) -> dict[str, Array]:
@@ -35,15 +36,27 @@ def save(path: Path, arrays: Mapping[str, Array]) -> None:
     with zipfile.ZipFile(path, "w") as archive:
         for name, array in arrays.items():
             with archive.open(zipfile.ZipInfo(f"{name}.npy"), "w", force_zip64=True) as member:
-                np.lib.format.write_array(member, np.asarray(array), allow_pickle=False)
+                np.lib.format.write_array(member, _storable(np.asarray(array)), allow_pickle=False)
+
+
+def _storable(array: Array) -> Array:
+    """`.npy` has no names for the types of ml_dtypes. One of a byte goes as a record that is named for it."""
+    is_narrow = array.dtype.isbuiltin == _FROM_A_LIBRARY and array.itemsize == 1
+    return array.view([(array.dtype.name, "u1")]) if is_narrow else array
 
 
 def _typed(array: Array) -> Array:
-    """The `.npy` format has no name for bfloat16, and stores it as two plain bytes."""
+    """Two plain bytes are bfloat16."""
+    if array.dtype.names and array.itemsize == 1:
+        return array.view(narrow(array.dtype.names[0]))
     return array.view(bfloat16()) if array.dtype == np.dtype("V2") else array
 
 
-def bfloat16() -> np.dtype[Any]:
-    import ml_dtypes  # noqa: F401  (it takes over a second, and makes the name known)
+def narrow(name: str) -> np.dtype[Any]:
+    import ml_dtypes  # it takes over a second
 
-    return np.dtype("bfloat16")
+    return np.dtype(getattr(ml_dtypes, name, "V1"))
+
+
+def bfloat16() -> np.dtype[Any]:
+    return narrow("bfloat16")

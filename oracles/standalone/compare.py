@@ -11,6 +11,7 @@ from .arrays import Array
 from .printed import DEFAULT_TOLERANCE, HUGE, Difference
 
 TOLERANCE = {"float16": 1e-2, "bfloat16": 5e-2}
+ONE_BYTE_TOLERANCE = 0.25  # a unit in the last place of the coarsest float8
 Arrays = dict[str, Array]
 
 
@@ -21,7 +22,7 @@ def differences(
     if len(got) != len(want):
         return [Difference(0, f"expected {len(want)} results, got {len(got)}")]
     found = (
-        _difference(n, name, _like(ours, theirs) if signless else ours, theirs, rtol, atol)
+        _difference(n, name, *(_alike(ours, theirs) if signless else (ours, theirs)), rtol, atol)
         for n, (ours, (name, theirs)) in enumerate(zip(got.values(), want.items()))
     )
     return [difference for difference in found if difference]
@@ -53,6 +54,29 @@ def explained(found: Sequence[Difference], want: Arrays, moved: Arrays) -> set[i
     return {d.index for d in found if d.index in gaps and gaps[d.index] >= d.gap / 2}
 
 
+def within_rounding(found: Sequence[Difference], got: Arrays, want: Arrays, inputs: Arrays) -> set[int]:
+    """The differing results that rounding to 16 bits can explain, where the reference did without it.
+
+    A sum of n terms loses up to n/2 roundings of its largest value, and the longest axis stands for n.
+    """
+    tensors = [*inputs.values(), *got.values()]
+    unit = 2.0**-8 if any(array.dtype.name == "bfloat16" for array in tensors) else 2.0**-11
+    roundings = max([32, *(size for array in tensors for size in array.shape)]) / 2
+    explained = set()
+    for difference in found if len(got) == len(want) else ():
+        ours, theirs = (list(side.values())[difference.index] for side in (got, want))
+        if ours.shape == theirs.shape and is_float(theirs):
+            largest = np.abs(theirs[np.isfinite(theirs)]).max(initial=1)
+            overflows = not np.isfinite(ours).all()
+            if overflows or difference.gap <= unit * roundings * float(largest):
+                explained.add(difference.index)
+    return explained
+
+
+def _is_integer(array: Array) -> bool:
+    return array.dtype.name.startswith(("int", "uint", "bool"))
+
+
 def _difference(
     index: int, name: str, got: Array, want: Array, rtol: float | None, atol: float | None
 ) -> Difference | None:
@@ -67,8 +91,9 @@ def _difference(
     if want.dtype.kind not in "USO":
         wide = np.complex128 if want.dtype.kind == "c" else np.float64
         ours, theirs = got[wrong].astype(wide), want[wrong].astype(wide)
-        exact = want.dtype.kind in "iub"
-        default = 0.0 if exact else TOLERANCE.get(want.dtype.name, DEFAULT_TOLERANCE)
+        exact = _is_integer(want)
+        default = ONE_BYTE_TOLERANCE if want.itemsize == 1 else TOLERANCE.get(want.dtype.name, DEFAULT_TOLERANCE)
+        default = 0.0 if exact else default
         with np.errstate(all="ignore"):
             gap = np.nan_to_num(np.abs(ours - theirs), nan=math.inf, posinf=math.inf)
             gap = np.maximum(gap, 1) if exact else np.where(np.isnan(ours) & np.isnan(theirs), 0, gap)
@@ -84,8 +109,12 @@ def _difference(
     return Difference(index, text, float(min(excess[worst], HUGE)), float(gap.max()))
 
 
-def _like(ours: Array, theirs: Array) -> Array:
-    """In the other side's type, where they differ only as IREE's ABI makes them: it has no signs, and demotes f64."""
-    if {ours.dtype.kind, theirs.dtype.kind} <= set("iub") and ours.itemsize == theirs.itemsize:
-        return ours.view(theirs.dtype)
-    return ours.astype(theirs.dtype) if {ours.dtype.name, theirs.dtype.name} == {"float32", "float64"} else ours
+def _alike(ours: Array, theirs: Array) -> tuple[Array, Array]:
+    """In one type, where they differ only as IREE's ABI makes them: it has no signs, and changes floats' widths."""
+    if _is_integer(ours) and _is_integer(theirs) and ours.itemsize == theirs.itemsize:
+        return ours.view(theirs.dtype), theirs
+    if ours.dtype.name in TOLERANCE and theirs.dtype == np.float32:
+        with np.errstate(over="ignore"):
+            return ours, theirs.astype(ours.dtype)
+    is_demoted = {ours.dtype.name, theirs.dtype.name} == {"float32", "float64"}
+    return ours.astype(theirs.dtype) if is_demoted else ours, theirs

@@ -24,6 +24,10 @@ def run_module(
 ) -> tuple[R, dict[str, Array] | None]:  # fmt: skip
     """The last run, and its results. `execute` runs `iree-run-module` with these arguments."""
     inputs, scalars = arrays.load(given) if given else {}, _scalar_arguments(module, entry)
+    for (key, array), type in zip(list(inputs.items()), _argument_types(module, entry)):
+        element = re.search(r"(b?f(?:16|32|64))>?$", type)
+        if element and "float" in array.dtype.name:  # the compiler may have widened or narrowed them
+            inputs[key] = array.astype(_dtype(element[1]), copy=False)
 
     def run(*more: str) -> R:
         flags = [_argument(work / f"input{n}", a, n in scalars) for n, a in enumerate(inputs.values())]
@@ -46,6 +50,9 @@ def run_module(
         if element:
             shape = [int(dim) for dim in dims.split("x")[:-1]]
             flat = np.fromfile(file, _dtype(element)) if file.exists() else np.zeros(0, _dtype(element))
+            if flat.dtype.name.endswith("int4") and flat.size < np.prod(shape):
+                packed = flat.view(np.uint8)
+                flat = np.stack([packed & 15, packed >> 4], 1).ravel()[: np.prod(shape)].view(flat.dtype)
             results[file.stem] = flat.reshape(shape) if flat.size == np.prod(shape) else flat
         elif scalar:
             results[file.stem] = np.array(float(value) if "f" in scalar else int(value), _dtype(scalar))
@@ -56,19 +63,36 @@ def pasted(inputs: Path, source: Path | None, entry: str | None, device: str, py
     """Commands that run `module.vmfb` on the arrays of an `.npz`. Small ones are spelled out."""
     scalars = _scalar_arguments(source, entry) if source else set()
     folder = inputs.with_suffix("")
-    given = [
-        f"--input={_inline(array, n in scalars)}" if n in scalars or _is_spelled_out(array)
-        else f"--input=@{folder}/{key.lstrip('/')}.npy"
-        for n, (key, array) in enumerate(arrays.load(inputs).items())
-    ]  # fmt: skip
-    run = ["iree-run-module", *_flags(Path("module.vmfb"), entry, device), *given]
-    unpack = [python, "-m", "zipfile", "-e", str(inputs), str(folder)]
-    return [unpack, run] if any(flag.startswith("--input=@") for flag in given) else [run]
+    given, writing = [], []
+    for n, (key, array) in enumerate(arrays.load(inputs).items()):
+        if array.dtype.name.endswith("int4"):  # which has no spelling
+            given.append(f"--input={_type(array)}=@{folder}.{n}.bin")
+            code = f"import sys; open(sys.argv[1], 'wb').write(bytes.fromhex('{_packed(array).hex()}'))"
+            writing.append([python, "-c", code, f"{folder}.{n}.bin"])
+        elif n in scalars or _is_spelled_out(array):
+            given.append(f"--input={_inline(array, n in scalars)}")
+        else:
+            given.append(f"--input=@{folder}/{key.lstrip('/')}.npy")
+    if any(flag.startswith("--input=@") for flag in given):
+        writing.append([python, "-m", "zipfile", "-e", str(inputs), str(folder)])
+    return [*writing, ["iree-run-module", *_flags(Path("module.vmfb"), entry, device), *given]]
 
 
 def _is_spelled_out(array: Array) -> bool:
-    """`.npy` has no bfloat16, and iree-run-module reads no list of `i1`."""
-    return array.dtype.name == "bfloat16" or (array.size <= 16 and array.dtype != bool)
+    """iree-run-module reads no list of `i1`."""
+    return not _fits_npy(array) or (array.size <= 16 and array.dtype != bool)
+
+
+def _fits_npy(array: Array) -> bool:
+    """Not so bfloat16 and the narrower types."""
+    return array.dtype.isbuiltin != 2
+
+
+def _packed(array: Array) -> bytes:
+    if not array.dtype.name.endswith("int4"):
+        return array.tobytes()
+    halves = np.frombuffer(array.tobytes() + bytes(array.size % 2), np.uint8) & 15
+    return bytes((halves[::2] | halves[1::2] << 4).tobytes())
 
 
 def _flags(module: Path, entry: str | None, device: str) -> list[str]:
@@ -76,19 +100,23 @@ def _flags(module: Path, entry: str | None, device: str) -> list[str]:
 
 
 def _scalar_arguments(file: Path, entry: str | None) -> set[int]:
-    """Which arguments are plain numbers. A compiled module holds its signatures as text, like its source."""
+    """Which arguments are plain numbers."""
+    return {n for n, type in enumerate(_argument_types(file, entry)) if type[0] in "if"}
+
+
+def _argument_types(file: Path, entry: str | None) -> list[str]:
+    """Each up to its first comma or space. A compiled module holds its signatures as text, like its source."""
     name = re.escape(entry).encode() if entry else rb"[^\s(]+"
     with file.open("rb") as opened, mmap.mmap(opened.fileno(), 0, access=mmap.ACCESS_READ) as data:
         found = re.search(rb"func (?:public )?@%s\(([^\n\0]*?)\)(?: ->| \{| attributes|\0)" % name, data)
-        types = re.findall(rb"%\w+: (\S)", found[1]) if found else []
-    return {n for n, initial in enumerate(types) if initial in b"if"}
+        return re.findall(r"%\w+: ([^\s,]+)", found[1].decode(errors="replace")) if found else []
 
 
 def _argument(stem: Path, array: Array, scalar: bool) -> str:
     if scalar:
         return f"--input={_inline(array, scalar)}"
-    if array.dtype.name == "bfloat16":
-        array.tofile(stem.with_suffix(".bin"))
+    if not _fits_npy(array):
+        stem.with_suffix(".bin").write_bytes(_packed(array))
         return f"--input={_type(array)}=@{stem}.bin"
     np.save(stem, np.asarray(array, order="C"))
     return f"--input=@{stem}.npy"
@@ -101,12 +129,15 @@ def _inline(array: Array, scalar: bool) -> str:
 
 def _type(array: Array) -> str:
     name = array.dtype.name.replace("float", "f").replace("int", "i").replace("bool", "i1")
+    name = re.sub(r"_(\w+)", lambda match: match[1].upper(), name)  # f8E4M3FN
     return "x".join([*map(str, array.shape), name])
 
 
 def _dtype(element: str) -> np.dtype[Any]:
     if element in ("i1", "bf16"):
         return np.dtype(bool) if element == "i1" else arrays.bfloat16()
+    if element.startswith("f8E") or element in ("i4", "si4", "ui4"):
+        return arrays.narrow({"f": f"float8_{element[2:].lower()}", "u": "uint4"}.get(element[0], "int4"))
     match = re.fullmatch(r"(f|[su]?i|cf?)(8|16|32|64|128)", element)
     if not match:
         return np.dtype(np.uint8)  # compared byte by byte

@@ -105,6 +105,8 @@ class Runner:
     gives_arrays = True  # and not text
     signless = False  # its integers carry no sign, and it demotes f64
     optimises = False  # its reference is itself with optimisation off, which must pass where the input did
+    widens = False  # it computes 16-bit floats in f32, so its results lack their rounding
+    as_reference = ""  # what the user is told that the reference is; by default, its name
     needs_inputs = False  # the program is run on data, and not only compiled
     phases: tuple[str, ...] = ()  # the values for `Shortcuts.stop_after` that are worth a try, earliest first
 
@@ -120,6 +122,10 @@ class Runner:
     @classmethod
     def reference_for(cls, format: str) -> str | None:
         """The name of the tool that is trusted in its place."""
+        return None
+
+    def stand_in(self, job: Job) -> str | None:
+        """As a reference that lacks the types of this file: the name of a tool to trust in its place."""
         return None
 
     @classmethod

@@ -1,5 +1,6 @@
 """`--with iree`: import, compile and, where results matter, run."""
 
+import mmap
 import shlex
 from collections.abc import Sequence
 from dataclasses import replace
@@ -11,12 +12,12 @@ from oracles.environment import unwrapped
 from oracles.errors import InputError
 from oracles.process import Run
 from oracles.spec import Bug, Tool
+from oracles.tools import iree_target
 from oracles.tools.base import Attempt, Job, Placement, Replay, Runner, Setup
 from oracles.tools.command import IREE_PHASES, program_version, run_program
 
-LLVM_CPU = ("--iree-hal-target-backends=llvm-cpu", "--iree-llvmcpu-target-cpu=generic")
+LLVM_CPU = tuple(iree_target.with_defaults((), None))
 VMVX = ("--iree-hal-target-backends=vmvx",)
-_BACKENDS = {"cuda": "cuda", "hip": "rocm", "amdgpu": "rocm", "vulkan": "vulkan-spirv", "metal": "metal-spirv"}
 _IMPORTER = "iree.compiler.tools.import_onnx.__main__"
 
 
@@ -27,11 +28,14 @@ class Iree(Runner):
     options = ("compile_flags", "import_flags", "device")
     packages = ("iree-base-compiler", "iree-compiler", "iree-base-runtime", "iree-runtime")
     is_default = signless = True
+    as_reference = "IREE's vmvx backend"
 
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)
         self._tool, self._imports, env = setup.tool, setup.format == "ONNX", setup.env
         self.needs_inputs = self.runs_on_data(setup.tool, setup.wants_results)
+        if self._imports and not self.widens:
+            self.as_reference = "IREE's llvm-cpu backend"
         self.phases = () if _stops_early(setup.tool) else IREE_PHASES
         self._compiler = env.installed("iree-compile")
         self._device, self._entry = setup.tool.device or "local-sync", None if self._imports else setup.tool.entry
@@ -76,16 +80,9 @@ class Iree(Runner):
 
     @cached_property
     def flags(self) -> list[str]:
-        """Ours, except where the user's own name a target."""
         if self.setup.is_reference and not self._imports:
             return list(VMVX)
-        given = list(self._tool.compile_flags)
-        if any(flag.lstrip("-").startswith("iree-hal-target-") for flag in given):
-            return given
-        backend = _BACKENDS.get(self._device.partition(":")[0])
-        names = {flag.partition("=")[0] for flag in given}
-        ours = [f"--iree-hal-target-backends={backend}"] if backend else LLVM_CPU
-        return [flag for flag in ours if flag.partition("=")[0] not in names] + given
+        return iree_target.with_defaults(self._tool.compile_flags, self._tool.device)
 
     def run(self, job: Job) -> Attempt:
         mlir = job.work / "imported.mlir"
@@ -95,6 +92,12 @@ class Iree(Runner):
             return Attempt(imported, "import")
         attempt = self._compile_and_run(replace(job, file=mlir))
         return replace(attempt, run=replace(attempt.run, seconds=attempt.run.seconds + imported.seconds), imported=mlir)
+
+    def stand_in(self, job: Job) -> str | None:
+        if self._imports or self.widens or not _may_have_16_bit_floats(job.file):
+            return None
+        arguments = [str(job.file), *self.flags, "-o", str(job.work / "reference.vmfb")]
+        return None if run_program(self._compiler, arguments, job, self.env).ok else "iree-f32"
 
     def import_to_mlir(self, job: Job, mlir: Path) -> Run | None:
         arguments = [str(job.file), *self._tool.import_flags, "-o", str(mlir)]
@@ -171,6 +174,11 @@ class Iree(Runner):
     def close(self) -> None:
         if self._pool:
             self._pool.close()
+
+
+def _may_have_16_bit_floats(file: Path) -> bool:
+    with file.open("rb") as opened, mmap.mmap(opened.fileno(), 0, access=mmap.ACCESS_READ) as data:
+        return data[:4] == b"ML\xefR" or data.find(b"f16") >= 0  # bytecode does not spell its types
 
 
 def _stops_early(tool: Tool) -> bool:

@@ -18,6 +18,8 @@ def load(model: str) -> Any:
             return [fed(item, type.sequence_type.elem_type) for item in array]
         if type.HasField("optional_type"):
             return fed(array, type.optional_type.elem_type)
+        if type.HasField("map_type"):
+            return dict(array.tolist())
         dtype = onnx.helper.tensor_dtype_to_np_dtype(type.tensor_type.elem_type)
         return np.asarray(array).view(dtype) if array.dtype.kind == "V" else np.asarray(array, dtype)
 
@@ -35,4 +37,5 @@ class OnnxReference(PythonRunner):
 
     title, module = "onnx-reference", "onnx.reference.ops"
     load = load
+    as_reference = "onnx's own evaluator"
     packages = ("onnx", "onnx-weekly")

@@ -1,9 +1,10 @@
 """`--with onnxruntime`: load and run, fully optimised. As a reference, with optimisation off."""
 
+from dataclasses import replace
 from typing import Any
 
 from oracles.errors import InputError
-from oracles.tools.base import Setup
+from oracles.tools.base import Job, Setup
 from oracles.tools.python_runner import PythonRunner
 
 CPU = "CPUExecutionProvider"
@@ -11,6 +12,8 @@ UNOPTIMISED: dict[str, object] = {"level": "ORT_DISABLE_ALL", "provider": CPU}
 
 
 def load(model: str, level: str, provider: str) -> Any:
+    import ctypes
+
     import numpy as np
     import onnxruntime as ort
 
@@ -22,14 +25,62 @@ def load(model: str, level: str, provider: str) -> Any:
     if session.get_providers()[0] != provider:
         raise ImportError(f"{provider} is not available: onnxruntime fell back to the CPU")
 
+    # The types that numpy lacks: each one's number in ONNX, its bits, and its name in an .npz.
+    narrow = {
+        "bfloat16": (16, 16, ""), "float8e4m3fn": (17, 8, "float8_e4m3fn"),
+        "float8e4m3fnuz": (18, 8, "float8_e4m3fnuz"),
+        "float8e5m2": (19, 8, "float8_e5m2"), "float8e5m2fnuz": (20, 8, "float8_e5m2fnuz"), "uint4": (21, 4, "uint4"),
+        "int4": (22, 4, "int4"), "float4e2m1": (23, 4, "float4_e2m1fn"), "float8e8m0": (24, 8, "float8_e8m0fnu"),
+        "uint2": (25, 2, "uint2"), "int2": (26, 2, "int2"),
+    }  # fmt: skip
+
+    def element(type: str) -> str:
+        return type.rpartition("(")[2].rstrip(")")
+
+    def require(is_possible: bool, what: str) -> None:
+        if not is_possible:  # which is no bug of the runtime's
+            raise ImportError(f"the Python API of onnxruntime {ort.__version__} can't {what}")
+
     def fed(array: Any, type: str) -> Any:
-        array = array.astype(object) if array.dtype.kind == "U" else array
-        return [np.asarray(item) for item in array] if "seq(" in type else array  # a sequence is stored stacked
+        type = type.removeprefix("optional(")
+        if type.startswith("seq("):  # it is stored stacked
+            require(element(type) not in narrow, f"take a {type}")
+            return [fed(np.asarray(item), type[4:]) for item in array]
+        if type.startswith("map("):
+            return dict(array.tolist())
+        if element(type) not in narrow:
+            return array.astype(object) if array.dtype.kind == "U" else array
+        require(hasattr(ort.OrtValue, "ortvalue_from_numpy_with_onnx_type"), f"take a {type}")
+        number, bits, _ = narrow[element(type)]
+        raw = array.view(f"u{array.itemsize}").copy()
+        if bits < 8:  # packed at the front, lowest bits first
+            packed = np.packbits(np.unpackbits(raw.reshape(-1, 1), 1, bits, "little"), bitorder="little")
+            raw.flat[: packed.size] = packed
+        return ort.OrtValue.ortvalue_from_numpy_with_onnx_type(raw, number)
+
+    def read(value: Any) -> Any:
+        _, bits, name = narrow[element(value.data_type())]
+        count = int(np.prod(value.shape()))
+        raw = np.frombuffer(ctypes.string_at(value.data_ptr(), -(-count * bits // 8)), "u1")
+        if bits < 8:
+            raw = np.packbits(np.unpackbits(raw, None, count * bits, "little").reshape(-1, bits), 1, "little")
+        return raw.view([(name, "u1")] if name else "V2").reshape(value.shape())
 
     def run(inputs: dict[str, Any]) -> Any:
         wanted = session.get_inputs() + session.get_overridable_initializers()
-        results = session.run(None, {v.name: fed(inputs[v.name], v.type) for v in wanted if v.name in inputs})
-        return {value.name: results[n] for n, value in enumerate(session.get_outputs())}
+        given = {v.name: fed(inputs[v.name], v.type) for v in wanted if v.name in inputs}
+        outputs = {v.name: v.type for v in session.get_outputs()}
+        raw = [name for name, type in outputs.items() if element(type) in narrow]
+        plain = [name for name in outputs if name not in raw]
+        results = dict(zip(plain, session.run(plain, given))) if plain or not raw else {}  # noqa: B905
+        if raw:
+            types = [v.type for v in wanted if v.name in given] + [outputs[name] for name in raw]
+            are_numbers = all(type.startswith("tensor(") and element(type) != "string" for type in types)
+            require(are_numbers, f"return a {outputs[raw[0]]} from this model")
+            wrap = ort.OrtValue.ortvalue_from_numpy
+            values = {name: wrap(v) if isinstance(v, np.ndarray) else v for name, v in given.items()}
+            results.update(zip(raw, map(read, session.run_with_ort_values(raw, values))))  # noqa: B905
+        return {name: results[name] for name in outputs}
 
     return run
 
@@ -42,6 +93,7 @@ class OnnxRuntime(PythonRunner):
     options = ("provider",)
     packages = ("onnxruntime", "onnxruntime-*")
     is_default = optimises = True
+    as_reference = "onnxruntime with optimisation off"
 
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)
@@ -53,6 +105,10 @@ class OnnxRuntime(PythonRunner):
             if not self._provider:
                 self.close()
                 raise InputError(f"--provider {provider} is not available. There is: {', '.join(available)}.")
+
+    def stand_in(self, job: Job) -> str | None:
+        loaded = self.run(replace(job, inputs=None)).run
+        return "onnx-reference" if not loaded.ok and "NOT_IMPLEMENTED" in loaded.stderr else None
 
     def load_options(self) -> dict[str, object]:
         return UNOPTIMISED if self.setup.is_reference else {"level": "ORT_ENABLE_ALL", "provider": self._provider}

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
 ENTRY_POINTS = "ir_reducer.tools"
 BUILT_IN = {
     "iree": "oracles.tools.iree:Iree",
+    "iree-f32": "oracles.tools.iree_f32:IreeF32",
     "onnxruntime": "oracles.tools.onnxruntime:OnnxRuntime",
     "onnx-checker": "oracles.tools.onnx_checker:OnnxChecker",
     "onnx-reference": "oracles.tools.onnx_reference:OnnxReference",

@@ -9,7 +9,7 @@ import numpy as np
 from oracles.standalone import arrays
 from reducer.errors import InputError, UnknownDim
 from reducer.wording import listed
-from strategies.data import Array
+from strategies.data import Array, from_stored
 
 Wanted = Mapping[str, tuple[Sequence[int | None] | None, np.dtype[Any]]]
 
@@ -21,12 +21,19 @@ def load(path: Path, wanted: Wanted) -> dict[str, Array]:
         raise InputError(f"{path} has '{unknown[0]}', which is not an input. The inputs are: {_listed(wanted)}.")
     for name, array in found.items():
         dims, dtype = wanted[name]
+        array = from_stored(array, dtype)
         if dims is not None and (
             len(dims) != array.ndim or any(d not in (None, n) for d, n in zip(dims, array.shape, strict=True))
         ):
             shape = ", ".join("?" if dim is None else str(dim) for dim in dims)
             raise InputError(f"{path}: '{name}' has shape {list(array.shape)}, and the input takes [{shape}].")
-        is_float = "float" in dtype.name and array.dtype.kind in "fiub"
+        is_float = "float" in dtype.name and (array.dtype.kind in "fiub" or "float" in array.dtype.name)
+        if dtype.names and array.dtype.names == dtype.names:  # a map, whose strings may be of any length
+            continue
+        if dtype.kind == "V" and "int" in dtype.name and array.dtype.kind in "iub":
+            if (array.astype(dtype).astype(np.int64) != array).any():
+                raise InputError(f"{path}: '{name}' holds numbers that do not fit the input's type, {dtype}.")
+            array = array.astype(dtype)
         if dtype.kind in "OU" and array.dtype.kind == "U":
             continue
         if not (is_float or np.can_cast(array.dtype, dtype, "same_kind")):

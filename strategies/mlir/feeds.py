@@ -1,5 +1,6 @@
 """The data that the entry function is run on. It belongs to values, so a cut is fed what flowed there."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -24,11 +25,20 @@ def shape_of(value: Value) -> types.Shaped | None:
     """None for a type that can't be fed."""
     plain = {"!torch.int": "i64", "!torch.float": "f64", "!torch.bool": "i1"}.get(value.type, value.type)
     shape = types.shaped(plain) or types.Shaped("scalar", (), plain)
-    return shape if shape.kind in ("tensor", "torch", "scalar") and literals.dtype(shape.element) is not None else None
+    return shape if shape.kind in ("tensor", "torch", "scalar") and _dtype(shape.element) is not None else None
 
 
 def dtype_of(shape: types.Shaped) -> np.dtype[Any]:
-    return np.dtype(literals.dtype(shape.element))
+    return np.dtype(_dtype(shape.element))
+
+
+def _dtype(element: str) -> np.dtype[Any] | None:
+    if not re.fullmatch(r"f8E\w+|[su]?i4", element):
+        return literals.dtype(element)
+    import ml_dtypes  # it takes over a second
+
+    name = {"i4": "int4", "si4": "int4", "ui4": "uint4"}.get(element, f"float8_{element[2:].lower()}")
+    return np.dtype(getattr(ml_dtypes, name)) if hasattr(ml_dtypes, name) else None
 
 
 def fed(module: Module, entry: str, which: int = 0, dims: Mapping[str, int] | None = None) -> Module | None:
@@ -63,7 +73,12 @@ def exposed(module: Module, entry: str) -> tuple[Module, list[Value]]:
 
 
 def with_flows(module: Module, values: Sequence[Value], results: Sequence[Array]) -> Module:
-    flows = {value.id: Datum(array) for value, array in zip(values, results, strict=True)}
+    def typed(value: Value, array: Array) -> Array:
+        """A reference may compute in wider floats than the program's."""
+        shape = shape_of(value)
+        return array.astype(dtype_of(shape)) if shape and array.dtype == np.float32 else array
+
+    flows = {value.id: Datum(typed(value, array)) for value, array in zip(values, results, strict=True)}
     return replace(module, data={**module.data, **flows})
 
 
