@@ -8,12 +8,13 @@ from typing import Any
 import typer
 
 from oracles import janitor
-from reducer import interrupts
+from reducer import interrupts, streams
 from reducer.attach.command import attach
 from reducer.bisect import command as bisection
 from reducer.errors import InputError, NotReproduced
 from reducer.reduce.command import reduce
 from reducer.triage.command import triage
+from reducer.wording import printable
 
 _SETTINGS: dict[str, Any] = {
     "add_completion": False,
@@ -28,9 +29,12 @@ def _with_exit_status(command: Callable[..., None]) -> Callable[..., None]:
         try:
             with janitor.on_duty():
                 command(**values)
-        except (InputError, NotReproduced, OSError) as error:
-            print(f"error: {error}", file=sys.stderr)
-            raise typer.Exit(1 if isinstance(error, NotReproduced) else 2) from None
+        except NotReproduced as answer:
+            print(printable(str(answer)), file=sys.stderr)
+            raise typer.Exit(1) from None
+        except (InputError, OSError) as error:
+            print(printable(f"error: {error}"), file=sys.stderr)
+            raise typer.Exit(2) from None
         except interrupts.Interrupted as stop:
             raise typer.Exit(stop.status) from None
 
@@ -43,6 +47,7 @@ def _run(app: typer.Typer, commands: dict[str, Callable[..., None]]) -> None:
     words = sys.argv[1:]
     split = words.index("--") if "--" in words else len(words)
     interrupts.install()
+    streams.install()
     app(words[:split], obj=words[split + 1 :])
 
 

@@ -53,8 +53,7 @@ class Emits(Kind):
             return []
         pairs = zip(["", *template], template, strict=False)
         printing = ["-" if before == "-o" else re.sub(r"^(--?o=).*", r"\1-", word) for before, word in pairs]
-        # Only standard output: standard error may echo the CHECK line itself.
-        return [f'RUN: {line(printing)} | FileCheck "%s"', f"CHECK-NOT{{LITERAL}}: {bug.emits}"]
+        return [f'RUN: {line(printing)} 2>&1 | FileCheck --allow-empty "%s"', f"CHECK-NOT{{LITERAL}}: {bug.emits}"]
 
 
 def _holds(path: Path, text: str) -> bool:

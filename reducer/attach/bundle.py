@@ -22,9 +22,10 @@ from reducer.errors import InputError, NotReproduced
 from reducer.formats import table as formats
 from reducer.formats.base import Bundled
 from reducer.formats.mlir.row import copy_ir
-from reducer.wording import listed, printable
+from reducer.wording import listed, printable, size
 
 Note = Callable[[str], None]
+LARGEST_ATTACHMENT = 25_000_000  # GitHub's limit for a zip
 
 
 @dataclass(frozen=True)
@@ -41,8 +42,23 @@ class Bundle:
     def archive(self) -> Path:
         return destination.zip_of(self.folder)
 
+    @property
+    def can_be_attached(self) -> bool:
+        return self.archive.stat().st_size <= LARGEST_ATTACHMENT
+
+    @property
+    def how_to_share(self) -> str:
+        if self.can_be_attached:
+            return f"Drag {self.archive} into the post by hand."
+        return (
+            f"{self.archive} is {size(self.archive.stat().st_size)}, and GitHub attaches at most "
+            f"{size(LARGEST_ATTACHMENT)}. Put it elsewhere, and link to it in the post."
+        )
+
     def rows(self) -> Iterator[tuple[str, str]]:
         yield "Bundle", f"{self.folder} and {self.archive}, replayed in an empty folder"
+        if not self.can_be_attached:
+            yield "Size", self.how_to_share
         yield "Failure", printable(self.facts.summary)
         yield "Issue", str(self.folder / "issue.md")
         if self.weights is None:

@@ -29,12 +29,13 @@ def attach(
     """
     from reducer.attach import bundle, posting
     from reducer.errors import InputError
+    from reducer.wording import printable
 
     if yes and post is None:
         raise InputError("--yes answers the question that --post asks. Give --post too, or drop it.")
     target = None if post is None else posting.Target.of(post)
     made = bundle.make(file, report, output, partial(print, file=sys.stderr))
     for label, text in made.rows():
-        print(f"{label:9}{text}")
+        print(f"{label:9}{printable(text)}")
     if target:
         posting.post(made, target, yes)

@@ -9,7 +9,8 @@ from oracles.kinds import table as kinds
 from oracles.spec import Bug
 from oracles.standalone.failure import Failure
 
-CONFIG = """import tempfile
+CONFIG = """import os
+import tempfile
 
 import lit.formats
 
@@ -17,9 +18,10 @@ config.name = "repro"
 config.suffixes = [".mlir"]
 config.test_format = lit.formats.ShTest()
 config.test_exec_root = tempfile.mkdtemp()
+config.environment.update({name: os.environ[name] for name in ("PYTHON", "PYTHONPATH", "HOME") if name in os.environ})
 """
 _FILE = "\0"
-_DIRECTIVE = re.compile(r"//.*\b(?:END\.|(?:RUN|XFAIL|REQUIRES|UNSUPPORTED|ALLOW_RETRIES|\w*DEFINE|CHECK\S*):).*")
+_DIRECTIVE = re.compile(r"\b(?:END\.|(?:RUN|XFAIL|REQUIRES|UNSUPPORTED|ALLOW_RETRIES|(?:RE)?DEFINE|CHECK\S{0,40}):)")
 
 
 def test(ir: str, template: Sequence[str], bug: Bug, failure: Failure, script: str, is_flaky: bool) -> str:
@@ -28,7 +30,8 @@ def test(ir: str, template: Sequence[str], bug: Bug, failure: Failure, script: s
     lines = (kinds.of(failure).lit(_line, template, bug, failure) if plain else []) or [
         f"""RUN: bash -c 'bash "$0" "$1"; test $? = 1' "%S/../{script}" "%s\""""
     ]
-    return "".join(f"// {line}\n" for line in lines) + "\n" + _DIRECTIVE.sub("", ir)
+    body = re.sub(r"//.*", lambda comment: "" if _DIRECTIVE.search(comment[0]) else comment[0], ir)
+    return "".join(f"// {line}\n" for line in lines) + "\n" + body
 
 
 def _line(template: Sequence[str]) -> str:

@@ -42,6 +42,8 @@ def post(bundle: Bundle, target: Target, yes: bool) -> None:
         _by_hand(bundle, target)
         return
     print(f"\n{text.whole}")
+    if not bundle.can_be_attached:
+        print(bundle.how_to_share)
     if not (yes or _agrees(f"Post this as a {target.action}? [y/N] ")):
         print("Nothing was sent.")
         return
@@ -56,7 +58,7 @@ def post(bundle: Bundle, target: Target, yes: bool) -> None:
             "See whether the post arrived before you try again."
         )
     print(f"Posted   {printable(run.stdout).strip()}")
-    print(f"gh can't attach files. Drag {bundle.archive} into the post by hand.")
+    print(f"gh can't attach files. {bundle.how_to_share}")
 
 
 def link(bundle: Bundle, repo: str) -> tuple[str, Issue]:
@@ -81,7 +83,7 @@ def _by_hand(bundle: Bundle, target: Target) -> None:
     print(f"This link opens a new issue with the text filled in:\n{url}")
     if text.left_out:
         print(f"A link can't hold all of the text. For the rest, paste {saved} in its place.")
-    print(f"Drag {bundle.archive} into the post by hand.")
+    print(bundle.how_to_share)
 
 
 def _agrees(question: str) -> bool:

@@ -12,7 +12,7 @@ _SYSTEM = ("usr", "lib", "lib64", "bin", "sbin", "dev", "etc", "proc", "sys")
 _HOMES = ("home", "Users")
 # Accounts that name nobody, and that are also words of compilers.
 _NOBODY = ("root", "user", "admin", "test", "build", "runner", "ubuntu", "dev", "ci", "app", "onnx", "iree", "llvm")
-_FREE_TEXT = re.compile(r'"(?:[^"\\\n]|\\.)*"\(?|//.*|@[\w$.-]+')
+_FREE_TEXT = re.compile(r'"(?:[^"\\\n]++|\\.)*+(?:"\(?)?|//.*|@[\w$.-]+')
 _OP_NAME = re.compile(r'"[\w.]+"\(|"onnx\.\w+"')
 _HIDDEN = "/home/hidden"
 

@@ -5,6 +5,7 @@ It ends, and its janitor ends its tools, as soon as its input closes.
 """
 
 import contextlib
+import math
 import os
 import pickle
 import queue
@@ -19,10 +20,17 @@ from oracles.process import default_memory
 from oracles.spec import Bug, Tool
 from reducer.errors import InputError
 from reducer.triage import tasks, toolchain
-from reducer.triage.tasks import Check, Task
+from reducer.triage.tasks import Announce, Check, Step, Task
 
 _IDLE_SECONDS = 600  # a cluster's client may be killed before it can dismiss us
+SLACK_SECONDS = 300.0  # that a step gets for our own work
 Identify = tuple[Bug, Tool, str]
+
+
+class _OverdueError(Exception):
+    def __init__(self, step: Step, seconds: float) -> None:
+        super().__init__(f"{step.name} did not end within {seconds:g} s, and was stopped. --timeout raises the limit.")
+        self.step = step
 
 
 class Agents:
@@ -42,7 +50,12 @@ class Agents:
             try:
                 pickle.dump((task, cwd, self._memory), agent.stdin)
                 agent.stdin.flush()
-                result = pickle.load(agent.stdout)
+                result = Step("Starting on it", 0)
+                while isinstance(step := result, Step):
+                    result = _answer(agent, step)
+            except _OverdueError as error:
+                _dismiss(agent)
+                return _lost(task, str(error), error.step)
             except (OSError, EOFError, ValueError, pickle.UnpicklingError):
                 _dismiss(agent)
                 continue
@@ -70,6 +83,28 @@ class Agents:
             return self._all[-1]
 
 
+def _answer(agent: subprocess.Popen[bytes], step: Step) -> Any:
+    """The next step, or the result. The deadline is kept from outside, since the agent may be deep in a library."""
+    assert agent.stdout
+    seconds, is_late = SLACK_SECONDS + (math.inf if step.seconds is None else step.seconds), threading.Event()
+
+    def stop() -> None:
+        is_late.set()
+        agent.kill()
+
+    timer = threading.Timer(min(seconds, threading.TIMEOUT_MAX), stop)
+    timer.daemon = True
+    timer.start()
+    try:
+        return pickle.load(agent.stdout)
+    except (EOFError, pickle.UnpicklingError):
+        if is_late.is_set():
+            raise _OverdueError(step, seconds) from None
+        raise
+    finally:
+        timer.cancel()
+
+
 def _dismiss(agent: subprocess.Popen[bytes]) -> None:
     agent.kill()
     agent.wait()
@@ -78,11 +113,11 @@ def _dismiss(agent: subprocess.Popen[bytes]) -> None:
         agent.stdin.close()
 
 
-def _lost(task: Task | Identify, reason: str) -> Any:
-    return InputError(reason) if isinstance(task, tuple) else tasks.lost(task, reason)
+def _lost(task: Task | Identify, reason: str, step: Step | None = None) -> Any:
+    return InputError(reason) if isinstance(task, tuple) else tasks.lost(task, reason, step.kept if step else None)
 
 
-def _perform(task: Task | Identify, cwd: Path, memory: int) -> Any:
+def _perform(task: Task | Identify, cwd: Path, memory: int, announce: Announce) -> Any:
     from reducer.triage import checking, reducing
 
     try:
@@ -90,8 +125,8 @@ def _perform(task: Task | Identify, cwd: Path, memory: int) -> Any:
         if isinstance(task, tuple):
             return toolchain.identify(*task)
         if isinstance(task, Check):
-            return checking.check(task, task.memory or memory)
-        return reducing.reduce(task, task.memory or memory)
+            return checking.check(task, task.memory or memory, announce)
+        return reducing.reduce(task, task.memory or memory, announce)
     except (InputError, OSError) as error:
         return _lost(task, str(error))
     except Exception as error:
@@ -110,12 +145,16 @@ def _serve() -> None:
         finally:
             os._exit(0)
 
+    def tell(answer: object) -> None:
+        pickle.dump(answer, answers)
+        answers.flush()
+
     threading.Thread(target=listen, daemon=True).start()
     warm.keep_spares()
     with janitor.on_duty(), contextlib.suppress(queue.Empty):
         while True:
-            pickle.dump(_perform(*requests.get(timeout=_IDLE_SECONDS)), answers)
-            answers.flush()
+            task, cwd, memory = requests.get(timeout=_IDLE_SECONDS)
+            tell(_perform(task, cwd, memory, tell))
     os._exit(0)
 
 

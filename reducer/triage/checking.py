@@ -16,13 +16,14 @@ from reducer.errors import InputError, UnknownDim
 from reducer.formats.base import Source
 from reducer.reduce import reproduce
 from reducer.triage.models import Model
-from reducer.triage.tasks import Check, Finding
+from reducer.triage.tasks import Announce, Check, Finding, Step
 from strategies import outline
 
 
-def check(task: Check, memory: int) -> Finding:
+def check(task: Check, memory: int, announce: Announce = lambda _: None) -> Finding:
     findings = []
     for number, tool in enumerate(task.tools):
+        announce(Step.of(task, "Checking it"))
         findings.append(replace(_with_tool(task, tool, Limits(task.timeout, memory)), tool=number))
         if findings[-1].verdict in ("failed", "unreadable", "lost"):
             return findings[-1]

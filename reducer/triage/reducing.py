@@ -14,20 +14,24 @@ from reducer.reduce.output import Output
 from reducer.reduce.settings import Settings
 from reducer.report import Report
 from reducer.triage import checking, layout
-from reducer.triage.tasks import Reduce, Repro
+from reducer.triage.tasks import Announce, Reduce, Repro, Step
 
 _LARGEST_OUTLINE = 500
 
 
-def reduce(task: Reduce, memory: int) -> Repro:
+def reduce(task: Reduce, memory: int, announce: Announce = lambda _: None) -> Repro:
     out = task.folder / f"repro{formats.of(task.model.path).suffixes[0]}"
+    announce(Step.of(task, "Reducing it", task.max_time))
     try:
         result, text = _resumed(task, out, memory)
     except (InputError, NotReproduced) as error:
         # A full disk, say, may be over by the next run.
         return Repro(problem=str(error), is_lasting=isinstance(error, NotReproduced))
+    repro = Repro(out.name, "", result, text)
+    announce(Step.of(task, "Drawing its repro", kept=repro))
     nodes = subject.outline_of(out, task.tool)
-    repro = Repro(out.name, "", result, text, None, tuple(nodes) if len(nodes) <= _LARGEST_OUTLINE else ())
+    repro = replace(repro, outline=tuple(nodes) if len(nodes) <= _LARGEST_OUTLINE else ())
+    announce(Step.of(task, "Making its bundle", kept=repro))
     try:
         made = bundle.make(out, None, task.folder / layout.BUNDLE)
     except (InputError, NotReproduced) as error:

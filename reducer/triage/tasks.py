@@ -1,6 +1,7 @@
 """The two kinds of work, and what each gives back. Both travel between processes, and results go in the cache."""
 
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
@@ -11,6 +12,7 @@ from reducer.triage.models import Model
 from strategies.outline import Node
 
 Verdict = Literal["failed", "passed", "other", "unreadable", "untested", "lost"]
+_RUNS_OF_A_STEP = 10  # that may each take all of their time
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,7 @@ class Reduce:
     memory: int | None
     file_only: bool
     jobs: int = 1
+    timeout: float = 600  # of one run on the whole model
 
 
 Task = Check | Reduce
@@ -70,7 +73,23 @@ class Repro:
     is_lasting: bool = True
 
 
-def lost(task: Task, reason: str) -> Finding | Repro:
+@dataclass(frozen=True)
+class Step:
+    """A part of a task, which is announced as it starts. Our own code has no other limit than its deadline."""
+
+    name: str
+    seconds: float | None  # that its runs may take
+    kept: Repro | None = None  # what the task has made before it
+
+    @staticmethod
+    def of(task: Task, name: str, searching: float | None = 0, kept: Repro | None = None) -> "Step":
+        return Step(name, None if searching is None else searching + _RUNS_OF_A_STEP * task.timeout, kept)
+
+
+Announce = Callable[[Step], None]
+
+
+def lost(task: Task, reason: str, kept: Repro | None = None) -> Finding | Repro:
     if isinstance(task, Check):
         return Finding("lost", reason, is_lasting=False)
-    return Repro(problem=reason, is_lasting=False)
+    return replace(kept or Repro(), problem=reason, is_lasting=False)

@@ -146,7 +146,8 @@ class Zoo:
         name = re.sub(r"[^A-Za-z0-9]+", "-", failure.op or failure.source or failure.kind).strip("-")[:60]
         folder = options.out / layout.GROUPS / f"{name or 'error'}-{self._key(member)[:10]}"
         bug = self._bug_of(member)
-        return Reduce(member.model, bug, member.tool, folder, options.max_time, options.memory, options.file_only)
+        limits = options.max_time, options.memory
+        return Reduce(member.model, bug, member.tool, folder, *limits, options.file_only, timeout=options.timeout)
 
 
 def _vetted(repro: Repro, member: Member, bug: Bug) -> Repro:
