@@ -97,6 +97,9 @@ def bisect_file(
     report_path: PathLike | None = None,
     inputs: PathLike | None = None,
     timeout: float = 600,
+    builds: str | None = None,
+    max_time: float | None = None,
+    original: PathLike | None = None,
 ) -> Bisection:
     """Search `OLD..NEW` for the version that brought the bug or fixed it, and add that to the file's report."""
     from reducer.bisect import session
@@ -104,7 +107,8 @@ def bisect_file(
     from reducer.bisect.question import build_question
 
     question = build_question(Path(file), bug or Bug(), tool or Tool(), _path(report_path), _path(inputs), timeout)
-    result = session.bisect(span, question, Scope(_path(repo), build, package, find_links), lambda _: None, None)
+    scope = Scope(_path(repo), build, package, find_links, None, builds, max_time, _path(original))
+    result = session.bisect(span, question, scope, lambda _: None, None)
     fields = result.fields()
     return Bisection(fields["first_bad"], fields["first_fixed"], result.summary, fields)
 

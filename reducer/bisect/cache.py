@@ -80,6 +80,14 @@ def remove(entry: Path) -> bool:
     return False
 
 
+def require_room(output: str) -> None:
+    """A full disk says nothing about the version that met it, so it must not become a skip."""
+    if re.search(r"No space left on device|Disk quota exceeded", output):
+        raise InputError(
+            f"The disk that holds {root()} is full. Free some room, or set REDUCER_CACHE_DIR, and run again to go on."
+        )
+
+
 def trim() -> None:
     for entry in list(entries(WORKTREES))[KEPT_WORKTREES:]:
         remove(entry)

@@ -21,7 +21,10 @@ def _option(flag: str, metavar: str, text: str) -> Any:
 
 
 File = Annotated[Path, typer.Argument(metavar="FILE", help="The repro, MLIR or ONNX.", show_default=False)]
-Build = Annotated[str | None, _option("--build", "CMD", "A shell line that builds a commit, from its root.")]
+Build = Annotated[
+    str | None,
+    _option("--build", "CMD", "A shell line that builds a commit from its root."),
+]
 Report = Annotated[Path | None, _option("--report", "REPORT", "Read BUG and TOOL here, not beside FILE.")]
 Inputs = Annotated[Path | None, _option("--inputs", "FILE.npz", "The data to run on.")]
 Timeout = Annotated[float, _option("--timeout", "S", "Skip a version whose run takes longer (600).")]
@@ -35,7 +38,12 @@ def bisect(
     tool: Any,
     repo: Annotated[Path | None, _option("--repo", "PATH", "Search this repository's commits.")] = None,
     build: Build = None,
-    package: Annotated[str | None, _option("--package", "NAME", "Search this package's releases.")] = None,
+    package: Annotated[
+        str | None, _option("--package", "[conda-forge:]NAME", "Search this package's releases.")
+    ] = None,
+    builds: Annotated[
+        str | None, _option("--builds", "PATTERN", "Search folders such as '/opt/llvm-{version}/bin'.")
+    ] = None,
     find_links: Annotated[list[str] | None, _option("--find-links", "URL", "More wheels, such as nightlies.")] = None,
     probes: Annotated[
         int | None,
@@ -45,13 +53,17 @@ def bisect(
     json: Annotated[Path | None, _option("--json", "REPORT", "Write the result here too.")] = None,
     inputs: Inputs = None,
     timeout: Timeout = 600,
+    max_time: Annotated[float | None, _option("--max-time", "S", "Stop after S seconds, with what is left.")] = None,
+    original: Annotated[
+        Path | None, _option("--original", "FILE", "Check the culprit on the unreduced file too.")
+    ] = None,
 ) -> None:
     """Find the commit or release that brought a bug, or fixed it."""
     from reducer.bisect import session, text
     from reducer.bisect.job import Scope
     from reducer.bisect.question import build_question
 
-    scope = Scope(repo, build, package, find_links or (), probes)
+    scope = Scope(repo, build, package, find_links or (), probes, builds, max_time, original)
     question = build_question(file, bug, tool, report, inputs, timeout)
     command = shlex.join(["reducer", *sys.argv[1:]])
     result = session.bisect(span, question, scope, partial(print, file=sys.stderr), json, command)

@@ -1,11 +1,17 @@
 """What every stage of one bisection is handed."""
 
+import math
+import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from reducer.bisect.result import Result
 from reducer.errors import InputError
+
+
+class OutOfTime(Exception):
+    """--max-time has passed."""
 
 
 @dataclass(frozen=True)
@@ -17,10 +23,21 @@ class Scope:
     package: str | None = None
     find_links: Sequence[str] = ()
     probes: int | None = None
+    builds: str | None = None  # a pattern of folders, with {version}
+    max_time: float | None = None
+    original: Path | None = None  # the file that the repro was reduced from
+
+    @property
+    def has_releases(self) -> bool:
+        return self.package is not None or self.builds is not None
 
     def __post_init__(self) -> None:
-        if self.repo is None and self.package is None:
-            raise InputError("Say what to search: commits with --repo PATH, or releases with --package NAME.")
+        if self.repo is None and not self.has_releases:
+            raise InputError("Say what to search: --repo PATH, --package NAME, or --builds 'FOLDER-{version}/bin'.")
+        if self.package is not None and self.builds is not None:
+            raise InputError("--package and --builds both name the releases. Give one of them.")
+        if self.max_time is not None and not self.max_time > 0:
+            raise InputError("--max-time takes a positive number of seconds.")
         if self.build is not None and self.repo is None:
             raise InputError("--build needs --repo PATH.")
         if self.find_links and self.package is None:
@@ -36,3 +53,12 @@ class Job:
     scope: Scope
     result: Result
     progress: Callable[[str], None]
+    started: float = field(default_factory=time.monotonic)
+
+    @property
+    def seconds_left(self) -> float:
+        return (self.scope.max_time or math.inf) - (time.monotonic() - self.started)
+
+    def require_time(self) -> None:
+        if self.seconds_left <= 0:
+            raise OutOfTime

@@ -36,6 +36,25 @@ def packages(bug: Bug, tool: Tool, format: str) -> list[str]:
     return list(dict.fromkeys(name for names in needs for name in names))
 
 
+def all_commands(bug: Bug, tool: Tool) -> list[list[str]]:
+    """Those of the reference too."""
+    return commands(bug, tool) + (commands(Bug(), Tool(shell=bug.reference)) if bug.reference else [])
+
+
+def both_rewritten(bug: Bug, tool: Tool, changes: Mapping[str, Sequence[str]]) -> tuple[Bug, Tool]:
+    reference = bug.reference and rewritten(Tool(shell=bug.reference), changes).shell
+    return replace(bug, reference=reference), rewritten(tool, changes)
+
+
+def plain_name(name: str) -> str:
+    """A program's name in every version: without Debian's suffix, and after LLVM 20's rename of the runner."""
+    return re.sub(r"-\d+(?:\.\d+)*$", "", name).replace("mlir-cpu-runner", "mlir-runner")
+
+
+def is_compiler(name: str) -> bool:
+    return plain_name(name).endswith(("-compile", "-opt", "-translate"))
+
+
 def rewritten(tool: Tool, changes: Mapping[str, Sequence[str]]) -> Tool:
     """The tool with some of its words replaced, each by one or more."""
     if tool.shell is None or not changes:

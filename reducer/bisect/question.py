@@ -11,7 +11,9 @@ from oracles.process import End, Limits
 from oracles.spec import Bug, Tool, as_key
 from oracles.standalone.failure import Failure
 from reducer import copies, files, fingerprint, report, subject
+from reducer.bisect.search import drift
 from reducer.bisect.search.evidence import Goal, Sample
+from reducer.bisect.search.stages import Stage
 from reducer.errors import InputError
 from reducer.formats import table as formats
 from reducer.formats.base import FileFormat
@@ -37,8 +39,9 @@ class Question:
     @property
     def goal(self) -> Goal:
         if not self.bug.is_unnamed or self.bug.any_match:
-            return Goal()
-        return Goal(kinds.across_versions(self.failure)) if self.failure else Goal(from_ends=True)
+            needs_output = kinds.asked_by(self.bug).compares or self.bug.emits is not None
+            return Goal(stage=Stage.RESULTS if needs_output else Stage.COMPILE)
+        return Goal(drift.signature(self.failure)) if self.failure else Goal(from_ends=True)
 
     @property
     def key(self) -> list[object]:
@@ -64,13 +67,14 @@ class ReproRunner:
         """As tools take it, once one has been asked."""
         return self._prepared[0] if self._prepared else self._question.file
 
-    def run(self, oracle: Oracle) -> Outcome:
+    def run(self, oracle: Oracle, form: Path | None = None) -> Outcome:
+        """`form` is the same program, written in another way."""
         question = self._question
         if self._prepared is None:
             self._prepared = question.file, question.inputs
             if oracle.runner.needs_inputs or question.format.is_text_form(question.file):
                 self._prepared = subject.runnable(question.file, oracle.tool, question.inputs, self._work)
-        file, inputs = self._prepared
+        file, inputs = form or self._prepared[0], self._prepared[1]
         if oracle.tool.builtin or question.format.companions(file):  # external data may have any size
             return oracle.check(file, inputs, Limits(question.seconds))
         with copies.private(file) as copy:
@@ -82,7 +86,7 @@ def sample_of(outcome: Outcome) -> Sample:
         advice = " (--timeout sets the limit)" if outcome.run.end is End.TIMED_OUT else ""
         return Sample(outcome.verdict, text=outcome.reason + advice)
     names = [failure.op, failure.source, *(frame.name for frame in failure.frames[:6])]
-    return Sample(outcome.verdict, kinds.across_versions(failure), failure.summary, tuple(filter(None, names)))
+    return Sample(outcome.verdict, drift.signature(failure), failure.summary, tuple(filter(None, names)))
 
 
 def build_question(

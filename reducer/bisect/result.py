@@ -86,6 +86,10 @@ class Result:
     stopped: str = ""  # why no culprit can be named
     notes: list[str] = field(default_factory=list)
     logs: str | None = None
+    builds: int = 0
+    revert_removes_bug: bool | None = None  # on the bad end, without the culprit and the other causes
+    other_causes: list[Change] = field(default_factory=list)
+    holds_for_original: bool | None = None
 
     @property
     def changes(self) -> list[Change]:
@@ -104,6 +108,7 @@ class Result:
             parts.append(_summarize("broken", broken))
         elif self.reverts_of:
             parts.append(f"the bug was not seen; untested suspect {self.reverts_of.short}")
+        parts += [_summarize("also broken", change) for change in self.other_causes]
         if self.reverted_by:
             parts.append(f"reverted by {self.reverted_by.short}")
         if self.goes and not (self.reverted_by and self.goes.culprit == self.reverted_by):

@@ -3,20 +3,17 @@
 import contextlib
 import os
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
-from reducer import report
+from reducer import files, report
 from reducer.bisect import cache, text
-from reducer.bisect.job import Job, Scope
+from reducer.bisect.job import Job, OutOfTime, Scope
 from reducer.bisect.question import Question, is_report
 from reducer.bisect.releases.index_settings import without_secrets
-from reducer.bisect.releases.tester import ReleaseTester
+from reducer.bisect.releases.search import search_releases
 from reducer.bisect.result import Result
-from reducer.bisect.search import findings
-from reducer.bisect.search.algorithm import Plan, Search
 from reducer.errors import InputError, NotReproduced
-
-RELEASE_PROBES = 32
 
 
 def bisect(
@@ -26,24 +23,36 @@ def bisect(
     old, _, new = span.partition("..")
     if not old or not new or new.startswith(".") or ".." in new:
         raise InputError(f"{span} is not a range. Write OLD..NEW, such as 3.8.0..3.14.0 or v3.8.0..HEAD.")
-    result = Result(old, new, scope.package, str(scope.repo) if scope.repo else None, without_secrets(command))
+    result = Result(
+        old, new, scope.package or scope.builds, str(scope.repo) if scope.repo else None, without_secrets(command)
+    )
     job = Job(scope, result, progress)
     if json:
         _require_writable(json, question)
+    if scope.original:
+        files.require_readable(scope.original)
     cache.bound()
     try:
         if scope.repo:
             _search_repository(question, scope.repo, job)
         else:
             with contextlib.ExitStack() as resources:
-                _search_releases(question, job, resources)
+                search_releases(question, job, resources)
+    except OutOfTime:
+        left = f", with {len(result.left)} candidates left" if result.left else ""
+        if not result.changes:
+            result.stopped = f"--max-time has passed{left}. The same command goes on from here."
+            _save(question, job, json, finished=False)
+            return result
+        result.notes.append(f"--max-time has passed{left}, so the search went no further than this.")
     except KeyboardInterrupt:
         result.stopped = "The search was interrupted."
         _save(question, job, json, finished=False)
         progress(f"\nInterrupted. The verdicts so far are kept. To go on: {result.command or 'ask again'}")
         raise
-    except (InputError, NotReproduced) as error:
+    except (InputError, NotReproduced, OSError) as error:
         result.stopped = str(error)
+        cache.require_room(str(error) if isinstance(error, OSError) else "")
         if result.tested:
             _save(question, job, json, finished=bool(result.changes))
         if result.changes:
@@ -51,17 +60,6 @@ def bisect(
         raise
     _save(question, job, json, finished=True)
     return result
-
-
-def _search_releases(question: Question, job: Job, resources: contextlib.ExitStack) -> tuple[Search, ReleaseTester]:
-    assert job.scope.package
-    result, tester = job.result, ReleaseTester(question, job.scope.package, job, resources)
-    plan = Plan(RELEASE_PROBES if job.scope.probes is None else job.scope.probes)
-    search = Search(list(tester.releases), tester, tester.question.goal, plan, tester.untestable)
-    job.progress(f"{len(tester.releases)} releases of {tester.package} to search.")
-    with findings.recording(search, tester, result):
-        result.appears, result.goes = findings.conclude(search, search.find(), tester, result, findings.change_at)
-    return search, tester
 
 
 def _search_repository(question: Question, repo: Path, job: Job) -> None:
@@ -73,17 +71,18 @@ def _search_repository(question: Question, repo: Path, job: Job) -> None:
     try:
         history = History(repo)
         job.result.repo = history.home or job.result.repo
-        if job.scope.package is None:
+        if not job.scope.has_releases:
             search_range(question, history, job)
             return
         with contextlib.ExitStack() as resources:
-            search, tester = _search_releases(question, job, resources)
+            search, tester = search_releases(question, job, resources, partial(from_releases.commit_time, history))
             spans = from_releases.spans(search, tester, history, job)
         if job.scope.build is None:
             from_releases.explain_suspects(job.result)
         else:
             from_releases.search_spans(tester.question, search.evidence.goal, spans, history, job)
     except git.GitCommandError as error:
+        cache.require_room(str(error.stderr))
         raise InputError(f"git failed in {repo}: {' '.join(str(error.stderr).split())}") from None
 
 

@@ -11,6 +11,7 @@ def render(result: Result) -> str:
     blocks = [
         *(_change(change, kind == "appears") for kind, change in result.releases.items()),
         *(_change(change, change is result.appears) for change in result.changes),
+        *(_change(change, True, "With that reverted, the next bad commit") for change in result.other_causes),
         _reverts(result),
         _suspects(result),
         iter(result.notes),
@@ -24,11 +25,11 @@ def _sentence(text: str) -> str:
     return f"{text[:1].upper()}{text[1:]}."
 
 
-def _change(change: Change, appears: bool) -> Iterator[str]:
+def _change(change: Change, appears: bool, title: str = "") -> Iterator[str]:
     unit = "commit" if change.before.author else "release"
     if change.only_changed and not appears:
         title = f"The failure changed in this {unit}, but the file still fails"
-    else:
+    elif not title:
         title = f"First {'bad' if appears else 'fixed'} {unit}"
     if change.culprit:
         yield from _version(f"{title}: ", change.culprit)

@@ -176,6 +176,8 @@ class FileFormat:
     reader: str  # the built-in tool that makes its inputs
     packages: tuple[str, ...] = ()  # that a script needs to read it
     strategy_table: str  # the module
+    has_opt_tool = False  # an `*-opt` reads it, and prints its older form
+    older_form = ""  # in words, the way to write a file so that older versions of a tool can read it
 
     def open(self, file: Path, oracle: Oracle, work: Path, inputs: Path | None) -> Source:
         raise NotImplementedError
@@ -193,6 +195,13 @@ class FileFormat:
     def companions(self, file: Path) -> list[Path]:
         """The files that it refers to, by paths relative to it."""
         return []
+
+    def write_trivial(self, out: Path) -> None:
+        """A program that does nothing, and that every version of a tool can read."""
+        raise NotImplementedError
+
+    def write_older_form(self, file: Path, out: Path) -> None:
+        """Where the file has one, and that takes no tool."""
 
     def is_text_form(self, file: Path) -> bool:
         return file.suffix.lower() in self.text_suffixes

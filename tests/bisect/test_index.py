@@ -9,8 +9,10 @@ from pathlib import Path
 import pytest
 
 from oracles.spec import Bug, Tool
+from reducer.bisect.job import Scope
+from reducer.bisect.question import Question
 from reducer.bisect.releases import index_settings, packages
-from reducer.bisect.releases.environments import Environments
+from reducer.bisect.releases.pypi import PyPI
 from reducer.errors import InputError
 from reducer.formats.onnx.row import Onnx
 
@@ -62,10 +64,11 @@ def test_uv_installs_from_the_index_that_only_pip_was_told_of(index, wheel):
     file = wheel("1.0")
     index["/simple/toycc/"] = f'<a href="../../{file.name}">{file.name}</a>'.encode()
     index[f"/{file.name}"] = file.read_bytes()
-    where = index_settings.configured()
-    (release,) = packages.history("toycc", where)
-    with Environments(where, lambda _: ["toycc==1.0"]).using(release) as installed:
-        assert (installed.programs, installed.modules) == ({"toycc"}, ["toycc"])
+    index["/simple/toycc/"] += b'<a href="toycc-2.0-py3-none-any.whl"></a>'
+    source = PyPI("toycc", Scope(package="toycc"), Question(file, Bug(), Tool()))
+    assert [each.name for each in source.between("1.0", "2.0", lambda _: None)] == ["1.0", "2.0"]
+    with source.using("1.0") as installed:
+        assert (installed.programs, installed.modules) == ({"toycc"}, ("toycc",))
 
 
 def test_irees_rename_schemes_and_companions(index):
@@ -74,7 +77,7 @@ def test_irees_rename_schemes_and_companions(index):
     publish(index, "iree-base-compiler", {"3.10.0": "", "2.9.0": "", "3.7.1": ""})
     publish(index, "iree-base-runtime", {"3.10.0": "", "3.7.0": ""})
     where = index_settings.configured()
-    line = packages.between("IREE_compiler", "20240410.859", "3.10", where)
+    line = packages.between(packages.history("IREE_compiler", where), "IREE_compiler", "20240410.859", "3.10", where)
     assert [release.name for release in line] == ["20240410.859", "20241104.1068", "2.9.0", "3.7.1", "3.10.0"]
     runtimes = packages.counterparts("iree-compiler", where)
     wanted = [packages.requirements(r, runtimes, Bug(mismatch=True), Tool(builtin="iree"), Onnx()) for r in line]
@@ -88,7 +91,8 @@ def test_backports_keep_their_place_and_withdrawn_releases_are_left_out(index):
     dates = {"2023.1": "2023-01-01", "1.0": "2024-01-01", "1.0.1": "2024-09-01", "1.1": "2024-02-01"}
     dates |= {"1.2": "2024-03-01", "1.3": "2024-04-01", "2.0rc1": "2024-05-01", "2.0": "2024-06-01"}
     publish(index, "toycc", dates, **{"1.2": {"yanked": "broken"}, "1.3": {"requires-python": ">=4"}})
-    line = packages.between("toycc", "2023.1", "2.0", index_settings.configured())
+    where = index_settings.configured()
+    line = packages.between(packages.history("toycc", where), "toycc", "2023.1", "2.0", where)
     assert [release.name for release in line] == ["2023.1", "1.0", "1.0.1", "1.1", "1.3", "2.0"]
     assert [release.name for release in line if release.wheel is None] == ["1.3"]
 

@@ -92,7 +92,7 @@ def test_from_releases_to_the_commit(wheel, released, repo, builds):
     assert (answer.report["first_bad"], answer.report["suspects"]) == ("2.0", [culprit])
     assert "Suspects, untested" in answer.out
     answer = released("1.0..2.0", "--repo", repo.path, "--build", "sh build.sh")
-    assert (answer.status, answer.report["first_bad"], len(builds())) == (0, culprit, 4)
+    assert (answer.status, answer.report["first_bad"], len(builds())) == (0, culprit, 5)  # one is the revert
 
 
 def test_the_cache_is_bounded_and_can_be_cleared(monkeypatch, reducer):

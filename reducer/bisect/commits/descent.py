@@ -1,9 +1,11 @@
 """Follows a boundary into the merge, or the submodule, that it ends on."""
 
+import shlex
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from reducer.bisect.commits.tester import CommitTester, Variant
+from reducer.bisect.history import reverts
 from reducer.bisect.history.repository import History, Move
 from reducer.bisect.result import Change, Submodule
 from reducer.bisect.search import findings
@@ -70,10 +72,17 @@ def _into_submodule(search: Search, tester: CommitTester, boundary: Boundary, ap
     except Unavailable as error:
         return _found(move, note=f"not searched, since {error}")
     history = worktree.history
-    if not (branch := history.branch(move.new, move.old)):
-        return _found(move, history, note="not searched, since it moves backwards")
-    search.progress(f"{boundary.after[:10]} moves {move.path}. Going on among its {len(branch) - 1} new commits.")
-    left = branch
+    if not worktree.deepen(move.old, move.new):
+        fetch = f"git -C {shlex.quote(move.path)} fetch --unshallow"
+        return _found(move, history, note=f"not searched, since your clone of it is shallow. To go on, run: {fetch}")
+    if not history.try_git("merge_base", move.old, move.new):
+        return _found(move, history, note="not searched, since its two commits share no history")
+    # The way from the old pin to the new leads down the commits that only the old one has, such as local reverts.
+    dropped = history.branch(move.old, move.new)[::-1]
+    way = list(dict.fromkeys([*dropped, *history.branch(move.new, move.old)]))
+    undone = dict(zip(dropped[1:], dropped, strict=False))  # by the pin that is the first without it
+    search.progress(f"{boundary.after[:10]} moves {move.path}. Going on among the {len(way) - 1} commits that differ.")
+    left = way
     # An integrate adapts the project to the submodule's new interface. So the old tree builds with the
     # early commits of the range, and the new tree with the late ones.
     for commit, pinned in ((boundary.before, move.old), (boundary.after, move.new)):
@@ -81,19 +90,32 @@ def _into_submodule(search: Search, tester: CommitTester, boundary: Boundary, ap
         def name(pin: str, commit: str = commit, pinned: str = pinned) -> str:
             return commit if pin == pinned else str(Variant(commit, move.path, pin))
 
-        start = branch[max(0, branch.index(left[0]) - 1) : branch.index(left[-1]) + 1]
+        start = way[max(0, way.index(left[0]) - 1) : way.index(left[-1]) + 1]
         pins = {name(pin): pin for pin in start}
         found = search.narrow_along(list(dict.fromkeys([boundary.before, *pins, boundary.after])), appears)
         if found is None:
             continue
-        named = [pins[each] for each in found.candidates if pins.get(each, branch[0]) != branch[0]]
+        named = [pins[each] for each in found.candidates if pins.get(each, way[0]) != way[0]]
         if found.culprit and named and found.before in pins:
+            if named[0] in undone:
+                return _dropped(move, history, undone[named[0]])
             inner = into_merges(search, history, Boundary(pins[found.before], tuple(named)), appears, name)
             return _found(move, history, inner.candidates)
         if found.culprit and commit == boundary.after:
             return _found(move, history, note="its new commits are not the cause")
-        left = named or branch
-    if left is branch:
-        return _found(move, history, note="it can't be narrowed")
+        left = named or way
+    if left is way:
+        carried = [each[:10] for each in undone.values() if reverts.may_revert(history.commit(each))]
+        note = f". The old pin carried reverts that the new one may lack: {', '.join(carried)}" if carried else ""
+        return _found(move, history, note=f"it can't be narrowed{note}")
     note = "the commits that would tell can't be tested, so the cause may also lie outside it"
-    return _found(move, history, tuple(left) if len(left) > 1 else (), note)
+    return _found(move, history, [undone.get(pin, pin) for pin in left] if len(left) > 1 else (), note)
+
+
+def _dropped(move: Move, history: History, commit: str) -> Submodule:
+    """Where the change comes with the loss of a commit. If that is a revert, the culprit is what it kept out."""
+    if reverted := reverts.reverted_by(history, commit):
+        return _found(
+            move, history, [reverted], f"the old pin carried its revert, {commit[:10]}, which the new one drops"
+        )
+    return _found(move, history, [commit], "the old pin has this commit, and the new one drops it")

@@ -1,6 +1,8 @@
 """From two releases to the commits between them."""
 
+import re
 from dataclasses import dataclass, replace
+from datetime import UTC, datetime
 
 from reducer.bisect.commits import search as commits
 from reducer.bisect.history.repository import History
@@ -12,7 +14,7 @@ from reducer.bisect.search.algorithm import Search
 from reducer.bisect.search.evidence import Goal
 from reducer.errors import InputError
 
-_TAGS = ("v{}", "{}", "candidate-{}", "iree-{}", "rel-{}", "release-{}", "{package}-{}", "{package}-v{}")
+_TAGS = ("v{}", "{}", "candidate-{}", "iree-{}", "llvmorg-{}", "rel-{}", "release-{}", "{package}-{}", "{package}-v{}")
 
 
 @dataclass(frozen=True)
@@ -51,7 +53,9 @@ def search_spans(question: Question, goal: Goal, found: list[Span], history: His
 
     def refined(name: str, release: Change | None, commit: Change | None) -> Change | None:
         if release is None or commit is None:
-            result.stopped = "Built from their commits, the releases do not differ as their wheels do. Check --build."
+            result.stopped = (
+                "Built from their commits, the releases do not differ as they do when installed. Check --build."
+            )
             return release
         result.releases[name] = release
         return replace(commit, only_changed=commit.only_changed and release.only_changed)
@@ -70,10 +74,24 @@ def search_spans(question: Question, goal: Goal, found: list[Span], history: His
             commits.explain_reverts(history, found[-1].line[-1], result)
 
 
+def commit_time(history: History, version: str) -> str | None:
+    """When a release's commit was made, if a tag or its name tells which that is."""
+    if commit := _tagged(history, version, "") or (re.fullmatch(r"[0-9a-f]{7,64}", version) and history.find(version)):
+        return datetime.fromtimestamp(int(history.git.log("-1", "--format=%ct", commit, "--")), UTC).isoformat()
+    return None
+
+
+def _tagged(history: History, version: str, package: str) -> str | None:
+    tags = (tag.format(version, package=package) for tag in _TAGS)
+    return next((history.find(f"refs/tags/{tag}") for tag in tags if tag in history.tags), None)
+
+
 def _commit_of(version: str, tester: ReleaseTester, history: History) -> str:
-    package = tester.releases[version].package
-    names = [*tester.commits_of(version), *(f"refs/tags/{tag.format(version, package=package)}" for tag in _TAGS)]
-    if found := next(filter(None, map(history.find, names)), None):
+    package, said = tester.package, tester.version_text(version)
+    named = map(history.find, re.findall(r"\b[0-9a-f]{40}\b", said) + re.findall(r"^[0-9a-f]{7,64}$", version))
+    # A folder such as llvm-19 does not give the whole version.
+    tagged = (_tagged(history, name, package) for name in (version, *re.findall(r"version (\d+\.\d+\.\d+)\b", said)))
+    if found := next(filter(None, (*named, *tagged)), None):
         return found
     raise InputError(
         f"{history.path} has no commit or tag for {package} {version}. "

@@ -6,14 +6,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from oracles.tools import table as tools
-from reducer.bisect.commits import descent
+from reducer.bisect.commits import confirm, descent
 from reducer.bisect.commits.tester import CommitTester
 from reducer.bisect.history import clues, reverts, suspects
 from reducer.bisect.history.repository import History
 from reducer.bisect.job import Job
 from reducer.bisect.question import Question
 from reducer.bisect.result import Change, Result, Suspect
-from reducer.bisect.search import findings
+from reducer.bisect.search import findings, original
 from reducer.bisect.search.algorithm import Plan, Search
 from reducer.bisect.search.evidence import Goal, Mark
 from reducer.bisect.search.tester import Tester
@@ -53,7 +53,7 @@ def search_commits(
     """Where the bug comes and goes. `ranked` holds the suspects, if releases have given some."""
     result, build, probes = job.result, job.scope.build, job.scope.probes
     with contextlib.ExitStack() as resources:
-        tester = CommitTester(question, history, (line[0], line[-1]), job, resources)
+        tester = CommitTester(question, history, line, job, resources)
 
         @functools.cache
         def hints() -> list[str]:
@@ -61,7 +61,7 @@ def search_commits(
             return [suspect.commit for suspect in sorted(found, key=lambda each: not each.reverted_by)]
 
         first = [suspect.commit for suspect in ranked or ()][:TRIED_SUSPECTS]
-        plan = Plan(PROBES if probes is None else probes, build is not None, hints, first, job.progress)
+        plan = Plan(PROBES if probes is None else probes, build is not None, hints, first, job.progress, tester.costs)
         search = Search(line, tester, goal, plan)
         job.progress(f"{len(line) - 1} commits to search, in {tester.tools.tree}")
         if build is not None:
@@ -79,6 +79,10 @@ def search_commits(
             script = tester.tools.outside_script
             hint = f" Check too that {script} runs the tool of the folder that it is started in." if script else ""
             changes = findings.conclude(search, finding, tester, result, descent.change_at, hint)
+            if ranked is None:  # so that an interruption from here on does not lose the answer
+                result.appears, result.goes = changes
+            original.check(search, tester, *changes)
+            confirm.by_revert(search, tester, changes[0], result)
         verdicts = {Mark.BAD: "shows the bug", Mark.GOOD: "no bug", Mark.SKIP: "skipped", None: "untested"}
         evidence = search.evidence
         result.suspects = [
@@ -93,7 +97,7 @@ def rank(search: Search, tester: Tester, history: History, line: Sequence[str], 
     tester.progress(f"Ranking {len(line) - 1} commits.")
     evidence, question = search.evidence, tester.question
     runs = [run for each in evidence.runs.values() for run in each if run.signature]
-    dump = clues.ir_dumps(replace(question, file=tester.repro.file), tester.current_oracle)
+    dump = clues.ir_dumps(replace(question, file=tester.sampler.repro.file), tester.current_oracle)
     found = clues.gather(question, filter(evidence.is_hit, runs), (r for r in runs if not evidence.is_hit(r)), dump)
     ranked = suspects.rank(history, line, found, sought)
     if not result.suspects_among:

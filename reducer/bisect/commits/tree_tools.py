@@ -15,12 +15,24 @@ from reducer.bisect import programs
 from reducer.bisect.history.repository import History
 from reducer.bisect.programs import WrongTool
 from reducer.bisect.question import Question
+from reducer.bisect.search import drift
 from reducer.bisect.search.evidence import Unavailable
 from reducer.errors import InputError
 
 _FOLDERS = ("*", "*/bin", "*/tools", "*/*/bin", "*/*/tools")
 _ADVICE = "Build it inside the tree, and name it by its path from the tree's root, such as build/bin/tool."
 Stamp = list[tuple[str, int, int]]
+
+
+@dataclass(frozen=True)
+class TreeEnvironment(Environment):
+    """One in which Python imports from the tree."""
+
+    import_roots: tuple[Path, ...] = ()
+
+    def variables(self, **extra: str) -> dict[str, str]:
+        roots = [*map(str, self.import_roots), *filter(None, [os.environ.get("PYTHONPATH")])]
+        return super().variables(**extra) | ({"PYTHONPATH": os.pathsep.join(roots)} if roots else {})
 
 
 @dataclass
@@ -39,13 +51,13 @@ class TreeTools:
         built = self._executables()
         bug, tool = self._resolve_tool(built)
         commands = programs.commands(bug, tool)
-        env = Environment(tool.python, self.tree, self._folders(commands, tool, built))
+        env = TreeEnvironment(tool.python, self.tree, self._folders(commands, tool, built), self._import_roots(tool))
         try:
             found = {words[0]: path for words in commands if (path := env.find(words[0]))}
             if module := tools.row(tool.builtin).module.partition(".")[0]:
                 found = programs.origins(env.interpreter(module), [module], env)
             self._require_own(commit, found, commands)
-            return Oracle.open(bug, tool, self.question.format.name, env)
+            return Oracle.open(drift.at_any_source_line(bug), tool, self.question.format.name, env)
         except WrongTool:
             raise
         except InputError as error:
@@ -79,19 +91,47 @@ class TreeTools:
         if bug.test is not None:
             return replace(bug, test=self._in_tree_or_cwd(bug.test)), tool
         changes = {}
-        for words in programs.commands(bug, tool):
+        for words in programs.all_commands(bug, tool):
+            for before, word in zip(["", *words], words, strict=False):
+                flag, equals, path = word.rpartition("=")
+                if "-o" not in (before, flag) and (own := self._users_own(path)):
+                    changes[word] = [f"{flag}{equals}{own}"]
+            plain = programs.plain_name(Path(words[0]).name)
+            if os.sep not in words[0] and words[0] not in built and plain in built:
+                changes[words[0]] = [plain]
             for word in words[: 2 if is_interpreter(words[0]) else 1]:
                 copy = self._copy_in_tree(word)
                 if self.question.tool_is_stored and os.sep in word and not self._in_tree(word):
-                    copy = copy or built.get(Path(word).name)
-                    changes[word] = [str(copy or word)]
+                    name = Path(word).name
+                    if copy := copy or built.get(name) or built.get(programs.plain_name(name)):
+                        changes[word] = [str(copy)]
                 elif copy and Path(word).is_absolute():
                     raise WrongTool(
                         f"{word} is in your own checkout, so it is not the version under test. "
                         f"Name it by its path from the tree's root: ./{copy.relative_to(self.tree)}"
                     )
+        bug, tool = programs.both_rewritten(bug, tool, changes)
         python = tool.python and self._in_tree_or_cwd(tool.python)
-        return bug, replace(programs.rewritten(tool, changes), python=python)
+        return bug, replace(tool, python=python)
+
+    def _users_own(self, word: str) -> Path | None:
+        """A script or data file in the user's folder that the tree lacks. Nothing built there is taken for one."""
+        if not word or os.path.isabs(word) or not os.path.exists(word) or os.path.lexists(self.tree / word):
+            return None
+        path, checkout = Path(word).absolute(), self.history.checkout
+        if path.is_dir() and os.sep not in word:
+            return None  # more likely a plain word, such as a subcommand
+        if os.access(path, os.X_OK) and path.is_file() and not programs.script_text(path):
+            return None
+        if checkout and programs.is_within(path, checkout):
+            untracked = self.history.try_git("ls_files", "--others", "--exclude-standard", "--", str(path))
+            return path if untracked and path.is_file() else None
+        return path
+
+    def _import_roots(self, tool: Tool) -> tuple[Path, ...]:
+        """With no build, the tree's Python packages come before any installed copy of them."""
+        roots = () if self.builds or tool.builtin else (self.tree, self.tree / "src")
+        return tuple(root for root in roots if any(root.glob("*.py")) or any(root.glob("*/__init__.py")))
 
     def _copy_in_tree(self, word: str) -> Path | None:
         """The tree's copy of a file in the user's checkout."""
@@ -148,7 +188,7 @@ class TreeTools:
 
     def _require_commit(self, program: Path, commit: str) -> None:
         """Compilers name the commit that they were built from. Scripts may take `--version` for a file."""
-        if re.search(r"-(?:compile|opt|translate)(?:-\d+)?$", program.name) and not programs.script_text(program):
+        if programs.is_compiler(program.name) and not programs.script_text(program):
             for named in re.findall(r"\b[0-9a-f]{40}\b", program_version(program)):
                 if not commit.startswith(named) and self.history.find(named):
                     raise WrongTool(

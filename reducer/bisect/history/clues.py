@@ -3,11 +3,13 @@
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from oracles.oracle import Oracle
 from oracles.process import Limits
 from oracles.programs import runs_passes
 from oracles.spec import Bug
+from reducer.bisect import programs
 from reducer.bisect.question import Question
 from reducer.bisect.search.evidence import Sample
 from reducer.locate import stages
@@ -49,6 +51,7 @@ def gather(question: Question, bug: Iterable[Sample], others: Iterable[Sample], 
             for name, flag in _FAILED_PASS.findall(dump)[:1]
         ),
         *(_named(op, "an op of the repro", 3) for op in ops_of(question)),
+        *(Clue(f"{name}, a pass of the command", 2, (name, _camel(name))) for name in _passes(question)),
         *(_named(name, "which another failure in the range names", 2) for run in others for name in run.names[:1]),
         *(_named(op, "an op that appears as the repro is lowered", 1) for op in _ops(dump)),
     ]
@@ -78,8 +81,21 @@ def spellings(op: str) -> tuple[str, ...]:
     if dialect == "onnx":
         snake = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", rest).lower()
         return op, rest, f"ONNX{rest}Op", *([snake] if "_" in snake else [])
-    camel = "".join(part[:1].upper() + part[1:] for part in re.split(r"[._]", rest))
-    return op, f"{camel}Op", *([rest] if re.search(r"[._]", rest) else [])
+    return op, f"{_camel(rest)}Op", *([rest] if re.search(r"[._]", rest) else [])
+
+
+def _camel(name: str) -> str:
+    return "".join(part[:1].upper() + part[1:] for part in re.split(r"[._-]", name))
+
+
+def _passes(question: Question) -> list[str]:
+    """Those of an opt tool's pipeline, or of its flags."""
+    commands = programs.commands(question.bug, question.tool)
+    words = [word for each in commands if programs.is_compiler(Path(each[0]).name) for word in each[1:]]
+    names = re.findall(
+        r"(?:^--?|[(,=])([a-z][a-z\d-]{2,})(?=$|[,){=])", re.sub(r"\{[^{}]*\}", "", "\n".join(words)), re.M
+    )
+    return [name for name in dict.fromkeys(names) if not name.startswith(("pass-pipeline", "mlir-", "iree-hal-"))]
 
 
 def _named(name: str, role: str, weight: float) -> Clue:

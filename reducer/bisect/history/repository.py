@@ -2,6 +2,7 @@
 
 import os
 import re
+import tempfile
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -45,7 +46,7 @@ class Move:
 class History:
     """A repository, opened for reading."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, is_ours: bool = False) -> None:
         for name in _REPO_VARIABLES:
             os.environ.pop(name, None)
         if not path.is_dir():
@@ -61,6 +62,13 @@ class History:
         self.checkout = Path(top) if top else None
         # Paths in patches start at the top, whichever of its folders was named.
         self.git = _git_in(self.checkout or self.git_dir)
+        if not is_ours and self.try_git("config", "--get-regexp", r"^(remote\..*\.promisor|extensions\.partialclone)$"):
+            # Reading a patch makes a partial clone fetch the files that it lacks. They go to a folder of ours.
+            self._fetched = tempfile.TemporaryDirectory(prefix="reducer-objects-")
+            Path(self._fetched.name, "info").mkdir()
+            Path(self._fetched.name, "info", "alternates").write_bytes(bytes(self.git_dir / "objects") + b"\n")
+            no_upkeep = f"{os.environ.get('GIT_CONFIG_PARAMETERS', '')} 'maintenance.auto=false' 'gc.auto=0'".strip()
+            self.git.update_environment(GIT_OBJECT_DIRECTORY=self._fetched.name, GIT_CONFIG_PARAMETERS=no_upkeep)
 
     def try_git(self, command: str, *arguments: str) -> str:
         """The output of a command that may well fail, or nothing."""
@@ -95,12 +103,23 @@ class History:
             raise InputError(f"The ends are swapped: {new[:10]} is older than {old[:10]}. Write OLD..NEW.")
         rows = self.git.rev_list("--ancestry-path", "--parents", f"{base}..{new}").splitlines()
         parents = {commit: rest for commit, *rest in map(str.split, rows)}
-        if self._unshallow_advice and self._shallow_roots & set(self.git.rev_list(f"{base}..{new}").split()):
+        if not self.has_range(base, new):
             raise InputError(f"Some commits of the range are missing. {self._unshallow_advice}")
         line = [new]
         while line[-1] != base:
             line.append(next(each for each in parents[line[-1]] if each in parents or each == base))
         return line[::-1]
+
+    def has_range(self, old: str, new: str) -> bool:
+        """False where a shallow clone lacks commits between the two."""
+        roots = self.shallow_roots
+        return not roots or roots.isdisjoint(self.git.rev_list(f"{old}...{new}").split())
+
+    def changed_files(self, old: str, new: str) -> dict[str, list[str]]:
+        """By commit. It reads no file, so it is quick, and fetches nothing into a partial clone."""
+        flags = ("--format=%x00%H", "--name-only", "--no-renames", "--no-relative", "--diff-merges=first-parent")
+        text = self.git.log(*flags, "--ignore-submodules=none", "--first-parent", f"{old}..{new}", "--")
+        return {commit: list(filter(None, files)) for commit, *files in map(str.splitlines, text.split("\0")[1:])}
 
     def branch(self, tip: str, known: str) -> list[str]:
         """The first parents of `tip` that `known` lacks, oldest first, after the commit they start from."""
@@ -137,6 +156,10 @@ class History:
         return Version(commit.hash, commit.subject, commit.author or "?", commit.date, link)
 
     @cached_property
+    def tags(self) -> set[str]:
+        return set(self.git.for_each_ref("--format=%(refname:strip=2)", "refs/tags").split())
+
+    @cached_property
     def remote(self) -> str:
         return self.try_git("config", "remote.origin.url") or self.try_git("config", "remote.upstream.url")
 
@@ -144,14 +167,14 @@ class History:
     def home(self) -> str | None:
         return home_page(self.remote)
 
-    @cached_property
-    def _shallow_roots(self) -> set[str]:
+    @property
+    def shallow_roots(self) -> set[str]:
         file = self.git_dir / "shallow"
         return set(file.read_text().split()) if file.exists() else set()
 
     @property
     def _unshallow_advice(self) -> str:
-        return "This is a shallow clone. Run: git fetch --unshallow" if self._shallow_roots else ""
+        return "This is a shallow clone. Run: git fetch --unshallow" if self.shallow_roots else ""
 
 
 def home_page(remote: str) -> str | None:

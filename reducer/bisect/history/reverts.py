@@ -12,6 +12,7 @@ _TAG = r"(?:\[[^\]]*\]:? *|[\w/-]+: )*"
 _REVERT = re.compile(rf"(?i){_TAG}(?:revert(?:s|ed|ing)?|back ?out|roll ?back)\b")
 _RELAND = re.compile(rf"""(?i){_TAG}(?:re-?(?:land|apply|commit|submit)|roll ?forward|revert ["']?revert)""")
 _PARTLY = re.compile(r"(?i)\bpart(?:ial(?:ly)?|s? of)\b")
+_REVERTED_HASH = re.compile(r"(?i)\bThis reverts (?:commit\s+)?([0-9a-f]{7,64})\b")
 _NUMBER = re.compile(r" *\(#(\d+)\)$")
 
 
@@ -22,7 +23,8 @@ def find_revert(history: History, culprit: str, new: str) -> tuple[str | None, s
     later, patched = _after(history, culprit, tips, changes)
     undone = patches.Patch(culprit, changes).inverse
     for revert in later:
-        if says_reverts(revert, commit) or _overlap(undone, patched.get(revert.hash), 0.8, 0.8):
+        share = 0.3 if may_revert(revert) and _quotes(revert, commit) and not _names_another(history, revert) else 0.8
+        if says_reverts(revert, commit) or _overlap(undone, patched.get(revert.hash), share, share):
             later, patched = _after(history, revert.hash, tips, changes)
             relands = (c for c in later if _relands(c, commit, revert, changes, patched.get(c.hash)))
             return revert.hash, next((reland.hash for reland in relands), None)
@@ -43,18 +45,37 @@ def may_revert(commit: Commit) -> bool:
     return bool(_REVERT.match(commit.subject)) or "this reverts" in commit.body.lower()
 
 
+def reverted_by(history: History, revert: str) -> str | None:
+    """The earlier commit that `revert` undoes, if it undoes one."""
+    later, changes = history.commit(revert), _changes(history, revert)
+    if named := next(filter(None, map(history.find, _REVERTED_HASH.findall(later.body))), None):
+        return named
+    undone = patches.Patch(revert, changes).inverse
+    earlier = patches.read(history, f"-{MOST_PATCHES}", f"{revert}^", "--", *_files(changes)) if changes else ()
+    return next((patch.commit for patch in earlier if _overlap(patch.changes, undone, 0.8, 0.8)), None)
+
+
 def says_reverts(later: Commit, commit: Commit) -> bool:
+    """By its hash or the number of its pull request. Projects reuse subjects, so a subject alone says nothing."""
+    return any(commit.hash.startswith(name) or name == pull_request(commit) for name in claims(later))
+
+
+def claims(later: Commit) -> list[str]:
+    """The hashes, and the pull requests as `#12`, that a message says it reverts."""
     if not may_revert(later) or _PARTLY.search(re.sub(r'".*"', "", later.subject)):
-        return False
-    if hashes := re.findall(r"(?i)\bThis reverts (?:commit\s+)?([0-9a-f]{7,64})\b", later.body):
-        if any(map(commit.hash.startswith, hashes)):
-            return True
-        # The hash may be that of the same change on another branch, but then the subject is the same.
-        return _quotes(later, commit) and not _RELAND.match(later.subject)
+        return []
+    hashes = _REVERTED_HASH.findall(later.body)
     if _RELAND.match(later.subject) or not _REVERT.match(later.subject):
-        return False
-    claims = "\n".join([later.subject, *re.findall(r"(?im)^(?:This )?reverts .*", later.body)])
-    return _quotes(later, commit) or _cites(claims, commit)
+        return hashes
+    # A hash may be that of the same change on another branch, but its pull request is the same.
+    lines = [_title(later), *([] if hashes else re.findall(r"(?im)^(?:This )?reverts .*", later.body))]
+    numbers = re.findall(r"(?:#|/pull/)(\d+)\b", "\n".join(lines if '"' in later.subject else [later.subject, *lines]))
+    return [*(hashes or re.findall(r"\b[0-9a-f]{7,64}\b", "\n".join(lines))), *(f"#{number}" for number in numbers)]
+
+
+def pull_request(commit: Commit) -> str:
+    number = _NUMBER.search(commit.subject)
+    return f"#{number[1]}" if number else ""
 
 
 def _relands(later: Commit, commit: Commit, revert: Commit, changes: set[Change], its: set[Change] | None) -> bool:
@@ -87,6 +108,11 @@ def _files(changes: set[Change]) -> list[str]:
 def _overlap(wanted: set[Change], found: set[Change] | None, of_wanted: float, of_found: float) -> bool:
     shared = len(wanted & found) if found else 0
     return shared > 0 and shared >= max(of_wanted * len(wanted), of_found * len(found or ()))
+
+
+def _names_another(history: History, revert: Commit) -> bool:
+    named = filter(None, map(history.find, _REVERTED_HASH.findall(revert.body)))
+    return any(history.is_ancestor(commit, revert.hash) for commit in named)
 
 
 def _title(commit: Commit) -> str:

@@ -17,6 +17,7 @@ _IN_PATCH = ("diff", "tests")
 Mentions = dict[Clue, tuple[str, str]]  # the place, and the spelling
 _NOT_CODE = re.compile(r"(?i)(?:^|/)(?:\w*tests?\w*|docs?|samples|benchmarks?)/|_test\.|\.(?:md|rst|json|ya?ml|mlir)$")
 _WORD = re.compile(r"\w+(?:[.-]\w+)*")
+MOST_PATCHES = 2000
 _USUAL_LINES = 150
 _REVERTED = 2.0  # of the score: a bug that shows at neither end was most often reverted
 
@@ -40,7 +41,7 @@ def rank(history: History, line: Sequence[str], clues: Sequence[Clue], sought: s
     sizes: dict[str, int] = {}
     undoes: dict[int, str] = {}
     reverted = _reverted_in_words(list(commits.values()))
-    for patch in patches.read(history, "--reverse", *selection):
+    for patch in patches.read(history, "--no-walk=unsorted", *_worth_reading(history, line, commits, clues), "--"):
         if patch.commit in commits and patch.changes:
             found[patch.commit] = _mentions(commits[patch.commit], patch, clues)
             sizes[patch.commit] = sum(not _NOT_CODE.search(file) for file, _, _ in patch.changes)
@@ -75,12 +76,40 @@ def rank(history: History, line: Sequence[str], clues: Sequence[Clue], sought: s
 
 def _reverted_in_words(commits: Sequence[Commit]) -> dict[str, str]:
     found: dict[str, str] = {}
-    for n, later in enumerate(commits):
-        if reverts.may_revert(later):
-            for commit in commits[:n]:
-                if reverts.says_reverts(later, commit):
-                    found.setdefault(commit.hash, later.hash)
+    earlier: dict[str, Commit] = {}  # by the start of its hash, and by its pull request
+    for later in commits:
+        for name in reverts.claims(later):
+            if (commit := earlier.get(name if name.startswith("#") else name[:7])) and reverts.says_reverts(
+                later, commit
+            ):
+                found.setdefault(commit.hash, later.hash)
+        earlier |= {later.hash[:7]: later, reverts.pull_request(later): later}
     return found
+
+
+def _worth_reading(
+    history: History, line: Sequence[str], commits: dict[str, Commit], clues: Sequence[Clue]
+) -> list[str]:
+    """In a range as long as one between LLVM's releases, those whose messages and file names say the most."""
+    if len(commits) <= MOST_PATCHES:
+        return list(commits)
+    files = history.changed_files(line[0], line[-1])
+    stems = {re.split(r"\W", word)[0].lower() for clue in clues if clue.weight > 1 for word in clue.words}
+    found: dict[str, dict[object, float]] = {}
+    for name, commit in commits.items():
+        paths = Patch(name, {(file, True, "") for file in files.get(name, ())})
+        found[name] = {
+            clue: clue.weight * _PLACES[place] for clue, (place, _) in _mentions(commit, paths, clues).items()
+        }
+        # A dialect's name is also that of its folder.
+        found[name] |= dict.fromkeys(stems & set(re.split(r"\W", " ".join(paths.files).lower())), 1.0)
+    counts = Counter(clue for each in found.values() for clue in each)
+    score = {
+        name: sum(points * math.log(1 + len(commits) / counts[clue]) for clue, points in each.items())
+        for name, each in found.items()
+    }
+    chosen = set(sorted(commits, key=lambda name: -score[name])[:MOST_PATCHES])
+    return [name for name in commits if name in chosen]
 
 
 def _mentions(commit: Commit, patch: Patch, clues: Sequence[Clue]) -> Mentions:
@@ -96,8 +125,10 @@ def _mentions(commit: Commit, patch: Patch, clues: Sequence[Clue]) -> Mentions:
     for place, text in zip(_PLACES, texts, strict=True):
         words = set(_WORD.findall(text))
         words |= {part for word in words if "." in word for part in word.split(".")}
+        # People write "fix clip" for Clip. In code, the case tells an op from a variable.
+        loose = {word.lower() for word in words if len(word) > 3} if place == "subject" else set()
         for clue in clues:
-            spelled = next((word for word in clue.words if word in words), None)
+            spelled = next((word for word in clue.words if word in words or word.lower() in loose), None)
             if spelled or (clue.phrase and clue.phrase in text):
                 mentions.setdefault(clue, (place, spelled or clue.phrase))
     return mentions

@@ -1,6 +1,5 @@
 """What is known of packages: their names, the order of their releases, and what they need beside them."""
 
-import difflib
 import importlib.metadata
 import sys
 from collections.abc import Sequence
@@ -12,7 +11,7 @@ from packaging.version import InvalidVersion, Version
 from oracles.spec import Bug, Tool
 from oracles.tools import table as tools
 from reducer.bisect import programs
-from reducer.bisect.releases import index
+from reducer.bisect.releases import index, source
 from reducer.bisect.releases.index import Release
 from reducer.bisect.releases.index_settings import IndexSettings, without_secrets
 from reducer.errors import InputError
@@ -58,17 +57,13 @@ def history(package: str, settings: IndexSettings) -> list[Release]:
     return sorted(found.values(), key=lambda each: (first.get(_is_dated(each.version), ""), each.version))
 
 
-def between(package: str, old: str, new: str, settings: IndexSettings) -> list[Release]:
+def between(known: Sequence[Release], package: str, old: str, new: str, settings: IndexSettings) -> list[Release]:
     """The releases from `old` to `new`. Pre-releases count if an end is one, or --find-links has them."""
-    known = history(package, settings)
     if not known:
         asked = ", ".join(map(without_secrets, (*settings.indexes, *settings.links))) or "no index at all"
         raise InputError(f"No package {package} was found (asked: {asked}). Check its name, or add --find-links.")
     low, high = (_position(known, package, version) for version in (old, new))
-    if low == high:
-        raise InputError(f"Both ends are the release {old}. Give a range with releases in it.")
-    if low > high:
-        raise InputError(f"The ends are swapped: {new} is older than {old}. Write {new}..{old}.")
+    source.require_order(low, high, old, new)
     for end in (low, high):
         if known[end].wheel is None:
             usable = [n for n, release in enumerate(known) if release.wheel]
@@ -124,6 +119,4 @@ def _position(known: Sequence[Release], package: str, text: str) -> int:
     try:
         return [release.version for release in known].index(Version(text))
     except (InvalidVersion, ValueError):
-        names = [release.name for release in known]
-        near = sorted(difflib.get_close_matches(text, names, 4, 0.5) or names[-4:], key=names.index)
-        raise InputError(f"{package} has no release {text}. Those nearest are {', '.join(near)}.") from None
+        raise source.no_such_release([release.name for release in known], text, package) from None

@@ -10,6 +10,7 @@ from itertools import pairwise
 from typing import Protocol, TypeVar
 
 from oracles.outcome import Verdict
+from reducer.bisect.search import halving
 from reducer.bisect.search.evidence import Certainty, Evidence, Goal, Mark, Sample
 
 T = TypeVar("T")
@@ -20,7 +21,7 @@ class Step:
     """A version to run, and why."""
 
     version: str
-    purpose: str  # "end", "window", "narrow" or "confirm"
+    purpose: str  # "end", "window", "edge", "narrow" or "confirm"
     certainty: Certainty = Certainty.QUICK
     fresh: bool = False  # stored runs won't do
     bad_neighbor: str | None = None
@@ -52,6 +53,7 @@ class Finding:
     goes: Boundary | None = None
     untestable_end: str | None = None
     at_both_ends: bool = False
+    edge: tuple[str, str] | None = None  # the furthest version that has the bug, and the untestable one beyond it
 
 
 class VersionRunner(Protocol):
@@ -76,6 +78,7 @@ class Plan:
     hints: Callable[[], Sequence[str]] = tuple  # where a window is likeliest
     suspects: Sequence[str] = ()  # tried before the middle of a range
     progress: Callable[[str], None] = lambda _: None
+    costs: halving.Costs = halving.EQUAL
 
 
 class Search:
@@ -90,11 +93,13 @@ class Search:
         self._runs = {v: [Sample(Verdict.COULD_NOT_TEST, text=why)] for v, why in self._untestable.items()}
         self._fresh = set(self._untestable)
         self._last, self.progress = "", plan.progress
+        self._evidence: Evidence | None = None
         self._load_stored_runs(line)
 
     @property
     def evidence(self) -> Evidence:
-        return Evidence(self._runs, (self.line[0], self.line[-1]), self.goal)
+        self._evidence = self._evidence or Evidence(self._runs, (self.line[0], self.line[-1]), self.goal)
+        return self._evidence
 
     @property
     def steps(self) -> int:
@@ -107,6 +112,14 @@ class Search:
         """Test a version that the search would have passed over."""
         self._run_step(Step(version, "narrow"))
 
+    def confirm(self, version: str) -> None:
+        """Test such a version afresh, and as surely as those that the answer rests on."""
+        self._run_step(Step(version, "confirm", Certainty.SURE))
+
+    def drop_end(self, end: str) -> None:
+        """Go on with the version next to an end in its place."""
+        self.line, self._evidence = [version for version in self.line if version != end], None
+
     def narrow_along(self, line: Sequence[str], appears: bool) -> Boundary | None:
         """Narrow a boundary along a finer line with the same two ends. None if those ends don't hold."""
         self._load_stored_runs(line)
@@ -115,7 +128,7 @@ class Search:
     def _load_stored_runs(self, line: Sequence[str]) -> None:
         for version in line:
             if version not in self._runs and (stored := self._tester.stored(version)):
-                self._runs[version] = list(stored)
+                self._runs[version], self._evidence = list(stored), None
 
     def _run_steps(self, decide: Callable[[Evidence], Step | T]) -> T:
         while isinstance(answer := decide(self.evidence), Step):
@@ -127,10 +140,11 @@ class Search:
         self._tester.begin(step)
         if version not in self._fresh:
             self._fresh.add(version)
-            self._runs[version] = []
+            self._runs[version], self._evidence = [], None
         for certainty in (step.certainty, *([Certainty.SURE] if self._plan.builds else [])):
             while not self.evidence.settled(version, certainty, step.bad_neighbor):
                 self._runs[version].append(self._tester.run(version))
+                self._evidence = None
         self._tester.end(step, self.evidence)
 
     def _pending(self, evidence: Evidence, *steps: Step) -> Step | None:
@@ -150,8 +164,12 @@ class Search:
             lost = bool(runs := evidence.runs.get(end)) and not any(run.tested for run in runs or ())
             if step := self._pending(evidence, Step(end, "end", Certainty.END, lost, upcoming=[upcoming])):
                 return step
-            if evidence.mark(end) is Mark.SKIP:
+            if evidence.mark(end) is Mark.SKIP and not evidence.stops_early(end):
                 return self._pending(evidence, Step(end, "end", Certainty.END, True)) or Finding(untestable_end=end)
+        # Beside a bad end, one that stops early only shortens the range.
+        if (early := list(filter(evidence.stops_early, ends))) and not any(map(evidence.hits, ends)):
+            repeated = (Step(end, "end", Certainty.END, True) for end in early)
+            return self._pending(evidence, *repeated) or Finding(untestable_end=early[0])
         bad = [n for n, version in enumerate(line) if version in evidence.runs and evidence.hits(version)]
         if not bad:
             sure = self._pending(evidence, *(Step(end, "confirm", Certainty.SURE, True) for end in ends))
@@ -163,11 +181,26 @@ class Search:
         rate = Step(line[bad[0]], "confirm", Certainty.END)
         if not evidence.knows_rate and (step := self._pending(evidence, rate)):
             return step
+        if early and (toward := self._toward_early_end(line if early == [new] else line[::-1], evidence)):
+            return toward
         appears = None if evidence.hits(old) else self._narrow(line, True, evidence)
         if isinstance(appears, Step):
             return appears
         goes = None if evidence.hits(new) else self._narrow(line[bad[0] :], False, evidence)
         return goes if isinstance(goes, Step) else Finding(appears, goes)
+
+    def _toward_early_end(self, line: Sequence[str], evidence: Evidence) -> Step | Finding | None:
+        """`line` runs from the bad end. None once a good version is known, which then serves as the other end."""
+        marks = {n: evidence.mark(version) for n, version in enumerate(line) if version in evidence.runs}
+        if Mark.GOOD in marks.values():
+            return None
+        bad = max(n for n, mark in marks.items() if mark is Mark.BAD)
+        wall = min(n for n in marks if n > bad and evidence.stops_early(line[n]))
+        tried = sorted(n for n in marks if bad <= n <= wall)
+        if (places := _middles(list(pairwise(tried)))) and len(tried) - 2 <= self._plan.probes:
+            return Step(line[places[0]], "edge")
+        confirm = (Step(line[n], "confirm", Certainty.SURE, True) for n in (bad, wall))
+        return self._pending(evidence, *confirm) or Finding(edge=(line[bad], line[wall]))
 
     def _probe(self, evidence: Evidence) -> Step | None:
         """The next place to look for a window: a hint, or the middle of the widest gap."""
@@ -210,9 +243,7 @@ class Search:
         spent = [n for n in tried if line[n] not in self._untestable]
         if len(spent) == 2:
             open_ = [version for version in line[low + 1 : high] if version not in self._untestable]
-            middle = (len(open_) - 1) // 2
-            places = (middle, (middle - 1) // 2, (middle + len(open_)) // 2)
-            return [open_[n] for n in dict.fromkeys(places) if 0 <= n < len(open_)]
+            return halving.choices([*open_, line[high]], self._last, self._plan.costs)
         # Versions that don't build come in stretches, so the stretch's two borders are sought first.
         gaps = list(pairwise(tried))
         places_ = _middles([gaps[0], gaps[-1]]) or (_middles(gaps) if len(spent) - 2 < self._plan.probes else [])

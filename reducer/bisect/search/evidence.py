@@ -2,12 +2,13 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum
 from functools import partial
 
 from oracles.outcome import Verdict
 from reducer import flaky
+from reducer.bisect.search.stages import Stage
 from reducer.errors import NotReproduced
 
 END_RUNS, MIXED_END_RUNS = 5, 16
@@ -33,6 +34,9 @@ class Sample:
     signature: str = PASSED  # of the failure: its kind, op and normalised message
     text: str = ""  # the failure as it was printed, or why there was no test
     names: tuple[str, ...] = ()  # the ops and functions that the failure blames
+    stage: Stage = Stage.COMPILE  # where it ended
+    needs_older_form: bool = False  # the version could not read the file, so this is a run on its older form
+    older_form_shows_bug: bool = False
 
     @property
     def tested(self) -> bool:
@@ -45,6 +49,7 @@ class Goal:
 
     signature: str | None = None
     from_ends: bool = False  # nothing names the bug, so it is the failure that tells the ends apart
+    stage: Stage = Stage.COMPILE  # how far a run must get to speak for a version, until the bug has been seen
 
     def is_met_by(self, run: Sample) -> bool:
         matches = run.verdict is Verdict.SAME_BUG and not self.from_ends
@@ -71,10 +76,17 @@ class Evidence:
     """A view of all runs. It is made anew after each run, so no earlier opinion outlives its evidence."""
 
     def __init__(self, runs: Mapping[str, Sequence[Sample]], ends: tuple[str, str], goal: Goal) -> None:
-        self.runs, self._ends, self._from_ends = runs, ends, goal.from_ends
+        self._ends, self._from_ends = ends, goal.from_ends
         self.goal = _goal_from_ends(runs, ends) if goal.from_ends else goal
+        hits = {version: [run for run in each if self.is_hit(run)] for version, each in runs.items()}
+        self._hits = {version: len(each) for version, each in hits.items()}
+        all_hits = [run for each in hits.values() for run in each]
+        seen_at = min((run.stage for run in all_hits), default=goal.stage)
+        self._stage = goal.stage if goal.stage is Stage.RESULTS else seen_at
+        self._trusts_older_form = not all_hits or any(run.older_form_shows_bug for run in all_hits)
+        self.runs = runs = {version: list(map(self._discounted, each)) for version, each in runs.items()}
         at_bad = [run for version in runs if self.hits(version) for run in runs[version] if run.tested]
-        self.all_hits = sum(map(self.is_hit, at_bad))
+        self.all_hits = len(all_hits)
         self.all_misses = len(at_bad) - self.all_hits
         noise = {run.signature for run in at_bad} - {PASSED}
         good_ends = [self._outcomes(end) for end in ends if not self.hits(end)]
@@ -86,7 +98,11 @@ class Evidence:
         return self.goal.is_met_by(run)
 
     def hits(self, version: str) -> int:
-        return sum(map(self.is_hit, self.runs.get(version, ())))
+        return self._hits.get(version, 0)
+
+    def stops_early(self, version: str) -> bool:
+        """Whether a version can't be tested because it never gets as far as the bug."""
+        return self.mark(version) is Mark.SKIP and any(map(self._is_early, self.runs[version]))
 
     def mark(self, version: str) -> Mark | None:
         if not (runs := self.runs.get(version)):
@@ -134,6 +150,21 @@ class Evidence:
                 "seldom to bisect. Make it likelier, say with a --test script that runs the tool many times."
             )
         return False
+
+    def _is_early(self, run: Sample) -> bool:
+        if run.signature and run.stage < self._stage:
+            return True
+        return not self._trusts_older_form if run.needs_older_form else run.stage is Stage.START and not run.signature
+
+    def _discounted(self, run: Sample) -> Sample:
+        """A run that ended before the bug could show is no test."""
+        if not self._is_early(run) or not run.tested or self.is_hit(run):
+            return run
+        why = {Stage.START: "it fails on an empty program too", Stage.READ: "it can't read the file"}
+        text = f"{why.get(run.stage, 'it fails before the bug could show')}: {run.text}"
+        if run.needs_older_form and not self._trusts_older_form:
+            text = "it can't read the file, and the file's older form does not show the bug"
+        return replace(run, verdict=Verdict.COULD_NOT_TEST, text=text)
 
     def _needed(self, risk: float, bad_neighbor: str | None) -> int:
         if not self.all_hits:

@@ -4,9 +4,10 @@ import contextlib
 from collections.abc import Callable, Iterator
 from typing import TypeVar
 
+from reducer.bisect.job import OutOfTime
 from reducer.bisect.result import Change, Result
 from reducer.bisect.search.algorithm import Boundary, Finding, Search
-from reducer.bisect.search.evidence import Goal, Mark
+from reducer.bisect.search.evidence import Mark
 from reducer.bisect.search.tester import Tester, verdict_on
 from reducer.errors import InputError
 
@@ -19,8 +20,8 @@ def recording(search: Search, tester: Tester, result: Result) -> Iterator[None]:
     """Keeps what was tested, however the search ends."""
     try:
         yield
-    except KeyboardInterrupt:
-        result.left = tuple(version for version in tester.left if ":" not in version)
+    except (KeyboardInterrupt, OutOfTime):
+        result.left = tuple(version for version in tester.left if version in search.line)
         raise
     finally:
         evidence = search.evidence
@@ -38,7 +39,9 @@ def conclude(
     appears = describe(search, tester, finding.appears, True) if finding.appears else None
     goes = describe(search, tester, finding.goes, False) if finding.goes else None
     result.notes += _notes(search, finding, tester)
-    if not (appears or goes):
+    if finding.edge:
+        result.stopped = _edge_found(search, finding.edge, tester)
+    elif not (appears or goes):
         result.stopped = _nothing_found(search, tester.unit) + hint
     return appears, goes
 
@@ -48,9 +51,15 @@ def _require_ends(search: Search, finding: Finding, tester: Tester, hint: str) -
     old, new = (tester.short(search.line[n]) for n in (0, -1))
     if end := finding.untestable_end:
         side, name = ("old", old) if end == search.line[0] else ("new", new)
+        if all(evidence.mark(search.line[n]) is Mark.SKIP for n in (0, -1)):
+            raise InputError(
+                f"Neither end can be tested. At {name}, {evidence.typical(end).text.rstrip('.')}\n"
+                f"Check the command.{_build_advice(tester)}"
+            )
         raise InputError(
             f"The {side} end, {name}, can't be tested: {evidence.typical(end).text.rstrip('.')}\n"
             f"Put that right, or choose another {tester.unit} for this end."
+            + (_build_advice(tester) if evidence.stops_early(end) else "")
         )
     if finding.at_both_ends:
         if tester.question.goal.from_ends:
@@ -59,6 +68,19 @@ def _require_ends(search: Search, finding: Finding, tester: Tester, hint: str) -
             f"The bug shows at both ends, {old} and {new}: {evidence.typical(search.line[-1]).text}\n"
             f"Try an older OLD to find its cause, or a newer NEW to find its fix.{hint}"
         )
+
+
+def _build_advice(tester: Tester) -> str:
+    needs_build = tester.unit == "commit" and tester.job.scope.build is None
+    return " If a commit must be built or installed before it runs, give --build CMD." if needs_build else ""
+
+
+def _edge_found(search: Search, edge: tuple[str, str], tester: Tester) -> str:
+    bad, beyond = map(tester.short, edge)
+    is_older = search.line.index(edge[1]) < search.line.index(edge[0])
+    claim = f"The bug is at least as old as {bad}" if is_older else f"The bug lasts at least until {bad}"
+    why = search.evidence.typical(edge[1]).text.rstrip(".")
+    return f"{claim}. The {'older' if is_older else 'newer'} {beyond} can't be tested: {why}.{_build_advice(tester)}"
 
 
 def _nothing_found(search: Search, unit: str) -> str:
@@ -80,7 +102,7 @@ def change_at(search: Search, tester: Tester, boundary: Boundary, appears: bool)
     as_it_was = not evidence.hits(search.line[0]) and any(run.signature == after.signature for run in start)
     only_changed = bool(after.signature) and not as_it_was
     if appears:  # with no BUG named, nothing says that the newer failure is the worse one
-        only_changed = bool(before.signature) and search.goal != Goal()
+        only_changed = bool(before.signature) and bool(search.goal.signature or search.goal.from_ends)
     skipped = [each for each in boundary.candidates if evidence.mark(each) is Mark.SKIP]
     return Change(
         tester.details(boundary.before),
@@ -106,7 +128,11 @@ def _notes(search: Search, finding: Finding, tester: Tester) -> Iterator[str]:
             f"  To: {evidence.typical(hidden[-1]).text}\n"
             "If both are one bug, name it with an --oracle-regex that matches both."
         )
-    if not (finding.appears or finding.goes):
+    if older := [
+        short(v) for v in line if evidence.mark(v) in (Mark.GOOD, Mark.BAD) and evidence.typical(v).needs_older_form
+    ]:
+        yield f"{', '.join(older)} can't read the file as it is, and ran it {tester.question.format.older_form}."
+    if not (finding.appears or finding.goes or finding.edge):
         for end in (line[0], line[-1]):
             if failure := evidence.typical(end).text:
                 yield f"{short(end)} fails in another way: {failure}"

@@ -4,18 +4,25 @@ import contextlib
 import math
 import tempfile
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from oracles.oracle import Oracle
 from oracles.outcome import Outcome, Verdict
 from reducer.bisect import cache
+from reducer.bisect.job import Job
 from reducer.bisect.programs import WrongTool
-from reducer.bisect.question import Question, ReproRunner, sample_of
+from reducer.bisect.question import Question
 from reducer.bisect.result import Version
 from reducer.bisect.search.algorithm import Step
 from reducer.bisect.search.evidence import Evidence, Mark, Sample, Unavailable
+from reducer.bisect.search.sampler import Sampler
 from reducer.bisect.search.verdicts import Verdicts
+
+_PURPOSES = {
+    "end": "an end", "window": "looking for a window", "edge": "looking for a good version that can be tested",
+    "confirm": "to confirm",
+}  # fmt: skip
 
 
 def counted(number: int, noun: str) -> str:
@@ -39,22 +46,20 @@ class Tester(ABC):
 
     unit: str  # "commit" or "release"
 
-    def __init__(
-        self, question: Question, progress: Callable[[str], None], resources: contextlib.ExitStack, *key: object
-    ) -> None:
+    def __init__(self, question: Question, job: Job, resources: contextlib.ExitStack, *key: object) -> None:
         """`key` names the source of versions, starting with a label. `resources` ends the tester's life."""
-        self.question, self.progress = question, progress
+        self.question, self.job, self.progress = question, job, job.progress
         self.folder = cache.place(cache.SEARCHES, f"{key[0]}-{question.file.name}", question.key, *key[1:])
         resources.callback(cache.trim)
         resources.enter_context(cache.using(self.folder))
         self._verdicts = Verdicts(self.folder)
         resources.push(self._forget_runs_of_wrong_tool)
         self.work = Path(resources.enter_context(tempfile.TemporaryDirectory(prefix="reducer-bisect-")))
-        self.repro = ReproRunner(question, self.work)
+        self.sampler = Sampler(question, self.work, self.checked)
         self.left: Sequence[str] = ()  # as of the last step
         self.current_oracle: Oracle | None = None
         self._current = resources.enter_context(contextlib.ExitStack())
-        self._version = self._why_unavailable = ""
+        self.current_version = self._why_unavailable = ""
 
     def _forget_runs_of_wrong_tool(self, _: object, error: BaseException | None, __: object) -> None:
         if isinstance(error, WrongTool):
@@ -77,13 +82,18 @@ class Tester(ABC):
         """The name under which a version's runs are stored."""
         return version
 
+    def time_for(self, steps: int) -> str:
+        """An estimate to show after a number of steps, where they take long."""
+        return ""
+
     def checked(self, outcome: Outcome) -> Outcome:
         return outcome
 
     def oracle(self, version: str) -> Oracle | None:
-        if version != self._version:
+        self.job.require_time()
+        if version != self.current_version:
             self._current.close()
-            self._version, self.current_oracle = version, None
+            self.current_version, self.current_oracle = version, None
             try:
                 self.current_oracle = self._current.enter_context(self.prepare(version, self._current))
             except Unavailable as error:
@@ -92,7 +102,7 @@ class Tester(ABC):
 
     def run(self, version: str) -> Sample:
         if oracle := self.oracle(version):
-            sample = sample_of(self.checked(self.repro.run(oracle)))
+            sample = self.sampler.sample(version, oracle)
         else:
             sample = Sample(Verdict.COULD_NOT_TEST, text=self._why_unavailable)
         self._verdicts.add(self.key(version), sample)
@@ -103,11 +113,12 @@ class Tester(ABC):
 
     def begin(self, step: Step) -> None:
         self.left = step.left or self.left
-        why = {"end": "an end", "window": "looking for a window", "confirm": "to confirm"}.get(step.purpose)
+        why = _PURPOSES.get(step.purpose)
         if not why and step.left:
             steps = max(1, math.ceil(math.log2(len(step.left))))
             first, last = (self.short(step.left[n]) for n in (0, -1))
             why = f"{len(step.left)} {self.unit}s left, {first} to {last}, about {counted(steps, 'step')}"
+            why += self.time_for(steps)
         self.progress(f"Testing {self.describe(step.version)}" + (f" ({why})" if why else ""))
 
     def end(self, step: Step, evidence: Evidence) -> None:

@@ -18,6 +18,7 @@ class Mlir(FileFormat):
 
     name, reader, strategy_table = "MLIR", "iree", "strategies.mlir.table"
     suffixes = (".mlir", ".mlirbc")
+    has_opt_tool, older_form = True, "in generic form"
 
     def open(self, file: Path, oracle: Oracle, work: Path, inputs: Path | None) -> Source:
         from reducer.formats.mlir.source import MlirSource
@@ -35,6 +36,9 @@ class Mlir(FileFormat):
 
     def as_ir(self, file: Path) -> str:
         return file.read_text("utf-8-sig", "replace")
+
+    def write_trivial(self, out: Path) -> None:
+        out.write_text("module {\n}\n")
 
 
 def copy_ir(source: Path, target: Path, scrub: Scrubber) -> str:

@@ -20,6 +20,7 @@ class Onnx(FileFormat):
     packages = ("onnx",)
     text_suffixes = (".onnxtxt", ".onnxtext")
     suffixes = (".onnx", *text_suffixes)
+    older_form = "at a lower IR version"
 
     def open(self, file: Path, oracle: Oracle, work: Path, inputs: Path | None) -> Source:
         from reducer.formats.onnx.source import OnnxSource
@@ -43,6 +44,17 @@ class Onnx(FileFormat):
             return ""
         text = onnx.printer.to_text(model) if model else file.read_text("utf-8", "replace")
         return "\n".join(f'"onnx.{op}"()' for op in re.findall(r"= *(?:[\w.]+\.)?([A-Z]\w*) *[<(]", text))
+
+    def write_trivial(self, out: Path) -> None:
+        from reducer.formats.onnx import older
+
+        older.write_trivial(out)
+
+    def write_older_form(self, file: Path, out: Path) -> None:
+        from reducer.formats.onnx import older
+
+        if not self.companions(file):  # external data can't follow the model to another folder
+            older.write_at_lowest_ir_version(file, out)
 
     def companions(self, file: Path) -> list[Path]:
         with file.open("rb") as opened, mmap.mmap(opened.fileno(), 0, access=mmap.ACCESS_READ) as data:

@@ -1,0 +1,108 @@
+"""Runs the repro once on a version, finds out how far it got, and tries an older form if it could not be read."""
+
+import contextlib
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+
+from oracles import opt
+from oracles.environment import Environment
+from oracles.kinds import table as kinds
+from oracles.oracle import Oracle
+from oracles.outcome import Outcome, Verdict
+from oracles.process import End, Limits
+from reducer.bisect import programs
+from reducer.bisect.question import Question, ReproRunner, sample_of
+from reducer.bisect.search import stages
+from reducer.bisect.search.evidence import Sample
+from reducer.bisect.search.stages import Stage
+from reducer.errors import InputError
+
+FORM_TRIES = 3  # runs of bad versions in which the older form must show the bug once, or it is not trusted
+
+
+class Sampler:
+    """Turns runs into samples. `checked` may overrule an outcome with what only the caller knows."""
+
+    def __init__(self, question: Question, work: Path, checked: Callable[[Outcome], Outcome] = lambda o: o) -> None:
+        self._question, self._work, self._checked = question, work, checked
+        self.repro = ReproRunner(question, work)
+        self._stages: dict[tuple[str, str], Stage] = {}
+        self._older = work / "older-form" / f"repro{question.format.suffixes[0]}"
+        self._older.parent.mkdir(exist_ok=True)
+        self._asked_for_form: set[str] = set()
+        self._form_tries, self._form_shows_bug = 0, False
+
+    def sample(self, version: str, oracle: Oracle) -> Sample:
+        sample = self._run(version, oracle, None)
+        is_unread = sample.stage is Stage.READ and not self._question.goal.is_met_by(sample)
+        if is_unread and self._has_older_form(version, oracle):
+            older = self._run(version, oracle, self._older)
+            if older.stage > Stage.READ:
+                return replace(older, needs_older_form=True, older_form_shows_bug=older.verdict is Verdict.SAME_BUG)
+        elif sample.verdict is Verdict.SAME_BUG and sample.stage > Stage.READ:
+            if not self._form_shows_bug and self._form_tries < FORM_TRIES and self._has_older_form(version, oracle):
+                self._form_tries += 1
+                older = sample_of(self._checked(self.repro.run(oracle, self._older)))
+                self._form_shows_bug = (older.verdict, older.signature) == (sample.verdict, sample.signature)
+            return replace(sample, older_form_shows_bug=self._form_shows_bug)
+        return sample
+
+    def _run(self, version: str, oracle: Oracle, form: Path | None) -> Sample:
+        outcome = self._checked(self.repro.run(oracle, form))
+        sample, run, failure = sample_of(outcome), outcome.run, outcome.failure
+        is_named = self._question.goal.is_met_by(sample) and oracle.bug.test is None
+        if run.status and run.end is End.EXITED and not is_named and (said := stages.start_failure(run.stderr)):
+            return Sample(Verdict.COULD_NOT_TEST, text=f"the tool did not start: {said}", stage=Stage.START)
+        if failure is None:
+            return sample if not sample.tested else replace(sample, stage=Stage.RESULTS)
+        stops_tool = kinds.of(failure).stops_tool
+        if run.ok and not stops_tool:
+            return replace(sample, stage=Stage.RESULTS)
+        stage = stages.stage_named(failure.message, failure.stage)
+        if stage is Stage.COMPILE and stops_tool:
+            key = version, f"{form} {sample.signature}"
+            if key not in self._stages:
+                self._stages[key] = self._probe_stage(oracle, sample, form or self.repro.file)
+            stage = self._stages[key]
+        return replace(sample, stage=stage)
+
+    def _probe_stage(self, oracle: Oracle, sample: Sample, file: Path) -> Stage:
+        """A failure that an empty program gives too precedes the file. One that reading alone gives is the reader's."""
+        empty = self._work / f"empty{self._older.suffix}"
+        if not empty.exists():
+            self._question.format.write_trivial(empty)
+        if not oracle.runner.needs_inputs:
+            outcome = self._checked(oracle.check(empty, None, Limits(self._question.seconds)))
+            if sample_of(outcome).signature == sample.signature:
+                return Stage.START
+        return Stage.READ if self._print_generic(oracle, file, self._work / "read.mlir") is False else Stage.COMPILE
+
+    def _has_older_form(self, version: str, oracle: Oracle) -> bool:
+        """The generic form, printed by any version that reads the file; or the model at its lowest IR version."""
+        if not self._older.exists() and version not in self._asked_for_form:
+            is_first = not self._asked_for_form
+            self._asked_for_form.add(version)
+            if self._question.format.has_opt_tool:
+                if self._print_generic(oracle, self.repro.file, self._older) is False and is_first:
+                    self._print_generic(oracle, self.repro.file, self._older, Environment())
+            elif is_first:
+                self._question.format.write_older_form(self.repro.file, self._older)
+        return self._older.exists()
+
+    def _print_generic(self, oracle: Oracle, file: Path, out: Path, users: Environment | None = None) -> bool | None:
+        """Whether the version's own `*-opt` (or that of `users`) reads a file. None if there is no such tool."""
+        commands = programs.commands(oracle.bug, oracle.tool)
+        if not self._question.format.has_opt_tool or not commands:
+            return None
+        env = users or oracle.env
+        with contextlib.suppress(InputError), contextlib.ExitStack() as stack:
+            found = [stack.enter_context(contextlib.closing(each)) for each in opt.find(commands, env, None)]
+            # Where the command hides its tool, the opt tools that are found are guesses.
+            beside = {path.parent for words in commands if (path := env.find(words[0]))}
+            for reader in found:
+                if reader.program.parent in beside and (users or not programs.script_text(reader.program)):
+                    run = reader.run(file, out, [opt.GENERIC])
+                    if run.ok or (run.end is End.EXITED and not stages.start_failure(run.stderr)):
+                        return run.ok
+        return None
