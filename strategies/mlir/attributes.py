@@ -31,6 +31,7 @@ def inherent(module: Module, _: Context) -> list[Site]:
         for op in _ops(module)
         for key, value in (*op.properties, *(pair for pair in op.attributes if pair[0].startswith("torch.onnx.")))
         if key and key not in STRUCTURAL and not value.endswith("<none>") and not key.startswith("static_")
+        if not value.startswith("[@")  # it runs parallel to operands, which few verifiers check
     ]
 
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from strategies.mlir.context import Context
 from strategies.mlir.ir import Module, Op, walk
-from strategies.mlir.symbols import is_container, is_function, is_terminator, name_of, references, symbols
+from strategies.mlir.symbols import is_container, is_function, is_private, is_terminator, name_of, references, symbols
 
 FEW = 8
 
@@ -23,6 +23,17 @@ def _members(module: Module) -> list[Op]:
 def sites(module: Module, context: Context) -> list[int]:
     members = [op for op in _members(module) if not op.results and not context.must_keep(name_of(op))]
     return [op.id for op in members] if len(members) > 1 or context.entry or context.fixed_signature else []
+
+
+def unused_symbols(module: Module, context: Context) -> list[int]:
+    """Of any kind and at any depth. A public function with a body is used from outside, and is left to `sites`."""
+    table = symbols(module)
+    return [
+        op.id
+        for op in module.index.ops.values()
+        if name_of(op) and not table.is_referenced(op) and not context.must_keep(name_of(op))
+        if not op.results and not is_container(op) and (is_private(op) or not is_function(op))
+    ]
 
 
 def entries(module: Module, context: Context) -> list[int]:

@@ -14,6 +14,8 @@ from strategies.mlir.printer import BLOB
 
 LARGEST_FOLDED = 4096  # elements; a larger result would be a new weight
 _DENSE = re.compile(r"(dense|dense_resource|sparse)<(.*)> : ((?:tensor|vector|memref)<.*>)", re.DOTALL)
+_CONSTANT_OPS = ("arith.constant", "llvm.mlir.constant", "spirv.Constant", "emitc.constant", "stablehlo.constant")
+EMPTY_VALUES = {"!llvm.": "llvm.mlir.zero", "!spirv.": "spirv.Undef"}
 _HEX = re.compile(r'"0x(?:\0\d+\0|(?:[\dA-Fa-f]{2})*+)"')
 _CONSTANT = re.compile(r"const(?!ruct|raint|antofshape|ant_pad)|literal", re.IGNORECASE)
 
@@ -77,6 +79,14 @@ def constant(value: Value, module: Module, attribute: str | None = None) -> Op |
     return Op(name, (value,), attributes=((key, attribute),)) if attribute else None
 
 
+def stand_in(value: Value, module: Module, is_run: bool) -> Op | None:
+    """A constant or else, in a program that nothing runs, the empty value of the type's own dialect."""
+    if (found := constant(value, module)) or is_run:
+        return found
+    name = next((name for prefix, name in EMPTY_VALUES.items() if value.type.startswith(prefix)), None)
+    return Op(name, (value,)) if name else None
+
+
 @lru_cache(maxsize=2)
 def _constant_op_in_use(module: Module, is_shaped: bool) -> tuple[str, str]:
     for op in module.index.ops.values():
@@ -84,7 +94,10 @@ def _constant_op_in_use(module: Module, is_shaped: bool) -> tuple[str, str]:
             type = op.results[0].type
             if bool(types.shaped(type)) if is_shaped else types.is_scalar(type) and "index" not in op.name:
                 return op.name, op.attrs[0][0]
-    return "arith.constant", "value"
+    # A translator knows only its own dialect. One that is in use is sure to be known.
+    dialects = {op.name.partition(".")[0] for op in module.index.ops.values()}
+    own = (name for name in _CONSTANT_OPS if name.partition(".")[0] in dialects)
+    return next(own, _CONSTANT_OPS[0]), "value"
 
 
 def dtype(element: str) -> np.dtype[Any] | None:

@@ -19,6 +19,8 @@ def follows_users(op: Op) -> bool:
     """Constants, empty tensors and list builders mean nothing alone: they stay or go with their users."""
     if op.regions or not op.results:
         return False
+    if op.name in literals.EMPTY_VALUES.values():
+        return True
     if not all(types.may_cross(value.type) for value in op.results):
         return True
     return not op.operands and (literals.is_constant(op) or literals.is_uninitialised(op))
@@ -43,7 +45,7 @@ def repair(old: Module, new: Module, context: Context, *, sweep: bool = False) -
         return None
     top = _replaced(new.ops, functions)
     if lost:  # outside functions: in an initializer, or at the top of the file
-        constants = [literals.constant(value, old) for value in lost.values()]
+        constants = [literals.stand_in(value, old, context.is_run) for value in lost.values()]
         if not all(constants):
             return None
         top = _with_constants(top, old, [op for op in constants if op], None)
@@ -154,7 +156,7 @@ class _Repairer:
         used = {value.id: value for op in walk([function]) for value in op.operands}
         lost = [value for id, value in used.items() if self.lost.pop(id, None)]
         if not is_open:
-            constants = [literals.constant(value, self.old) for value in lost]
+            constants = [literals.stand_in(value, self.old, self.context.is_run) for value in lost]
             self.failed |= not all(constants)
             return _with_constants((function,), self.old, filter(None, constants), function)[0] if lost else function
         args = function.regions[0][0].args

@@ -4,15 +4,18 @@ import re
 from collections.abc import Callable, Sequence
 
 from strategies import data
-from strategies.mlir import literals, types
+from strategies.mlir import literals, syntax, types
 from strategies.mlir.context import Context
 from strategies.mlir.ir import Module
 from strategies.mlir.symbols import signatures_of
 from strategies.mlir.types import Dims
 
 Site = tuple[tuple[tuple[int, int], ...], bool]  # old and new sizes; whether index constants change too
-_LISTS = re.compile(r"array<i64: [^>]*>|^dense<[\d, \[\]-]*>(?= : tensor<\w*(?:i64|index)>)")
+_LISTS = re.compile(
+    r"array<i64: [^>]*>|^dense<[\d, \[\]-]*>(?= : tensor<\w*(?:i64|index)>)|(?<=affine_map<\(\) -> )\([\d, ]*\)"
+)
 _LISTS_AND_INDICES = re.compile(rf"{_LISTS.pattern}|^\d+ : index$")
+_AFFINE_MAP = re.compile(r"affine_map<\(([\w, ]*)\) -> \(([^<>]*)\)>")
 _INDEXING = re.compile(r"gather|scatter|extract|insert|slice|load|store|index|embedding", re.IGNORECASE)
 
 
@@ -32,22 +35,41 @@ def shrink(module: Module, sites: Sequence[Site], _: Context) -> Module:
         return value if re.search("perm|dim|axis|axes|stride|dilation", key) else pattern.sub(numbers, value)
 
     module = _reshaped(module, lambda dims: tuple(dim and new.get(dim, dim) for dim in dims))
-    return module.rewritten(lambda op: op.map_attrs(attribute))
+    return module.map_texts(lambda type: type, attribute)
 
 
 def ranks(module: Module, context: Context) -> list[int]:
-    """Only where no op has axes to keep in step: attributes and integer operands could hold them."""
+    """Not where integer operands may hold axes. Those in attributes are left to the verifier."""
     ops = module.index.ops.values()
     if _tied_sizes(module, context) or not all(types.may_cross(value.type) for op in ops for value in op.results):
         return []
-    if any(op.name.startswith("torch.") or op.get("indexing_maps") for op in ops):
+    if any(op.name.startswith("torch.") or (op.get("indexing_maps") and op.name != "linalg.generic") for op in ops):
         return []
     fixed = set(map(len, _fixed_shapes(module, context)))
     return sorted({len(dims) for dims in _shapes(module) if len(dims) > 1} - fixed, reverse=True)[:1]
 
 
 def drop_axis(module: Module, sites: Sequence[int], _: Context) -> Module:
-    return _reshaped(module, lambda dims: dims[1:] if len(dims) == sites[0] else dims)
+    """The loop that walks that axis goes too: from iterators, and from every affine map that has as many dims."""
+    rank = sites[0]
+
+    def attribute(key: str, value: str) -> str:
+        if key == "iterator_types" and len(entries := syntax.split(value[1:-1])) == rank:
+            return f"[{', '.join(entries[1:])}]"
+        return _AFFINE_MAP.sub(lambda match: _without_first_dim(match, rank), value)
+
+    module = _reshaped(module, lambda dims: dims[1:] if len(dims) == rank else dims)
+    return module.map_texts(lambda type: type, attribute)
+
+
+def _without_first_dim(affine_map: re.Match[str], rank: int) -> str:
+    dims, results = syntax.split(affine_map[1]), syntax.split(affine_map[2])
+    if len(dims) != rank:
+        return affine_map[0]
+    new = {dims[0]: "0", **dict(zip(dims[1:], dims, strict=False))}
+    left = ", ".join(results[1:] if len(results) == rank else results)
+    left = re.sub(r"\w+", lambda word: new.get(word[0], word[0]), left)
+    return f"affine_map<({', '.join(dims[:-1])}) -> ({left})>"
 
 
 def _shapes(module: Module) -> set[Dims]:

@@ -50,7 +50,7 @@ def is_return(op: Op) -> bool:
 
 def is_terminator(op: Op, module: Module) -> bool:
     block = module.index.block.get(op.id)
-    if not block or block.ops[-1] is not op or (op.results and not op.successors):
+    if not block or block.ops[-1] is not op or (op.results and not op.successors) or name_of(op):
         return False
     return op.name.endswith("_end") or not _NOT_TERMINATED.search(module.index.parent[op.id].name)
 
@@ -122,12 +122,18 @@ def result_types(function: Op) -> list[str]:
     return syntax.split(results[1:-1]) if results.startswith("(") else [results]
 
 
+def segment_sizes(op: Op) -> list[int]:
+    """The sizes of its operand groups, if it has such."""
+    text = next(filter(None, map(op.get, SEGMENT_SIZES)), "")
+    return list(map(int, re.findall(r"\b\d+", text.partition(":")[2])))
+
+
 def drop_operands(op: Op, positions: Sequence[int]) -> Op:
     """An op without some operands, and with its operand groups resized."""
     for key in SEGMENT_SIZES:
-        if text := op.get(key):
+        if op.get(key):
             sizes, start = [], 0
-            for size in map(int, re.findall(r"\b\d+", text.partition(":")[2])):
+            for size in segment_sizes(op):
                 sizes.append(size - sum(start <= position < start + size for position in positions))
                 start += size
             op = op.set(key, f"array<i32: {', '.join(map(str, sizes))}>")

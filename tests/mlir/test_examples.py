@@ -42,6 +42,16 @@ def sine(shape):
     )
 
 
+def reproducer(pipeline):
+    return f'{{-# external_resources: {{ mlir_reproducer: {{ pipeline: "{pipeline}" }} }} #-}}'
+
+
+def launch(clause):
+    sizes = "blocks(%i, %j, %k) in (%p = %n, %q = %n, %r = %n) threads(%u, %v, %w) in (%x = %n, %y = %n, %z = %n)"
+    return f"gpu.launch {sizes} {clause} {{ gpu.terminator }}"
+
+
+UNREGISTERED = "--allow-unregistered-dialect"
 SIN, ERF = "%y = math.sin %x : f32", "%y = math.erf %x : f32"
 SIN_ERF = "%a = math.sin %x : f32", "%y = math.erf %a : f32"
 WEIGHT, OTHER_WEIGHT = (f"dense<{[n + start for n in range(9)]}>" for start in (0.25, 7.5))
@@ -113,6 +123,32 @@ EXAMPLES = {
     "arguments": Example(
         function("(%unused: i8, %x: f32) -> f32", ERF, "return %y : f32"),
         unary(ERF)),
+    "external": Example(
+        unary(ERF) + reproducer("builtin.module(cse)"),
+        unary(ERF)),
+    "pipeline": Example(
+        unary(ERF) + reproducer("builtin.module(func.func(sccp),cse)"),
+        unary(ERF) + reproducer("builtin.module(cse)")),
+    "pass-options": Example(
+        unary(ERF) + reproducer("builtin.module(canonicalize{top-down=false max-iterations=2})"),
+        unary(ERF) + reproducer("builtin.module(canonicalize{top-down=false})")),
+    "groups": Example(
+        function("(%n: index, %bytes: i32)", launch("dynamic_shared_memory_size %bytes"), "return"),
+        function("(%n: index)", launch(""), "return")),
+    "regions": Example(
+        function("(%c: i1, %x: f32)", "scf.if %c {", ERF, "} else {", SIN, "}", "return"),
+        function("(%c: i1, %x: f32)", "scf.if %c {", ERF, "}", "return")),
+    "ends": Example(
+        function("(%x: f32)", '"x.graph"() ({', ERF, '"x.sink"(%x) : (f32) -> ()', "}) : () -> ()", "return"),
+        function("(%x: f32)", '"x.graph"() ({', ERF, "}) : () -> ()", "return"), flags=(UNREGISTERED,)),
+    "symbols": Example(
+        "func.func private @declared(f32)\n" + unary(ERF),
+        unary(ERF)),
+    "elementwise": Example(
+        function("(%x: tensor<4xf32>) -> tensor<4xf32>",
+                 "%y = linalg.map ins(%x : tensor<4xf32>) outs(%x : tensor<4xf32>) (%in: f32, %out: f32) {",
+                 "%s = math.sin %in : f32", "linalg.yield %s : f32 }", "return %y : tensor<4xf32>"),
+        sine("4xf32")),
     "stubs": Example(
         unary(*SIN_ERF),
         constants("f32", 1.0)),
@@ -170,7 +206,7 @@ def test_example(strategy):
     blamed = tuple(op.id for op in module.index.ops.values() if op.name == example.blamed)
     found = offered(strategy, module, replace(Context(blamed, example.entry), canonicalize=canonicalize))
     smaller = [printer.show(each).text for each in found if size(each, example.entry) < size(module, example.entry)]
-    done = opt("\n// -----\n".join([example.after, *smaller]), "--split-input-file")
+    done = opt("\n// -----\n".join([example.after, *smaller]), "--split-input-file", UNREGISTERED)
     after, *candidates = map(str.strip, done.stdout.split("// -----"))
     assert after
     assert after in candidates
