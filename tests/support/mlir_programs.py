@@ -43,6 +43,27 @@ func.func @forward(%c: i1, %x: f32, %t: {T}) -> (f32, tensor<?x6xf32>) {{
   return %z, %both : f32, tensor<?x6xf32>
 }}
 {RESOURCES}"""
+RARE_FEATURES = """
+func.func private @declared(f32)
+func.func @forward(%c: i1, %n: index, %bytes: i32, %t: tensor<4xf32>) -> tensor<4xf32> {
+  scf.if %c {
+    gpu.launch blocks(%i, %j, %k) in (%p = %n, %q = %n, %r = %n) threads(%u, %v, %w) in (%x = %n, %y = %n, %z = %n)
+        dynamic_shared_memory_size %bytes { gpu.terminator }
+  } else {
+    cf.assert %c, "s"
+  }
+  affine.for %i = 0 to 8 {
+    %j = affine.apply affine_map<(d0)[s0] -> (d0 * 4 + s0)>(%i)[%n]
+  }
+  %m = linalg.map { math.erf } ins(%t : tensor<4xf32>) outs(%t : tensor<4xf32>)
+  return %m : tensor<4xf32>
+}
+pdl.pattern : benefit(1) {
+  %root = pdl.operation
+  pdl.rewrite %root { pdl.erase %root }
+}
+{-# external_resources: { mlir_reproducer: { pipeline: "builtin.module(cse,canonicalize{top-down=false})" } } #-}
+"""
 
 
 class _Writer:
