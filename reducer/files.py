@@ -10,6 +10,16 @@ from pathlib import Path
 
 from oracles.errors import InputError
 
+_PACKED = (
+    (0, b"\x1f\x8b", "compressed with gzip", "gzip -dc"),
+    (0, b"\xfd7zXZ\0", "compressed with xz", "xz -dc"),
+    (0, b"\x28\xb5\x2f\xfd", "compressed with zstd", "zstd -dc"),
+    (4, b"1AY&SY", "compressed with bzip2", "bzip2 -dc"),
+    (0, b"PK\x03\x04", "a zip archive", "unzip"),
+    (257, b"ustar\0", "a tar archive", "tar -xf"),
+    (257, b"ustar  \0", "a tar archive", "tar -xf"),
+)
+
 
 def report_of(file: Path) -> Path:
     return file.with_suffix(".json")
@@ -32,11 +42,20 @@ def require_readable(file: Path) -> None:
     if not os.access(file, os.R_OK):
         raise InputError(f"{file} can't be read: permission denied.")
     with file.open("rb") as opened:
-        head = opened.read(200)
+        head = opened.read(512)
     if not head:
         raise InputError(f"{file} is empty.")
+    if file.suffix.lower() != ".npz":  # which is a zip
+        require_plain(head, str(file))
+
+
+def require_plain(head: bytes, name: str) -> None:
+    """`head` is the start of what should be a model."""
     if head.startswith(b"version https://git-lfs"):
-        raise InputError(f"{file} is a Git LFS pointer, not the model. Fetch it with `git lfs pull`.")
+        raise InputError(f"{name} is a Git LFS pointer, not the model. Fetch it with `git lfs pull`.")
+    for offset, magic, what, command in _PACKED:
+        if head.startswith(magic, offset):
+            raise InputError(f"{name} is {what}. Unpack it first, with `{command}`.")
 
 
 @contextlib.contextmanager

@@ -94,7 +94,10 @@ class Report:
     history: list[Gain] = field(default_factory=list)
     resume: SavedRun | None = None
     paste: str | None = None
+    paste_problem: str | None = None  # what the line gave in place of the bug, when it was tried
+    reading: str | None = None  # which part of FILE was reduced, where that is not all of it
     weights_left: list[str] | None = None
+    names_left: list[str] | None = None
     other_failures: list[OtherFailure] = field(default_factory=list)
     failing_pass: str | None = None
     imported: Derived | None = None

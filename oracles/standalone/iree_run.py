@@ -17,6 +17,13 @@ from .reading import Finished
 R = TypeVar("R", bound=Finished)
 _RESULT = re.compile(r"(?m)^result\[\d+\]: (?:hal\.buffer_view\n((?:\d+x)*)(\w+)=.*|(\w+)=(.*)|.*)")
 
+# The end of an `.npy` file is its data.
+_WRITE_BYTES = (
+    "import sys, zipfile; d = zipfile.ZipFile(sys.argv[1]).read(sys.argv[2]); d = d[len(d) - {count}:]; "
+    'open(sys.argv[3], "wb").write({data})'
+)
+_PACK = "bytes(a & 15 | (b & 15) << 4 for a, b in zip(d[::2], d[1::2] + bytes(1)))"
+
 
 def run_module(
     execute: Callable[[list[str]], R], module: Path, entry: str | None, device: str,
@@ -59,28 +66,30 @@ def run_module(
     return second, results
 
 
-def pasted(inputs: Path, source: Path | None, entry: str | None, device: str, python: str) -> list[list[str]]:
-    """Commands that run `module.vmfb` on the arrays of an `.npz`. Small ones are spelled out."""
+def pasted(
+    inputs: Path, source: Path | None, entry: str | None, device: str, python: str, module: Path = Path("module.vmfb")
+) -> list[list[str]]:
+    """Commands that run the module on the arrays of an `.npz`. Small ones are spelled out."""
     scalars = _scalar_arguments(source, entry) if source else set()
     folder = inputs.with_suffix("")
     given, writing = [], []
     for n, (key, array) in enumerate(arrays.load(inputs).items()):
-        if array.dtype.name.endswith("int4"):  # which has no spelling
-            given.append(f"--input={_type(array)}=@{folder}.{n}.bin")
-            code = f"import sys; open(sys.argv[1], 'wb').write(bytes.fromhex('{_packed(array).hex()}'))"
-            writing.append([python, "-c", code, f"{folder}.{n}.bin"])
-        elif n in scalars or _is_spelled_out(array):
+        if n in scalars or _is_spelled_out(array):
             given.append(f"--input={_inline(array, n in scalars)}")
-        else:
+        elif _fits_npy(array):
             given.append(f"--input=@{folder}/{key.lstrip('/')}.npy")
+        else:
+            given.append(f"--input={_type(array)}=@{folder}.{n}.bin")
+            code = _WRITE_BYTES.format(count=array.nbytes, data=_PACK if array.dtype.name.endswith("int4") else "d")
+            writing.append([python, "-c", code, str(inputs), f"{key}.npy", f"{folder}.{n}.bin"])
     if any(flag.startswith("--input=@") for flag in given):
         writing.append([python, "-m", "zipfile", "-e", str(inputs), str(folder)])
-    return [*writing, ["iree-run-module", *_flags(Path("module.vmfb"), entry, device), *given]]
+    return [*writing, ["iree-run-module", *_flags(module, entry, device), *given]]
 
 
 def _is_spelled_out(array: Array) -> bool:
-    """iree-run-module reads no list of `i1`."""
-    return not _fits_npy(array) or (array.size <= 16 and array.dtype != bool)
+    """iree-run-module reads no list of `i1` or `i4`."""
+    return array.size <= 16 and array.dtype != bool and not array.dtype.name.endswith("int4")
 
 
 def _fits_npy(array: Array) -> bool:

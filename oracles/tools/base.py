@@ -80,6 +80,7 @@ class Placement:
     command: Callable[[Sequence[str]], list[str]] = list
     shell: Callable[[str], str] = str
     results: str = "got.npz"
+    outputs: Path | None = None  # a folder for what the line writes, in place of the places that the user named
 
 
 @dataclass(frozen=True)

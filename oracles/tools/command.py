@@ -46,7 +46,10 @@ class Command(Runner):
         return Attempt(run, results=run.stdout)
 
     def replay(self, at: Placement) -> Replay:
-        outputs = (None, None if self.setup.bug.emits is None else Path("out"))  # the text may be in what it writes
+        outputs = (
+            at.outputs,
+            None if self.setup.bug.emits is None else Path("out"),
+        )  # the text may be in what it writes
         if self._line is None:
             template = at.command(self._words)
             shown, scripted = (shlex.join(placeholders.fill_command(template, at.file, to)) for to in outputs)

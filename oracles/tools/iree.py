@@ -136,11 +136,12 @@ class Iree(Runner):
             )
 
     def replay(self, at: Placement) -> Replay:
-        source, lines = "imported.mlir" if self._imports else at.file, []
+        written = at.outputs or Path()
+        source, lines = str(written / "imported.mlir") if self._imports else at.file, []
         if self._imports:
             flags = at.command(["iree-import-onnx", *self._tool.import_flags])[1:]
             lines.append([at.program(self._importer), at.file, *flags, "-o", source])
-        output = "module.vmfb" if at.inputs else self.as_command().command[-1]
+        output = str(written / "module.vmfb") if at.inputs else self.as_command().command[-1]
         compiling = [*at.command(["iree-compile", *self.flags])[1:], "-o", output]
         lines.append([at.program(self._compiler), source, *compiling])
         if not at.inputs:
@@ -149,7 +150,7 @@ class Iree(Runner):
         from oracles.standalone import iree_run
 
         signature, python = None if self._imports else Path(at.file), at.program(self.env.interpreter("zipfile"))
-        *unpack, run = iree_run.pasted(Path(at.inputs), signature, self._entry, self._device, python)
+        *unpack, run = iree_run.pasted(Path(at.inputs), signature, self._entry, self._device, python, Path(output))
         shown = [*lines, *unpack, [at.program(self._runtime), *run[1:]]]
         scripted = [*lines, ["check", "run_module", output, self._entry or "", self._device, at.inputs, at.results]]
         return Replay(" && ".join(map(shlex.join, shown)), " &&\n  ".join(map(shlex.join, scripted)))

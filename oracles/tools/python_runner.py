@@ -20,8 +20,11 @@ import numpy as np
 {load}
 OPTIONS = dict({options})
 if __name__ == "__main__":
-    run = load(sys.argv[1], **OPTIONS)
-    print(run(dict(np.load(sys.argv[2]))) if sys.argv[2:] else "The model loads.")
+    try:
+        run = load(sys.argv[1], **OPTIONS)
+        print(run(dict(np.load(sys.argv[2]))) if sys.argv[2:] else "The model loads.")
+    except Exception as error:
+        sys.exit(f"{{type(error).__name__}}: {{error}}")
 """
 
 

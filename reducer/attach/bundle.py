@@ -11,7 +11,7 @@ from oracles.process import Run
 from oracles.programs import is_compiler, is_opt
 from oracles.spec import Tool
 from oracles.standalone.failure import Failure
-from reducer import files, report
+from reducer import files, remains, report
 from reducer.attach import case as cases
 from reducer.attach import culprit, destination, issue, lit, portable, replay, script
 from reducer.attach.case import Case
@@ -22,7 +22,7 @@ from reducer.errors import InputError, NotReproduced
 from reducer.formats import table as formats
 from reducer.formats.base import Bundled
 from reducer.formats.mlir.row import copy_ir
-from reducer.wording import listed, printable, size
+from reducer.wording import printable, size
 
 Note = Callable[[str], None]
 LARGEST_ATTACHMENT = 25_000_000  # GitHub's limit for a zip
@@ -34,8 +34,7 @@ class Bundle:
 
     folder: Path
     facts: Facts
-    weights: list[str] | None  # where the owner's values remain. None if that can't be told
-    names: tuple[str, ...] | None
+    remains: tuple[tuple[str, str], ...]  # rows that say what is left of the original
     copies: tuple[str, ...]  # files of the user's that the command reads
 
     @property
@@ -61,16 +60,7 @@ class Bundle:
             yield "Size", self.how_to_share
         yield "Failure", printable(self.facts.summary)
         yield "Issue", str(self.folder / "issue.md")
-        if self.weights is None:
-            yield "Weights", "not known: the file was edited, or reduced as text. Look at it before you share it"
-        else:
-            left = "; ".join(self.weights)
-            yield "Weights", printable(f"original values remain in {left}" if left else "none of the originals remain")
-        if self.names is None:
-            yield "Names", "not known: the file is bytecode, which keeps names and locations"
-        else:
-            left = listed(self.names, 8)
-            yield "Names", printable(f"these remain: {left}" if left else "none of the originals remain")
+        yield from self.remains
         if self.copies:
             yield "Copied", f"{', '.join(self.copies)}, which the command reads. Look at what you share"
 
@@ -121,8 +111,8 @@ class _Builder:
         facts = self._facts(held, main, first, derived, output, has_lit)
         (stage / "issue.md").write_text(issue.compose(facts).whole, "utf-8")
         self._require_no_leak()
-        weights = None if case.is_changed else case.report.weights_left
-        return Bundle(folder, facts, weights, held.names, tuple(self._portable.copies.values()))
+        left = tuple(remains.rows(case.report, case.is_changed))
+        return Bundle(folder, facts, left, tuple(self._portable.copies.values()))
 
     def _first_recipe(self, main: Recipe) -> Recipe:
         """The command as the user gave it. One that needs further files is not worth them."""

@@ -7,15 +7,19 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
+from oracles.environment import Environment
 from oracles.oracle import Oracle
 from oracles.process import Limits
 from oracles.standalone.failure import Failure
 from reducer import files
+from reducer.formats import pasted
+from reducer.formats.pasted import Reading
 from strategies.base import Strategy
 from strategies.outline import Node
 
 if TYPE_CHECKING:
     from strategies.data import Array
+    from strategies.remains import Remains
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,10 +104,6 @@ class Format:
         """A small file as it is shown to the user."""
         return file.read_text("utf-8", "replace")
 
-    def weights_left(self, best: Candidate) -> list[str] | None:
-        """Where the owner's weight values remain. None if that can't be told."""
-        return None
-
 
 class Source:
     """An input file, opened."""
@@ -113,6 +113,7 @@ class Source:
     ops = 0  # known once `starts` has begun
     bytes: int
     is_ours = False  # we wrote it, as OUT of an earlier run
+    reading: str | None = None  # which part of the user's file it is, if not all of it
 
     @property
     def companions(self) -> list[Path]:
@@ -143,6 +144,14 @@ class Source:
         """Why the file is no program at all, or nothing."""
         return ""
 
+    def is_rejected(self, failure: Failure, as_invalid: bool) -> bool:
+        """Whether the failure only says that the file does not parse or, with `as_invalid`, does not verify."""
+        return False
+
+    def remains(self, format: Format, best: Candidate) -> "Remains | None":
+        """What a candidate still holds of the file, by comparing the two. None if that can't be told."""
+        return None
+
     def close(self) -> None:
         self.oracle.close()
 
@@ -160,11 +169,19 @@ class Bundled:
     """A repro as it stands in a bundle."""
 
     files: tuple[str, ...]  # all that the tool reads, the repro first
-    names: tuple[str, ...] | None  # of the owner's that remain. None if that can't be told
     text: str | None = None
     text_file: str = ""  # where a reader saves the text, if that keeps the bug
     language: str = ""  # of the text, in Markdown
     from_text: str = ""  # Python that makes the repro from it
+
+
+@dataclass(frozen=True)
+class OwnCommand:
+    """A command that a file gives for itself."""
+
+    line: str  # as it is written
+    argv: tuple[str, ...] = ()  # with `{}`, if it is safe to run
+    refusal: str = ""
 
 
 class FileFormat:
@@ -187,6 +204,17 @@ class FileFormat:
     ) -> Bundled:
         """Copies the file into `stage` without what is private."""
         raise NotImplementedError
+
+    def readings(self, file: Path, work: Path) -> Iterator[Reading]:
+        """The parts of a file that may be the program, where it holds more than that. The likeliest comes first."""
+        return pasted.readings(file, work) if self.is_text_form(file) else iter(())
+
+    def commands(self, file: Path, env: Environment) -> Iterator[OwnCommand]:
+        return iter(())
+
+    def suffix_for(self, head: bytes) -> str:
+        """The suffix for a file that starts with these bytes, if they tell that it is of this format."""
+        return ""
 
     def as_ir(self, file: Path) -> str:
         """Text that names its ops as MLIR does, made without any tool."""

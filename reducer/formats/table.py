@@ -23,6 +23,11 @@ def of(file: Path) -> FileFormat:
     return next((format for format in rows if file.suffix.lower() in format.suffixes), rows[0])
 
 
+def suffix_for(head: bytes) -> str:
+    """For a file without a name, by its first bytes."""
+    return next(filter(None, (format.suffix_for(head) for format in FORMATS.values())), SUFFIXES[0])
+
+
 @cache
 def strategies(format: str) -> Sequence[Strategy[Any, Any]]:
     from importlib.metadata import entry_points

@@ -21,7 +21,7 @@ def _list_strategies(wanted: bool) -> None:
 # fmt: off
 @takes_bug_and_tool
 def reduce(
-    file: Annotated[Path, typer.Argument(metavar="FILE", help="An MLIR file or ONNX model. It is never changed.")],
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="MLIR or ONNX, or - for stdin. It is never changed.")],
     bug: Bug,
     tool: Tool,
     output: Annotated[Path | None, typer.Option("-o", "--output", metavar="OUT", help="Default: FILE.reduced.")] = None,
@@ -50,7 +50,7 @@ def reduce(
     reduce model.onnx --with onnxruntime --mismatch
     reduce model.mlir --test ./interesting.sh
     """
-    from reducer.reduce import session, summary
+    from reducer.reduce import session, standard_input, summary
     from reducer.reduce.output import Output
     from reducer.reduce.settings import Settings, cores
     from reducer.screen import Screen
@@ -60,8 +60,10 @@ def reduce(
     memory = None if memory_limit is None else int(memory_limit * 1e9)
     jobs = cores() if jobs is None else jobs
     settings = Settings(jobs, timeout, max_time, memory, names, file_only, resume, tries)
-    places = Output(file, output, json, inputs)
     with Screen() as progress:
+        if file == Path("-"):
+            progress.note(f"Standard input is saved as {(file := standard_input.saved(output))}.")
+        places = Output(file, output, json, inputs)
         report, text = session.reduce(file, bug, tool, inputs, places, settings, progress)
     summary.show(report, text)
     if html:

@@ -5,8 +5,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from oracles.kinds import table as kinds
 from oracles.tools.base import Placement
-from reducer import files, fingerprint, report
+from reducer import files, fingerprint, flaky, report, run_line
 from reducer.reduce import resume
 from reducer.reduce.journal import Journal
 from reducer.reduce.reproduce import Reproduced
@@ -21,9 +22,16 @@ class Record:
     def __init__(self, file: Path, inputs: Path | None, start: Reproduced, journal: Journal) -> None:
         self._file, self._inputs, self._start, self._journal = file, inputs, start, journal
         self._digest = "", ""
+        self._line: run_line.RunLine | None = None
 
     def checkpoint(self) -> None:
         report.write(self._journal.output.report, self._so_far())
+
+    def try_run_line(self) -> None:
+        best, trials = self._journal.best, self._start.trials
+        assert best
+        tries = max(flaky.tries_of_replay(best.rate), kinds.of(best.failure).least_tries)
+        self._line = run_line.tried(trials.oracle, best.failure, self._placement, trials.unhurried, tries)
 
     def finish(self, located: dict[str, Any]) -> tuple[Report, str | None]:
         """The report, with the fields that later steps found, and the repro's text."""
@@ -32,16 +40,21 @@ class Record:
         text = best.format.text(output.out) if best.candidate.bytes <= SHOWN_BYTES else None
         output.tidy(best.candidate, text)
         self._digest = "", ""  # OUT may have been printed anew
-        inputs = None if best.candidate.inputs is None else str(output.inputs)
-        replay = oracle.runner.replay(Placement(str(output.out), inputs, str(output.script), oracle.env.spelled))
-        if replay.script:
-            files.write_text(output.script, replay.script)
+        line = self._line or run_line.untried(oracle, self._placement)
+        left = self._start.source.remains(best.format, best.candidate)
         whole = replace(
-            self._so_far(), paste=replay.shown, weights_left=best.format.weights_left(best.candidate),
+            self._so_far(), paste=line.text, paste_problem=line.problem,
+            weights_left=list(left.values) if left else None, names_left=list(left.names) if left else None,
             other_failures=[OtherFailure(str(path), f.summary) for path, f in output.save_others()], **located,
         )  # fmt: skip
         report.write(output.report, whole)
         return whole, text
+
+    @property
+    def _placement(self) -> Placement:
+        output, best = self._journal.output, self._journal.best
+        inputs = None if not best or best.candidate.inputs is None else str(output.inputs)
+        return Placement(str(output.out), inputs, str(output.script), self._start.trials.oracle.env.spelled)
 
     @cached_property
     def _setting(self) -> Report:
@@ -49,7 +62,7 @@ class Record:
         command = oracle.runner.template()
         return Report(
             input=str(self._file), output=str(self._journal.output.out), bug=oracle.bug, tool=oracle.tool,
-            command=command, minimal_command=command, versions=oracle.versions(),
+            command=command, minimal_command=command, versions=oracle.versions(), reading=self._start.source.reading,
         )  # fmt: skip
 
     @cached_property

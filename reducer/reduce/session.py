@@ -12,10 +12,11 @@ from oracles.tools.predicate import Predicate
 from reducer import files, fingerprint, subject
 from reducer.errors import NotReproduced
 from reducer.formats import table as formats
+from reducer.formats.pasted import Reading
 from reducer.locate import steps
 from reducer.locate.budget import Budget
 from reducer.progress import Progress
-from reducer.reduce import resume
+from reducer.reduce import attempts, resume
 from reducer.reduce.journal import Journal
 from reducer.reduce.output import Output
 from reducer.reduce.record import Record
@@ -40,6 +41,7 @@ def reduce(
         journal.on_change = record.checkpoint
         try:
             best = search(start, journal, settings)
+            record.try_run_line()
             for fields in () if settings.file_only else steps.run(Budget(start, best, journal, settings)):
                 located |= fields
         except (KeyboardInterrupt, InputError, OSError):
@@ -56,46 +58,51 @@ def _reproduced(
     file: Path, bug: Bug | Callable[[Path], bool], tool: Tool,
     output: Output, inputs: Path | None, settings: Settings, progress: Progress,
 ) -> Iterator[Reproduced]:  # fmt: skip
-    """With no tool named, each built-in one is tried in turn."""
+    """Each reading of the file is tried in turn, and with no tool named, each tool."""
     runner = None
     if callable(bug):
         runner = Predicate(bug)
         bug = Bug(test=runner.name)
     bug, tool = subject.with_placeholders(bug, tool, file)
-    tools = subject.tools_to_try(bug, tool, formats.of(file).name)
+    tools = attempts.tools(file, bug, tool, progress)
     earlier = resume.unfinished(output) if settings.resume else None
     if settings.resume and not earlier:
         progress.note("There is nothing to resume, so this run starts afresh.")
     if earlier:
-        tools = [each for each in tools if _label(each) == _label(earlier.tool)] or tools[:1]
-    if len(tools) > 1:
-        settings = replace(settings, tries=settings.tries or 1)
-    misses: list[tuple[Tool, Exception]] = []
-    for tool in tools:
-        with contextlib.ExitStack() as stack:
-            work = stack.enter_context(files.work_folder())
-            try:
-                opened, data = output.copied_to(work / "earlier", bool(earlier.inputs)) if earlier else (file, inputs)
-                source = stack.enter_context(subject.opened(opened, bug, tool, data, runner))
-                output.require_apart([opened.parent / name for name in source.companions])
-                if earlier:
-                    start = resume.resumed(source, earlier, "+".join(fingerprint.of_files([file, inputs])), settings)
-                else:
-                    start = reproduce(source, settings)
-            except (NotReproduced, MissingTool) as error:
-                if len(tools) == 1:
-                    raise
-                misses.append((tool, error))
-                continue
-            if len(tools) > 1:
-                progress.note(f"{_label(tool)} shows the bug.")
-            taken = "No bug was named, so this one is taken" if bug.is_unnamed else "The bug"
-            progress.note(f"{'Resuming' if earlier else taken}: {start.failure.summary}")
-            yield start
-            return
-    kind = NotReproduced if any(isinstance(error, NotReproduced) for _, error in misses) else InputError
-    raise kind("\n".join(["No built-in tool shows the bug.", *(f"{_label(t)}: {e}" for t, e in misses)]))
-
-
-def _label(tool: Tool) -> str:
-    return " ".join([f"--with {tool.builtin}", *(f"--compile-flag={flag}" for flag in tool.compile_flags)])
+        tools = [each for each in tools if attempts.label(each) == attempts.label(earlier.tool)] or tools[:1]
+    misses = attempts.Misses(file)
+    with attempts.readings(file, bug) as readings:
+        for reading, tool in ((r, each) for r in ([Reading(file)] if earlier else readings) for each in tools):
+            is_guess = len(tools) > 1 or reading.must_parse or reading.must_verify
+            with contextlib.ExitStack() as stack:
+                work, opened, data = stack.enter_context(files.work_folder()), reading.file, inputs
+                try:
+                    if earlier:
+                        opened, data = output.copied_to(work / "earlier", bool(earlier.inputs))
+                    source = stack.enter_context(subject.opened(opened, bug, tool, data, runner))
+                    output.require_apart([opened.parent / name for name in source.companions])
+                    if earlier:
+                        origin = "+".join(fingerprint.of_files([file, inputs]))
+                        start = resume.resumed(source, earlier, origin, settings)
+                    else:
+                        tries = (settings.tries or 1) if is_guess else settings.tries
+                        with attempts.naming_the_tool(source.oracle):
+                            start = reproduce(source, replace(settings, tries=tries))
+                        attempts.require_program(reading, source, start.failure)
+                except (NotReproduced, InputError) as error:
+                    has_parts = any(each.note for each in (reading, *misses.found))
+                    if not (isinstance(error, NotReproduced | MissingTool) or has_parts):
+                        raise
+                    misses.add(reading, tool, error)
+                    continue
+                source.reading = earlier.reading if earlier else None
+                if reading.note:
+                    source.reading = f"{reading.note} of {file.name}, which {reading.why}"
+                    progress.note(f"Reading {source.reading}.")
+                if len(tools) > 1:
+                    progress.note(f"{attempts.label(tool)} shows the bug.")
+                taken = "No bug was named, so this one is taken" if bug.is_unnamed else "The bug"
+                progress.note(f"{'Resuming' if earlier else taken}: {start.failure.summary}")
+                yield start
+                return
+    raise misses.as_error()

@@ -1,16 +1,19 @@
 """MLIR's row in the table of formats."""
 
-import re
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from oracles import opt as opt_tool
+from oracles.environment import Environment
 from oracles.oracle import Oracle
-from reducer.formats.base import Bundled, FileFormat, Scrubber, Source
+from reducer.formats import pasted
+from reducer.formats.base import Bundled, FileFormat, OwnCommand, Scrubber, Source
+from reducer.formats.mlir import dump_log, lit_test
+from reducer.formats.pasted import Reading
 
 BYTECODE_MAGIC = b"ML\xefR"
-_PLAIN_SYMBOL = re.compile(r"main|[fg]\d*")
 
 
 class Mlir(FileFormat):
@@ -30,9 +33,27 @@ class Mlir(FileFormat):
     ) -> Bundled:
         target = stage / "repro.mlir"
         if file.read_bytes().startswith(BYTECODE_MAGIC) and not _as_text(file, target, oracle, shows_bug):
-            return Bundled((shutil.copyfile(file, stage / "repro.mlirbc").name,), None)
+            return Bundled((shutil.copyfile(file, stage / "repro.mlirbc").name,))
         text = copy_ir(target if target.exists() else file, target, scrub)
-        return Bundled((target.name,), _names_in(text), text, target.name, "mlir")
+        return Bundled((target.name,), text, target.name, "mlir")
+
+    def readings(self, file: Path, work: Path) -> Iterator[Reading]:
+        is_pasted = False
+        for piece in pasted.readings(file, work):
+            is_pasted, is_log = True, False
+            for dump in dump_log.readings(piece.file, work):
+                is_log = True
+                yield replace(dump, why=f"{piece.why} and {dump.why}")
+            if not is_log:
+                yield piece
+        if not is_pasted:
+            yield from dump_log.readings(file, work)
+
+    def commands(self, file: Path, env: Environment) -> Iterator[OwnCommand]:
+        return lit_test.commands(file, env)
+
+    def suffix_for(self, head: bytes) -> str:
+        return ".mlirbc" if head.startswith(BYTECODE_MAGIC) else ""
 
     def as_ir(self, file: Path) -> str:
         return file.read_text("utf-8-sig", "replace")
@@ -45,13 +66,6 @@ def copy_ir(source: Path, target: Path, scrub: Scrubber) -> str:
     text = scrub.ir(source.read_bytes().decode(errors="surrogateescape"))
     target.write_bytes(text.encode(errors="surrogateescape"))
     return text
-
-
-def _names_in(ir: str) -> tuple[str, ...]:
-    symbols = re.findall(r'(?:@|sym_name = )("[^"\n]*"|[\w$.]+)', ir)
-    resources = re.findall(r'dense_resource<(?!__elided__)([^>\n]+)>|loc\(("[^"\n]+")', ir)
-    names = (name.strip('"') for name in (*symbols, *map("".join, resources)))
-    return tuple(dict.fromkeys(name for name in names if not _PLAIN_SYMBOL.fullmatch(name)))
 
 
 def _as_text(file: Path, target: Path, oracle: Oracle, shows_bug: Callable[[Path], bool]) -> bool:

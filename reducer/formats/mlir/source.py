@@ -3,6 +3,7 @@
 import codecs
 import itertools
 import mmap
+import os
 import re
 import shutil
 from collections.abc import Callable, Iterator
@@ -17,18 +18,20 @@ from oracles.opt import Opt
 from oracles.oracle import Oracle
 from oracles.standalone import diagnostics
 from oracles.standalone.failure import Failure
-from reducer.formats.base import Format, Source
+from reducer.formats.base import Candidate, Format, Source
 from reducer.formats.evaluator import Evaluator
 from reducer.formats.mlir.program import MlirFormat
-from reducer.formats.mlir.row import BYTECODE_MAGIC
+from reducer.formats.mlir.row import BYTECODE_MAGIC, Mlir
 from reducer.formats.text import TextFormat
 from strategies import data, text
 from strategies.base import ReadError, TooLarge
 from strategies.mlir import feeds, outline, reader, weights
 from strategies.mlir.context import Context
 from strategies.mlir.ir import Module, count_ops
+from strategies.mlir.remains import remains
 from strategies.mlir.symbols import is_private, name_of, symbols
 from strategies.outline import Node
+from strategies.remains import Remains
 
 MAX_TEXT_BYTES = 256 << 20  # of a file that can only be reduced as text
 _HEAVY = 1 << 20
@@ -44,6 +47,7 @@ class MlirSource(Source):
         self._opts = opt_tool.find(oracle.runner.programs(), oracle.env, oracle.tool.opt_tool)
         self._evaluator, self._numbers = Evaluator(), itertools.count()
         self._input_set, self._complaint = 0, ""
+        self._originals: dict[Format, Module] = {}
         if oracle.runner.needs_inputs:
             self.oracle = self._with_entry(oracle)
         elif inputs or oracle.tool.dims:
@@ -107,7 +111,20 @@ class MlirSource(Source):
     def fault(self) -> str:
         if self._first_read or not self._opts:
             return ""
+        if cause := next((reading.why for reading in Mlir().readings(self.file, self._work)), ""):
+            return f"{self._name} {cause}. {self._complaint}."
         return f"{self._name} looks cut short. {self._complaint}." if self.is_truncated else f"{self._complaint}."
+
+    def is_rejected(self, failure: Failure, as_invalid: bool) -> bool:
+        said = failure.message[:200]
+        if failure.signal or failure.frames or not said or self._first_read or said not in self._complaint:
+            return False
+        unverified = (opt.run(self.file.absolute(), Path(os.devnull), opt_tool.UNVERIFIED) for opt in self._opts[:1])
+        return as_invalid or any(said in run.stderr for run in unverified)
+
+    def remains(self, format: Format, best: Candidate) -> Remains | None:
+        original = self._originals.get(format)
+        return None if original is None else remains(original, best.program, with_inputs=best.inputs is not None)
 
     @property
     def is_truncated(self) -> bool:
@@ -204,6 +221,7 @@ class MlirSource(Source):
             entry = next((name for name in (tool.entry, "main") if name in symbols(module).definitions), None)
         context = Context(entry=entry, closed=closed, keeps_constants=bug.emits is not None)
         format = MlirFormat(self.oracle, opt, context, self._evaluator, flags, caveat, self._input_set)
+        self._originals[format] = module
         return format, self._fed(module) if is_fed else module
 
     def _with_entry(self, oracle: Oracle) -> Oracle:

@@ -1,6 +1,5 @@
 """Copies a model into a bundle, with its text and without what is private."""
 
-import re
 import shutil
 from collections.abc import Callable
 from pathlib import Path
@@ -12,7 +11,6 @@ from reducer.formats.base import Bundled, Scrubber
 from strategies.onnx import graphs
 
 _LARGEST_TEXT = 1 << 20
-_PLAIN_VALUE = re.compile(r"|g|[vyxcNF]_?\d*")
 _FROM_TEXT = 'import onnx\nonnx.save(onnx.parser.parse_model(open("repro.onnxtxt").read()), "repro.onnx")\n'
 
 
@@ -23,21 +21,16 @@ def copy(file: Path, stage: Path, scrub: Scrubber, shows_bug: Callable[[Path], b
     files = ("repro.onnx", *(shutil.copyfile(file.parent / old, stage / new).name for old, new in moved.items()))
     _clean(model, scrub)
     (stage / files[0]).write_bytes(model.SerializeToString())
-    names = [*graphs.all_names(model), *(node.name for node in graphs.all_nodes(model)), model.graph.name]
-    names += [function.name for function in model.functions]
-    for value in (*model.graph.input, *model.graph.output):
-        names += [dim.dim_param for dim in value.type.tensor_type.shape.dim]
-    kept = tuple(sorted({name for name in names if not _PLAIN_VALUE.fullmatch(name)}))
     if model.ByteSize() > _LARGEST_TEXT:
-        return Bundled(files, kept)
+        return Bundled(files)
     (stage / "repro.onnxtxt").write_text(text := onnx.printer.to_text(model) + "\n", "utf-8")
     try:
         (parsed := stage.with_name("parsed.onnx")).write_bytes(onnx.parser.parse_model(text).SerializeToString())
     except onnx.parser.ParseError:
-        return Bundled(files, kept, text)
+        return Bundled(files, text)
     if moved or not shows_bug(parsed):
-        return Bundled(files, kept, text)
-    return Bundled(files, kept, text, "repro.onnxtxt", from_text=_FROM_TEXT)
+        return Bundled(files, text)
+    return Bundled(files, text, "repro.onnxtxt", from_text=_FROM_TEXT)
 
 
 def _clean(message: Any, scrub: Scrubber) -> None:

@@ -34,6 +34,11 @@ class Onnx(FileFormat):
 
         return bundling.copy(file, stage, scrub, shows_bug)
 
+    def suffix_for(self, head: bytes) -> str:
+        if head.startswith(b"\x08"):  # the tag of `ir_version`, which protobuf writes first
+            return ".onnx"
+        return ".onnxtxt" if re.search(rb"(?m)^\W*ir_version *:", head) else ""
+
     def as_ir(self, file: Path) -> str:
         import onnx
         from google.protobuf.message import DecodeError

@@ -12,14 +12,16 @@ from oracles.oracle import Oracle
 from oracles.standalone import arrays
 from oracles.standalone.failure import Failure
 from reducer.formats import user_inputs
-from reducer.formats.base import Format, Source
+from reducer.formats.base import Candidate, Format, Source
 from reducer.formats.evaluator import Evaluator
 from reducer.formats.onnx.program import OnnxFormat
 from strategies import data
 from strategies.base import ReadError
 from strategies.onnx import feeds, graphs, names, outline, storage, weights
 from strategies.onnx.model import Model
+from strategies.onnx.remains import remains
 from strategies.outline import Node
+from strategies.remains import Remains
 
 _HEAVY = 1 << 20
 
@@ -80,6 +82,9 @@ class OnnxSource(Source):
         del proto.functions[:]
         (path := self._work / "empty.onnx").write_bytes(proto.SerializeToString())
         return path
+
+    def remains(self, format: Format, best: Candidate) -> Remains:
+        return remains(self._model, best.program, with_inputs=best.inputs is not None)
 
     def close(self) -> None:
         self._evaluator.close()

@@ -1,0 +1,102 @@
+"""Where the bug is looked for: in each reading of the file, under each tool, until it shows."""
+
+import contextlib
+import shlex
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from oracles.environment import Environment
+from oracles.errors import InputError
+from oracles.oracle import Oracle
+from oracles.spec import Bug, Tool
+from oracles.standalone.failure import Failure
+from reducer import files, subject
+from reducer.errors import NotReproduced
+from reducer.formats import table as formats
+from reducer.formats.base import Source
+from reducer.formats.pasted import Reading
+from reducer.progress import Progress
+from reducer.wording import shortened
+
+
+@contextlib.contextmanager
+def readings(file: Path, bug: Bug) -> Iterator[Iterator[Reading]]:
+    """The file as it is comes last. Where it has other readings, only BUG can ask for its own errors."""
+
+    def each(work: Path) -> Iterator[Reading]:
+        is_clean = True
+        for reading in formats.of(file).readings(file, work):
+            is_clean = False
+            yield reading
+        yield Reading(file, must_verify=bug.is_unnamed and not is_clean)
+
+    with files.work_folder() as work:
+        yield each(work)
+
+
+def tools(file: Path, bug: Bug, tool: Tool, progress: Progress) -> list[Tool]:
+    """With no tool named, the commands that the file gives for itself come before the built-in ones."""
+    format = formats.of(file)
+    usual = subject.tools_to_try(bug, tool, format.name)
+    if tool != Tool(python=tool.python, opt_tool=tool.opt_tool) or bug.test is not None or bug.mismatch:
+        return usual
+    found, own = list(format.commands(file, Environment(tool.python))), list[Tool]()
+    for command in found:
+        what = f"so we try: {shlex.join(command.argv)}" if command.argv else f"which we don't run: {command.refusal}."
+        progress.note(f"The file says `RUN: {shortened(command.line, 500)}`, {what}")
+        own += [Tool(command=command.argv, python=tool.python, opt_tool=tool.opt_tool)] if command.argv else []
+    if found and not own and bug.is_unnamed:
+        raise InputError(f"{file} is a test with a command of its own. If you trust it, give it after --.")
+    # Another tool's first error would not be the bug that the test is about.
+    return own if own and bug.is_unnamed else [*own, *usual]
+
+
+def require_program(reading: Reading, source: Source, failure: Failure) -> None:
+    """A file that the tool can't parse is reduced only if BUG asks for that error."""
+    is_asked = not (source.oracle.bug.is_unnamed or reading.must_parse)
+    if not is_asked and source.is_rejected(failure, reading.must_verify):
+        raise InputError(f"{source.fault()} To reduce that very error, name it with --oracle.")
+
+
+@contextlib.contextmanager
+def naming_the_tool(oracle: Oracle) -> Iterator[None]:
+    """A bug that does not show is most often looked for in another build than the one that has it."""
+    try:
+        yield
+    except NotReproduced as miss:
+        programs = [str(oracle.env.find(words[0]) or words[0]) for words in oracle.runner.programs()]
+        versions = [f"{name}: {version}" for name, version in oracle.versions().items() if version]
+        ran = "; ".join([*dict.fromkeys(programs), *versions])
+        raise NotReproduced(f"{miss}\nIt ran: {ran}" if ran else str(miss)) from None
+
+
+def label(tool: Tool) -> str:
+    if tool.command:
+        return shlex.join(tool.command)
+    return " ".join([f"--with {tool.builtin}", *(f"--compile-flag={flag}" for flag in tool.compile_flags)])
+
+
+@dataclass
+class Misses:
+    """Why the bug did not show, by reading and tool."""
+
+    file: Path
+    found: dict[Reading, list[tuple[Tool, Exception]]] = field(default_factory=dict)
+
+    def add(self, reading: Reading, tool: Tool, error: Exception) -> None:
+        self.found.setdefault(reading, []).append((tool, error))
+
+    def as_error(self) -> Exception:
+        """That of the first reading that is a program at all."""
+        tested = (r for r, misses in self.found.items() if any(isinstance(e, NotReproduced) for _, e in misses))
+        reading = next(tested, None)
+        kind, reading = NotReproduced if reading else InputError, reading or next(iter(self.found))
+        (_, first), *others = misses = self.found[reading]
+        if not (others or reading.note):
+            return first
+        which = "built-in tool" if all(tool.builtin for tool, _ in misses) else "tool"
+        lines = [f"No {which} shows the bug.", *(f"{label(t)}: {e}" for t, e in misses)] if others else [str(first)]
+        if reading.note:
+            lines.insert(0, f"{self.file} {reading.why}, and no part of it shows the bug. With {reading.note}:")
+        return kind("\n".join(lines).replace(str(reading.file), str(self.file)))
