@@ -58,7 +58,8 @@ def outcome(seed: int) -> str:
         return "no answer"
     answer = "right" if all(str(truth) in each.candidates for each, truth in pairs) else "wrong"
     rate = "steady" if history.rates[0] == history.rates[1] else "changing"
-    return f"{answer}, {'with' if search.evidence.all_misses else 'without'} a warning, {rate} rate"
+    in_doubt = search.evidence.rate_not_ruled_out(pairs[0][0].before) is not None
+    return f"{rate} rate, {answer}, {'in doubt' if in_doubt else 'with no doubt'}"
 
 
 def main() -> None:

@@ -11,6 +11,7 @@ from typing import Annotated, Any
 
 import typer
 
+from reducer.bisect.commits.recipes import RECIPES
 from reducer.options import takes_bug_and_tool
 
 ABORT_GIT_BISECT = 128  # git takes any lower status for a verdict
@@ -23,7 +24,7 @@ def _option(flag: str, metavar: str, text: str) -> Any:
 File = Annotated[Path, typer.Argument(metavar="FILE", help="The repro, MLIR or ONNX.", show_default=False)]
 Build = Annotated[
     str | None,
-    _option("--build", "CMD", "A shell line that builds a commit from its root."),
+    _option("--build", "CMD", f"A shell line that builds a commit from its root, or one of: {', '.join(RECIPES)}."),
 ]
 Report = Annotated[Path | None, _option("--report", "REPORT", "Read BUG and TOOL here, not beside FILE.")]
 Inputs = Annotated[Path | None, _option("--inputs", "FILE.npz", "The data to run on.")]
@@ -55,7 +56,7 @@ def bisect(
     timeout: Timeout = 600,
     max_time: Annotated[float | None, _option("--max-time", "S", "Stop after S seconds, with what is left.")] = None,
     original: Annotated[
-        Path | None, _option("--original", "FILE", "Check the culprit on the unreduced file too.")
+        Path | None, _option("--original", "FILE", "The unreduced file, if no report names it.")
     ] = None,
 ) -> None:
     """Find the commit or release that brought a bug, or fixed it."""

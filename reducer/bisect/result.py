@@ -45,6 +45,7 @@ class Change:
     only_changed: bool = False  # one failure gave way to another
     merge: Version | None = None  # the one that brought the culprit
     submodules: tuple[Submodule, ...] = ()
+    doubt: str = ""  # why the change may lie elsewhere
 
     @property
     def after(self) -> Version:
@@ -139,6 +140,8 @@ def _summarize(verb: str, change: Change) -> str:
     lead = f"{verb} {'by' if change.before.author else 'in'}"
     if change.only_changed:
         lead = "the failure changed in"
+    if change.doubt:
+        lead = f"probably {lead}"
     if change.culprit:
         return f"{lead} {change.culprit.short}"
     first, last = change.candidates[0], change.candidates[-1]

@@ -42,6 +42,8 @@ def _change(change: Change, appears: bool, title: str = "") -> Iterator[str]:
         yield f"  The failure changed here: the {unit} before fails too, in another way."
     yield f"  Before, at {change.before.short}: {change.failure_before or 'no bug'}"
     yield f"  After: {change.failure_after or 'no bug'}"
+    if change.doubt:
+        yield f"  In doubt: {change.doubt}"
     for submodule in change.submodules:
         yield from _submodule(submodule)
 

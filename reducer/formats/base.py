@@ -224,8 +224,8 @@ class FileFormat:
         """The files that it refers to, by paths relative to it."""
         return []
 
-    def write_trivial(self, out: Path) -> None:
-        """A program that does nothing, and that every version of a tool can read."""
+    def write_trivial(self, out: Path, like: Path | None = None) -> None:
+        """A program that does nothing. It states the versions that `like` does, or else some that all tools read."""
         raise NotImplementedError
 
     def write_older_form(self, file: Path, out: Path) -> None:

@@ -11,6 +11,8 @@ from typing import Any
 
 import pytest
 
+from reducer import Bug, Tool, bisect_file
+
 # It prints the file `state`, and whatever a submodule adds, and fails if that holds an error.
 TOY = '#!/bin/sh\nsaid="SAID"\n[ -z "$said" ] || { echo "$said" >&2; exit 1; }\n'
 BUILD = """#!/bin/sh
@@ -132,6 +134,32 @@ def toy(bisect, repo, repro):
         return bisect(span, repro, *where, "--oracle", "boom", *more, "--", tool, "{}", **variables)
 
     return run
+
+
+@pytest.fixture
+def search(repo, repro):
+    """Bisects the repository through the API, which saves the start of a process. It gives the report's fields."""
+
+    def run(*command: str, span: str = "start..main", bug: Bug | None = None, **options: Any) -> dict[str, Any]:
+        if not command:
+            command, options = ("out/bin/toycc",), {"build": "sh build.sh", **options}
+        bug, tool = bug or Bug(texts=("boom",)), Tool(command=(*command, "{}"))
+        return bisect_file(span, repro, bug, tool, **{"repo": repo.path, **options}).report
+
+    return run
+
+
+@pytest.fixture
+def installed(tmp_path):
+    """Makes a release of a shell script for `--builds`, and gives the pattern."""
+
+    def make(version: str, text: str, name: str = "toy-opt") -> str:
+        (folder := tmp_path / f"toy {version}" / "bin").mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(f"#!/bin/sh\n{text}\n")
+        (folder / name).chmod(0o755)
+        return str(tmp_path / "toy {version}" / "bin")
+
+    return make
 
 
 @pytest.fixture

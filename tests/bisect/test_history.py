@@ -104,3 +104,12 @@ func.func @f(%x: !torch.vtensor<[?],f32>) -> !torch.vtensor<[?],f32> attributes 
     assert "onnx.NoSuchOp, an op of the repro" in labels
     assert any(label.startswith("the failing pass ") for label in labels)
     assert any(label.startswith("torch.aten.") and label.endswith("is lowered") for label in labels)
+
+
+@pytest.mark.parametrize("names_a_hash", [True, False])
+def test_the_revert_of_a_namesake_is_not_the_culprits(repo, names_a_hash):
+    culprit, namesake = repo.commit("Bump dependencies", code=LINES), repo.commit("Bump dependencies", other=LINES)
+    body = f"This reverts commit {namesake}." if names_a_hash else ""
+    revert = repo.commit(f'Revert "Bump dependencies"\n\n{body}', other=None)
+    assert reverts.find_revert(History(repo.path), culprit, revert) == (None, None)
+    assert reverts.find_revert(History(repo.path), namesake, revert) == (revert, None)

@@ -1,5 +1,7 @@
 """Laws of the search, on simulated histories."""
 
+import itertools
+import json
 import math
 import random
 import subprocess
@@ -17,6 +19,7 @@ from reducer.bisect.commits.descent import into_merges
 from reducer.bisect.history.repository import History
 from reducer.bisect.search.algorithm import Boundary, Finding, Plan, Search
 from reducer.bisect.search.evidence import Goal, Sample, clean_runs_needed
+from reducer.bisect.search.verdicts import Verdicts
 from reducer.errors import NotReproduced
 
 BUG = Sample(Verdict.SAME_BUG, "bug", "bug")
@@ -234,3 +237,26 @@ def test_a_bug_too_rare_to_bisect_is_said_to_be():
     turn = iter(range(10**6))
     with pytest.raises(NotReproduced, match="too seldom"):
         find(5, Simulated(lambda v: BUG if next(turn) % 300 == 0 else PASS))
+
+
+def test_a_bug_that_is_rarer_where_it_begins_is_followed_there():
+    turns = {version: itertools.count(1) for version in range(9)}
+    bench = Simulated(
+        lambda v: BUG if v >= 3 and (next(turns[v]) % 15 == 0 if v < 6 else next(turns[v]) != 2) else PASS
+    )
+    assert find(8, bench).appears == at(3)
+
+
+@pytest.mark.parametrize("goal", [Goal(), Goal("now"), Goal(from_ends=True)])
+def test_failures_that_were_stored_under_an_older_comparison_are_run_again(tmp_path, goal):
+    """That comparison blanked the word which tells the bug from the failure before it."""
+    runs = {
+        str(v): [{"verdict": "same bug" if goal != Goal() or v >= 3 else "other failure", "signature": "_"}] * 16
+        for v in range(9)
+    }
+    (tmp_path / "verdicts.json").write_text(json.dumps({"format": 1, "runs": runs}))
+    earlier = Verdicts(tmp_path).earlier
+    assert len(earlier) == 9
+    before = other("before", Verdict.OTHER_FAILURE if goal == Goal() else Verdict.SAME_BUG)
+    bench = Simulated(lambda v: other("now", Verdict.SAME_BUG) if v >= 3 else before, earlier)
+    assert find(8, bench, goal) == Finding(appears=at(3))

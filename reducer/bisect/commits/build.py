@@ -13,6 +13,7 @@ from pathlib import Path
 from oracles import process
 from oracles.standalone.diagnostics import plain
 from reducer.bisect import cache
+from reducer.bisect.commits import recipes
 from reducer.bisect.job import OutOfTime
 from reducer.bisect.search.evidence import Unavailable
 
@@ -23,8 +24,8 @@ _DONE = re.compile(r"(?m)^\s*\[ *(?:([\d,]+) ?/ ?([1-9][\d,]*)|(\d+)%)\]")
 
 def run_build(command: str, tree: Path, log: Path, progress: Callable[[str], None], seconds: float = math.inf) -> None:
     """The log is written as the build goes, so that it can be followed, and is whole after Ctrl-C."""
-    argv = ["bash", "-c", 'exec bash -o pipefail -c "$1" >"$2" 2>&1', "bash", command, str(log)]
-    variables = {}
+    argv = ["bash", "-c", 'exec bash -o pipefail -c "$1" >"$2" 2>&1', "bash", recipes.shell_line(command), str(log)]
+    variables: dict[str, str] = {}
     if shutil.which("ccache"):  # CMake reads these since 3.17
         variables |= {f"CMAKE_{language}_COMPILER_LAUNCHER": "ccache" for language in ("C", "CXX")}
     ended, started = threading.Event(), time.monotonic()

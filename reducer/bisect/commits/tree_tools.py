@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -21,6 +22,7 @@ from reducer.errors import InputError
 
 _FOLDERS = ("*", "*/bin", "*/tools", "*/*/bin", "*/*/tools")
 _ADVICE = "Build it inside the tree, and name it by its path from the tree's root, such as build/bin/tool."
+_LENT = ".git/lent"  # lists the files that were copied in from the user's checkout
 Stamp = list[tuple[str, int, int]]
 
 
@@ -48,6 +50,7 @@ class TreeTools:
     _stamps: dict[str, Stamp] = field(default_factory=dict)
 
     def oracle(self, commit: str) -> Oracle:
+        self._take_back_lent_files()
         built = self._executables()
         bug, tool = self._resolve_tool(built)
         commands = programs.commands(bug, tool)
@@ -89,7 +92,7 @@ class TreeTools:
     def _resolve_tool(self, built: dict[str, Path]) -> tuple[Bug, Tool]:
         bug, tool = self.question.bug, self.question.tool
         if bug.test is not None:
-            return replace(bug, test=self._in_tree_or_cwd(bug.test)), tool
+            return replace(bug, test=str(self._users_own(bug.test) or self._in_tree_or_cwd(bug.test))), tool
         changes = {}
         for words in programs.all_commands(bug, tool):
             for before, word in zip(["", *words], words, strict=False):
@@ -124,9 +127,37 @@ class TreeTools:
         if os.access(path, os.X_OK) and path.is_file() and not programs.script_text(path):
             return None
         if checkout and programs.is_within(path, checkout):
-            untracked = self.history.try_git("ls_files", "--others", "--exclude-standard", "--", str(path))
-            return path if untracked and path.is_file() else None
+            if checkout == self.tree:
+                return path
+            if not path.is_file() or not self._untracked(path):
+                return self._copy_in_tree(word)
+            # Run where it lies, a script would import and call the user's checkout, and not the tree.
+            modules = [each for each in path.parent.glob("*.py") if path.suffix == ".py" and self._untracked(each)]
+            for file in dict.fromkeys([path, *modules]):
+                self._lend(file, checkout)
+            return self._copy_in_tree(word)
         return path
+
+    def _untracked(self, path: Path) -> bool:
+        """What git ignores may have been built there."""
+        return bool(self.history.try_git("ls_files", "--others", "--exclude-standard", "--", str(path)))
+
+    def _lend(self, file: Path, checkout: Path) -> None:
+        name = (file.parent.resolve() / file.name).relative_to(checkout.resolve())
+        if not os.path.lexists(copy := self.tree / name):
+            with (self.tree / _LENT).open("ab") as names:
+                names.write(bytes(name) + b"\0")
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(file, copy)
+
+    def _take_back_lent_files(self) -> None:
+        """The user may have edited them since. One that this commit has too is the commit's by now."""
+        if self.tree != self.history.checkout and (lent := self.tree / _LENT).exists():
+            ours = History(self.tree, is_ours=True)
+            for name in map(os.fsdecode, filter(None, lent.read_bytes().split(b"\0"))):
+                if not ours.try_git("ls_files", "--", name):
+                    (self.tree / name).unlink(missing_ok=True)
+            lent.unlink()
 
     def _import_roots(self, tool: Tool) -> tuple[Path, ...]:
         """With no build, the tree's Python packages come before any installed copy of them."""

@@ -127,7 +127,8 @@ class Search:
 
     def _load_stored_runs(self, line: Sequence[str]) -> None:
         for version in line:
-            if version not in self._runs and (stored := self._tester.stored(version)):
+            stored = () if version in self._runs else self._tester.stored(version)
+            if stored and all(map(self.goal.can_judge, stored)):
                 self._runs[version], self._evidence = list(stored), None
 
     def _run_steps(self, decide: Callable[[Evidence], Step | T]) -> T:

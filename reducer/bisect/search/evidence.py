@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import Enum
-from functools import partial
+from functools import cache, partial
 
 from oracles.outcome import Verdict
 from reducer import flaky
@@ -15,11 +15,15 @@ END_RUNS, MIXED_END_RUNS = 5, 16
 SURE_HITS, FLAKY_HITS = 3, 10
 UNINFORMATIVE_RUNS = 20  # runs in a row that say nothing, before a version that might speak is given up
 MOST_RUNS = 400
-clean_runs_needed = partial(flaky.clean_runs_needed, most=MOST_RUNS + 1)
+clean_runs_needed = cache(partial(flaky.clean_runs_needed, most=MOST_RUNS + 1))
 # Of calling one bad version good. A search does so about ten times, and must err less than once in 1,000.
 SURE_RISK = 1e-4
+# A bug may be rarer where it begins than where it was seen, so the good version beside the culprit gets at least these.
+STEADY_RUNS, FLAKY_RUNS = 11, 44
 QUICK_RISK = 0.2  # enough for a step, since a wrong turn shows when the answer is confirmed
 PASSED = ""
+# Raise it when the same output comes to give another signature or stage. Stored failures are then run again.
+COMPARISON = 2
 
 
 class Unavailable(Exception):
@@ -37,6 +41,7 @@ class Sample:
     stage: Stage = Stage.COMPILE  # where it ended
     needs_older_form: bool = False  # the version could not read the file, so this is a run on its older form
     older_form_shows_bug: bool = False
+    comparison: int = COMPARISON  # the rules that gave its signature and stage
 
     @property
     def tested(self) -> bool:
@@ -54,6 +59,11 @@ class Goal:
     def is_met_by(self, run: Sample) -> bool:
         matches = run.verdict is Verdict.SAME_BUG and not self.from_ends
         return matches and self.signature in (None, run.signature)
+
+    def can_judge(self, run: Sample) -> bool:
+        """Signatures and stages from other rules can't be compared with ours. A match of the user's BUG still holds."""
+        is_named_bug = self.signature is None and self.is_met_by(run)
+        return run.comparison == COMPARISON or run.signature == PASSED or is_named_bug
 
 
 class Mark(Enum):
@@ -78,13 +88,16 @@ class Evidence:
     def __init__(self, runs: Mapping[str, Sequence[Sample]], ends: tuple[str, str], goal: Goal) -> None:
         self._ends, self._from_ends = ends, goal.from_ends
         self.goal = _goal_from_ends(runs, ends) if goal.from_ends else goal
-        hits = {version: [run for run in each if self.is_hit(run)] for version, each in runs.items()}
+        hits = {version: list(filter(self.goal.is_met_by, each)) for version, each in runs.items()}
         self._hits = {version: len(each) for version, each in hits.items()}
         all_hits = [run for each in hits.values() for run in each]
         seen_at = min((run.stage for run in all_hits), default=goal.stage)
         self._stage = goal.stage if goal.stage is Stage.RESULTS else seen_at
         self._trusts_older_form = not all_hits or any(run.older_form_shows_bug for run in all_hits)
-        self.runs = runs = {version: list(map(self._discounted, each)) for version, each in runs.items()}
+        self.runs = runs = {
+            version: [self._discounted(run) if self._is_early(run) else run for run in each]
+            for version, each in runs.items()
+        }
         at_bad = [run for version in runs if self.hits(version) for run in runs[version] if run.tested]
         self.all_hits = len(all_hits)
         self.all_misses = len(at_bad) - self.all_hits
@@ -121,6 +134,12 @@ class Evidence:
     def knows_rate(self) -> bool:
         return self.all_hits >= (FLAKY_HITS if self.all_misses else END_RUNS)
 
+    def rate_not_ruled_out(self, good: str) -> float | None:
+        """Where runs differ, the highest rate at which the bug could hide from a version's runs 1 time in 100."""
+        if not (self.all_misses or self.has_flaky_end):
+            return None
+        return float(1 - 0.01 ** (1 / max(1, sum(run.tested for run in self.runs[good]))))
+
     @property
     def has_flaky_end(self) -> bool:
         return any(len(self._outcomes(end)) > 1 for end in self._ends)
@@ -133,6 +152,8 @@ class Evidence:
             return True
         if certainty is Certainty.END:
             mixed = self.has_flaky_end if self._from_ends else len(self._outcomes(version)) > 1
+            # Ends that fail alike may both have met noise. More runs of the one that is built would show that.
+            mixed |= self._from_ends and version == self._ends[0] and all(map(self.hits, self._ends))
             if sum(run.tested for run in runs) < (MIXED_END_RUNS if mixed else END_RUNS):
                 return False
         if hits := self.hits(version):
@@ -158,7 +179,7 @@ class Evidence:
 
     def _discounted(self, run: Sample) -> Sample:
         """A run that ended before the bug could show is no test."""
-        if not self._is_early(run) or not run.tested or self.is_hit(run):
+        if not run.tested or self.is_hit(run):
             return run
         why = {Stage.START: "it fails on an empty program too", Stage.READ: "it can't read the file"}
         text = f"{why.get(run.stage, 'it fails before the bug could show')}: {run.text}"
@@ -170,10 +191,12 @@ class Evidence:
         if not self.all_hits:
             return clean_runs_needed(END_RUNS, 0, risk)
         pooled = clean_runs_needed(self.all_hits, self.all_misses, risk)
-        # A bug may be rarer where it begins than where it was first seen.
+        if risk == QUICK_RISK:
+            return pooled
+        least = FLAKY_RUNS if self.all_misses and bad_neighbor else STEADY_RUNS
         if bad_neighbor and self.hits(bad_neighbor) >= FLAKY_HITS:
-            return max(pooled, clean_runs_needed(self.hits(bad_neighbor), self._misses(bad_neighbor), risk))
-        return pooled
+            least = max(least, clean_runs_needed(self.hits(bad_neighbor), self._misses(bad_neighbor), risk))
+        return max(pooled, least)
 
     def _is_untestable(self, runs: Sequence[Sample]) -> bool:
         if not any(run.tested for run in runs):

@@ -109,8 +109,18 @@ def change_at(search: Search, tester: Tester, boundary: Boundary, appears: bool)
         tester.details(boundary.after) if boundary.culprit else None,
         () if boundary.culprit else tuple(map(tester.details, boundary.candidates)),
         {each: verdict_on(each, evidence) for each in skipped},
-        before.text, after.text, only_changed,
+        before.text, after.text, only_changed, doubt=_doubt(search, tester, boundary, appears),
     )  # fmt: skip
+
+
+def _doubt(search: Search, tester: Tester, boundary: Boundary, appears: bool) -> str:
+    good = boundary.before if appears else boundary.after
+    if (rate := search.evidence.rate_not_ruled_out(good)) is None:
+        return ""
+    return (
+        f"Runs of one {tester.unit} differ. The {len(search.evidence.runs[good])} runs of {tester.short(good)} could "
+        f"miss a bug that shows in under {rate:.0%} of runs, so it may {'be older' if appears else 'last longer'}."
+    )
 
 
 def _notes(search: Search, finding: Finding, tester: Tester) -> Iterator[str]:

@@ -1,8 +1,10 @@
 """Runs the file that the repro was reduced from, on both sides of the culprit. The repro may tell another story."""
 
 from dataclasses import replace
+from pathlib import Path
 
-from reducer.bisect.question import ReproRunner, sample_of
+from reducer import files, report
+from reducer.bisect.question import Question, ReproRunner, sample_of
 from reducer.bisect.result import Change
 from reducer.bisect.search.algorithm import Search
 from reducer.bisect.search.evidence import SURE_HITS, Sample
@@ -12,20 +14,32 @@ from reducer.errors import InputError
 FLAKY_RUNS = 5 * SURE_HITS
 
 
+def named_by_report(question: Question) -> Path | None:
+    """The report names FILE and OUT from the folder where the reduction ran, so OUT's place tells which that was."""
+    if question.report is None or not (stored := report.read(question.report)).input:
+        return None
+    file = question.file.resolve()
+    ran_in = (folder for folder in (Path.cwd(), *file.parents) if (folder / stored.output).resolve() == file)
+    found = (folder / stored.input for folder in ran_in)
+    return next((path for path in found if path.is_file() and not path.samefile(file)), None)
+
+
 def check(search: Search, tester: Tester, appears: Change | None, goes: Change | None) -> None:
-    result, file, change = tester.job.result, tester.job.scope.original, appears or goes
+    result, change = tester.job.result, appears or goes
+    file = tester.job.scope.original or named_by_report(tester.question)
     if file is None or change is None or change.culprit is None or result.holds_for_original is not None:
         return
     (work := tester.work / "original").mkdir(exist_ok=True)
     runner = ReproRunner(replace(tester.question, file=file.absolute(), inputs=None), work)
     bad, good = (change.culprit.id, change.before.id)[:: 1 if appears else -1]
-    evidence, seen = search.evidence, dict[str, Sample]()
+    evidence, seen, has_generated_data = search.evidence, dict[str, Sample](), False
     try:
         for version in sorted((bad, good), key=lambda version: version != tester.current_version):
             tester.progress(f"Testing {tester.describe(version)} on {file.name}")
             for _ in range(FLAKY_RUNS if evidence.all_misses else 1):
                 if (oracle := tester.oracle(version)) is None:
                     return
+                has_generated_data = oracle.kind.compares and not files.inputs_of(file).exists()
                 seen[version] = sample_of(tester.checked(runner.run(oracle)))
                 if evidence.is_hit(seen[version]):
                     break
@@ -37,10 +51,9 @@ def check(search: Search, tester: Tester, appears: Change | None, goes: Change |
     if evidence.is_hit(seen[good]):
         holds, text = False, f"shows the bug {at_good} too, so it has a cause that the repro lacks"
     elif not evidence.is_hit(seen[bad]):
-        holds, text = (
-            False if seen[bad].tested else None,
-            f"does not show the bug {at_bad}: {seen[bad].text or 'it passes'}",
-        )
+        holds = False if seen[bad].tested and not has_generated_data else None
+        data = f", on generated data (yours can go in {files.inputs_of(file).name})" if has_generated_data else ""
+        text = f"does not show the bug {at_bad}{data}: {seen[bad].text or 'it passes'}"
     elif not seen[good].tested or seen[good].signature not in ("", evidence.typical(good).signature):
         holds, text = None, f"shows the bug {at_bad}, but fails in another way {at_good}: {seen[good].text}"
     else:

@@ -10,7 +10,7 @@ from oracles.environment import Environment
 from oracles.kinds import table as kinds
 from oracles.oracle import Oracle
 from oracles.outcome import Outcome, Verdict
-from oracles.process import End, Limits
+from oracles.process import End
 from reducer.bisect import programs
 from reducer.bisect.question import Question, ReproRunner, sample_of
 from reducer.bisect.search import stages
@@ -28,6 +28,7 @@ class Sampler:
         self._question, self._work, self._checked = question, work, checked
         self.repro = ReproRunner(question, work)
         self._stages: dict[tuple[str, str], Stage] = {}
+        self._trivial: dict[Path | None, ReproRunner] = {}
         self._older = work / "older-form" / f"repro{question.format.suffixes[0]}"
         self._older.parent.mkdir(exist_ok=True)
         self._asked_for_form: set[str] = set()
@@ -69,14 +70,25 @@ class Sampler:
 
     def _probe_stage(self, oracle: Oracle, sample: Sample, file: Path) -> Stage:
         """A failure that an empty program gives too precedes the file. One that reading alone gives is the reader's."""
-        empty = self._work / f"empty{self._older.suffix}"
-        if not empty.exists():
-            self._question.format.write_trivial(empty)
-        if not oracle.runner.needs_inputs:
-            outcome = self._checked(oracle.check(empty, None, Limits(self._question.seconds)))
-            if sample_of(outcome).signature == sample.signature:
-                return Stage.START
-        return Stage.READ if self._print_generic(oracle, file, self._work / "read.mlir") is False else Stage.COMPILE
+        if self._signature_of_trivial(oracle, None) == sample.signature:
+            return Stage.START
+        if self._question.format.has_opt_tool:
+            is_unread = self._print_generic(oracle, file, self._work / "read.mlir") is False
+        else:
+            is_unread = self._signature_of_trivial(oracle, file) == sample.signature
+        return Stage.READ if is_unread else Stage.COMPILE
+
+    def _signature_of_trivial(self, oracle: Oracle, like: Path | None) -> str | None:
+        """How a program fails that does nothing, and states the same versions as `like`."""
+        if like not in self._trivial:
+            (folder := self._work / f"trivial-{len(self._trivial)}").mkdir()
+            question = self._question
+            question.format.write_trivial(file := folder / self._older.name, like)
+            self._trivial[like] = ReproRunner(replace(question, file=file, inputs=None), folder)
+        try:
+            return sample_of(self._checked(self._trivial[like].run(oracle))).signature
+        except InputError:  # the tool needs something to run, and it has nothing
+            return None
 
     def _has_older_form(self, version: str, oracle: Oracle) -> bool:
         """The generic form, printed by any version that reads the file; or the model at its lowest IR version."""
@@ -90,6 +102,15 @@ class Sampler:
                 self._question.format.write_older_form(self.repro.file, self._older)
         return self._older.exists()
 
+    def _acts_as_opt(self, reader: opt.Opt) -> bool:
+        """A script with such a name may wrap the real tool, or may ignore its flags."""
+        if not programs.script_text(reader.program):
+            return True
+        trivial, printed = self._work / "trivial.mlir", self._work / "printed.mlir"
+        self._question.format.write_trivial(trivial)
+        printed.write_bytes(b"")
+        return reader.run(trivial, printed, [opt.GENERIC]).ok and b'module"(' in printed.read_bytes()
+
     def _print_generic(self, oracle: Oracle, file: Path, out: Path, users: Environment | None = None) -> bool | None:
         """Whether the version's own `*-opt` (or that of `users`) reads a file. None if there is no such tool."""
         commands = programs.commands(oracle.bug, oracle.tool)
@@ -101,7 +122,7 @@ class Sampler:
             # Where the command hides its tool, the opt tools that are found are guesses.
             beside = {path.parent for words in commands if (path := env.find(words[0]))}
             for reader in found:
-                if reader.program.parent in beside and (users or not programs.script_text(reader.program)):
+                if reader.program.parent in beside and (users or self._acts_as_opt(reader)):
                     run = reader.run(file, out, [opt.GENERIC])
                     if run.ok or (run.end is End.EXITED and not stages.start_failure(run.stderr)):
                         return run.ok

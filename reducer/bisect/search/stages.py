@@ -25,6 +25,7 @@ _NOT_STARTED = re.compile(
 _NOT_READ = re.compile(
     r"Unsupported model IR version|ir_version.{0,20} is higher than|Opset \d+ is under development"
     r"|custom op '[\w.]+' is unknown|[Dd]ialect `\w+' not found|bytecode version \d+ is newer|\bParseError: "
+    r"|^expected '[^']+'"
 )
 _OF_BUILTIN = {"import": Stage.READ, "run": Stage.RUN}
 

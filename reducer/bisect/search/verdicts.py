@@ -9,6 +9,7 @@ from reducer.bisect.search.evidence import Sample
 from reducer.errors import InputError
 
 FORMAT = 1
+_UNSTATED = {"comparison": 1}  # what holds for a run that was stored without these fields
 
 
 class Verdicts:
@@ -31,8 +32,8 @@ class Verdicts:
     def _read(self) -> dict[str, list[Sample]]:
         """A file that is missing, damaged or of another format only means more work."""
         try:
-            return report.from_json(
-                report.load(self._file, "a cache", FORMAT).get("runs"), dict[str, list[Sample]], "It"
-            )
-        except InputError:
+            stored = report.load(self._file, "a cache", FORMAT)["runs"]
+            runs = {version: [_UNSTATED | run for run in each] for version, each in stored.items()}
+            return report.from_json(runs, dict[str, list[Sample]], "It")
+        except (InputError, KeyError, TypeError, AttributeError):
             return {}

@@ -58,7 +58,7 @@ class Mlir(FileFormat):
     def as_ir(self, file: Path) -> str:
         return file.read_text("utf-8-sig", "replace")
 
-    def write_trivial(self, out: Path) -> None:
+    def write_trivial(self, out: Path, like: Path | None = None) -> None:
         out.write_text("module {\n}\n")
 
 

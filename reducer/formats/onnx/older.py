@@ -13,8 +13,16 @@ _IR_OF_FIELD = {"functions": 8, "attribute_proto": 9, "overload": 10, "configura
 _TRIVIAL = '<ir_version: 7, opset_import: ["" : 13]> g (float[1] x) => (float[1] y) { y = Identity(x) }'
 
 
-def write_trivial(out: Path) -> None:
-    onnx.save(onnx.parser.parse_model(_TRIVIAL), out, "protobuf")
+def write_trivial(out: Path, like: Path | None) -> None:
+    model = onnx.parser.parse_model(_TRIVIAL)
+    if like:
+        with contextlib.suppress(Error):
+            other = onnx.load(like, "protobuf", load_external_data=False)
+            model.ir_version = other.ir_version
+            if any(each.domain in ("", "ai.onnx") for each in other.opset_import):
+                del model.opset_import[:]
+            model.opset_import.extend(other.opset_import)
+    onnx.save(model, out, "protobuf")
 
 
 def write_at_lowest_ir_version(model: Path, out: Path) -> None:

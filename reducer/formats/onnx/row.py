@@ -50,10 +50,10 @@ class Onnx(FileFormat):
         text = onnx.printer.to_text(model) if model else file.read_text("utf-8", "replace")
         return "\n".join(f'"onnx.{op}"()' for op in re.findall(r"= *(?:[\w.]+\.)?([A-Z]\w*) *[<(]", text))
 
-    def write_trivial(self, out: Path) -> None:
+    def write_trivial(self, out: Path, like: Path | None = None) -> None:
         from reducer.formats.onnx import older
 
-        older.write_trivial(out)
+        older.write_trivial(out, like)
 
     def write_older_form(self, file: Path, out: Path) -> None:
         from reducer.formats.onnx import older

@@ -1,0 +1,123 @@
+"""Builds from source: recipes, their cost, their progress, and their being cut short."""
+
+import math
+import shutil
+from pathlib import Path
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from reducer import InputError
+from reducer.bisect import cache
+from reducer.bisect.commits.build import Pace, run_build
+from reducer.bisect.commits.costs import BuildCosts
+from reducer.bisect.history.repository import History
+from reducer.bisect.search import halving
+
+BOOM = "error: boom"
+needs_ninja = pytest.mark.skipif(not all(map(shutil.which, ("cmake", "ninja", "cc"))), reason="needs CMake and Ninja")
+PROJECT = """cmake_minimum_required(VERSION 3.17)
+project(toy C)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/bin)
+add_executable(mlir-opt main.c other.c)
+add_custom_target(mlir-translate)
+"""
+MAIN = '#include "all.h"\nint dprintf(int, const char *, ...);\nint main() { return dprintf(2, "%s", "SAID") > 0; }\n'
+
+
+@pytest.fixture
+def project(repo, monkeypatch, tmp_path) -> str:
+    """Its files lie where LLVM's do. It gives the first commit."""
+    monkeypatch.setenv("CCACHE_DIR", str(tmp_path / "ccache"))
+    files = {"CMakeLists.txt": PROJECT, "main.c": MAIN.replace("SAID", ""), "other.c": '#include "all.h"', "all.h": ""}
+    return repo.commit(**{f"llvm__{name}": text for name, text in files.items()})
+
+
+@needs_ninja
+@pytest.mark.slow
+def test_a_recipe_builds_in_one_folder_and_a_versioned_command_runs_what_it_built(project, repo, search):
+    culprit = repo.commit(**{"llvm__main.c": MAIN.replace("SAID", BOOM)})
+    report = search("mlir-opt-22", span=f"{project}..main", build="llvm")
+    assert report["first_bad"] == culprit
+    logs = [log.read_text() for log in Path(report["bisection"]["logs"]).glob("build-*.log")]
+    assert sorted("other.c" in log for log in logs) == [False, True]
+    (settings,) = cache.root().glob("worktrees/*/tree/build/CMakeCache.txt")
+    assert ("LAUNCHER:STRING=ccache" in settings.read_text()) == bool(shutil.which("ccache"))
+
+
+@needs_ninja
+@pytest.mark.slow
+def test_costs_come_from_what_the_compiler_read(project, repo, tmp_path):
+    changes = ["llvm__other.c", "llvm__unused.c", "docs__guide.md", "llvm__all.h"]
+    line = [project, *(repo.commit(**{name: '#include "all.h"\n' * name.endswith(".c") + "\n"}) for name in changes)]
+    run_build("llvm", repo.path, tmp_path / "log", print)
+    costs = BuildCosts(History(repo.path), line, repo.path)
+    costs.learn()
+    assert [costs.matters(commit) for commit in line[1:]] == [True, False, False, True]
+    one_source, nothing_more, header = costs.seconds(project, [line[1], line[3], line[4]])
+    assert one_source == nothing_more < header
+
+
+class Known(halving.Costs):
+    def __init__(self, mattering: set[int], wall: int = 0) -> None:
+        self._mattering, self._wall = mattering, wall
+
+    def matters(self, version: str) -> bool:
+        return int(version) in self._mattering
+
+    def seconds(self, current, versions):
+        return [100.0 if (int(each) < self._wall) != (int(current) < self._wall) else 1.0 for each in versions]
+
+
+def steps_to(culprit: int, count: int, costs: halving.Costs) -> list[int]:
+    low, high, steps = 0, count, [0]
+    while order := halving.choices([str(n) for n in range(low + 1, high + 1)], str(steps[-1]), costs):
+        steps.append(step := int(order[0]))
+        low, high = (low, step) if step >= culprit else (step, high)
+    assert high == culprit
+    return steps[1:]
+
+
+@settings(derandomize=True, deadline=None, database=None, max_examples=100)
+@given(st.integers(1, 200), st.data())
+def test_costs_never_add_a_step(count, data):
+    mattering = data.draw(st.sets(st.integers(1, count), min_size=1))
+    culprit, wall = data.draw(st.sampled_from(sorted(mattering))), data.draw(st.integers(0, count))
+    assert len(steps_to(culprit, count, Known(mattering, wall))) <= math.ceil(math.log2(count))
+
+
+def test_commits_that_change_nothing_built_are_passed_over_but_can_still_be_found():
+    assert steps_to(300, 1000, Known({300, 800})) == [300, 299]
+    assert 123 in steps_to(123, 1000, Known({300, 800}))
+
+
+def test_a_step_stops_short_of_a_full_rebuild():
+    assert steps_to(10, 80, Known(set(range(81)), wall=35))[0] == 34
+
+
+def test_the_time_left_goes_by_the_pace_since_configuring():
+    pace = Pace()
+    assert pace.status("-- Configuring", 30) == "building for 30 s"
+    assert pace.status("[1/1000] a\n[100/1000] b", 60) == "building for 60 s, step 100 of 1000"
+    assert pace.status("[200/1000] c", 120) == "building for 2 min, step 200 of 1000, about 8 min left"
+    assert "40% done" in Pace().status("[ 40%] Building C object", 30)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("cause", ["time", "disk"])
+def test_a_search_that_is_cut_short_loses_no_finished_step(repo, search, builds, monkeypatch, cause):
+    culprit = [repo.commit(), repo.commit(), repo.commit(), repo.commit(state=BOOM)][-1]
+    before = repo.snapshot()
+    stop = "sleep 600" if cause == "time" else "{ echo 'ld: No space left on device'; kill $PPID; }"
+    monkeypatch.setenv("HOOK", f'[ "$(wc -l < "$BUILDS")" -lt 3 ] || {stop}')
+    if cause == "time":
+        assert "--max-time has passed" in search(max_time=2)["bisection"]["stopped"]
+    else:
+        with pytest.raises(InputError, match="is full"):
+            search()
+    done = builds()
+    monkeypatch.delenv("HOOK")
+    assert search()["first_bad"] == culprit
+    assert len(done) < 3 or done[1] not in builds()[len(done) :]
+    assert repo.snapshot() == before
