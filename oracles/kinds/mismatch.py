@@ -13,6 +13,7 @@ from oracles.spec import Bug
 from oracles.standalone import printed
 from oracles.standalone.failure import Failure
 from oracles.standalone.printed import Difference
+from oracles.tools import half_floats
 from oracles.tools import table as tools
 from oracles.tools.base import Attempt, Job
 
@@ -119,7 +120,7 @@ def _why_reference_is_unreliable(
         return ""
     explained: set[int] = set()
     if oracle.trusted and oracle.trusted.widens and oracle.bug.rtol is None and oracle.bug.atol is None:
-        explained = compare.within_rounding(found, got.results, want.results, inputs)
+        explained = compare.within_rounding(found, got.results, want.results, inputs, half_floats.types_in(job.file))
         if len(explained) == len(found):
             return ROUNDING.format(found[0].text)
     if not any(map(compare.is_float, inputs.values())):

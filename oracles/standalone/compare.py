@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import numpy as np
 
@@ -54,20 +54,23 @@ def explained(found: Sequence[Difference], want: Arrays, moved: Arrays) -> set[i
     return {d.index for d in found if d.index in gaps and gaps[d.index] >= d.gap / 2}
 
 
-def within_rounding(found: Sequence[Difference], got: Arrays, want: Arrays, inputs: Arrays) -> set[int]:
+def within_rounding(
+    found: Sequence[Difference], got: Arrays, want: Arrays, inputs: Arrays, types: Collection[str] = ("f16", "bf16")
+) -> set[int]:
     """The differing results that rounding to 16 bits can explain, where the reference did without it.
 
     A sum of n terms loses up to n/2 roundings of its largest value, and the longest axis stands for n.
+    `types` are those that the program may compute in. Only f16 overflows where f32 does not.
     """
     tensors = [*inputs.values(), *got.values()]
-    unit = 2.0**-8 if any(array.dtype.name == "bfloat16" for array in tensors) else 2.0**-11
+    unit = 2.0**-8 if "bf16" in types else 2.0**-11
     roundings = max([32, *(size for array in tensors for size in array.shape)]) / 2
     explained = set()
     for difference in found if len(got) == len(want) else ():
         ours, theirs = (list(side.values())[difference.index] for side in (got, want))
         if ours.shape == theirs.shape and is_float(theirs):
             largest = np.abs(theirs[np.isfinite(theirs)]).max(initial=1)
-            overflows = not np.isfinite(ours).all()
+            overflows = "f16" in types and not np.isfinite(ours).all()
             if overflows or difference.gap <= unit * roundings * float(largest):
                 explained.add(difference.index)
     return explained
