@@ -1,23 +1,27 @@
-"""The engine, one for all formats: it tries what the strategies offer, side by side, until nothing helps."""
+"""The engine, one for all formats: it tries what the strategies offer until nothing helps, in as few runs as it can."""
 
+import itertools
 import math
+import operator
 import threading
 import time
-from collections import Counter
-from collections.abc import Callable, Hashable, Sequence
+from collections import Counter, deque
+from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from typing import Any
 
-from oracles.outcome import Outcome
+from oracles.outcome import Outcome, Verdict
+from oracles.process import Limits
 from oracles.standalone.failure import Failure
-from reducer.formats.base import Candidate, Format
+from reducer.edits import Edit, Edits, Place
+from reducer.formats.base import Candidate, Format, scratch
 from strategies.base import Strategy
-from strategies.search import Plan
 
-_FEW_OPS = 12
-Chunk = Sequence[Hashable]
 Trial = Callable[[Format, Candidate, threading.Event], Outcome]
+_WORTH_JOINING = 0.4  # edits are tried as one while all of them together have these odds
+_SURELY_VALID = 0.95  # odds
+_VERIFIER_SECONDS = 120
 
 
 @dataclass(frozen=True)
@@ -27,15 +31,16 @@ class Hooks:
     on_strategy: Callable[["Engine", Strategy[Any, Any]], None] = lambda *_: None
     on_gain: Callable[["Engine", Outcome], None] = lambda *_: None
     on_miss: Callable[["Engine", Candidate, Outcome], None] = lambda *_: None
+    on_clean_up: Callable[["Engine"], None] = lambda *_: None  # no more ops can go as things are
 
 
-@dataclass(eq=False)
+@dataclass(frozen=True, eq=False)
 class _Flight:
     """A candidate that is being run."""
 
-    chunk: Chunk
-    candidate: Candidate
-    cancel: threading.Event = field(default_factory=threading.Event)
+    edit: Edit
+    outcome: Future[Outcome]
+    cancel: threading.Event
 
 
 class Engine:
@@ -48,11 +53,15 @@ class Engine:
     ) -> None:  # fmt: skip
         self.format, self.best, self.failure = format, start, failure
         self._trial, self._jobs, self._deadline, self._hooks = trial, jobs, deadline, hooks or Hooks()
-        self._strategies = [strategy for strategy in format.strategies if strategy.name not in skip]
-        self._missed = set() if missed is None else missed  # candidates, by key
-        self._hits: dict[str, Outcome] = {}  # those that showed the bug, but were overtaken
-        self._spent: set[Hashable] = set()  # edits that failed, each with its surroundings at the time
+        strategies = [strategy for strategy in format.strategies if strategy.name not in skip]
+        self._main = [each for each in strategies if each.odds is None and not each.polish]
+        self._polish = [each for each in strategies if each.odds is None and each.polish]
+        self._clean_up = [each for each in strategies if each.odds is not None]
+        self._edits = Edits(format, set() if missed is None else missed)
+        self._hits: dict[str, Outcome] = {}  # of candidates that showed the bug, but were overtaken
+        self._overtaken: list[_Flight] = []
         self._tries, self._gains = Counter[str](), Counter[str]()  # by strategy
+        self._misses_in_a_row = 0
 
     @property
     def out_of_time(self) -> bool:
@@ -61,118 +70,156 @@ class Engine:
     def run(self) -> None:
         with ThreadPoolExecutor(self._jobs) as self._pool:
             while True:
-                while self._round(polish=False):
-                    self._strategies.sort(key=self._payoff, reverse=True)
-                if not self._round(polish=True):
-                    return
+                while self._round(self._main):
+                    self._main.sort(key=lambda each: -self._gains[each.name] / (1 + self._tries[each.name]))
+                if not self._round(self._polish) and not (self._cleaned_up() and self._round(self._main)):
+                    break
+        self._collect_overtaken()
 
-    def _payoff(self, strategy: Strategy[Any, Any]) -> float:
-        """Polish keeps its order, in which names go last."""
-        return 0 if strategy.polish else self._gains[strategy.name] / (1 + self._tries[strategy.name])
-
-    def _edit(self, strategy: Strategy[Any, Any], chunk: Chunk) -> Hashable:
-        """An edit that failed is worth another try once something near it has changed. At the end, all is near."""
-        near = self.format.surroundings(self.best, chunk[0]) if len(chunk) == 1 and self.best.ops > _FEW_OPS else None
-        return strategy.name, tuple(chunk), self.best.skeleton if near is None else near
-
-    def _round(self, polish: bool) -> bool:
+    def _round(self, strategies: Sequence[Strategy[Any, Any]]) -> bool:
         before = self.best.key
-        for strategy in self._strategies:
-            if strategy.polish == polish and not self.out_of_time:
+        for strategy in strategies:
+            if not self.out_of_time:
                 self._hooks.on_strategy(self, strategy)
                 self.best = self.format.prepare(self.best, strategy)
-                self._search(strategy)
+                place: Place | None = Place.first(strategy, self.best, self._context())
+                while place and (gain := self._first_gain(place)):
+                    place = gain.place.after_gain(self.best, self._context())
         return self.best.key != before
 
-    def _search(self, strategy: Strategy[Any, Any]) -> None:
-        context = self.format.context(self.best, self.failure)
-        plan = Plan(strategy.search, strategy.sites(self.best.program, context))
-        flights: dict[Future[Outcome], _Flight] = {}
+    def _first_gain(self, start: Place) -> Edit | None:
+        """Runs edits until one shows the bug. Those that run side by side count in their order, as with one job."""
+        flights, upcoming = deque[_Flight](), self._edits.next(start)
+        place = None  # from which the edit after `upcoming` is made, once there is room for it
         try:
             while not self.out_of_time:
-                best = self.best
-                if len(flights) < self._jobs and (chunk := plan.next()):
-                    self._launch(strategy, chunk, context, flights)
+                if flights and flights[0].outcome.done():
+                    if self._landed(flight := flights.popleft()):
+                        return flight.edit
+                    if upcoming and upcoming.is_answered_by(flight.edit):
+                        upcoming, place = None, upcoming.place
+                elif place and self._has_room(flights):
+                    upcoming, place = self._edits.next(place), None
+                elif upcoming and not any(upcoming.is_answered_by(flight.edit) for flight in flights):
+                    flights.append(self._launched(upcoming))
+                    upcoming, place = None, upcoming.place.after_miss()
                 elif flights:
-                    self._land(strategy, flights)
+                    self._wait(flights)
                 else:
-                    return
-                if self.best is not best:
-                    context = self.format.context(self.best, self.failure)
-                    plan.update(strategy.sites(self.best.program, context))
-                    self._overtake(strategy, context, plan, flights)
+                    break
+            return None
         finally:
-            for flight in flights.values():
+            for flight in flights:
                 flight.cancel.set()
+            self._overtaken += flights
 
-    def _build(self, strategy: Strategy[Any, Any], chunk: Chunk, context: Any) -> Candidate | None:
-        program = strategy.apply(self.best.program, chunk, context)
-        candidate = None if program is None else self.format.candidate(program)
-        if candidate and candidate.size < self.best.size and candidate.key not in self._missed:
-            return candidate if self.format.admits(candidate) else None
-        return None
+    def _has_room(self, flights: Sequence[_Flight]) -> bool:
+        """A try that follows another is wasted if that one is a gain. Half the jobs wait until gains have got rare."""
+        running = sum(not flight.outcome.done() for flight in flights)
+        if any(flight.outcome.done() and flight.outcome.result().shows_bug for flight in flights):
+            return False
+        return running < min(self._jobs, max(self._jobs // 2, self._misses_in_a_row - 1, 1))
 
-    def _launch(
-        self,
-        strategy: Strategy[Any, Any],
-        chunk: Chunk,
-        context: Any,
-        flights: dict[Future[Outcome], _Flight],
-    ) -> None:
-        edit = self._edit(strategy, chunk)
-        if edit in self._spent:
-            return
-        candidate = self._build(strategy, chunk, context)
-        if candidate is None:
-            self._spent.add(edit)
-        elif candidate.key in self._hits:
-            self._accept(candidate, self._hits[candidate.key])
-        elif all(f.candidate.key != candidate.key or f.cancel.is_set() for f in flights.values()):
-            flight = _Flight(chunk, candidate)
-            flights[self._pool.submit(self._trial, self.format, candidate, flight.cancel)] = flight
+    def _launched(self, edit: Edit) -> _Flight:
+        self._collect_overtaken()
+        cancel, known = threading.Event(), self._hits.get(edit.candidate.key)
+        return _Flight(
+            edit, self._pool.submit(lambda: known or self._trial(self.format, edit.candidate, cancel)), cancel
+        )
 
-    def _land(self, strategy: Strategy[Any, Any], flights: dict[Future[Outcome], _Flight]) -> None:
-        """Take in one finished run, the smallest if there are several."""
-        done, _ = wait(flights, min(1.0, max(0.0, self._deadline - time.monotonic())), FIRST_COMPLETED)
-        if not done:
-            return
-        future = min(done, key=lambda future: flights[future].candidate.size)
-        flight, outcome = flights.pop(future), future.result()
-        self._tries[strategy.name] += 1
-        self._gains[strategy.name] += outcome.shows_bug
+    def _wait(self, flights: Sequence[_Flight]) -> None:
+        if not flights[0].outcome.done():
+            running = [flight.outcome for flight in flights if not flight.outcome.done() or flight is flights[0]]
+            wait(running, min(1.0, max(0.0, self._deadline - time.monotonic())), FIRST_COMPLETED)
+
+    def _landed(self, flight: _Flight) -> bool:
+        edit, outcome = flight.edit, flight.outcome.result()
+        was_run = outcome.verdict is not Verdict.COULD_NOT_TEST or outcome.run.seconds > 0
+        self._tries[edit.place.strategy.name] += was_run
         if outcome.shows_bug:
-            if flight.candidate.size < self.best.size and not flight.cancel.is_set():
-                self._accept(flight.candidate, outcome)
-            else:
-                self._hits[flight.candidate.key] = outcome
-        elif not flight.cancel.is_set():
-            self._missed.add(flight.candidate.key)
-            self._spent.add(self._edit(strategy, flight.chunk))
-            self._hooks.on_miss(self, flight.candidate, outcome)
-        elif outcome.failure:  # overtaken, but it ran to its end and met another bug
-            self._hooks.on_miss(self, flight.candidate, outcome)
+            assert outcome.failure
+            self._gains[edit.place.strategy.name] += 1
+            self.best, self.failure, self._misses_in_a_row = edit.candidate, outcome.failure, 0
+            self._hooks.on_gain(self, outcome)
+        else:
+            self._misses_in_a_row += was_run
+            self._edits.failed(edit, was_run=was_run, passed=outcome.verdict is Verdict.NO_BUG)
+            self._hooks.on_miss(self, edit.candidate, outcome)
+        return outcome.shows_bug
 
-    def _accept(self, candidate: Candidate, outcome: Outcome) -> None:
-        assert outcome.failure
-        self.best, self.failure = candidate, outcome.failure
-        self._hooks.on_gain(self, outcome)
+    def _collect_overtaken(self) -> None:
+        """Some had run to their end, and met the bug or another."""
+        for flight in [flight for flight in self._overtaken if flight.outcome.done()]:
+            self._overtaken.remove(flight)
+            if (outcome := flight.outcome.result()).shows_bug:
+                self._hits[flight.edit.candidate.key] = outcome
+            elif outcome.failure:
+                self._hooks.on_miss(self, flight.edit.candidate, outcome)
 
-    def _overtake(
-        self,
-        strategy: Strategy[Any, Any],
-        context: Any,
-        plan: Plan[Any],
-        flights: dict[Future[Outcome], _Flight],
-    ) -> None:
-        """After a gain, each edit under way is made again on the new best, which merges the two."""
-        for flight in flights.values():
-            if flight.cancel.is_set():
-                continue
-            chunk = plan.alive(flight.chunk)
-            again = self._build(strategy, chunk, context) if chunk else None
-            if again and again.key == flight.candidate.key:
-                flight.candidate = again
+    def _context(self) -> Any:
+        return self.format.context(self.best, self.failure)
+
+    def _cleaned_up(self) -> bool:
+        """Each edit is made on the one before, and only the last is run. If that fails, the first to fail is sought."""
+        if not self._clean_up or self.out_of_time:
+            return False
+        self._hooks.on_clean_up(self)
+        self._edits.settle()
+        before, odds = self.best.key, {each.name: each.odds or 0 for each in self._clean_up}
+        place: Place | None = self._place(self._clean_up[0], self.best)
+        while place and not self.out_of_time and (chain := self._chain(place, odds)):
+            if failed := self._first_to_fail(chain, odds):
+                odds[failed.place.strategy.name] /= 2
+                place = failed.place.after_miss()
             else:
-                flight.cancel.set()
-                if again:
-                    plan.retry(chunk)
+                place = chain[-1].place.after_gain(self.best, self._context())
+        return self.best.key != before
+
+    def _place(self, strategy: Strategy[Any, Any], base: Candidate) -> Place:
+        return Place.first(strategy, self.format.prepare(base, strategy), self._context())
+
+    def _chain(self, place: Place, odds: dict[str, float]) -> list[Edit]:
+        chain, together = list[Edit](), 1.0
+        later = iter(self._clean_up[self._clean_up.index(place.strategy) + 1 :])
+        while not self.out_of_time:
+            strategy = place.strategy
+            if not (edit := self._edits.next(place)):
+                if not (following := next(later, None)):
+                    break
+                place = self._place(following, place.base)
+            elif chain and together * odds[strategy.name] < _WORTH_JOINING:
+                break
+            elif (strategy.odds or 0) < _SURELY_VALID and not self._is_valid(edit.candidate):
+                self._edits.failed(edit, was_run=False)
+                place = edit.place.after_miss()
+            else:
+                chain.append(edit)
+                together *= odds[strategy.name]
+                place = edit.place.after_gain(edit.candidate, place.context)
+        return chain
+
+    def _first_to_fail(self, chain: list[Edit], odds: dict[str, float]) -> Edit | None:
+        """The edits before it are taken. Each run halves the chance that is left."""
+        holds = [1.0, *itertools.accumulate((odds[edit.place.strategy.name] for edit in chain), operator.mul)]
+        good, bad, count = 0, len(chain) + 1, len(chain)  # so many edits are known to hold, and not to
+        while good + 1 < bad and not self.out_of_time:
+            edit = chain[count - 1]
+            self._hooks.on_strategy(self, edit.place.strategy)
+            good, bad = (count, bad) if self._holds(edit, is_alone=count == good + 1) else (good, count)
+            half = (holds[good] + holds[min(bad, len(chain))]) / 2
+            count = min(range(good + 1, bad), key=lambda n: abs(holds[n] - half), default=0)
+        return chain[bad - 1] if bad <= len(chain) else None
+
+    def _holds(self, edit: Edit, is_alone: bool) -> bool:
+        flight = self._launched(edit if is_alone else replace(edit, is_joined=True))
+        try:
+            while not (flight.outcome.done() or self.out_of_time):
+                self._wait([flight])
+            return flight.outcome.done() and self._landed(flight)
+        finally:
+            flight.cancel.set()
+
+    def _is_valid(self, candidate: Candidate) -> bool:
+        with scratch(self.format.suffix) as file:
+            candidate.write(file)
+            return self.format.is_valid(candidate, file, Limits(_VERIFIER_SECONDS))

@@ -5,8 +5,11 @@ from dataclasses import KW_ONLY, dataclass
 from enum import Enum
 from typing import Any, Generic, TypeVar
 
+from strategies.links import Links
+
 P = TypeVar("P")  # a program
 C = TypeVar("C")  # what the format tells its strategies
+_MOST_IN_TURN = 32
 
 
 class ReadError(Exception):
@@ -21,7 +24,9 @@ class Search(Enum):
     """How many sites one try takes."""
 
     WHOLE = "all sites at once, and no more"
-    CHUNKS = "all sites, then halves, quarters and so on"
+    CHUNKS = "all sites, then ever fewer"
+    HALVES = "the same, but from half of them: without any, there is seldom a bug"
+    GROWING = "one site, and more with each gain"
     EACH = "one site at a time"
 
 
@@ -36,8 +41,29 @@ class Strategy(Generic[P, C]):
     search: Search = Search.CHUNKS
     _: KW_ONLY
     polish: bool = False  # it waits until the others have no more to take
+    # Set where it is part of the clean-up, whose edits are tried many at once: how often its first try is a gain.
+    odds: float | None = None
+    nearest: Callable[[P, Sequence[Any]], Sequence[Any]] | None = None  # sites by their distance from some of them
+    # Set where it cuts and joins: what a program is made of. A part of one that passed is not run.
+    links: Callable[[P], Links] | None = None
     opening: bool = False  # it runs before the failing phase is looked for, and makes that cheap
     fine_tuning: bool = False  # it costs many runs, so IR derived from a finished repro goes without it
     needs_types: bool = False  # inferred for the current program
     needs_flows: bool = False  # the values of a run, which feed its cuts
     follows_blame: bool = False  # it starts from the ops that the failure points to
+
+
+def in_turn(
+    sites: Callable[[P, C], Sequence[Any]], apply: Callable[[P, Sequence[Any], C], P | None]
+) -> Callable[[P, Sequence[Any], C], P | None]:
+    """Lets an edit that takes one site take many."""
+
+    def apply_all(program: P, chosen: Sequence[Any], context: C) -> P | None:
+        for site in reversed(chosen[-_MOST_IN_TURN:]):
+            if site in sites(program, context):
+                if (edited := apply(program, [site], context)) is None:
+                    return None
+                program = edited
+        return program
+
+    return apply_all

@@ -9,7 +9,7 @@ from strategies.mlir.ir import Module, Op, walk
 from strategies.mlir.repair import follows_users
 from strategies.mlir.symbols import is_container, is_function, symbols
 
-RADII = (0, 1, 2, 4, 8, 16)
+RADII = (0, 1, 8, 4, 2)  # where 8 is not enough, the rest are parts of it and need no run
 WORTH_IT = 0.75  # a neighbourhood with more of the ops than this is left to the other strategies
 Site = tuple[int, int]
 

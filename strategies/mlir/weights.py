@@ -10,6 +10,7 @@ from strategies.mlir.ir import Module, Op
 
 # A half, since compilers fold products and sums with 0 and 1 away.
 _FILL = 0.5
+WORTH_A_RUN = 1 << 16  # elements; fewer slow no tool down, and are left to the clean-up
 _NUMBER = re.compile(r"(?:dense<)?(-?[\d.]+(?:[eE][-+]?\d+)?)>? : (.+)")
 
 
@@ -19,7 +20,8 @@ def large(module: Module, _: Context) -> list[Site]:
 
 def all_large(module: Module, context: Context) -> list[Site]:
     """Where the program is run, other weights would be another experiment, so cuts come first."""
-    return [] if context.is_run else large(module, context)
+    elements = sum(found.shape.size or 0 for _, _, found in _dense(module) if not found.is_splat)
+    return [] if context.is_run or elements < WORTH_A_RUN else large(module, context)
 
 
 def to_splats(module: Module, sites: Sequence[Site], _: Context) -> Module:

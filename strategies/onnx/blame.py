@@ -9,7 +9,7 @@ from strategies.onnx.delete import delete
 from strategies.onnx.graphs import key
 from strategies.onnx.model import Context, Model
 
-RADII = (0, 1, 2, 4, 8, 16, 32)
+RADII = (0, 1, 8, 4, 2)  # where 8 is not enough, the rest are parts of it and need no run
 WORTH_IT = 0.75  # a neighbourhood with more of the nodes than this is left to the other strategies
 Site = tuple[str, int]
 

@@ -14,6 +14,7 @@ from strategies.onnx.repair import repair
 _LARGEST_GENERATED = 1 << 22  # elements
 _FILL = 1 / 64  # small, so that long sums stay in range; not 0 or 1, which compilers fold away
 _FILLS_FROM_OPSET = 9
+WORTH_A_RUN = 1 << 18  # bytes; fewer slow no tool down, and are left to the clean-up
 
 
 def is_float(tensor: TensorProto) -> bool:
@@ -48,7 +49,7 @@ def large(model: Model, _: Context) -> list[str]:
 
 def all_large(model: Model, context: Context) -> list[str]:
     """Where results are compared, other weights would be another experiment, so cuts come first."""
-    return [] if context.compares else large(model, context)
+    return [] if context.compares or storage.weight_bytes(model) < WORTH_A_RUN else large(model, context)
 
 
 def drop(model: Model, names: Sequence[str], context: Context) -> Model | None:

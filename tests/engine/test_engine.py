@@ -110,19 +110,18 @@ def test_another_failure_counts_even_if_its_run_was_overtaken():
         return Outcome(Verdict.NO_BUG)
 
     hooks = Hooks(on_miss=lambda _, candidate, outcome: outcome.failure and told.append(candidate.key))
-    Engine(format, format.candidate(Text.of("a\nb\nc\nd")), FAILURE, trial, jobs=3, hooks=hooks).run()
+    Engine(format, format.candidate(Text.of("a\nb\nc\nd")), FAILURE, trial, jobs=6, hooks=hooks).run()
     assert met
     assert sorted(told) == sorted(met)
 
 
-def test_one_trigger_takes_two_runs_a_halving():
+def test_one_trigger_takes_about_a_run_a_halving():
     text = Text.of("\n".join(f"line {n}" for n in range(4096)))
     _, tried = reduced(TextFormat(), text, lambda t: any(n == 1234 for n, _ in t.lines))
-    assert len(tried) <= 2 * 12 + 4
+    assert len(tried) <= 12 + 7
 
 
-@given(st.integers(0, 60), st.sampled_from([Search.CHUNKS, Search.EACH]))
+@given(st.integers(0, 60), st.sampled_from([each for each in Search if each is not Search.WHOLE]))
 def test_a_plan_ends_after_trying_each_site_alone(count, search):
-    plan = Plan(search, list(range(count)))
-    chunks = list(iter(plan.next, None))
+    chunks = list(Plan.of(search, list(range(count))).misses())
     assert {chunk[0] for chunk in chunks if len(chunk) == 1} == set(range(count))

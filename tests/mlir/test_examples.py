@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from strategies.mlir import feeds, measure, printer
+from strategies.mlir import feeds, measure, printer, weights
 from strategies.mlir.context import Context
 from strategies.mlir.table import STRATEGIES
 from tests.support.examples import for_each, offered
@@ -198,7 +198,8 @@ def size(module, entry):
 
 
 @for_each(STRATEGIES)
-def test_example(strategy):
+def test_example(strategy, monkeypatch):
+    monkeypatch.setattr(weights, "WORTH_A_RUN", 0)
     example = EXAMPLES[strategy.name]
     module = read(example.before, *example.flags)
     if example.entry:

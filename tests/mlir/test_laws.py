@@ -8,7 +8,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from strategies.base import ReadError, Search
-from strategies.mlir import printer, reader, symbols
+from strategies.mlir import printer, reader, symbols, weights
 from strategies.mlir.context import Context
 from strategies.mlir.table import STRATEGIES
 from tests.support.mlir_programs import EVERY_FEATURE, RARE_FEATURES, canonicalize, programs, with_owners_data
@@ -49,7 +49,8 @@ def test_reading_and_printing_lose_nothing(text, with_locations):
     assert generic(printer.show(reader.parse(printed.encode())).text, *flags) == generic(printed, *flags)
 
 
-def test_every_strategy_yields_candidates_and_they_are_valid():
+def test_every_strategy_yields_candidates_and_they_are_valid(monkeypatch):
+    monkeypatch.setattr(weights, "WORTH_A_RUN", 0)
     fired = set()
 
     @settings(max_examples=12)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import onnx
 
+from strategies.onnx import weights
 from strategies.onnx.table import STRATEGIES
 from tests.support.examples import for_each, offered
 from tests.support.onnx_models import complaint, loaded, parse, real_context, size, typed, with_owners_data, written
@@ -101,7 +102,8 @@ EXAMPLES = {
 
 
 @for_each(STRATEGIES)
-def test_example(strategy, tmp_path):
+def test_example(strategy, tmp_path, monkeypatch):
+    monkeypatch.setattr(weights, "WORTH_A_RUN", 0)
     example = EXAMPLES[strategy.name]
     model = with_owners_data(typed(loaded(parse(example.before), tmp_path)))
     found = offered(strategy, model, real_context(tmp_path, blamed=example.blamed, is_run=example.is_run))

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from onnx import numpy_helper
 
 from strategies.base import Search
-from strategies.onnx import graphs, names
+from strategies.onnx import graphs, names, weights
 from strategies.onnx.table import STRATEGIES
 from tests.support.onnx_models import (
     EVERY_FEATURE,
@@ -30,7 +30,8 @@ from tests.support.onnx_models import (
 pytestmark = pytest.mark.slow
 
 
-def test_every_strategy_yields_candidates_and_they_pass_the_full_checker(tmp_path):
+def test_every_strategy_yields_candidates_and_they_pass_the_full_checker(tmp_path, monkeypatch):
+    monkeypatch.setattr(weights, "WORTH_A_RUN", 0)
     fired = set()
 
     @settings(max_examples=12)

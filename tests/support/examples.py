@@ -12,5 +12,5 @@ def for_each(table):
 
 def offered(strategy, program, context):
     """The candidates that the search would try, if none of them showed the bug."""
-    chunks = iter(Plan(strategy.search, strategy.sites(program, context)).next, None)
+    chunks = Plan.of(strategy.search, strategy.sites(program, context)).misses()
     return [candidate for chunk in chunks if (candidate := strategy.apply(program, chunk, context)) is not None]
