@@ -3,13 +3,16 @@
 import os
 import re
 import shlex
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from oracles.errors import InputError
 
 # Not `canonicalize{}`, which is a pass with no options.
 _HOLE = re.compile(r"(?<![\w$])\{\}")
+INPUTS, OUTPUTS, OUT = "{inputs}", "{outputs}", "{out}"
+_NAMED = re.compile(r"(?<![\w$])\{(?:inputs|outputs|out)\}")
+Named = Mapping[str, Path | str]  # what stands for some of those three
 SHELL_WORD = re.compile(r"""(?:[^\s'"\\|&;<>()]|\\.|'[^']*'|"(?:[^"\\]|\\.)*")+|[|&;<>()]+""")
 _OUTPUT_FLAGS = ("-o", "--o")
 _OTHER_MEANING_OF_O = {"grep", "egrep", "rg", "set", "find", "ps", "test", "[", "ssh"}
@@ -38,14 +41,28 @@ def shell_template(line: str, file: Path, cwd: Path, flag: str) -> str:
     return line
 
 
-def fill_command(template: Sequence[str], file: Path | str, outputs: Path | None = None) -> list[str]:
+def holds(name: str, *texts: str | None) -> bool:
+    return any(name in _NAMED.findall(text or "") for text in texts)
+
+
+def data(inputs: Path | None, folder: Path) -> dict[str, Path]:
+    """`{inputs}` and `{outputs}` for one run, which may write in `folder`."""
+    return {INPUTS: inputs or folder / "inputs.npz", OUTPUTS: folder / "outputs.npz"}
+
+
+def fill_command(
+    template: Sequence[str], file: Path | str, outputs: Path | None = None, named: Named | None = None
+) -> list[str]:
     """The command for one file. Its `-o` goes to the folder `outputs`, if one is given."""
     # Beside a `{}` of its own, a `{}` inside a word is the command's business: a dict in `python -c`, say.
     inside = not any(word == "{}" or word.endswith("={}") for word in template)
     argv: list[str] = []
     for word in template:
         flag, _, value = word.partition("=")
-        if outputs and argv and argv[-1] in _OUTPUT_FLAGS:
+        if named and _NAMED.search(word):
+            word = _NAMED.sub(lambda hole: str(named.get(hole[0], hole[0])), word)
+            word = _HOLE.sub(lambda _: str(file), word) if inside else word
+        elif outputs and argv and argv[-1] in _OUTPUT_FLAGS:
             word = _moved(word, outputs)
         elif outputs and flag in _OUTPUT_FLAGS and value:
             word = f"{flag}={_moved(value, outputs)}"
@@ -55,23 +72,28 @@ def fill_command(template: Sequence[str], file: Path | str, outputs: Path | None
     return argv
 
 
-def fill_shell(line: str, file: Path | str, outputs: Path | None = None) -> str:
+def fill_shell(line: str, file: Path | str, outputs: Path | None = None, named: Named | None = None) -> str:
     """The shell line for one file. What it writes by `-o` or `>` goes to `outputs`, and is read there."""
     if outputs:
         line = _move_shell_outputs(line, outputs)
-    return _substitute(line, shlex.quote(str(file)))
+    return _substitute(line, {hole: shlex.quote(str(path)) for hole, path in {**(named or {}), "{}": file}.items()})
+
+
+def with_named(line: str, named: Named) -> str:
+    """A shell line that keeps its `{}`."""
+    return _substitute(line, {hole: shlex.quote(str(path)) for hole, path in named.items()})
 
 
 def shell_as_command(line: str) -> list[str]:
-    return ["bash", "-o", "pipefail", "-c", _substitute(line, '"$1"'), "bash", "{}"]
+    return ["bash", "-o", "pipefail", "-c", _substitute(line, {"{}": '"$1"'}), "bash", "{}"]
 
 
-def _substitute(line: str, word: str) -> str:
-    """Put a quoted word at each `{}`, also where that stands inside quotes."""
+def _substitute(line: str, words: Mapping[str, str]) -> str:
+    """Put a quoted word at each placeholder, also where that stands inside quotes."""
     quote, filled, position = "", [], 0
-    for match in re.finditer(rf"""\\.|['"]|{_HOLE.pattern}""", line):
-        if match[0] == "{}":
-            filled += [line[position : match.start()], quote, word, quote]
+    for match in re.finditer(rf"""\\.|['"]|{_HOLE.pattern}|{_NAMED.pattern}""", line):
+        if match[0] in words:
+            filled += [line[position : match.start()], quote, words[match[0]], quote]
             position = match.end()
         elif match[0] in ("'", '"') and quote in ("", match[0]):
             quote = "" if quote else match[0]
@@ -101,7 +123,7 @@ def _move_shell_outputs(line: str, outputs: Path) -> str:
         flag, _, path = word.partition("=") if word.startswith("-") and "=" in word else ("", "", word)
         by_flag = (flag or before) in _OUTPUT_FLAGS and program not in _OTHER_MEANING_OF_O
         if by_flag or (before == ">" and not path.startswith("/dev/")):
-            if re.search(r"[$`]|\{\}", path):
+            if re.search(r"[$`]|\{\}", path) or _NAMED.search(path):
                 return match[0]
             target = _moved(path, outputs)
             if not path.startswith("/dev/"):

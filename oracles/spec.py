@@ -65,6 +65,11 @@ class Bug:
         return [re.compile(pattern) for pattern in (*map(re.escape, self.texts), *self.regexes)]
 
     @property
+    def is_in_output(self) -> bool:
+        """Whether it shows in what a successful run writes, which must then not be thrown away."""
+        return self.emits is not None
+
+    @property
     def is_unnamed(self) -> bool:
         return self == Bug(any_match=self.any_match, control=self.control)
 

@@ -20,12 +20,18 @@ def differences(
 ) -> list[Difference]:
     """One entry for each result that differs. NaNs in the same places are equal."""
     if len(got) != len(want):
-        return [Difference(0, f"expected {len(want)} results, got {len(got)}")]
+        return [Difference(0, f"expected {len(want)} results, got {len(got)}", is_of_form=True)]
+    got = in_order_of(want, got)
     found = (
         _difference(n, name, *(_alike(ours, theirs) if signless else (ours, theirs)), rtol, atol)
         for n, (ours, (name, theirs)) in enumerate(zip(got.values(), want.items()))
     )
     return [difference for difference in found if difference]
+
+
+def in_order_of(want: Arrays, got: Arrays) -> Arrays:
+    """Results go by name where both sides use the same names, and otherwise by position."""
+    return {name: got[name] for name in want} if got.keys() == want.keys() else got
 
 
 def all_finite(results: Arrays) -> bool:
@@ -62,6 +68,7 @@ def within_rounding(
     A sum of n terms loses up to n/2 roundings of its largest value, and the longest axis stands for n.
     `types` are those that the program may compute in. Only f16 overflows where f32 does not.
     """
+    got = in_order_of(want, got)
     tensors = [*inputs.values(), *got.values()]
     unit = 2.0**-8 if "bf16" in types else 2.0**-11
     roundings = max([32, *(size for array in tensors for size in array.shape)]) / 2
@@ -84,9 +91,9 @@ def _difference(
     index: int, name: str, got: Array, want: Array, rtol: float | None, atol: float | None
 ) -> Difference | None:
     if got.shape != want.shape:
-        return Difference(index, f"{name}: expected shape {list(want.shape)}, got {list(got.shape)}")
+        return Difference(index, f"{name}: expected shape {list(want.shape)}, got {list(got.shape)}", is_of_form=True)
     if got.dtype != want.dtype and not (got.dtype.kind == want.dtype.kind == "U"):
-        return Difference(index, f"{name}: expected type {want.dtype}, got {got.dtype}")
+        return Difference(index, f"{name}: expected type {want.dtype}, got {got.dtype}", is_of_form=True)
     wrong = np.asarray(got != want)
     if not wrong.any():
         return None

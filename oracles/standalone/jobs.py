@@ -26,6 +26,19 @@ def providers() -> None:
     print(*onnxruntime.get_available_providers())
 
 
+def optimization_levels() -> None:
+    import onnxruntime
+
+    levels = onnxruntime.GraphOptimizationLevel.__members__
+    print(*sorted(levels, key=lambda name: int(levels[name])))
+
+
+def names_in(module: str) -> None:
+    """The strings of a compiled module that could be names."""
+    data = Path(importlib.import_module(module).__file__ or "").read_bytes()
+    print(b" ".join(dict.fromkeys(re.findall(rb"\0([A-Z]\w{5,60})(?=\0)", data))).decode())
+
+
 def run_model(script: str, model: str, inputs: str = "", outputs: str = "") -> None:
     """Load a model by a tool's script and, given inputs, run it."""
     results = _results(script, model, inputs)
@@ -107,6 +120,14 @@ def differ(got: str, want: str, rtol: str, atol: str, signless: str = "") -> int
     return SAME_BUG if found else NO_BUG
 
 
+def needs_memory(gigabytes: str, *command: str) -> int:
+    """The verdict on a command that may need more than so much."""
+    from . import memory
+
+    status = memory.status_within(float(gigabytes) * 1e9, command)
+    return SAME_BUG if status is None else OTHER_FAILURE if status else NO_BUG
+
+
 def infer(model: str, output: str) -> None:
     import onnx
 
@@ -138,4 +159,8 @@ def main(argv: list[str]) -> int:
         return int(globals()[argv[0]](*argv[1:]) or 0)
     except Exception as error:
         print(f"{type(error).__name__}: {error}", file=sys.stderr)
-        return UNAVAILABLE if isinstance(error, ImportError) or argv[0] in ("differ", "same_failure") else 1
+        return (
+            UNAVAILABLE
+            if isinstance(error, ImportError) or argv[0] in ("differ", "same_failure", "needs_memory")
+            else 1
+        )

@@ -68,6 +68,9 @@ if __name__ == "__main__":
     # A script's own folder comes first, where our modules would hide the ones under test.
     sys.path[:] = [folder for folder in sys.path if os.path.realpath(folder) != os.path.realpath(here)]
     for module in sys.argv[2:]:
+        if module.startswith("-"):  # one that must stay out
+            sys.modules[module[1:]] = None  # type: ignore[assignment]
+            continue
         with contextlib.suppress(Exception):  # the job imports it again, and reports the fault
             importlib.import_module(module)
     sys.modules["ir_reducer_jobs"] = package = types.ModuleType("ir_reducer_jobs")

@@ -1,11 +1,13 @@
 """What every tool offers the oracle."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, ClassVar, Protocol
 
+from oracles import placeholders
 from oracles.environment import Environment
+from oracles.errors import InputError
 from oracles.process import Limits, Run
 from oracles.spec import Bug, Tool
 
@@ -55,6 +57,7 @@ class Attempt:
     stage: str = ""
     results: "Arrays | str | None" = None  # named arrays, or what a command printed
     imported: Path | None = None  # the MLIR that diagnostics point into, for an ONNX model
+    reason: str = ""  # why a run that failed says nothing of the bug
 
 
 @dataclass(frozen=True)
@@ -81,6 +84,7 @@ class Placement:
     shell: Callable[[str], str] = str
     results: str = "got.npz"
     outputs: Path | None = None  # a folder for what the line writes, in place of the places that the user named
+    made_from: str = ""  # a file with the same signature, where `file` is only written by the replay
 
 
 @dataclass(frozen=True)
@@ -91,6 +95,26 @@ class Replay:
     scripted: str  # for a bundle's script, in which `check` runs a job of `standalone/jobs.py`
     template: tuple[str, ...] = ()  # the same as one command with `{}`, where it is one
     script: str = ""  # the text of `Placement.script`
+
+
+class Optimisers(Protocol):
+    """The named optimisers of a runtime, which can be turned off one by one."""
+
+    @property
+    def levels(self) -> Sequence[str]:
+        """Lowest first. At the first, all are off."""
+
+    def runner(self, level: str, off: Sequence[str] = (), save_to: Path | None = None) -> "Runner":
+        """The tool so set, which is not to be closed. It may also write the optimised model."""
+
+    def that_ran(self, job: Job, level: str, off: Sequence[str], blank: Path) -> dict[str, bool]:
+        """In their order, with whether each changed the model or may have failed. `blank` is a model without ops."""
+
+    def within(self, name: str) -> Iterator[Sequence[str]]:
+        """Ever longer lists of names that may be those of its parts."""
+
+    def line(self, file: str, level: str | None, off: Sequence[str] = ()) -> str:
+        """Code that loads a model so. No level is the usual one."""
 
 
 class Runner:
@@ -107,6 +131,7 @@ class Runner:
     signless = False  # its integers carry no sign, and it demotes f64
     optimises = False  # its reference is itself with optimisation off, which must pass where the input did
     widens = False  # it computes 16-bit floats in f32, so its results lack their rounding
+    takes_every_type = False  # for any op that it knows, float64 too
     as_reference = ""  # what the user is told that the reference is; by default, its name
     needs_inputs = False  # the program is run on data, and not only compiled
     phases: tuple[str, ...] = ()  # the values for `Shortcuts.stop_after` that are worth a try, earliest first
@@ -124,6 +149,28 @@ class Runner:
     def reference_for(cls, format: str) -> str | None:
         """The name of the tool that is trusted in its place."""
         return None
+
+    @classmethod
+    def reference(cls, bug: Bug, tool: Tool, format: str) -> Tool:
+        """What its results are compared with."""
+        gives_arrays, line = cls.gives_arrays_as(tool), bug.reference
+        if line is not None and gives_arrays != placeholders.holds(placeholders.OUTPUTS, line):
+            raise InputError(
+                "The tool gives arrays, so --reference has to write {outputs}. --reference-with names a built-in."
+                if gives_arrays
+                else "--reference writes {outputs}, so the tool has to write {outputs} too."
+            )
+        if line is None and not gives_arrays:
+            raise InputError(
+                "--mismatch with your own command needs --reference 'CMD {}' to compare it with. "
+                "Or let it read {inputs} and write {outputs}, two .npz files, which a built-in tool can check."
+            )
+        name = None if line is not None else bug.reference_with or cls.reference_for(format)
+        return Tool(builtin=name, shell=line, python=tool.python, entry=tool.entry)
+
+    @classmethod
+    def gives_arrays_as(cls, tool: Tool) -> bool:
+        return cls.gives_arrays
 
     def stand_in(self, job: Job) -> str | None:
         """As a reference that lacks the types of this file: the name of a tool to trust in its place."""
@@ -152,6 +199,9 @@ class Runner:
     def with_stages(cls, tool: Tool, stages: Sequence[Sequence[str]]) -> Tool:
         return tool
 
+    def optimisers(self) -> Optimisers | None:
+        return None
+
     def as_command(self) -> Tool | None:
         """The plain command that compiles MLIR as it does, if it runs MLIR passes."""
         return None
@@ -167,6 +217,14 @@ class Runner:
     def programs(self) -> list[list[str]]:
         """The commands that are run, with `{}` for the file."""
         return []
+
+    def own_programs(self) -> list[list[str]]:
+        """Those of them that are under test."""
+        return self.programs()
+
+    def keeping_float64(self) -> "Runner":
+        """The tool, set not to demote them. It is not to be closed."""
+        return self
 
     def versions(self) -> dict[str, str]:
         return {}

@@ -4,6 +4,8 @@ import itertools
 import os
 import re
 import shlex
+import shutil
+import zipfile
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -30,33 +32,55 @@ class Command(Runner):
         self._words, self._line = setup.tool.command, setup.tool.shell
         if (test := setup.bug.test) is not None:
             self._words = (f"./{test}" if os.sep not in test and (self.env.cwd / test).exists() else test, "{}")
+        self.needs_inputs, self.gives_arrays = self.runs_on_data(setup.tool, True), self.gives_arrays_as(setup.tool)
+        if placeholders.holds(placeholders.INPUTS, setup.bug.reference) and not self.needs_inputs:
+            raise InputError("--reference reads {inputs}, so the tool has to read {inputs} too.")
         if self._line is None:
             self._program = executable(self.env, self._words[0])
             if self._program.name == "iree-compile" and not any("compile-to" in word for word in self._words):
                 self.phases = IREE_PHASES
 
+    @classmethod
+    def runs_on_data(cls, tool: Tool, wants_results: bool) -> bool:
+        """One that only writes `{outputs}` runs a program that takes nothing, and a built-in reference needs that."""
+        return cls.gives_arrays_as(tool) or placeholders.holds(placeholders.INPUTS, tool.shell, *tool.command)
+
+    @classmethod
+    def gives_arrays_as(cls, tool: Tool) -> bool:
+        return placeholders.holds(placeholders.OUTPUTS, tool.shell, *tool.command)
+
     def run(self, job: Job) -> Attempt:
+        data = _data(job, self.needs_inputs)
+        (results := data[placeholders.OUTPUTS]).unlink(missing_ok=True)
         if self._line is not None:
             run = run_shell(self._line, job, self.env)
         else:
-            arguments = placeholders.fill_command(self._words, job.file, job.outputs)[1:]
+            arguments = placeholders.fill_command(self._words, job.file, job.outputs, data)[1:]
             if job.shortcuts.stop_after:
                 arguments.append(f"--compile-to={job.shortcuts.stop_after}")
             run = run_program(self._program, arguments, job, self.env)
-        return Attempt(run, results=run.stdout)
+        if not (self.gives_arrays and run.ok and job.wants_results):
+            return Attempt(run, results=run.stdout)
+        from oracles.standalone import arrays
+
+        try:
+            return Attempt(run, results=arrays.load(results))
+        except InputError as error:
+            why = str(error).replace(str(results), "it") if results.exists() else "Write it with numpy.savez."
+            return Attempt(
+                replace(run, status=1), reason=f"the command left no arrays in {{outputs}}. {why}".rstrip(".")
+            )
 
     def replay(self, at: Placement) -> Replay:
-        outputs = (
-            at.outputs,
-            None if self.setup.bug.emits is None else Path("out"),
-        )  # the text may be in what it writes
+        outputs = (at.outputs, Path("out") if self.setup.bug.is_in_output else None)
+        data = {placeholders.INPUTS: at.inputs or "inputs.npz", placeholders.OUTPUTS: at.results}
         if self._line is None:
             template = at.command(self._words)
-            shown, scripted = (shlex.join(placeholders.fill_command(template, at.file, to)) for to in outputs)
+            shown, scripted = (shlex.join(placeholders.fill_command(template, at.file, to, data)) for to in outputs)
         else:
             template = placeholders.shell_as_command(line := at.shell(self._line))
-            shown, scripted = (placeholders.fill_shell(line, at.file, to) for to in outputs)
-        return Replay(shown, scripted, tuple(template))
+            shown, scripted = (placeholders.fill_shell(line, at.file, to, data) for to in outputs)
+        return Replay(shown, scripted, () if self.needs_inputs else tuple(template))
 
     @classmethod
     def stages(cls, tool: Tool) -> list[list[str]]:
@@ -120,8 +144,19 @@ def run_program(program: Path, arguments: list[str], job: Job, env: Environment)
 
 
 def run_shell(line: str, job: Job, env: Environment) -> Run:
-    filled = placeholders.fill_shell(line, job.file, job.outputs)
+    data = _data(job, placeholders.holds(placeholders.INPUTS, line))
+    filled = placeholders.fill_shell(line, job.file, job.outputs, data)
     return run_program(env.bash, ["-o", "pipefail", "-c", filled], job, env)
+
+
+def _data(job: Job, is_read: bool) -> dict[str, Path]:
+    """A command gets a copy of the inputs, since it may write to them. With none, it gets an empty `.npz`."""
+    data = placeholders.data(None, job.work)
+    if is_read and job.inputs:
+        shutil.copyfile(job.inputs, data[placeholders.INPUTS])
+    elif is_read:
+        zipfile.ZipFile(data[placeholders.INPUTS], "w").close()
+    return data
 
 
 def program_version(program: Path) -> str:

@@ -1,5 +1,6 @@
 """`--with iree`: import, compile and, where results matter, run."""
 
+import copy
 import mmap
 import shlex
 from collections.abc import Sequence
@@ -105,8 +106,13 @@ class Iree(Runner):
             return self._pool.run(["import_model", *arguments], job.limits, self.env.cwd, job.work)
         return run_program(self._importer, arguments, job, self.env) if self._imports else None
 
+    def keeping_float64(self) -> Runner:
+        other = copy.copy(self)
+        other.flags = [*self.flags, "--iree-input-demote-f64-to-f32=false"]
+        return other
+
     def as_command(self) -> Tool:
-        command = ("iree-compile", "{}", *self.flags, "-o", "/dev/null" if self.setup.bug.emits is None else "-")
+        command = ("iree-compile", "{}", *self.flags, "-o", "-" if self.setup.bug.is_in_output else "/dev/null")
         return Tool(command=command, python=self._tool.python, opt_tool=self._tool.opt_tool)
 
     def _compile_and_run(self, job: Job) -> Attempt:
@@ -149,7 +155,10 @@ class Iree(Runner):
             return Replay(line, line, () if self._imports else ("iree-compile", "{}", *compiling))
         from oracles.standalone import iree_run
 
-        signature, python = None if self._imports else Path(at.file), at.program(self.env.interpreter("zipfile"))
+        signature, python = (
+            None if self._imports else Path(at.made_from or at.file),
+            at.program(self.env.interpreter("zipfile")),
+        )
         *unpack, run = iree_run.pasted(Path(at.inputs), signature, self._entry, self._device, python, Path(output))
         shown = [*lines, *unpack, [at.program(self._runtime), *run[1:]]]
         scripted = [*lines, ["check", "run_module", output, self._entry or "", self._device, at.inputs, at.results]]

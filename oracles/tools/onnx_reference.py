@@ -37,5 +37,6 @@ class OnnxReference(PythonRunner):
 
     title, module = "onnx-reference", "onnx.reference.ops"
     load = load
+    takes_every_type = True
     as_reference = "onnx's own evaluator"
     packages = ("onnx", "onnx-weekly")

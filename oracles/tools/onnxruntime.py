@@ -4,14 +4,15 @@ from dataclasses import replace
 from typing import Any
 
 from oracles.errors import InputError
-from oracles.tools.base import Job, Setup
+from oracles.tools.base import Job, Optimisers, Setup
+from oracles.tools.onnxruntime_optimisers import OrtOptimisers
 from oracles.tools.python_runner import PythonRunner
 
 CPU = "CPUExecutionProvider"
 UNOPTIMISED: dict[str, object] = {"level": "ORT_DISABLE_ALL", "provider": CPU}
 
 
-def load(model: str, level: str, provider: str) -> Any:
+def load(model: str, level: str, provider: str, disabled: Any = (), **settings: Any) -> Any:
     import ctypes
 
     import numpy as np
@@ -20,7 +21,9 @@ def load(model: str, level: str, provider: str) -> Any:
     options = ort.SessionOptions()
     options.graph_optimization_level = getattr(ort.GraphOptimizationLevel, level)
     options.log_severity_level, options.intra_op_num_threads = 4, 1
-    session = ort.InferenceSession(model, options, providers=[provider])
+    for name, value in settings.items():
+        setattr(options, name, value)
+    session = ort.InferenceSession(model, options, providers=[provider], disabled_optimizers=set(disabled))
     session.disable_fallback()
     if session.get_providers()[0] != provider:
         raise ImportError(f"{provider} is not available: onnxruntime fell back to the CPU")
@@ -109,6 +112,9 @@ class OnnxRuntime(PythonRunner):
     def stand_in(self, job: Job) -> str | None:
         loaded = self.run(replace(job, inputs=None)).run
         return "onnx-reference" if not loaded.ok and "NOT_IMPLEMENTED" in loaded.stderr else None
+
+    def optimisers(self) -> Optimisers:
+        return OrtOptimisers(self)
 
     def load_options(self) -> dict[str, object]:
         return UNOPTIMISED if self.setup.is_reference else {"level": "ORT_ENABLE_ALL", "provider": self._provider}

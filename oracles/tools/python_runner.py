@@ -1,5 +1,6 @@
 """What the tools share that are Python libraries. Each runs in warm workers of the environment under test."""
 
+import copy
 import inspect
 import shlex
 from collections.abc import Callable
@@ -38,11 +39,13 @@ class PythonRunner(Runner):
     load: ClassVar[Callable[..., Any]]
     reads = ("ONNX",)
     first_stage = "load"
+    kept_out: ClassVar[tuple[str, ...]] = ()  # modules that `module` would import, and must not
 
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)
         self.needs_inputs, self.phases = self.computes, ("load",) if self.computes else ()
-        self._pool = warm.Pool(self.env.interpreter(self.module.partition(".")[0]), [self.module], self.env.variables())
+        modules = [*(f"-{name}" for name in self.kept_out), self.module]
+        self._pool = warm.Pool(self.env.interpreter(self.module.partition(".")[0]), modules, self.env.variables())
         self._pool.start()
 
     def load_options(self) -> dict[str, object]:
@@ -56,6 +59,12 @@ class PythonRunner(Runner):
     @cached_property
     def script(self) -> str:
         return self.script_with(**self.load_options())
+
+    def with_options(self, **options: object) -> "PythonRunner":
+        """The tool under further options of `load`. It shares our workers, and is not to be closed."""
+        other = copy.copy(self)
+        other.script = self.script_with(**self.load_options() | options)
+        return other
 
     def run(self, job: Job) -> Attempt:
         from oracles.standalone import arrays

@@ -15,6 +15,7 @@ BUILT_IN = {
     "onnxruntime": "oracles.tools.onnxruntime:OnnxRuntime",
     "onnx-checker": "oracles.tools.onnx_checker:OnnxChecker",
     "onnx-reference": "oracles.tools.onnx_reference:OnnxReference",
+    "openvino": "oracles.tools.openvino:OpenVino",
 }
 
 

@@ -1,7 +1,7 @@
 """A command as a tree of parts. A smaller command is the same tree with some of its parts left out."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum
 
 
@@ -51,13 +51,28 @@ def text(part: Part, gone: Gone = frozenset()) -> str:
     return f"{part.words[0]}{{{' '.join(inner)}}}" if inner else part.words[0]
 
 
+def with_option(parts: Sequence[Part], passes: Gone, option: str) -> tuple[Part, ...]:
+    """The tree with one more option for each of `passes`."""
+
+    def changed(part: Part) -> Part:
+        if part not in passes and passes.isdisjoint(walk(part.children)):
+            return part
+        added = (Part(Kind.OPTION, (option,)),) if part in passes else ()
+        part = replace(part, children=(*map(changed, part.children), *added))
+        return replace(part, words=tuple(_spelled(part, frozenset()))) if part.words[0].startswith("-") else part
+
+    return tuple(map(changed, parts))
+
+
 def _inner(part: Part, gone: Gone) -> list[str]:
     return [piece for child in part.children if child not in gone and (piece := text(child, gone))]
 
 
 def _words(part: Part, gone: Gone) -> list[str]:
-    if gone.isdisjoint(walk(part.children)):
-        return list(part.words)
+    return list(part.words) if gone.isdisjoint(walk(part.children)) else _spelled(part, gone)
+
+
+def _spelled(part: Part, gone: Gone) -> list[str]:
     flag, inner = part.words[0].partition("=")[0], _inner(part, gone)
     if part.kind is Kind.PIPELINE:
         return [f"{flag}={','.join(inner)}"] if inner else []

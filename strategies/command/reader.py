@@ -10,7 +10,7 @@ from strategies.command.parts import Kind, Part
 _FLAG = re.compile(r"--?[A-Za-z]")
 # Without one of these a tool may write, or act, where the user did not mean it to.
 _HELD = re.compile(r"o|out(?:put)?(?:[-_]?(?:file|dir|path))?|.*[-_]dir|dry[-_]?run")
-_OPEN = re.compile(r"(?<!\w)\{\}|[$`]")  # filled in later, by us or by a shell
+_OPEN = re.compile(r"(?<!\w)\{(?:inputs|outputs|out)?\}|[$`]")  # filled in later, by us or by a shell
 
 
 def parse(argv: Sequence[str], at: int, takes_passes: bool) -> tuple[Part, ...]:

@@ -1,0 +1,42 @@
+"""The flags of iree-compile that are worth a try against wrong results, and those that choose a backend."""
+
+from collections.abc import Collection, Iterator, Sequence
+
+VMVX = "--iree-hal-target-backends=vmvx"
+# Defaults differ from release to release, so a switch is tried both ways where either may help.
+_SWITCHES = (
+    "--iree-opt-level=O0",
+    "--iree-opt-level=O2",
+    "--iree-opt-data-tiling=false",
+    "--iree-opt-data-tiling=true",
+    "--iree-dispatch-creation-enable-aggressive-fusion=false",
+    "--iree-dispatch-creation-fuse-multi-use=false",
+    "--iree-opt-const-eval=false",
+    "--iree-llvmcpu-enable-ukernels=none",
+    "--iree-llvmcpu-reassociate-fp-reductions=false",
+    "--iree-rocm-enable-ukernels=none",
+)
+_BACKENDS = {"iree-llvmcpu-": "llvm-cpu", "iree-rocm-": "rocm"}
+
+
+def to_try(flags: Sequence[str], known: Collection[str]) -> Iterator[str]:
+    """Those that this build knows, that concern its backend, and that `flags` do not hold already."""
+    for switch in _SWITCHES:
+        backend = next((name for start, name in _BACKENDS.items() if _name(switch).startswith(start)), "")
+        is_given = switch in flags or switch.removesuffix("=true") in flags
+        if _name(switch) in known and not is_given and backend in " ".join(flags):
+            yield switch
+
+
+def with_switch(flags: Sequence[str], switch: str) -> tuple[str, ...]:
+    return (*(flag for flag in flags if _name(flag) != _name(switch)), switch)
+
+
+def on_vmvx(flags: Sequence[str]) -> tuple[str, ...]:
+    """The same flags, for the reference backend."""
+    targets = ("iree-hal-target-", "iree-hal-local-target-", "@")
+    return (*(flag for flag in flags if not _name(flag).startswith(targets)), VMVX)
+
+
+def _name(flag: str) -> str:
+    return flag.lstrip("-").partition("=")[0]

@@ -1,0 +1,48 @@
+"""`--with openvino`: read, compile and run on the CPU, in the model's own precision."""
+
+from typing import Any
+
+from oracles.tools.python_runner import PythonRunner
+
+
+def load(model: str) -> Any:
+    import sys
+
+    sys.modules.setdefault("openvino.tools.ovc", None)  # type: ignore[arg-type]  # its import sends usage statistics
+    import numpy as np
+    import openvino as ov
+
+    # By default it computes f32 in bf16 or f16 where the CPU has them, and quantises activations.
+    settings = {"EXECUTION_MODE_HINT": "ACCURACY", "INFERENCE_NUM_THREADS": 1}
+    core = ov.Core()
+    compiled = core.compile_model(core.read_model(model), "CPU", settings)
+
+    def fed(port: Any, inputs: dict[str, Any]) -> Any:
+        array = np.array(next(inputs[name] for name in port.get_names() if name in inputs), order="C")
+        if array.dtype.kind != "V":
+            return array
+        if port.get_element_type() != ov.Type.bf16:  # which is no bug of the runtime's
+            raise ImportError(f"we can't give OpenVINO a tensor of {port.get_element_type().get_type_name()}")
+        return ov.Tensor(array.view("u2").copy(), ov.Shape(array.shape), ov.Type.bf16)
+
+    def read(tensor: Any) -> Any:
+        if tensor.element_type == ov.Type.string:
+            return tensor.str_data
+        return np.array(tensor.data).view("V2") if tensor.element_type == ov.Type.bf16 else np.array(tensor.data)
+
+    def run(inputs: dict[str, Any]) -> Any:
+        request = compiled.create_infer_request()
+        request.infer({port: fed(port, inputs) for port in compiled.inputs})
+        # A port may have several names, or share them with another, so results go by position.
+        return {f"output{n}": read(request.get_output_tensor(n)) for n in range(len(compiled.outputs))}
+
+    return run
+
+
+class OpenVino(PythonRunner):
+    """Its reference is onnxruntime."""
+
+    title, module = "OpenVINO", "openvino"
+    load = load
+    packages = ("openvino",)
+    kept_out = ("openvino.tools.ovc",)
