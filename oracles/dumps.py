@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from oracles.standalone import diagnostics, failure
+from oracles.standalone import diagnostics, wording
 from oracles.standalone.failure import Failure
 
 # `Before CSE (cse)` up to MLIR 22, and `Before CSEPass: cse{options}` since.
@@ -47,8 +47,9 @@ def running_at(log: bytes, offset: int) -> list[Dump]:
 
 
 def place_of_error(log: bytes, wanted: Failure) -> int | None:
+    key = wording.key(wanted.message, wanted.names)
     for line in _lines_outside_ir(log):
-        if any(failure.normalise(said.text) == wanted.wording for said in diagnostics.messages(_text(line[0]))):
+        if any(wording.key(said.text, wanted.names) == key for said in diagnostics.messages(_text(line[0]))):
             return line.start()
     return None
 

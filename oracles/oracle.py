@@ -4,7 +4,7 @@ import contextlib
 import tempfile
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Container, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -16,6 +16,7 @@ from oracles.kinds.base import Kind
 from oracles.outcome import Outcome, Verdict
 from oracles.process import Limits, Run
 from oracles.spec import Bug, Tool
+from oracles.standalone import reading, wording
 from oracles.standalone.failure import Failure
 from oracles.tools import table as tools
 from oracles.tools.base import Attempt, Job, Runner, Setup, Shortcuts
@@ -46,6 +47,7 @@ class Oracle:
     pin: Failure | None = None
     needs_working_reference: bool = False  # the failure is the optimiser's, so the plain run must pass
     is_widened: bool = False
+    noise: frozenset[str] = frozenset()  # lines that runs without the bug print too
     runs: RunCounter = field(default_factory=RunCounter)
 
     @staticmethod
@@ -61,7 +63,11 @@ class Oracle:
 
     def under(self, tool: Tool, bug: Bug | None = None, format: str | None = None) -> "Oracle":
         """Another one, unpinned, whose runs count as ours. The caller closes it."""
-        return replace(Oracle.open(bug or self.bug, tool, format or self.format, self.env), runs=self.runs)
+        opened = Oracle.open(bug or self.bug, tool, format or self.format, self.env)
+        return replace(opened, runs=self.runs, noise=self.noise)
+
+    def counted_apart(self) -> "Oracle":
+        return replace(self, runs=RunCounter(), noise=frozenset())
 
     def __enter__(self) -> "Oracle":
         return self
@@ -92,10 +98,24 @@ class Oracle:
         oracle = replace(self, pin=wider, is_widened=True)
         return oracle, oracle.judge([seen], seen, outcome.run)
 
+    def hearing(self, run: Run, file: Path | None = None) -> "Oracle":
+        """Takes a run without the bug. What that printed is no failure, nor any part of the pin."""
+        oracle = replace(self, noise=self.noise.union(reading.noise_of(run, file)))
+        if not (self.pin and self.pin.context):
+            return oracle
+        left = [line for line in (*self.pin.context, self.pin.message) if not oracle.is_noise(line)]
+        return oracle.pinned(replace(self.pin, message=left[-1], context=tuple(left[:-1]))) if left else self
+
+    def is_noise(self, line: str) -> bool:
+        return reading.noise_key(line) in self.noise
+
     def check(
-        self, file: Path, inputs: Path | None = None, limits: Limits | None = None, shortcuts: Shortcuts | None = None
-    ) -> Outcome:
+        self, file: Path, inputs: Path | None = None, limits: Limits | None = None, shortcuts: Shortcuts | None = None,
+        names: Callable[[], Container[str]] = frozenset,
+    ) -> Outcome:  # fmt: skip
+        """`names` gives those that the file defines. Without them, it must use the names of the pin's file."""
         with self.job(file, inputs, limits, shortcuts) as job:
+            job = replace(job, names=names)
             outcome = self.kind.see(self, job)
             if not outcome.shows_bug:
                 return outcome
@@ -132,6 +152,8 @@ class Oracle:
         pin = None if self.bug.any_match else self.pin
         for failure in matching:
             if pin is None or kinds.is_same(pin, failure):
+                if pin and not failure.names:
+                    failure = replace(failure, names=wording.names_in(failure.message, pin.names))
                 steady = replace(failure, frames=pin.frames) if pin and self.is_widened else failure
                 return Outcome(Verdict.SAME_BUG, steady, run)
         if other := matching[0] if matching else first:

@@ -30,6 +30,8 @@ class Outcome:
     run: Run = Run(0)  # noqa: RUF009
     reason: str = ""  # why a file could not be tested, or why a failure that matches does not count
     waited: float = 0.0  # seconds of the reference or the controls that a SAME_BUG also had to wait for
+    also: tuple[Failure, ...] = ()  # further errors of the run that match BUG, where nothing is pinned
+    follows: bool = False  # another error came before it
 
     @property
     def shows_bug(self) -> bool:

@@ -35,6 +35,8 @@ class Limits:
     seconds: float = 3600.0
     memory: int = field(default_factory=default_memory)
     cancel: threading.Event | None = None
+    # It is shown the processes that ran out of time, again and again while it returns True.
+    before_kill: Callable[[list[psutil.Process]], bool] | None = None
 
 
 class End(Enum):
@@ -135,6 +137,10 @@ def supervise(
                     next_look = age + MEMORY_TICK
                     if _resident(pid) > limits.memory:
                         end = End.OUT_OF_MEMORY
+            seconds = time.monotonic() - start
+            while end is End.TIMED_OUT and limits.before_kill and limits.before_kill(_family(pid)):
+                if not _read(selector, TICK):
+                    time.sleep(TICK)
         finally:
             _kill(pid, alive=status is None)
             while status is None:
@@ -143,7 +149,7 @@ def supervise(
         for _ in range(64):
             if not _read(selector, 0):
                 break
-    return Run(status, out.text(), err.text(), end, time.monotonic() - start, out.seen or err.seen)
+    return Run(status, out.text(), err.text(), end, seconds, out.seen or err.seen)
 
 
 def _read(selector: selectors.BaseSelector, seconds: float) -> bool:

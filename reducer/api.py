@@ -3,7 +3,7 @@
 import json
 import os
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -74,11 +74,13 @@ def reduce_file(
     skip: Sequence[str] = (),
     file_only: bool = False,
     resume: bool = False,
+    all_bugs: bool = False,
 ) -> Result:
     """Reduce `file`, and write the repro and its report."""
     if callable(bug):
         jobs = jobs or 1  # it need not be safe to call from threads
     settings = Settings(cores() if jobs is None else jobs, timeout, max_time, None, tuple(skip), file_only, resume)
+    settings = replace(settings, all=all_bugs)
     places = Output(Path(file), _path(output), _path(report_path), _path(inputs))
     report, text = session.reduce(Path(file), bug or Bug(), tool or Tool(), _path(inputs), places, settings, Progress())
     return Result(places.out, places.report, reports.as_dict(report), text)

@@ -14,7 +14,15 @@ from reducer import files
 
 FORMAT = 1
 T = TypeVar("T")
-_NULL_IF_UNKNOWN = ("inputs", "rate", "caveat", "weights_left", "resume")  # other such fields are left out
+# Other such fields are left out.
+_NULL_IF_UNKNOWN = (
+    "inputs",
+    "rate",
+    "caveat",
+    "weights_left",
+    "resume",
+    "cause_checked",
+)
 _JSON = cattrs.Converter(detailed_validation=False, unstruct_collection_overrides={tuple: list})
 _JSON.register_structure_hook(Failure, lambda stored, _: Failure.from_json(stored))
 
@@ -65,6 +73,36 @@ class SavedRun:
     best: str  # the key of what OUT holds
     missed: list[str]  # those of candidates without the bug
     limit: float = 0.0  # the seconds that a candidate got
+    origins: Any = None  # of OUT's ops in FILE
+    noise: list[str] = field(default_factory=list)  # the lines that are no failure
+
+
+@dataclass(frozen=True)
+class ListedBug:
+    """One of the bugs that `--all` found. Its paths start at the folder of the report that lists it."""
+
+    repro: str
+    summary: str
+    report: str
+    failure: Failure
+    finished: bool
+    ops: list[Any]  # of FILE, which were cut for it: positions from 1 in MLIR, first outputs in ONNX
+    origins: list[str]
+    places: int = 0
+
+
+@dataclass(frozen=True)
+class Remainder:
+    """FILE without the causes of its failures."""
+
+    text: str = ""
+    passes: bool = False
+    finished: bool = False
+    cut: list[Any] = field(default_factory=list)  # all ops that are out, as in `ListedBug.ops`
+    stepped_over: list[str] = field(default_factory=list)  # failures that BUG does not ask for
+    input: str = ""  # the fingerprint of FILE, for `--resume`
+    bug: Bug = field(default_factory=Bug)  # as the user named it. An error on the way to it has its own
+    untested: int = 0  # failures that a cut may have caused, and whose ops were cut unreported
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -91,6 +129,14 @@ class Report:
     summary: str = ""
     rate: float | None = None
     caveat: str | None = None
+    pinned_by: list[str] = field(default_factory=list)
+    controls: list[str] = field(default_factory=list)
+    weak_pin: str | None = None
+    cause_checked: bool | None = None
+    cause: str | None = None  # the evidence for `cause_checked`, or why there is none
+    origins: list[str] = field(default_factory=list)
+    bugs: list[ListedBug] = field(default_factory=list)
+    remainder: Remainder | None = None
     history: list[Gain] = field(default_factory=list)
     resume: SavedRun | None = None
     paste: str | None = None

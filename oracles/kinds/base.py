@@ -24,6 +24,7 @@ class Kind:
     stops_tool = False  # the tool ends at it, so candidates need not go through later phases
     compares = False  # it needs results, and a reference's
     has_symbols = False  # a run without shortcuts tells more of it
+    needs_no_input = False  # it is a bug even on an empty program
     least_tries = 1  # of a replay
 
     def is_asked(self, bug: Bug) -> bool:
@@ -52,6 +53,18 @@ class Kind:
     def is_vague(self, failure: Failure) -> bool:
         """Whether it says nothing of its cause, so that only a repro can."""
         return True
+
+    def pinned_by(self, failure: Failure) -> list[str]:
+        """What a candidate's failure must share with this one, in words."""
+        return [failure.message]
+
+    def weakness(self, failure: Failure, is_cause: bool) -> str:
+        """Why another bug could pass for this one, or nothing. `is_cause`: the cause check held."""
+        return "" if is_cause else "any other cause of it would pass too"
+
+    def may_be_own_loop(self, failure: Failure) -> bool:
+        """Whether a program that loops for ever would pass for it."""
+        return False
 
     def miss(self, bug: Bug, run: Run) -> str:
         """What happened in a run without any failure."""

@@ -2,7 +2,6 @@
 
 import re
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 from oracles.kinds.error import Error
 from oracles.process import Run
@@ -10,15 +9,12 @@ from oracles.spec import Bug
 from oracles.standalone import stack
 from oracles.standalone.failure import Failure
 
-if TYPE_CHECKING:
-    pass
-
 
 class Crash(Error):
     """Pinned by its signal, its assertion and its stack."""
 
     name, verb = "crash", "crashes"
-    has_symbols = True
+    has_symbols = needs_no_input = True
     least_tries = 3  # where memory is corrupt, a crash now and then lands in another place
 
     def is_asked(self, bug: Bug) -> bool:
@@ -34,6 +30,13 @@ class Crash(Error):
 
     def is_vague(self, failure: Failure) -> bool:
         return not failure.frames and bool(re.fullmatch(r"SIG\w+|crash", failure.message))
+
+    def pinned_by(self, failure: Failure) -> list[str]:
+        said = "its signal" if re.fullmatch(r"SIG\w+|crash", failure.message) else "its assertion"
+        return [said, *(["its stack"] if failure.frames else [])]
+
+    def weakness(self, failure: Failure, is_cause: bool) -> str:
+        return "the tool prints neither a stack nor an assertion" if self.is_vague(failure) else ""
 
     def place_in_dumps(self, log: bytes, run: Run, bug: Bug, failure: Failure) -> int | None:
         return len(log) if stack.fatal_signal(run.status) == failure.signal else None

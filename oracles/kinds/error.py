@@ -12,16 +12,18 @@ from oracles.kinds.base import RUN, Kind, LitLine
 from oracles.outcome import Outcome, Verdict, outside_fault
 from oracles.process import End, Run
 from oracles.spec import Bug
-from oracles.standalone import reading, sameness
+from oracles.standalone import reading, sameness, wording
 from oracles.standalone.failure import Failure
 from oracles.tools.base import Attempt, Job
 
 if TYPE_CHECKING:
     from oracles.oracle import Oracle
 
+_MOST_AT_ONCE = 16
+
 
 class Error(Kind):
-    """Pinned by its wording, and the op that it blames."""
+    """Pinned by its wording, its exit status, and the op that it blames."""
 
     name = "error"
     stops_tool = True
@@ -47,6 +49,15 @@ class Error(Kind):
     def is_vague(self, failure: Failure) -> bool:
         return failure.message.startswith("exit status ")
 
+    def pinned_by(self, failure: Failure) -> list[str]:
+        message = [] if self.is_vague(failure) else ["its message"]
+        return [*message, *([f"exit status {failure.status}"] if not failure.stage else [])]
+
+    def weakness(self, failure: Failure, is_cause: bool) -> str:
+        if self.is_vague(failure):
+            return "the tool does not say why it fails"
+        return "" if is_cause or failure.op or failure.lines or failure.source else "the message names no op"
+
     def place_in_dumps(self, log: bytes, run: Run, bug: Bug, failure: Failure) -> int | None:
         return dumps.place_of_error(log, failure)
 
@@ -64,11 +75,22 @@ def read_errors(oracle: "Oracle", attempt: Attempt, job: Job, wanted: Error | No
         return Outcome(Verdict.COULD_NOT_TEST, run=run, reason=f"the tool {run.end.value}")
     if reason := outside_fault(run):
         return Outcome(Verdict.COULD_NOT_TEST, run=run, reason=reason)
-    matching, first = reading.failures(run, attempt.imported or job.file, oracle.bug.patterns)
-    matching = [replace(failure, stage=attempt.stage) for failure in matching if wanted and wanted.counts(failure)]
-    outcome = oracle.judge(matching, first and replace(first, stage=attempt.stage), run)
+    matching, first = reading.failures(run, attempt.imported or job.file, oracle.bug.patterns, oracle.noise)
+    defined = job.names() if first or matching else ()
+
+    def placed(failure: Failure) -> Failure:
+        names = wording.names_in("\n".join((*failure.context, failure.message)), defined)
+        return replace(failure, stage=attempt.stage, names=names)
+
+    matching = [placed(failure) for failure in matching if wanted and wanted.counts(failure)]
+    outcome = oracle.judge(matching, first and placed(first), run)
+    if (failure := outcome.failure) and first:
+        others = {(each.wording, each.op, each.form): each for each in reversed(matching[1:]) if not oracle.pin}
+        follows = (first.message, first.lines) != (failure.message, failure.lines)
+        outcome = replace(outcome, also=tuple(reversed(others.values()))[:_MOST_AT_ONCE], follows=follows)
     if outcome.failure and attempt.imported:
-        return replace(outcome, failure=_in_model(outcome.failure, attempt.imported))
+        failure, *also = (_in_model(each, attempt.imported) for each in (outcome.failure, *outcome.also))
+        return replace(outcome, failure=failure, also=tuple(also))
     return outcome
 
 

@@ -6,7 +6,7 @@ import re
 from dataclasses import dataclass, replace
 from typing import Any
 
-from . import stack
+from . import stack, wording
 
 # Messages that say only that an op could not be handled, and so fit every unsupported form of it.
 _UNHANDLED = re.compile(
@@ -14,28 +14,6 @@ _UNHANDLED = re.compile(
     r"|No Op registered|is not a registered function/op|unsupported op|unhandled op|op (?:is )?not supported",
     re.IGNORECASE,
 )
-_REWRITES = [
-    (re.compile(pattern), replacement)
-    for pattern, replacement in (
-        (r': (?:%\S+ = )?"[\w.]+"\(.*', ""),  # the op, printed inline
-        (r"#[\w.]+<.*>", "#A"),
-        (r", node name: [^\s)]*", ""),
-        (
-            r"(?<![\w.])(?!(?:op|operation) )(?<!op )(?<!operation )'(?![\w.!]+<|[fi]\d+')[^'\s]*'(?! op)",
-            "'X'",
-        ),
-        (r'"[^"\s]*"', '"X"'),
-        (r"(?i)\b((?:node )?name: ?)[^\s,)]*", r"\1X"),
-        (r"\b(Node|node|arg|input|output|Input|Output) \([^()\s]*\)", r"\1 (X)"),
-        (r"[%@^][\w$.#-]+", "%"),
-        (r"[\w.+-]*/[\w./+-]+", "PATH"),
-        (r"(?<=<)(?:(?:\d+|\?|\[\d+\])x)+", ""),
-        (r"\b\w+_\d+(?:_\w+)?\b", "X"),
-        (r"\b0x[0-9a-fA-F]+\b|(?<![A-Za-z\d])\d+(?:\.\d+)?(?:e[-+]?\d+)?", "N"),
-        (r"(?<=[\[{(])(?:-?N|\?)(?:, ?(?:-?N|\?))*(?=[\]})])", "N"),
-        (r"\s+", " "),
-    )
-]
 
 
 @dataclass(frozen=True)
@@ -45,7 +23,7 @@ class Failure:
     kind: str  # the name of a kind of bug
     message: str
     op: str = ""  # the op that the message names; for `torch.operator`, the ONNX op inside
-    form: str = ""  # that op's attributes and types without sizes, where it only "could not be handled"
+    form: str = ""  # that op's attributes and types without sizes, where the tool prints it
     stage: str = ""  # of a built-in tool: import, compile, load, run or check
     status: int = 0
     signal: int = 0
@@ -55,6 +33,21 @@ class Failure:
     ordinal: int = -1  # ... and how many of its kind come before it
     excess: float = 0.0  # of a mismatch: the worst difference, in tolerances
     finite: bool = True  # of a mismatch: the reference has no NaN or infinity
+    names: tuple[str, ...] = ()  # the words of the message that the file defines
+    part: str = ""  # of the op, where the message says which one matters: a type, an operand, an attribute
+    context: tuple[str, ...] = ()  # the lines before a message that does not call itself an error
+    stuck_in: str = ""  # of a hang: the program of the command that was running ...
+    stuck_at: tuple[int, ...] = ()  # ... and the offsets of the pass in its stack
+
+    @property
+    def pins_form(self) -> bool:
+        """An op must keep its whole form, unless the message says which part of it matters."""
+        return self.is_unhandled_op or not self.part
+
+    @property
+    def has_addresses(self) -> bool:
+        """They hold only in one build of one program."""
+        return bool(self.frames or self.stuck_at)
 
     @property
     def is_unhandled_op(self) -> bool:
@@ -63,7 +56,7 @@ class Failure:
     @property
     def wording(self) -> str:
         """The message without names, numbers and sizes."""
-        return normalise(self.message)
+        return wording.normalise(self.message, self.names)
 
     @property
     def is_before_data(self) -> bool:
@@ -80,10 +73,9 @@ class Failure:
     def from_json(fields: dict[str, Any]) -> Failure:
         failure = Failure(**{key: fields[key] for key in Failure.__dataclass_fields__ if key in fields})
         frames = stack.below_raising(tuple(stack.Frame(**frame) for frame in fields.get("frames", ())))
-        return replace(failure, frames=frames, lines=tuple(failure.lines))
-
-
-def normalise(message: str) -> str:
-    for pattern, replacement in _REWRITES:
-        message = pattern.sub(replacement, message)
-    return message.strip()
+        # A failure that was stored without its names may have one in any quotes.
+        names = fields.get("names", re.findall(r"""['"(]([^'"()\s]{1,400})['")]""", failure.message))
+        return replace(
+            failure, frames=frames, lines=tuple(failure.lines), names=tuple(names),
+            context=tuple(failure.context), stuck_at=tuple(failure.stuck_at),
+        )  # fmt: skip

@@ -2,21 +2,32 @@
 
 from __future__ import annotations
 
+import itertools
+import mmap
 import re
 import signal
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from . import diagnostics, stack
+from . import diagnostics, stack, wording
 from .diagnostics import Message
 from .failure import Failure
 
 _OP_NAMES = (
-    r"(?:operation|op) '([\w]+\.[\w.]+)'|'(\w+\.[\w.]+)' op",
+    r"(?:operation|op) '(\w+\.[\w.]+)'|'(\w+\.[\w.]+)' op",
     r"op_type:(\w+)|Op \((\w+)\)|running (\w+) node|implementation for (\w+)\(|No Op registered for (\w+)"
-    r"|Adapter (?:From|To) Version \S+ for (\w+)|[Oo]p[Tt]ype: (\w+)|Optype \((\w+)\)",
+    r"|Adapter (?:From|To) Version \S{1,40} for (\w+)|[Oo]p[Tt]ype: (\w+)|Optype \((\w+)\)",
 )
 _ONNX_OP = re.compile(r'"(onnx\.\w+)"')
+# A type, a shape, or an operand by its number.
+_PART = re.compile(
+    r"\b(?:v?tensor|memref|vector|seq)[<(]|'(?:[su]?i\d+|b?f\d\w{0,12}|index)'|\b(?:operand|result|argument) #\d"
+    r"|[\[{(]-?\d{1,20}(?:, ?-?\d{1,20})+[\]})]"
+)
+_PLAIN_WORDS = {"from", "into", "with", "name", "func", "type", "value", "operation", "operand", "torch"}
+_CONTEXT = 3  # lines
+_NOISE = 300  # lines at each end of a stream
 
 
 @dataclass(frozen=True)
@@ -32,22 +43,49 @@ class Finished:
         return "\n".join(filter(None, (self.stderr, self.stdout)))
 
 
-def failures(run: Finished, file: Path, patterns: list[re.Pattern[str]]) -> tuple[list[Failure], Failure | None]:
-    """The failures of a finished run that match all of `patterns`, and its first failure, if it has one."""
+def failures(
+    run: Finished, file: Path, patterns: list[re.Pattern[str]], noise: Collection[str] = ()
+) -> tuple[list[Failure], Failure | None]:
+    """The failures of a finished run that match all of `patterns`, and its first failure, if it has one.
+
+    `noise` holds the lines that runs without the bug print too. They are the failure only where nothing else is.
+    """
+
+    def is_noise(message: Message) -> bool:
+        return bool(noise) and noise_key(_without_path(message.text, file)) in noise
+
     # A run that succeeds prints its result, in which "error:" may be any string.
     output = diagnostics.plain(run.stderr if run.status == 0 else run.output)
     messages = diagnostics.messages(output)
     errors = [message for message in messages if message.is_error]
-    matching = _matching(errors if run.status == 0 else messages, patterns) if patterns else errors
+    matching = (
+        sorted(_matching(errors if run.status == 0 else messages, patterns)[:200], key=is_noise) if patterns else []
+    )
     if run.status and (stack.fatal_signal(run.status) or stack.has_dump(output)):
-        crash = _crash(run, output)
+        crash = _crash(run, output, file)
         return ([crash] if matching or not patterns else []), crash
-    if run.status and not errors:
-        said = [message for message in diagnostics.messages(run.stderr) or messages[-1:] if message.text]
-        errors = [next((m for m in said if not m.is_diagnostic), Message(f"exit status {run.status}"))]
-        matching = matching if patterns else errors
-    first = _error(errors[0], run, file) if errors else None
-    return [_error(message, run, file) for message in matching[:200]], first
+    found = [_error(message, run, file) for message in errors[: 10 if patterns else 200] if not is_noise(message)]
+    if run.status and not found:
+        said = diagnostics.messages(run.stderr)[-_NOISE:]
+        # What comes before an error that is noise is no failure either: the tool went on.
+        after = max((n + 1 for n, message in enumerate(said) if message.is_error), default=0)
+        streams = [said[after:]] if errors else [said, diagnostics.messages(run.stdout)[-_NOISE:]]
+        lines = ([m for m in each if m.text and not m.is_diagnostic and not is_noise(m)] for each in streams)
+        *before, last = next(filter(None, lines), [Message(f"exit status {run.status}")])[-1 - _CONTEXT :]
+        found = [_error(last, run, file, tuple(_without_path(m.text, file) for m in before))]
+    return [_error(m, run, file) for m in matching] if patterns else found, next(iter(found), None)
+
+
+def noise_key(line: str) -> str:
+    return wording.key(line)
+
+
+def noise_of(run: Finished, file: Path | None = None) -> Iterator[str]:
+    """What a run without the bug printed."""
+    for stream in (run.stderr, run.stdout):
+        said = diagnostics.messages(stream)
+        for message in itertools.chain(said[:_NOISE], said[_NOISE:][-_NOISE:]):
+            yield noise_key(_without_path(message.text, file) if file else message.text)
 
 
 def _matching(messages: list[Message], patterns: list[re.Pattern[str]]) -> list[Message]:
@@ -72,27 +110,57 @@ def _matching(messages: list[Message], patterns: list[re.Pattern[str]]) -> list[
     return []
 
 
-def _crash(run: Finished, output: str) -> Failure:
+def _crash(run: Finished, output: str, file: Path) -> Failure:
     number = stack.fatal_signal(run.status)
-    message = stack.assertion(output) or (signal.Signals(number).name if number else "crash")
+    message = _without_path(stack.assertion(output), file) or (signal.Signals(number).name if number else "crash")
     return Failure("crash", message, status=run.status, signal=number, frames=stack.frames(output))
 
 
-def _error(message: Message, run: Finished, file: Path) -> Failure:
+def _error(message: Message, run: Finished, file: Path, context: tuple[str, ...] = ()) -> Failure:
     operation = message.current_operation
     op = _op_name(message, operation)
     places = [(message.file, message.line), *message.notes_at]
-    lines = [line for name, line in places if line and Path(name).name in (file.name, "<stdin>", "-")]
+    # In a pipe, standard input holds what an earlier stage made of the file.
+    own = (
+        (file.name, "<stdin>", "-") if message.file in ("<stdin>", "-") and _holds(file, message.echo) else (file.name,)
+    )
+    lines = [line for name, line in places if line and Path(name).name in own]
     source = _ONNX_OP.search(message.echo)
     failure = Failure(
-        "error", message.text, op, status=run.status,
-        lines=tuple(dict.fromkeys(lines))[:8], source=source[1] if source else "",
+        "error", _without_path(message.text, file), op, status=run.status, context=context,
+        lines=tuple(dict.fromkeys(lines))[:8], source=source[1] if source else "", part=_part(message, op, operation),
     )  # fmt: skip
-    return replace(failure, form=_form(operation)) if failure.is_unhandled_op else failure
+    # The types of an op with a body, such as a function or a loop, are those of whatever the body uses.
+    return replace(failure, form=_form(operation)) if len(operation) == 1 or failure.is_unhandled_op else failure
+
+
+def _holds(file: Path, line: str) -> bool:
+    if not (line and file.is_file() and file.stat().st_size):
+        return False
+    with file.open("rb") as opened, mmap.mmap(opened.fileno(), 0, access=mmap.ACCESS_READ) as mapped:
+        return mapped.find(line.encode()) >= 0
+
+
+def _without_path(text: str, file: Path) -> str:
+    own = (
+        rf"{re.escape(str(file))}|(?<![\w/.-]){re.escape(file.name)}(?![\w-])" if file.suffix else re.escape(str(file))
+    )
+    return re.sub(own, wording.OWN_FILE, text)
+
+
+def _part(message: Message, op: str, operation: list[str]) -> str:
+    """What the message says matters of an op: a type or shape, or a word that the op is written with."""
+    text = re.sub(r': (?:%\S{1,400} = )?"[\w.]{1,400}"\(.*', "", message.text)
+    if found := _PART.search(text):
+        return "operand" if "#" in found[0] else "type"
+    written = re.sub(r'"[^"]{0,400}"|[%@^#!][\w$.]+|//.*', " ", " ".join([*operation, message.echo]))
+    own = set(re.findall("[a-z]{4,}", written)) - set(re.findall("[a-z]+", op.lower())) - _PLAIN_WORDS
+    own -= set(re.findall("[a-z]+", " ".join(re.findall(r"(?<!\w)\w+\.[\w.]+", written))))
+    return next((word for word in re.findall("[a-z]{4,}", text) if word in own), "")
 
 
 def _op_name(message: Message, operation: list[str]) -> str:
-    named = next((m for pattern in _OP_NAMES if (m := re.search(pattern, message.text))), None)
+    named = next((m for pattern in _OP_NAMES if (m := re.search(pattern, wording.unwrapped(message.text)))), None)
     printed = re.search(r'"([\w.]+)"\(', operation[0]) if operation else None
     op = next(filter(None, named.groups())) if named else printed[1] if printed else ""
     if op == "torch.operator" and (inner := _ONNX_OP.search(operation[0] if operation else message.echo)):
@@ -106,5 +174,5 @@ def _form(operation: list[str]) -> str:
     text = re.sub(r"^%\S+ = ", "", text)
     text = re.sub(r"%[\w#$.]+|@[\w$.]+|(?<=[#^])[a-z_]+\d*\b(?![.<])", "%", text)
     text = re.sub(r'dense(?:_resource)?<(?:"0x\w*"|[^<>]{200,}|[A-Za-z_]\w{5,})>', "dense<>", text)
-    text = re.sub(r"(?<=[<x])\d+(?=x)", "N", text)
+    text = re.sub(r"(?<=[<x])\d{1,20}(?=x)", "N", text)
     return re.sub(r"(?<=tensor<\[)[\d?,]*", lambda dims: re.sub(r"\d+", "N", dims[0]), text)

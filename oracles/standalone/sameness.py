@@ -2,19 +2,23 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-
-from . import stack
+from . import stack, wording
 from .failure import Failure
 
 
 def same_message(pin: Failure, other: Failure) -> bool:
-    mine = (pin.kind, pin.wording, pin.op, pin.form, pin.signal, pin.status == 0)
-    return mine == (other.kind, other.wording, other.op, other.form, other.signal, other.status == 0)
+    if (pin.kind, pin.op, pin.signal, pin.status == 0) != (other.kind, other.op, other.signal, other.status == 0):
+        return False
+    # A name may also be a plain word of the message, so both sides lose the names of both.
+    names = {*pin.names, *other.names}
+    ours, theirs = ([wording.key(line, names) for line in (each.message, *each.context)] for each in (pin, other))
+    return ours[0] == theirs[0] and set(ours) <= set(theirs)
 
 
 def in_one_build(pin: Failure, other: Failure) -> bool:
-    return same_message(pin, other) and stack.same_place(pin.frames, other.frames)
+    same_status = pin.kind == "crash" or pin.status == other.status  # a wrapper changes that of a signal
+    same_form = not (pin.form and pin.pins_form) or pin.form == other.form
+    return same_status and same_form and stack.same_place(pin.frames, other.frames) and same_message(pin, other)
 
 
 def in_any_build(pin: Failure, other: Failure) -> bool:
@@ -24,5 +28,6 @@ def in_any_build(pin: Failure, other: Failure) -> bool:
         tuple(stack.Frame(numbers.setdefault(f.name, len(numbers)), f.name) for f in failure.frames if f.name)
         for failure in (pin, other)
     )
-    by_name = len(ours) >= 3 and in_one_build(replace(pin, frames=ours), replace(other, frames=theirs))
-    return by_name or in_one_build(pin, other)
+    same_place = (len(ours) >= 3 and stack.same_place(ours, theirs)) or stack.same_place(pin.frames, other.frames)
+    same_form = not pin.is_unhandled_op or pin.form == other.form  # there, the form is all that is said of the bug
+    return same_place and same_form and same_message(pin, other)

@@ -49,7 +49,7 @@ def assertion(output: str) -> str:
     return found[0].strip()[:2000] if found else ""
 
 
-def frames(output: str) -> tuple[Frame, ...]:
+def frames(output: str, depth: int = DEPTH) -> tuple[Frame, ...]:
     """The top of the stack, below the frames that handle or raise the signal."""
     rows = [(int(m[2], 16), m[3].strip(), f"{m[3]} {m[1] or ''}") for m in _FRAME.finditer(output)]
     start = max((n + 1 for n, row in enumerate(rows[:5]) if _HANDLER.search(row[2])), default=0)
@@ -57,7 +57,15 @@ def frames(output: str) -> tuple[Frame, ...]:
         start += 1
     # A symbolizer repeats an address for each function that was inlined there.
     distinct = {address: Frame(address & 0xFFF, _short(name)) for address, name, _ in rows[start:]}
-    return tuple(distinct.values())[:DEPTH]
+    return tuple(distinct.values())[:depth]
+
+
+def running_pass(output: str, known: tuple[int, ...] = ()) -> tuple[int, ...]:
+    """The offsets of the innermost pass and of its caller. `known` ones are found in a stack without names too."""
+    found = frames(output, 256)
+    pairs = [((inner.offset, outer.offset), outer.name) for inner, outer in zip(found, found[1:])]
+    named = (pair for pair, name in pairs if name.endswith("OpToOpPassAdaptor::run"))
+    return known if known in dict(pairs) else next(named, ())
 
 
 def below_raising(frames: tuple[Frame, ...]) -> tuple[Frame, ...]:
@@ -104,4 +112,4 @@ def _triples(frames: tuple[Frame, ...]) -> list[list[int]]:
 def _short(name: str) -> str:
     """A function's name, without its arguments, file or offset."""
     name = name.replace("(anonymous namespace)::", "").removeprefix("in ")
-    return re.sub(r" \+ \d+$| \S+:\d+(:\d+)?$", "", name.partition("(")[0]).strip()[:160]
+    return re.sub(r" \+ \d+$| \S+:\d+(:\d+)?$", "", name.partition("(")[0][:1000]).strip()[:160]

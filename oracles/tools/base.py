@@ -1,6 +1,6 @@
 """What every tool offers the oracle."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar, Protocol
@@ -41,6 +41,7 @@ class Job:
     shortcuts: Shortcuts = field(default_factory=Shortcuts)
     watch: str = ""  # text to look for in the output
     wants_results: bool = False
+    names: Callable[[], Container[str]] = frozenset  # that the file defines
 
     @property
     def outputs(self) -> Path:

@@ -13,6 +13,7 @@ from oracles.process import Limits
 from oracles.standalone.failure import Failure
 from reducer import files
 from reducer.formats import pasted
+from reducer.formats.causes import Causes, Ids
 from reducer.formats.pasted import Reading
 from strategies.base import Strategy
 from strategies.outline import Node
@@ -71,8 +72,21 @@ class Format:
     def candidate(self, program: Any) -> Candidate | None:
         raise NotImplementedError
 
-    def pin(self, start: Candidate, failure: Failure) -> None:
-        """Learn, from the first run of our own text, what a program must keep to have the same bug."""
+    def names(self, candidate: Candidate) -> frozenset[str]:
+        """Those that it defines, which a message may hold."""
+        return frozenset()
+
+    def pin(self, start: Candidate, failure: Failure) -> list[str]:
+        """Learn, from the first run of our own text, what a program must keep to have the same bug, and say it."""
+        return []
+
+    def causes(self, start: Candidate) -> Causes | None:
+        """None where it has no ops that could be cut."""
+        return None
+
+    def origins(self, candidate: Candidate) -> Any:
+        """Where in the user's file its ops came from, as JSON for `Source.origins`."""
+        return None
 
     def admits(self, candidate: Candidate) -> bool:
         """Whether the candidate keeps it, as far as can be told without a run."""
@@ -114,6 +128,28 @@ class Source:
     bytes: int
     is_ours = False  # we wrote it, as OUT of an earlier run
     reading: str | None = None  # which part of the user's file it is, if not all of it
+    origins: Any = None  # of its ops, where we wrote it
+    _made_from: "Source | None" = None
+
+    @property
+    def user_file(self) -> "Source":
+        """Itself, or the one that we made it from."""
+        return self._made_from or self
+
+    def stands_for(self, original: "Source", origins: Any) -> None:
+        self._made_from, self.reading, self.origins = original.user_file, original.reading, origins
+
+    def names(self) -> frozenset[str]:
+        """Those that it defines, which a message may hold."""
+        return frozenset()
+
+    def whole(self) -> tuple[Format, Any] | None:
+        """The program with all its weights, if it is one that can be taken apart."""
+        return None
+
+    def describe(self, ids: Ids) -> list[str]:
+        """Where these ops stand in the file, a phrase for each."""
+        return []
 
     @property
     def companions(self) -> list[Path]:

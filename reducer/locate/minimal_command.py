@@ -3,6 +3,7 @@
 import threading
 from dataclasses import dataclass, field, replace
 
+from oracles.kinds import table as kinds
 from oracles.oracle import Oracle
 from oracles.outcome import Outcome, Verdict
 from oracles.programs import is_opt
@@ -12,7 +13,7 @@ from oracles.tools.base import Shortcuts
 from reducer import copies
 from reducer.engine import Engine, Hooks
 from reducer.formats import table as formats
-from reducer.formats.base import Candidate, Format
+from reducer.formats.base import Candidate, Format, scratch
 from reducer.locate import stages
 from reducer.locate.budget import Budget, Repro
 from strategies.command import table
@@ -20,6 +21,7 @@ from strategies.command.parts import Kind
 from strategies.command.table import Commands
 
 _SHORTEST_HANG = 0.5
+_LARGEST_NEIGHBOUR = 1000  # ops
 
 
 class _CommandFormat(Format):
@@ -47,6 +49,7 @@ class _Trials:
     budget: Budget
     original: Repro | None
     passing: list[float] = field(default_factory=list)  # seconds of the runs without the bug
+    neighbours: list[Candidate] = field(default_factory=list)  # healthy programs, which a command must pass
 
     def tool(self, candidate: Candidate) -> Tool:
         return stages.replaced(self.repro.tool, candidate.program.words)
@@ -61,7 +64,18 @@ class _Trials:
             self.passing.append(outcome.run.seconds)
         if outcome.shows_bug and self._blames_healthy_op(tool, shortcuts, cancel):
             return replace(outcome, verdict=Verdict.OTHER_FAILURE)
+        if outcome.shows_bug and not all(self.passes(each, tool, cancel) for each in self.neighbours):
+            return replace(outcome, verdict=Verdict.OTHER_FAILURE)
         return outcome
+
+    def passes(self, neighbour: Candidate, tool: Tool, cancel: threading.Event | None = None) -> bool:
+        budget = self.budget
+        with (
+            scratch(budget.best.format.suffix) as file,
+            budget.oracle.under(tool, replace(self.repro.bug, control=None)) as oracle,
+        ):
+            outcome = oracle.check(file, neighbour.save(file), budget.limits(cancel), Shortcuts(direct=True))
+        return outcome.verdict is Verdict.NO_BUG
 
     def check(self, repro: Repro, tool: Tool, shortcuts: Shortcuts, cancel: threading.Event | None = None) -> Outcome:
         with self.budget.oracle.under(tool, repro.bug, formats.of(repro.file).name).pinned(repro.failure) as oracle:
@@ -93,8 +107,36 @@ def has_passes(tool: Tool) -> bool:
 
 def shrink(repro: Repro, budget: Budget, failing_pass: str = "", original: Repro | None = None) -> Tool:
     """The smallest tool found. `original` is the unreduced file, where its other ops can serve as a control."""
+    trials = _Trials(repro, budget, original)
+    if (tool := _shrunk(trials, failing_pass)) == repro.tool or repro.file != budget.repro.file:
+        return tool
+    # Most commands pass the control, so it is paid for each step only where the last one fails it.
+    neighbours = _neighbours(budget)
+    failing = [each for each in neighbours if not trials.passes(each, tool)]
+    trials.neighbours = [each for each in failing if trials.passes(each, repro.tool)]
+    if trials.neighbours:
+        tool = _shrunk(trials, failing_pass)
+    if tool != repro.tool and (trials.neighbours or len(failing) < len(neighbours)):
+        budget.journal.controls.append("a healthy neighbour passes the minimal command")
+    return tool
+
+
+def _neighbours(budget: Budget) -> list[Candidate]:
+    """A command that has lost a lowering fails on healthy ops too. That gives an error, not a crash."""
+    best, nearest = budget.best, budget.start.trials.healthy
+    is_error = kinds.of(best.failure).stops_tool and not best.failure.signal
+    rest = best.cause.healthy if best.cause and (is_error or not nearest) else None
+    found = [each for each in (nearest, rest) if each and each.ops <= _LARGEST_NEIGHBOUR]
+    if not found and (causes := best.format.causes(best.candidate)):  # the repro itself, without its ops
+        hollow = causes.cut(causes.essential(best.candidate.program)).program
+        return list(filter(None, [hollow and best.format.candidate(hollow)]))
+    return found
+
+
+def _shrunk(trials: _Trials, failing_pass: str) -> Tool:
+    repro, budget = trials.repro, trials.budget
     start = stages.parsed(stages.of(repro.tool))
-    format, trials = _CommandFormat(start, failing_pass), _Trials(repro, budget, original)
+    format = _CommandFormat(start, failing_pass)
     gains: list[Candidate] = []
     hooks = Hooks(lambda *_: budget.show("command"), lambda engine, _: gains.append(engine.best))
     Engine(

@@ -36,7 +36,7 @@ def reduce(start: Repro, budget: Budget, label: str) -> Repro | None:
     skip = (*budget.settings.skip, *(each.name for each in formats.strategies(format) if each.fine_tuning))
     settings = replace(budget.settings, skip=skip, resume=False, tries=budget.start.trials.flakiness.tries)
     # A stack's addresses do not carry over to another program.
-    pin = None if start.failure.frames else replace(start.failure, stage="")
+    pin = None if start.failure.has_addresses else replace(start.failure, stage="")
     oracle = budget.oracle.under(start.tool, bug, format).pinned(pin)
     with files.work_folder() as work, contextlib.closing(subject.open_source(start.file, oracle, work)) as source:
         try:
@@ -48,6 +48,7 @@ def reduce(start: Repro, budget: Budget, label: str) -> Repro | None:
         output = Output(start.file, work / "derived.mlir", None, None)
         if is_guarded:
             with contextlib.suppress(InputError, NotReproduced):
-                failure = search(seen, Journal(output, _Relay(budget, label), oracle.runs, 0), settings).failure
+                journal = Journal(output, _Relay(budget, label), oracle.runs, 0)
+                failure = search(seen, journal, settings, checks_cause=False).failure
                 shutil.copyfile(output.out, start.file)
     return replace(start, bug=bug, failure=failure)

@@ -17,6 +17,7 @@ from reducer.formats import table as formats
 from reducer.formats.base import Source
 from reducer.formats.pasted import Reading
 from reducer.progress import Progress
+from reducer.reduce.reproduce import Blocked
 from reducer.wording import shortened
 
 
@@ -68,7 +69,7 @@ def naming_the_tool(oracle: Oracle) -> Iterator[None]:
         programs = [str(oracle.env.find(words[0]) or words[0]) for words in oracle.runner.programs()]
         versions = [f"{name}: {version}" for name, version in oracle.versions().items() if version]
         ran = "; ".join([*dict.fromkeys(programs), *versions])
-        raise NotReproduced(f"{miss}\nIt ran: {ran}" if ran else str(miss)) from None
+        raise type(miss)(f"{miss}\nIt ran: {ran}" if ran else str(miss)) from None
 
 
 def label(tool: Tool) -> str:
@@ -86,6 +87,12 @@ class Misses:
 
     def add(self, reading: Reading, tool: Tool, error: Exception) -> None:
         self.found.setdefault(reading, []).append((tool, error))
+
+    @property
+    def blocked(self) -> list[Tool]:
+        """Those under which the file as it is has another failure."""
+        misses = (miss for reading, each in self.found.items() if not reading.note for miss in each)
+        return [tool for tool, error in misses if isinstance(error, Blocked)]
 
     def as_error(self) -> Exception:
         """That of the first reading that is a program at all."""

@@ -28,6 +28,7 @@ def reduce(
     json: Annotated[Path | None, typer.Option(metavar="REPORT", help="Default: beside OUT.")] = None,
     inputs: Annotated[Path | None, typer.Option(metavar="FILE.npz", help="Data to run the program on.")] = None,
     jobs: Annotated[int | None, typer.Option("-j", "--jobs", metavar="N", help="Default: all cores.")] = None,
+    all_bugs: Annotated[bool, typer.Option("--all", help="Find every bug of FILE, each with its repro.")] = False,
     timeout: Annotated[float | None, typer.Option(metavar="S", help="Time limit of one run.")] = None,
     max_time: Annotated[float | None, typer.Option(metavar="S", help="Stop here, with a verified result.")] = None,
     resume: Annotated[bool, typer.Option("--resume", help="Go on from OUT, where an earlier run stopped.")] = False,
@@ -48,6 +49,7 @@ def reduce(
     reduce model.mlir --crash -- mlir-opt model.mlir --canonicalize
     reduce model.mlir --emits tensor.reshape -- iree-compile {} --compile-to=input
     reduce model.onnx --with onnxruntime --mismatch
+    reduce model.onnx --with iree --all
     reduce model.mlir --test ./interesting.sh
     """
     from reducer.reduce import session, standard_input, summary
@@ -59,7 +61,7 @@ def reduce(
     names = tuple(name for listed in skip or () for name in listed.split(","))
     memory = None if memory_limit is None else int(memory_limit * 1e9)
     jobs = cores() if jobs is None else jobs
-    settings = Settings(jobs, timeout, max_time, memory, names, file_only, resume, tries)
+    settings = Settings(jobs, timeout, max_time, memory, names, file_only, resume, tries, all_bugs)
     with Screen() as progress:
         if file == Path("-"):
             progress.note(f"Standard input is saved as {(file := standard_input.saved(output))}.")

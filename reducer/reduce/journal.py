@@ -8,7 +8,9 @@ from oracles.oracle import RunCounter
 from oracles.outcome import Outcome
 from oracles.standalone.failure import Failure
 from reducer.formats.base import Candidate, Format
+from reducer.formats.causes import Ids
 from reducer.progress import Progress, Step
+from reducer.reduce.cause import CauseCheck
 from reducer.reduce.output import Output
 from reducer.report import Gain
 
@@ -23,6 +25,12 @@ class Best:
     verified: bool = False  # under the unchanged command
     finished: bool = False  # nothing cut the search short
     rate: float | None = None  # of a flaky bug
+    cause: CauseCheck | None = None
+
+    @property
+    def ops(self) -> Ids:
+        """Of the original, that it came from."""
+        return self.cause.ops if self.cause else frozenset()
 
     @property
     def failure(self) -> Failure:
@@ -40,6 +48,8 @@ class Journal:
     started: float
     history: list[Gain] = field(default_factory=list)
     missed: set[str] = field(default_factory=set)  # the keys of candidates without the bug
+    pinned: list[str] = field(default_factory=list)  # what the format keeps of the program, in words
+    controls: list[str] = field(default_factory=list)  # what those after the search showed, in words
     best: Best | None = None
     on_change: Callable[[], None] = lambda: None
 

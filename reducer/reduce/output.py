@@ -72,6 +72,12 @@ class Output:
         for path in stale:
             path.unlink(missing_ok=True)
 
+    def remove(self, others: list[str]) -> None:
+        """Of a repro that turns out to be none of the model's bugs."""
+        for path in filter(None, (self.out, self.report, self.inputs, self.script, self.text, self._data, *others)):
+            if Path(path).is_file():
+                Path(path).unlink()
+
     def copied_to(self, folder: Path, has_inputs: bool) -> tuple[Path, Path | None]:
         """A copy of OUT and of its inputs, which stay as they are while OUT changes."""
         folder.mkdir()

@@ -11,17 +11,22 @@ from reducer import files, fingerprint, flaky, report, run_line
 from reducer.reduce import resume
 from reducer.reduce.journal import Journal
 from reducer.reduce.reproduce import Reproduced
-from reducer.report import OtherFailure, Report, SavedRun, Size
+from reducer.report import OtherFailure, Remainder, Report, SavedRun, Size
 
 SHOWN_BYTES = 64 << 10
+_MOST_ORIGINS = 100
 
 
 class Record:
     """Words a journal as a report."""
 
-    def __init__(self, file: Path, inputs: Path | None, start: Reproduced, journal: Journal) -> None:
+    def __init__(
+        self, file: Path, inputs: Path | None, start: Reproduced, journal: Journal, remainder: Remainder | None = None
+    ) -> None:
+        self._remainder = remainder
         self._file, self._inputs, self._start, self._journal = file, inputs, start, journal
         self._digest = "", ""
+        self._origins: Any = None
         self._line: run_line.RunLine | None = None
 
     def checkpoint(self) -> None:
@@ -43,12 +48,30 @@ class Record:
         line = self._line or run_line.untried(oracle, self._placement)
         left = self._start.source.remains(best.format, best.candidate)
         whole = replace(
-            self._so_far(), paste=line.text, paste_problem=line.problem,
+            self._with_evidence(self._so_far()), paste=line.text, paste_problem=line.problem,
             weights_left=list(left.values) if left else None, names_left=list(left.names) if left else None,
             other_failures=[OtherFailure(str(path), f.summary) for path, f in output.save_others()], **located,
         )  # fmt: skip
         report.write(output.report, whole)
         return whole, text
+
+    def _with_evidence(self, so_far: Report) -> Report:
+        journal, source, pin = self._journal, self._start.source.user_file, self._start.trials.oracle.pin
+        assert journal.best
+        assert pin
+        cause, kind = journal.best.cause, kinds.of(pin)
+        weakness = kind.weakness(pin, bool(cause and cause.holds))
+        pinned_by = [*kind.pinned_by(pin), *journal.pinned]
+        if so_far.bug.any_match:
+            weakness, pinned_by = "--any-match takes any failure that matches", ["BUG alone"]
+        elif cause and cause.holds is False:
+            weakness = "the original still fails without the repro's ops"
+        return replace(
+            so_far, pinned_by=pinned_by, controls=[*self._start.controls, *journal.controls], weak_pin=weakness or None,
+            cause_checked=cause.holds if cause else None,
+            cause=cause.text if cause else "the run was stopped before it",
+            origins=source.describe(cause.ops) if cause and 0 < len(cause.ops) <= _MOST_ORIGINS else [],
+        )  # fmt: skip
 
     @property
     def _placement(self) -> Placement:
@@ -63,6 +86,7 @@ class Record:
         return Report(
             input=str(self._file), output=str(self._journal.output.out), bug=oracle.bug, tool=oracle.tool,
             command=command, minimal_command=command, versions=oracle.versions(), reading=self._start.source.reading,
+            remainder=self._remainder if self._remainder and self._remainder.cut else None,
         )  # fmt: skip
 
     @cached_property
@@ -73,16 +97,19 @@ class Record:
     def _so_far(self) -> Report:
         start, journal, oracle = self._start, self._journal, self._start.trials.oracle
         output, best, saved = journal.output, journal.best, None
+        whole = start.source.user_file
         assert best and oracle.pin
         if self._digest[0] != (key := best.candidate.key):
             self._digest = key, files.digest(output.out)
+            self._origins = best.format.origins(best.candidate)
         if not best.finished:
             needs_reference, limit = oracle.needs_working_reference, start.trials.limit
             saved = SavedRun(*self._origin, oracle.pin, needs_reference, key, list(journal.missed), limit)
+            saved = replace(saved, origins=self._origins, noise=sorted(oracle.noise))
         return replace(
             self._setting, sha256=self._digest[1], inputs=None if best.candidate.inputs is None else output.inputs.name,
             verified=best.verified, finished=best.finished, runs=journal.runs.count, seconds=round(journal.seconds, 2),
-            before=start.earlier.before if start.earlier else Size(start.source.ops, start.source.bytes),
+            before=start.earlier.before if start.earlier else Size(whole.ops, whole.bytes),
             after=Size(best.candidate.ops, output.out.stat().st_size), failure=best.failure,
             summary=best.failure.summary, rate=best.rate, caveat=best.format.caveat or None,
             history=journal.history, resume=saved,

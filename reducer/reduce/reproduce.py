@@ -16,6 +16,7 @@ from oracles.tools.base import Shortcuts
 from reducer import copies
 from reducer.errors import NotReproduced
 from reducer.formats.base import Source
+from reducer.reduce import controls
 from reducer.reduce.settings import Settings
 from reducer.reduce.trials import Trials
 from reducer.report import Report
@@ -36,22 +37,29 @@ class Reproduced:
     failure: Failure
     inputs: Path | None
     earlier: Report | None = None  # of the run that is resumed
+    controls: tuple[str, ...] = ()  # what they showed, in words
+    original: Source | None = None  # that the resumed run started from
 
     def run_again(self, shortcuts: Shortcuts | None = None) -> Outcome:
         trials = self.trials
         return trials.widen_pin(check_original(self.source, self.inputs, trials.unhurried, shortcuts, trials.oracle))
 
 
-def reproduce(source: Source, settings: Settings) -> Reproduced:
+class Blocked(NotReproduced):
+    """The run ended at another failure, or not at all. The bug may lie behind that."""
+
+
+def reproduce(source: Source, settings: Settings, seen: tuple[Outcome, Path | None] | None = None) -> Reproduced:
+    """`seen` is the first run with its inputs, if that has been made."""
     limits = Trials(source.oracle, settings).unhurried
-    outcome, inputs, missed = _first_run(source, limits, settings.tries)
-    failure = outcome.failure
+    outcome, inputs, missed = (*seen, 0) if seen else _first_run(source, limits, settings)
+    oracle, outcome, held = _controlled(source, outcome, inputs, limits)
+    failure = oracle.pin
     assert failure
-    oracle = source.oracle.pinned(failure)
     if oracle.runner.optimises and kinds.of(failure).stops_tool:
         plain = oracle.reference(source.file, inputs, limits)
         oracle = replace(oracle, needs_working_reference=bool(plain and plain.run.ok))
-    start = Reproduced(source, trials := Trials(oracle, settings), failure, inputs)
+    start = Reproduced(source, trials := Trials(oracle, settings), failure, inputs, controls=held)
     trials.learn_from(outcome)
     for _ in range(_STACK_SAMPLES if failure.frames else 0):
         start.run_again(trials.shortcuts)
@@ -61,12 +69,31 @@ def reproduce(source: Source, settings: Settings) -> Reproduced:
     return start
 
 
-def _first_run(source: Source, limits: Limits, tries: int | None) -> tuple[Outcome, Path | None, int]:
+def _controlled(
+    source: Source, first: Outcome, inputs: Path | None, limits: Limits
+) -> tuple[Oracle, Outcome, tuple[str, ...]]:
+    """Pins the first failure that an empty program does not show too."""
+    assert first.failure
+    oracle = source.oracle.pinned(first.failure)
+    if not (empty := controls.run_empty(source, oracle, first, limits)):
+        return oracle, first, ()
+    if not first.failure.signal and empty.oracle.is_noise(first.failure.message) and not source.oracle.pin:
+        again = check_original(source, inputs, limits, pinned=empty.oracle.pinned(None))
+        if (own := again.failure) and again.shows_bug and not empty.oracle.is_noise(own.message):
+            is_told_apart = not kinds.of(own).is_vague(own) or own.status != empty.outcome.run.status
+            if is_told_apart:
+                return empty.oracle.pinned(own), again, (controls.HELD,)
+    said = controls.verdict(empty.outcome, oracle, first)
+    is_noise = empty.outcome.shows_bug or (empty.oracle.pin and empty.oracle.is_noise(empty.oracle.pin.message))
+    return oracle if is_noise else empty.oracle, first, (said,) if said else ()
+
+
+def _first_run(source: Source, limits: Limits, settings: Settings) -> tuple[Outcome, Path | None, int]:
     """The outcome, the inputs that showed the bug, and the runs that had missed it on those inputs."""
-    oracle, start = source.oracle, time.monotonic()
+    oracle, start, tries = source.oracle, time.monotonic(), settings.tries
     miss, inputs = first_outcome(source, limits)
     if miss.shows_bug:
-        return _vetted(source, miss, limits), inputs, 0
+        return _vetted(source, miss), inputs, 0
     if failed_start(miss.run) and miss.run.end is End.EXITED:
         raise MissingTool(f"{miss.reason[:1].upper()}{miss.reason[1:]}")
     if miss.verdict is not Verdict.NO_BUG and (fault := source.fault()):
@@ -75,8 +102,9 @@ def _first_run(source: Source, limits: Limits, tries: int | None) -> tuple[Outco
         if not tries and (time.monotonic() - start) * (1 + 1 / missed) > _PATIENCE:
             break
         if (outcome := check_original(source, inputs, limits)).shows_bug:
-            return _vetted(source, outcome, limits), inputs, missed
-    raise NotReproduced(explain(miss, oracle))
+            return _vetted(source, outcome), inputs, missed
+    is_blocked = miss.verdict is Verdict.OTHER_FAILURE or (settings.all and miss.run.end is End.TIMED_OUT)
+    raise (Blocked if is_blocked else NotReproduced)(explain(miss, oracle))
 
 
 def first_outcome(source: Source, limits: Limits, shortcuts: Shortcuts | None = None) -> tuple[Outcome, Path | None]:
@@ -105,18 +133,13 @@ def check_original(
     """The user's own command gets a copy, since it may write to its input."""
     oracle = pinned or source.oracle
     if oracle.tool.builtin:
-        return oracle.check(source.file, inputs, limits, shortcuts)
+        return oracle.check(source.file, inputs, limits, shortcuts, source.names)
     with copies.private(source.file, source.companions) as copy:
-        return oracle.check(copy, inputs, limits, shortcuts)
+        return oracle.check(copy, inputs, limits, shortcuts, source.names)
 
 
-def _vetted(source: Source, outcome: Outcome, limits: Limits) -> Outcome:
+def _vetted(source: Source, outcome: Outcome) -> Outcome:
     oracle = source.oracle
-    if oracle.bug.test is not None and oracle.check(source.empty(), None, limits).shows_bug:
-        raise InputError(
-            "The test also accepts a file with no ops, so it would reduce anything to nothing. "
-            "It must exit 0 only where the bug shows (the other way round: --test-must-fail)."
-        )
     if oracle.bug.is_unnamed and source.is_truncated and (fault := source.fault()):
         raise InputError(f"{fault} To reduce that very error, name it with --oracle.")
     return outcome

@@ -1,16 +1,20 @@
 """Takes up an unfinished reduction from OUT and its report."""
 
+import contextlib
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from oracles.errors import InputError
 from oracles.oracle import Oracle
-from reducer import fingerprint, report
+from oracles.tools.predicate import Predicate
+from reducer import files, fingerprint, report, subject
 from reducer.flaky import MEASURING_RUNS
 from reducer.formats.base import Source
 from reducer.reduce.output import Output
 from reducer.reduce.reproduce import Reproduced
-from reducer.reduce.settings import Settings
+from reducer.reduce.task import Task
 from reducer.reduce.trials import Trials
 from reducer.report import Report
 
@@ -20,25 +24,44 @@ def unfinished(output: Output) -> Report | None:
     return stored if stored and stored.resume and stored.failure else None
 
 
-def resumed(source: Source, earlier: Report, origin: str, settings: Settings) -> Reproduced:
-    """In place of `reproduce`. `source` is the earlier OUT, and `origin` the fingerprint of FILE."""
+def with_more_bugs(output: Output) -> Report | None:
+    """A finished one, from which `--all` can go on."""
+    stored = report.read(output.report) if output.report.is_file() and output.out.is_file() else None
+    return stored if stored and stored.bugs and stored.remainder and not stored.remainder.finished else None
+
+
+@contextlib.contextmanager
+def taken_up(original: Source, earlier: Report, task: Task) -> Iterator[Reproduced]:
+    """In place of `reproduce`. It starts from a copy of the earlier OUT."""
     assert earlier.resume
-    oracle, saved = source.oracle, earlier.resume
+    saved, oracle = earlier.resume, original.oracle
+    require_unchanged(oracle, earlier, task, saved.input, saved.programs)
+    with files.work_folder() as work:
+        file, inputs = task.output.copied_to(work / "earlier", bool(earlier.inputs))
+        own = oracle if isinstance(oracle.runner, Predicate) else oracle.under(oracle.tool)
+        with contextlib.closing(subject.open_source(file, own, work, inputs)) as source:
+            source.is_ours = True
+            source.stands_for(original, saved.origins)
+            source.oracle.runs.add(earlier.runs)
+            pinned = replace(source.oracle, pin=saved.pin, needs_working_reference=saved.needs_working_reference)
+            trials = Trials(replace(pinned, noise=frozenset(saved.noise)), task.settings)
+            if earlier.rate:
+                trials.flakiness.record(n < MEASURING_RUNS * earlier.rate for n in range(MEASURING_RUNS))
+            held = tuple(earlier.controls)
+            yield Reproduced(source, trials, saved.pin, next(source.input_sets()), earlier, held, original)
+
+
+def require_unchanged(oracle: Oracle, earlier: Report, task: Task, origin: str, stored: dict[str, Any] | None) -> None:
+    """`origin` and `stored` are the fingerprints that FILE and the tool's programs had."""
     for what, is_same in (
-        ("FILE or its inputs have", saved.input == origin),
+        ("FILE or its inputs have", origin == task.fingerprint),
         ("BUG has", earlier.bug == oracle.bug),
         ("The command has", earlier.tool == oracle.tool),
         ("The tool's version has", earlier.versions == oracle.versions()),
-        ("The tool has", all(_is_unchanged(path, saved.programs.get(path.name)) for path in programs(oracle))),
+        ("The tool has", stored is None or all(_is_unchanged(p, stored.get(p.name)) for p in programs(oracle))),
     ):
         if not is_same:
             raise InputError(f"{what} changed since the run that was stopped. Drop --resume to start afresh.")
-    source.is_ours = True
-    oracle.runs.add(earlier.runs)
-    trials = Trials(replace(oracle, pin=saved.pin, needs_working_reference=saved.needs_working_reference), settings)
-    if earlier.rate:
-        trials.flakiness.record(n < MEASURING_RUNS * earlier.rate for n in range(MEASURING_RUNS))
-    return Reproduced(source, trials, saved.pin, next(source.input_sets()), earlier)
 
 
 def programs(oracle: Oracle) -> list[Path]:

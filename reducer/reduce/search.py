@@ -1,16 +1,22 @@
 """From a reproduced bug to a verified result: finds a form to start from, drives the engine, and steps back."""
 
+import bisect
+import threading
 from collections import deque
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
 from oracles.kinds import table as kinds
 from oracles.outcome import Outcome, Verdict
+from oracles.standalone import sameness
+from oracles.standalone.failure import Failure
 from oracles.tools.base import Shortcuts
 from reducer.engine import Engine, Hooks
 from reducer.errors import NotReproduced
-from reducer.formats.base import Candidate, Format
+from reducer.formats.base import Candidate, Format, Source
 from reducer.reduce import verify
+from reducer.reduce.cause import CauseCheck, Checker
 from reducer.reduce.journal import Best, Journal
 from reducer.reduce.reproduce import Reproduced
 from reducer.reduce.settings import Settings
@@ -18,10 +24,13 @@ from reducer.report import Gain
 from strategies.base import Strategy
 
 _STEPS_BACK = 40
+_LARGEST_OTHER = 500  # ops
 
 
-def search(start: Reproduced, journal: Journal, settings: Settings) -> Best:
-    return _Search(start, journal, settings).run()
+def search(start: Reproduced, journal: Journal, settings: Settings, checks_cause: bool = True) -> Best:
+    run = _Search(start, journal, settings)
+    best = run.run()
+    return run.with_cause(best) if checks_cause else best
 
 
 class _Search:
@@ -29,10 +38,14 @@ class _Search:
         self._start, self._trials, self._journal, self._settings = start, start.trials, journal, settings
         self._gains: deque[Candidate] = deque(maxlen=_STEPS_BACK)
         self._strategy, self._saved_at, self._knows_phase = "reproduce", 0.0, False
+        self._checker: Checker | None = None
+        self._guard: Callable[[Candidate], bool] | None = None  # after a drift
+        self._checking = threading.Lock()
 
     def run(self) -> Best:
         engine = self._first_engine()
         format, first = engine.format, engine.best
+        self._first = first
         if best := self._finish(engine):
             return best
         self._journal.progress.note("The result fails its last check. Stepping back, and going on without shortcuts.")
@@ -43,6 +56,80 @@ class _Search:
             if again and (best := self._finish(again) or self._verified(format, candidate, not again.out_of_time)):
                 return best
         raise NotReproduced("The bug has stopped showing, even on the unreduced file.")
+
+    def with_cause(self, best: Best) -> Best:
+        """Runs the cause check. Where the reduction has drifted, it is made again from before that."""
+        journal, checker = self._journal, self._checker
+        if checker is None:
+            cause = CauseCheck(None, "the file was not reduced op by op")
+        elif not best.finished:
+            cause = CauseCheck(None, "--max-time ran out")
+        elif self._start.original:
+            cause = self._checked_on(self._start.original, best)
+        else:
+            journal.show("cause", best.candidate)
+            cause = checker.check(best.candidate.program)
+            if cause.holds is False:
+                best, cause = self._after_drift(best, cause, checker)
+        journal.best = best = replace(best, cause=cause)
+        return best
+
+    def _checked_on(self, original: Source, best: Best) -> CauseCheck:
+        """For a resumed run, which did not start from the original."""
+        if self._start.source.origins is None:
+            return CauseCheck(None, "the run that was resumed kept no origins")
+        trials = self._trials
+        next(original.input_sets())
+        for format, program in original.starts(self._start.failure, self._reduced_section):
+            if not ((start := format.candidate(program)) and (causes := format.causes(start))):
+                continue
+            if (outcome := trials.run_in_full(format, start, trials.shortcuts)).shows_bug and outcome.failure:
+                format.pin(start, outcome.failure)
+                checker = Checker(format, causes, start, outcome, trials, self._settings.deadline)
+                return checker.check(best.candidate.program)
+        return CauseCheck(None, "the original no longer shows the bug")
+
+    def _reduced_section(self, format: Format, program: Any) -> Any:
+        """As `_reduce_text`, but OUT stays as it is."""
+        if not (start := format.candidate(program)):
+            return program
+        (engine := Engine(format, start, self._start.failure, self._trials.run)).run()
+        return engine.best.program
+
+    def _after_drift(self, drifted: Best, failed: CauseCheck, checker: Checker) -> tuple[Best, CauseCheck]:
+        journal, format, causes = self._journal, checker.format, checker.causes
+        journal.progress.note("The repro's ops are not the cause of the original's failure. Going back.")
+
+        def holds(candidate: Candidate) -> bool:
+            return checker.check(candidate.program).holds is not False
+
+        states = [self._first, *self._gains]
+        states = states[: bisect.bisect_left(states, True, 1, key=lambda state: not holds(state))]
+        last = next(state for state in reversed(states) if state is self._first or causes.is_faithful(state.program))
+        journal.missed.clear()
+        self._guard = holds
+        engine = self._engine(format, last.program, pinned=True)
+        if engine and (best := self._finish(engine)) and (cause := checker.check(best.candidate.program)).holds:
+            # The first repro was a cause too, one of several, if the original shows the bug with only that one left.
+            others = cause.cut - failed.cut
+            if not (failed.ops <= cause.cut and others and checker.without(others).holds is False):
+                return best, cause
+            if not causes.is_faithful(drifted.candidate.program):
+                return best, cause
+            text = "the original has it in several places, and shows it while only the repro's is left"
+            failed = replace(failed, holds=True, text=text, healthy=cause.healthy)
+        return self._verified(format, drifted.candidate, drifted.finished) or journal.best or drifted, failed
+
+    def _trial(self, format: Format, candidate: Candidate, cancel: threading.Event) -> Outcome:
+        guard, checker = self._guard, self._checker
+        if not (guard and checker):
+            return self._trials.run(format, candidate, cancel)
+        if not checker.causes.is_faithful(candidate.program):
+            return Outcome(Verdict.COULD_NOT_TEST, reason="an op has lost its form")
+        outcome = self._trials.run(format, candidate, cancel)
+        with self._checking:
+            is_cause = not outcome.shows_bug or guard(candidate)
+        return outcome if is_cause else Outcome(Verdict.COULD_NOT_TEST, reason="its ops are not the cause")
 
     def _first_engine(self) -> Engine:
         if self._trials.flakiness.is_flaky and not self._start.earlier:
@@ -70,7 +157,8 @@ class _Search:
             self._say_flaky()
             again = self._engine(engine.format, engine.best.program, pinned=True)
             return self._finish(again) if again else None
-        if (trials.flakiness.is_flaky or trials.cut_runs_too_short) and not (is_last or engine.out_of_time):
+        in_doubt = trials.flakiness.is_flaky or trials.cut_runs_too_short or trials.has_looser_pin
+        if in_doubt and not (is_last or engine.out_of_time):
             self._journal.missed.clear()  # some were chance or haste, and by now they are cheap to try again
             if again := self._engine(engine.format, engine.best.program, pinned=True):
                 return self._finish(again, is_last=True)
@@ -119,14 +207,18 @@ class _Search:
         if not (outcome.shows_bug and outcome.failure):
             return None
         if not pinned:
-            format.pin(start, outcome.failure)
+            # The user's own text may show more of the op than ours, and so which part of it matters.
+            failure = replace(outcome.failure, part=outcome.failure.part or self._start.failure.part)
+            self._journal.pinned = format.pin(start, failure)
+            causes = format.causes(start)
+            self._checker = Checker(format, causes, start, outcome, trials, settings.deadline) if causes else None
             if format.caveat:
                 self._journal.progress.note(format.caveat)
         self._save(format, start, outcome)
         self._journal.show(self._strategy, start, is_gain=True)
         hooks = Hooks(self._on_strategy, self._on_gain, self._on_miss)
         return Engine(
-            format, start, outcome.failure, trials.run, jobs=settings.jobs, skip=settings.skip,
+            format, start, outcome.failure, self._trial, jobs=settings.jobs, skip=settings.skip,
             deadline=settings.deadline, hooks=hooks, missed=self._journal.missed,
         )  # fmt: skip
 
@@ -149,10 +241,21 @@ class _Search:
 
     def _on_miss(self, engine: Engine, candidate: Candidate, outcome: Outcome) -> None:
         self._journal.show(self._strategy, engine.best)
-        failure, pin, is_sound = outcome.failure, self._trials.oracle.pin, candidate.ops and not engine.format.caveat
-        if is_sound and failure and pin and (failure.frames or kinds.signature(failure) != kinds.signature(pin)):
-            self._journal.output.set_aside(candidate, failure)
+        if outcome.failure and self._is_bug_of_its_own(candidate, outcome.failure):
+            self._journal.output.set_aside(candidate, outcome.failure)
         self._journal.on_change()
+
+    def _is_bug_of_its_own(self, candidate: Candidate, failure: Failure) -> bool:
+        """Not where our edit may be the cause: of an op's form, of a value, or of the data that it runs on."""
+        pin, checker, kind = self._trials.oracle.pin, self._checker, kinds.of(failure)
+        if not (pin and checker and 0 < candidate.ops <= _LARGEST_OTHER) or checker.format.caveat:
+            return False
+        if not kind.stops_tool or kind.is_vague(failure) or failure.stage == "run":
+            return False
+        if kinds.is_same_elsewhere(pin, failure) or (not failure.frames and sameness.same_message(pin, failure)):
+            return False
+        is_placed = failure.signal or checker.causes.blamed(candidate, failure)
+        return bool(is_placed) and checker.causes.is_faithful(candidate.program)
 
     def _save(self, format: Format, candidate: Candidate, outcome: Outcome) -> None:
         flakiness, self._saved_at = self._trials.flakiness, self._journal.seconds

@@ -1,29 +1,29 @@
-"""One reduction, step by step: open, reproduce, search, locate, report."""
+"""One `reduce` command: finds the reading and the tool that show the bug, or takes an earlier run up."""
 
 import contextlib
 from collections.abc import Callable, Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 from oracles.errors import InputError, MissingTool
 from oracles.spec import Bug, Tool
+from oracles.tools.base import Runner
 from oracles.tools.predicate import Predicate
-from reducer import files, fingerprint, subject
+from reducer import files, subject
 from reducer.errors import NotReproduced
 from reducer.formats import table as formats
+from reducer.formats.base import Source
 from reducer.formats.pasted import Reading
-from reducer.locate import steps
-from reducer.locate.budget import Budget
 from reducer.progress import Progress
-from reducer.reduce import attempts, resume
-from reducer.reduce.journal import Journal
+from reducer.reduce import all_bugs, attempts, one_bug, resume
+from reducer.reduce.bug_list import BugList
+from reducer.reduce.one_bug import Reduced
 from reducer.reduce.output import Output
-from reducer.reduce.record import Record
 from reducer.reduce.reproduce import Reproduced, reproduce
-from reducer.reduce.search import search
 from reducer.reduce.settings import Settings
+from reducer.reduce.task import Task
 from reducer.report import Report
+from reducer.wording import counted
 
 
 def reduce(
@@ -32,77 +32,112 @@ def reduce(
 ) -> tuple[Report, str | None]:  # fmt: skip
     """The report, and the repro's text where that is short."""
     formats.require_known(settings.skip)
-    with files.locked(output.out), _reproduced(file, bug, tool, output, inputs, settings, progress) as start:
-        journal = Journal(output, progress, start.trials.oracle.runs, settings.started)
-        if (earlier := start.earlier) and earlier.resume:
-            started, missed = settings.started - earlier.seconds, set(earlier.resume.missed)
-            journal = replace(journal, started=started, history=earlier.history, missed=missed)
-        record, located = Record(file, inputs, start, journal), dict[str, Any]()
-        journal.on_change = record.checkpoint
-        try:
-            best = search(start, journal, settings)
-            record.try_run_line()
-            for fields in () if settings.file_only else steps.run(Budget(start, best, journal, settings)):
-                located |= fields
-        except (KeyboardInterrupt, InputError, OSError):
-            if journal.best:
-                with contextlib.suppress(InputError, OSError):  # a full disk, say
-                    record.finish(located)
-                progress.note(f"Stopped. The best so far is in {output.out}, and --resume goes on from it.")
-            raise
-        return record.finish(located)
-
-
-@contextlib.contextmanager
-def _reproduced(
-    file: Path, bug: Bug | Callable[[Path], bool], tool: Tool,
-    output: Output, inputs: Path | None, settings: Settings, progress: Progress,
-) -> Iterator[Reproduced]:  # fmt: skip
-    """Each reading of the file is tried in turn, and with no tool named, each tool."""
     runner = None
     if callable(bug):
+        if settings.all:
+            raise InputError("A function can't tell one bug from another, so it can't find them all. Name a tool.")
         runner = Predicate(bug)
         bug = Bug(test=runner.name)
-    bug, tool = subject.with_placeholders(bug, tool, file)
-    tools = attempts.tools(file, bug, tool, progress)
-    earlier = resume.unfinished(output) if settings.resume else None
-    if settings.resume and not earlier:
-        progress.note("There is nothing to resume, so this run starts afresh.")
-    if earlier:
-        tools = [each for each in tools if attempts.label(each) == attempts.label(earlier.tool)] or tools[:1]
-    misses = attempts.Misses(file)
-    with attempts.readings(file, bug) as readings:
-        for reading, tool in ((r, each) for r in ([Reading(file)] if earlier else readings) for each in tools):
-            is_guess = len(tools) > 1 or reading.must_parse or reading.must_verify
-            with contextlib.ExitStack() as stack:
-                work, opened, data = stack.enter_context(files.work_folder()), reading.file, inputs
-                try:
-                    if earlier:
-                        opened, data = output.copied_to(work / "earlier", bool(earlier.inputs))
-                    source = stack.enter_context(subject.opened(opened, bug, tool, data, runner))
-                    output.require_apart([opened.parent / name for name in source.companions])
-                    if earlier:
-                        origin = "+".join(fingerprint.of_files([file, inputs]))
-                        start = resume.resumed(source, earlier, origin, settings)
-                    else:
-                        tries = (settings.tries or 1) if is_guess else settings.tries
-                        with attempts.naming_the_tool(source.oracle):
-                            start = reproduce(source, replace(settings, tries=tries))
-                        attempts.require_program(reading, source, start.failure)
-                except (NotReproduced, InputError) as error:
-                    has_parts = any(each.note for each in (reading, *misses.found))
-                    if not (isinstance(error, NotReproduced | MissingTool) or has_parts):
-                        raise
-                    misses.add(reading, tool, error)
-                    continue
-                source.reading = earlier.reading if earlier else None
-                if reading.note:
-                    source.reading = f"{reading.note} of {file.name}, which {reading.why}"
-                    progress.note(f"Reading {source.reading}.")
-                if len(tools) > 1:
-                    progress.note(f"{attempts.label(tool)} shows the bug.")
-                taken = "No bug was named, so this one is taken" if bug.is_unnamed else "The bug"
-                progress.note(f"{'Resuming' if earlier else taken}: {start.failure.summary}")
-                yield start
-                return
-    raise misses.as_error()
+    task = Task(file, inputs, output, settings, progress)
+    with files.locked(output.out):
+        bug, tool = subject.with_placeholders(bug, tool, file)
+        session = _Session(task, bug, attempts.tools(file, bug, tool, progress), runner)
+        earlier = resume.unfinished(output) if settings.resume else None
+        earlier = earlier or (resume.with_more_bugs(output) if settings.resume and settings.all else None)
+        if settings.resume and not earlier:
+            progress.note("There is nothing to resume, so this run starts afresh.")
+        reduced = session.resumed(earlier) if earlier else session.afresh()
+    return reduced.report, reduced.text
+
+
+@dataclass(frozen=True)
+class _Session:
+    task: Task
+    bug: Bug
+    tools: list[Tool]
+    runner: Runner | None
+
+    def afresh(self) -> Reduced:
+        """Each reading of the file is tried in turn, and with no tool named, each tool."""
+        task, misses = self.task, attempts.Misses(self.task.file)
+        with attempts.readings(task.file, self.bug) as readings:
+            for reading, tool in ((r, each) for r in readings for each in self.tools):
+                with contextlib.ExitStack() as stack:
+                    try:
+                        start = self._reproduced(stack.enter_context(self._opened(reading, tool)), reading)
+                    except (NotReproduced, InputError) as error:
+                        has_parts = any(each.note for each in (reading, *misses.found))
+                        if not (isinstance(error, NotReproduced | MissingTool) or has_parts):
+                            raise
+                        misses.add(reading, tool, error)
+                        continue
+                    if len(self.tools) > 1:
+                        task.progress.note(f"{attempts.label(tool)} shows the bug.")
+                    taken = "No bug was named, so this one is taken" if self.bug.is_unnamed else "The bug"
+                    task.progress.note(f"{taken}: {start.failure.summary}")
+                    return self._with_other_bugs(one_bug.reduce(start, task), start.source)
+        return self._behind_other_failures(misses)
+
+    def resumed(self, earlier: Report) -> Reduced:
+        task = self.task
+        tool = next(
+            (each for each in self.tools if attempts.label(each) == attempts.label(earlier.tool)), self.tools[0]
+        )
+        with attempts.readings(task.file, self.bug) as readings:
+            reading = next((r for r in readings if self._described(r) == earlier.reading), Reading(task.file))
+            with self._opened(reading, tool) as source:
+                if not (rest := earlier.remainder):
+                    with resume.taken_up(source, earlier, task) as start:
+                        task.progress.note(f"Resuming: {start.failure.summary}")
+                        reduced = one_bug.reduce(start, task)
+                    return self._with_other_bugs(reduced, source)
+                resume.require_unchanged(source.oracle, replace(earlier, bug=rest.bug), task, rest.input, None)
+                task.progress.note(f"Resuming, with {counted(len(rest.cut), 'op')} cut out.")
+                all_bugs.walk(source, task, found := BugList(task, source.oracle.bug, earlier))
+                if not found.first:
+                    raise NotReproduced(f"The bug does not show in what is left of the model. {found.remainder.text}")
+                return found.first
+
+    @contextlib.contextmanager
+    def _opened(self, reading: Reading, tool: Tool) -> Iterator[Source]:
+        with subject.opened(reading.file, self.bug, tool, self.task.inputs, self.runner) as source:
+            self.task.output.require_apart([reading.file.parent / name for name in source.companions])
+            source.reading = self._described(reading)
+            yield source
+
+    def _described(self, reading: Reading) -> str | None:
+        return f"{reading.note} of {self.task.file.name}, which {reading.why}" if reading.note else None
+
+    def _reproduced(self, source: Source, reading: Reading) -> Reproduced:
+        settings = self.task.settings
+        is_guess = len(self.tools) > 1 or reading.must_parse or reading.must_verify
+        with attempts.naming_the_tool(source.oracle):
+            start = reproduce(source, replace(settings, tries=settings.tries or 1) if is_guess else settings)
+        attempts.require_program(reading, source, start.failure)
+        if source.reading:
+            self.task.progress.note(f"Reading {source.reading}.")
+        return start
+
+    def _with_other_bugs(self, first: Reduced, source: Source) -> Reduced:
+        if not self.task.settings.all:
+            return first
+        found = BugList(self.task, source.oracle.bug)
+        found.add(first)
+        all_bugs.walk(source, self._afresh_task, found)
+        return found.first or first
+
+    def _behind_other_failures(self, misses: attempts.Misses) -> Reduced:
+        error, notes = misses.as_error(), []
+        for tool in misses.blocked:
+            with self._opened(Reading(self.task.file), tool) as source:
+                all_bugs.walk(source, self._afresh_task, found := BugList(self.task, source.oracle.bug))
+            if found.first:
+                return found.first
+            if ops := found.remainder.cut:
+                notes.append(f"Nor does it show with {counted(len(ops), 'op')} cut out. {found.remainder.text}")
+        raise type(error)("\n".join([str(error), *notes]))
+
+    @property
+    def _afresh_task(self) -> Task:
+        """Files of further bugs that an older run left are not this one's."""
+        return replace(self.task, settings=replace(self.task.settings, resume=False))

@@ -24,6 +24,7 @@ class Settings:
     file_only: bool = False
     resume: bool = False
     tries: int | None = None
+    all: bool = False
     started: float = field(default_factory=time.monotonic)
 
     def __post_init__(self) -> None:

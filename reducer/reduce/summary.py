@@ -2,15 +2,18 @@
 
 from collections.abc import Iterator
 
+from rich.table import Table
 from rich.text import Text
 
+from oracles.standalone.failure import Failure
 from reducer import remains
 from reducer.locate import steps
-from reducer.report import Report
+from reducer.report import Remainder, Report
 from reducer.screen import console
-from reducer.wording import counted, printable, size
+from reducer.wording import counted, listed, printable, shortened, size
 
 SHORT_LINES = 60
+_MOST_ORIGINS = 6
 
 
 def show(report: Report, text: str | None) -> None:
@@ -20,6 +23,11 @@ def show(report: Report, text: str | None) -> None:
     screen.print()
     for label, line in rows(report):
         screen.print(Text.assemble((f"{label:9}", "bold"), printable(line)))
+    if report.bugs and report.remainder:
+        screen.print()
+        screen.print(bug_table(report), soft_wrap=False)
+        rest = f"The rest of the model has {counted(len(report.remainder.cut), 'op')} cut out. "
+        screen.print(f"\n{rest}{printable(of_remainder(report.remainder))}")
 
 
 def rows(report: Report) -> Iterator[tuple[str, str]]:
@@ -28,8 +36,9 @@ def rows(report: Report) -> Iterator[tuple[str, str]]:
     yield "Reduced", f"{before} -> {after} ({report.runs} runs, {report.seconds:.1f} s{stopped})"
     if report.reading:
         yield "Read", report.reading
-    yield "Repro", " and ".join(filter(None, (report.output, report.inputs))) + ", verified"
+    yield "Repro", f"{' and '.join(filter(None, (report.output, report.inputs)))}, {standing(report)}"
     yield "Failure", report.summary
+    yield from evidence(report)
     if report.rate is not None:
         yield "Flaky", f"it shows in {report.rate:.0%} of runs"
     if report.caveat:
@@ -41,3 +50,48 @@ def rows(report: Report) -> Iterator[tuple[str, str]]:
     if report.paste_problem:
         yield "", f"We tried that line, and it did not show the bug: {report.paste_problem}"
     yield from steps.rows(report)
+
+
+def standing(report: Report) -> str:
+    return f"which fails, but is weakly pinned: {report.weak_pin}" if report.weak_pin else "verified"
+
+
+def evidence(report: Report) -> Iterator[tuple[str, str]]:
+    if report.pinned_by:
+        yield "Checked", "; ".join([f"pinned by {listed(report.pinned_by, 6)}", *report.controls])
+    if report.cause:
+        verdict = {True: "confirmed", False: "not confirmed", None: "not checked"}[report.cause_checked]
+        yield "Cause", f"{verdict}: {report.cause}"
+    for n, origin in enumerate(report.origins[:_MOST_ORIGINS]):
+        yield (
+            "" if n else "Where",
+            origin + (" (counted in what was read)" if report.reading and "line " in origin else ""),
+        )
+    if hidden := report.origins[_MOST_ORIGINS:]:
+        yield "", f"and {len(hidden)} more, which the report lists"
+    for n, failure in enumerate(report.remainder.stepped_over if report.remainder else ()):
+        yield "" if n else "Passed", f"another failure, whose ops were cut first: {shortened(failure, 160)}"
+
+
+def bug_table(report: Report) -> Table:
+    table = Table("", "Bug", "Places", "Repro", box=None, pad_edge=False)
+    for column in table.columns:
+        column.overflow = "fold"
+    for number, bug in enumerate(report.bugs, 1):
+        repro = bug.repro if bug.finished else f"{bug.repro} (unfinished)"
+        cells = (str(number), shortened(labelled(bug.failure), 200), str(bug.places or "?"), repro)
+        table.add_row(*(Text(printable(cell)) for cell in cells))
+    return table
+
+
+def labelled(failure: Failure) -> str:
+    """Many messages fit any op."""
+    op = failure.source or failure.op
+    return failure.summary if op in failure.summary else f"{op}: {failure.summary}"
+
+
+def of_remainder(remainder: Remainder) -> str:
+    if not remainder.untested:
+        return remainder.text
+    failures = counted(remainder.untested, "failure")
+    return f"{remainder.text} We also cut the ops of {failures} that a cut may have caused. Those ops are untested."

@@ -6,6 +6,7 @@ import threading
 import time
 from collections import deque
 from dataclasses import replace
+from functools import partial
 
 from oracles.kinds import table as kinds
 from oracles.oracle import Oracle
@@ -17,6 +18,7 @@ from reducer.formats.base import Candidate, Format, scratch
 from reducer.reduce.settings import Settings
 
 FIRST_RUN_SECONDS = 3600.0
+HANG_SECONDS = 600.0  # after which `--all` takes a run for a hang
 _SHORTEST_LIMIT = 2.0
 _SHORTEST_HANG = 0.5
 
@@ -26,6 +28,7 @@ class Trials:
 
     def __init__(self, oracle: Oracle, settings: Settings) -> None:
         self.oracle, self._timeout = oracle, settings.timeout
+        self._longest = HANG_SECONDS if settings.all else FIRST_RUN_SECONDS
         self._memory, self._jobs = settings.memory, settings.jobs
         self.shortcuts = Shortcuts(direct=True)
         self._allowances: deque[float] = deque([0.0], 4)  # the limits that the last runs with the bug call for
@@ -33,11 +36,13 @@ class Trials:
         self._cut_at = math.inf  # the limit that last cut a candidate short
         self._wait_in_full = False
         self.flakiness = Flakiness()
+        self.healthy: Candidate | None = None  # the last one that passed
+        self.has_looser_pin = False  # than the one by which earlier candidates missed
 
     @property
     def unhurried(self) -> Limits:
         """The limits of a run that has the machine to itself, and whose answer we need."""
-        return Limits(self._timeout or FIRST_RUN_SECONDS, self._memory or default_memory())
+        return Limits(self._timeout or self._longest, self._memory or default_memory())
 
     @property
     def limit(self) -> float:
@@ -62,6 +67,9 @@ class Trials:
             self.allow(max((room if self.oracle.kind.compares else 20) * seconds, room * outcome.waited))
         elif outcome.verdict is Verdict.NO_BUG and outcome.run.end is End.EXITED:
             self._passing.append(seconds)
+            if (pin := self.oracle.pin) and pin.context:
+                self.oracle = self.oracle.hearing(outcome.run)
+                self.has_looser_pin |= self.oracle.pin != pin
         return outcome
 
     def widen_pin(self, outcome: Outcome) -> Outcome:
@@ -90,7 +98,10 @@ class Trials:
                 if not is_fresh:  # the tool may have written to it
                     candidate.save(file)
                 is_fresh, started = False, time.monotonic()
-                outcome = self.oracle.check(file, inputs, Limits(seconds, memory, cancel), self._shortcuts())
+                limits, names = Limits(seconds, memory, cancel), partial(format.names, candidate)
+                outcome = self.oracle.check(file, inputs, limits, self._shortcuts(), names)
+                if outcome.verdict is Verdict.NO_BUG and candidate.ops:
+                    self.healthy = candidate
                 if outcome.verdict is Verdict.COULD_NOT_TEST and time.monotonic() - started >= seconds:
                     self._cut_at = seconds
                 if outcome.shows_bug and outcome.failure and not format.confirms(candidate, outcome.failure):
@@ -102,7 +113,8 @@ class Trials:
     def run_once(self, format: Format, candidate: Candidate, shortcuts: Shortcuts | None = None) -> Outcome:
         """With no limit but the user's, and no shortcuts but those given."""
         with scratch(format.suffix) as file:
-            return self.learn_from(self.oracle.check(file, candidate.save(file), self.unhurried, shortcuts))
+            inputs, names = candidate.save(file), partial(format.names, candidate)
+            return self.learn_from(self.oracle.check(file, inputs, self.unhurried, shortcuts, names))
 
     def run_in_full(self, format: Format, candidate: Candidate, shortcuts: Shortcuts | None = None) -> Outcome:
         """The same, as often as a flaky bug needs."""

@@ -1,5 +1,7 @@
 """The last check of a result: the user's own command, on the very bytes that become OUT."""
 
+from functools import partial
+
 from oracles.outcome import Outcome
 from reducer import copies, files
 from reducer.formats.base import Candidate, Format
@@ -15,7 +17,8 @@ def and_save(format: Format, candidate: Candidate, trials: Trials, journal: Jour
 
         def check_nicer() -> Outcome:
             with copies.private(nicer) as copy:
-                return trials.widen_pin(trials.oracle.check(copy, inputs, trials.unhurried))
+                names = partial(format.names, candidate)
+                return trials.widen_pin(trials.oracle.check(copy, inputs, trials.unhurried, None, names))
 
         def check_plain() -> Outcome:
             return trials.widen_pin(trials.run_once(format, candidate))

@@ -7,14 +7,16 @@ from oracles.kinds.table import is_same
 from oracles.process import Run
 from oracles.spec import Bug
 from oracles.standalone import compare, printed, stack
-from oracles.standalone.failure import Failure, normalise
+from oracles.standalone.failure import Failure
 from oracles.standalone.reading import failures
+from oracles.standalone.wording import key, names_in
 
 ILLEGAL = """in.mlir:3:5: error: failed to legalize operation 'torch.operator' that was explicitly marked illegal
   %7 = torch.operator "onnx.Expand"(%a, %b) // my secret note
        ^
 in.mlir:3:5: note: see current operation: %0 = "torch.operator"(%arg0, %1) <{name = "onnx.Expand"}> : (!torch.vtensor<[14],f32>, !torch.vtensor<[?],si64>) -> !torch.vtensor<[],f32>
 """
+RUNNING = "Non-zero status code returned while running %s node. Name:'' Status Message: "
 
 
 def matching(stderr, *texts, status=1):
@@ -62,10 +64,19 @@ def test_an_error_with_exit_status_0_is_a_failure_of_its_own():
         ("'tensor.pad' op is bad", "'tensor.cast' op is bad", False),
         ("undefined symbol: log10f", "undefined symbol: log2f", False),
         ("can't use 'f16'", "can't use 'i64'", False),
+        ("bad value for attribute 'dilations'", "bad value for attribute 'ceil_mode'", False),
+        ("no kernel for conv_2d", "no kernel for pool_2d", False),
+        ("input/output types differ", "min/max types differ", False),
+        ("can't open /tmp/a b/c.bin", "can't open /tmp/z b/c.bin", True),
+        ("Node input 'input' is missing", "Node input 'x' is missing", True),
+        ("Node input 'my value' is missing", "Node input '12' is missing", True),
+        ("fused /enc/Add_1_token_3 into x", "fused x_token_0 into input", True),
+        (f"{RUNNING % 'If'}{RUNNING % 'Gather'}out of range", f"{RUNNING % 'Gather'}out of range", True),
     ],
 )
 def test_names_and_numbers_are_normalised(first, second, same):
-    assert (normalise(first) == normalise(second)) == same
+    names = names_in(f"{first} {second}", {"/enc/Add_1", "x", "input", "my value", "12"})
+    assert (key(first, names) == key(second, names)) == same
 
 
 def dump(base, names, symbols):

@@ -18,7 +18,8 @@ _PLACE = re.compile(r"[\w./+-]{0,300}\.\0")
 
 def signature(failure: Failure) -> str:
     """What stays the same from version to version."""
-    return kinds.across_versions(replace(failure, message=without_cpp_places(failure.message)))
+    # Every version gets the same file, so its names need no blanking.
+    return kinds.across_versions(replace(failure, message=without_cpp_places(failure.message), names=()))
 
 
 def without_cpp_places(message: str) -> str:

@@ -1,12 +1,13 @@
 """MLIR in generic form, checked and printed by the `*-opt` of the tool under test."""
 
 import os
-from collections.abc import Hashable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Hashable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from oracles import opt as opt_tool
+from oracles.kinds import table as kinds
 from oracles.kinds.mismatch import differing_results
 from oracles.opt import Opt
 from oracles.oracle import Oracle
@@ -14,32 +15,18 @@ from oracles.process import Limits
 from oracles.standalone.failure import Failure
 from reducer.formats import table
 from reducer.formats.base import Candidate, Format, key_of, scratch
+from reducer.formats.causes import FOR_CUTS
+from reducer.formats.mlir import pin as pins
+from reducer.formats.mlir.causes import MlirCauses
 from strategies.base import ReadError, Strategy
-from strategies.mlir import feeds, guard, literals, measure, printer, reader, types
+from strategies.mlir import contents, feeds, guard, literals, loops, measure, origins, printer, reader, types
 from strategies.mlir.context import Context
-from strategies.mlir.ir import SCAFFOLD, Module, Op, walk
+from strategies.mlir.ir import Module, walk
 
 if TYPE_CHECKING:
     from reducer.formats.evaluator import Evaluator
 
 _HELPER_SECONDS = 120
-
-
-@dataclass(frozen=True)
-class _Pin:
-    """The blamed op."""
-
-    kind: str
-    form: Hashable = None  # set where the message only says that this op could not be handled
-    constants: tuple[tuple[int, Hashable], ...] = ()
-
-    def fits(self, module: Module, op: Op) -> bool:
-        if op.kind != self.kind:
-            return False
-        if self.form is None:
-            return True
-        same_form = guard.form(module, op) == self.form
-        return same_form and guard.keeps(dict(self.constants), guard.constant_operands(module, op))
 
 
 class MlirFormat(Format):
@@ -55,7 +42,9 @@ class MlirFormat(Format):
         self._base = replace(base, canonicalize=self._canonicalize, evaluate_onnx=evaluator.constants)
         self._entry = None if base.closed else base.entry  # set where we feed it
         self._input_set, self.strategies = input_set, table.strategies("MLIR")
-        self._pin: _Pin | None = None
+        self._pin: pins.OpPin | None = None
+        self._named: set[pins.OpPin] = set()
+        self._with_loops: Module | None = None  # whose loops must run as they do
         self._uninitialised_reads: set[tuple[int, int]] | None = None
         self._traced, self._first_wrong = "", tuple[int, ...]()
 
@@ -75,30 +64,44 @@ class MlirFormat(Format):
             key_of(content, inputs), printed.write, inputs, printed.op_at_line,
         )  # fmt: skip
 
-    def pin(self, start: Candidate, failure: Failure) -> None:
+    def names(self, candidate: Candidate) -> frozenset[str]:
+        return contents.defined_names(candidate.program)
+
+    def causes(self, start: Candidate) -> MlirCauses:
+        return MlirCauses(start.program, lambda: self.prepare(start, FOR_CUTS).program, self._base)
+
+    def origins(self, candidate: Candidate) -> list[list[int]]:
+        return origins.saved(candidate.program)
+
+    def pin(self, start: Candidate, failure: Failure) -> list[str]:
+        pinned = [f"the signature of @{name}" for name in sorted(self._base.fixed_signature)]
         if self._oracle.kind.compares:
             self._uninitialised_reads = guard.uninitialised_reads(start.program)
-        op = next(self._blamed(start, failure), None)
-        if op is None or op.name in SCAFFOLD or self._oracle.bug.any_match:
-            return
-        self._pin = _Pin(op.kind)
-        # An op that the compiler made on the way is pinned by the diagnostic's own print of it.
-        if failure.is_unhandled_op and failure.op in (op.kind, op.name):
-            constants = tuple(guard.constant_operands(start.program, op).items())
-            self._pin = _Pin(op.kind, guard.form(start.program, op), constants)
+        if kinds.of(failure).may_be_own_loop(failure):
+            self._with_loops = start.program
+            pinned.append("the conditions of its loops")
+        if not self._oracle.bug.any_match and kinds.of(failure).stops_tool:
+            self._pin = pins.of_blamed(start, failure)
+            self._named = set() if failure.lines or failure.signal else pins.of_named(start.program, failure)
+        return [*sorted({pin.description for pin in (self._pin, *self._named) if pin}), *pinned]
 
     def admits(self, candidate: Candidate) -> bool:
         module: Module = candidate.program
         if self._uninitialised_reads is not None and not guard.uninitialised_reads(module) <= self._uninitialised_reads:
             return False
-        return not self._pin or any(self._pin.fits(module, op) for op in module.index.ops.values())
+        if self._with_loops and loops.changes_loop_control(self._with_loops, module):
+            return False
+        ops, named = module.index.ops.values(), {pin.kind for pin in self._named}
+        if not all(any(pin.fits(module, op) for pin in self._named) for op in ops if op.kind in named):
+            return False
+        return not self._pin or any(self._pin.fits(module, op) for op in ops)
 
     def is_valid(self, candidate: Candidate, file: Path, limits: Limits) -> bool:
         return self._opt is None or self._opt.run(file, Path(os.devnull), self._flags, limits).ok
 
     def confirms(self, candidate: Candidate, failure: Failure) -> bool:
         pin = self._pin
-        return not pin or any(pin.fits(candidate.program, op) for op in self._blamed(candidate, failure))
+        return not pin or any(pin.fits(candidate.program, op) for op in pins.ops_at(candidate, failure))
 
     def prepare(self, best: Candidate, strategy: Strategy[Any, Any]) -> Candidate:
         """Record the values that flow, so that cuts can be fed, and see where the two sides first part."""
@@ -120,7 +123,7 @@ class MlirFormat(Format):
         return replace(best, program=feeds.with_flows(best.program, values, list(attempt.results.values())))
 
     def context(self, best: Candidate, failure: Failure) -> Context:
-        return replace(self._base, blamed=self._first_wrong or tuple(op.id for op in self._blamed(best, failure)))
+        return replace(self._base, blamed=self._first_wrong or tuple(op.id for op in pins.ops_at(best, failure)))
 
     def surroundings(self, best: Candidate, site: Hashable) -> Hashable:
         index = best.program.index
@@ -153,10 +156,6 @@ class MlirFormat(Format):
             if not found.shape.is_small or types.is_float(found.shape.element)
         ]
         return [*places, "the inputs, which hold values that the original computed"] if best.size[-1] else places
-
-    def _blamed(self, candidate: Candidate, failure: Failure) -> Iterator[Op]:
-        ids = (candidate.op_at_line.get(line) for line in failure.lines)
-        return (candidate.program.index.ops[id] for id in ids if id)
 
     def _canonicalize(self, module: Module) -> Module | None:
         with scratch(self.suffix) as file:

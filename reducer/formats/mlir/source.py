@@ -16,16 +16,19 @@ from oracles import opt as opt_tool
 from oracles.errors import InputError
 from oracles.opt import Opt
 from oracles.oracle import Oracle
+from oracles.programs import is_compiler, without_launchers
 from oracles.standalone import diagnostics
 from oracles.standalone.failure import Failure
 from reducer.formats.base import Candidate, Format, Source
+from reducer.formats.causes import Ids
 from reducer.formats.evaluator import Evaluator
+from reducer.formats.mlir import lines
 from reducer.formats.mlir.program import MlirFormat
 from reducer.formats.mlir.row import BYTECODE_MAGIC, Mlir
 from reducer.formats.text import TextFormat
 from strategies import data, text
 from strategies.base import ReadError, TooLarge
-from strategies.mlir import feeds, outline, reader, weights
+from strategies.mlir import contents, feeds, origins, outline, reader, weights
 from strategies.mlir.context import Context
 from strategies.mlir.ir import Module, count_ops
 from strategies.mlir.remains import remains
@@ -48,6 +51,7 @@ class MlirSource(Source):
         self._evaluator, self._numbers = Evaluator(), itertools.count()
         self._input_set, self._complaint = 0, ""
         self._originals: dict[Format, Module] = {}
+        self._reduced = self.file  # or its section that has the bug
         if oracle.runner.needs_inputs:
             self.oracle = self._with_entry(oracle)
         elif inputs or oracle.tool.dims:
@@ -73,7 +77,8 @@ class MlirSource(Source):
             whole = self._read(file, "--split-input-file")
             self.ops = count_ops(whole[1].ops) if whole else 0
             section = reduce_text(TextFormat(strategies=[text.SECTIONS]), self._text(file))
-            (file := self._work / "section.mlir").write_text(str(section), "utf-8", "surrogateescape")
+            file = self._reduced = self._work / "section.mlir"
+            file.write_text(_in_place(section), "utf-8", "surrogateescape")
         read = self._first_read if file == self.file else self._read(file)
         caveat = "Its bug does not outlast a reprint of the file"
         if read:
@@ -100,12 +105,34 @@ class MlirSource(Source):
             self.ops = self.ops or format.candidate(self._text(file)).ops
             yield format, self._text(file)
 
+    def names(self) -> frozenset[str]:
+        return contents.defined_names(self._first_read[1]) if self._first_read else frozenset()
+
+    def whole(self) -> tuple[Format, Module] | None:
+        if self._is_split or not self._first_read:
+            return None
+        self.ops = self.ops or count_ops(self._first_read[1].ops)
+        return self._start(*self._first_read)
+
+    def describe(self, ids: Ids) -> list[str]:
+        def read(file: Path, *flags: str) -> Module | None:
+            return found[1] if (found := self._read(file, *flags)) else None
+
+        file = self._reduced
+        plain = self._first_read[1] if self._first_read and file == self.file else read(file) or self._own_reading(file)
+        return lines.describe(file, plain, ids, read, self._work) if plain else []
+
     def outline(self) -> list[Node]:
         module = self._first_read[1] if self._first_read else self._own_reading(self.file)
         return outline.nodes(module) if module else []
 
     def empty(self) -> Path:
-        (path := self._work / "empty.mlir").write_text("module {\n}\n")
+        """It keeps the diagnostics that a lit test expects: one that never comes is missed on any program."""
+        with self.file.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as mapped:
+            expected = (
+                re.findall(rb"// *expected-[^\n]{0,2000}", mapped)[:100] if mapped.find(b"expected-") >= 0 else []
+            )
+        (path := self._work / "empty.mlir").write_bytes(b"\n".join([*expected, b"module {\n}\n"]))
         return path
 
     def fault(self) -> str:
@@ -219,7 +246,11 @@ class MlirSource(Source):
         entry = tool.entry if is_fed else None
         if closed := self.oracle.kind.compares and not is_fed:
             entry = next((name for name in (tool.entry, "main") if name in symbols(module).definitions), None)
-        context = Context(entry=entry, closed=closed, keeps_constants=bug.emits is not None)
+        if self.user_file is not self:
+            unknown = module.rewritten(lambda op: replace(op, origin=0))
+            module = origins.restored(module, self.origins or []) or unknown
+        fixed = frozenset() if is_fed or closed else _called_by(self.oracle.runner.programs(), module)
+        context = Context(entry=entry, closed=closed, keeps_constants=bug.emits is not None, fixed_signature=fixed)
         format = MlirFormat(self.oracle, opt, context, self._evaluator, flags, caveat, self._input_set)
         self._originals[format] = module
         return format, self._fed(module) if is_fed else module
@@ -249,3 +280,23 @@ class MlirSource(Source):
         fed = feeds.fed(replace(module, data=known), entry, self._input_set, dims)
         assert fed
         return fed
+
+
+def _in_place(section: text.Text) -> str:
+    """With blank lines for the other sections, so that each op keeps its line."""
+    by_number = dict(section.lines)
+    return "".join(f"{by_number.get(n, '')}\n" for n in range(section.lines[-1][0] + 1))
+
+
+def _called_by(commands: list[list[str]], module: Module) -> frozenset[str]:
+    """The functions that a command runs on inputs of its own: those that it names, or else the one it can mean."""
+    public = {name_of(function) or "" for function in symbols(module).functions if not is_private(function)}
+    runners = [words for words in map(without_launchers, filter(None, commands)) if not is_compiler(words[0])]
+    words = [word for each in runners for word in each]
+    if named := public.intersection(word.rpartition("=")[2] for each in runners for word in each[1:]):
+        return frozenset(named)
+    if not any(
+        re.search(r"^--?input\b|-runner(?:-\d+)?$|iree-run-|iree-benchmark-|(?:^|/)lli(?:-\d+)?$", w) for w in words
+    ):
+        return frozenset()
+    return frozenset({"main"} & public or (public if len(public) == 1 else ()))

@@ -16,12 +16,15 @@ from oracles.process import Limits
 from oracles.standalone.failure import Failure
 from reducer.formats import table
 from reducer.formats.base import Candidate, Format, key_of, scratch
+from reducer.formats.causes import FOR_CUTS
 from reducer.formats.evaluator import Evaluator
+from reducer.formats.onnx import pin as pins
+from reducer.formats.onnx.causes import OnnxCauses
 from reducer.formats.onnx.validity import Validity
 from reducer.wording import listed
 from strategies.base import Strategy
 from strategies.data import Array
-from strategies.onnx import blame, feeds, graphs, guard, measure, storage, weights
+from strategies.onnx import blame, contents, feeds, graphs, loops, measure, origins, storage, weights
 from strategies.onnx.model import Context, Model
 
 
@@ -38,7 +41,8 @@ class OnnxFormat(Format):
         self._input_set, self._external = input_set, external
         self._is_fed, self.strategies = is_fed, table.strategies("ONNX")
         self._validity: Validity | None = None
-        self._forms: tuple[str, list[guard.Form]] | None = None
+        self._pins: list[pins.TypePin] = []
+        self._with_loops: Model | None = None  # whose loops must run as they do
         self._source = self._typed = self._traced = ""
         self._first_wrong: tuple[str, ...] = ()
         self.base = Context(
@@ -60,17 +64,37 @@ class OnnxFormat(Format):
             key_of(content, inputs), partial(storage.write, program, external=self._external), inputs,
         )  # fmt: skip
 
-    def pin(self, start: Candidate, failure: Failure) -> None:
-        model = self._with_types(start.program)
-        with self._light(model) as file:
-            self._validity = Validity(self._evaluator, model, file)
-        if not self._oracle.bug.any_match:
-            self._source, op_type = failure.source, failure.op.removeprefix("onnx.")
-            if failure.is_unhandled_op and (forms := guard.forms(model, op_type)):
-                self._forms = op_type, forms
+    def names(self, candidate: Candidate) -> frozenset[str]:
+        return contents.defined_names(candidate.program)
+
+    def causes(self, start: Candidate) -> OnnxCauses:
+        def prepared() -> Model:
+            self._typed = self._traced = ""
+            model: Model = self.prepare(start, FOR_CUTS).program
+            self._validity = self._validity or self._validity_of(model)
+            return model
+
+        return OnnxCauses(start.program, prepared, self.base)
+
+    def origins(self, candidate: Candidate) -> dict[str, list[str]]:
+        return origins.saved(candidate.program)
+
+    def pin(self, start: Candidate, failure: Failure) -> list[str]:
+        model, pinned = self._with_types(start.program), []
+        self._validity = self._validity_of(model)
+        if kinds.of(failure).may_be_own_loop(failure):
+            self._with_loops = start.program
+            pinned.append("the conditions of its loops")
+        if not self._oracle.bug.any_match and kinds.of(failure).stops_tool:
+            self._source, self._pins = failure.source, [] if failure.signal else pins.of(model, failure)
+        if self._source and not self._pins:
+            pinned.append(f"the op {self._source.removeprefix('onnx.')}")
+        return [*(pin.description for pin in self._pins), *pinned]
 
     def admits(self, candidate: Candidate) -> bool:
-        return not self._forms or guard.keeps(self._forms[1], guard.forms(candidate.program, self._forms[0]))
+        if self._with_loops and loops.changes_loop_control(self._with_loops, candidate.program):
+            return False
+        return all(pin.admits(candidate.program) for pin in self._pins)
 
     def is_valid(self, candidate: Candidate, file: Path, limits: Limits) -> bool:
         return not self._validity or self._validity.passes(candidate.program, file, limits)
@@ -83,7 +107,7 @@ class OnnxFormat(Format):
             self._typed, best = best.key, replace(best, program=self._with_types(best.program))
             if self._validity and not self._validity.is_on:
                 with self._light(best.program) as file:
-                    self._validity.tighten(file)
+                    self._validity.tighten(best.program, file)
         if self._is_fed and strategy.needs_flows and self._traced != best.key and best.ops > 1:
             self._traced, names = best.key, feeds.traceable(best.program)
             flows = self._evaluate(feeds.exposed(best.program, names)) or {}
@@ -119,6 +143,10 @@ class OnnxFormat(Format):
         if any(not model.data[name].seeded for name in best.inputs or ()):
             left.append("the inputs, which hold values that you gave or the original computed")
         return left
+
+    def _validity_of(self, model: Model) -> Validity:
+        with self._light(model) as file:
+            return Validity(self._evaluator, model, file)
 
     def _with_types(self, model: Model) -> Model:
         inferred = graphs.declared_types(self._evaluator.infer(model.proto) or model.proto)

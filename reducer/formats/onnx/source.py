@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -13,11 +14,12 @@ from oracles.standalone import arrays
 from oracles.standalone.failure import Failure
 from reducer.formats import user_inputs
 from reducer.formats.base import Candidate, Format, Source
+from reducer.formats.causes import Ids
 from reducer.formats.evaluator import Evaluator
 from reducer.formats.onnx.program import OnnxFormat
 from strategies import data
 from strategies.base import ReadError
-from strategies.onnx import feeds, graphs, names, outline, storage, weights
+from strategies.onnx import contents, feeds, graphs, names, origins, outline, storage, weights
 from strategies.onnx.model import Model
 from strategies.onnx.remains import remains
 from strategies.outline import Node
@@ -60,7 +62,7 @@ class OnnxSource(Source):
             yield path
 
     def starts(self, failure: Failure, reduce_text: Callable[[Format, Any], Any]) -> Iterator[tuple[Format, Any]]:
-        unique, is_fed = names.made_unique(self._model), self.oracle.runner.needs_inputs and not failure.is_before_data
+        unique, is_fed = self._unique, self.oracle.runner.needs_inputs and not failure.is_before_data
         format = OnnxFormat(self.oracle, self._evaluator, unique, is_fed, self._input_set)
         heavy = storage.weight_bytes(unique)
         # Weights that can go at once need never be written out again.
@@ -72,6 +74,23 @@ class OnnxSource(Source):
             yield OnnxFormat(self.oracle, self._evaluator, unique, is_fed, self._input_set, external=True), unique
         if unique.proto != self._model.proto:
             yield format, self._model
+
+    def names(self) -> frozenset[str]:
+        return contents.defined_names(self._model)
+
+    def whole(self) -> tuple[Format, Model]:
+        is_fed = self.oracle.runner.needs_inputs and bool(feeds.fed(self._unique, 0, self.oracle.tool.dims))
+        return OnnxFormat(self.oracle, self._evaluator, self._unique, is_fed, self._input_set), self._unique
+
+    def describe(self, ids: Ids) -> list[str]:
+        return origins.describe(self._unique, ids)
+
+    @cached_property
+    def _unique(self) -> Model:
+        model = names.made_unique(self._model)
+        if self.user_file is self:
+            return model
+        return origins.restored(model, self.origins or {}) or replace(model, inherited={})
 
     def outline(self) -> list[Node]:
         return outline.nodes(self._evaluator.infer(self._model.proto) or self._model.proto)

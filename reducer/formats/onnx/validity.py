@@ -5,9 +5,9 @@ from collections.abc import Hashable
 from pathlib import Path
 
 from oracles.process import Limits
-from oracles.standalone.failure import normalise
+from oracles.standalone import wording
 from reducer.formats.evaluator import Evaluator
-from strategies.onnx import graphs, guard
+from strategies.onnx import contents, graphs, guard
 from strategies.onnx.model import Model
 
 # Not those that only follow from an earlier one, which left a value without a type.
@@ -22,14 +22,14 @@ class Validity:
         self._known: set[str] = set()  # complaints about the owner's own nodes
         self._untouched = {_node_with_types(start, id) for id in start.nodes}
         self.is_on = False
-        self.tighten(file)
+        self.tighten(start, file)
 
-    def tighten(self, file: Path) -> None:
+    def tighten(self, model: Model, file: Path) -> None:
         """A model that fails the plain checker has to be taken unchecked, until it shrinks into one that passes."""
         run = self._evaluator.check(file)
         found = list(_COMPLAINT.finditer(run.stderr))
         self.is_on = run.ok or bool(found)
-        self._known.update(normalise(match[0]) for match in found)
+        self._known.update(_gist(match[0], model) for match in found)
 
     def passes(self, model: Model, file: Path, limits: Limits | None = None) -> bool:
         if not self.is_on or (run := self._evaluator.check(file, limits)).ok:
@@ -38,8 +38,12 @@ class Validity:
         for match in (found := list(_COMPLAINT.finditer(run.stderr))):
             ids = [id for id, node in model.nodes.items() if node.op_type == match[1]]
             if ids and all(_node_with_types(model, id) in self._untouched for id in ids) and _is_own_fault(match[0]):
-                self._known.add(normalise(match[0]))
-        return bool(found) and all(normalise(match[0]) in self._known for match in found)
+                self._known.add(_gist(match[0], model))
+        return bool(found) and all(_gist(match[0], model) in self._known for match in found)
+
+
+def _gist(complaint: str, model: Model) -> str:
+    return wording.normalise(complaint, wording.names_in(complaint, contents.defined_names(model)))
 
 
 def _is_own_fault(complaint: str) -> bool:

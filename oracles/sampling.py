@@ -1,0 +1,57 @@
+"""Sees where a command is when its time is up: which of its programs runs, and in which pass."""
+
+import contextlib
+import signal
+import sys
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+import psutil
+
+from oracles.programs import is_compiler, without_launchers
+
+_SECONDS_TO_DUMP = 10.0
+
+
+class Sampler:
+    """Serves as `Limits.before_kill`. LLVM's tools answer SIGABRT with the stack of the thread that takes it."""
+
+    def __init__(self, commands: Sequence[Sequence[str]]) -> None:
+        self._names = [Path(without_launchers(words)[0]).name for words in commands if words]
+        self._dumping: psutil.Process | None = None
+        self._until = 0.0
+        self.program = ""  # the first of the commands that still runs
+
+    def __call__(self, family: list[psutil.Process]) -> bool:
+        with contextlib.suppress(psutil.Error, OSError):
+            if not self._until:
+                self._until = time.monotonic() + _SECONDS_TO_DUMP
+                self._sample(family)
+            return (
+                bool(self._dumping and self._dumping.status() != psutil.STATUS_ZOMBIE)
+                and time.monotonic() < self._until
+            )
+        return False
+
+    def _sample(self, family: list[psutil.Process]) -> None:
+        running = [(each, _names_of(each)) for each in sorted(family, key=lambda each: each.pid)]
+        self.program = next((name for name in self._names if any(name in names for _, names in running)), "")
+        compilers = [(each, names[0]) for each, names in running if names and is_compiler(names[0])]
+        if compilers and not is_compiler(self.program):  # a script of the user's, or an earlier stage, may run
+            is_script = len(self._names) == 1
+            self.program = compilers[0][1] if is_script else self.program
+        # Only Linux lets us pick the thread, and forbid a core file from outside.
+        if sys.platform == "linux" and (
+            stuck := next((each for each, name in compilers if name == self.program), None)
+        ):
+            stuck.rlimit(psutil.RLIMIT_CORE, (0, 0))
+            psutil.Process(max(stuck.threads(), key=lambda thread: thread.user_time).id).send_signal(signal.SIGABRT)
+            self._dumping = stuck
+
+
+def _names_of(member: psutil.Process) -> list[str]:
+    """Its program's, and its script's."""
+    with contextlib.suppress(psutil.Error):
+        return [Path(word).name for word in member.cmdline()[:2]]
+    return []

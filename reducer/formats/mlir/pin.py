@@ -1,0 +1,63 @@
+"""What a module must keep of the op that a failure blames."""
+
+import re
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass
+
+from oracles.standalone.failure import Failure
+from reducer.formats.base import Candidate
+from strategies.mlir import guard
+from strategies.mlir.ir import SCAFFOLD, Module, Op
+
+
+@dataclass(frozen=True)
+class OpPin:
+    """One op, as far as it matters."""
+
+    kind: str
+    form: Hashable = None  # unless the message says which part matters
+    constants: tuple[tuple[int, Hashable], ...] = ()
+    attributes: tuple[tuple[str, str], ...] = ()  # those that the message names
+
+    @property
+    def description(self) -> str:
+        return f"the form of {self.kind}" if self.form else f"the op {self.kind}"
+
+    def fits(self, module: Module, op: Op) -> bool:
+        if op.kind != self.kind or any(op.get(key) is None for key, _ in self.attributes):
+            return False
+        if self.form is None:
+            return all(op.get(key) == value or re.search(r"[<\[@]", value) for key, value in self.attributes)
+        same_form = guard.form(module, op) == self.form
+        return same_form and guard.keeps(dict(self.constants), guard.constant_operands(module, op))
+
+
+def ops_at(candidate: Candidate, failure: Failure) -> Iterator[Op]:
+    """Those at the lines that a failure points to."""
+    ids = (candidate.op_at_line.get(line) for line in failure.lines)
+    return (candidate.program.index.ops[id] for id in ids if id)
+
+
+def of_blamed(start: Candidate, failure: Failure) -> OpPin | None:
+    op = next(ops_at(start, failure), None)
+    if op is None or op.name in SCAFFOLD:
+        return None
+    # An op that the compiler made on the way is pinned by the diagnostic's own print of it.
+    return _pin(start.program, op, failure) if failure.op in ("", op.kind, op.name) else OpPin(op.kind)
+
+
+def of_named(module: Module, failure: Failure) -> set[OpPin]:
+    """Where a message has no location, each op that it names may be the one."""
+    words = {word.rstrip(".") for word in re.findall(r"[\w.]+", failure.message)} | {failure.op}
+    return {
+        _pin(module, op, failure) for op in module.index.ops.values() if op.kind in words and op.name not in SCAFFOLD
+    }
+
+
+def _pin(module: Module, op: Op, failure: Failure) -> OpPin:
+    words = set(re.findall(r"\w+", failure.message))
+    named = tuple((key, value) for key, value in op.attrs if key.rpartition(".")[2] in words - {"name", "value"})
+    # The types of an op with a body are those of whatever the body uses.
+    if failure.is_unhandled_op or (failure.pins_form and not named and not op.regions and not op.successors):
+        return OpPin(op.kind, guard.form(module, op), tuple(guard.constant_operands(module, op).items()))
+    return OpPin(op.kind, attributes=named)

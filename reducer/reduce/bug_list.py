@@ -1,0 +1,102 @@
+"""The bugs of one model that are found so far. The list is kept in the report of the first, which is OUT's."""
+
+import itertools
+import os
+import time
+from dataclasses import replace
+
+from oracles.kinds import table as kinds
+from oracles.spec import Bug
+from oracles.standalone.failure import Failure
+from reducer import report as reports
+from reducer.formats.causes import Ids
+from reducer.reduce.one_bug import Reduced
+from reducer.reduce.output import Output
+from reducer.reduce.task import Task
+from reducer.report import ListedBug, Remainder, Report
+
+
+class BugList:
+    """Each change is written at once, so that `--resume` loses no bug."""
+
+    def __init__(self, task: Task, bug: Bug, earlier: Report | None = None) -> None:
+        self._task, self._folder = task, task.output.report.parent
+        self.bugs: list[ListedBug] = []
+        self.first: Reduced | None = None
+        self.runs, self._seconds_before = 0, 0.0
+        self.remainder = (earlier and earlier.remainder) or Remainder(input=task.fingerprint, bug=bug)
+        self.is_cut_short = False  # a reduction was, by --max-time
+        if earlier and earlier.bugs and not earlier.resume:
+            self.bugs, self.first = list(earlier.bugs), Reduced(earlier, None, task.output)
+            self.runs, self._seconds_before = earlier.runs, earlier.seconds
+            if stopped := [each for each in self.bugs if not each.finished]:
+                self.runs -= sum(reports.read(self._folder / each.report).runs for each in stopped)
+                self.bugs = [each for each in self.bugs if each.finished]
+
+    @property
+    def cut(self) -> Ids:
+        return frozenset(self.remainder.cut)
+
+    def uncut(self) -> tuple[int, Ids] | None:
+        """The number and the ops of a bug that the rest still has."""
+        pending = (n for n, bug in enumerate(self.bugs, 1) if bug.finished and not bug.places)
+        return next(((n, frozenset(self.bugs[n - 1].ops)) for n in pending), None)
+
+    def same_as(self, failure: Failure) -> int:
+        """The number of the listed bug that this is, or 0. One that says nothing of its cause is told by its repro."""
+        numbers = (n for n, bug in enumerate(self.bugs, 1) if kinds.is_same_elsewhere(bug.failure, failure))
+        return 0 if kinds.of(failure).is_vague(failure) else next(numbers, 0)
+
+    def next_output(self) -> Output:
+        return self.next_outputs(1)[0]
+
+    def next_outputs(self, count: int) -> list[Output]:
+        task, out = self._task, self._task.output.out
+        taken = {(self._folder / bug.repro).resolve() for bug in self.bugs}
+        later = (
+            Output(task.file, out.with_suffix(f".bug{n}{out.suffix}"), None, task.inputs) for n in itertools.count(2)
+        )
+        free = (each for each in itertools.chain([task.output], later) if each.out.resolve() not in taken)
+        return list(itertools.islice(free, count))
+
+    def add(self, reduced: Reduced) -> None:
+        report, failure = reduced.report, reduced.report.failure
+        assert failure
+        self.first = self.first or reduced
+        self.runs += report.runs
+        self.is_cut_short |= not report.finished
+        repro, own_report = (os.path.relpath(p, self._folder) for p in (reduced.output.out, reduced.output.report))
+        ops = sorted(reduced.ops)
+        self.bugs.append(ListedBug(repro, report.summary, own_report, failure, report.finished, ops, report.origins))
+        self._save()
+
+    def discard(self, reduced: Reduced) -> None:
+        self.runs += reduced.report.runs
+        reduced.output.remove([other.file for other in reduced.report.other_failures])
+
+    def was_cut(self, number: int, ops: Ids, places: int, cut: Ids) -> None:
+        bug = self.bugs[number - 1]
+        self.bugs[number - 1] = replace(bug, ops=sorted({*bug.ops, *ops}), places=bug.places + places)
+        self.remainder = replace(self.remainder, cut=sorted(cut))
+        self._save()
+
+    def was_passed(self, failure: Failure, is_ours: bool, cut: Ids) -> None:
+        old = self.remainder
+        passed = old.stepped_over if is_ours else list(dict.fromkeys([*old.stepped_over, failure.summary]))
+        self.remainder = replace(old, cut=sorted(cut), stepped_over=passed, untested=old.untested + is_ours)
+        self._save()
+
+    def end(self, text: str, passes: bool = False, is_over: bool = True) -> None:
+        self.bugs = [replace(bug, places=bug.places or 1) if is_over else bug for bug in self.bugs]
+        self.remainder = replace(self.remainder, text=text, passes=passes, finished=is_over)
+        self._save()
+
+    def _save(self) -> None:
+        if not self.first:
+            return
+        seconds = self._seconds_before + time.monotonic() - self._task.settings.started
+        bugs = list(self.bugs) if self._task.settings.all else []
+        report = replace(self.first.report, bugs=bugs, remainder=self.remainder, runs=self.runs)
+        report = replace(report, seconds=max(report.seconds, round(seconds, 2)))
+        self.first = replace(self.first, report=report)
+        reports.write(self._task.output.report, report)
