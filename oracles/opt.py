@@ -1,5 +1,6 @@
 """The `*-opt` of the tool under test. It turns custom syntax and bytecode into generic form, and back."""
 
+import os
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -28,6 +29,11 @@ class Opt:
         argv: list[str | Path] = [unwrapped(self.program), source, *self.flags, *flags, "-o", output]
         variables = self._env.variables(LLVM_DISABLE_SYMBOLIZATION="1")
         return process.run(argv, limits or _time_to_read(source), cwd=self._env.cwd, env=variables)
+
+    def dialects(self) -> list[str] | None:
+        """None if it does not say."""
+        run = self.run(Path(os.devnull), Path(os.devnull), ["--show-dialects"])
+        return re.findall(r"\w+", run.stdout.partition(":")[2]) if run.ok and ":" in run.stdout else None
 
     def close(self) -> None:
         pass

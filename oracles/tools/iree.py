@@ -1,7 +1,6 @@
 """`--with iree`: import, compile and, where results matter, run."""
 
 import copy
-import mmap
 import shlex
 from collections.abc import Sequence
 from dataclasses import replace
@@ -13,7 +12,7 @@ from oracles.environment import unwrapped
 from oracles.errors import InputError
 from oracles.process import Run
 from oracles.spec import Bug, Tool
-from oracles.tools import iree_target
+from oracles.tools import half_floats, iree_target
 from oracles.tools.base import Attempt, Job, Placement, Replay, Runner, Setup
 from oracles.tools.command import IREE_PHASES, program_version, run_program
 
@@ -29,14 +28,14 @@ class Iree(Runner):
     options = ("compile_flags", "import_flags", "device")
     packages = ("iree-base-compiler", "iree-compiler", "iree-base-runtime", "iree-runtime")
     is_default = signless = True
-    as_reference = "IREE's vmvx backend"
+    as_reference = "IREE"
 
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)
         self._tool, self._imports, env = setup.tool, setup.format == "ONNX", setup.env
         self.needs_inputs = self.runs_on_data(setup.tool, setup.wants_results)
-        if self._imports and not self.widens:
-            self.as_reference = "IREE's llvm-cpu backend"
+        if not self.widens:
+            self.as_reference = f"IREE's {'llvm-cpu' if self._imports else 'vmvx'} backend"
         self.phases = () if _stops_early(setup.tool) else IREE_PHASES
         self._compiler = env.installed("iree-compile")
         self._device, self._entry = setup.tool.device or "local-sync", None if self._imports else setup.tool.entry
@@ -95,7 +94,7 @@ class Iree(Runner):
         return replace(attempt, run=replace(attempt.run, seconds=attempt.run.seconds + imported.seconds), imported=mlir)
 
     def stand_in(self, job: Job) -> str | None:
-        if self._imports or self.widens or not _may_have_16_bit_floats(job.file):
+        if self._imports or self.widens or not half_floats.types_in(job.file):
             return None
         arguments = [str(job.file), *self.flags, "-o", str(job.work / "reference.vmfb")]
         return None if run_program(self._compiler, arguments, job, self.env).ok else "iree-f32"
@@ -184,11 +183,6 @@ class Iree(Runner):
     def close(self) -> None:
         if self._pool:
             self._pool.close()
-
-
-def _may_have_16_bit_floats(file: Path) -> bool:
-    with file.open("rb") as opened, mmap.mmap(opened.fileno(), 0, access=mmap.ACCESS_READ) as data:
-        return data[:4] == b"ML\xefR" or data.find(b"f16") >= 0  # bytecode does not spell its types
 
 
 def _stops_early(tool: Tool) -> bool:

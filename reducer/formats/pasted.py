@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 Lines = list[tuple[int, str]]  # each with its number
-LARGEST = 64 << 20
+LARGEST = 8 << 20
 _FENCE = re.compile(r"[ \t]*(`{3,}|~{3,})([^`]*)")
 # `$ cmd`, `(venv) me@host:~/src$ cmd`, `[me@host src]# cmd`, `me@mac src % cmd`, `PS C:\src> cmd`
 _PROMPT = re.compile(

@@ -24,6 +24,12 @@ def pasted(out):
     return stored, subprocess.run(["bash", "-c", stored["paste"]], capture_output=True, text=True)
 
 
+def test_a_load_error_that_holds_the_path_gets_a_bundle(desk):
+    text = HEAD + "g (float[2] x, int64[2] k) => (float[2] y) { y = Add(x, k) }"
+    out = desk.reduce(Bug(), text=text, name="m.onnxtxt", tool=Tool(builtin="onnxruntime"))
+    assert "Load model from" in bundles.make(out, None, None).facts.summary
+
+
 def test_a_long_message_with_many_operands_gets_a_bundle(desk):
     operands, types = ", ".join(f"%{n}" for n in range(400)), ", ".join(["index"] * 400)
     message = f'$1:2:3: error: cycle through %90 = \\"stream.async.dispatch\\"({operands}) : ({types}) -> i1 - inside'

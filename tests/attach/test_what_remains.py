@@ -73,3 +73,8 @@ def test_a_report_without_a_comparison_proves_nothing():
     stored = Path(__file__).parents[1] / "stored/format-1/done.json"
     assert json.loads(stored.read_text())["weights_left"] == []
     assert [text[:9] for _, text in remains.rows(reports.read(stored))] == ["not known"]
+
+
+def test_the_words_of_a_dialect_that_the_tool_lacks_are_the_owners(work):
+    _, rows, _ = bundled("m.mlir", b'"acme.rank"() {how = #acme<boosted>} : () -> ()', ["rank.*boosted"])
+    assert "the op 'acme.rank'" in rows["Names"] and "the word 'boosted'" in rows["Names"]

@@ -25,6 +25,7 @@ from strategies.base import Search
 from strategies.mlir import printer, reader
 from strategies.mlir.context import Context
 from strategies.onnx import names, storage
+from strategies.onnx.remains import remains
 from strategies.search import Plan
 from strategies.text import Text
 from tests.support.mlir_programs import programs
@@ -80,7 +81,7 @@ def test_onnx_candidates_are_smaller_and_end_at_the_trigger(evaluator, proto):
         format = OnnxFormat(ORACLE, evaluator, model)
         best, _ = reduced(format, model, lambda m: any(node.op_type == op_type for node in m.nodes.values()))
         assert best.ops <= 3  # a body may need a node of its own for each result
-        assert not format.weights_left(best)
+        assert not remains(model, best.program, with_inputs=False).values
 
 
 @given(

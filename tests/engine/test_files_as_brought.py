@@ -64,7 +64,7 @@ def test_what_surrounds_a_pasted_program_goes(work, text):
 
 
 def test_a_clean_file_has_no_other_reading(work):
-    odd = '// ```\u00a0\n"x.op"() {a = "\u00a0 $ "} : () -> ()\n'
+    odd = "// CHECK: // -----// IR Dump After A\n" * 2 + '// ```\u00a0\n"x.op"() {a = "\u00a0 $ "} : () -> ()\n'
     assert readings(odd + SLICE, work) == readings(dumps(SLICE), work) == []
 
 

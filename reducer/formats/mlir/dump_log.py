@@ -9,11 +9,11 @@ from pathlib import Path
 from reducer.formats.pasted import Reading
 from reducer.wording import counted
 
-_HEADER = re.compile(rb"// (?:-----//|\*\*\*) (IR Dump [^\r\n]{0,300})")
+_HEADER = re.compile(rb"(?<![^\n\xbf])// (?:-----//|\*\*\*) (IR Dump [^\r\n]{0,300})")
 _HEADER_END = re.compile(r" (?://-----|\*\*\*).*")
 # Diagnostics and stack dumps go to the same stream, and follow the dump that came before them.
 _OTHER_OUTPUT = re.compile(
-    rb"(?m)^(?:(?![\s/\"%#!^]/|[\s\"%#!^])[^\n]{0,400}?: )?(?:(?:error|warning|remark|note): |Assertion )"
+    rb"(?m)^(?:(?!//|[\s\"%#!^])[^\n]{0,400}?: )?(?:(?:error|warning|remark|note): |Assertion )"
     rb"|^(?:PLEASE submit|Please report|Stack dump|LLVM ERROR|UNREACHABLE|Segmentation fault|Aborted)"
 )
 

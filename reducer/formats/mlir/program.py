@@ -19,7 +19,7 @@ from reducer.formats.causes import FOR_CUTS
 from reducer.formats.mlir import pin as pins
 from reducer.formats.mlir.causes import MlirCauses
 from strategies.base import ReadError, Strategy
-from strategies.mlir import contents, feeds, guard, literals, loops, measure, origins, printer, reader, types
+from strategies.mlir import contents, feeds, guard, loops, measure, origins, printer, reader
 from strategies.mlir.context import Context
 from strategies.mlir.ir import Module, walk
 
@@ -145,17 +145,6 @@ class MlirFormat(Format):
 
     def text(self, file: Path) -> str | None:
         return None if file.suffix.lower() == ".mlirbc" else super().text(file)
-
-    def weights_left(self, best: Candidate) -> list[str]:
-        module: Module = best.program
-        left = (literals.dense(value) for op in module.index.ops.values() for _, value in op.attrs)
-        places = [
-            f"a constant of type {found.type}"
-            for found in left
-            if found and not found.is_splat and "elided" not in found.body
-            if not found.shape.is_small or types.is_float(found.shape.element)
-        ]
-        return [*places, "the inputs, which hold values that the original computed"] if best.size[-1] else places
 
     def _canonicalize(self, module: Module) -> Module | None:
         with scratch(self.suffix) as file:

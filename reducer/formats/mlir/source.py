@@ -150,8 +150,13 @@ class MlirSource(Source):
         return as_invalid or any(said in run.stderr for run in unverified)
 
     def remains(self, format: Format, best: Candidate) -> Remains | None:
-        original = self._originals.get(format)
-        return None if original is None else remains(original, best.program, with_inputs=best.inputs is not None)
+        if (original := self._originals.get(format)) is None:
+            return None
+        if self._first_read:
+            dialects = self._first_read[0].dialects()
+        else:
+            dialects = [name for opt in self._opts for name in opt.dialects() or ()]
+        return remains(original, best.program, with_inputs=best.inputs is not None, dialects=dialects)
 
     @property
     def is_truncated(self) -> bool:

@@ -21,10 +21,9 @@ from reducer.formats.evaluator import Evaluator
 from reducer.formats.onnx import pin as pins
 from reducer.formats.onnx.causes import OnnxCauses
 from reducer.formats.onnx.validity import Validity
-from reducer.wording import listed
 from strategies.base import Strategy
 from strategies.data import Array
-from strategies.onnx import blame, contents, feeds, graphs, loops, measure, origins, storage, weights
+from strategies.onnx import blame, contents, feeds, graphs, loops, measure, origins, storage
 from strategies.onnx.model import Context, Model
 
 
@@ -135,14 +134,6 @@ class OnnxFormat(Format):
 
     def text(self, file: Path) -> str:
         return f"{printer.to_text(ModelProto.FromString(file.read_bytes()))}\n"
-
-    def weights_left(self, best: Candidate) -> list[str]:
-        model: Model = best.program
-        names = weights.own_values(model)
-        left = [f"the tensor{'s' if names[1:] else ''} {listed(names, 8)}"] if names else []
-        if any(not model.data[name].seeded for name in best.inputs or ()):
-            left.append("the inputs, which hold values that you gave or the original computed")
-        return left
 
     def _validity_of(self, model: Model) -> Validity:
         with self._light(model) as file:
