@@ -10,31 +10,19 @@ from oracles.kinds import table as kinds
 from oracles.standalone.failure import Failure
 from oracles.tools import table as tools
 from reducer.errors import InputError
-from reducer.triage import grouping, layout
+from reducer.triage import grouping, layout, old_wording
 from reducer.triage import summary as summaries
 from reducer.triage.summary import Gone, GroupSummary, Summary
 from reducer.triage.tasks import Finding
 
 NEW, STILL_THERE, FIXED, NOT_SEEN = "new", "still there", "fixed", "not seen"
-
-
-def _is_same(ours: GroupSummary, theirs: GroupSummary) -> bool:
-    alike = _fails_like(ours, theirs.failure)
-    if ours.tool != theirs.tool:
-        return False
-    if alike and not set(ours.members).isdisjoint(theirs.members):
-        return True
-    if ours.failure.frames:
-        return kinds.is_same_elsewhere(ours.failure, theirs.failure)
-    if grouping.is_vague(ours.failure) and not (ours.repro and theirs.repro):
-        return False
-    mine, others = ({re.sub(r" \(\d+\)$", "", name) for name in (g.signature, *g.merged)} for g in (ours, theirs))
-    return not mine.isdisjoint(others)
-
-
-def _fails_like(group: GroupSummary, other: Failure) -> bool:
-    """Loosely, since another build has other stacks."""
-    return grouping.gist(group.failure) == grouping.gist(other)
+_WORDS = {
+    "passed": "passing",
+    "failed": "failing in another way",
+    "other": "failing in another way",
+    "once": "failing only once",
+    "like empty": "failing as an empty program does",
+}
 
 
 class Baseline:
@@ -48,36 +36,64 @@ class Baseline:
                 raise InputError(f"{path} is of a triage that did not finish, so it can't say what is new.")
             self._old = summaries.read(last)
         self.replayed: dict[Path, Finding] = {}  # today's verdicts on the old repros
+        self.findings: Mapping[Path, Finding] = {}  # today's, on the models
+        self._is_old_wording = self._old.wording < summaries.WORDING
 
     def repros_to_replay(self, now: Summary) -> list[Path]:
         """Of the groups that are gone although none of their models passes: another bug may hide them."""
         gone = (old for old in self._gone(now) if set(old.members).isdisjoint(now.passed))
         return [path for old in gone if (path := self._repro(old)) and path.is_file()]
 
-    def mark(self, now: Summary, out: Path, findings: Mapping[Path, Finding]) -> None:
+    def mark(self, now: Summary, out: Path) -> None:
         for group in now.groups:
-            is_new = not any(_is_same(group, old) for old in self._old.groups)
+            is_new = not any(self._is_same(group, old) for old in self._old.groups)
             group.status = NEW if is_new else STILL_THERE
             if is_new:
                 group.bisect, group.bisect_note = self._bisect(group, now, out)
         now.baseline = str(self._path)
-        now.gone = [self._fate(old, findings) for old in self._gone(now)] if now.finished else []
+        now.gone = [self._fate(old) for old in self._gone(now)] if now.finished else []
+
+    def _is_same(self, ours: GroupSummary, theirs: GroupSummary) -> bool:
+        if ours.tool != theirs.tool:
+            return False
+        shared = set(ours.members).intersection(theirs.members)
+        if shared and self._gist(ours.failure) == self._gist(theirs.failure):
+            return True
+        if self._is_old_wording and any(self._went_by_first_line(theirs, Path(member)) for member in shared):
+            return True
+        if ours.failure.frames:
+            return kinds.is_same_elsewhere(ours.failure, theirs.failure)
+        if grouping.is_vague(ours.failure) and not (ours.repro and theirs.repro):
+            return False
+        mine, others = ({re.sub(r" \(\d+\)$", "", name) for name in (g.signature, *g.merged)} for g in (ours, theirs))
+        reworded = {name.replace(grouping.gist(ours.failure), self._gist(ours.failure), 1) for name in mine}
+        return not others.isdisjoint(mine | reworded)
+
+    def _gist(self, failure: Failure) -> str:
+        """In the baseline's wording, and without a stack, since another build has other ones."""
+        return grouping.gist(failure, old_wording.signature) if self._is_old_wording else grouping.gist(failure)
+
+    def _went_by_first_line(self, old: GroupSummary, model: Path) -> bool:
+        """That release took a tool's first line for its failure, even one that it prints for any input."""
+        found, said = self.findings.get(model), old.failure.message
+        return bool(
+            found and not old.failure.op and old_wording.normalise(found.first_line) == old_wording.normalise(said)
+        )
 
     def _gone(self, now: Summary) -> list[GroupSummary]:
-        return [old for old in self._old.groups if not any(_is_same(new, old) for new in now.groups)]
+        return [old for old in self._old.groups if not any(self._is_same(new, old) for new in now.groups)]
 
     def _repro(self, old: GroupSummary) -> Path | None:
         return self._path.parent / old.repro if old.repro else None
 
-    def _fate(self, old: GroupSummary, findings: Mapping[Path, Finding]) -> Gone:
-        words = {"passed": "passing", "failed": "failing in another way", "other": "failing in another way"}
-        verdicts = [found.verdict if (found := findings.get(Path(member))) else "" for member in old.members]
-        counts = Counter(words.get(verdict, "not tested" if verdict else "missing") for verdict in verdicts)
+    def _fate(self, old: GroupSummary) -> Gone:
+        verdicts = [found.verdict if (found := self.findings.get(Path(member))) else "" for member in old.members]
+        counts = Counter(_WORDS.get(verdict, "not tested" if verdict else "missing") for verdict in verdicts)
         why = f"Its models: {', '.join(f'{count} {word}' for word, count in sorted(counts.items()))}."
         status, replayed = FIXED if "passed" in verdicts else NOT_SEEN, self.replayed.get(self._repro(old) or Path())
         if replayed and replayed.verdict == "passed":
             status, why = FIXED, f"{why} Its repro passes."
-        elif replayed and replayed.failure and _fails_like(old, replayed.failure):
+        elif replayed and replayed.failure and self._gist(old.failure) == self._gist(replayed.failure):
             why += " Its repro still fails."
         return Gone(old.signature, sorted(old.members), status, why)
 

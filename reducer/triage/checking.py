@@ -1,20 +1,21 @@
-"""Gives one model its verdict, by the same first run that `reduce` makes."""
+"""Gives one model its verdict, by the same first run and control that `reduce` makes."""
 
 import contextlib
 from dataclasses import replace
 from pathlib import Path
 
-from oracles.kinds import hang
 from oracles.kinds import table as kinds
 from oracles.outcome import Outcome, Verdict, failed_start, outside_fault
 from oracles.process import End, Limits
 from oracles.spec import Bug, Tool
+from oracles.standalone import diagnostics
 from oracles.tools import table as tools
 from oracles.tools.base import Shortcuts
 from reducer import files, subject
 from reducer.errors import InputError, UnknownDim
 from reducer.formats.base import Source
 from reducer.reduce import reproduce
+from reducer.triage import confirming
 from reducer.triage.models import Model
 from reducer.triage.tasks import Announce, Check, Finding, Step
 from strategies import outline
@@ -42,11 +43,10 @@ def _with_tool(task: Check, tool: Tool, limits: Limits) -> Finding:
             source = stack.enter_context(
                 subject.opened(task.model.path, task.bug, tool, inputs_of(task.model, task.bug, tool))
             )
-            outcome = reproduce.first_outcome(source, limits, Shortcuts(direct=True))[0]
-            if outcome.failure and kinds.of(outcome.failure).has_symbols:  # once more, for the names in its stack
-                named = reproduce.first_outcome(source, limits)[0]
-                outcome = named if named.failure and named.failure.kind == outcome.failure.kind else outcome
+            outcome, inputs = reproduce.first_outcome(source, limits, Shortcuts(direct=True))
             finding = _read(outcome, source, task)
+            if finding.verdict == "failed":
+                finding = _confirmed(confirming.confirm(source, outcome, inputs, limits), outcome, task)
             if finding.verdict in ("failed", "passed"):
                 nodes = source.outline()
                 ops = sum(node.role == "op" for node in nodes)
@@ -61,10 +61,21 @@ def _with_tool(task: Check, tool: Tool, limits: Limits) -> Finding:
     return replace(finding, dims=tool.dims, seconds=round(outcome.run.seconds, 2))
 
 
+def _confirmed(seen: confirming.Sighting, first: Outcome, task: Check) -> Finding:
+    is_time_out = bool(seen.failure and task.bug.is_unnamed and not kinds.of(seen.failure).stops_tool)
+    lines = [each for each in diagnostics.messages(diagnostics.plain(first.run.stderr[:100_000])) if each.text]
+    opening = [each for each in lines if each.is_error] or [each for each in lines if not each.is_diagnostic]
+    return Finding(
+        seen.verdict, failure=seen.failure, limits=[task.timeout, task.memory] if is_time_out else None,
+        is_lasting=seen.verdict in ("failed", "passed"), needs_no_input=seen.needs_no_input,
+        first_line=opening[0].text[:2000] if opening and seen.failure else "",
+    )  # fmt: skip
+
+
 def _read(outcome: Outcome, source: Source, task: Check) -> Finding:
     run, failure, limits = outcome.run, outcome.failure, [task.timeout, task.memory]
     if run.end is End.TIMED_OUT and task.bug.is_unnamed:
-        return Finding("failed", failure=hang.failure_after(task.timeout), limits=limits)
+        return Finding("failed")
     if outcome.verdict is Verdict.NO_BUG:
         return Finding("passed")
     if failure is None:

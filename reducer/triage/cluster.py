@@ -8,7 +8,6 @@ import warnings
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from importlib.metadata import version
 from typing import Any
 
 from oracles.spec import Bug, Tool
@@ -44,7 +43,7 @@ class Cluster:
         self._dask, self._address, self._jobs, self._ours, self._note = distributed, address, jobs, ours, note
         named = {path for each in ours.values() for path in each.named_files}
         self._visit = remote.Visit(uuid.uuid4().hex, remote.packed_files(named))
-        self._identify = functools.partial(remote.identify, self._visit, bug, tool, tuple(ours), version("ir-reducer"))
+        self._identify = functools.partial(remote.identify, self._visit, bug, tool, tuple(ours), remote.release())
         self._vetting: dict[str, Any] = {}  # by a worker's address
         self._accepted: set[str] = set()
         self._refused: dict[str, str] = {}

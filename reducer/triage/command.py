@@ -54,5 +54,5 @@ def triage(
     with terminal.Terminal() as progress:
         summary = session.run(paths, bug, tool, options, progress)
     terminal.show(summary, output)
-    if summary.no_verdict or (fail_on_new and any(group.status == NEW for group in summary.groups)):
+    if summary.is_inconclusive or (fail_on_new and any(group.status == NEW for group in summary.groups)):
         raise typer.Exit(1)

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -56,12 +56,11 @@ def is_vague(failure: Failure) -> bool:
     return kinds.of(failure).is_vague(failure)
 
 
-def gist(failure: Failure) -> str:
+def gist(failure: Failure, worded: Callable[[Failure], str] = kinds.across_versions) -> str:
     """The signature that `reduce` uses, without what differs among the victims of one fault."""
     if _blames_bystander(failure):
         return "error: a constant or list is left without a lowering"
-    text = kinds.across_versions(failure)
-    return re.sub(r"\b[su](i\d+)\b", r"\1", _INNER_TYPE.sub("T", text))
+    return re.sub(r"\b[su](i\d+)\b", r"\1", _INNER_TYPE.sub("T", worded(failure)))
 
 
 def groups(failed: Iterable[Member], passed: Iterable[Finding]) -> list[Group]:

@@ -32,6 +32,8 @@ def _card(fields: GroupSummary, group: Group, summary: Summary) -> render.Card:
     notes += [f"This group has the same repro, and is merged in: {name}" for name in group.merged]
     if group.trait:
         notes.append(f"Other models get this op through the tool, and none of them has {group.trait}.")
+    if fields.needs_no_input:
+        notes.append("An empty program crashes in the same way, so the models are not the cause.")
     if not group.repro:
         notes.append("It is not among the --top groups." if summary.finished else "It is not reduced yet.")
     return render.Card(

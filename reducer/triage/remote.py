@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from oracles.spec import Bug, Tool
+from reducer import fingerprint
 from reducer.errors import InputError
 from reducer.report import Report, from_json, to_json
 from reducer.triage.agent import Agents
@@ -52,9 +53,13 @@ def packed_files(named: Iterable[Path]) -> Files:
     return _packed(Path(), (path for path in below if path.stat().st_size <= _LARGEST_NAMED))
 
 
-def identify(visit: Visit, bug: Bug, tool: Tool, formats: tuple[str, ...], release: str) -> dict[str, Toolchain]:
-    if (ours := version("ir-reducer")) != release:
-        raise InputError(f"its ir-reducer is {ours}, and ours is {release}")
+def release() -> str:
+    return f"{version('ir-reducer')} ({fingerprint.of_own_code()[:8]})"
+
+
+def identify(visit: Visit, bug: Bug, tool: Tool, formats: tuple[str, ...], clients: str) -> dict[str, Toolchain]:
+    if release() != clients:
+        raise InputError(f"its ir-reducer is {release()}, and ours is {clients}")
     with tempfile.TemporaryDirectory(prefix="reduce-") as cwd:
         _unpack(visit.named, Path(cwd))
         found = {format: _agents_of(visit).do((bug, tool, format), Path(cwd)) for format in formats}

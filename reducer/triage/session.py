@@ -66,6 +66,8 @@ class _Session:
     def __init__(self, zoo: Zoo, models: int, baseline: Baseline | None, terminal: Watcher, started: float) -> None:
         self._zoo, self._models, self._baseline, self._terminal = zoo, models, baseline, terminal
         self._out, self._started, self._next_write, self._is_grouped = zoo.options.out, started, started + 5, False
+        if baseline:
+            baseline.findings = zoo.findings
 
     def run(self, paths: Sequence[Path], tool: Tool) -> Summary:
         zoo = self._zoo
@@ -99,7 +101,7 @@ class _Session:
         summary = summaries.of(zoo, groups, self._models)
         summary.finished, summary.seconds = is_finished, round(start - self._started, 1)
         if self._baseline:
-            self._baseline.mark(summary, self._out, zoo.findings)
+            self._baseline.mark(summary, self._out)
         summaries.write(self._out / layout.SUMMARY, summary)
         page.write(self._out / layout.PAGE, summary, groups)
         self._next_write = start + (time.monotonic() - start) / _WRITING_SHARE

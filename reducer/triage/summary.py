@@ -15,7 +15,16 @@ from reducer.triage.toolchain import Toolchain
 from reducer.triage.zoo import Zoo
 
 FORMAT = 1
+WORDING = 2  # of signatures. In 1, any word in quotes was blanked
 _ONLY_WITH_BASELINE = ("baseline", "gone", "status", "bisect", "bisect_note")
+_LISTS = {  # by verdict: the field, and its title
+    "other": ("other_failures", "Failed in another way"),
+    "once": ("failed_once", "Failed only once"),
+    "like empty": ("like_empty", "Failed as an empty program does"),
+    "unreadable": ("unreadable", "Could not be read"),
+    "untested": ("untested", "Could not be tested"),
+    "lost": ("no_verdict", "No verdict"),
+}
 
 
 @dataclass(kw_only=True)
@@ -34,6 +43,7 @@ class GroupSummary:
     failure: Failure
     trait: str | None = None
     merged: list[str] = field(default_factory=list)
+    needs_no_input: bool = False
     status: str = ""
     bisect: str | None = None
     bisect_note: str | None = None
@@ -61,6 +71,7 @@ class Ungrouped:
 class Summary:
     """What a triage found."""
 
+    wording: int = 1
     finished: bool = True
     models: int = 0
     checked: int = 0
@@ -72,6 +83,8 @@ class Summary:
     groups: list[GroupSummary]
     passed: list[str] = field(default_factory=list)
     other_failures: list[Ungrouped] = field(default_factory=list)
+    failed_once: list[Ungrouped] = field(default_factory=list)
+    like_empty: list[Ungrouped] = field(default_factory=list)
     unreadable: list[Ungrouped] = field(default_factory=list)
     untested: list[Ungrouped] = field(default_factory=list)
     no_verdict: list[Ungrouped] = field(default_factory=list)
@@ -81,19 +94,23 @@ class Summary:
     @property
     def ungrouped(self) -> dict[str, list[Ungrouped]]:
         """By title."""
-        titles = ("Failed in another way", "Could not be read", "Could not be tested", "No verdict")
-        return dict(zip(titles, (self.other_failures, self.unreadable, self.untested, self.no_verdict), strict=True))
+        return {title: getattr(self, name) for name, title in _LISTS.values()}
+
+    @property
+    def is_inconclusive(self) -> bool:
+        """A model got no verdict, or all that ran fail as an empty program does, which points to the command."""
+        return bool(self.no_verdict or (self.like_empty and not (self.groups or self.passed)))
 
 
 def of(zoo: Zoo, groups: Sequence[Group], models: int) -> Summary:
     chains = [chain for chain in zoo.toolchains.values() if isinstance(chain, Toolchain)]
     summary = Summary(
-        finished=False, models=models, checked=zoo.checks, reduced=zoo.reductions, bug=zoo.bug,
+        wording=WORDING, finished=False, models=models, checked=zoo.checks, reduced=zoo.reductions, bug=zoo.bug,
         versions={name: version for chain in chains for name, version in chain.versions.items()},
         packages={name: version for chain in chains for name, version in chain.packages.items()},
         groups=[_group(group, zoo.options.out) for group in groups],
     )  # fmt: skip
-    lists = dict(zip(("other", "unreadable", "untested", "lost"), summary.ungrouped.values(), strict=True))
+    lists = dict(zip(_LISTS, summary.ungrouped.values(), strict=True))
     for path, finding in sorted(zoo.findings.items()):
         if finding.verdict == "passed":
             summary.passed.append(str(path))
@@ -110,6 +127,7 @@ def _group(group: Group, out: Path) -> GroupSummary:
         signature=group.signature, members=sorted(str(each.model.path) for each in group.members),
         problem=(repro and repro.problem) or None, tool=member.tool.builtin, summary=member.failure.summary,
         failure=member.failure, trait=group.trait or None, merged=group.merged,
+        needs_no_input=member.finding.needs_no_input,
     )  # fmt: skip
     if group.folder and repro and repro.report:
         folder = Path(os.path.relpath(group.folder, out))

@@ -11,7 +11,7 @@ from reducer.report import Report
 from reducer.triage.models import Model
 from strategies.outline import Node
 
-Verdict = Literal["failed", "passed", "other", "unreadable", "untested", "lost"]
+Verdict = Literal["failed", "passed", "other", "once", "like empty", "unreadable", "untested", "lost"]
 _RUNS_OF_A_STEP = 10  # that may each take all of their time
 
 
@@ -58,6 +58,8 @@ class Finding:
     traits: dict[str, list[str]] = field(default_factory=dict)  # by kind of op
     limits: list[float | None] | None = None  # the time and memory allowed, if it ran into either
     is_lasting: bool = True  # another run would end in the same way
+    needs_no_input: bool = False  # an empty program crashes in the same way
+    first_line: str = ""  # the first error that the tool printed, or else its first line. It may be only a log
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from rich import box
 from rich.table import Table
 from rich.text import Text
 
+from reducer.reduce import controls
 from reducer.screen import console
 from reducer.triage import layout
 from reducer.triage.grouping import Group
@@ -98,6 +99,8 @@ def show(summary: Summary, out: Path) -> None:
                 say(f"  {row.model}: {' '.join(row.reason.split())[:240]}")
             if len(rows) > SHOWN_ROWS:
                 say(f"  ... and {len(rows) - SHOWN_ROWS:,} more")
+    if summary.like_empty:
+        say("Where an empty program fails too, look at the command, and at what the file asks for outside its ops.")
     say(headline(summary), "bold")
     work = f"{counted(summary.checked, 'check')} and {counted(summary.reduced, 'reduction')}"
     say(f"This run made {work}, in {summary.seconds:,.1f} s. See {out / layout.PAGE}")
@@ -114,6 +117,7 @@ def _table(summary: Summary, out: Path) -> Table:
     table.add_column("Bug, and its repro", overflow="fold")
     for group in summary.groups:
         lines = [str(out / group.repro) if group.repro else "no repro", (group.problem or "").split("\n")[0]]
+        lines += [controls.NEEDS_NO_INPUT] * group.needs_no_input
         below = printable(": ".join(filter(None, lines))[:300])
         bug = Text.assemble(printable(group.signature[:300]), "\n", (below, "dim"))
         ops = "" if group.ops is None else f"{group.ops:,}"

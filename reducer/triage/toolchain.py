@@ -27,7 +27,7 @@ class Toolchain:
     versions: dict[str, str]  # as the tools give them
     packages: dict[str, str]  # the versions of the compilers' Python packages
     named_files: tuple[Path, ...]  # scripts and flag files, as the command names them
-    key: str  # changes with any of that, with BUG, and with a rebuilt program
+    key: str  # changes with any of that, with BUG, with a rebuilt program, and with our own code
 
 
 def identify(bug: Bug, tool: Tool, format: str) -> Toolchain:
@@ -55,7 +55,7 @@ def identify(bug: Bug, tool: Tool, format: str) -> Toolchain:
     programs |= called
     packages = {name: version for program in sorted(programs) for name, version in _packages_beside(program)}
     stamps = sorted((file.name, fingerprint.of_program(env.cwd / file)) for file in {*programs, *named})
-    facts = [as_key(bug), [as_key(each) for each in tools], versions, packages, stamps]
+    facts = [as_key(bug), [as_key(each) for each in tools], versions, packages, stamps, fingerprint.of_own_code()]
     key = hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()
     return Toolchain(tuple(tools), versions, packages, named, key)
 

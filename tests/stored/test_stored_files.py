@@ -67,7 +67,8 @@ def test_cached_verdicts_of_a_bisection_are_found_and_read():
     }
 
 
-def test_a_triage_serves_as_cache_and_baseline():
+def test_a_triage_serves_as_baseline_and_its_cache_is_renewed():
     found = triage_files(["zoo"], tool=TOOL, jobs=1, baseline="triage/triage.json").report
-    assert (found["checked"], found["reduced"]) == (0, 0)
+    assert (found["checked"], found["reduced"]) == (1, 1)
+    assert os.listdir("triage/groups") == [Path(found["groups"][0]["repro"]).parent.name]
     assert [group["status"] for group in found["groups"]] == ["still there"]

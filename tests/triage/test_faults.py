@@ -100,7 +100,7 @@ def test_bad_usage_gets_a_message(work, arguments, text):
     assert Path("site/index.html").read_text() == "mine"
 
 
-@pytest.mark.parametrize(("number", "status", "runs"), [(signal.SIGINT, 130, 3), (signal.SIGKILL, -9, 8)])
+@pytest.mark.parametrize(("number", "status", "runs"), [(signal.SIGINT, 130, 3), (signal.SIGKILL, -9, 16)])
 def test_a_stopped_run_goes_on(work, number, status, runs):
     """It is stopped among the checks, or in the first reduction."""
     small_zoo()
@@ -120,5 +120,5 @@ def test_a_stopped_run_goes_on(work, number, status, runs):
     assert not json.loads(Path("triage/triage.json").read_text())["finished"]
     Path("stall").unlink()
     summary, _ = triage(*arguments)
-    assert summary["checked"] == max(0, 5 - runs)
+    assert summary["checked"] == max(0, 5 - runs // 3)  # a model that fails takes three
     assert [(len(group["members"]), group["ops"]) for group in summary["groups"]] == [(3, 1), (1, 1)]
