@@ -73,7 +73,7 @@ def _run(oracle: Oracle, line: Runner, failure: Failure, at: Placement, limits: 
             return Outcome(Verdict.SAME_BUG if run.ok else Verdict.OTHER_FAILURE, run=run)
         plain = replace(oracle, runner=line, bug=replace(oracle.bug, control=None), needs_working_reference=False)
         # A shell stands between us and the tool, which hides its stage and may change how a crash ends.
-        pin = replace(failure, stage="") if kind.stops_tool and not failure.frames else None
+        pin = replace(failure, stage="") if kind.stops_tool and not failure.has_addresses else None
         outcome = plain.pinned(pin).check(copy, inputs, limits)
     if outcome.shows_bug and outcome.failure and kind.stops_tool and not oracle.bug.any_match:
         is_same = kinds.is_same_elsewhere(failure, outcome.failure)
@@ -89,7 +89,7 @@ class _AsPasted(Runner):
         self._tool, self._at, self._spell = tool, at, spell
 
     def run(self, job: Job) -> Attempt:
-        inputs = job.inputs and str(shutil.copyfile(job.inputs, job.work / "inputs.npz"))
+        inputs = str(shutil.copyfile(job.inputs, job.work / "inputs.npz")) if job.inputs else None
         at = replace(self._at, file=str(job.file), inputs=inputs, outputs=job.outputs)
         line, variables = self._spell(self._tool.replay(at).shown), {**os.environ, "TMPDIR": str(job.work)}
         argv: list[str | Path] = [Environment().bash, "-o", "pipefail", "-c", line]

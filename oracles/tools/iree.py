@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
+from typing import ClassVar
 
 from oracles import placeholders, process, warm
 from oracles.environment import unwrapped
@@ -25,7 +26,7 @@ class Iree(Runner):
     """For llvm-cpu. As the reference of its own results on MLIR, for the vmvx backend."""
 
     title = "IREE"
-    options = ("compile_flags", "import_flags", "device")
+    options: ClassVar[tuple[str, ...]] = ("compile_flags", "import_flags", "device")
     packages = ("iree-base-compiler", "iree-compiler", "iree-base-runtime", "iree-runtime")
     is_default = signless = True
     as_reference = "IREE"
