@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 OPSET = "opset "  # the start of the trait that gives an ONNX op's opset
 DYNAMIC, UNRANKED = "a dynamic shape", "an unknown rank"
@@ -19,6 +19,7 @@ class Node(NamedTuple):
     sources: tuple[int, ...] = ()  # the places of earlier nodes. An op comes after the nodes of its bodies
     traits: tuple[str, ...] = ()  # what a lowering may not support. Never a size or a weight
     inside: str = ""  # the kind of op whose body holds it
+    id: Any = None  # of an op, as origins give it: its position in MLIR, and its first output in ONNX
 
 
 def attribute_traits(name: str, value: str | int | None) -> list[str]:

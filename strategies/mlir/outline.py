@@ -36,11 +36,11 @@ def nodes(module: Module) -> list[Node]:
         places.update((value.id, len(found)) for value in op.results)
         type = _shown(op.results[0].type) if op.results else ""
         if literals.is_constant(op):
-            found.append(Node("constant", "constant", type, inside=inside))
+            found.append(Node("constant", "constant", type, inside=inside, id=op.origin))
         else:
             traits = {*_traits(op), OPSET + opset} if opset.isdecimal() else {*_traits(op)}
             traits.update(trait for n, place in operands for trait in position_trait(n, found[place]))
-            found.append(Node("op", op.kind, type, tuple(sources), tuple(sorted(traits)), inside))
+            found.append(Node("op", op.kind, type, tuple(sources), tuple(sorted(traits)), inside, op.origin))
 
     for op in module.ops:
         visit(op, "", "")

@@ -35,9 +35,10 @@ def nodes(proto: ModelProto) -> list[Node]:
             traits = {*_traits(node, types), f"{OPSET}{opsets.get(_domain(node.domain), 0)}"}
             for n, name in enumerate(node.input):
                 traits.update(position_trait(n, found[places[name]]) if name in places else ())
-            made = Node("op", kind, "", tuple(sources), tuple(sorted(traits)), inside)
-            is_constant = node.op_type == "Constant"
-            add(Node("constant", "constant", inside=inside) if is_constant else made, [*filter(None, node.output)])
+            made = Node("op", kind, "", tuple(sources), tuple(sorted(traits)), inside, graphs.key(node))
+            if node.op_type == "Constant":
+                made = Node("constant", "constant", inside=inside, id=made.id)
+            add(made, [*filter(None, node.output)])
         return [places[name] for name in graphs.output_names(body) if name in places]
 
     for root in graphs.roots(proto):

@@ -93,7 +93,7 @@ class OnnxSource(Source):
         return origins.restored(model, self.origins or {}) or replace(model, inherited={})
 
     def outline(self) -> list[Node]:
-        return outline.nodes(self._evaluator.infer(self._model.proto) or self._model.proto)
+        return outline.nodes(self._evaluator.infer(self._unique.proto) or self._unique.proto)
 
     def empty(self) -> Path:
         proto = self._model.copy()
