@@ -135,12 +135,14 @@ def triage_files(
     top: int | None = None,
     file_only: bool = False,
     baseline: PathLike | None = None,
+    all_bugs: bool = False,
 ) -> Triage:
     """Run the models in these files and folders, group their failures, and reduce one for each bug."""
     from reducer.triage import layout, session, terminal, zoo
 
     out, listed = Path(output), [paths] if isinstance(paths, str | os.PathLike) else paths
     options = zoo.Options(out, timeout, max_time, top=top, file_only=file_only, jobs=jobs, baseline=_path(baseline))
+    options = replace(options, all=all_bugs)
     summary = session.run(list(map(Path, listed)), bug or Bug(), tool or Tool(), options, terminal.Watcher())
     repros = [out / group.repro for group in summary.groups if group.repro]
     return Triage(out / layout.PAGE, repros, json.loads((out / layout.SUMMARY).read_bytes()))

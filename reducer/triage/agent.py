@@ -20,7 +20,7 @@ from oracles.process import default_memory
 from oracles.spec import Bug, Tool
 from reducer.errors import InputError
 from reducer.triage import tasks, toolchain
-from reducer.triage.tasks import Announce, Check, Step, Task
+from reducer.triage.tasks import Announce, Check, Explain, Step, Survey, Task
 
 _IDLE_SECONDS = 600  # a cluster's client may be killed before it can dismiss us
 SLACK_SECONDS = 300.0  # that a step gets for our own work
@@ -118,7 +118,7 @@ def _lost(task: Task | Identify, reason: str, step: Step | None = None) -> Any:
 
 
 def _perform(task: Task | Identify, cwd: Path, memory: int, announce: Announce) -> Any:
-    from reducer.triage import checking, reducing
+    from reducer.triage import checking, explaining, reducing, surveying
 
     try:
         os.chdir(cwd)
@@ -126,6 +126,10 @@ def _perform(task: Task | Identify, cwd: Path, memory: int, announce: Announce) 
             return toolchain.identify(*task)
         if isinstance(task, Check):
             return checking.check(task, task.memory or memory, announce)
+        if isinstance(task, Survey):
+            return surveying.survey(task, task.memory or memory, announce)
+        if isinstance(task, Explain):
+            return explaining.explain(task, task.memory or memory, announce)
         return reducing.reduce(task, task.memory or memory, announce)
     except (InputError, OSError) as error:
         return _lost(task, str(error))

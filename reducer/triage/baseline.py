@@ -16,6 +16,7 @@ from reducer.triage.summary import Gone, GroupSummary, Summary
 from reducer.triage.tasks import Finding
 
 NEW, STILL_THERE, FIXED, NOT_SEEN = "new", "still there", "fixed", "not seen"
+UNCOVERED = "uncovered"  # by --all, which the baseline was made without
 _WORDS = {
     "passed": "passing",
     "failed": "failing in another way",
@@ -47,8 +48,8 @@ class Baseline:
     def mark(self, now: Summary, out: Path) -> None:
         for group in now.groups:
             is_new = not any(self._is_same(group, old) for old in self._old.groups)
-            group.status = NEW if is_new else STILL_THERE
-            if is_new:
+            group.status = STILL_THERE if not is_new else UNCOVERED if group.hidden and self._old.fixes is None else NEW
+            if group.status == NEW:
                 group.bisect, group.bisect_note = self._bisect(group, now, out)
         now.baseline = str(self._path)
         now.gone = [self._fate(old) for old in self._gone(now)] if now.finished else []

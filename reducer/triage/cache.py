@@ -13,7 +13,7 @@ from reducer import files
 from reducer.errors import InputError
 from reducer.report import from_json, to_json
 from reducer.triage import layout
-from reducer.triage.tasks import Check, Finding, Reduce, Repro
+from reducer.triage.tasks import Blockers, Check, Explanation, Finding, Reduce, Repro, Survey
 
 FORMAT = 1
 KEPT_DAYS = 30
@@ -50,9 +50,20 @@ class Cache:
                 return found
         return None
 
-    def keep_finding(self, key: str, finding: Finding) -> None:
-        if finding.is_lasting:
-            self._write(key, to_json(finding))
+    def blockers(self, key: str, task: Survey) -> Blockers | None:
+        with contextlib.suppress(OSError, ValueError, TypeError, KeyError, InputError):
+            if (found := from_json(self._read(key), Blockers, key)).max_time in (None, task.max_time):
+                return found
+        return None
+
+    def explanation(self, key: str) -> Explanation | None:
+        with contextlib.suppress(OSError, ValueError, TypeError, KeyError, InputError):
+            return from_json(self._read(key), Explanation, key)
+        return None
+
+    def keep(self, key: str, result: Finding | Blockers | Explanation) -> None:
+        if result.is_lasting:
+            self._write(key, to_json(result))
 
     def keep_repro(self, key: str, task: Reduce, repro: Repro) -> None:
         if repro.is_lasting:

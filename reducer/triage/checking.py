@@ -9,6 +9,7 @@ from oracles.outcome import Outcome, Verdict, failed_start, outside_fault
 from oracles.process import End, Limits
 from oracles.spec import Bug, Tool
 from oracles.standalone import diagnostics
+from oracles.standalone.failure import Failure
 from oracles.tools import table as tools
 from oracles.tools.base import Shortcuts
 from reducer import files, subject
@@ -17,7 +18,7 @@ from reducer.formats.base import Source
 from reducer.reduce import reproduce
 from reducer.triage import confirming
 from reducer.triage.models import Model
-from reducer.triage.tasks import Announce, Check, Finding, Step
+from reducer.triage.tasks import Announce, Check, Finding, Step, Survey
 from strategies import outline
 
 
@@ -61,14 +62,19 @@ def _with_tool(task: Check, tool: Tool, limits: Limits) -> Finding:
     return replace(finding, dims=tool.dims, seconds=round(outcome.run.seconds, 2))
 
 
+def failed(failure: Failure, bug: Bug, task: Check | Survey) -> Finding:
+    is_time_out = bug.is_unnamed and not kinds.of(failure).stops_tool
+    return Finding("failed", failure=failure, limits=[task.timeout, task.memory] if is_time_out else None)
+
+
 def _confirmed(seen: confirming.Sighting, first: Outcome, task: Check) -> Finding:
-    is_time_out = bool(seen.failure and task.bug.is_unnamed and not kinds.of(seen.failure).stops_tool)
+    if not seen.failure:
+        return Finding(seen.verdict)
     lines = [each for each in diagnostics.messages(diagnostics.plain(first.run.stderr[:100_000])) if each.text]
     opening = [each for each in lines if each.is_error] or [each for each in lines if not each.is_diagnostic]
-    return Finding(
-        seen.verdict, failure=seen.failure, limits=[task.timeout, task.memory] if is_time_out else None,
-        is_lasting=seen.verdict in ("failed", "passed"), needs_no_input=seen.needs_no_input,
-        first_line=opening[0].text[:2000] if opening and seen.failure else "",
+    return replace(
+        failed(seen.failure, task.bug, task), verdict=seen.verdict, is_lasting=seen.verdict == "failed",
+        needs_no_input=seen.needs_no_input, first_line=opening[0].text[:2000] if opening else "",
     )  # fmt: skip
 
 

@@ -21,8 +21,9 @@ def triage(
     tool: Tool,
     output: Annotated[Path, _option("-o", "--output", metavar="DIR", text="Default: triage.")] = Path("triage"),
     jobs: Annotated[int | None, _option("-j", "--jobs", metavar="N", text="Default: all cores.")] = None,
+    all_bugs: Annotated[bool, _option("--all", text="List every blocker of each model, and order the fixes.")] = False,
     timeout: Annotated[float, _option(metavar="S", text="Time limit of one model's run (600).")] = 600,
-    max_time: Annotated[float, _option(metavar="S", text="Time limit of one group's search (1800).")] = 1800,
+    max_time: Annotated[float, _option(metavar="S", text="Time limit of one search, or one list (1800).")] = 1800,
     memory_limit: Annotated[float | None, _option(metavar="GB", text="Memory limit of one run.")] = None,
     top: Annotated[int | None, _option(metavar="N", text="Reduce only the N largest groups.")] = None,
     file_only: Annotated[bool, _option("--file-only", text="No minimal commands, and no one-pass repros.")] = False,
@@ -38,6 +39,7 @@ def triage(
 
     \b
     reducer triage zoo/ --with iree
+    reducer triage zoo/ --with iree --all
     reducer triage zoo/ --with onnxruntime --mismatch
     reducer triage dumps/ -- mlir-opt {} --canonicalize
     reducer triage zoo/ --baseline last-night/triage.json --fail-on-new
@@ -50,7 +52,7 @@ def triage(
     if fail_on_new and baseline is None:
         raise InputError("--fail-on-new needs --baseline OLD/triage.json, to tell what is new.")
     memory = None if memory_limit is None else int(memory_limit * 1e9)
-    options = Options(output, timeout, max_time, memory, top, file_only, fresh, jobs, cluster, baseline)
+    options = Options(output, timeout, max_time, memory, top, file_only, fresh, jobs, cluster, baseline, all_bugs)
     with terminal.Terminal() as progress:
         summary = session.run(paths, bug, tool, options, progress)
     terminal.show(summary, output)

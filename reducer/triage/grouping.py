@@ -3,7 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from oracles.kinds import table as kinds
@@ -11,7 +11,7 @@ from oracles.spec import Tool
 from oracles.standalone import stack
 from oracles.standalone.failure import Failure
 from reducer.triage.models import Model
-from reducer.triage.tasks import Finding, Repro
+from reducer.triage.tasks import Cut, Explanation, Finding, Repro
 from reducer.triage.traits import split as by_trait
 from reducer.wording import listed
 from strategies.outline import OPSET
@@ -23,11 +23,19 @@ _INNER_TYPE = re.compile(r"(?:\[N?\],|(?<=<))(?:[su]?i|b?f)\d+\w*(?=>)")
 
 @dataclass(frozen=True)
 class Member:
-    """A model that failed."""
+    """A failure of a model. With `--all`, a model has one for each blocker."""
 
     model: Model
     finding: Finding
     tool: Tool
+    cut: Cut = ()
+    is_asked: bool = True  # by BUG
+    places: int = 0  # in the model, where its ops were found. The traits of `finding` are then theirs
+    origins: tuple[str, ...] = ()
+
+    @property
+    def key(self) -> tuple[str, Cut]:
+        return self.model.key, self.cut
 
     @property
     def failure(self) -> Failure:
@@ -35,8 +43,9 @@ class Member:
         return self.finding.failure
 
     @property
-    def cost(self) -> tuple[float, Path]:
-        return self.finding.ops + self.model.bytes / _BYTES_OF_AN_OP, self.model.path
+    def cost(self) -> tuple[bool, float, Path, int]:
+        """A model's first failure is preferred, since its repro needs no cut to be believed."""
+        return bool(self.cut), self.finding.ops + self.model.bytes / _BYTES_OF_AN_OP, self.model.path, len(self.cut)
 
 
 @dataclass
@@ -50,6 +59,13 @@ class Group:
     reduced: Member | None = None
     folder: Path | None = None
     merged: list[str] = field(default_factory=list)  # the signatures of groups that had the same repro
+    second: tuple[Member, Explanation] | None = None  # the check of the repro against another member
+    is_split: bool = False  # another group has its message
+    split_off: str = ""  # why it is no part of that one
+
+    @property
+    def models(self) -> list[Path]:
+        return sorted({member.model.path for member in self.members})
 
 
 def is_vague(failure: Failure) -> bool:
@@ -58,7 +74,7 @@ def is_vague(failure: Failure) -> bool:
 
 def gist(failure: Failure, worded: Callable[[Failure], str] = kinds.across_versions) -> str:
     """The signature that `reduce` uses, without what differs among the victims of one fault."""
-    if _blames_bystander(failure):
+    if blames_bystander(failure):
         return "error: a constant or list is left without a lowering"
     return re.sub(r"\b[su](i\d+)\b", r"\1", _INNER_TYPE.sub("T", worded(failure)))
 
@@ -86,7 +102,7 @@ def groups(failed: Iterable[Member], passed: Iterable[Finding]) -> list[Group]:
 
 
 def ranked(found: Iterable[Group]) -> list[Group]:
-    return sorted(found, key=lambda group: (-len(group.members), group.signature, group.members[0].cost))
+    return sorted(found, key=lambda group: (-len(group.models), group.signature, group.members[0].cost))
 
 
 def merged(found: Sequence[Group]) -> list[Group]:
@@ -97,10 +113,11 @@ def merged(found: Sequence[Group]) -> list[Group]:
         marks = list(_likenesses(group))
         if into := next((by_likeness[mark] for mark in marks if mark in by_likeness), None):
             into.members += group.members
+            into.split_off = group.split_off and into.split_off
             if _named(group) not in (into.signature, *into.merged):
                 into.merged.append(_named(group))
         else:
-            into = Group(_named(group), [*group.members], group.trait, group.repro, group.reduced, group.folder)
+            into = replace(group, signature=_named(group), members=[*group.members], merged=[])
             result.append(into)
         by_likeness |= dict.fromkeys(marks, into)
     seen: Counter[str] = Counter()
@@ -115,7 +132,7 @@ def _with(text: str, word: str, detail: str) -> str:
     return f"{text} {word} {detail}" if detail else text
 
 
-def _blames_bystander(failure: Failure) -> bool:
+def blames_bystander(failure: Failure) -> bool:
     """A constant or a list is left over when the op that uses it is not lowered, and MLIR meets it first."""
     return failure.is_unhandled_op and bool(_BYSTANDER.search(failure.op))
 
@@ -123,7 +140,7 @@ def _blames_bystander(failure: Failure) -> bool:
 def _signature(member: Member) -> str:
     """With the ONNX op that the failure comes from, unless it names the very op that has no lowering."""
     failure, source, ops = member.failure, member.failure.source, list(member.finding.traits)
-    if _blames_bystander(failure):
+    if blames_bystander(failure):
         source = source or (ops[0] if len(ops) == 1 else "")
     elif failure.is_unhandled_op or source == failure.op:
         source = ""
@@ -133,9 +150,9 @@ def _signature(member: Member) -> str:
 def _apart(member: Member) -> Hashable:
     """Keeps members apart until their repros can speak for them."""
     if is_vague(member.failure):
-        return member.model.key
-    is_unplaced = _blames_bystander(member.failure) and _signature(member) == gist(member.failure)
-    return (frozenset(member.finding.traits) or member.model.key) if is_unplaced else None
+        return frozenset(member.finding.traits) if member.places else member.key
+    is_unplaced = blames_bystander(member.failure) and _signature(member) == gist(member.failure)
+    return (frozenset(member.finding.traits) or member.key) if is_unplaced else None
 
 
 def _by_stack(members: list[Member]) -> list[Group]:
@@ -153,9 +170,9 @@ def _by_stack(members: list[Member]) -> list[Group]:
 
 
 def _named(group: Group) -> str:
-    """A failure that names no op goes by those of its repro."""
+    """A failure that names no op, or that has several causes, goes by the ops of its repro."""
     member, ops = group.members[0], sorted({kind for kind, _ in _ops(group)})
-    if not ops or (not member.failure.signal and _apart(member) is None):
+    if not ops or not (member.failure.signal or group.is_split or _apart(member) is not None):
         return group.signature
     return f"{group.signature} [{listed(ops, 6)}]"
 

@@ -1,6 +1,8 @@
 """Reduces one member of a group, and makes its bundle."""
 
+import contextlib
 import shutil
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -8,13 +10,17 @@ from reducer import files, report, subject
 from reducer.attach import bundle
 from reducer.errors import InputError, NotReproduced
 from reducer.formats import table as formats
+from reducer.formats.base import Source
 from reducer.progress import Progress
-from reducer.reduce import session
+from reducer.reduce import one_bug, resume, session
 from reducer.reduce.output import Output
+from reducer.reduce.reproduce import reproduce
+from reducer.reduce.rest import Rest, Stuck
 from reducer.reduce.settings import Settings
-from reducer.report import Report
+from reducer.reduce.task import Task
+from reducer.report import Remainder, Report
 from reducer.triage import checking, layout
-from reducer.triage.tasks import Announce, Reduce, Repro, Step
+from reducer.triage.tasks import Announce, Explain, Reduce, Repro, Step
 
 _LARGEST_OUTLINE = 500
 
@@ -39,6 +45,29 @@ def reduce(task: Reduce, memory: int, announce: Announce = lambda _: None) -> Re
     return replace(repro, issue=(made.folder / "issue.md").read_text("utf-8"))
 
 
+@contextlib.contextmanager
+def opened(task: Reduce | Explain) -> Iterator[tuple[Source, Source]]:
+    """The model, and what is left of it without the blockers that come first."""
+    inputs = checking.inputs_of(task.model, task.bug, task.tool)
+    with subject.opened(task.model.path, task.bug, task.tool, inputs) as original, files.work_folder() as work:
+        try:
+            rest = Rest(original, work, task.cut) if task.cut else None
+        except Stuck as reason:
+            raise NotReproduced(f"Its earlier blockers can't be cut out: {reason}.") from None
+        with rest.opened(original.oracle.bug) if rest else contextlib.nullcontext(original) as source:
+            yield original, source
+
+
+def _of_rest(task: Reduce, own: Task) -> tuple[Report, str | None]:
+    earlier = resume.unfinished(own.output) if own.settings.resume else None
+    with opened(task) as (_, source), contextlib.ExitStack() as stack:
+        start = (
+            stack.enter_context(resume.taken_up(source, earlier, own)) if earlier else reproduce(source, own.settings)
+        )
+        reduced = one_bug.reduce(start, own, Remainder(cut=list(task.cut), input=own.fingerprint, bug=task.bug))
+    return reduced.report, reduced.text
+
+
 def _resumed(task: Reduce, out: Path, memory: int) -> tuple[Report, str | None]:
     model = task.model
     inputs = checking.inputs_of(model, task.bug, task.tool)
@@ -46,9 +75,10 @@ def _resumed(task: Reduce, out: Path, memory: int) -> tuple[Report, str | None]:
     def run(resume: bool) -> tuple[Report, str | None]:
         task.folder.mkdir(parents=True, exist_ok=True)
         settings = Settings(task.jobs, None, task.max_time, memory, file_only=task.file_only, resume=resume)
-        return session.reduce(
-            model.path, task.bug, task.tool, inputs, Output(model.path, out, None, inputs), settings, Progress()
-        )
+        output = Output(model.path, out, None, inputs)
+        if task.cut:
+            return _of_rest(task, Task(model.path, inputs, output, settings, Progress()))
+        return session.reduce(model.path, task.bug, task.tool, inputs, output, settings, Progress())
 
     try:
         if report.read(files.report_of(out)).resume:

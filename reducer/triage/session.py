@@ -78,6 +78,9 @@ class _Session:
             raise InputError(f"No model got a verdict. {next(iter(zoo.findings.values())).reason}")
         for name in tool.dims.keys() - {name for finding in zoo.findings.values() for name in finding.dims}:
             self._terminal.note(f"--dim {name} fits none of the models.")
+        for done, failing in zoo.survey() if zoo.options.all else ():
+            self._terminal.surveyed(done, failing)
+            self._write_if_due()
         zoo.group()
         self._is_grouped, self._next_write = True, 0
         for group in zoo.reduce(self._before_reducing):

@@ -9,7 +9,8 @@ from oracles.spec import Bug
 from oracles.standalone.failure import Failure
 from reducer import report
 from reducer.errors import InputError
-from reducer.triage import layout
+from reducer.triage import blocking, layout
+from reducer.triage.blocking import Blocked, Fix
 from reducer.triage.grouping import Group
 from reducer.triage.toolchain import Toolchain
 from reducer.triage.zoo import Zoo
@@ -25,6 +26,15 @@ _LISTS = {  # by verdict: the field, and its title
     "untested": ("untested", "Could not be tested"),
     "lost": ("no_verdict", "No verdict"),
 }
+
+
+@dataclass(frozen=True)
+class SecondMember:
+    """The check of a group's repro against another of its models."""
+
+    model: str
+    explained: bool | None
+    evidence: str
 
 
 @dataclass(kw_only=True)
@@ -44,6 +54,9 @@ class GroupSummary:
     trait: str | None = None
     merged: list[str] = field(default_factory=list)
     needs_no_input: bool = False
+    second_member: SecondMember | None = None
+    split_off: str | None = None
+    hidden: bool = False  # it is no model's first failure
     status: str = ""
     bisect: str | None = None
     bisect_note: str | None = None
@@ -88,6 +101,8 @@ class Summary:
     unreadable: list[Ungrouped] = field(default_factory=list)
     untested: list[Ungrouped] = field(default_factory=list)
     no_verdict: list[Ungrouped] = field(default_factory=list)
+    blockers: list[Blocked] | None = None  # with --all
+    fixes: list[Fix] | None = None
     baseline: str | None = None
     gone: list[Gone] = field(default_factory=list)
 
@@ -111,24 +126,31 @@ def of(zoo: Zoo, groups: Sequence[Group], models: int) -> Summary:
         groups=[_group(group, zoo.options.out) for group in groups],
     )  # fmt: skip
     lists = dict(zip(_LISTS, summary.ungrouped.values(), strict=True))
+    grouped = {path for group in groups for path in group.models}
     for path, finding in sorted(zoo.findings.items()):
         if finding.verdict == "passed":
             summary.passed.append(str(path))
-        elif finding.verdict in lists:
+        elif finding.verdict in lists and path not in grouped:
             lists[finding.verdict].append(
                 Ungrouped(str(path), finding.failure.summary if finding.failure else finding.reason)
             )
+    if zoo.options.all:
+        summary.blockers = blocking.blocked(groups, zoo.surveys)
+        summary.fixes = blocking.fixes(groups, summary.blockers, len(summary.passed))
     return summary
 
 
 def _group(group: Group, out: Path) -> GroupSummary:
     member, repro = group.reduced or group.members[0], group.repro
     found = GroupSummary(
-        signature=group.signature, members=sorted(str(each.model.path) for each in group.members),
+        signature=group.signature, members=sorted(map(str, group.models)),
         problem=(repro and repro.problem) or None, tool=member.tool.builtin, summary=member.failure.summary,
         failure=member.failure, trait=group.trait or None, merged=group.merged,
-        needs_no_input=member.finding.needs_no_input,
+        needs_no_input=member.finding.needs_no_input, split_off=group.split_off or None,
+        hidden=all(each.cut or not each.is_asked for each in group.members),
     )  # fmt: skip
+    if group.second:
+        found.second_member = SecondMember(str(group.second[0].model.path), group.second[1].holds, group.second[1].text)
     if group.folder and repro and repro.report:
         folder = Path(os.path.relpath(group.folder, out))
         found.repro, found.bundle = str(folder / repro.file), str(folder / layout.BUNDLE) if repro.issue else None

@@ -1,9 +1,9 @@
-"""The two kinds of work, and what each gives back. Both travel between processes, and results go in the cache."""
+"""The kinds of work, and what each gives back. All travel between processes, and results go in the cache."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from oracles.spec import Bug, Tool
 from oracles.standalone.failure import Failure
@@ -12,6 +12,7 @@ from reducer.triage.models import Model
 from strategies.outline import Node
 
 Verdict = Literal["failed", "passed", "other", "once", "like empty", "unreadable", "untested", "lost"]
+Cut = tuple[Any, ...]  # the ops of the blockers that come before a failure, and are taken out to reach it
 _RUNS_OF_A_STEP = 10  # that may each take all of their time
 
 
@@ -39,9 +40,37 @@ class Reduce:
     file_only: bool
     jobs: int = 1
     timeout: float = 600  # of one run on the whole model
+    cut: Cut = ()
 
 
-Task = Check | Reduce
+@dataclass(frozen=True)
+class Survey:
+    """List all blockers of a model."""
+
+    model: Model
+    bug: Bug
+    tool: Tool
+    timeout: float
+    max_time: float | None
+    memory: int | None
+    jobs: int = 1
+
+
+@dataclass(frozen=True)
+class Explain:
+    """Check a group's repro, which has ops of these kinds, against another member."""
+
+    model: Model
+    bug: Bug
+    tool: Tool
+    cut: Cut
+    failure: Failure
+    kinds: tuple[str, ...]
+    timeout: float
+    memory: int | None
+
+
+Task = Check | Survey | Reduce | Explain
 
 
 @dataclass(frozen=True)
@@ -60,6 +89,43 @@ class Finding:
     is_lasting: bool = True  # another run would end in the same way
     needs_no_input: bool = False  # an empty program crashes in the same way
     first_line: str = ""  # the first error that the tool printed, or else its first line. It may be only a log
+
+    def bug_to_reduce(self, bug: Bug) -> Bug:
+        """A time-out has to be named."""
+        return replace(bug, hang=float(self.limits[0] or 0)) if self.limits and bug.is_unnamed else bug
+
+
+@dataclass(frozen=True)
+class Blocker:
+    """One of a model's failures. The traits of its finding are those of its own ops, where they were found."""
+
+    finding: Finding
+    cut: Cut = ()
+    is_asked: bool = True  # by BUG. Otherwise it stands in the way of that
+    places: int = 0
+    origins: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Blockers:
+    """What came of a `Survey`."""
+
+    blockers: tuple[Blocker, ...] = ()
+    rest: str = ""  # the state of the model without them
+    is_complete: bool = False  # it passes without them
+    stepped_over: tuple[str, ...] = ()  # failures that BUG does not ask for
+    untested: int = 0  # failures that a cut may have caused
+    max_time: float | None = None  # that ran out
+    is_lasting: bool = True
+
+
+@dataclass(frozen=True)
+class Explanation:
+    """What came of an `Explain`."""
+
+    holds: bool | None  # None where it could not be told
+    text: str
+    is_lasting: bool = True
 
 
 @dataclass(frozen=True)
@@ -81,17 +147,21 @@ class Step:
 
     name: str
     seconds: float | None  # that its runs may take
-    kept: Repro | None = None  # what the task has made before it
+    kept: Repro | Blockers | None = None  # what the task has made before it
 
     @staticmethod
-    def of(task: Task, name: str, searching: float | None = 0, kept: Repro | None = None) -> "Step":
+    def of(task: Task, name: str, searching: float | None = 0, kept: Repro | Blockers | None = None) -> "Step":
         return Step(name, None if searching is None else searching + _RUNS_OF_A_STEP * task.timeout, kept)
 
 
 Announce = Callable[[Step], None]
 
 
-def lost(task: Task, reason: str, kept: Repro | None = None) -> Finding | Repro:
+def lost(task: Task, reason: str, kept: Any = None) -> Finding | Blockers | Repro | Explanation:
     if isinstance(task, Check):
         return Finding("lost", reason, is_lasting=False)
+    if isinstance(task, Survey):
+        return replace(kept or Blockers(), rest=reason, is_lasting=False)
+    if isinstance(task, Explain):
+        return Explanation(None, reason.rstrip("."), is_lasting=False)
     return replace(kept or Repro(), problem=reason, is_lasting=False)

@@ -9,7 +9,7 @@ from typing import Any, Protocol
 from oracles.spec import Bug, Tool
 from reducer.errors import InputError
 from reducer.triage.agent import Agents
-from reducer.triage.tasks import Reduce, Task
+from reducer.triage.tasks import Reduce, Survey, Task
 from reducer.triage.toolchain import Toolchain
 
 
@@ -35,7 +35,9 @@ class Local:
 
     def run(self, tasks: Mapping[str, Task]) -> Iterator[tuple[str, Any]]:
         each = max(1, self._jobs // max(1, len(tasks)))  # cores that no other task needs help a reduction
-        shared = {key: replace(task, jobs=each) if isinstance(task, Reduce) else task for key, task in tasks.items()}
+        shared = {
+            key: replace(task, jobs=each) if isinstance(task, Reduce | Survey) else task for key, task in tasks.items()
+        }
         keys = {self._threads.submit(self._agents.do, task, Path.cwd()): key for key, task in shared.items()}
         return ((keys[future], future.result()) for future in as_completed(keys))
 

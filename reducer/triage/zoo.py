@@ -7,11 +7,11 @@ from pathlib import Path
 
 from oracles.spec import Bug
 from reducer.errors import InputError
-from reducer.triage import grouping, layout, models
+from reducer.triage import grouping, layout, models, splitting
 from reducer.triage.cache import Cache, key_of
 from reducer.triage.grouping import Group, Member
 from reducer.triage.models import Model
-from reducer.triage.tasks import Check, Finding, Reduce, Repro
+from reducer.triage.tasks import Blocker, Blockers, Check, Explain, Explanation, Finding, Reduce, Repro, Survey
 from reducer.triage.toolchain import Toolchain
 from reducer.triage.workers import Workers
 from reducer.wording import counted
@@ -33,6 +33,7 @@ class Options:
     jobs: int | None = None
     cluster: str | None = None
     baseline: Path | None = None
+    all: bool = False
 
     def __post_init__(self) -> None:
         limits = (self.jobs, self.timeout, self.max_time, self.memory)
@@ -50,6 +51,7 @@ class Zoo:
         self._cache = Cache(options.out, options.fresh)
         self._models: dict[Path, Model] = {}
         self.findings: dict[Path, Finding] = {}
+        self.surveys: dict[Path, Blockers] = {}
         self.groups: list[Group] = []
         self.checks = self.reductions = 0  # that were not in the cache
 
@@ -79,18 +81,56 @@ class Zoo:
                 twins.setdefault(key, []).append(path)
         # The large ones first, so that no core waits for one of them at the end.
         for key, finding in self._workers.run(dict(sorted(wanted.items(), key=lambda item: -item[1].model.bytes))):
-            self._cache.keep_finding(key, finding)
+            self._cache.keep(key, finding)
             self.checks += 1
             yield from ((path, finding) for path in twins[key])
 
+    def survey(self) -> Iterator[tuple[int, int]]:
+        """Lists the blockers of each model that fails. Yields how many are done, and of how many."""
+        failing = [path for path, found in self.findings.items() if found.verdict in ("failed", "other")]
+        wanted: dict[str, Survey] = {}
+        twins: dict[str, list[Path]] = {}
+        for path in sorted(failing, key=lambda path: -self._models[path].bytes):
+            first, options = self._member(path, Blocker(self.findings[path])), self.options
+            task = Survey(first.model, self.bug, first.tool, options.timeout, options.max_time, options.memory)
+            key = key_of(
+                "survey",
+                self._chain(first.model).key,
+                first.model.key,
+                first.finding.tool,
+                options.timeout,
+                options.memory,
+            )
+            if found := self._cache.blockers(key, task):
+                self._take_survey(path, found)
+            else:
+                wanted.setdefault(key, task)
+                twins.setdefault(key, []).append(path)
+        yield len(self.surveys), len(failing)
+        for key, found in self._workers.run(wanted):
+            self._cache.keep(key, found)
+            self.checks += 1
+            for path in twins[key]:
+                self._take_survey(path, found)
+            yield len(self.surveys), len(failing)
+
     def group(self) -> None:
-        failed = (self._member(path, each) for path, each in self.findings.items() if each.verdict == "failed")
+        failed = (self._member(path, blocker) for path in self.findings for blocker in self._blockers(path))
         self.groups = grouping.groups(failed, (each for each in self.findings.values() if each.verdict == "passed"))
 
     def reduce(self, note: Callable[[str], None]) -> Iterator[Group]:
-        """Yields each group as it is reduced anew."""
-        untried = {n: self._take_cached(group) for n, group in enumerate(self.groups)}
-        untried = {n: left for n, left in untried.items() if self.options.top is None or n < self.options.top}
+        """Yields each group as it is reduced anew. Members that its repro does not explain make a further one."""
+        fresh = self.groups
+        while fresh:
+            top = {id(group) for group in self.groups[: self.options.top]}
+            untried = {n: self._take_cached(group) for n, group in enumerate(fresh)}
+            yield from self._reduce(fresh, {n: left for n, left in untried.items() if id(fresh[n]) in top}, note)
+            fresh = splitting.split([group for group in fresh if id(group) in top], self._kinds, self._explained)
+            self.groups = grouping.ranked([*self.groups, *fresh])
+
+    def _reduce(
+        self, groups: Sequence[Group], untried: dict[int, list[Member]], note: Callable[[str], None]
+    ) -> Iterator[Group]:
         while turn := {n: left.pop(0) for n, left in untried.items() if left}:
             note(f"Reducing {counted(len(turn), 'group')}.")
             wanted = {str(n): self._task(member) for n, member in turn.items()}
@@ -99,17 +139,53 @@ class Zoo:
                 repro = _vetted(repro, turn[n], self.bug)
                 self._cache.keep_repro(self._key(turn[n]), task, repro)
                 self.reductions += 1
-                if self._take(self.groups[n], turn[n], repro):
+                if self._take(groups[n], turn[n], repro):
                     untried[n] = []
                 if not untried[n]:
-                    yield self.groups[n]
+                    yield groups[n]
+
+    def _explained(self, questions: Sequence[splitting.Question]) -> list[Explanation]:
+        keys = [key_of("explain", self._key(member), kinds, self.options.timeout) for member, kinds in questions]
+        known = {key: found for key in keys if (found := self._cache.explanation(key))}
+        limits = self.options.timeout, self.options.memory
+        wanted = {
+            key: Explain(member.model, self._bug_of(member), member.tool, member.cut, member.failure, kinds, *limits)
+            for key, (member, kinds) in zip(keys, questions, strict=True)
+            if key not in known
+        }
+        for key, found in self._workers.run(wanted):
+            self._cache.keep(key, found)
+            known[key] = found
+        return [known[key] for key in keys]
+
+    def _kinds(self, member: Member) -> frozenset[str]:
+        return frozenset(self.findings[member.model.path].traits)
+
+    def _take_survey(self, path: Path, found: Blockers) -> None:
+        if found.is_complete and not found.blockers:
+            found = Blockers(rest="We could not go on: the copy of it that we would cut does not fail.")
+        self.surveys[path] = found
+
+    def _blockers(self, path: Path) -> Sequence[Blocker]:
+        first = self.findings[path]
+        listed = self.surveys[path].blockers if path in self.surveys else ()
+        if not listed:
+            return [Blocker(first)] if first.verdict == "failed" else []
+
+        def completed(own: Finding) -> Finding:
+            return replace(
+                first, verdict="failed", failure=own.failure, limits=own.limits, traits=own.traits or first.traits
+            )
+
+        return [replace(each, finding=completed(each.finding)) for each in listed]
 
     def tidy(self) -> None:
         self._cache.tidy({group.folder for group in self.groups if group.folder})
 
-    def _member(self, path: Path, finding: Finding) -> Member:
-        model = self._models[path]
-        return Member(model, finding, replace(self._chain(model).tools[finding.tool], dims=finding.dims))
+    def _member(self, path: Path, blocker: Blocker) -> Member:
+        model, finding = self._models[path], blocker.finding
+        tool = replace(self._chain(model).tools[finding.tool], dims=finding.dims)
+        return Member(model, finding, tool, blocker.cut, blocker.is_asked, blocker.places, blocker.origins)
 
     def _chain(self, model: Model) -> Toolchain:
         chain = self.toolchains[model.format]
@@ -118,10 +194,10 @@ class Zoo:
 
     def _take_cached(self, group: Group) -> list[Member]:
         """Any member's repro will do. Without one, returns the members to try."""
-        untried, failed = dict[str, Member](), 0
+        untried, failed = dict[object, Member](), 0
         for member in group.members:
             if (repro := self._cache.repro(self._key(member), self._task(member))) is None:
-                untried.setdefault(member.model.key, member)
+                untried.setdefault(member.key, member)
             elif self._take(group, member, repro):
                 return []
             else:
@@ -134,12 +210,13 @@ class Zoo:
         return bool(repro.file)
 
     def _bug_of(self, member: Member) -> Bug:
-        is_time_out = self.bug.is_unnamed and bool(member.finding.limits)
-        return replace(self.bug, hang=self.options.timeout) if is_time_out else self.bug
+        return member.finding.bug_to_reduce(self.bug if member.is_asked else Bug(control=self.bug.control))
 
     def _key(self, member: Member) -> str:
         chain = self._chain(member.model)
-        return key_of("reduce", chain.key, member.model.key, self._bug_of(member).hang, self.options.file_only)
+        return key_of(
+            "reduce", chain.key, member.key, member.is_asked, self._bug_of(member).hang, self.options.file_only
+        )
 
     def _task(self, member: Member) -> Reduce:
         failure, options = member.failure, self.options
@@ -147,7 +224,9 @@ class Zoo:
         folder = options.out / layout.GROUPS / f"{name or 'error'}-{self._key(member)[:10]}"
         bug = self._bug_of(member)
         limits = options.max_time, options.memory
-        return Reduce(member.model, bug, member.tool, folder, *limits, options.file_only, timeout=options.timeout)
+        return Reduce(
+            member.model, bug, member.tool, folder, *limits, options.file_only, 1, options.timeout, member.cut
+        )
 
 
 def _vetted(repro: Repro, member: Member, bug: Bug) -> Repro:
