@@ -1,0 +1,133 @@
+"""MLIR cases: the programs here and what real passes make of them, with triggers picked at random among their ops.
+
+A trigger's known size is that of the smallest of a few forms, built directly, that the verifier takes.
+"""
+
+import itertools
+import random
+import re
+import subprocess
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from benchmarks.wide.worker import SCAFFOLD, holds, mlir_ops
+from oracles.environment import unwrapped
+from strategies.base import ReadError
+from strategies.mlir import printer, reader, syntax
+from strategies.mlir.ir import Block, Module, Op, walk
+from strategies.mlir.symbols import references, symbols
+
+GENERIC = "--mlir-print-op-generic"
+PROGRAMS = Path(__file__).with_name("programs")
+_KINDS = ("op", "op", "pair", "pair", "inside", "both")
+_OPS = range(6, 400)  # in a program
+
+
+def programs(folder: Path, opt: str, iree: Path) -> Iterator[tuple[str, str, str]]:
+    """A name, generic text, and the tool that reads it."""
+    for file in sorted(folder.rglob("*.mlir")):
+        text = file.read_text(errors="replace")
+        if phases := re.findall(r"// COMPILE-TO: (.*)", text):
+            for phase in phases:
+                flags = "--iree-hal-target-backends=vmvx", f"--compile-to={phase}", GENERIC
+                compiled = _run(str(iree / "iree-compile"), text, "-", *flags)
+                yield f"{file.stem}-{phase}", compiled, str(unwrapped(iree / "iree-opt"))
+            continue
+        yield file.stem, _run(opt, text, GENERIC), opt
+        for n, passes in enumerate(re.findall(r"// LOWER: (.*)", text), 1):
+            yield f"{file.stem}-{n}", _run(opt, text, GENERIC, f"--pass-pipeline=builtin.module({passes})"), opt
+
+
+def cases(found: Iterator[tuple[str, str, str]], count: int, rng: random.Random, work: Path) -> Iterator[dict[str, Any]]:
+    """Dialects take turns. A trigger with no known form has `known` None."""
+    by_dialect = defaultdict(list)
+    for n, (name, text, opt) in enumerate(found):
+        if len(mlir_ops(text)) in _OPS:
+            (file := work / f"{n}-{name}.mlir").write_text(text)
+            try:
+                module = reader.read(file)
+            except ReadError:
+                continue
+            for op in module.index.ops.values():
+                if op.name not in SCAFFOLD:
+                    by_dialect[op.name.partition(".")[0]].append((file, opt, module, op))
+    seen = set()
+    for dialect in itertools.islice(itertools.cycle(sorted(by_dialect)), 50 * count):
+        file, opt, module, op = rng.choice(by_dialect[dialect])
+        others = _partners(module, op, kind := rng.choice(_KINDS))
+        if not others:
+            continue
+        ops = list(dict.fromkeys([rng.choice(others), op]))
+        if (trigger := (kind, *(each.name for each in ops))) not in seen:
+            seen.add(trigger)
+            known = _known_size(module, ops, trigger, opt)
+            yield {"file": str(file), "opt": opt, "dialect": dialect, "trigger": trigger, "known": known}
+            if not (count := count - (known is not None)):
+                return
+
+
+def _partners(module: Module, op: Op, kind: str) -> list[Op]:
+    index = module.index
+    if kind == "op":
+        return [op]
+    found = {
+        "pair": [index.producer[value.id] for value in op.operands if value.id in index.producer],
+        "inside": list(index.ancestors(op)),
+        "both": list(index.ops.values()),
+    }[kind]
+    return [other for other in found if other.name not in SCAFFOLD and other.name != op.name]
+
+
+def _known_size(module: Module, ops: list[Op], trigger: Sequence[str], opt: str) -> int | None:
+    texts = set()
+    for form in itertools.starmap(_form, itertools.product([module], [ops], (0, 1, 99), range(6), *[(False, True)] * 2)):
+        try:
+            texts.add(printer.show(form).text)
+        except KeyError:  # it uses a value or a block that it lacks
+            continue
+    valid = _run(opt, "// -----\n".join(sorted(texts)), GENERIC, "--split-input-file").split("// -----")
+    return min((len(found) for found in map(mlir_ops, valid) if holds(found, trigger)), default=None)
+
+
+def _form(module: Module, ops: list[Op], producers: int, parents: int, terminators: bool, wrapped: bool) -> Module:
+    """These ops, with so many levels of what feeds them and of what holds them, and the symbols that they name."""
+    index, table, kept = module.index, symbols(module), {op.id for op in ops}
+    for op in ops:
+        kept.update(each.id for each in itertools.islice(index.ancestors(op), parents))
+        between = list(index.ancestors(op))
+        for holder in (other for other in ops if other in between):
+            kept.update(each.id for each in between[: between.index(holder)])
+    named = set[int]()
+    for level in range(16):
+        for op in [index.ops[id] for id in kept]:
+            named.update(table.definitions[name].id for name in references(op) if name in table.definitions)
+            if terminators:
+                kept.update(region[-1].ops[-1].id for region in op.regions if region and region[-1].ops)
+            if level < producers:
+                kept.update(index.producer[value.id].id for value in op.operands if value.id in index.producer)
+        kept |= named
+
+    def pruned(inside: Sequence[Op]) -> Iterator[Op]:
+        for op in inside:
+            regions = [region and (replace(region[0], ops=(*pruned([o for b in region for o in b.ops]),)),) for region in op.regions]  # fmt: skip
+            if op.id in kept:
+                yield replace(op, regions=tuple(regions))
+            else:
+                yield from (inner for region in regions for block in region for inner in block.ops)
+
+    top = list(pruned(module.ops))
+    if not wrapped:
+        return replace(module, ops=tuple(top))
+    body = [op for op in top if not op.get("sym_name")]
+    defined = {v.id for op in walk(body) for v in (*op.results, *(a for block in op.blocks for a in block.args))}
+    args = tuple({v.id: v for op in walk(body) for v in op.operands if v.id not in defined}.values())
+    signature = ("function_type", syntax.function_type([value.type for value in args], [])), ("sym_name", '"known"')
+    function = Op("func.func", properties=signature, regions=((Block(args, (*body, Op("func.return"))),),))
+    return replace(module, ops=(*(op for op in top if op not in body), function))
+
+
+def _run(program: str, text: str, *flags: str) -> str:
+    return subprocess.run([program, *flags], input=text, capture_output=True, text=True, errors="replace").stdout

@@ -1,0 +1,116 @@
+"""Reduces cases with whichever release is on PYTHONPATH, and prints a line of JSON for each.
+
+A trigger is a kind and op names: `op` is there, `pair` feeds one to the other, `inside` holds one in the other, and
+`both` has the two anywhere. Nothing of the product is used to tell whether a file holds it.
+"""
+
+import json
+import re
+import subprocess
+import sys
+import tempfile
+import time
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+SCAFFOLD = {"builtin.module", "func.func", "func.return", "util.func", "util.return"}
+_OP = re.compile(r'(?m)^( *)(?:(%[^"]*) = )?"([\w.]+)"\(([^)]*)\)')
+
+
+class Seen(NamedTuple):
+    name: str
+    fed_by: set[str]
+    inside: list[str]
+
+
+def mlir_ops(generic: str) -> list[Seen]:
+    found, producers, open_ops = [], dict[str, str](), list[tuple[int, str]]()
+    for line in generic.splitlines():
+        if line.lstrip().startswith("^"):
+            producers.update(dict.fromkeys(re.findall(r"%\w+", line), ""))
+        elif match := _OP.match(line):
+            indent, results, name, operands = match.groups("")
+            open_ops = [each for each in open_ops if each[0] < len(indent)]
+            fed_by = {producers.get(value, "") for value in re.findall(r"%\w+", operands)}
+            found.append(Seen(name, fed_by, [holder for _, holder in open_ops]))
+            producers.update(dict.fromkeys(re.findall(r"%\w+", results), name))
+            open_ops.append((len(indent), name))
+    return [op for op in found if op.name not in SCAFFOLD]
+
+
+def onnx_ops(model: Any) -> list[Seen]:
+    def visit(nodes: Any, producers: dict[str, str], inside: list[str]) -> Iterator[Seen]:
+        for node in nodes:
+            yield Seen(node.op_type, {producers.get(name, "") for name in node.input}, inside)
+            for attribute in node.attribute:
+                yield from visit(attribute.g.node, dict(producers), [*inside, node.op_type])
+            producers.update(dict.fromkeys(filter(None, node.output), node.op_type))
+
+    return [op for body in (model.graph, *model.functions) for op in visit(body.node, {}, [])]
+
+
+def holds(ops: Sequence[Seen], trigger: Sequence[str]) -> bool:
+    kind, first, last = trigger[0], trigger[1], trigger[-1]
+    near = {"pair": lambda op: op.fed_by, "inside": lambda op: op.inside}.get(kind, lambda _: {o.name for o in ops})
+    return any(op.name == last and first in near(op) for op in ops)
+
+
+def read(file: Path, opt: str, verify: bool) -> list[Seen]:
+    """Nothing if it is not valid. Candidates have met the verifier before they get here."""
+    if file.suffix == ".onnx":
+        import onnx
+
+        try:
+            if verify:
+                onnx.checker.check_model(file, full_check=True)
+        except (onnx.checker.ValidationError, onnx.shape_inference.InferenceError):
+            return []
+        return onnx_ops(onnx.load(file))
+    if verify or '"builtin.module"(' not in (text := file.read_text()):
+        text = subprocess.run([opt, file, "--mlir-print-op-generic"], capture_output=True, text=True).stdout
+    return mlir_ops(text)
+
+
+def count_checks(counts: Counter[str]) -> None:
+    """Has the formats count the candidates that they show to the verifier, and those that it refuses."""
+    from reducer.formats.mlir.program import MlirFormat
+    from reducer.formats.onnx.program import OnnxFormat
+
+    def counting(is_valid: Any) -> Any:
+        def counted(self: Any, candidate: Any, *rest: Any) -> bool:
+            counts[candidate.key] = valid = is_valid(self, candidate, *rest)
+            return bool(valid)
+
+        return counted
+
+    for format in (MlirFormat, OnnxFormat):
+        format.is_valid = counting(format.is_valid)  # type: ignore[method-assign]
+
+
+def main() -> None:
+    from reducer.api import Tool, reduce_file
+
+    count_checks(checks := Counter[str]())
+    for case in map(json.loads, sys.stdin):
+        checks.clear()
+        file, opt, start = Path(case["file"]), case["opt"], time.monotonic()
+        with tempfile.TemporaryDirectory() as work:
+            out = Path(work, f"out{file.suffix}")
+            try:
+                result = reduce_file(
+                    file, lambda path: holds(read(path, opt, False), case["trigger"]),  # noqa: B023
+                    Tool(opt_tool=opt or None), output=out, file_only=True, max_time=120,
+                )  # fmt: skip
+                runs, text = result.report["runs"], result.text
+            except Exception as error:
+                runs, text = 0, repr(error)
+            ops = read(out, opt, True) if runs else []
+        found = {"ops": len(ops), "kept": holds(ops, case["trigger"]), "runs": runs, "text": text}
+        found |= {"checked": len(checks), "invalid": len(checks) - checks.total(), "seconds": time.monotonic() - start}
+        print(json.dumps(case | found), flush=True)
+
+
+if __name__ == "__main__":
+    main()
