@@ -58,6 +58,7 @@ class Edits:
     def __init__(self, format: Format, missed: set[str]) -> None:
         self._format, self._missed = format, missed  # candidates, by key
         self._spent: set[Hashable] = set()  # edits, each with its surroundings at the time
+        self._refused: set[Hashable] = set()  # kinds of site
         self._healthy: deque[Links] = deque(maxlen=_MOST_REMEMBERED)  # the links of those that passed
         self._tried, self._settled = set[Hashable](), set[Hashable]()  # by strategy, the ops that each edit left
         self._base_links: tuple[str, Links | None] = "", None
@@ -65,7 +66,7 @@ class Edits:
     def next(self, place: Place) -> Edit | None:
         """The first edit from here on that is worth a run."""
         while place.plan.chunk:
-            if self._spent.isdisjoint(self._names(place)):
+            if self._spent.isdisjoint(self._names(place)) and self._kind(place) not in self._refused:
                 if (edit := self._build(place)) and not self._is_healthy(edit):
                     return edit
                 self._spend(place, was_run=False)
@@ -76,6 +77,8 @@ class Edits:
         self._missed.add(edit.candidate.key)
         if not edit.is_joined:
             self._spend(edit.place, was_run)
+        if not was_run and not edit.is_joined and (kind := self._kind(edit.place)):
+            self._refused.add(kind)
         if edit.links and was_run:
             self._tried.add((edit.place.strategy.name, edit.links.ops))
         if edit.links and passed:
@@ -113,6 +116,10 @@ class Edits:
         near = self._format.surroundings(place.base, chunk[0]) if len(chunk) == 1 else None
         exact = name, len(chunk), hash(tuple(chunk)), place.base.skeleton
         return [exact] if near is None else [exact, (name, chunk[0], near)]
+
+    def _kind(self, place: Place) -> Hashable:
+        kind = place.strategy.kind
+        return kind and (place.strategy.name, kind(place.base.program, place.plan.chunk[0]))
 
 
 def _links(strategy: Strategy[Any, Any], candidate: Candidate) -> Links | None:

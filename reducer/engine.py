@@ -72,7 +72,9 @@ class Engine:
             while True:
                 while self._round(self._main):
                     self._main.sort(key=lambda each: -self._gains[each.name] / (1 + self._tries[each.name]))
-                if not self._round(self._polish) and not (self._cleaned_up() and self._round(self._main)):
+                if not self._round(self._polish) and not (
+                    self._cleaned_up() and self._round(self._main + self._polish)
+                ):
                     break
         self._collect_overtaken()
 

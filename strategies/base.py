@@ -1,6 +1,6 @@
 """What a strategy is. It says what could go; the search says in which order, and the engine decides."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import KW_ONLY, dataclass
 from enum import Enum
 from typing import Any, Generic, TypeVar
@@ -46,6 +46,7 @@ class Strategy(Generic[P, C]):
     nearest: Callable[[P, Sequence[Any]], Sequence[Any]] | None = None  # sites by their distance from some of them
     # Set where it cuts and joins: what a program is made of. A part of one that passed is not run.
     links: Callable[[P], Links] | None = None
+    kind: Callable[[P, Any], Hashable] | None = None  # of a site. Once the verifier refuses one, all of it are left
     opening: bool = False  # it runs before the failing phase is looked for, and makes that cheap
     fine_tuning: bool = False  # it costs many runs, so IR derived from a finished repro goes without it
     needs_types: bool = False  # inferred for the current program

@@ -17,7 +17,7 @@ from benchmarks.wide.worker import SCAFFOLD, holds, mlir_ops
 from oracles.environment import unwrapped
 from strategies.base import ReadError
 from strategies.mlir import printer, reader, syntax
-from strategies.mlir.ir import Block, Module, Op, walk
+from strategies.mlir.ir import Block, Module, Op, Region, walk
 from strategies.mlir.symbols import references, symbols
 
 GENERIC = "--mlir-print-op-generic"
@@ -41,7 +41,9 @@ def programs(folder: Path, opt: str, iree: Path) -> Iterator[tuple[str, str, str
             yield f"{file.stem}-{n}", _run(opt, text, GENERIC, f"--pass-pipeline=builtin.module({passes})"), opt
 
 
-def cases(found: Iterator[tuple[str, str, str]], count: int, rng: random.Random, work: Path) -> Iterator[dict[str, Any]]:
+def cases(
+    found: Iterator[tuple[str, str, str]], count: int, rng: random.Random, work: Path
+) -> Iterator[dict[str, Any]]:
     """Dialects take turns. A trigger with no known form has `known` None."""
     by_dialect = defaultdict(list)
     for n, (name, text, opt) in enumerate(found):
@@ -83,12 +85,16 @@ def _partners(module: Module, op: Op, kind: str) -> list[Op]:
 
 def _known_size(module: Module, ops: list[Op], trigger: Sequence[str], opt: str) -> int | None:
     texts = set()
-    for form in itertools.starmap(_form, itertools.product([module], [ops], (0, 1, 99), range(6), *[(False, True)] * 2)):
+    for form in itertools.starmap(
+        _form, itertools.product([module], [ops], (0, 1, 99), range(6), *[(False, True)] * 2)
+    ):
         try:
             texts.add(printer.show(form).text)
         except KeyError:  # it uses a value or a block that it lacks
             continue
-    valid = _run(opt, "// -----\n".join(sorted(texts)), GENERIC, "--split-input-file").split("// -----")
+    # Through custom syntax, as a repro goes: that gives a named op its whole body back.
+    custom = _run(opt, "// -----\n".join(sorted(texts)), "--split-input-file")
+    valid = _run(opt, custom, GENERIC, "--split-input-file").split("// -----")
     return min((len(found) for found in map(mlir_ops, valid) if holds(found, trigger)), default=None)
 
 
@@ -110,9 +116,12 @@ def _form(module: Module, ops: list[Op], producers: int, parents: int, terminato
                 kept.update(index.producer[value.id].id for value in op.operands if value.id in index.producer)
         kept |= named
 
+    def as_one_block(region: Region) -> Region:
+        return region and (replace(region[0], ops=(*pruned([op for block in region for op in block.ops]),)),)
+
     def pruned(inside: Sequence[Op]) -> Iterator[Op]:
         for op in inside:
-            regions = [region and (replace(region[0], ops=(*pruned([o for b in region for o in b.ops]),)),) for region in op.regions]  # fmt: skip
+            regions = list(map(as_one_block, op.regions))
             if op.id in kept:
                 yield replace(op, regions=tuple(regions))
             else:

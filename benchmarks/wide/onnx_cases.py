@@ -101,7 +101,9 @@ class _Host:
             nodes.append(helper.make_node(op, inputs, [(value := self.like(value)).name]))
         return value
 
-    def held(self, holders: tuple[str, ...], values: list[ValueInfoProto], nodes: list[NodeProto]) -> list[ValueInfoProto]:
+    def held(
+        self, holders: tuple[str, ...], values: list[ValueInfoProto], nodes: list[NodeProto]
+    ) -> list[ValueInfoProto]:
         """The planted node's results, and the side value last."""
         if not holders:
             node, results = NodeProto(), [self.like(value) for value in self.known.graph.output]
@@ -131,7 +133,9 @@ class _Host:
             nodes.append(helper.make_node("Loop", ["", "flag"], outputs, body=body))
             for value in results:  # each is stacked
                 tensor = value.type.tensor_type
-                value.type.CopyFrom(helper.make_tensor_type_proto(tensor.elem_type, [None] * (len(tensor.shape.dim) + 1)))
+                value.type.CopyFrom(
+                    helper.make_tensor_type_proto(tensor.elem_type, [None] * (len(tensor.shape.dim) + 1))
+                )
         return results
 
 

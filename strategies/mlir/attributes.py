@@ -1,6 +1,6 @@
 """Drops attributes, locations and the file's own settings."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
 
 from strategies.mlir import literals
@@ -33,6 +33,10 @@ def inherent(module: Module, _: Context) -> list[Site]:
         if key and key not in STRUCTURAL and not value.endswith("<none>") and not key.startswith("static_")
         if not value.startswith("[@")  # it runs parallel to operands, which few verifiers check
     ]
+
+
+def kind(module: Module, site: Site) -> Hashable:
+    return module.index.ops[site[0]].kind, site[1]
 
 
 def drop(module: Module, sites: Sequence[Site], _: Context) -> Module:

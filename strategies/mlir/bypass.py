@@ -6,7 +6,7 @@ from strategies.mlir import fold, literals
 from strategies.mlir.context import Context
 from strategies.mlir.ir import Module, Op, Value
 from strategies.mlir.repair import follows_users, repair
-from strategies.mlir.symbols import is_function
+from strategies.mlir.symbols import has_implied_body, is_function
 
 SMALL = 80  # ops; the tries for earlier values grow with the program, and pay only at the end
 TRIES = 3
@@ -57,7 +57,8 @@ def apply(module: Module, sites: Sequence[Site], context: Context) -> Module | N
 
 def _only_result(module: Module, op: Op) -> Value | None:
     used = list(filter(module.index.is_used, op.results))
-    return used[0] if len(used) == 1 and not op.successors else None
+    is_implied = op.id in module.index.parent and has_implied_body(module.index.parent[op.id])
+    return used[0] if len(used) == 1 and not op.successors and not is_implied else None
 
 
 def _can_stand_for(module: Module, value: Value, result: Value) -> bool:

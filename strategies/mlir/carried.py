@@ -7,7 +7,7 @@ from strategies.mlir import syntax
 from strategies.mlir.context import Context
 from strategies.mlir.ir import Module, Op, Value
 from strategies.mlir.repair import repair
-from strategies.mlir.symbols import drop_operands, is_function, without
+from strategies.mlir.symbols import drop_operands, has_implied_body, is_function, without
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ def apply(module: Module, chosen: Sequence[Site], context: Context) -> Module | 
 
 
 def lanes(op: Op) -> dict[int, Lane]:
-    if is_function(op) or not all(len(region) == 1 and region[0].ops for region in op.regions):
+    if is_function(op) or has_implied_body(op) or not all(len(region) == 1 and region[0].ops for region in op.regions):
         return {}
     args = [region[0].args for region in op.regions]
     yields = [region[0].ops[-1].operands for region in op.regions]

@@ -6,7 +6,15 @@ from strategies.mlir import feeds, fold, literals, types
 from strategies.mlir.context import Context
 from strategies.mlir.ir import Module, Op, Value, walk
 from strategies.mlir.repair import follows_users, repair
-from strategies.mlir.symbols import is_container, is_function, is_terminator, name_of, symbols
+from strategies.mlir.symbols import (
+    has_implied_body,
+    is_container,
+    is_function,
+    is_terminator,
+    name_of,
+    references,
+    symbols,
+)
 
 
 def delete(
@@ -80,7 +88,11 @@ def is_computation(module: Module, op: Op) -> bool:
 
 def _sites(module: Module, nested: bool) -> list[int]:
     index = module.index
-    parents = {op.id: not is_function(op) and not is_container(op) for op in index.ops.values() if op.regions}
+    parents = {
+        op.id: None if has_implied_body(op) else not is_function(op) and not is_container(op)
+        for op in index.ops.values()
+        if op.regions
+    }
     return [
         op.id
         for op in index.ops.values()
@@ -95,6 +107,28 @@ def outer_ops(module: Module, _: Context) -> list[int]:
 
 def nested_ops(module: Module, _: Context) -> list[int]:
     return _sites(module, nested=True)
+
+
+def last_users(module: Module, context: Context) -> list[int]:
+    """Ops that take a constant or a symbol with them when they go, though that may be the cause itself."""
+    index, table = module.index, symbols(module)
+    blamed = [index.ops[id] for id in context.blamed if id in index.ops]
+    if context.closed or any(is_computation(module, op) and not follows_users(op) for op in blamed):
+        return []
+
+    def takes_along(op: Op) -> bool:
+        producers = (index.producer.get(value.id) for value in op.operands)
+        return any(each and follows_users(each) for each in producers) or any(
+            name in table.definitions for inner in walk([op]) for name in references(inner)
+        )
+
+    found = [id for id in (*_sites(module, False), *_sites(module, True)) if takes_along(index.ops[id])]
+    functions = [f for f in table.functions if not table.is_referenced(f) and not context.must_keep(name_of(f))]
+    return found + [function.id for function in functions if takes_along(function)]
+
+
+def delete_alone(module: Module, ids: Sequence[int], context: Context) -> Module | None:
+    return repair(module, module.without(ids), context, keep_unused=True)
 
 
 def replaceable_ops(module: Module, context: Context) -> list[int]:

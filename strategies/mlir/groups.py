@@ -5,7 +5,7 @@ Nothing in the generic form says what belongs to a group. Types and lengths give
 
 import itertools
 import re
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -40,6 +40,10 @@ def sites(module: Module, _: Context) -> list[Site]:
             positions = [None, *(range(min(size, _MOST_SINGLES)) if size > 1 else ())] if size else []
             found += [Site(op.id, group, size, n, family) for n in positions for family in _families(op, group)]
     return found
+
+
+def kind(module: Module, site: Site) -> Hashable:
+    return module.index.ops[site.op].name, site.group, site.size, site.position is None, site.family
 
 
 def apply(module: Module, chosen: Sequence[Site], context: Context) -> Module | None:

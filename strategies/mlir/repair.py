@@ -10,7 +10,7 @@ from dataclasses import replace
 
 from strategies.mlir import literals, types
 from strategies.mlir.context import Context
-from strategies.mlir.ir import Block, Module, Op, Value, fresh_id, map_blocks, rewrite, walk
+from strategies.mlir.ir import SCAFFOLD, Block, Module, Op, Value, fresh_id, map_blocks, rewrite, walk
 from strategies.mlir.signature_change import SignatureChange
 from strategies.mlir.symbols import callee, is_function, is_private, is_terminator, name_of, returns, symbols
 
@@ -26,11 +26,16 @@ def follows_users(op: Op) -> bool:
     return not op.operands and (literals.is_constant(op) or literals.is_uninitialised(op))
 
 
-def repair(old: Module, new: Module, context: Context, *, sweep: bool = False) -> Module | None:
-    """`new` is an edit of `old`. None if some lost value can't be stood in for."""
+def repair(
+    old: Module, new: Module, context: Context, *, sweep: bool = False, keep_unused: bool = False
+) -> Module | None:
+    """`new` is an edit of `old`. None if some lost value can't be stood in for.
+
+    With `keep_unused`, even constants and symbols outlast their last user.
+    """
     sweep = sweep or context.closed
-    new = _swept(old, new, sweep)
-    new = _without_lost_functions(old, new, context, sweep)
+    if not keep_unused:
+        new = _without_lost_functions(old, _swept(old, new, sweep), context, sweep)
     index = new.index
     lost = {
         value.id: value
@@ -161,7 +166,8 @@ class _Repairer:
             return _with_constants((function,), self.old, filter(None, constants), function)[0] if lost else function
         args = function.regions[0][0].args
         unused = [n for n, value in enumerate(args) if value.id not in used and self.old.index.is_used(value)]
-        results = self.returnable(function) if exits and function.name != "llvm.func" else []
+        # Other dialects' functions may have one result at most, or a return that takes none.
+        results = self.returnable(function) if exits and function.name in SCAFFOLD else []
         if is_called and (lost or results):
             self.grown[name_of(function) or ""] = lost, results
         return SignatureChange(() if is_called else unused, lost, (), results).on_function(function)

@@ -1,13 +1,22 @@
 """Drops a function's unused arguments and its results, at its calls too, and an op's spare operands."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 
 from strategies.mlir.context import Context
 from strategies.mlir.ir import Module, Op
 from strategies.mlir.repair import repair
 from strategies.mlir.signature_change import SignatureChange
-from strategies.mlir.symbols import callee, drop_operands, is_terminator, name_of, result_types, returns, symbols
+from strategies.mlir.symbols import (
+    callee,
+    drop_operands,
+    is_terminator,
+    name_of,
+    result_types,
+    returns,
+    segment_sizes,
+    symbols,
+)
 
 Site = tuple[int, int, int]  # an op, a value in its list, and how often that value came before
 
@@ -49,10 +58,16 @@ def operands(module: Module, _: Context) -> list[Site]:
         site
         for op in module.index.ops.values()
         if len(op.operands) > 1 and not op.regions and not callee(op) and not is_terminator(op, module)
+        if not segment_sizes(op)  # those are left to `groups`
         if "concat" in op.kind.lower() or len(op.operands) > 2 * len({v.type for v in op.operands})
         if not any(value.type == "!torch.list<int>" for value in op.results)
         for site in _numbered(op.id, [value.id for value in op.operands])
     ]
+
+
+def kind_of_operand(module: Module, site: Site) -> Hashable:
+    op = module.index.ops[site[0]]
+    return op.kind, len(op.operands), next(value.type for value in op.operands if value.id == site[1])
 
 
 def drop_operand(module: Module, sites: Sequence[Site], context: Context) -> Module | None:

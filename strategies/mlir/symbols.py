@@ -44,6 +44,11 @@ def is_container(op: Op) -> bool:
     )
 
 
+def has_implied_body(op: Op) -> bool:
+    """The body of a named op, such as a matmul, only spells out what its name says. It can't lose a part."""
+    return op.name.startswith("linalg.") and op.name not in ("linalg.generic", "linalg.map", "linalg.reduce")
+
+
 def is_return(op: Op) -> bool:
     return not op.successors and op.name.lower().endswith(("return", "returnvalue"))
 

@@ -141,6 +141,12 @@ EXAMPLES = {
     "ends": Example(
         function("(%x: f32)", '"x.graph"() ({', ERF, '"x.sink"(%x) : (f32) -> ()', "}) : () -> ()", "return"),
         function("(%x: f32)", '"x.graph"() ({', ERF, "}) : () -> ()", "return"), flags=(UNREGISTERED,)),
+    "users": Example(
+        unary("%k = arith.constant 3.0 : f32", "%y = arith.mulf %x, %k : f32"),
+        function("() -> f32", "%k = arith.constant 3.0 : f32", "return %k : f32")),
+    "housing": Example(
+        "gpu.module @m { llvm.func @f(%x: f32) -> f32 { %y = llvm.fneg %x : f32  llvm.return %y : f32 } }",
+        unary("%y = llvm.fneg %x : f32")),
     "symbols": Example(
         "func.func private @declared(f32)\n" + unary(ERF),
         unary(ERF)),

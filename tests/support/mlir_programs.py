@@ -58,6 +58,9 @@ func.func @forward(%c: i1, %n: index, %bytes: i32, %t: tensor<4xf32>) -> tensor<
   %m = linalg.map { math.erf } ins(%t : tensor<4xf32>) outs(%t : tensor<4xf32>)
   return %m : tensor<4xf32>
 }
+gpu.module @kernels {
+  llvm.func @kernel() { llvm.return }
+}
 pdl.pattern : benefit(1) {
   %root = pdl.operation
   pdl.rewrite %root { pdl.erase %root }
