@@ -37,8 +37,8 @@ def main() -> None:
     parser.add_argument("--rank-only", action="store_true", help="rank the suspects, and run nothing")
     options = parser.parse_args()
     builds = dict(each.split("=", 1) for each in options.build)
-    print("| case | commits | truth holds | answer | builds | log2(n) + 4 | rank among suspects | seconds |")
-    print("|---|--:|---|---|--:|--:|--:|--:|")
+    print("| case | commits | answer | builds | log2(n) + 4 | rank among suspects | seconds |")
+    print("|---|--:|---|--:|--:|--:|--:|")
     right = []
     for name, case in tomllib.loads((FOLDER / "cases.toml").read_text()).items():
         if not name.startswith(tuple(options.only.split(","))):
@@ -51,25 +51,18 @@ def main() -> None:
         key = "first_bad" if "first_bad" in case else "first_fixed"
         commits, place = len(line) - 1, rank(case, history, line, key)
         if options.rank_only:
-            print(f"| {name} | {commits} | | | | | {place} | |", flush=True)
+            print(f"| {name} | {commits} | | | | {place} | |", flush=True)
             continue
         command = [options.python if word == "python" else word for word in shlex.split(case["command"])]
-        holds = truth_holds(case, key, clone, command, builds.get(clone.name))
+        if not truth_holds(case, key, clone, command, builds.get(clone.name)):
+            sys.exit(f"{name}: its commit and that one's parent do not differ as the case says. Check --python.")
         started = time.monotonic()
         report = bisect(case, clone, command, builds.get(clone.name))
         # With no build, each commit that is run stands for one.
         count = max(report.get("steps", 0), report.get("bisection", {}).get("builds", 0))
         bound, is_right = math.log2(commits) + 4, report.get(key) == case[key]
-        right.append(holds and is_right and count <= bound)
-        cells = [
-            name,
-            commits,
-            "yes" if holds else "NO",
-            "right" if is_right else "WRONG",
-            count,
-            f"{bound:.1f}",
-            place,
-        ]
+        right.append(is_right and count <= bound)
+        cells = [name, commits, "right" if is_right else "WRONG", count, f"{bound:.1f}", place]
         print(f"| {' | '.join(map(str, cells))} | {time.monotonic() - started:.0f} |", flush=True)
     sys.exit(not all(right))
 

@@ -19,6 +19,7 @@ from reducer.bisect.commits.descent import into_merges
 from reducer.bisect.history.repository import History
 from reducer.bisect.search.algorithm import Boundary, Finding, Plan, Search
 from reducer.bisect.search.evidence import Goal, Sample, clean_runs_needed
+from reducer.bisect.search.stages import Stage
 from reducer.bisect.search.verdicts import Verdicts
 from reducer.errors import NotReproduced
 
@@ -226,6 +227,15 @@ def test_a_right_suspect_takes_two_builds():
     bench = Simulated(lambda v: BUG if v >= 77 else PASS)
     assert find(500, bench, builds=True, suspects=["77"]).appears == at(77)
     assert bench.builds == [500, 0, 77, 76]
+
+
+@pytest.mark.parametrize("builds", [True, False])
+def test_a_fix_is_found_though_the_old_end_does_not_start(builds):
+    early = Sample(Verdict.COULD_NOT_TEST, text="no such pass", stage=Stage.START)
+    assert find(9, Simulated(lambda v: early if v < 2 else BUG if v < 4 else PASS), builds=builds) == Finding(
+        goes=at(4)
+    )
+    assert find(9, Simulated(lambda v: early if v < 2 else PASS), builds=builds) == Finding(untestable_end="0")
 
 
 def test_ends_that_decide_nothing():

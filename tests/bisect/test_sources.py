@@ -18,7 +18,7 @@ BOOM = Bug(texts=("boom",))
 MICROMAMBA = f"""#!{sys.executable} -S
 import json, os, pathlib, sys
 if sys.argv[1] == "search":
-    rows = [dict(name="toy", version=v, build="h0") for v in ("10.0", "1.0", "2.0", "3.0")]
+    rows = [dict(name="toy", version=v, build="h0") for v in ("10.0", "1.0", "2.0", "3.0", "4.0")]
     sys.exit(print(json.dumps(dict(result=dict(pkgs=rows)))))
 version, env = sys.argv[-1].partition("==")[2], pathlib.Path(sys.argv[sys.argv.index("--prefix") + 1])
 if version == os.environ.get("OFFLINE_AT"):
@@ -45,6 +45,8 @@ def conda(installed, monkeypatch, repro):
 def test_a_listed_release_that_does_not_install_is_stepped_around(conda):
     assert conda("1..10").first_fixed == "10.0"
     assert "The end 2.0 was left out" in conda("2.0..10.0").report["bisection"]["notes"][0]
+    with pytest.raises(InputError, match=r"both ends, 3.0 and 4.0.*\nThe end 2.0 was left out"):
+        conda("2.0..4.0")
 
 
 @pytest.mark.slow

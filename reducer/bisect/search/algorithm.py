@@ -167,11 +167,13 @@ class Search:
                 return step
             if evidence.mark(end) is Mark.SKIP and not evidence.stops_early(end):
                 return self._pending(evidence, Step(end, "end", Certainty.END, True)) or Finding(untestable_end=end)
-        # Beside a bad end, one that stops early only shortens the range.
-        if (early := list(filter(evidence.stops_early, ends))) and not any(map(evidence.hits, ends)):
-            repeated = (Step(end, "end", Certainty.END, True) for end in early)
-            return self._pending(evidence, *repeated) or Finding(untestable_end=early[0])
+        # Beside an end that can be tested, one that stops early only shortens the range.
+        early = list(filter(evidence.stops_early, ends))
         bad = [n for n, version in enumerate(line) if version in evidence.runs and evidence.hits(version)]
+        if len(early) == 2 or (early and not bad):
+            probe = None if len(early) == 2 or self.goal.from_ends else self._probe(evidence)
+            repeated = (Step(end, "end", Certainty.END, True) for end in early)
+            return self._pending(evidence, *repeated) or probe or Finding(untestable_end=early[0])
         if not bad:
             sure = self._pending(evidence, *(Step(end, "confirm", Certainty.SURE, True) for end in ends))
             # With no bug named, any failure between the ends would be taken for it. So they go first.

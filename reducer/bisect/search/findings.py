@@ -64,8 +64,9 @@ def _require_ends(search: Search, finding: Finding, tester: Tester, hint: str) -
     if finding.at_both_ends:
         if tester.question.goal.from_ends:
             hint = f" If this failure is not the bug, name the bug with --oracle TEXT.{hint}"
+        left_out = "".join(f"{note}\n" for note in tester.job.result.notes)
         raise InputError(
-            f"The bug shows at both ends, {old} and {new}: {evidence.typical(search.line[-1]).text}\n"
+            f"The bug shows at both ends, {old} and {new}: {evidence.typical(search.line[-1]).text}\n{left_out}"
             f"Try an older OLD to find its cause, or a newer NEW to find its fix.{hint}"
         )
 
@@ -129,6 +130,8 @@ def _notes(search: Search, finding: Finding, tester: Tester) -> Iterator[str]:
     if evidence.all_misses:
         runs = evidence.all_hits + evidence.all_misses
         yield f"The bug is flaky: it showed in {evidence.all_hits} of {runs} runs of bad {tester.unit}s."
+    for end in filter(evidence.stops_early, () if finding.edge else (line[0], line[-1])):
+        yield f"The end {short(end)} says nothing of the bug, since {evidence.typical(end).text.rstrip('.')}."
     if finding.goes and (again := [v for v in line[line.index(finding.goes.after) :] if evidence.hits(v)]):
         yield f"The bug shows again later, at {short(again[0])}."
     hidden = finding.appears.candidates if finding.appears else ()
