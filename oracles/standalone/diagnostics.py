@@ -9,7 +9,7 @@ _COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 _DIAGNOSTIC = re.compile(r"(?:(.*?):(\d+)(?::\d+)?: |loc\(.*?\): )?(error|warning|note|remark): ?(.*)")
 _CARET = re.compile(r"[ \t~]*\^[ ~]*")
 _TOOL_ERROR = re.compile(r"(?:\S+: (?:fatal )?error: |LLVM ERROR: |ERROR: |Error: )(.*)")
-_EXCEPTION = re.compile(r"[\w.]*(?:Error|Exception|Fail|Invalid\w+|NotImplemented)\b: .*")
+_EXCEPTION = re.compile(r"(?=[\w.]{1,200}: )[\w.]*(?:Error|Exception|Fail|Invalid\w+|NotImplemented): .*")
 _STATUS = re.compile(r"\S+:\d+: ([A-Z_]{7,}; .*)")  # IREE's runtime
 _LOG_PREFIX = re.compile(r"^\d{4}-\d\d-\d\d \d\d:\d\d:\d\d[.\d]* ")
 LONGEST_LINE = 20_000
@@ -35,7 +35,7 @@ class Message:
         for n, line in enumerate(self.details):
             if line.startswith("see current operation:"):
                 return _operation([line.partition(":")[2], *self.details[n + 1 :]])
-        inline = re.search(r': ((?:%\S+ = )?"[\w.]+"\(.*)', self.text)
+        inline = re.search(r': ((?:%\S{1,400} = )?"[\w.]{1,400}"\(.*)', self.text)
         return _operation([inline[1], *self.details]) if inline else []
 
 

@@ -9,6 +9,8 @@ from .failure import Failure
 def same_message(pin: Failure, other: Failure) -> bool:
     if (pin.kind, pin.op, pin.signal, pin.status == 0) != (other.kind, other.op, other.signal, other.status == 0):
         return False
+    if (pin.message, pin.context) == (other.message, other.context):
+        return True
     # A name may also be a plain word of the message, so both sides lose the names of both.
     names = {*pin.names, *other.names}
     ours, theirs = ([wording.key(line, names) for line in (each.message, *each.context)] for each in (pin, other))

@@ -47,8 +47,8 @@ class Causes:
         """The original without these ops, whose results become inputs."""
         raise NotImplementedError
 
-    def runs_on_our_data(self, rest: Any, failure: Failure) -> bool:
-        """Whether the failure may come at run time, from values that we made up for a cut."""
+    def runs_on_our_data(self, rest: Any, failure: Failure, ops: Ids) -> bool:
+        """Whether the failure of these ops may come at run time, from values that we made up for a cut."""
         raise NotImplementedError
 
     def places(self, ids: Ids) -> tuple[Ids, int]:

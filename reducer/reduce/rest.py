@@ -70,7 +70,7 @@ class Rest:
     def is_our_doing(self, failure: Failure, ops: Ids) -> bool:
         """Whether a cut has changed the form or the constant operands of these ops, or the data that they fail on."""
         program = self._written.candidate.program
-        is_of_data = not kinds.of(failure).compares and self.causes.runs_on_our_data(program, failure)
+        is_of_data = not kinds.of(failure).compares and self.causes.runs_on_our_data(program, failure, ops)
         return bool(self.ids) and (is_of_data or not self.causes.is_faithful(program, ops))
 
     def _without(self, ids: Ids) -> _Written:

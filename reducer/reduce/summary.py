@@ -1,6 +1,8 @@
 """What the user is told when a reduction ends."""
 
+import re
 from collections.abc import Iterator
+from dataclasses import replace
 
 from rich.table import Table
 from rich.text import Text
@@ -14,6 +16,10 @@ from reducer.wording import counted, listed, printable, shortened, size
 
 SHORT_LINES = 60
 _MOST_ORIGINS = 6
+_PREAMBLE = re.compile(
+    r"\b\w{1,40}: \[ONNXRuntimeError\] : \d+ : \w+ : "
+    r"|/\S{1,300}\.(?:cc|h):\d+ [^()]{1,200}\([^()]{0,400}\)(?: const)?(?: \[[^]]{0,200}\])? "
+)
 
 
 def show(report: Report, text: str | None) -> None:
@@ -79,13 +85,14 @@ def bug_table(report: Report) -> Table:
         column.overflow = "fold"
     for number, bug in enumerate(report.bugs, 1):
         repro = bug.repro if bug.finished else f"{bug.repro} (unfinished)"
-        cells = (str(number), shortened(labelled(bug.failure), 200), str(bug.places or "?"), repro)
+        cells = (str(number), shortened(labelled(bug.failure), 160), str(bug.places or "?"), repro)
         table.add_row(*(Text(printable(cell)) for cell in cells))
     return table
 
 
 def labelled(failure: Failure) -> str:
-    """Many messages fit any op."""
+    """Without the codes and C++ sources that some tools start with. Many messages fit any op."""
+    failure = replace(failure, message=_PREAMBLE.sub("", failure.message) or failure.message)
     op = failure.source or failure.op
     return failure.summary if op in failure.summary else f"{op}: {failure.summary}"
 

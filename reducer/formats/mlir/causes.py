@@ -67,7 +67,7 @@ class MlirCauses(Causes):
 
         return {id: [user.origin for user in of(op)] for id, op in self._by_origin.items()}
 
-    def runs_on_our_data(self, rest: Module, failure: Failure) -> bool:
+    def runs_on_our_data(self, rest: Module, failure: Failure, ops: Ids) -> bool:
         is_unplaced = not (failure.is_before_data or failure.frames or failure.stuck_at or failure.op)
         return self._context.is_run and (failure.stage == "run" or (is_unplaced and not failure.stage))
 

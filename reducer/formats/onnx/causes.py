@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from functools import cache, cached_property
 
-from onnx import NodeProto
+from onnx import NodeProto, TensorProto, TypeProto
 
 from oracles.standalone.failure import Failure
 from reducer.formats.base import Candidate
@@ -60,14 +60,13 @@ class OnnxCauses(Causes):
 
         return {model.origin_of(node): list(map(model.origin_of, of(node))) for node in model.nodes.values()}
 
-    def runs_on_our_data(self, rest: Model, failure: Failure) -> bool:
-        if failure.stage != "run":
-            return False
+    def runs_on_our_data(self, rest: Model, failure: Failure, ops: Ids) -> bool:
+        """Floats of a known shape do no harm. Integers may be indices or sizes."""
         own = {value.name for value in self._original.proto.graph.input}
         made_up = [name for name, datum in rest.data.items() if datum.seeded and name not in own]
-        fed = reachable((rest.origin_of(node) for name in made_up for node in rest.users.get(name, ())), self.users())
-        named = {rest.origin_of(node) for node in pin.named_nodes(rest, failure)}
-        return bool(fed & named if named else fed)
+        risky = [name for name in made_up if not _is_plain_data(rest.type_of(name))]
+        users = (rest.origin_of(node) for name in risky for node in rest.users.get(name, ()))
+        return failure.stage == "run" and not ops.isdisjoint(reachable(users, self.users()))
 
     @cached_property
     def _forms(self) -> dict[str, guard.Form]:
@@ -81,3 +80,8 @@ def _forms(model: Model, ids: Ids | None) -> Iterator[tuple[str, guard.Form]]:
         of_type = (model.origin_of(node) for node in model.nodes.values() if node.op_type == op_type)
         pairs = zip(of_type, guard.forms(model, op_type), strict=True)
         yield from ((id, form) for id, form in pairs if ids is None or id in ids)
+
+
+def _is_plain_data(type: TypeProto | None) -> bool:
+    floats = (TensorProto.FLOAT, TensorProto.DOUBLE, TensorProto.FLOAT16, TensorProto.BFLOAT16)
+    return bool(type and type.tensor_type.elem_type in floats and None not in graphs.dims(type))
