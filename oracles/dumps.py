@@ -13,6 +13,7 @@ _HEADER = re.compile(
     rb" \('([\w.]+)' operation(?:: @(.*))?\) //----- //\n"
 )
 _NOT_IR = re.compile(rb'(?m)^(?![\s#!}]|module[ {]|"builtin\.module"|\{-#)')
+_TRIED = re.compile(r'(.*?) \((?!anonymous namespace)(?:%[^=]+= )?"?([\w.]+)')
 _REPRODUCER = re.compile(r'\s*external_resources: \{\s*mlir_reproducer: \{\s*pipeline: "(.*)",[^{}]*\}\s*\}')
 
 
@@ -24,6 +25,48 @@ class Dump:
     op: str  # what the pass ran on
     symbol: str
     ir: bytes
+
+
+@dataclass(frozen=True)
+class Step:
+    """A pass changes the module. One that runs pipelines of its own may take several steps."""
+
+    before: Dump
+    after: bytes
+    within: tuple[str, ...]  # the passes that ran it
+
+    @property
+    def name(self) -> str:
+        return self.before.name.partition("{")[0]
+
+
+def steps(log: bytes) -> list[Step]:
+    found, running, last = list[Step](), list[re.Match[bytes]](), b""
+    for header in _HEADER.finditer(log):
+        ir = _ir(log, header)
+        if running and ir.strip() != last.strip():
+            outer = tuple(_dump(each, b"").name.partition("{")[0] for each in running[:-1])
+            found.append(Step(_dump(running[-1], last), ir, outer))
+        last = ir
+        if header[1] == b"Before":
+            running.append(header)
+        elif running:
+            running.pop()
+    return found
+
+
+def place_of_difference(log: bytes, other: bytes) -> int | None:
+    """The start of the first dump whose IR is another in the other log."""
+    pairs = zip(_HEADER.finditer(log), _HEADER.finditer(other), strict=False)
+    return next((ours.start() for ours, theirs in pairs if _ir(log, ours) != _ir(other, theirs)), None)
+
+
+def tried_patterns(actions: str) -> list[tuple[str, str]]:
+    """From the log of `--log-actions-to`: the name of each pattern that was tried, and of its op."""
+    tries = (
+        line.partition("`apply-pattern pattern: ")[2] for line in actions.splitlines() if "`apply-pattern pa" in line
+    )
+    return [(found[1], found[2]) if (found := _TRIED.match(each)) else ("", "") for each in tries]
 
 
 def split_reproducer(text: str) -> tuple[str, str] | None:
@@ -43,7 +86,7 @@ def running_at(log: bytes, offset: int) -> list[Dump]:
             running.append(header)
         elif running:
             running.pop()
-    return [Dump(_text(h[3] or h[4] or h[2]), _text(h[6]), _text(h[7] or b""), _ir(log, h)) for h in reversed(running)]
+    return [_dump(header, _ir(log, header)) for header in reversed(running)]
 
 
 def place_of_error(log: bytes, wanted: Failure) -> int | None:
@@ -57,6 +100,10 @@ def place_of_error(log: bytes, wanted: Failure) -> int | None:
 def place_of_text(log: bytes, text: str) -> int | None:
     """The start of the first dump that holds `text`."""
     return next((header.start() for header in _HEADER.finditer(log) if text.encode() in _ir(log, header)), None)
+
+
+def _dump(header: re.Match[bytes], ir: bytes) -> Dump:
+    return Dump(_text(header[3] or header[4] or header[2]), _text(header[6]), _text(header[7] or b""), ir)
 
 
 def _lines_outside_ir(log: bytes) -> Iterator[re.Match[bytes]]:

@@ -9,7 +9,6 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from oracles.environment import Environment
-from oracles.errors import InputError
 from oracles.janitor import RUN_FOLDER
 from oracles.kinds import table as kinds
 from oracles.kinds.base import Kind
@@ -47,6 +46,7 @@ class Oracle:
     pin: Failure | None = None
     needs_working_reference: bool = False  # the failure is the optimiser's, so the plain run must pass
     is_widened: bool = False
+    objection: Callable[[Job], str] | None = None  # why a file that shows the bug does not count all the same
     noise: frozenset[str] = frozenset()  # lines that runs without the bug print too
     runs: RunCounter = field(default_factory=RunCounter)
 
@@ -56,8 +56,8 @@ class Oracle:
         setup = Setup(bug, tool, env or Environment(tool.python), format, kinds.asked_by(bug).compares)
         reference = reference_of(bug, tool, format)
         with contextlib.ExitStack() as opened:
-            runner = opened.enter_context(contextlib.closing(_runner(setup)))
-            trusted = _runner(replace(setup, tool=reference, is_reference=True)) if reference else None
+            runner = opened.enter_context(contextlib.closing(tools.opened(setup)))
+            trusted = tools.opened(replace(setup, tool=reference, is_reference=True)) if reference else None
             opened.pop_all()
         return Oracle(bug, tool, setup.env, format, runner, trusted)
 
@@ -168,26 +168,10 @@ class Oracle:
             if not run.ok:
                 said = run.stderr.strip().partition("\n")[0][:300]
                 return f"--control fails on it ({said or f'exit status {run.status}'})"
-        return ""
+        return self.objection(job) if self.objection else ""
 
 
 def reference_of(bug: Bug, tool: Tool, format: str) -> Tool | None:
     """The tool that is trusted, where the bug needs one."""
-    row = tools.row(tool.builtin)
-    if not (kinds.asked_by(bug).compares or row.optimises):
-        return None
-    name = bug.reference_with or row.reference_for(format)
-    if bug.reference is not None and row.gives_arrays:
-        raise InputError("--reference compares what two commands print. Name the other with --shell or --.")
-    if not row.gives_arrays and bug.reference is None:
-        raise InputError("--mismatch with your own command needs --reference 'CMD {}' to compare it with.")
-    return Tool(builtin=name, shell=bug.reference, python=tool.python, entry=tool.entry)
-
-
-def _runner(setup: Setup) -> Runner:
-    name, row = setup.tool.builtin, tools.row(setup.tool.builtin)
-    if row.reads and setup.format not in row.reads:
-        raise InputError(f"--with {name} reads {' and '.join(row.reads)} models, not {setup.format}.")
-    if setup.wants_results and not row.computes:
-        raise InputError(f"{name} computes no results. For --mismatch, name a tool that runs the model.")
-    return row(setup)
+    row = tools.of(tool)
+    return row.reference(bug, tool, format) if kinds.asked_by(bug).compares or row.optimises else None

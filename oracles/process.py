@@ -35,7 +35,7 @@ class Limits:
     seconds: float = 3600.0
     memory: int = field(default_factory=default_memory)
     cancel: threading.Event | None = None
-    # It is shown the processes that ran out of time, again and again while it returns True.
+    # It is shown the processes that ran out of time or memory, again and again while it returns True.
     before_kill: Callable[[list[psutil.Process]], bool] | None = None
 
 
@@ -138,7 +138,7 @@ def supervise(
                     if _resident(pid) > limits.memory:
                         end = End.OUT_OF_MEMORY
             seconds = time.monotonic() - start
-            while end is End.TIMED_OUT and limits.before_kill and limits.before_kill(_family(pid)):
+            while end in (End.TIMED_OUT, End.OUT_OF_MEMORY) and limits.before_kill and limits.before_kill(_family(pid)):
                 if not _read(selector, TICK):
                     time.sleep(TICK)
         finally:

@@ -4,6 +4,7 @@ import re
 from dataclasses import asdict, dataclass, field, fields
 from typing import Any
 
+from oracles import placeholders
 from oracles.errors import InputError
 from oracles.tools import table as tools
 
@@ -23,11 +24,19 @@ class Bug:
     regexes: tuple[str, ...] = _option("--oracle-regex RE", "An error that matches RE.", (), asks="error")
     crash: bool = _option("--crash", "Death by signal or assertion, at the same place.", False, asks="error")
     hang: float | None = _option("--hang S", "No exit within S seconds.", asks="hang")
+    out_of_memory: float | None = _option(
+        "--out-of-memory GB", "The tool needs more than GB of memory.", asks="memory", is_recent=True
+    )
+    nondeterministic: bool = _option(
+        "--nondeterministic", "Two runs give different output.", False, asks="variation", is_recent=True
+    )
     emits: str | None = _option("--emits TEXT", "A successful run whose output holds TEXT.", asks="emits")
     mismatch: bool = _option("--mismatch", "Results that differ from a reference's.", False, asks="mismatch")
     rtol: float | None = _option("--rtol X", "Relative tolerance: 1e-3, wider for 16-bit floats.")
     atol: float | None = _option("--atol X", "Absolute tolerance, with the same default.")
-    reference: str | None = _option("--reference CMD", "A shell line that prints the right results.")
+    reference: str | None = _option(
+        "--reference CMD", "A shell line that prints the right results, or writes {outputs}."
+    )
     reference_with: str | None = _option("--reference-with NAME", "A built-in as the reference.", is_recent=True)
     test: str | None = _option("--test SCRIPT", "SCRIPT FILE exits 0, as for llvm-reduce.", asks="test")
     test_must_fail: bool = _option("--test-must-fail", "Invert it, as for mlir-reduce.", False)
@@ -51,6 +60,8 @@ class Bug:
                 ) from None
         if self.hang is not None and not 0 < self.hang < float("inf"):
             raise InputError("--hang takes a positive number of seconds.")
+        if self.out_of_memory is not None and not 0 < self.out_of_memory < float("inf"):
+            raise InputError("--out-of-memory takes a positive number of gigabytes.")
         if self.test_must_fail and self.test is None:
             raise InputError("--test-must-fail needs --test SCRIPT.")
         if not self.mismatch and {self.rtol, self.atol, self.reference, self.reference_with} != {None}:
@@ -67,7 +78,7 @@ class Bug:
     @property
     def is_in_output(self) -> bool:
         """Whether it shows in what a successful run writes, which must then not be thrown away."""
-        return self.emits is not None
+        return self.emits is not None or self.nondeterministic
 
     @property
     def is_unnamed(self) -> bool:
@@ -81,6 +92,11 @@ class Tool:
     command: tuple[str, ...] = ()
     builtin: str | None = _option("--with NAME", f"{', '.join(tools.BUILT_IN)}, or a plug-in's.")
     shell: str | None = _option("--shell LINE", "A shell line, with {} for the file.")
+    transform: str | None = _option(
+        "--transform LINE",
+        "A shell line that writes the model {out} from {}. Any other TOOL runs both.",
+        is_recent=True,
+    )
     python: str | None = _option("--python PATH", "The environment whose tools are under test.")
     opt_tool: str | None = _option("--opt-tool PATH", "The *-opt that reads the MLIR.")
     compile_flags: tuple[str, ...] = _option("--compile-flag F", "A further flag for iree-compile.", ())
@@ -95,14 +111,25 @@ class Tool:
             object.__setattr__(self, name, _words(getattr(self, name)))
         if bool(self.command) + (self.shell is not None) + (self.builtin is not None) > 1:
             raise InputError("Name one tool: a command after --, or --shell, or --with.")
+        if self.transform is not None and not placeholders.holds(placeholders.OUT, self.transform):
+            raise InputError("--transform does not say where it writes. Put {out} there, as in 'onnxslim {} {out}'.")
         own = tools.row(self.builtin).options
-        for each in fields(self) if self.is_named else ():
+        for each in fields(self) if self.names_runner else ():
             if getattr(self, each.name) and each.name not in own and (owner := tools.owner_of(each.name)):
                 raise InputError(f"{each.metadata['flag']} goes with --with {owner}.")
 
     @property
     def is_named(self) -> bool:
+        return self.names_runner or self.transform is not None
+
+    @property
+    def names_runner(self) -> bool:
         return bool(self.command) or self.shell is not None or self.builtin is not None
+
+    @property
+    def under_test(self) -> "Tool":
+        """A transform as a plain shell line, without what runs its models."""
+        return self if self.transform is None else Tool(shell=self.transform, python=self.python)
 
 
 def as_key(spec: Bug | Tool) -> dict[str, Any]:

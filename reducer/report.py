@@ -10,7 +10,7 @@ import cattrs
 from oracles.errors import InputError
 from oracles.spec import Bug, Tool
 from oracles.standalone.failure import Failure
-from reducer import files
+from reducer import files, findings
 
 FORMAT = 1
 T = TypeVar("T")
@@ -149,6 +149,20 @@ class Report:
     imported: Derived | None = None
     one_pass: Derived | None = None
     no_one_pass: str | None = None
+    failing_rewrite: findings.Rewrite | None = None
+    same_pass_on_original: bool | None = None
+    guilty_optimizers: list[str] | None = None
+    optimization_level: str | None = None
+    failing_phase: str | None = None
+    failing_dispatch: findings.Dispatch | None = None
+    failing_stage: findings.Stage | None = None
+    change: findings.Change | None = None
+    workarounds: list[findings.Workaround] | None = None
+    opinions: findings.Opinions | None = None
+    precision: findings.Precision | None = None
+    thresholds: list[findings.Threshold] | None = None
+    not_located: dict[str, str] | None = None  # why a step gave nothing, by its label
+    located_files: dict[str, str] | None = None  # the hash of each file that those records name
     rest: dict[str, Any] = field(default_factory=dict)  # a bisection's fields, and any others, as they are stored
 
     def __post_init__(self) -> None:

@@ -53,10 +53,10 @@ def tried(oracle: Oracle, failure: Failure, at: Placement, limits: Limits, tries
 def _spellings(oracle: Oracle) -> Iterator[Callable[[str], str]]:
     """We look for programs in more places than the user's shell does. Built-in tools spell theirs out."""
     env, searched = oracle.env, os.get_exec_path()
-    named = None if oracle.tool.builtin else env.named_python
+    named = None if oracle.tool.under_test.builtin else env.named_python
     first = f"{shlex.quote(str(named.parent))}:" if named and searched[:1] != [str(named.parent)] else ""
     yield _with_path(f'{first}"$PATH"') if first else str
-    if not oracle.tool.builtin and (ours := str(Path(sys.executable).parent)) not in searched:
+    if not oracle.tool.under_test.builtin and (ours := str(Path(sys.executable).parent)) not in searched:
         yield _with_path(f'{first}"$PATH":{shlex.quote(ours)}')
 
 

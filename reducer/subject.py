@@ -29,13 +29,15 @@ def with_placeholders(bug: Bug, tool: Tool, file: Path) -> tuple[Bug, Tool]:
 
     bug = replace(bug, control=shell(bug.control, "--control"), reference=shell(bug.reference, "--reference"))
     command = placeholders.command_template(tool.command, file, cwd) if tool.command else ()
-    return bug, replace(tool, command=command, shell=shell(tool.shell, "--shell"))
+    return bug, replace(
+        tool, command=command, shell=shell(tool.shell, "--shell"), transform=shell(tool.transform, "--transform")
+    )
 
 
 def tools_to_try(bug: Bug, tool: Tool, format: str) -> list[Tool]:
     """The tool that was named, or the built-in ones in the order in which they are asked for the bug."""
     if tool.is_named or bug.test is not None:
-        return tools.row(tool.builtin).variants(bug, tool)
+        return tools.of(tool).variants(bug, tool)
     rows = {name: row for name, row in tools.rows().items() if row.is_default}
     implied = [name for name, row in rows.items() if any(getattr(tool, option) for option in row.options)]
     able = [

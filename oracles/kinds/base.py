@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
 from oracles.outcome import Outcome
-from oracles.process import Run
+from oracles.process import Limits, Run
 from oracles.spec import Bug
 from oracles.standalone.failure import Failure
 from oracles.tools.base import Job
@@ -25,6 +25,7 @@ class Kind:
     compares = False  # it needs results, and a reference's
     has_symbols = False  # a run without shortcuts tells more of it
     needs_no_input = False  # it is a bug even on an empty program
+    varies = False  # it shows only between runs
     least_tries = 1  # of a replay
 
     def is_asked(self, bug: Bug) -> bool:
@@ -65,6 +66,14 @@ class Kind:
     def may_be_own_loop(self, failure: Failure) -> bool:
         """Whether a program that loops for ever would pass for it."""
         return False
+
+    def within(self, bug: Bug, limits: Limits) -> Limits:
+        """The limits of a run that is to show it."""
+        return limits
+
+    def with_margin(self, bug: Bug) -> Bug | None:
+        """For a kind that may come of size: a worse bug, which a repro that is sure to show this one has."""
+        return None
 
     def miss(self, bug: Bug, run: Run) -> str:
         """What happened in a run without any failure."""

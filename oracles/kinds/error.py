@@ -73,7 +73,7 @@ def read_errors(oracle: "Oracle", attempt: Attempt, job: Job, wanted: Error | No
     run = attempt.run
     if run.end is not End.EXITED:
         return Outcome(Verdict.COULD_NOT_TEST, run=run, reason=f"the tool {run.end.value}")
-    if reason := outside_fault(run):
+    if reason := attempt.reason or outside_fault(run):
         return Outcome(Verdict.COULD_NOT_TEST, run=run, reason=reason)
     matching, first = reading.failures(run, attempt.imported or job.file, oracle.bug.patterns, oracle.noise)
     defined = job.names() if first or matching else ()

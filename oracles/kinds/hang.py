@@ -28,6 +28,9 @@ class Hang(Kind):
     def is_asked(self, bug: Bug) -> bool:
         return bug.hang is not None
 
+    def with_margin(self, bug: Bug) -> Bug:
+        return replace(bug, hang=2 * (bug.hang or 0))
+
     def see(self, oracle: "Oracle", job: Job) -> Outcome:
         seconds = oracle.bug.hang or 0
         sampler = Sampler(oracle.runner.programs())

@@ -35,7 +35,7 @@ class Mismatch(Kind):
     """The reference must succeed, be finite where it was, and agree with itself."""
 
     name, verb = "mismatch", "gives wrong results"
-    compares = True
+    compares, role_of_pass = True, "is the first after which the result is wrong"
 
     def is_asked(self, bug: Bug) -> bool:
         return bug.mismatch
@@ -47,7 +47,7 @@ class Mismatch(Kind):
             return Outcome(Verdict.COULD_NOT_TEST, run=want.run, reason=f"the reference fails: {why}")
         if not (got := oracle.run(job)).run.ok:
             return read_errors(oracle, got, job)
-        if not (found := differences(got, want, oracle.bug.rtol, oracle.bug.atol, _is_signless(oracle))):
+        if not (found := between(got, want, oracle)):
             return Outcome(Verdict.NO_BUG, run=got.run)
         worst = max(found, key=lambda difference: difference.excess)
         failure = Failure(self.name, worst.text, excess=worst.excess, finite=_all_finite(want))
@@ -60,6 +60,9 @@ class Mismatch(Kind):
     def is_same(self, pin: Failure, other: Failure) -> bool:
         """A difference that has faded to the edge of the tolerance is rounding, not the bug."""
         return other.excess >= min(pin.excess / 2, 10) and (other.finite or not pin.finite)
+
+    def pinned_by(self, failure: Failure) -> list[str]:
+        return ["a difference that stays well past the tolerance", "a reference that agrees with itself"]
 
     def miss(self, bug: Bug, run: Run) -> str:
         whose = (
@@ -84,7 +87,12 @@ def differing_results(oracle: "Oracle", file: Path, inputs: Path | None, limits:
         want, got = oracle.run_reference(job), oracle.run(job)
     if not (want.run.ok and got.run.ok):
         return []
-    return [each.index for each in differences(got, want, oracle.bug.rtol, oracle.bug.atol, _is_signless(oracle))]
+    return [each.index for each in between(got, want, oracle)]
+
+
+def between(got: Attempt, want: Attempt, oracle: "Oracle") -> list[Difference]:
+    """By the user's tolerances."""
+    return differences(got, want, oracle.bug.rtol, oracle.bug.atol, _is_signless(oracle))
 
 
 def differences(

@@ -9,12 +9,17 @@ from oracles.kinds.emits import Emits
 from oracles.kinds.error import Error
 from oracles.kinds.hang import Hang
 from oracles.kinds.mismatch import Mismatch
+from oracles.kinds.nondeterministic import Nondeterministic
+from oracles.kinds.out_of_memory import OutOfMemory
 from oracles.kinds.script import Script
 from oracles.spec import Bug
 from oracles.standalone import stack
 from oracles.standalone.failure import Failure
 
-KINDS: dict[str, Kind] = {kind.name: kind for kind in (Crash(), Hang(), Emits(), Mismatch(), Script(), Error())}
+KINDS: dict[str, Kind] = {
+    kind.name: kind
+    for kind in (Crash(), Hang(), OutOfMemory(), Nondeterministic(), Emits(), Mismatch(), Script(), Error())
+}
 
 
 def asked_by(bug: Bug) -> Kind:

@@ -49,6 +49,10 @@ class Command(Runner):
     def gives_arrays_as(cls, tool: Tool) -> bool:
         return placeholders.holds(placeholders.OUTPUTS, tool.shell, *tool.command)
 
+    @classmethod
+    def reference_for(cls, format: str) -> str:
+        return "onnxruntime" if format == "ONNX" else "iree"
+
     def run(self, job: Job) -> Attempt:
         data = _data(job, self.needs_inputs)
         (results := data[placeholders.OUTPUTS]).unlink(missing_ok=True)
@@ -73,7 +77,8 @@ class Command(Runner):
 
     def replay(self, at: Placement) -> Replay:
         outputs = (at.outputs, Path("out") if self.setup.bug.is_in_output else None)
-        data = {placeholders.INPUTS: at.inputs or "inputs.npz", placeholders.OUTPUTS: at.results}
+        results = str(at.outputs / at.results) if at.outputs else at.results
+        data = {placeholders.INPUTS: at.inputs or "inputs.npz", placeholders.OUTPUTS: results}
         if self._line is None:
             template = at.command(self._words)
             shown, scripted = (shlex.join(placeholders.fill_command(template, at.file, to, data)) for to in outputs)

@@ -107,8 +107,12 @@ class Iree(Runner):
         return run_program(self._importer, arguments, job, self.env) if self._imports else None
 
     def keeping_float64(self) -> Runner:
+        return self.with_flags([*self.flags, "--iree-input-demote-f64-to-f32=false"])
+
+    def with_flags(self, flags: Sequence[str]) -> "Iree":
+        """It shares our importer, and is not to be closed."""
         other = copy.copy(self)
-        other.flags = [*self.flags, "--iree-input-demote-f64-to-f32=false"]
+        other.flags = list(flags)
         return other
 
     def as_command(self) -> Tool:

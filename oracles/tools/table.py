@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING
 from oracles.errors import InputError
 
 if TYPE_CHECKING:
-    from oracles.tools.base import Runner
+    from oracles.spec import Tool
+    from oracles.tools.base import Runner, Setup
 
 ENTRY_POINTS = "ir_reducer.tools"
 BUILT_IN = {
@@ -27,6 +28,24 @@ def row(name: str | None) -> "type[Runner]":
     except (ImportError, AttributeError) as error:
         raise InputError(f"The plug-in for --with {name} can't be loaded: {error}.") from None
     return found
+
+
+def of(tool: "Tool") -> "type[Runner]":
+    """A transform has a row of its own, which holds the tool that runs its models."""
+    if tool.transform is None:
+        return row(tool.builtin)
+    found: type[Runner] = pkgutil.resolve_name("oracles.tools.transform:Transform")
+    return found
+
+
+def opened(setup: "Setup") -> "Runner":
+    """The caller closes it."""
+    name, found = setup.tool.builtin, of(setup.tool)
+    if found.reads and setup.format not in found.reads:
+        raise InputError(f"--with {name} reads {' and '.join(found.reads)} models, not {setup.format}.")
+    if setup.wants_results and not found.computes:
+        raise InputError(f"{name} computes no results. For --mismatch, name a tool that runs the model.")
+    return found(setup)
 
 
 def rows() -> "dict[str, type[Runner]]":

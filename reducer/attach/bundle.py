@@ -6,14 +6,15 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from oracles import placeholders
 from oracles.oracle import Oracle
 from oracles.process import Run
-from oracles.programs import is_compiler, is_opt
+from oracles.programs import is_opt
 from oracles.spec import Tool
 from oracles.standalone.failure import Failure
-from reducer import files, remains, report
+from reducer import files, naming, remains, report
 from reducer.attach import case as cases
-from reducer.attach import culprit, destination, issue, lit, portable, replay, script
+from reducer.attach import culprit, destination, issue, lit, located, portable, replay, script
 from reducer.attach.case import Case
 from reducer.attach.issue import Derived, Facts
 from reducer.attach.privacy import Privacy
@@ -182,19 +183,22 @@ class _Builder:
         self, held: Bundled, main: Recipe, first: Recipe, derived: list[Derived], output: str, has_lit: bool
     ) -> Facts:
         case, runner, clean = self._case, self._case.oracle.runner, self._privacy.text
-        programs = [word for words in runner.programs() for word in words if is_compiler(word)]
-        programs += [words[0] for words in runner.programs()]
-        tool = runner.title if case.oracle.kind.compares or not programs else ""
+        stage = case.report.failing_stage
+        tool = naming.of_tool(
+            runner, output, next(iter(placeholders.shell_commands(stage.command)), ()) if stage else ()
+        )
+        if runner.programs() and runner.title and not case.oracle.kind.compares:  # its compiler, and not all of it
+            tool = Path(runner.programs()[0][0]).name
         summary = case.failure.summary.replace(case.file.name, held.files[0])
         bisection = self._privacy.without_paths(culprit.section(case.report))
         if bisection and case.is_changed:
             bisection += "\n\nThe repro has been edited since that bisection."
         return Facts(
-            clean(tool or Path(next(iter(programs), case.oracle.tool.builtin or "the tool")).name),
+            clean(tool),
             case.failure, clean(summary), output, held, issue.as_python(case.inputs) if case.inputs else None,
             main.scripts,
             main.shown, "" if first.shown == main.shown else first.shown,
-            "" if case.is_changed else case.report.failing_pass or "", tuple(derived),
+            located.gather(case, self._stage, self._privacy, self._note), tuple(derived),
             {name: clean(version) for name, version in case.oracle.versions().items()},
             case.oracle.tool.provider or "CPU", case.report.rate, bisection, has_lit,
         )  # fmt: skip

@@ -63,7 +63,11 @@ def load(file: Path, report_path: Path | None) -> Case:
 
 def same_bug(oracle: Oracle, pin: Failure, file: Path, inputs: Path | None, tries: int) -> Outcome:
     # The tool may have been rebuilt since, which moves a crash's addresses.
-    oracle = oracle.pinned(None if pin.has_addresses else replace(pin, stage=pin.stage if oracle.tool.builtin else ""))
+    oracle = oracle.pinned(
+        None
+        if pin.has_addresses
+        else replace(pin, stage=pin.stage if oracle.tool.builtin or oracle.tool.transform else "")
+    )
     for _ in range(tries):
         with copies.private(file) as copy:
             outcome = oracle.check(copy, inputs)

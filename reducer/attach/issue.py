@@ -8,6 +8,7 @@ from pathlib import Path
 
 from oracles.kinds import table as kinds
 from oracles.standalone.failure import Failure
+from reducer.attach.located import Located
 from reducer.attach.markdown import block, code
 from reducer.attach.script import INPUTS
 from reducer.formats.base import Bundled
@@ -19,7 +20,7 @@ _OUTPUT_LINES, _OUTPUT_COLUMNS = 30, 300
 _INLINE_ELEMENTS = 512
 _PROJECTS = {"iree": "IREE", "mlir-": "LLVM", "onnxruntime": "onnxruntime"}  # by the start of a tool's name
 # What is left to the zip as the text has to get shorter, the least needed first.
-_OPTIONAL = ("imported", "output", "one-pass", "data", "repro", "bisection", "command")
+_OPTIONAL = ("imported", "output", "listings", "one-pass", "data", "repro", "findings", "bisection", "command")
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,7 @@ class Facts:
     scripts: dict[str, str]
     command: str
     first_command: str  # the user's own, where `command` is a smaller one
-    failing_pass: str
+    located: Located
     derived: tuple[Derived, ...]
     versions: dict[str, str]
     provider: str
@@ -55,7 +56,8 @@ class Facts:
 
     @property
     def project(self) -> str:
-        return next((project for start, project in _PROJECTS.items() if self.tool.lower().startswith(start)), "")
+        blamed = (self.located.blamed or self.tool).lower()
+        return next((project for start, project in _PROJECTS.items() if blamed.startswith(start)), "")
 
 
 @dataclass(frozen=True)
@@ -87,9 +89,9 @@ def compose(facts: Facts, fits: Callable[[Issue], bool] | None = None) -> Issue:
 
 
 def _title(facts: Facts) -> str:
-    where = f" in {code(facts.failing_pass[:60])}" if facts.failing_pass else ""
+    where = f" in {code(facts.located.culprit[:60])}" if facts.located.culprit else ""
     tag = "[mlir] " if facts.project == "LLVM" else ""
-    start = f"{tag}{code(facts.tool[:40])} {kinds.of(facts.failure).verb}{where}"
+    start = tag + (facts.located.headline or f"{code(facts.tool[:40])} {kinds.of(facts.failure).verb}{where}")
     summary = re.sub(r': (?:%\S+ = )?"[\w.]+"\(.*|^\w+: \[ONNXRuntimeError\] : \d+ : \w+ : ', "", facts.summary)
     op = f" ({facts.failure.op})" if facts.failure.op not in summary else ""
     titles = (f"{start}: {code(shortened(summary, n) + op)}" for n in (110, 40))
@@ -131,8 +133,9 @@ def _sections(facts: Facts, gone: list[str]) -> list[tuple[str, str]]:
 
 def _what(facts: Facts, gone: list[str]) -> Iterator[str]:
     yield block(facts.summary)
-    if facts.failing_pass:
-        yield f"The pass {code(facts.failing_pass)} {kinds.of(facts.failure).role_of_pass}."
+    yield from facts.located.findings[: 1 if "findings" in gone else None]
+    for title, text in () if "listings" in gone else facts.located.listings:
+        yield _folded(title, text)
     if facts.rate:
         yield f"The bug is flaky: it showed in about {facts.rate:.0%} of runs."
     lines = facts.output.strip().splitlines()

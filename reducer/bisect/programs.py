@@ -23,7 +23,7 @@ def commands(bug: Bug, tool: Tool) -> list[list[str]]:
     """The words of each command, from its program on."""
     if bug.test is not None:
         return [[bug.test, "{}"]]
-    if tool.builtin:
+    if (tool := tool.under_test).builtin:
         return [[name] for name in tools.row(tool.builtin).needs(tool, "", bug.mismatch)[0]]
     found = [tool.command] if tool.command else placeholders.shell_commands(tool.shell or "")
     return [without_launchers(words) for words in found]
@@ -38,7 +38,9 @@ def packages(bug: Bug, tool: Tool, format: str) -> list[str]:
 
 def all_commands(bug: Bug, tool: Tool) -> list[list[str]]:
     """Those of the reference too."""
-    return commands(bug, tool) + (commands(Bug(), Tool(shell=bug.reference)) if bug.reference else [])
+    others = [Tool(shell=bug.reference)] if bug.reference else []
+    others += [replace(tool, transform=None)] if tool.transform and (tool.shell or tool.command) else []
+    return commands(bug, tool) + [words for other in others for words in commands(Bug(), other)]
 
 
 def both_rewritten(bug: Bug, tool: Tool, changes: Mapping[str, Sequence[str]]) -> tuple[Bug, Tool]:
@@ -57,6 +59,9 @@ def is_compiler(name: str) -> bool:
 
 def rewritten(tool: Tool, changes: Mapping[str, Sequence[str]]) -> Tool:
     """The tool with some of its words replaced, each by one or more."""
+    if tool.transform is not None:
+        runner = rewritten(replace(tool, transform=None), changes)
+        return replace(runner, transform=rewritten(tool.under_test, changes).shell)
     if tool.shell is None or not changes:
         return replace(tool, command=tuple(new for word in tool.command for new in changes.get(word, [word])))
     spelled = rf"""(?<![^\s|&;(])(['"]?)({"|".join(map(re.escape, changes))})\1(?![^\s|&;)])"""

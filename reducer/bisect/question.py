@@ -75,7 +75,7 @@ class ReproRunner:
             if oracle.runner.needs_inputs or question.format.is_text_form(question.file):
                 self._prepared = subject.runnable(question.file, oracle.tool, question.inputs, self._work)
         file, inputs = form or self._prepared[0], self._prepared[1]
-        if oracle.tool.builtin or question.format.companions(file):  # external data may have any size
+        if oracle.tool.under_test.builtin or question.format.companions(file):  # external data may have any size
             return oracle.check(file, inputs, Limits(question.seconds))
         with copies.private(file) as copy:
             return oracle.check(copy, inputs, Limits(question.seconds))

@@ -110,6 +110,18 @@ class Format:
         """The op at a site with its neighbours, or None if the site is no op."""
         return None
 
+    def widened(self, best: Candidate, out: Path) -> bool:
+        """Write it with float64 in place of narrower floats, if it has any."""
+        return False
+
+    def with_number(self, best: Candidate, old: int, new: int) -> Any:
+        """The program with another value for one of `large_numbers`."""
+        raise NotImplementedError
+
+    def large_numbers(self, best: Candidate) -> list[int]:
+        """Sizes and trip counts, the largest first."""
+        return []
+
     def prettier(self, best: Candidate, file: Path, out: Path) -> bool:
         """Write a form of the result that is better to read, if there is one."""
         return False

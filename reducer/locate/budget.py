@@ -1,21 +1,33 @@
 """What the steps after a reduction start from, and share with it: its count of runs, its clock and its screen."""
 
+import shutil
 import threading
 import time
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 from oracles.oracle import Oracle
+from oracles.outcome import Outcome
 from oracles.process import Limits
 from oracles.spec import Bug, Tool
 from oracles.standalone.failure import Failure
+from oracles.tools.base import Shortcuts
+from reducer import copies, files
+from reducer.formats import table as formats
 from reducer.reduce.journal import Best, Journal
 from reducer.reduce.reproduce import Reproduced
 from reducer.reduce.settings import Settings
 
+Fields = dict[str, Any]  # of a Report
+
 
 class Unavailable(Exception):
     """A step can't give its result. The text says why."""
+
+    def __init__(self, reason: str, label: str = "") -> None:
+        super().__init__(reason)
+        self.label = label  # of the part that is missing, where the step has given the rest
 
 
 @dataclass(frozen=True)
@@ -27,6 +39,8 @@ class Repro:
     tool: Tool
     failure: Failure
     inputs: Path | None = None
+    companions: tuple[Path, ...] = ()  # its external data
+    is_original: bool = False  # and so of any size
 
     @property
     def holds_text(self) -> bool:
@@ -42,6 +56,9 @@ class Budget:
     best: Best
     journal: Journal
     settings: Settings
+    file: Path | None = None  # the user's, as they named it
+    original: Repro | None = None  # that file as tools take it, where it is at hand
+    kept: dict[str, str] = field(default_factory=dict)  # the hashes of the files that `keep` has written
 
     @property
     def oracle(self) -> Oracle:
@@ -59,9 +76,58 @@ class Budget:
         seconds = self.settings.timeout or max(30.0, 20 * max(outcome.run.seconds, outcome.waited))
         return replace(self.start.trials.unhurried, seconds=min(seconds, left), cancel=cancel)
 
+    def limits_for(self, repro: Repro) -> Limits:
+        if not repro.is_original:
+            return self.limits()
+        limits = self.start.trials.unhurried
+        return replace(limits, seconds=min(limits.seconds, self.settings.deadline - time.monotonic()))
+
+    @property
+    def shortcuts(self) -> Shortcuts:
+        """Those that hold under any flags."""
+        return Shortcuts(direct=self.start.trials.shortcuts.direct)
+
+    @property
+    def file_as_named(self) -> str:
+        """In the form that tools take."""
+        format = formats.of(file := self.file or self.start.source.file)
+        return str(file.with_suffix(format.suffixes[0]) if format.is_text_form(file) else file)
+
+    @property
+    def has_time(self) -> bool:
+        return time.monotonic() + (self.oracle.bug.hang or 0) <= self.settings.deadline
+
     def require_time(self) -> None:
-        if time.monotonic() + (self.oracle.bug.hang or 0) > self.settings.deadline:
+        if not self.has_time:
             raise Unavailable("--max-time ran out")
+
+    def check(self, oracle: Oracle, repro: Repro) -> Outcome:
+        """The verdict on a copy of a file, after as many runs as a flaky bug needs."""
+
+        def attempt() -> Outcome:
+            self.require_time()
+            with copies.private(repro.file, repro.companions) as copy:
+                return oracle.check(copy, repro.inputs, self.limits_for(repro), self.shortcuts)
+
+        outcome = self.start.trials.flakiness.retry_until_shown(attempt)
+        if outcome.reason:  # it may have been cut short
+            self.require_time()
+        return outcome
+
+    def place_for(self, suffix: str) -> Path:
+        """A name beside OUT."""
+        target = self.journal.output.out.with_suffix(f".{suffix}")
+        for own in filter(None, (self.start.source.file, self.file)):
+            if target.exists() and target.samefile(own):
+                raise Unavailable(f"it would overwrite your own {target}")
+        return target
+
+    def keep(self, file: Path, suffix: str) -> str:
+        """Copies a file to its place beside OUT, and gives its name there."""
+        with files.replacing(target := self.place_for(suffix)) as partial:
+            shutil.copyfile(file, partial)
+        self.kept[target.name] = files.digest(target)
+        return target.name
 
     def show(self, step: str) -> None:
         self.journal.show(step, self.best.candidate)

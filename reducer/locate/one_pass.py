@@ -28,7 +28,7 @@ class Search:
             raise Unavailable("the command is neither iree-compile nor a *-opt tool, so its passes can't be seen")
         if repro.holds_text:
             raise Unavailable("the file itself holds the text, so no pass makes it appear")
-        self._opts = _opts(commands, budget.oracle.env, repro.tool.opt_tool)
+        self._opts = opts(commands, budget.oracle.env, repro.tool.opt_tool)
         leads = failing_pass.leads(repro, self._opts[0], budget, work)
         first = list(itertools.islice(leads, 1))
         self._leads, self.guess = itertools.chain(first, leads), first[0].name if first else ""
@@ -60,23 +60,23 @@ class Search:
         return is_opt and steps == [self.guess] and self._repro.file.suffix.lower() != ".mlirbc"
 
 
-def _opts(commands: list[list[str]], env: Environment, named: str | None) -> list[Opt]:
-    opts: dict[Path, Opt] = {}
+def opts(commands: list[list[str]], env: Environment, named: str | None) -> list[Opt]:
+    found: dict[Path, Opt] = {}
     for words in commands:
         compiler = next(n for n, word in enumerate(words) if programs.is_compiler(word))
         for opt in opt_tool.find([words[compiler:]], env, None if programs.is_opt(words[compiler]) else named)[:1]:
             opt.close()
             if not isinstance(opt, opt_tool.Bindings):
-                opts.setdefault(opt.program, opt)
-    if not opts:
+                found.setdefault(opt.program, opt)
+    if not found:
         raise Unavailable("there is no *-opt tool beside the compiler (--opt-tool names one)")
-    return list(opts.values())
+    return list(found.values())
 
 
 def _tools(repro: Repro, lead: Lead, opt: Opt, env: Environment) -> Iterator[Tool]:
     """The pass with no flags, and then with those of the user's that the opt tool has too."""
     name = opt.program.name if env.find(opt.program.name) == opt.program else str(opt.program)
-    quiet = ["-o", "/dev/null"] if repro.bug.emits is None else []
+    quiet = [] if repro.bug.is_in_output else ["-o", "/dev/null"]
 
     def with_flags(flags: list[str]) -> Iterator[Tool]:
         for pipeline in lead.pipelines:
@@ -85,12 +85,12 @@ def _tools(repro: Repro, lead: Lead, opt: Opt, env: Environment) -> Iterator[Too
 
     yield from with_flags([])
     if flags := stages.parsed(stages.of(repro.tool)).left(Kind.FLAG):
-        general = _general_flags(opt, env)
+        general = general_flags(opt.program, env)
         if shared := ["=".join(flag.words) for flag in flags if flag.name in general]:
             yield from with_flags(shared)
 
 
-def _general_flags(opt: Opt, env: Environment) -> set[str]:
+def general_flags(program: Path, env: Environment) -> set[str]:
     """Its help indents these by two spaces, and passes by more."""
-    run = process.run([unwrapped(opt.program), "--help-hidden"], process.Limits(60), env=env.variables())
+    run = process.run([unwrapped(program), "--help-hidden"], process.Limits(60), env=env.variables())
     return set(re.findall(r"(?m)^  --?([\w-]+)", run.stdout))

@@ -10,11 +10,11 @@ from strategies.command.table import Commands
 
 
 def of(tool: Tool) -> list[list[str]]:
-    return tools.row(tool.builtin).stages(tool)
+    return tools.of(tool).stages(tool)
 
 
 def replaced(tool: Tool, stages: Sequence[Sequence[str]]) -> Tool:
-    return tools.row(tool.builtin).with_stages(tool, stages)
+    return tools.of(tool).with_stages(tool, stages)
 
 
 def parsed(stages: Sequence[Sequence[str]]) -> Commands:

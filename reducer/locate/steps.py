@@ -6,27 +6,98 @@ import shutil
 from collections.abc import Generator, Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from oracles import placeholders
 from oracles.kinds import table as kinds
+from oracles.oracle import Oracle
+from oracles.programs import runs_passes
 from oracles.spec import Tool
-from reducer import files
+from reducer import files, subject
 from reducer.errors import InputError
-from reducer.locate import imported, minimal_command, one_pass
-from reducer.locate.budget import Budget, Repro, Unavailable
+from reducer.findings import Stage
+from reducer.formats import table as formats
+from reducer.formats.mlir.row import Mlir
+from reducer.locate import imported, minimal_command, one_pass, table, wording
+from reducer.locate.budget import Budget, Fields, Repro, Unavailable
+from reducer.reduce import reproduce
+from reducer.reduce.settings import Settings
 from reducer.report import Derived, Report
 
-Fields = dict[str, Any]  # of a Report
+_SHARE_OF_TIME = 0.25
 
 
-def run(budget: Budget) -> Iterator[Fields]:
-    """Each field as soon as it is verified, so that an interrupt keeps what is done."""
+def leaving_time(settings: Settings, oracle: Oracle) -> Settings:
+    """For the search. Wrong numbers and optimisers' bugs say nothing of their place, so time is kept to find it."""
+    if settings.file_only or not settings.max_time or not (oracle.kind.compares or oracle.runner.optimises):
+        return settings
+    return replace(settings, max_time=settings.max_time * (1 - _SHARE_OF_TIME))
+
+
+def run(budget: Budget, inputs: Path | None = None, is_cut: bool = False) -> Iterator[Fields]:
+    """Each field as soon as it is verified, so that an interrupt keeps what is done.
+
+    `inputs` are the user's. `is_cut` tells that the reduction started from their file without its other bugs.
+    """
+    known: Fields = {}
+    with (
+        contextlib.nullcontext(budget)
+        if budget.settings.file_only
+        else _with_original(budget, inputs, is_cut) as budget
+    ):
+        for locator in table.LOCATORS:
+            if (locator.shrinks_file or not budget.settings.file_only) and locator.applies(
+                budget := _up_to_date(budget)
+            ):
+                for fields in _tried(locator, budget, known.get("not_located", {})):
+                    known |= fields
+                    yield fields
+        if not budget.settings.file_only:
+            yield from _pass_and_command(_up_to_date(budget), known.get("failing_stage"))
+
+
+def _tried(locator: table.Locator, budget: Budget, missed: dict[str, str]) -> Iterator[Fields]:
+    budget.show(locator.label.lower())
+    try:
+        with files.work_folder() as work:
+            for fields in locator.find(budget, work):
+                yield fields | ({"located_files": dict(budget.kept)} if budget.kept else {})
+    except (Unavailable, InputError) as reason:
+        label = reason.label if isinstance(reason, Unavailable) else ""
+        yield {"not_located": missed | {label or locator.label: str(reason)}}
+
+
+def _up_to_date(budget: Budget) -> Budget:
+    """A step may have replaced OUT."""
+    return replace(budget, best=budget.journal.best or budget.best)
+
+
+@contextlib.contextmanager
+def _with_original(budget: Budget, inputs: Path | None, is_cut: bool) -> Iterator[Budget]:
+    """Where the reduction started from another file, the user's has to be opened and run anew."""
+    start, oracle = budget.start, budget.oracle
+    with contextlib.ExitStack() as stack:
+        source, failure, data = start.source, start.failure, start.inputs
+        if start.earlier or is_cut:
+            seen = None
+            if budget.file and budget.has_time and (oracle.kind.compares or oracle.runner.optimises):
+                source = stack.enter_context(subject.opened(budget.file, oracle.bug, oracle.tool, inputs))
+                seen, data = reproduce.first_outcome(source, budget.limits_for(replace(budget.repro, is_original=True)))
+            if not (seen and seen.shows_bug and seen.failure and kinds.is_same_elsewhere(failure, seen.failure)):
+                yield budget
+                return
+            failure = seen.failure
+        original = Repro(source.file, oracle.bug, oracle.tool, failure, data, tuple(source.companions), True)
+        yield replace(budget, original=original)
+
+
+def _pass_and_command(budget: Budget, stage: Stage | None) -> Iterator[Fields]:
     repro, search, kept = budget.repro, None, None
     smallest = repro.tool
+    may_be_pass = stage is None or any(map(runs_passes, placeholders.shell_commands(stage.command)))
     with files.work_folder() as work:
         try:
-            search = one_pass.Search((yield from _as_mlir(repro, budget, work)), budget, work)
+            if may_be_pass and (found_in := (yield from _as_mlir(repro, budget, work))):
+                search = one_pass.Search(found_in, budget, work)
         except (Unavailable, InputError) as reason:
             yield {"no_one_pass": str(reason)}
         with contextlib.suppress(Unavailable):
@@ -45,10 +116,10 @@ def run(budget: Budget) -> Iterator[Fields]:
 def rows(report: Report) -> Iterator[tuple[str, str]]:
     out = Path(report.output)
     if report.minimal_tool and report.minimal_command != report.command:
-        shell = report.minimal_tool.shell
+        shell = report.minimal_tool.under_test.shell
         yield "Minimal", placeholders.fill_shell(shell, out) if shell else _pasted(report.minimal_command, out)
-    if report.failing_pass:
-        yield "Pass", f"{report.failing_pass} {kinds.asked_by(report.bug).role_of_pass}"
+    yield from wording.rows(report, wording.Style(place=lambda name: str(out.with_name(name))))
+    yield from wording.misses(report)
     for label, made in (("Imported", report.imported), ("One pass", report.one_pass)):
         if made:
             file = out.with_name(made.file)
@@ -57,17 +128,21 @@ def rows(report: Report) -> Iterator[tuple[str, str]]:
         yield "One pass", f"none: {report.no_one_pass}"
 
 
-def _as_mlir(repro: Repro, budget: Budget, work: Path) -> Generator[Fields, None, Repro]:
+def _as_mlir(repro: Repro, budget: Budget, work: Path) -> Generator[Fields, None, Repro | None]:
     """The repro as MLIR under a plain command, in which the failing pass can be looked for."""
     is_compiled = imported.shows_in_compiler(repro)
     if made := imported.make(repro, budget, work / "imported.mlir"):
         yield {"imported": _kept(repro := made, budget, is_compiled)}
+    elif not isinstance(formats.of(repro.file), Mlir):
+        return None
     elif tool := budget.oracle.runner.as_command():
         repro = replace(repro, tool=tool)
     else:
         raise Unavailable(
             f"{repro.tool.builtin} runs no MLIR passes" if repro.tool.builtin else "a test hides its command"
         )
+    if kinds.of(repro.failure).compares:  # other steps look for the pass
+        return None
     if not is_compiled:
         raise Unavailable("every pass succeeds, and the bug shows only when the program runs")
     return repro
@@ -84,10 +159,7 @@ def _smallest(repro: Repro, budget: Budget, failing_pass: str) -> Tool:
 
 def _kept(repro: Repro, budget: Budget, shows_bug: bool = True) -> Derived:
     """Copies a repro to its place beside OUT, and describes it."""
-    target = budget.journal.output.out.with_suffix(f".{repro.file.name}")
-    if target.exists() and target.samefile(budget.start.source.file):
-        raise Unavailable(f"it would overwrite your own {target}")
-    with files.replacing(target) as partial:
+    with files.replacing(target := budget.place_for(repro.file.name)) as partial:
         shutil.copyfile(repro.file, partial)
     return Derived(target.name, files.digest(target), list(repro.tool.command), repro.failure if shows_bug else None)
 

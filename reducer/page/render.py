@@ -11,9 +11,12 @@ from pathlib import Path
 import jinja2
 
 from reducer import files, wording
+from reducer.locate import wording as located
 from reducer.page import chart, drawing, highlight
 from reducer.report import Report
 from strategies.outline import Node
+
+_LONGEST_DIFF = 20_000
 
 
 @dataclass(frozen=True)
@@ -55,6 +58,17 @@ def write(
     files.write_text(path, wording.printable(page))
 
 
+def _located(report: Report) -> list[tuple[str, str]]:
+    return [*located.rows(report, located.Style()), *located.misses(report)]
+
+
+def _diff(report: Report) -> str:
+    file = (
+        Path(report.output).with_name(Path(report.change.diff).name) if report.change and report.change.diff else None
+    )
+    return wording.shortened(file.read_text("utf-8", "replace"), _LONGEST_DIFF) if file and file.is_file() else ""
+
+
 @cache
 def _template() -> jinja2.Template:
     environment = jinja2.Environment(
@@ -63,6 +77,6 @@ def _template() -> jinja2.Template:
     )  # fmt: skip
     environment.filters |= {
         "tokens": highlight.tokens, "drawn": drawing.laid_out, "charted": chart.of_report,
-        "size": wording.size, "counted": wording.counted,
+        "size": wording.size, "counted": wording.counted, "located": _located, "diff": _diff,
     }  # fmt: skip
     return environment.get_template("page.html")

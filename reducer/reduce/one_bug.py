@@ -41,10 +41,10 @@ def reduce(
     record, located = Record(task.file, task.inputs, start, journal, remainder), dict[str, Any]()
     journal.on_change = record.checkpoint
     try:
-        best = search(start, journal, settings)
+        best = search(start, journal, steps.leaving_time(settings, start.trials.oracle))
         if is_kept(best):
             record.try_run_line()
-            for fields in () if settings.file_only else steps.run(Budget(start, best, journal, settings)):
+            for fields in steps.run(Budget(start, best, journal, settings, task.file), task.inputs, bool(remainder)):
                 located |= fields
     except (KeyboardInterrupt, InputError, OSError):
         if journal.best:

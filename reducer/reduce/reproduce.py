@@ -132,7 +132,7 @@ def check_original(
 ) -> Outcome:
     """The user's own command gets a copy, since it may write to its input."""
     oracle = pinned or source.oracle
-    if oracle.tool.builtin:
+    if oracle.tool.under_test.builtin:
         return oracle.check(source.file, inputs, limits, shortcuts, source.names)
     with copies.private(source.file, source.companions) as copy:
         return oracle.check(copy, inputs, limits, shortcuts, source.names)
@@ -149,8 +149,10 @@ def explain(outcome: Outcome, oracle: Oracle) -> str:
     """What happened in place of the bug, with what the tool printed."""
     run, bug = outcome.run, oracle.bug
     if outcome.reason:
-        hints = {End.TIMED_OUT: " Raise --timeout or, if that is the bug, give --hang S.",
-                 End.OUT_OF_MEMORY: " Raise --memory-limit."}  # fmt: skip
+        hints = {
+            End.TIMED_OUT: " Raise --timeout or, if that is the bug, give --hang S.",
+            End.OUT_OF_MEMORY: " Raise --memory-limit or, if that is the bug, give --out-of-memory GB.",
+        }
         return f"The bug can't be confirmed: {outcome.reason}.{hints.get(run.end, '')}"
     what = oracle.kind.miss(bug, run)
     if outcome.failure:

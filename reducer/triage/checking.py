@@ -34,7 +34,7 @@ def check(task: Check, memory: int, announce: Announce = lambda _: None) -> Find
 
 def inputs_of(model: Model, bug: Bug, tool: Tool) -> Path | None:
     """The `.inputs.npz` beside a model, if we are the ones who run it."""
-    is_run = tools.row(tool.builtin).runs_on_data(tool, kinds.asked_by(bug).compares)
+    is_run = tools.of(tool).runs_on_data(tool, kinds.asked_by(bug).compares)
     return path if is_run and (path := files.inputs_of(model.path)).is_file() else None
 
 

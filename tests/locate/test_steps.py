@@ -130,7 +130,7 @@ def test_a_flag_whose_loss_gives_other_wrong_numbers_stays(llvm):
     tool.chmod(0o755)
     report = reduced(LOOP, Bug(mismatch=True, reference="echo 2 # {}"), "./calc", "{}", "--scale", "--idle")
     assert report["minimal_command"] == ["./calc", "{}", "--scale"]
-    assert "every pass succeeds" in report["no_one_pass"]
+    assert "no_one_pass" not in report
 
 
 @pytest.mark.parametrize("options", [{"file_only": True}, {"max_time": 1e-6}])

@@ -53,11 +53,11 @@ class TreeTools:
         self._take_back_lent_files()
         built = self._executables()
         bug, tool = self._resolve_tool(built)
-        commands = programs.commands(bug, tool)
-        env = TreeEnvironment(tool.python, self.tree, self._folders(commands, tool, built), self._import_roots(tool))
+        commands, own = programs.commands(bug, tool), tool.under_test
+        env = TreeEnvironment(tool.python, self.tree, self._folders(commands, own, built), self._import_roots(own))
         try:
             found = {words[0]: path for words in commands if (path := env.find(words[0]))}
-            if module := tools.row(tool.builtin).module.partition(".")[0]:
+            if module := tools.row(own.builtin).module.partition(".")[0]:
                 found = programs.origins(env.interpreter(module), [module], env)
             self._require_own(commit, found, commands)
             return Oracle.open(drift.at_any_source_line(bug), tool, self.question.format.name, env)

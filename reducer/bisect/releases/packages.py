@@ -92,7 +92,7 @@ def requirements(release: Release, others: Sequence[Release], bug: Bug, tool: To
     ]
     wanted += [f"{other.package}=={other.version}" for other in matching[-1:]]
     own = builtin_for(release.package)
-    needs = programs.packages(bug, tool, format.name) if tool.builtin else format.packages if own else ()
+    needs = programs.packages(bug, tool, format.name) if tool.under_test.builtin else format.packages if own else ()
     # No newer than ours, so that the release under test is the only thing that changes from step to step.
     return wanted + [f"{name}<={importlib.metadata.version(name)}" for name in needs if builtin_for(name) != own]
 

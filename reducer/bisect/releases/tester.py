@@ -81,7 +81,7 @@ class ReleaseTester(Tester):
         self._programs |= installed.programs
         bug, tool = self._resolve_tool(installed)
         env = Environment(tool.python, first=(installed.bin, self._stand_ins(installed, bug, tool)))
-        self._require_own(tool, env, installed)
+        self._require_own(tool.under_test, env, installed)
         oracle = None
         try:
             oracle = Oracle.open(drift.at_any_source_line(bug), tool, self.question.format.name, env)

@@ -19,7 +19,7 @@ from reducer.formats.causes import FOR_CUTS
 from reducer.formats.mlir import pin as pins
 from reducer.formats.mlir.causes import MlirCauses
 from strategies.base import ReadError, Strategy
-from strategies.mlir import contents, feeds, guard, loops, measure, origins, printer, reader
+from strategies.mlir import contents, feeds, guard, loops, magnitudes, measure, origins, printer, reader, widen
 from strategies.mlir.context import Context
 from strategies.mlir.ir import Module, walk
 
@@ -134,6 +134,17 @@ class MlirFormat(Format):
         producers = (index.producer[value.id].id for value in op.operands if value.id in index.producer)
         inside = (inner.id for inner in walk([op]))
         return hash((op.operands, *inside, *users, *producers, index.parent.get(op.id, op).id))
+
+    def widened(self, best: Candidate, out: Path) -> bool:
+        if wide := widen.to_float64(best.program):
+            printer.show(wide).write(out)
+        return wide is not None
+
+    def large_numbers(self, best: Candidate) -> list[int]:
+        return magnitudes.large(best.program)
+
+    def with_number(self, best: Candidate, old: int, new: int) -> Module:
+        return magnitudes.lowered(best.program, old, new)
 
     def prettier(self, best: Candidate, file: Path, out: Path) -> bool:
         if self._opt is None or self._flags:

@@ -23,7 +23,7 @@ from reducer.formats.onnx.causes import OnnxCauses
 from reducer.formats.onnx.validity import Validity
 from strategies.base import Strategy
 from strategies.data import Array
-from strategies.onnx import blame, contents, feeds, graphs, loops, measure, origins, storage
+from strategies.onnx import blame, contents, feeds, graphs, loops, magnitudes, measure, origins, storage, widen
 from strategies.onnx.model import Context, Model
 
 
@@ -131,6 +131,20 @@ class OnnxFormat(Format):
             return None
         around = ((name, name in model.producer, model.uses[name]) for name in (*node.input, *node.output))
         return hash((*around, *(name in graphs.output_names(model.proto.graph) for name in node.output)))
+
+    def widened(self, best: Candidate, out: Path) -> bool:
+        if best.bytes > storage.LARGEST_INLINE // 4:
+            return False
+        storage.write(best.program, out)
+        if is_changed := widen.to_float64(proto := ModelProto.FromString(out.read_bytes())):
+            out.write_bytes(proto.SerializeToString())
+        return is_changed
+
+    def large_numbers(self, best: Candidate) -> list[int]:
+        return magnitudes.large(best.program, self.base)
+
+    def with_number(self, best: Candidate, old: int, new: int) -> Model | None:
+        return magnitudes.lowered(best.program, old, new, self.base)
 
     def text(self, file: Path) -> str:
         return f"{printer.to_text(ModelProto.FromString(file.read_bytes()))}\n"

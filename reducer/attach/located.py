@@ -1,0 +1,102 @@
+"""What `reduce` located, for the issue and the bundle. A file goes in only if it is as `reduce` wrote it."""
+
+import re
+import shlex
+import shutil
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from reducer import files
+from reducer.attach.case import Case
+from reducer.attach.markdown import block, code
+from reducer.attach.privacy import Privacy
+from reducer.formats.mlir.row import copy_ir
+from reducer.locate import wording
+from reducer.report import Report
+
+FOLDER = "located"
+_TEXT = {".mlir": "mlir", ".diff": "diff", ".ll": "llvm", ".txt": ""}
+_SENTENCES = {  # by the label that a finding has on the screen
+    "Pass": "The pass {}", "Pattern": "Within it, {}", "Stage": "Stage {}", "Given": "Its input is {}",
+    "Guilty": "At fault is {}", "Level": "The level {}", "Phase": "In IREE, {}", "Dispatch": "The dispatch {}",
+    "Change": "It turns {}", "Avoid it": "Workaround: {}", "Others": "Other runtimes: {}",
+    "Float64": "In higher precision: {}",
+}  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Located:
+    """Markdown, cleaned of what is private."""
+
+    culprit: str = ""  # for the title
+    headline: str = ""  # in place of "the tool gives wrong results", where that would claim too much
+    blamed: str = ""  # the runtime that stands alone, where that is not the tool under test
+    findings: tuple[str, ...] = ()
+    listings: tuple[tuple[str, str], ...] = ()  # a title and a text
+
+
+def gather(case: Case, stage: Path, privacy: Privacy, note: Callable[[str], None]) -> Located:
+    if case.is_changed:
+        return Located()
+    report, places = case.report, dict[str, str]()
+    for name, digest in (report.located_files or {}).items():
+        source = case.file.with_name(Path(name).name)
+        if not source.is_file() or files.digest(source) != digest:
+            note(f"{source.name} is left out: it is missing, or no longer goes with the repro.")
+        elif source.suffix in (*_TEXT, ".npz"):  # binary IR can't be cleaned
+            places[name] = f"{FOLDER}/{source.name.removeprefix(Path(report.output).stem).lstrip('.')}"
+            (target := stage / places[name]).parent.mkdir(exist_ok=True)
+            copy_ir(source, target, privacy) if source.suffix in _TEXT else shutil.copyfile(source, target)
+    told = _as_told(report, places)
+
+    def marked(text: str) -> str:
+        return code(privacy.text(privacy.without_paths(_without_file(text, report))))
+
+    rows = wording.rows(told, wording.Style(marked, places.__getitem__))
+    findings = [f"{_SENTENCES.get(label, '{}').format(text)}." for label, text in rows]
+    shown = {
+        "What the culprit changes": report.change and report.change.diff,
+        "That dispatch, as a program of its own": told.failing_dispatch and told.failing_dispatch.file,
+        "The input of that stage": told.failing_stage and told.failing_stage.input,
+    }
+    texts = {title: stage / places[name] for title, name in shown.items() if name and name in places}
+    listings = [(title, block(file.read_text("utf-8", "replace"), _TEXT[file.suffix])) for title, file in texts.items()]
+    headline, blamed = _headline(report, marked)
+    if blamed:
+        findings.append(f"In the message above, *expected* is the result of {marked(blamed)}.")
+    return Located(privacy.text(wording.culprit(told)), headline, blamed, tuple(findings), tuple(listings))
+
+
+def _as_told(report: Report, places: dict[str, str]) -> Report:
+    """Without what names a file that is not in the bundle."""
+    dispatch, stage, change = report.failing_dispatch, report.failing_stage, report.change
+    if dispatch and not {dispatch.file, dispatch.inputs, dispatch.expected} <= places.keys():
+        report = replace(report, failing_dispatch=None)
+    if stage and stage.input not in places:
+        report = replace(report, failing_stage=replace(stage, input=None))
+    if change and not {change.before, change.after, change.diff} - {None} <= places.keys():
+        report = replace(report, change=None)
+    return report
+
+
+def _without_file(text: str, report: Report) -> str:
+    """A workaround names the user's model, which is their own business."""
+    file = Path(report.input)
+    for path in (file, file.with_suffix(Path(report.output).suffix)) if file.name else ():
+        plain = f"model{path.suffix}"
+        text = text.replace(repr(str(path)), repr(plain))
+        text = re.sub(rf"(?<![\w./-]){re.escape(shlex.quote(str(path)))}(?![\w.])", plain, text)
+    return text
+
+
+def _headline(report: Report, marked: Callable[[str], str]) -> tuple[str, str]:
+    opinions = report.opinions
+    if report.precision and report.precision.is_rounding:
+        return "Results differ from the reference's, perhaps only by rounding", ""
+    if not opinions or not any(opinions.siding_with(side) for side in ("tool", "neither")):
+        return "", ""
+    tool, reference = marked(opinions.tool[:40]), marked(opinions.reference[:50])
+    if not opinions.blames_reference:
+        return f"{tool} and {reference} disagree", ""
+    return f"{reference} differs from {tool} and {marked(opinions.siding_with('tool')[0].runtime)}", opinions.reference

@@ -1,0 +1,46 @@
+"""The phase of IREE after which the program is wrong, where that is before any backend's own work."""
+
+from oracles.tools import iree_switches
+from reducer.locate import halving
+from reducer.locate.budget import Unavailable
+from reducer.locate.iree_program import IreeProgram
+
+PHASES = ("input", "preprocessing", "global-optimization", "dispatch-creation", "flow", "stream")
+_PLAIN = (iree_switches.VMVX,)
+_ONE_DISPATCH = "--iree-preprocessing-pass-pipeline=builtin.module(util.func(iree-preprocessing-make-single-dispatch))"
+
+
+def find(program: IreeProgram) -> str | None:
+    """None where the vmvx backend gives the right result, or none, so that the tested backend is the suspect."""
+    bug, given = program.budget.oracle.bug, program.budget.oracle.tool.compile_flags
+    is_reference = not program.is_imported and bug.reference is None and bug.reference_with is None
+    if not is_reference and program.is_wrong(program.run(program.file, _PLAIN)):
+        return _by_skipping(program)
+    flags = iree_switches.on_vmvx(given)
+    if flags == _PLAIN or not program.is_wrong(program.run(program.file, flags)):
+        return None
+    return _by_flags(program, flags)
+
+
+def _by_flags(program: IreeProgram, flags: tuple[str, ...]) -> str | None:
+    """The user's flags bring it on. They hold up to a phase, and the rest is compiled without them."""
+
+    def is_wrong_after(n: int) -> bool | None:
+        made = program.up_to(PHASES[n], flags)
+        return program.is_wrong(program.run(made, (*_PLAIN, f"--compile-from={PHASES[n]}"))) if made else None
+
+    right, wrong = halving.boundary(-1, len(PHASES), is_wrong_after)
+    return PHASES[wrong] if wrong == right + 1 < len(PHASES) else None
+
+
+def _by_skipping(program: IreeProgram) -> str:
+    """No flag brings it on. Optimisation is skipped, and the forming of dispatches too, by making a single one."""
+    rest = (*_PLAIN, "--compile-from=global-optimization")
+    early = program.up_to("preprocessing", _PLAIN)
+    if early and program.is_wrong(program.run(early, rest)) is False:
+        return "global-optimization"
+    whole = program.up_to("preprocessing", (*_PLAIN, _ONE_DISPATCH))
+    is_wrong = program.is_wrong(program.run(whole, rest)) if whole and b"flow.dispatch" in whole.read_bytes() else None
+    if is_wrong is None:
+        raise Unavailable("vmvx differs from the reference too, so the cause is in a phase that all backends share")
+    return "input" if is_wrong else "dispatch-creation"

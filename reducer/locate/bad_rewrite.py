@@ -1,0 +1,108 @@
+"""The one rewrite within a pass that makes the result wrong, found by stopping the pass after so many."""
+
+import re
+from collections.abc import Callable
+from pathlib import Path
+
+from oracles import dumps
+from oracles.programs import is_opt
+from reducer.findings import Rewrite
+from reducer.locate import failing_pass, halving, one_pass, stages
+from reducer.locate.budget import Budget, Unavailable
+from reducer.locate.judge import Judge
+
+_SERIAL = "--mlir-disable-threading"
+_MOST_REWRITES = 1 << 12
+Limited = Callable[[int], bytes | None]  # the IR after so many rewrites
+
+
+def find(step: dumps.Step, judge: Judge, budget: Budget, work: Path) -> tuple[Rewrite, Path, Path]:
+    """With the IR just before and after it."""
+    alone = _Alone(step, judge, budget, work)
+    tries = alone.tries()
+    if tries == []:
+        raise Unavailable(f"{step.name} applies no rewrite patterns")
+    if tries:
+        limited, total = alone.by_counter, len(tries)
+    else:
+        limited, total = alone.by_option, _enough(alone.by_option, judge, step.name)
+    made: dict[int, bytes | None] = {total: alone.whole} if tries else {}
+
+    def ir(count: int) -> bytes:
+        if count not in made:
+            made[count] = limited(count)
+        return made[count] or b""
+
+    def is_wrong(count: int) -> bool | None:
+        return judge.is_wrong(ir(count)) if ir(count) else None
+
+    right, wrong = halving.boundary(-1, total, is_wrong)
+    if right < 0 and wrong == 0:
+        raise Unavailable(f"{step.name} is wrong with no pattern applied: a fold, or its own code, is at fault")
+    if wrong > right + 1:
+        raise Unavailable(f"the IR after fewer than {wrong} of the rewrites of {step.name} can't be run")
+    (before := work / "before.mlir").write_bytes(ir(right))
+    (after := work / "after.mlir").write_bytes(ir(wrong))
+    if not tries:
+        return Rewrite(wrong), before, after
+    pattern, op = tries[wrong - 1]
+    without = alone.run(option=disabling(pattern)) if pattern else None
+    return (
+        Rewrite(wrong, pattern or None, op or None, bool(without) and judge.is_wrong(without or b"") is False),
+        before,
+        after,
+    )
+
+
+def disabling(pattern: str) -> str:
+    """The option of canonicalize. It wants the whole name, with its namespace."""
+    return f'disable-patterns="{pattern}"'
+
+
+def _enough(limited: Limited, judge: Judge, name: str) -> int:
+    count = 1
+    while count <= _MOST_REWRITES and (ir := limited(count)):
+        if judge.is_wrong(ir):
+            return count
+        count *= 4
+    raise Unavailable(f"this build can't count the rewrites of {name}")
+
+
+class _Alone:
+    """The pass on the IR just before it."""
+
+    def __init__(self, step: dumps.Step, judge: Judge, budget: Budget, work: Path) -> None:
+        self._budget, self._source, self._out = budget, work / "alone.mlir", work / "rewritten.mlir"
+        self._source.write_bytes(step.before.ir)
+        tool = budget.oracle.tool
+        commands = [words for words in stages.of(tool) if any(map(is_opt, words))]
+        for opt in one_pass.opts(commands, budget.oracle.env, tool.opt_tool):
+            for pipeline in failing_pass.pipelines(step.before, tool, opt, work):
+                self._opt, self._pipeline = opt, pipeline
+                if (whole := self.run()) and judge.is_wrong(whole):
+                    self.whole = whole
+                    return
+        raise Unavailable(f"{step.name} is right when it runs alone")
+
+    def run(self, *flags: str, option: str = "") -> bytes | None:
+        self._budget.require_time()
+        self._budget.oracle.runs.add()
+        pipeline = self._pipeline
+        if option:
+            pipeline = re.sub(r"(?:\{(.*)\})?(\)+)$", lambda m: f"{{{m[1] or ''} {option}}}{m[2]}", pipeline, count=1)
+        all_flags = [f"--pass-pipeline={pipeline}", _SERIAL, *flags]
+        done = self._opt.run(self._source, self._out, all_flags, self._budget.limits())
+        return self._out.read_bytes() if done.ok else None
+
+    def tries(self) -> list[tuple[str, str]] | None:
+        """Each pattern that is tried, with its op. None for a build that does not log its actions."""
+        log = self._out.with_name("actions.log")
+        if not self.run(f"--log-actions-to={log}") or not log.exists():
+            return None
+        return dumps.tried_patterns(log.read_text("utf-8", "replace"))
+
+    def by_counter(self, count: int) -> bytes | None:
+        return self.run(f"--mlir-debug-counter=apply-pattern-skip=0,apply-pattern-count={count}")
+
+    def by_option(self, count: int) -> bytes | None:
+        return self.run(option=f"max-iterations=1 max-num-rewrites={count}")

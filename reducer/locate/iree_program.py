@@ -1,0 +1,94 @@
+"""The repro as MLIR under IREE: compiled in part, with other flags, and run."""
+
+import contextlib
+import itertools
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+
+from oracles import opt as opt_tool
+from oracles.kinds import mismatch
+from oracles.oracle import Oracle
+from oracles.tools.base import Attempt, Job, Shortcuts
+from oracles.tools.command import run_program
+from oracles.tools.iree import Iree
+from reducer.locate import sides
+from reducer.locate.budget import Budget, Unavailable
+from strategies.base import ReadError
+from strategies.mlir import reader
+from strategies.mlir.ir import Module
+
+
+class IreeProgram:
+    """Each compile counts as a run."""
+
+    def __init__(self, budget: Budget, work: Path) -> None:
+        runner = budget.oracle.runner
+        assert isinstance(runner, Iree)
+        self.budget, self.flags, self._work, self._numbers = budget, tuple(runner.flags), work, itertools.count()
+        self.file, self.is_imported = budget.repro.file.absolute(), False
+        if imported := runner.import_to_mlir(Job(self.file, None, work, budget.limits()), work / "imported.mlir"):
+            if not imported.ok:
+                raise Unavailable("the importer fails on a further run")
+            self.file, self.is_imported = work / "imported.mlir", True
+
+    def fresh(self, suffix: str = ".mlir") -> Path:
+        return self._work / f"{next(self._numbers)}{suffix}"
+
+    def oracle(self, flags: Sequence[str], entry: str | None = None, on_device: bool = True) -> Oracle:
+        """For MLIR, with the vmvx backend as its reference. The caller closes it."""
+        ours = self.budget.oracle
+        tool = replace(
+            ours.tool, compile_flags=tuple(flags), import_flags=(), device=ours.tool.device if on_device else None,
+            entry=entry or (None if self.is_imported else ours.tool.entry),
+        )  # fmt: skip
+        bug = replace(ours.bug, control=None, reference=None, reference_with=None)
+        return ours.under(tool, bug, "MLIR")
+
+    def up_to(self, phase: str, flags: Sequence[str]) -> Path | None:
+        budget, out = self.budget, self.fresh()
+        budget.require_time()
+        budget.oracle.runs.add()
+        job = Job(self.file, None, self._work, budget.limits(), Shortcuts(direct=True))
+        arguments = [str(job.file), *flags, f"--compile-to={phase}", "-o", str(out)]
+        return (
+            out
+            if run_program(budget.oracle.env.installed("iree-compile"), arguments, job, budget.oracle.env).ok
+            else None
+        )
+
+    def run(self, file: Path, flags: Sequence[str], on_device: bool = False) -> Attempt | None:
+        """On the repro's inputs. None if it fails."""
+        budget = self.budget
+        budget.require_time()
+        with (
+            self.oracle(flags, on_device=on_device) as oracle,
+            oracle.job(file, budget.repro.inputs, budget.limits(), Shortcuts(direct=True)) as job,
+        ):
+            attempt = oracle.run(job)
+        return attempt if attempt.run.ok else None
+
+    def is_wrong(self, attempt: Attempt | None) -> bool | None:
+        return bool(mismatch.between(attempt, self._want, self.budget.oracle)) if attempt else None
+
+    def read(self, file: Path) -> Module:
+        try:
+            return reader.read(self.printed(file, opt_tool.GENERIC))
+        except ReadError as error:
+            raise Unavailable(f"the program can't be read once it has dispatches ({error})") from None
+
+    def printed(self, file: Path, *flags: str) -> Path:
+        oracle, out = self.budget.oracle, self.fresh()
+        for opt in opt_tool.find(oracle.runner.programs(), oracle.env, oracle.tool.opt_tool)[:1]:
+            with contextlib.closing(opt):
+                if opt.run(file, out, flags).ok:
+                    return out
+        raise Unavailable("no iree-opt beside the compiler can read the program once it has dispatches")
+
+    @cached_property
+    def _want(self) -> Attempt:
+        trusted = self.budget.oracle.trusted
+        if not (trusted and (want := sides.run(trusted, self.budget.repro, self.budget)).run.ok):
+            raise Unavailable("the reference fails on a further run")
+        return want

@@ -1,0 +1,56 @@
+"""The user's command without the guilty pattern, or else without its pass."""
+
+import shlex
+from collections.abc import Iterator
+from dataclasses import replace
+
+from oracles import dumps, placeholders
+from oracles.outcome import Verdict
+from oracles.spec import Tool
+from reducer.findings import Rewrite, Workaround
+from reducer.locate import bad_rewrite, stages
+from reducer.locate.budget import Budget, Repro
+from strategies.command import parts
+from strategies.command.parts import Kind
+
+
+def find(step: dumps.Step, rewrite: Rewrite | None, budget: Budget) -> Workaround | None:
+    def cures(tool: Tool, repro: Repro) -> bool:
+        with budget.oracle.under(tool) as oracle:
+            return budget.check(oracle, repro).verdict is Verdict.NO_BUG
+
+    first = None
+    for tool in _milder_tools(step, rewrite, budget.oracle.tool):
+        if not cures(tool, budget.repro):
+            continue
+        if not budget.original:
+            return Workaround(_line(tool, budget))
+        if cures(tool, budget.original):
+            return Workaround(_line(tool, budget), True)
+        first = first or Workaround(_line(tool, budget), False)
+    return first
+
+
+def _milder_tools(step: dumps.Step, rewrite: Rewrite | None, tool: Tool) -> Iterator[Tool]:
+    """A pass such as `inline` may run the guilty one within itself, and then has to go too."""
+    given = stages.parsed(stages.of(tool))
+    steps = given.left(Kind.PASS, Kind.FLAG)
+    own = frozenset(part for part in steps if part.name == step.name)
+    outer = frozenset(part for part in steps if part.name in step.within)
+    seen = [given.words]
+    tried = [replace(given, gone=gone) for gone in (own, own | outer)]
+    if rewrite and rewrite.pattern and rewrite.is_confirmed:
+        option = bad_rewrite.disabling(rewrite.pattern)
+        milder = replace(given, trees=tuple(parts.with_option(tree, own, option) for tree in given.trees))
+        around = frozenset(part for part in milder.left(Kind.PASS, Kind.FLAG) if part.name in step.within)
+        tried[:0] = [milder, replace(milder, gone=around)]
+    for commands in tried:
+        if commands.words not in seen:
+            seen.append(commands.words)
+            yield stages.replaced(tool, commands.words)
+
+
+def _line(tool: Tool, budget: Budget) -> str:
+    if line := tool.transform or tool.shell:
+        return placeholders.fill_shell(line, budget.file_as_named)
+    return shlex.join(placeholders.fill_command(tool.command, budget.file_as_named))

@@ -1,0 +1,77 @@
+"""Computes the repro in float64, to tell a wrong result from one that is only rounded differently."""
+
+import contextlib
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from oracles.kinds import mismatch
+from oracles.standalone import arrays, compare
+from oracles.tools import table as tools
+from oracles.tools.base import Attempt, Runner
+from reducer.findings import Precision
+from reducer.locate import sides, third_opinion
+from reducer.locate.budget import Budget, Fields, Repro, Unavailable
+
+_SHARE = 4  # two orders of summing may each be off by a few times as much as a third
+
+
+def applies(budget: Budget) -> bool:
+    return budget.oracle.kind.compares and budget.oracle.runner.gives_arrays
+
+
+def find(budget: Budget, work: Path) -> Iterator[Fields]:
+    oracle, repro = budget.oracle, budget.repro
+    assert oracle.trusted
+    if not budget.best.format.widened(budget.best.candidate, file := work / f"wide{budget.best.format.suffix}"):
+        return  # it has no narrower floats, and so no rounding
+    given = arrays.load(repro.inputs) if repro.inputs else {}
+    widened = {name: array.astype("float64") if compare.is_float(array) else array for name, array in given.items()}
+    arrays.save(work / "wide.npz", widened)
+    wide, (got, want) = replace(repro, file=file, inputs=work / "wide.npz"), sides.of(repro, budget)
+    found = mismatch.between(got, want, oracle)
+    if not found or any(each.is_of_form for each in found):
+        return
+    gap = max(each.gap for each in found)
+    want_wide = _in_float64(oracle.trusted, wide, budget)
+    moves = [_distance(want, want_wide)] if want_wide else _moves_elsewhere(repro, wide, budget)
+    moved, shown_gap = max(moves, default=None), gap if math.isfinite(gap) else None
+    if moved is not None and moved * _SHARE >= gap:
+        yield {"precision": Precision(True, shown_gap, moved if math.isfinite(moved) else None)}
+        return
+    got_wide = _in_float64(oracle.runner, wide, budget) if want_wide else None
+    if got_wide and want_wide:
+        yield {
+            "precision": Precision(False if mismatch.between(got_wide, want_wide, oracle) else None, shown_gap, None)
+        }
+    elif moved is not None:
+        yield {"precision": Precision(False, shown_gap, moved)}
+    else:
+        raise Unavailable("no runtime at hand computes these ops in float64")
+
+
+def _in_float64(runner: Runner, wide: Repro, budget: Budget) -> Attempt | None:
+    attempt = sides.run(runner.keeping_float64(), wide, budget)
+    return attempt if attempt.run.ok else None
+
+
+def _moves_elsewhere(repro: Repro, wide: Repro, budget: Budget) -> list[float]:
+    """The reference lacks float64 for some op. An evaluator that takes every type stands in."""
+    for name, row in tools.rows().items():
+        if (
+            row.takes_every_type
+            and budget.oracle.format in row.reads
+            and (runner := third_opinion.opened(name, budget))
+        ):
+            with contextlib.closing(runner):
+                exact = _in_float64(runner, wide, budget)
+                if exact and (plain := sides.run(runner, repro, budget)).run.ok:
+                    return [_distance(plain, exact)]
+    return []
+
+
+def _distance(plain: Attempt, exact: Attempt) -> float:
+    assert isinstance(plain.results, dict) and isinstance(exact.results, dict)
+    ours = {name: a.astype("float64") if compare.is_float(a) else a for name, a in plain.results.items()}
+    return max((each.gap for each in compare.differences(ours, exact.results, 0, 0, True)), default=0.0)

@@ -1,0 +1,34 @@
+"""Tries IREE's usual switches on the repro, and those that help on the original."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from oracles.kinds import mismatch
+from oracles.outcome import Verdict
+from oracles.tools import iree_switches
+from oracles.tools.iree import Iree
+from reducer.findings import Workaround
+from reducer.locate import one_pass, sides
+from reducer.locate.budget import Budget, Fields, Unavailable
+
+
+def find(budget: Budget, _: Path) -> Iterator[Fields]:
+    oracle, runner, env = budget.oracle, budget.oracle.runner, budget.oracle.env
+    assert isinstance(runner, Iree) and oracle.trusted
+    switches = list(iree_switches.to_try(runner.flags, one_pass.general_flags(env.installed("iree-compile"), env)))
+    want, found = sides.run(oracle.trusted, budget.repro, budget), list[Workaround]()
+    if not want.run.ok:
+        raise Unavailable("the reference fails on a further run")
+    for switch in switches:
+        switched = runner.with_flags(iree_switches.with_switch(runner.flags, switch))
+        if not (got := sides.run(switched, budget.repro, budget)).run.ok or mismatch.between(got, want, oracle):
+            continue
+        yield {"workarounds": [*found, Workaround(switch)]}
+        verdict = budget.check(replace(oracle, runner=switched), budget.original).verdict if budget.original else None
+        found.append(Workaround(switch, verdict and verdict is Verdict.NO_BUG))
+        yield {"workarounds": list(found)}
+    if not found:
+        raise Unavailable(
+            f"no help from {len(switches)} for the optimisation level, data tiling, fusion and microkernels"
+        )

@@ -1,0 +1,101 @@
+"""Asks further runtimes for the repro's results, since the reference may be the one that is wrong."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from oracles.environment import Environment
+from oracles.errors import InputError
+from oracles.kinds import mismatch
+from oracles.oracle import reference_of
+from oracles.spec import Bug, Tool
+from oracles.standalone import diagnostics
+from oracles.tools import table as tools
+from oracles.tools.base import Attempt, Runner, Setup
+from reducer import naming
+from reducer.findings import Opinion, Opinions
+from reducer.locate import sides
+from reducer.locate.budget import Budget, Fields, Unavailable
+from reducer.wording import shortened
+
+
+def applies(budget: Budget) -> bool:
+    return budget.oracle.kind.compares and bool(_others(budget))
+
+
+def find(budget: Budget, work: Path) -> Iterator[Fields]:
+    oracle = budget.oracle
+    assert oracle.trusted
+    if not oracle.runner.gives_arrays:
+        raise Unavailable("results that are only printed can't be compared with a runtime's. See {outputs}")
+    got, want = sides.of(budget.repro, budget)
+    reference = oracle.trusted.as_reference or (
+        "the reference" if oracle.tool.transform else naming.of_tool(oracle.trusted)
+    )
+    tool = naming.of_tool(oracle.runner)
+    opinions = Opinions(f"optimised {tool}" if oracle.runner.optimises else tool, reference)
+    for name in _others(budget):
+        # One that has to compile the model is asked only where no other has answered.
+        if not tools.row(name).module and any(each.agrees_with for each in opinions.others):
+            continue
+        if opinion := _asked(name, got, want, budget):
+            yield {"opinions": (opinions := replace(opinions, others=[*opinions.others, opinion]))}
+    if not opinions.others:
+        raise Unavailable("no third runtime is installed")
+
+
+def opened(name: str, budget: Budget, transform: str | None = None) -> Runner | None:
+    """From the environment under test, or else from ours. One that can do without optimisation does."""
+    oracle = budget.oracle
+    for env in dict.fromkeys([oracle.env, Environment(cwd=oracle.env.cwd)]):
+        setup = Setup(Bug(mismatch=True), Tool(builtin=name, transform=transform), env, oracle.format, True)
+        try:
+            return tools.opened(replace(setup, is_reference=not transform and tools.row(name).optimises))
+        except InputError:
+            continue
+    return None
+
+
+def _others(budget: Budget) -> list[str]:
+    """Libraries first. A backend of the tool under test is no second mind."""
+    oracle, rows = budget.oracle, tools.rows()
+    reference = reference_of(oracle.bug, oracle.tool, oracle.format)
+    named = [oracle.tool.builtin, reference and reference.builtin]
+    if oracle.tool.transform and not oracle.tool.names_runner:
+        named.append(tools.row(None).reference_for(oracle.format))
+    involved = {tools.row(name).title for name in named if name}
+    able = [name for name, row in rows.items() if oracle.format in (row.reads or [oracle.format]) and row.computes]
+    fresh = [name for name in able if rows[name].title not in involved and not rows[name].widens]
+    return sorted(fresh, key=lambda name: not rows[name].module) if oracle.runner.needs_inputs else []
+
+
+def _asked(name: str, got: Attempt, want: Attempt, budget: Budget) -> Opinion | None:
+    if not (runner := opened(name, budget)):
+        return None
+    try:
+        version, theirs = next(iter(runner.versions().values()), ""), sides.run(runner, budget.repro, budget)
+    except InputError:  # it is installed, but can't be imported
+        return None
+    finally:
+        runner.close()
+    title, version = runner.title or name, number[0] if (number := re.search(r"\d+(?:\.\w+)+", version)) else ""
+    if not theirs.run.ok:
+        said = next((m.text for m in reversed(diagnostics.messages(theirs.run.stderr)) if m.text), theirs.run.end.value)
+        return Opinion(title, version, None, shortened(said, 200))
+    bug, signless = budget.oracle.bug, runner.signless or budget.oracle.runner.signless
+
+    def agree(one: Attempt, other: Attempt) -> bool:
+        return not mismatch.differences(one, other, bug.rtol, bug.atol, signless)
+
+    with_tool, with_reference = agree(got, theirs), agree(theirs, want)
+    if with_reference and (line := budget.oracle.tool.transform) and (both := opened(name, budget, line)):
+        # The transform is in the right if this runtime gets the same from the model that it wrote.
+        try:
+            after = sides.run(both, budget.repro, budget)
+        finally:
+            both.close()
+        if after.run.ok and agree(after, theirs):
+            return Opinion(title, version, "tool", "it gets the same results before and after the transform")
+    side = {(True, True): "both", (True, False): "tool", (False, True): "reference", (False, False): "neither"}
+    return Opinion(title, version, side[with_tool, with_reference])
