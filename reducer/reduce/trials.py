@@ -59,7 +59,7 @@ class Trials:
         self._allowances.append(seconds)
 
     def learn_from(self, outcome: Outcome) -> Outcome:
-        seconds = outcome.run.seconds if outcome.run.end is End.EXITED else 0
+        seconds = outcome.run.seconds if outcome.run.end in (End.EXITED, End.OUT_OF_MEMORY) else 0
         if outcome.shows_bug:
             # A run that passes can take many times as long as one that fails early. A mismatch, a reference and
             # a control run to the end, and need only room for sharing the machine.
