@@ -113,3 +113,12 @@ def test_the_revert_of_a_namesake_is_not_the_culprits(repo, names_a_hash):
     revert = repo.commit(f'Revert "Bump dependencies"\n\n{body}', other=None)
     assert reverts.find_revert(History(repo.path), culprit, revert) == (None, None)
     assert reverts.find_revert(History(repo.path), namesake, revert) == (revert, None)
+
+
+def test_a_long_range_is_read_in_part_but_keeps_what_a_telling_revert_undoes(repo, repro, monkeypatch):
+    monkeypatch.setattr(suspects, "MOST_PATCHES", 1)
+    start, _, culprit = repo.head, repo.commit(), repo.commit("Tidy up", code=LINES)
+    revert = repo.commit(f"Revert {culprit}\n\nIt gave: invalid access range", code=None)
+    found = clues.gather(Question(repro, Bug(texts=("invalid access range",)), Tool()), [], [], "")
+    history = History(repo.path)
+    assert suspects.rank(history, history.line(start, revert), found, "window")[0].commit == culprit

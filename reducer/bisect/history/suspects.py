@@ -41,7 +41,10 @@ def rank(history: History, line: Sequence[str], clues: Sequence[Clue], sought: s
     sizes: dict[str, int] = {}
     undoes: dict[int, str] = {}
     reverted = _reverted_in_words(list(commits.values()))
-    for patch in patches.read(history, "--no-walk=unsorted", *_worth_reading(history, line, commits, clues), "--"):
+    chosen = _worth_reading(history, line, commits, clues)
+    # A revert may say what the commit itself does not.
+    read = [name for name in commits if name in chosen or reverted.get(name) in chosen]
+    for patch in patches.read(history, "--no-walk=unsorted", *read, "--"):
         if patch.commit in commits and patch.changes:
             found[patch.commit] = _mentions(commits[patch.commit], patch, clues)
             sizes[patch.commit] = sum(not _NOT_CODE.search(file) for file, _, _ in patch.changes)
@@ -89,10 +92,10 @@ def _reverted_in_words(commits: Sequence[Commit]) -> dict[str, str]:
 
 def _worth_reading(
     history: History, line: Sequence[str], commits: dict[str, Commit], clues: Sequence[Clue]
-) -> list[str]:
+) -> set[str]:
     """In a range as long as one between LLVM's releases, those whose messages and file names say the most."""
     if len(commits) <= MOST_PATCHES:
-        return list(commits)
+        return set(commits)
     files = history.changed_files(line[0], line[-1])
     stems = {re.split(r"\W", word)[0].lower() for clue in clues if clue.weight > 1 for word in clue.words}
     found: dict[str, dict[object, float]] = {}
@@ -108,8 +111,7 @@ def _worth_reading(
         name: sum(points * math.log(1 + len(commits) / counts[clue]) for clue, points in each.items())
         for name, each in found.items()
     }
-    chosen = set(sorted(commits, key=lambda name: -score[name])[:MOST_PATCHES])
-    return [name for name in commits if name in chosen]
+    return set(sorted(commits, key=lambda name: -score[name])[:MOST_PATCHES])
 
 
 def _mentions(commit: Commit, patch: Patch, clues: Sequence[Clue]) -> Mentions:
