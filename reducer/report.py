@@ -63,6 +63,15 @@ class Derived:
 
 
 @dataclass(frozen=True)
+class Baseline:
+    """The run of FILE, in our own print, that the cause check compares with."""
+
+    form: int  # which of the source's starts it was
+    place: list[Any]  # the ops that it blamed
+    seconds: float
+
+
+@dataclass(frozen=True)
 class SavedRun:
     """What `--resume` needs beside OUT."""
 
@@ -74,6 +83,7 @@ class SavedRun:
     missed: list[str]  # those of candidates without the bug
     limit: float = 0.0  # the seconds that a candidate got
     origins: Any = None  # of OUT's ops in FILE
+    baseline: Baseline | None = None
     noise: list[str] = field(default_factory=list)  # the lines that are no failure
 
 

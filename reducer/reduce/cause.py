@@ -11,6 +11,7 @@ from oracles.process import Limits
 from reducer.formats.base import Candidate, Format, scratch
 from reducer.formats.causes import Causes, Ids
 from reducer.reduce.trials import Trials
+from reducer.report import Baseline
 
 _LEAST_SECONDS = 300.0  # without its bug, a model goes on for much longer than with it
 _STAGES = ("import", "compile", "load", "check", "run")
@@ -28,15 +29,12 @@ class CauseCheck:
 
 
 class Checker:
-    """For the repros of one original, on which the tool gave `outcome`."""
+    """For the repros of one original."""
 
-    def __init__(
-        self, format: Format, causes: Causes, original: Candidate, outcome: Outcome, trials: Trials, deadline: float
-    ) -> None:
-        assert outcome.failure
+    def __init__(self, format: Format, causes: Causes, baseline: Baseline, trials: Trials, deadline: float) -> None:
+        assert trials.oracle.pin
         self.format, self.causes, self._trials, self._deadline = format, causes, trials, deadline
-        self._failure, self._seconds = outcome.failure, max(outcome.run.seconds, outcome.waited)
-        self.place = causes.blamed(original, outcome.failure) or frozenset()
+        self._failure, self._seconds, self.place = trials.oracle.pin, baseline.seconds, frozenset(baseline.place)
         self._known: dict[Ids, CauseCheck] = {}
 
     def check(self, repro: Any) -> CauseCheck:

@@ -1,13 +1,12 @@
 """The control on an empty program: it shows what the tool prints, and how it fails, whatever its input."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from oracles.errors import InputError
 from oracles.kinds import table as kinds
 from oracles.oracle import Oracle
 from oracles.outcome import Outcome
 from oracles.process import End, Limits
-from oracles.tools.base import Shortcuts
 from reducer.errors import NotReproduced
 from reducer.formats.base import Source
 
@@ -29,7 +28,9 @@ def run_empty(source: Source, oracle: Oracle, first: Outcome, limits: Limits) ->
     if oracle.kind.compares and oracle.runner.gives_arrays:
         return None
     file, seconds = source.empty(), min(limits.seconds, max(_LEAST_SECONDS, 2 * first.run.seconds))
-    outcome = oracle.check(file, None, Limits(seconds, limits.memory), Shortcuts(direct=True))
+    # `--any-match` lifts the pin for candidates, and here the question is whether it is the same failure.
+    strict = replace(oracle, bug=replace(oracle.bug, any_match=False))
+    outcome = strict.check(file, None, Limits(seconds, limits.memory))
     is_heard = oracle.kind.stops_tool and outcome.run.end is End.EXITED
     return EmptyRun(outcome, oracle.hearing(outcome.run, file) if is_heard else oracle)
 

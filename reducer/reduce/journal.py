@@ -12,7 +12,7 @@ from reducer.formats.causes import Ids
 from reducer.progress import Progress, Step
 from reducer.reduce.cause import CauseCheck
 from reducer.reduce.output import Output
-from reducer.report import Gain
+from reducer.report import Baseline, Gain
 
 
 @dataclass(frozen=True)
@@ -50,6 +50,7 @@ class Journal:
     missed: set[str] = field(default_factory=set)  # the keys of candidates without the bug
     pinned: list[str] = field(default_factory=list)  # what the format keeps of the program, in words
     controls: list[str] = field(default_factory=list)  # what those after the search showed, in words
+    baseline: Baseline | None = None
     best: Best | None = None
     on_change: Callable[[], None] = lambda: None
 

@@ -38,6 +38,7 @@ def reduce(
     if (earlier := start.earlier) and earlier.resume:
         started, missed = settings.started - earlier.seconds, set(earlier.resume.missed)
         journal = replace(journal, started=started, history=earlier.history, missed=missed)
+        journal.baseline = earlier.resume.baseline
     record, located = Record(task.file, task.inputs, start, journal, remainder), dict[str, Any]()
     journal.on_change = record.checkpoint
     try:

@@ -105,7 +105,7 @@ class Record:
         if not best.finished:
             needs_reference, limit = oracle.needs_working_reference, start.trials.limit
             saved = SavedRun(*self._origin, oracle.pin, needs_reference, key, list(journal.missed), limit)
-            saved = replace(saved, origins=self._origins, noise=sorted(oracle.noise))
+            saved = replace(saved, origins=self._origins, baseline=journal.baseline, noise=sorted(oracle.noise))
         return replace(
             self._setting, sha256=self._digest[1], inputs=None if best.candidate.inputs is None else output.inputs.name,
             verified=best.verified, finished=best.finished, runs=journal.runs.count, seconds=round(journal.seconds, 2),

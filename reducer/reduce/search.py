@@ -1,6 +1,7 @@
 """From a reproduced bug to a verified result: finds a form to start from, drives the engine, and steps back."""
 
 import bisect
+import itertools
 import threading
 from collections import deque
 from collections.abc import Callable
@@ -20,7 +21,7 @@ from reducer.reduce.cause import CauseCheck, Checker
 from reducer.reduce.journal import Best, Journal
 from reducer.reduce.reproduce import Reproduced
 from reducer.reduce.settings import Settings
-from reducer.report import Gain
+from reducer.report import Baseline, Gain
 from strategies.base import Strategy
 
 _STEPS_BACK = 40
@@ -39,6 +40,7 @@ class _Search:
         self._gains: deque[Candidate] = deque(maxlen=_STEPS_BACK)
         self._strategy, self._saved_at, self._knows_phase = "reproduce", 0.0, False
         self._checker: Checker | None = None
+        self._form = 0  # which of the source's starts is being tried
         self._guard: Callable[[Candidate], bool] | None = None  # after a drift
         self._checking = threading.Lock()
 
@@ -76,18 +78,15 @@ class _Search:
 
     def _checked_on(self, original: Source, best: Best) -> CauseCheck:
         """For a resumed run, which did not start from the original."""
-        if self._start.source.origins is None:
+        if not (baseline := self._journal.baseline):
             return CauseCheck(None, "the run that was resumed kept no origins")
-        trials = self._trials
         next(original.input_sets())
-        for format, program in original.starts(self._start.failure, self._reduced_section):
-            if not ((start := format.candidate(program)) and (causes := format.causes(start))):
-                continue
-            if (outcome := trials.run_in_full(format, start, trials.shortcuts)).shows_bug and outcome.failure:
-                format.pin(start, outcome.failure)
-                checker = Checker(format, causes, start, outcome, trials, self._settings.deadline)
+        forms = original.starts(self._start.failure, self._reduced_section)
+        for format, program in itertools.islice(forms, baseline.form, baseline.form + 1):
+            if (start := format.candidate(program)) and (causes := format.causes(start)):
+                checker = Checker(format, causes, baseline, self._trials, self._settings.deadline)
                 return checker.check(best.candidate.program)
-        return CauseCheck(None, "the original no longer shows the bug")
+        return CauseCheck(None, "the original can't be read as it was before")
 
     def _reduced_section(self, format: Format, program: Any) -> Any:
         """As `_reduce_text`, but OUT stays as it is."""
@@ -135,6 +134,7 @@ class _Search:
         if self._trials.flakiness.is_flaky and not self._start.earlier:
             self._say_flaky()
         for failed, (format, program) in enumerate(self._start.source.starts(self._start.failure, self._reduce_text)):
+            self._form = failed
             pin, engine = self._trials.oracle.pin, self._engine(format, program)
             if not engine and (self._turns_out_flaky(1 + 3 * failed) or self._trials.oracle.pin != pin):
                 engine = self._engine(format, program)
@@ -210,8 +210,7 @@ class _Search:
             # The user's own text may show more of the op than ours, and so which part of it matters.
             failure = replace(outcome.failure, part=outcome.failure.part or self._start.failure.part)
             self._journal.pinned = format.pin(start, failure)
-            causes = format.causes(start)
-            self._checker = Checker(format, causes, start, outcome, trials, settings.deadline) if causes else None
+            self._checker = self._checker_for(format, start, outcome)
             if format.caveat:
                 self._journal.progress.note(format.caveat)
         self._save(format, start, outcome)
@@ -221,6 +220,15 @@ class _Search:
             format, start, outcome.failure, self._trial, jobs=settings.jobs, skip=settings.skip,
             deadline=settings.deadline, hooks=hooks, missed=self._journal.missed,
         )  # fmt: skip
+
+    def _checker_for(self, format: Format, start: Candidate, outcome: Outcome) -> Checker | None:
+        if not (outcome.failure and (causes := format.causes(start))):
+            return None
+        place = sorted(causes.blamed(start, outcome.failure) or ())
+        baseline = Baseline(self._form, place, round(max(outcome.run.seconds, outcome.waited), 2))
+        if not self._start.earlier:
+            self._journal.baseline = baseline
+        return Checker(format, causes, baseline, self._trials, self._settings.deadline)
 
     def _on_strategy(self, engine: Engine, strategy: Strategy[Any, Any]) -> None:
         self._strategy = strategy.name

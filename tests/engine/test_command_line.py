@@ -37,10 +37,12 @@ def test_the_report_follows_the_contract_and_counts_truly(work):
 
 
 def test_another_failure_is_set_aside_once(work):
-    body = f'if {HAS_ERF}; then echo "error: no erf"; else echo "error: lost $$ ops" | tee -a lost; fi >&2; exit 1'
+    body = f"""if {HAS_ERF}; then echo "error: no erf" >&2; exit 1; fi
+line=$(grep -n -m1 math.sin "$1" | cut -d: -f1)
+[ -z "$line" ] || {{ echo "$1:$line:1: error: lost $$ sines" | tee -a lost >&2; exit 1; }}"""
     # With more jobs, each run that would meet it may be cancelled first.
     done = reduce(chain(30, 20), "-j1", "--", script("tool.sh", body), "{}")
-    assert len(Path("lost").read_text().splitlines()) > 3
+    assert len(Path("lost").read_text().splitlines()) > 1
     assert [other["file"] for other in report()["other_failures"]] == ["model.reduced.other1.mlir"]
     assert "model.reduced.other1.mlir fails in another way: lost" in done.stdout
 

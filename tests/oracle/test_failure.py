@@ -3,6 +3,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from benchmarks.diagnostics_growth import read, text_of
 from oracles.kinds.table import is_same
 from oracles.process import Run
 from oracles.spec import Bug
@@ -145,3 +146,9 @@ def test_printed_numbers_are_compared_as_numbers():
     )
     assert printed.differences("1000001\n", "1000000\n", None, None)
     assert printed.differences("yes 1", "no 1", None, None)
+
+
+@pytest.mark.parametrize("seed", range(0, 200, 20))
+def test_no_text_breaks_the_readers(seed):
+    for each in range(seed, seed + 20):
+        read(text_of(each, 300))
