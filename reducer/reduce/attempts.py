@@ -56,7 +56,8 @@ def tools(file: Path, bug: Bug, tool: Tool, progress: Progress) -> list[Tool]:
 def require_program(reading: Reading, source: Source, failure: Failure) -> None:
     """A file that the tool can't parse is reduced only if BUG asks for that error."""
     is_asked = not (source.oracle.bug.is_unnamed or reading.must_parse)
-    if not is_asked and source.is_rejected(failure, reading.must_verify):
+    has_parts = reading.must_verify and not reading.note  # they were tried, and did not show the bug
+    if not is_asked and (source.fault() if has_parts else source.is_rejected(failure, reading.must_verify)):
         raise InputError(f"{source.fault()} To reduce that very error, name it with --oracle.")
 
 

@@ -10,7 +10,7 @@ from oracles.environment import Environment
 from reducer import Bug, InputError, NotReproduced, Tool, reduce_file
 from reducer.formats import table as formats
 from tests.support.onnx_models import parse
-from tests.support.tools import BIN, MLIR_OPT, needs_mlir_22, opt, reduce, report
+from tests.support.tools import BIN, MLIR_OPT, needs_mlir_22, opt, reduce, report, script
 
 pytestmark = needs_mlir_22
 SLICE = """func.func @crop(%x: tensor<3x9xf32>) -> tensor<?x7xf32> {
@@ -92,6 +92,15 @@ def test_a_syntax_error_is_reduced_only_on_request(work):
     assert "```" in first_result(f"```\n{SLICE}```\n", Bug(texts="unexpected character")).text
 
 
+def test_a_tool_with_its_own_words_for_a_syntax_error(work):
+    body = f'{MLIR_OPT} "$1" >/dev/null 2>&1 || {{ echo "error: bad input" >&2; exit 1; }}'
+    tool = Tool(command=(script("convert", body), "{}"))
+    with pytest.raises(InputError, match="name it with --oracle"):
+        first_result(f"{HEALTHY}?", tool=tool)
+    with pytest.raises(NotReproduced, match="no part of it shows the bug"):
+        first_result(f"```\nsome prose\n```\n```\n{HEALTHY}```\n", tool=tool)
+
+
 def test_the_last_dump_that_shows_the_bug_is_reduced(work):
     failed = opt(SLICE, "--pass-pipeline=builtin.module(func.func(cse,tosa-infer-shapes,tosa-to-tensor))",
                  "--mlir-print-ir-after-all", tool=MLIR_OPT).stderr  # fmt: skip
@@ -111,8 +120,8 @@ def test_other_output_is_cut_from_a_dump(work):
 
 def test_standard_input(work):
     Path("stdin.mlir").write_text("mine")
-    for _ in range(2):
-        reduce("-", *QUICKLY, "--", *TOOL.command, input=SLICE)
+    reduce("-", *QUICKLY, "--", *TOOL.command, input=SLICE)
+    assert "saved as stdin-2.mlir" in reduce("-", "--", "true", input=SLICE, status=2).stderr
     assert [Path(name).read_text() for name in ("stdin.mlir", "stdin-2.mlir")] == ["mine", SLICE]
     assert report("stdin-2.reduced.json")["verified"] and not Path("stdin-3.mlir").exists()
     assert "empty" in reduce("-", input="", status=2).stderr

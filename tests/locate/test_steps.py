@@ -126,7 +126,9 @@ line=$(grep -n "$sick" "$1" | sed 's/:.*//;q')
 
 def test_a_flag_whose_loss_gives_other_wrong_numbers_stays(llvm):
     tool = Path("calc")
-    tool.write_text('#!/bin/sh\ngrep -q affine "$1" || exec echo 2\ncase "$*" in *--scale*) echo 3;; *) echo 300;; esac\n')
+    tool.write_text(
+        '#!/bin/sh\ngrep -q affine "$1" || exec echo 2\ncase "$*" in *--scale*) echo 3;; *) echo 300;; esac\n'
+    )
     tool.chmod(0o755)
     report = reduced(LOOP, Bug(mismatch=True, reference="echo 2 # {}"), "./calc", "{}", "--scale", "--idle")
     assert report["minimal_command"] == ["./calc", "{}", "--scale"]

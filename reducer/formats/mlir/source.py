@@ -17,7 +17,7 @@ from oracles.errors import InputError
 from oracles.opt import Opt
 from oracles.oracle import Oracle
 from oracles.programs import is_compiler, without_launchers
-from oracles.standalone import diagnostics
+from oracles.standalone import diagnostics, reading
 from oracles.standalone.failure import Failure
 from reducer.formats.base import Candidate, Format, Source
 from reducer.formats.causes import Ids
@@ -138,16 +138,21 @@ class MlirSource(Source):
     def fault(self) -> str:
         if self._first_read or not self._opts:
             return ""
-        if cause := next((reading.why for reading in Mlir().readings(self.file, self._work)), ""):
+        if cause := next((each.why for each in Mlir().readings(self.file, self._work)), ""):
             return f"{self._name} {cause}. {self._complaint}."
         return f"{self._name} looks cut short. {self._complaint}." if self.is_truncated else f"{self._complaint}."
 
     def is_rejected(self, failure: Failure, as_invalid: bool) -> bool:
-        said = failure.message[:200]
-        if failure.signal or failure.frames or not said or self._first_read or said not in self._complaint:
+        if failure.signal or failure.frames or self._first_read:
             return False
-        unverified = (opt.run(self.file.absolute(), Path(os.devnull), opt_tool.UNVERIFIED) for opt in self._opts[:1])
-        return as_invalid or any(said in run.stderr for run in unverified)
+        file, flags = self.file.absolute(), () if as_invalid else opt_tool.UNVERIFIED
+        for opt in self._opts[:1]:
+            complaint = reading.failures(opt.run(file, Path(os.devnull), flags), file, [])[1]
+            if complaint and complaint.message[:200] in failure.message:
+                return True
+        # A tool with a parser of its own has its own words, which it also has for what is no MLIR at all.
+        (nonsense := self._work / "nonsense.mlir").write_text("` ?\n")
+        return self.oracle.pinned(failure).check(nonsense).shows_bug
 
     def remains(self, format: Format, best: Candidate) -> Remains | None:
         if (original := self._originals.get(format)) is None:
