@@ -51,7 +51,7 @@ def blocked(groups: Sequence[Group], surveys: Mapping[Path, Blockers]) -> list[B
     found = []
     for path, pairs in sorted(by_model.items()):
         bugs: dict[str, Blocking] = {}
-        for member, signature in sorted(pairs, key=lambda pair: len(pair[0].cut)):
+        for member, signature in sorted(pairs, key=lambda pair: pair[0].turn):
             known = bugs.get(signature, Blocking(signature, 0))
             bugs[signature] = Blocking(signature, known.places + member.places, [*known.origins, *member.origins])
         survey = surveys.get(path, Blockers(rest="Its list is not made yet."))
@@ -84,4 +84,4 @@ def advice(order: Sequence[Fix], models: Sequence[Blocked], total: int) -> str:
     enough, every = (1 + sum(fix.passing - now < share * gain for fix in order) for share in (_WORTH_NAMING, 1))
     which = "the first" if enough == 1 else f"the first {enough}"
     text = f"Fix {which}, and {order[enough - 1].passing:,} of {counted(total, 'model')} should pass (now: {now:,})."
-    return text + (f" After {every}, {order[-1].passing:,} should." if every > enough else "") + caveat
+    return text + (f" With {every} fixes, {order[-1].passing:,} should." if every > enough else "") + caveat

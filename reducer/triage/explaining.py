@@ -41,7 +41,7 @@ def _judged(task: Explain, source: Source, by_kind: dict[str, Ids], memory: int,
     failure = task.failure
     shared = sorted((kind for kind in task.kinds if kind in by_kind), key=lambda kind: (len(by_kind[kind]), kind))
     # A failure that tells where it is may come with other ops around it. Any other has only its ops to go by.
-    is_placed = bool(failure.op or failure.source or failure.lines or failure.frames)
+    is_placed = grouping.is_placed(failure)
     if not shared or (len(shared) < len(task.kinds) and not is_placed):
         return Explanation(False, f"it has no {listed([k for k in task.kinds if k not in shared], _MOST_NAMED)}")
     if not (opened := _checker(source, Settings(timeout=task.timeout, memory=memory))):

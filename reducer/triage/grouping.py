@@ -32,6 +32,7 @@ class Member:
     is_asked: bool = True  # by BUG
     places: int = 0  # in the model, where its ops were found. The traits of `finding` are then theirs
     origins: tuple[str, ...] = ()
+    turn: int = 0  # among the model's failures. 0 is the one that it shows as it is
 
     @property
     def key(self) -> tuple[str, Cut]:
@@ -45,7 +46,7 @@ class Member:
     @property
     def cost(self) -> tuple[bool, float, Path, int]:
         """A model's first failure is preferred, since its repro needs no cut to be believed."""
-        return bool(self.cut), self.finding.ops + self.model.bytes / _BYTES_OF_AN_OP, self.model.path, len(self.cut)
+        return bool(self.cut), self.finding.ops + self.model.bytes / _BYTES_OF_AN_OP, self.model.path, self.turn
 
 
 @dataclass
@@ -70,6 +71,11 @@ class Group:
 
 def is_vague(failure: Failure) -> bool:
     return kinds.of(failure).is_vague(failure)
+
+
+def is_placed(failure: Failure) -> bool:
+    """Whether it tells where it is: at an op, a line or a stack."""
+    return bool(failure.op or failure.source or failure.lines or failure.frames)
 
 
 def gist(failure: Failure, worded: Callable[[Failure], str] = kinds.across_versions) -> str:

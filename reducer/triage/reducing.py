@@ -47,13 +47,13 @@ def reduce(task: Reduce, memory: int, announce: Announce = lambda _: None) -> Re
 
 @contextlib.contextmanager
 def opened(task: Reduce | Explain) -> Iterator[tuple[Source, Source]]:
-    """The model, and what is left of it without the blockers that come first."""
+    """The model, and what is left of it without the task's cut."""
     inputs = checking.inputs_of(task.model, task.bug, task.tool)
     with subject.opened(task.model.path, task.bug, task.tool, inputs) as original, files.work_folder() as work:
         try:
             rest = Rest(original, work, task.cut) if task.cut else None
         except Stuck as reason:
-            raise NotReproduced(f"Its earlier blockers can't be cut out: {reason}.") from None
+            raise NotReproduced(f"Its other blockers can't be cut out: {reason}.") from None
         with rest.opened(original.oracle.bug) if rest else contextlib.nullcontext(original) as source:
             yield original, source
 

@@ -120,13 +120,13 @@ class _Walk:
                 blocker = replace(blocker, places=places)
         finally:
             if blocker:  # also one that we can't get past
-                self._list(blocker, failure)
+                self._list(blocker, failure, rest.ids.difference(before))
 
-    def _list(self, blocker: Blocker, failure: Failure) -> None:
+    def _list(self, blocker: Blocker, failure: Failure, ops: Ids) -> None:
         """Errors stand in the way of wrong numbers, so they are listed. A BUG that is an error lists only its like."""
         found = self.found
         if blocker.is_asked or not self._original.oracle.kind.stops_tool:
-            self.found = replace(found, blockers=(*found.blockers, blocker))
+            self.found = replace(found, blockers=(*(_apart(each, failure, ops) for each in found.blockers), blocker))
         elif failure.summary not in found.stepped_over:
             self.found = replace(found, stepped_over=(*found.stepped_over, failure.summary))
 
@@ -150,6 +150,14 @@ class _Walk:
         if not reduced.report.finished:
             raise Stuck
         return reduced.ops
+
+
+def _apart(earlier: Blocker, failure: Failure, ops: Ids) -> Blocker:
+    """Without the ops of a later failure that could be taken for it."""
+    own = earlier.finding.failure
+    if own and not grouping.is_placed(own) and grouping.gist(own) == grouping.gist(failure):
+        return replace(earlier, cut=tuple(sorted(ops.union(earlier.cut))))
+    return earlier
 
 
 def _cut_out(rest: Rest, failure: Failure, wide: Ids, ops: Ids) -> Ids:

@@ -12,7 +12,7 @@ from reducer.triage.models import Model
 from strategies.outline import Node
 
 Verdict = Literal["failed", "passed", "other", "once", "like empty", "unreadable", "untested", "lost"]
-Cut = tuple[Any, ...]  # the ops of the blockers that come before a failure, and are taken out to reach it
+Cut = tuple[Any, ...]  # the ops of other blockers, which are taken out to reach a failure and to have it alone
 _RUNS_OF_A_STEP = 10  # that may each take all of their time
 
 

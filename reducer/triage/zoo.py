@@ -115,7 +115,11 @@ class Zoo:
             yield len(self.surveys), len(failing)
 
     def group(self) -> None:
-        failed = (self._member(path, blocker) for path in self.findings for blocker in self._blockers(path))
+        failed = (
+            replace(self._member(path, blocker), turn=turn)
+            for path, first in self.findings.items()
+            for turn, blocker in enumerate(self._blockers(path), first.verdict != "failed")
+        )
         self.groups = grouping.groups(failed, (each for each in self.findings.values() if each.verdict == "passed"))
 
     def reduce(self, note: Callable[[str], None]) -> Iterator[Group]:
