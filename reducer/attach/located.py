@@ -83,8 +83,9 @@ def _as_told(report: Report, places: dict[str, str]) -> Report:
 def _without_file(text: str, report: Report) -> str:
     """A workaround names the user's model, which is their own business."""
     file = Path(report.input)
-    for path in (file, file.with_suffix(Path(report.output).suffix)) if file.name else ():
-        plain = f"model{path.suffix}"
+    suffix = Path(report.output).suffix
+    for ending in (file.suffix, suffix, f".transformed{file.suffix}") if file.name else ():
+        path, plain = file.with_suffix(ending), f"model{ending}"
         text = text.replace(repr(str(path)), repr(plain))
         text = re.sub(rf"(?<![\w./-]){re.escape(shlex.quote(str(path)))}(?![\w.])", plain, text)
     return text

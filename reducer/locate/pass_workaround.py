@@ -3,6 +3,7 @@
 import shlex
 from collections.abc import Iterator
 from dataclasses import replace
+from pathlib import Path
 
 from oracles import dumps, placeholders
 from oracles.outcome import Verdict
@@ -51,6 +52,7 @@ def _milder_tools(step: dumps.Step, rewrite: Rewrite | None, tool: Tool) -> Iter
 
 
 def _line(tool: Tool, budget: Budget) -> str:
-    if line := tool.transform or tool.shell:
-        return placeholders.fill_shell(line, budget.file_as_named)
+    if line := tool.under_test.shell:
+        out = (file := Path(budget.file_as_named)).with_suffix(f".transformed{file.suffix}")
+        return placeholders.fill_shell(line, file, None, {placeholders.OUT: out})
     return shlex.join(placeholders.fill_command(tool.command, budget.file_as_named))
