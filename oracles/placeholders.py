@@ -119,7 +119,7 @@ def _move_shell_outputs(line: str, outputs: Path) -> str:
         nonlocal program, previous
         word, before = unquoted(match[0]), previous
         previous = word
-        program = "" if match[0][0] in "|&;()" else program or word
+        program = "" if match[0][0] in "|&;()" or match[0] in ("{", "!") else program or word
         flag, _, path = word.partition("=") if word.startswith("-") and "=" in word else ("", "", word)
         by_flag = (flag or before) in _OUTPUT_FLAGS and program not in _OTHER_MEANING_OF_O
         if by_flag or (before == ">" and not path.startswith("/dev/")):

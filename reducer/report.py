@@ -172,6 +172,7 @@ class Report:
     precision: findings.Precision | None = None
     thresholds: list[findings.Threshold] | None = None
     not_located: dict[str, str] | None = None  # why a step gave nothing, by its label
+    locating_runs: int | None = None
     located_files: dict[str, str] | None = None  # the hash of each file that those records name
     rest: dict[str, Any] = field(default_factory=dict)  # a bisection's fields, and any others, as they are stored
 

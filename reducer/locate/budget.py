@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from oracles.oracle import Oracle
+from oracles.oracle import Oracle, RunCounter
 from oracles.outcome import Outcome
 from oracles.process import Limits
 from oracles.spec import Bug, Tool
@@ -58,6 +58,7 @@ class Budget:
     settings: Settings
     file: Path | None = None  # the user's, as they named it
     original: Repro | None = None  # that file as tools take it, where it is at hand
+    other_runs: RunCounter = field(default_factory=RunCounter)  # of references and further runtimes
     kept: dict[str, str] = field(default_factory=dict)  # the hashes of the files that `keep` has written
 
     @property

@@ -20,4 +20,4 @@ def keep(before: Path, after: Path | None, budget: Budget) -> Change:
     (diff := after.with_name("change.diff")).write_text(
         "".join(difflib.unified_diff(old, new, "before", "after")), "utf-8"
     )
-    return Change(first, second, budget.keep(diff, "diff"))
+    return Change(first, second, budget.keep(diff, diff.name))

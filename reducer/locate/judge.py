@@ -30,7 +30,7 @@ class Judge:
     def _run(self, file: Path) -> Attempt | None:
         budget = self._budget
         budget.require_time()
-        budget.oracle.runs.add()
+        budget.other_runs.add()
         attempt = budget.oracle.reference(file, self._repro.inputs, budget.limits_for(self._repro))
         if attempt and attempt.run.ok:
             return attempt

@@ -1,7 +1,5 @@
 """Runs a file on one runtime or another, for its results."""
 
-from dataclasses import replace
-
 from oracles.tools.base import Attempt, Runner
 from reducer import copies
 from reducer.locate.budget import Budget, Repro, Unavailable
@@ -13,8 +11,9 @@ def run(runner: Runner, repro: Repro, budget: Budget) -> Attempt:
         copies.private(repro.file) as copy,
         budget.oracle.job(copy, repro.inputs, budget.limits(), budget.shortcuts) as job,
     ):
-        is_trusted = runner.setup.is_reference  # whose runs are never counted
-        attempt = runner.run(job) if is_trusted else replace(budget.oracle, runner=runner).run(job)
+        is_under_test = type(runner) is type(budget.oracle.runner) and not runner.setup.is_reference
+        (budget.oracle.runs if is_under_test else budget.other_runs).add()
+        attempt = runner.run(job)
     if not attempt.run.ok:
         budget.require_time()
     return attempt

@@ -39,6 +39,7 @@ def run(budget: Budget, inputs: Path | None = None, is_cut: bool = False) -> Ite
     `inputs` are the user's. `is_cut` tells that the reduction started from their file without its other bugs.
     """
     known: Fields = {}
+    runs_before = budget.oracle.runs.count
     with (
         contextlib.nullcontext(budget)
         if budget.settings.file_only
@@ -51,6 +52,7 @@ def run(budget: Budget, inputs: Path | None = None, is_cut: bool = False) -> Ite
                 for fields in _tried(locator, budget, known.get("not_located", {})):
                     known |= fields
                     yield fields
+                yield {"locating_runs": budget.oracle.runs.count - runs_before + budget.other_runs.count}
         if not budget.settings.file_only:
             yield from _pass_and_command(_up_to_date(budget), known.get("failing_stage"))
 

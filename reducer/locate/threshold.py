@@ -6,7 +6,6 @@ from pathlib import Path
 
 from oracles.oracle import Oracle
 from oracles.outcome import Verdict
-from oracles.tools.base import Shortcuts
 from reducer.findings import Threshold
 from reducer.formats.base import Candidate, scratch
 from reducer.locate import halving
@@ -16,6 +15,7 @@ from reducer.reduce import verify
 _RATIO = 1.25  # between one value that is tried and the next
 _MOST_NUMBERS = 4
 _MOST_INVALID = 3
+_SHORTEST_WAIT = 5.0
 
 
 def applies(budget: Budget) -> bool:
@@ -35,7 +35,7 @@ def find(budget: Budget, _: Path) -> Iterator[Fields]:
         journal.best = replace(budget.best, candidate=saved.candidate, outcome=saved.outcome)
         budget = replace(budget, best=journal.best)
         yield {"thresholds": [*found, Threshold(old, ladder.values[high])]}
-        below = (n for n in (low - 1, low - 3, low - 6) if n >= 0 and ladder.shows(oracle, n) is False)
+        below = (n for n in (low - 2, low - 5) if n >= 0 and ladder.verdict(oracle, n) is Verdict.NO_BUG)
         found.append(Threshold(old, ladder.values[high], next((ladder.values[n] for n in below), None)))
         yield {"thresholds": list(found)}
 
@@ -55,15 +55,20 @@ class _Ladder:
         return made if made and made.key != self._budget.best.candidate.key and format.admits(made) else None
 
     def shows(self, oracle: Oracle, n: int) -> bool | None:
-        """None where the program is not valid, or fails in another way."""
+        verdict = self.verdict(oracle, n)
+        return None if verdict in (None, Verdict.OTHER_FAILURE) else verdict is Verdict.SAME_BUG
+
+    def verdict(self, oracle: Oracle, n: int) -> Verdict | None:
+        """None where the program is not valid. One that fits may take far longer to end, and is not waited for."""
         budget = self._budget
         budget.require_time()
         if self._invalid < _MOST_INVALID and (candidate := self.candidate(n)):
             with scratch(budget.best.format.suffix) as file:
-                inputs = candidate.save(file)
-                if budget.best.format.is_valid(candidate, file, budget.limits()):
-                    verdict = oracle.check(file, inputs, budget.limits(), Shortcuts(direct=True)).verdict
-                    if verdict in (Verdict.SAME_BUG, Verdict.NO_BUG):
-                        return verdict is Verdict.SAME_BUG
+                inputs, limits = candidate.save(file), budget.limits()
+                if budget.best.format.is_valid(candidate, file, limits):
+                    seconds = min(limits.seconds, max(_SHORTEST_WAIT, 4 * budget.best.outcome.run.seconds))
+                    verdict = oracle.check(file, inputs, replace(limits, seconds=seconds), budget.shortcuts).verdict
+                    self._invalid += verdict is Verdict.OTHER_FAILURE
+                    return verdict
         self._invalid += 1
         return None

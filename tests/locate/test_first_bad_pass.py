@@ -52,7 +52,7 @@ def test_a_build_without_counters_gives_the_rewrite_by_the_option_of_canonicaliz
 
 
 def test_a_fault_behind_the_passes_blames_none_of_them():
-    line = RUN.replace("{}", "{} --cse") + " | sed s/5/6/"
+    line = RUN.replace("{}", "{} --cse") + " | sed s/^/1/"
     report = located(mlir(LOOP), Bug(mismatch=True, reference=RUN), Tool(shell=line))
     assert "failing_pass" not in report
     assert "right after every pass" in rows()["Pass"]

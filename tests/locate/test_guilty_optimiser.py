@@ -43,7 +43,9 @@ def test_a_rule_is_named_and_not_the_transformer_that_holds_it_even_if_we_do_not
     inputs = dict(np.load("m.reduced.inputs.npz"))
     assert (load("m.onnx", "ORT_ENABLE_ALL", CPU)(inputs)["y"] < 0).any()
     assert (load("m.onnx", "ORT_ENABLE_ALL", CPU, report["guilty_optimizers"])(inputs)["y"] > 0).all()
-    assert any(line.startswith("-") and "Add" in line for line in Path("m.reduced.diff").read_text().splitlines())
+    assert any(
+        line.startswith("-") and "Add" in line for line in Path("m.reduced.change.diff").read_text().splitlines()
+    )
     assert "onnx-reference" in rows()["Others"]
 
 

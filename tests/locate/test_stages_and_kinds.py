@@ -83,4 +83,4 @@ echo "$ir" """,
 
 def test_steady_output_is_no_bug():
     with pytest.raises(NotReproduced, match="6 runs print and write the same"):
-        located(mlir(UNROLLED), Bug(nondeterministic=True), Tool(shell="mlir-opt {} -o a.mlir; date +%N >&2"), tries=1)
+        located(mlir(UNROLLED), Bug(nondeterministic=True), Tool(shell="mlir-opt {} -o a.mlir; date +%N >&2"))

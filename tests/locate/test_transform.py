@@ -40,7 +40,7 @@ def test_a_transform_that_writes_an_invalid_model_is_reduced_and_attached():
 
 def test_a_model_that_is_invalid_already_is_no_bug_of_the_transform():
     with pytest.raises(NotReproduced, match="before the transform too"):
-        located(model(TRIG.replace("Sin", "Nis")), Bug(), Tool(transform="cp {} {out}"), tries=1)
+        located(model(TRIG.replace("Sin", "Nis")), Bug(), Tool(transform="cp {} {out}"))
 
 
 def test_bisect_and_triage_take_a_transform(llvm):
@@ -104,7 +104,7 @@ def test_a_runner_of_the_users_is_fed_at_cuts_and_compared_as_arrays():
 
 def test_a_runner_that_writes_no_arrays_is_told_so():
     with pytest.raises(NotReproduced, match=r"left no arrays in \{outputs\}"):
-        located(model(TRIG), Bug(mismatch=True), Tool(shell="true {} {inputs} {outputs}"), tries=1)
+        located(model(TRIG), Bug(mismatch=True), Tool(shell="true {} {inputs} {outputs}"))
 
 
 def test_openvino_ignores_exclude_outside():
