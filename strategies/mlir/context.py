@@ -23,6 +23,7 @@ class Context:
     canonicalize: Callable[[Module], Module | None] = lambda _: None
     evaluate_onnx: "Callable[[ModelProto], list[Array] | None]" = lambda _: None
     fixed_signature: frozenset[str] = frozenset()  # functions that the user's command calls with its own inputs
+    lowered: Callable[[Module], Module | None] = lambda _: None  # as the failing pass gets it, with locations
 
     @property
     def is_run(self) -> bool:

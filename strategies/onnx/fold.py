@@ -59,8 +59,12 @@ def apply(model: Model, keys: Sequence[str], context: Context) -> Model | None:
             weights.add_initializer(proto, graph, tensor)  # type: ignore[arg-type]
         graphs.keep(graph.node, lambda node: key(node) not in gone)
     result = repair(model, proto, context, sweep=True) if gone else None
-    folded = {name: Origin("", "", _origins(model, name)) for id in gone for name in model.nodes[id].output if name}
-    return result and replace(result, inherited={**result.origins, **folded})
+    return result and with_origins(result, model, [name for id in gone for name in model.nodes[id].output if name])
+
+
+def with_origins(model: Model, old: Model, names: Sequence[str]) -> Model:
+    """After these values of `old` became initializers."""
+    return replace(model, inherited={**model.origins, **{name: Origin("", "", _origins(old, name)) for name in names}})
 
 
 def _origins(model: Model, name: str) -> tuple[str, ...]:

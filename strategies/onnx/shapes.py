@@ -7,7 +7,7 @@ import numpy as np
 from onnx import NodeProto, TensorProto, TypeProto, defs, helper, numpy_helper
 
 from strategies import data
-from strategies.onnx import graphs, storage
+from strategies.onnx import graphs, sparse, storage
 from strategies.onnx.model import Context, Model
 
 Site = tuple[tuple[int, int], ...]  # old and new sizes
@@ -26,6 +26,7 @@ def sites(model: Model, _: Context) -> list[Site]:
     shapes = [graphs.dims(value.type) for value in inputs if value.name not in model.constants]
     shapes += [model.data[value.name].array.shape for value in inputs if value.name in model.data]
     shapes += [tuple(tensor.dims) for name, tensor in model.constants.items() if name not in lists]
+    shapes += [tuple(tensor.dims) for _, tensor in graphs.sparse_tensors(model.proto)]
     for name in _size_constants(model):
         values = storage.array(model, model.constants[name])
         shapes.append(() if values is None else tuple(int(size) for size in values.flat if size < 1 << 30))
@@ -47,6 +48,9 @@ def apply(model: Model, chosen: Sequence[Site], context: Context) -> Model | Non
             else:
                 values = data.resized(data.Datum(values), shape).array
             tensor.CopyFrom(numpy_helper.from_array(values, tensor.name))
+    for _, each in graphs.sparse_tensors(proto):
+        if not sparse.resize(model, each, [new.get(dim, dim) for dim in each.dims]):
+            return None
     for node in graphs.all_nodes(proto):
         for attribute in node.attribute:
             if attribute.name in _SIZE_ATTRIBUTES and attribute.type == attribute.INT:

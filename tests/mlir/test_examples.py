@@ -147,6 +147,9 @@ EXAMPLES = {
     "housing": Example(
         "gpu.module @m { llvm.func @f(%x: f32) -> f32 { %y = llvm.fneg %x : f32  llvm.return %y : f32 } }",
         unary("%y = llvm.fneg %x : f32")),
+    "lowered": Example(  # the passes before the failing one are `canonicalize` here
+        unary("%a = arith.negf %x : f32", "%b = arith.negf %a : f32", "%y = math.erf %b : f32"),
+        unary(ERF)),
     "symbols": Example(
         "func.func private @declared(f32)\n" + unary(ERF),
         unary(ERF)),
@@ -211,7 +214,9 @@ def test_example(strategy, monkeypatch):
     if example.entry:
         module = with_owners_data(module, example.entry)
     blamed = tuple(op.id for op in module.index.ops.values() if op.name == example.blamed)
-    found = offered(strategy, module, replace(Context(blamed, example.entry), canonicalize=canonicalize))
+    found = offered(
+        strategy, module, replace(Context(blamed, example.entry), canonicalize=canonicalize, lowered=canonicalize)
+    )
     smaller = [printer.show(each).text for each in found if size(each, example.entry) < size(module, example.entry)]
     done = opt("\n// -----\n".join([example.after, *smaller]), "--split-input-file", UNREGISTERED)
     after, *candidates = map(str.strip, done.stdout.split("// -----"))

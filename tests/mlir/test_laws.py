@@ -8,7 +8,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from strategies.base import ReadError, Search
-from strategies.mlir import printer, reader, symbols, weights
+from strategies.mlir import lowered, printer, reader, symbols, weights
 from strategies.mlir.context import Context
 from strategies.mlir.table import STRATEGIES
 from tests.support.mlir_programs import EVERY_FEATURE, RARE_FEATURES, canonicalize, programs, with_owners_data
@@ -63,6 +63,8 @@ def test_every_strategy_yields_candidates_and_they_are_valid(monkeypatch):
         module = reader.parse(generic(text, *flags).encode())
         for _ in range(2):  # the second round starts from a candidate
             context = replace(base, blamed=(rng.choice(list(module.index.ops)),), canonicalize=canonicalize)
+            context = replace(context, lowered=canonicalize if text is RARE_FEATURES else base.lowered)
+            monkeypatch.setattr(lowered, "_FEW", 99)
             if context.entry and not context.closed:
                 module = with_owners_data(module, context.entry)
             before, sound = printer.show(module).text, []

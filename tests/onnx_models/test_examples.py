@@ -1,13 +1,26 @@
 """What each ONNX strategy does: a model before, and one candidate after."""
 
-from dataclasses import dataclass
+import json
+from dataclasses import dataclass, replace
 
+import numpy as np
 import onnx
 
-from strategies.onnx import weights
+from strategies.data import Datum
+from strategies.onnx import graphs, weights
 from strategies.onnx.table import STRATEGIES
 from tests.support.examples import for_each, offered
-from tests.support.onnx_models import complaint, loaded, parse, real_context, size, typed, with_owners_data, written
+from tests.support.onnx_models import (
+    complaint,
+    loaded,
+    parse,
+    real_context,
+    size,
+    typed,
+    with_owners_data,
+    with_sparse_constant,
+    written,
+)
 
 
 @dataclass
@@ -20,6 +33,18 @@ class Example:
 
 def numbers(count):
     return "{" + ", ".join(f"{n}.25" for n in range(count)) + "}"
+
+
+def ensemble(ids, modes, yes, no, leaves):
+    nodes = f"""nodes_treeids = {[0] * len(ids)}, nodes_nodeids = {ids}, nodes_featureids = {[0] * len(ids)},
+        nodes_modes = {json.dumps(modes)}, nodes_values = {[0.5] * len(ids)},
+        nodes_truenodeids = {yes}, nodes_falsenodeids = {no}, target_nodeids = {leaves},
+        target_treeids = {[0] * len(leaves)}, target_ids = {[0] * len(leaves)}, target_weights = {[1.0] * len(leaves)}"""
+    return f"g (float[1,1] x) => (float[1,1] y) {{ y = ai.onnx.ml.TreeEnsembleRegressor <n_targets = 1, {nodes}> (x) }}"
+
+
+def encoder(lists):
+    return f"g (string[2] x) => (int64[2] y) {{ y = ai.onnx.ml.LabelEncoder <{lists}> (x) }}"
 
 
 UNARY = "g (float[2] x) => (float[2] y)"
@@ -91,6 +116,21 @@ EXAMPLES = {
     "inputs": Example(  # only the data changes
         ERF,
         ERF, is_run=True),
+    "values": Example(  # the data of `n` is that of a run
+        "g (float[2] x) => (float[A] y) { n = Shape (x) y = Expand (x, n) }",
+        "g (float[2] x) => (float[A] y) <int64[1] n = {2}> { y = Expand (x, n) }", is_run=True),
+    "trees": Example(
+        ensemble([0, 1, 2], ["BRANCH_LEQ", "LEAF", "LEAF"], [1, 0, 0], [2, 0, 0], [1, 2]),
+        ensemble([0], ["LEAF"], [0], [0], [0])),
+    "columns": Example(
+        encoder('keys_strings = ["a", "b"], values_int64s = [5, 6]'),
+        encoder('keys_strings = ["a"], values_int64s = [5]')),
+    "sparse": Example(
+        with_sparse_constant([1, 4]),
+        with_sparse_constant([1])),
+    "ranks": Example(
+        "g (float[2,3] x) => (float[2,3] y) { y = Softmax <axis = 1> (x) }",
+        "g (float[3] x) => (float[3] y) { y = Softmax <axis = 0> (x) }"),
     "types": Example(
         f"{UNARY} <float[2] a> {{ a = Relu (x) y = Erf (a) }}",
         f"{UNARY} {{ a = Relu (x) y = Erf (a) }}"),
@@ -101,12 +141,17 @@ EXAMPLES = {
 # fmt: on
 
 
+def shown(proto):
+    return onnx.printer.to_text(proto.graph), [str(tensor) for _, tensor in graphs.sparse_tensors(proto)]
+
+
 @for_each(STRATEGIES)
 def test_example(strategy, tmp_path, monkeypatch):
     monkeypatch.setattr(weights, "WORTH_A_RUN", 0)
     example = EXAMPLES[strategy.name]
     model = with_owners_data(typed(loaded(parse(example.before), tmp_path)))
+    model = replace(model, data={**model.data, "n": Datum(np.array([2]))})
     found = offered(strategy, model, real_context(tmp_path, blamed=example.blamed, is_run=example.is_run))
     smaller = [written(candidate, tmp_path) for candidate in found if size(candidate) < size(model)]
     assert not any(map(complaint, smaller))
-    assert onnx.printer.to_text(parse(example.after).graph) in [onnx.printer.to_text(each.graph) for each in smaller]
+    assert shown(parse(example.after)) in map(shown, smaller)

@@ -140,8 +140,21 @@ def models(draw):
     return model
 
 
+def with_sparse_constant(positions):
+    """The text form has no sparse tensors."""
+    proto = parse("g () => (float[6] y) { y = Constant () }")
+    values, indices = np.ones(len(positions), np.float32), np.array(positions, np.int64)
+    tensor = onnx.helper.make_sparse_tensor(*map(onnx.numpy_helper.from_array, (values, indices)), [6])
+    proto.graph.node[0].attribute.append(onnx.helper.make_attribute("sparse_value", tensor))
+    return proto
+
+
 def parse(text, opset=18):
-    return onnx.parser.parse_model(f'<ir_version: 9, opset_import: ["" : {opset}, "custom" : 1]>\n{text}')
+    if isinstance(text, onnx.ModelProto):
+        return text
+    return onnx.parser.parse_model(
+        f'<ir_version: 9, opset_import: ["" : {opset}, "custom" : 1, "ai.onnx.ml" : 3]>\n{text}'
+    )
 
 
 def save(text, path="model.onnx", opset=18):

@@ -1,0 +1,40 @@
+"""Gets the IR that the failing pass is given, from one run of the user's `*-opt` command with IR dumps."""
+
+import re
+
+from oracles import dumps, placeholders
+from oracles.oracle import Oracle
+from oracles.process import Limits
+from oracles.programs import is_opt
+from oracles.tools.base import Shortcuts
+from oracles.tools.command import run_program
+from reducer.formats.base import scratch
+from strategies.base import ReadError
+from strategies.mlir import printer, reader
+from strategies.mlir.ir import Module
+
+_SECONDS = 120
+_FLAGS = (
+    "--mlir-print-ir-before-all", "--mlir-print-ir-module-scope", "--mlir-disable-threading",
+    "--mlir-print-op-generic", "--mlir-print-debuginfo", "--mlir-print-local-scope",
+)  # fmt: skip
+
+
+def before_failing_pass(oracle: Oracle, module: Module) -> Module | None:
+    """None under any other command, and where no pass comes before."""
+    words = oracle.tool.command
+    if not (words and is_opt(words[0]) and oracle.kind.stops_tool):
+        return None
+    with scratch(".mlir") as file, oracle.job(file, None, Limits(_SECONDS), Shortcuts(direct=True)) as job:
+        printer.show(module).write(file)
+        arguments = placeholders.fill_command(words, file, job.outputs)[1:]
+        given = {word.lstrip("-").partition("=")[0] for word in arguments}
+        flags = [flag for flag in _FLAGS if flag.lstrip("-") not in given]
+        oracle.runs.add()
+        log = run_program(oracle.env.program(words[0]), [*arguments, *flags], job, oracle.env).stderr.encode()
+    if len(re.findall(rb"IR Dump Before", log)) < 2 or not (running := dumps.running_at(log, len(log))):
+        return None
+    try:
+        return reader.parse(running[0].ir)
+    except ReadError:
+        return None
