@@ -87,6 +87,15 @@ def find(commands: Sequence[Sequence[str]], env: Environment, named: str | None)
     return [Opt(program, env, flags) for program in found]
 
 
+def at_hand(commands: Sequence[Sequence[str]], env: Environment) -> list[Opt]:
+    """The usual tools in every version that is on PATH, such as Debian's `mlir-opt-22`, the newest first."""
+    flags = [word for words in commands for word in words if _READING.match(word)]
+    folders = map(Path, env.variables().get("PATH", "").split(os.pathsep))
+    versions = {path.name for folder in folders for name in _KNOWN for path in folder.glob(f"{name}-[0-9]*")}
+    names = [*_KNOWN, *sorted(filter(is_opt, versions), reverse=True)]
+    return [Opt(program, env, flags) for program in map(env.find, names) if program]
+
+
 def _named_in(script: Path) -> list[str]:
     with script.open("rb") as file:
         text = file.read(1 << 16).decode(errors="replace")

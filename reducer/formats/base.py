@@ -172,6 +172,10 @@ class Source:
     def is_truncated(self) -> bool:
         return False
 
+    def other_ways(self) -> Iterator[None]:
+        """Each step has `input_sets` take branches that it did not take before. After the last, it is as at first."""
+        yield from ()
+
     def input_sets(self) -> Iterator[Path | None]:
         """Inputs for the first run, to be tried in turn. `starts` goes on with the last one taken."""
         yield None

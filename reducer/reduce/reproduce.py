@@ -108,6 +108,19 @@ def _first_run(source: Source, limits: Limits, settings: Settings) -> tuple[Outc
 
 
 def first_outcome(source: Source, limits: Limits, shortcuts: Shortcuts | None = None) -> tuple[Outcome, Path | None]:
+    """Where the tool passes, inputs that take the program's other branches are tried too."""
+    first, inputs = _on_each_set(source, limits, shortcuts)
+    if first.verdict is not Verdict.NO_BUG:
+        return first, inputs
+    is_steered = False
+    for _ in source.other_ways():
+        is_steered = True
+        if (found := _on_each_set(source, limits, shortcuts))[0].shows_bug:
+            return found
+    return first, next(source.input_sets()) if is_steered else inputs
+
+
+def _on_each_set(source: Source, limits: Limits, shortcuts: Shortcuts | None) -> tuple[Outcome, Path | None]:
     """One run on each set of inputs until the bug shows, and the last set. Failing that, the most telling miss."""
     bug, misses = source.oracle.bug, list[Outcome]()
     for inputs in source.input_sets():

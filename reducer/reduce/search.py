@@ -22,9 +22,11 @@ from reducer.reduce.journal import Best, Journal
 from reducer.reduce.reproduce import Reproduced
 from reducer.reduce.settings import Settings
 from reducer.report import Baseline, Gain
+from reducer.wording import counted
 from strategies.base import Strategy
 
 _STEPS_BACK = 40
+_WORTH_TELLING = 20  # seconds; nobody stops a shorter run
 _LARGEST_OTHER = 500  # ops
 
 
@@ -39,6 +41,7 @@ class _Search:
         self._start, self._trials, self._journal, self._settings = start, start.trials, journal, settings
         self._gains: deque[Candidate] = deque(maxlen=_STEPS_BACK)
         self._strategy, self._saved_at, self._knows_phase = "reproduce", 0.0, False
+        self._good_enough: int | None = None  # the ops that were left when the clean-up began
         self._checker: Checker | None = None
         self._form = 0  # which of the source's starts is being tried
         self._guard: Callable[[Candidate], bool] | None = None  # after a drift
@@ -151,6 +154,10 @@ class _Search:
         """Runs the engine to its end. None if the result can't be verified."""
         trials = self._trials
         engine.run()
+        if engine.out_of_time:
+            is_settled = self._good_enough == engine.best.ops
+            buys = "only clean up names, sizes and values" if is_settled else "look for more ops that can go"
+            self._journal.progress.note(f"Time is up. With more, --resume would {buys}.")
         if not engine.out_of_time and not trials.is_steady(engine.format, engine.best):
             if not trials.flakiness.is_flaky:  # it never shows again: the gain was false
                 return None
@@ -215,7 +222,7 @@ class _Search:
                 self._journal.progress.note(format.caveat)
         self._save(format, start, outcome)
         self._journal.show(self._strategy, start, is_gain=True)
-        hooks = Hooks(self._on_strategy, self._on_gain, self._on_miss)
+        hooks = Hooks(self._on_strategy, self._on_gain, self._on_miss, self._on_clean_up)
         return Engine(
             format, start, outcome.failure, self._trial, jobs=settings.jobs, skip=settings.skip,
             deadline=settings.deadline, hooks=hooks, missed=self._journal.missed,
@@ -236,6 +243,17 @@ class _Search:
         if not self._knows_phase and not strategy.opening:
             self._knows_phase = True  # by now the probes are often cheap
             self._trials.find_phase(engine.format, engine.best)
+
+    def _on_clean_up(self, engine: Engine) -> None:
+        if self._good_enough is None or engine.best.ops < self._good_enough:
+            self._good_enough, journal = engine.best.ops, self._journal
+            if journal.best and journal.best.candidate.key == engine.best.key and journal.seconds > _WORTH_TELLING:
+                journal.progress.note(
+                    f"{journal.output.out} is good enough to file: it shows the bug in "
+                    f"{counted(engine.best.ops, 'op')}, and no more can go as it is. More time buys smaller sizes "
+                    "and a cause check, and takes out your own names and values. "
+                    f"Its last run took {journal.best.outcome.run.seconds:.1f} s."
+                )
 
     def _on_gain(self, engine: Engine, outcome: Outcome) -> None:
         trials, journal, best = self._trials, self._journal, engine.best

@@ -20,6 +20,8 @@ from reducer.reduce.settings import Settings
 FIRST_RUN_SECONDS = 3600.0
 HANG_SECONDS = 600.0  # after which `--all` takes a run for a hang
 _SHORTEST_LIMIT = 2.0
+_SHORTEST_FOR_LOOPS = 0.25  # once a candidate has been cut short, more are likely to loop
+_WORTH_A_PHASE = 4  # ops; with fewer, the search has fewer runs left than the probes would take
 _SHORTEST_HANG = 0.5
 
 
@@ -34,6 +36,7 @@ class Trials:
         self._allowances: deque[float] = deque([0.0], 4)  # the limits that the last runs with the bug call for
         self._passing: deque[float] = deque(maxlen=16)  # seconds of the last runs without it
         self._cut_at = math.inf  # the limit that last cut a candidate short
+        self._shown: deque[bool] = deque(maxlen=64)  # by the last runs
         self._wait_in_full = False
         self.flakiness = Flakiness()
         self.healthy: Candidate | None = None  # the last one that passed
@@ -48,7 +51,8 @@ class Trials:
     def limit(self) -> float:
         """Seconds for each run of a candidate."""
         usual = statistics.median(tuple(self._passing) or [0])
-        return self._timeout or max(_SHORTEST_LIMIT, *tuple(self._allowances), 4 * usual)
+        shortest = _SHORTEST_FOR_LOOPS if self._cut_at < math.inf and self.oracle.kind.compares else _SHORTEST_LIMIT
+        return self._timeout or max(shortest, *tuple(self._allowances), 4 * usual)
 
     @property
     def cut_runs_too_short(self) -> bool:
@@ -60,6 +64,7 @@ class Trials:
 
     def learn_from(self, outcome: Outcome) -> Outcome:
         seconds = outcome.run.seconds if outcome.run.end in (End.EXITED, End.OUT_OF_MEMORY) else 0
+        self._shown.append(outcome.shows_bug)
         if outcome.shows_bug:
             # A run that passes can take many times as long as one that fails early. A mismatch, a reference and
             # a control run to the end, and need only room for sharing the machine.
@@ -128,7 +133,9 @@ class Trials:
 
         if self.flakiness.is_flaky:
             return True
-        if (first := attempt()).shows_bug and (first.run.seconds > 1 or attempt().shows_bug):
+        # A bug that most candidates have shown is seldom flaky, and the last check is still to come.
+        is_vouched_for = self._shown.count(True) > self._shown.count(False)
+        if (first := attempt()).shows_bug and (first.run.seconds > 1 or is_vouched_for or attempt().shows_bug):
             return True
         self.flakiness.measure(attempt, missed=1)
         return False
@@ -142,6 +149,8 @@ class Trials:
         """Find the first phase that shows the bug, so that candidates which pass can stop there."""
         phases, pin = self.oracle.runner.phases, self.oracle.pin
         if self._wait_in_full or not (pin and kinds.of(pin).stops_tool) or pin.stage in ("import", "run"):
+            return
+        if best.ops < _WORTH_A_PHASE:
             return
         low, high, middle = 0, len(phases), 0  # most failures are in the first phase
         while low < high:

@@ -14,7 +14,7 @@ from strategies.mlir.ir import Module, Op, count_ops
 
 _FEW = 12  # ops
 _MARK = re.compile(r'"origin (\d+)"')
-Site = tuple[int, ...]  # the id of an op to delete from it, or nothing
+Site = int  # the id of an op to delete from it, or 0
 
 
 def sites(module: Module, context: Context) -> list[Site]:
@@ -23,14 +23,13 @@ def sites(module: Module, context: Context) -> list[Site]:
     if not (is_worth_it and (found := _lowered(module, context.lowered))):
         return []
     ops = delete.outer_ops(found, context)
-    return [(), *((id,) for id in reversed(ops))] if len(ops) <= _FEW else []
+    return [0, *reversed(ops)] if len(ops) <= _FEW else []
 
 
 def apply(module: Module, chosen: Sequence[Site], context: Context) -> Module | None:
     found = _lowered(module, context.lowered)
     if found and chosen[0]:
-        ids = [id for id in chosen[0] if id in found.index.ops]
-        found = delete.delete(found, ids, context)
+        found = delete.delete(found, chosen, context) if chosen[0] in found.index.ops else None
     return found if found and count_ops(found.ops) < count_ops(module.ops) else None
 
 

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -16,6 +17,7 @@ from oracles.standalone.failure import Failure
 from reducer.formats import table
 from reducer.formats.base import Candidate, Format, key_of, scratch
 from reducer.formats.causes import FOR_CUTS
+from reducer.formats.mlir import lowering
 from reducer.formats.mlir import pin as pins
 from reducer.formats.mlir.causes import MlirCauses
 from strategies.base import ReadError, Strategy
@@ -40,6 +42,8 @@ class MlirFormat(Format):
     ) -> None:  # fmt: skip
         self._oracle, self._opt, self._flags, self.caveat = oracle, opt, flags, caveat
         self._base = replace(base, canonicalize=self._canonicalize, evaluate_onnx=evaluator.constants)
+        if opt and not flags:
+            self._base = replace(self._base, lowered=partial(lowering.before_failing_pass, oracle))
         self._entry = None if base.closed else base.entry  # set where we feed it
         self._input_set, self.strategies = input_set, table.strategies("MLIR")
         self._pin: pins.OpPin | None = None
@@ -147,12 +151,14 @@ class MlirFormat(Format):
         return magnitudes.lowered(best.program, old, new)
 
     def prettier(self, best: Candidate, file: Path, out: Path) -> bool:
-        if self._opt is None or self._flags:
+        """Where no tool could read the original, one may well read what is left of it."""
+        if self._flags:
             return False
         flags = [opt_tool.LOCATIONS] if any(op.location for op in best.program.index.ops.values()) else []
         if out.suffix.lower() == ".mlirbc":
             flags.append("--emit-bytecode")
-        return self._opt.run(file, out, flags).ok
+        opts = [self._opt] if self._opt else opt_tool.at_hand(self._oracle.runner.programs(), self._oracle.env)
+        return any(opt.run(file, out, flags).ok for opt in opts)
 
     def text(self, file: Path) -> str | None:
         return None if file.suffix.lower() == ".mlirbc" else super().text(file)

@@ -23,7 +23,7 @@ from reducer.formats.onnx.causes import OnnxCauses
 from reducer.formats.onnx.validity import Validity
 from strategies.base import Strategy
 from strategies.data import Array
-from strategies.onnx import blame, contents, feeds, graphs, loops, magnitudes, measure, origins, storage, widen
+from strategies.onnx import blame, contents, feeds, graphs, loops, magnitudes, measure, origins, storage, values, widen
 from strategies.onnx.model import Context, Model
 
 
@@ -109,7 +109,7 @@ class OnnxFormat(Format):
                     self._validity.tighten(best.program, file)
         if self._is_fed and strategy.needs_flows and self._traced != best.key and best.ops > 1:
             self._traced, names = best.key, feeds.traceable(best.program)
-            flows = self._evaluate(feeds.exposed(best.program, names)) or {}
+            flows = values.traced(best.program, names, self._evaluate)
             best = replace(best, program=feeds.with_flows(best.program, flows))
             is_worth_it = strategy.follows_blame and self._oracle.kind.compares and len(names) > 3
             self._first_wrong = (

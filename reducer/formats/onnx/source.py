@@ -19,7 +19,7 @@ from reducer.formats.evaluator import Evaluator
 from reducer.formats.onnx.program import OnnxFormat
 from strategies import data
 from strategies.base import ReadError
-from strategies.onnx import contents, feeds, graphs, names, origins, outline, storage, weights
+from strategies.onnx import branches, contents, feeds, graphs, names, origins, outline, storage, weights
 from strategies.onnx.model import Model
 from strategies.onnx.remains import remains
 from strategies.outline import Node
@@ -47,6 +47,19 @@ class OnnxSource(Source):
     @property
     def companions(self) -> list[Path]:
         return [path.relative_to(self.file.parent.absolute()) for path in self._external]
+
+    def other_ways(self) -> Iterator[None]:
+        first = self._model
+        if self.oracle.runner.needs_inputs:
+            evaluate = OnnxFormat(self.oracle, self._evaluator, first).base.evaluate
+            for steering in branches.other_ways(names.made_unique(first), self.oracle.tool.dims, evaluate):
+                self._take(replace(first, data={**first.data, **steering}))
+                yield
+            self._take(first)
+
+    def _take(self, model: Model) -> None:
+        self._model = model
+        self.__dict__.pop("_unique", None)
 
     def input_sets(self) -> Iterator[Path | None]:
         if not self.oracle.runner.needs_inputs:
