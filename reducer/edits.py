@@ -1,7 +1,7 @@
 """Turns a strategy's sites into candidates, and leaves out those whose run would tell nothing new."""
 
 from collections import deque
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -66,7 +66,7 @@ class Edits:
     def next(self, place: Place) -> Edit | None:
         """The first edit from here on that is worth a run."""
         while place.plan.chunk:
-            if self._spent.isdisjoint(self._names(place)) and self._kind(place) not in self._refused:
+            if not self._is_spent(place):
                 if (edit := self._build(place)) and not self._is_healthy(edit):
                     return edit
                 self._spend(place, was_run=False)
@@ -108,14 +108,20 @@ class Edits:
     def _spend(self, place: Place, was_run: bool) -> None:
         """An edit is worth another try once something near it has changed. At the end, one that costs no run is
         worth it after any change."""
-        names = self._names(place)
-        self._spent.add(names[-1] if was_run or place.base.ops > _FEW_OPS else names[0])
+        exact, near = self._names(place)
+        self._spent.add((near, was_run) if near and (was_run or place.base.ops > _FEW_OPS) else exact)
 
-    def _names(self, place: Place) -> Sequence[Hashable]:
+    def _is_spent(self, place: Place) -> bool:
+        exact, near = self._names(place)
+        if exact in self._spent or (near, True) in self._spent or self._kind(place) in self._refused:
+            return True
+        return place.base.ops > _FEW_OPS and (near, False) in self._spent
+
+    def _names(self, place: Place) -> tuple[Hashable, Hashable]:
         name, chunk = place.strategy.name, place.plan.chunk
         near = self._format.surroundings(place.base, chunk[0]) if len(chunk) == 1 else None
         exact = name, len(chunk), hash(tuple(chunk)), place.base.skeleton
-        return [exact] if near is None else [exact, (name, chunk[0], near)]
+        return exact, None if near is None else (name, chunk[0], near)
 
     def _kind(self, place: Place) -> Hashable:
         kind = place.strategy.kind
