@@ -67,7 +67,8 @@ def naming_the_tool(oracle: Oracle) -> Iterator[None]:
     try:
         yield
     except NotReproduced as miss:
-        programs = [str(oracle.env.find(words[0]) or words[0]) for words in oracle.runner.programs()]
+        found = (oracle.env.find(words[0]) for words in oracle.runner.programs() if words[0] != "[")
+        programs = [str(program) for program in found if program]
         versions = [f"{name}: {version}" for name, version in oracle.versions().items() if version]
         ran = "; ".join([*dict.fromkeys(programs), *versions])
         raise type(miss)(f"{miss}\nIt ran: {ran}" if ran else str(miss)) from None

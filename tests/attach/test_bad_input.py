@@ -75,7 +75,9 @@ def test_a_bug_that_no_longer_shows_gives_no_bundle(desk, out):
 
 def test_a_bug_that_needs_a_variable_of_the_users_gives_no_bundle(desk, monkeypatch):
     monkeypatch.setenv("TOKEN", "hunter2")
-    out = desk.reduce(Bug(texts="bad"), tool=Tool(shell='[ -z "$TOKEN" ] || { echo "error: bad" >&2; false {}; }'))
+    out = desk.reduce(
+        Bug(texts="bad"), tool=Tool(shell='[ -z "$TOKEN" ] || ! grep -q tosa {} || { echo "error: bad" >&2; false; }')
+    )
     done = desk.attach(out)
     assert done.returncode == 1 and "environment variable" in done.stderr
     assert not list(Path().glob("*.repro*"))
@@ -126,7 +128,7 @@ def test_a_user_with_the_name_of_an_op_keeps_the_op():
 
 
 def test_shell_and_markdown_in_names_commands_and_diagnostics_stay_text(desk, monkeypatch):
-    tool = desk.script(desk.home / "bin/echoer", 'printf "error: %s\\n" "$2" >&2; exit 1')
+    tool = desk.script(desk.home / "bin/echoer", 'grep -q tosa "$1" || exit 0; printf "error: %s\\n" "$2" >&2; exit 1')
     monkeypatch.setenv("PATH", str(tool.parent), prepend=os.pathsep)
     out = desk.reduce(Bug(), "echoer", "{}", NASTY, name="`touch pwned` $(touch pwned) @octocat <b>.mlir")
     bundle = desk.bundle(out)
