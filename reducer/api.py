@@ -115,11 +115,13 @@ def bisect_file(
     return Bisection(fields["first_bad"], fields["first_fixed"], result.summary, fields)
 
 
-def attach_file(file: PathLike, *, output: PathLike | None = None, report_path: PathLike | None = None) -> Bundle:
+def attach_file(
+    file: PathLike, *, output: PathLike | None = None, report_path: PathLike | None = None, all_bugs: bool = False
+) -> Bundle:
     """Write the bundle of a reduced file, after replaying it. Nothing is posted."""
-    from reducer.attach import bundle
+    from reducer.attach import bundle, tracking
 
-    made = bundle.make(Path(file), _path(report_path), _path(output))
+    made = (tracking if all_bugs else bundle).make(Path(file), _path(report_path), _path(output))
     return Bundle(made.folder, made.archive, (made.folder / "issue.md").read_text("utf-8"))
 
 

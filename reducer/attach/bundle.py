@@ -14,7 +14,7 @@ from oracles.spec import Tool
 from oracles.standalone.failure import Failure
 from reducer import files, naming, remains, report
 from reducer.attach import case as cases
-from reducer.attach import culprit, destination, issue, lit, located, portable, replay, script
+from reducer.attach import culprit, destination, evidence, issue, lit, located, portable, replay, script
 from reducer.attach.case import Case
 from reducer.attach.issue import Derived, Facts
 from reducer.attach.privacy import Privacy
@@ -30,13 +30,17 @@ LARGEST_ATTACHMENT = 25_000_000  # GitHub's limit for a zip
 
 
 @dataclass(frozen=True)
-class Bundle:
-    """A folder and its zip, which have been replayed."""
+class Packed:
+    """A folder with an issue's text, and its zip."""
 
     folder: Path
-    facts: Facts
-    remains: tuple[tuple[str, str], ...]  # rows that say what is left of the original
-    copies: tuple[str, ...]  # files of the user's that the command reads
+
+    def text(self, fits: Callable[[issue.Issue], bool] | None = None) -> issue.Issue:
+        """The fullest one that fits."""
+        raise NotImplementedError
+
+    def rows(self) -> Iterator[tuple[str, str]]:
+        raise NotImplementedError
 
     @property
     def archive(self) -> Path:
@@ -55,12 +59,27 @@ class Bundle:
             f"{size(LARGEST_ATTACHMENT)}. Put it elsewhere, and link to it in the post."
         )
 
+
+@dataclass(frozen=True)
+class Bundle(Packed):
+    """Of one bug. It has been replayed."""
+
+    facts: Facts
+    remains: tuple[tuple[str, str], ...]  # rows that say what is left of the original
+    copies: tuple[str, ...]  # files of the user's that the command reads
+
+    def text(self, fits: Callable[[issue.Issue], bool] | None = None) -> issue.Issue:
+        return issue.compose(self.facts, fits)
+
     def rows(self) -> Iterator[tuple[str, str]]:
         yield "Bundle", f"{self.folder} and {self.archive}, replayed in an empty folder"
         if not self.can_be_attached:
             yield "Size", self.how_to_share
         yield "Failure", printable(self.facts.summary)
         yield "Issue", str(self.folder / "issue.md")
+        yield from self.given_away()
+
+    def given_away(self) -> Iterator[tuple[str, str]]:
         yield from self.remains
         if self.copies:
             yield "Copied", f"{', '.join(self.copies)}, which the command reads. Look at what you share"
@@ -72,7 +91,7 @@ def make(file: Path, report: Path | None, folder: Path | None, note: Note = lamb
     destination.require_free(folder)
     case = cases.load(file, report)
     if case.is_changed:
-        note(f"{file} has changed since its report, so it was verified afresh.")
+        note(f"{file} has changed since its report, so it was run afresh.")
     with case.oracle, files.work_folder() as work:
         (stage := work / "bundle").mkdir()
         bundle = _Builder(case, stage, note).build(folder)
@@ -201,6 +220,7 @@ class _Builder:
             located.gather(case, self._stage, self._privacy, self._note), tuple(derived),
             {name: clean(version) for name, version in case.oracle.versions().items()},
             case.oracle.tool.provider or "CPU", case.report.rate, bisection, has_lit,
+            evidence.of(case, f"{held.text or ''} {summary}", clean),
         )  # fmt: skip
 
     def _require_no_leak(self) -> None:

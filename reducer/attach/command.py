@@ -15,6 +15,9 @@ def attach(
     output: Annotated[Path | None, typer.Option(
         "-o", "--output", metavar="DIR", help="Default: REDUCED_FILE.repro. The zip goes beside it.",
     )] = None,
+    all_bugs: Annotated[bool, typer.Option(
+        "--all", help="After `reduce --all`: one tracking issue, and a bundle for each bug, in REDUCED_FILE.bugs.",
+    )] = False,
     post: Annotated[str | None, typer.Option(
         metavar="OWNER/REPO[#N]", help="Open an issue, or comment on issue N, through your own gh.",
     )] = None,
@@ -25,17 +28,22 @@ def attach(
 
     \b
     reducer attach model.reduced.mlir
+    reducer attach model.reduced.mlir --all
     reducer attach model.reduced.onnx --post iree-org/iree#123
     """
-    from reducer.attach import bundle, posting
+    from reducer import files
+    from reducer import report as reports
+    from reducer.attach import bundle, posting, tracking
     from reducer.errors import InputError
     from reducer.wording import printable
 
     if yes and post is None:
         raise InputError("--yes answers the question that --post asks. Give --post too, or drop it.")
     target = None if post is None else posting.Target.of(post)
-    made = bundle.make(file, report, output, partial(print, file=sys.stderr))
+    made = (tracking if all_bugs else bundle).make(file, report, output, partial(print, file=sys.stderr))
     for label, text in made.rows():
         print(f"{label:9}{printable(text)}")
+    if not all_bugs and (others := reports.read(report or files.report_of(file)).bugs[1:]):
+        print(f"{'Also':9}this is the first of {len(others) + 1} bugs. --all writes one tracking issue for them")
     if target:
         posting.post(made, target, yes)

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from oracles.kinds import table as kinds
 from oracles.standalone.failure import Failure
+from reducer.attach.evidence import Evidence
 from reducer.attach.located import Located
 from reducer.attach.markdown import block, code
 from reducer.attach.script import INPUTS
@@ -53,6 +54,7 @@ class Facts:
     rate: float | None
     bisection: str
     has_lit: bool
+    evidence: Evidence
 
     @property
     def project(self) -> str:
@@ -73,9 +75,19 @@ class Issue:
         return f"# {self.title}\n\n{self.body}"
 
 
+def fits_github(issue: Issue) -> bool:
+    """It counts characters, which a count of bytes stays within."""
+    return len(issue.whole.encode()) <= LONGEST_BODY
+
+
+def steps(facts: Facts) -> str:
+    """The repro and its command, without the files that were made from it."""
+    return "\n\n".join(_steps(facts, [made.name for made in facts.derived]))
+
+
 def compose(facts: Facts, fits: Callable[[Issue], bool] | None = None) -> Issue:
-    """The fullest text that fits. By default that is GitHub's limit, which a count of bytes stays within."""
-    fits = fits or (lambda issue: len(issue.whole.encode()) <= LONGEST_BODY)
+    """The fullest text that fits. By default that is GitHub's limit."""
+    fits = fits or fits_github
 
     def without(parts: list[str]) -> Issue:
         body = "\n\n".join(f"### {title}\n\n{text}" for title, text in _sections(facts, parts) if text)
@@ -179,6 +191,8 @@ def _context(facts: Facts, gone: list[str]) -> Iterator[str]:
         yield facts.bisection
     if facts.first_command and "command" not in gone:
         yield f"It was first seen with this command, under which it also shows:\n\n{block(facts.first_command, 'sh')}"
+    if facts.evidence.text:
+        yield facts.evidence.text
     lit = ", and `lit/` holds a lit test that fails until it is fixed" if facts.has_lit else ""
     yield f"Reduced with ir-reducer. In the zip, `repro.sh` exits 0 only if this bug shows{lit}."
 

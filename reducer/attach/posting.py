@@ -8,8 +8,7 @@ from pathlib import Path
 from urllib.parse import quote, urlencode
 
 from oracles import process
-from reducer.attach import issue
-from reducer.attach.bundle import Bundle
+from reducer.attach.bundle import Packed
 from reducer.attach.issue import Issue
 from reducer.errors import InputError
 from reducer.wording import printable
@@ -36,8 +35,8 @@ class Target:
         return f"comment on {self.repo}#{self.number}" if self.number else f"new issue in {self.repo}"
 
 
-def post(bundle: Bundle, target: Target, yes: bool) -> None:
-    text, saved = issue.compose(bundle.facts), bundle.folder / "issue.md"
+def post(bundle: Packed, target: Target, yes: bool) -> None:
+    text, saved = bundle.text(), bundle.folder / "issue.md"
     if not (gh := shutil.which("gh")):
         _by_hand(bundle, target)
         return
@@ -61,20 +60,20 @@ def post(bundle: Bundle, target: Target, yes: bool) -> None:
     print(f"gh can't attach files. {bundle.how_to_share}")
 
 
-def link(bundle: Bundle, repo: str) -> tuple[str, Issue]:
+def link(bundle: Packed, repo: str) -> tuple[str, Issue]:
     """A new-issue link with as much of the text as fits."""
 
     def url(text: Issue) -> str:
         query = urlencode({"title": text.title, "body": text.body}, quote_via=quote)
         return f"https://github.com/{repo}/issues/new?{query}"
 
-    text = issue.compose(bundle.facts, lambda text: len(url(text)) <= LONGEST_URL)
+    text = bundle.text(lambda text: len(url(text)) <= LONGEST_URL)
     if len(url(text)) > LONGEST_URL:
         text = Issue(text.title, "", text.left_out)
     return url(text), text
 
 
-def _by_hand(bundle: Bundle, target: Target) -> None:
+def _by_hand(bundle: Packed, target: Target) -> None:
     url, text = link(bundle, target.repo)
     saved = bundle.folder / "issue.md"
     print("\ngh is not installed, so nothing was sent.")

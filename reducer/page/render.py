@@ -2,8 +2,8 @@
 
 import base64
 import hashlib
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cache
 from importlib import resources
 from pathlib import Path
@@ -13,6 +13,8 @@ import jinja2
 from reducer import files, wording
 from reducer.locate import wording as located
 from reducer.page import chart, drawing, highlight
+from reducer.page.overview import Overview
+from reducer.reduce import summary
 from reducer.report import Report
 from strategies.outline import Node
 
@@ -43,16 +45,18 @@ class Rest:
     title: str
     rows: Sequence[tuple[str, str]]
     is_open: bool = False
+    marks: Mapping[str, Sequence[tuple[int, str]]] = field(default_factory=dict)  # by name: cards, each with a hint
 
 
 def write(
     path: Path, title: str, headline: str, versions: dict[str, str], cards: Sequence[Card],
-    rest: Sequence[Rest] | None = None,
+    rest: Sequence[Rest] | None = None, overview: Overview | None = None,
 ) -> None:  # fmt: skip
-    """With `rest`, it is the page of a zoo, with a search and a bar chart."""
+    """With `rest`, it is the page of a zoo, with a search. With `overview`, the cards are numbered."""
     script, style = (resources.files(__package__).joinpath(name).read_text("utf-8") for name in ("page.js", "page.css"))
     page = _template().render(
         title=title, headline=headline, versions=versions, cards=cards, rest=rest, script=script, style=style,
+        overview=overview,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )  # fmt: skip
     files.write_text(path, wording.printable(page))
@@ -77,6 +81,7 @@ def _template() -> jinja2.Template:
     )  # fmt: skip
     environment.filters |= {
         "tokens": highlight.tokens, "drawn": drawing.laid_out, "charted": chart.of_report,
+        "standing": summary.standing, "evidence": summary.evidence,
         "size": wording.size, "counted": wording.counted, "located": _located, "diff": _diff,
     }  # fmt: skip
     return environment.get_template("page.html")

@@ -1,29 +1,85 @@
-"""`reduce --html`: the page of one reduction."""
+"""`reduce --html`: the page of one reduction, or of all the bugs of one model."""
 
+import os
+from dataclasses import replace
 from pathlib import Path
 
 from oracles.kinds import table as kinds
 from reducer import files, subject
+from reducer import report as reports
 from reducer.attach import bundle
 from reducer.errors import InputError, NotReproduced
+from reducer.formats import table as formats
 from reducer.page import render
-from reducer.report import Report
+from reducer.page.overview import UNLISTED, Outline, Overview, Row
+from reducer.reduce import attempts, summary
+from reducer.reduce.record import SHOWN_BYTES
+from reducer.report import ListedBug, Remainder, Report
+from reducer.wording import counted
+from strategies.outline import Node
 
 
 def write(report: Report, report_path: Path, text: str | None) -> Path:
-    assert report.failure
     path = (out := Path(report.output)).with_suffix(".html")
     if path.resolve() in (each.resolve() for each in (out, report_path, Path(report.input))):
         raise InputError(f"The page would overwrite {path}. Give -o or --json another name.")
-    issue, notes = None, [f"`reducer attach {out}` writes the bundle that the issue text speaks of."]
+    if report.bugs and report.remainder:
+        cards = [_listed_card(bug, report_path.parent, path) for bug in report.bugs]
+        overview = _overview(report, report.remainder)
+    else:
+        cards, overview = [_card(out, report, report_path, text, path)], None
+    render.write(path, Path(report.input).name, "", report.versions, cards, overview=overview)
+    return path
+
+
+def _card(repro: Path, report: Report, report_path: Path, text: str | None, page: Path) -> render.Card:
+    assert report.failure
+    issue, notes = None, [f"`reducer attach {repro}` writes the bundle that the issue text speaks of."]
     with files.work_folder() as work:
         try:
-            issue = (bundle.make(out, report_path, work / "bundle").folder / "issue.md").read_text("utf-8")
+            issue = (bundle.make(repro, report_path, work / "bundle").folder / "issue.md").read_text("utf-8")
         except (InputError, NotReproduced) as error:
             notes = [f"There is no issue text. {error}"]
-    card = render.Card(
+    return render.Card(
         kinds.signature(report.failure).removesuffix(":"), report.summary, report, text,
-        subject.outline_of(out, report.tool), issue, links=[("Repro", out.name)], notes=notes,
+        subject.outline_of(repro, report.tool), issue, links=[("Repro", os.path.relpath(repro, page.parent))],
+        notes=notes,
     )  # fmt: skip
-    render.write(path, Path(report.input).name, "", report.versions, [card])
-    return path
+
+
+def _listed_card(bug: ListedBug, folder: Path, page: Path) -> render.Card:
+    repro, report_path = (Path(os.path.normpath(folder / name)) for name in (bug.repro, bug.report))
+    try:
+        report = reports.read(report_path)
+        files.require_readable(repro)
+    except InputError as error:
+        return render.Card(summary.labelled(bug.failure), bug.summary, notes=[str(error)])
+    card = _card(repro, report, report_path, _text(repro), page)
+    op = bug.failure.source or bug.failure.op
+    return card if op in card.title else replace(card, title=f"{card.title} [{op}]")
+
+
+def _text(repro: Path) -> str | None:
+    file = next((repro.with_suffix(suffix) for suffix in formats.of(repro).text_suffixes), repro)
+    text = file.read_text("utf-8", "replace") if file.is_file() and file.stat().st_size <= SHOWN_BYTES else "\0"
+    return None if "\0" in text else text
+
+
+def _overview(report: Report, rest: Remainder) -> Overview:
+    marks = dict.fromkeys(rest.cut, UNLISTED)
+    for number, bug in reversed(list(enumerate(report.bugs, 1))):
+        marks |= dict.fromkeys(bug.ops, number)
+    text = f"The rest of the model has {counted(len(rest.cut), 'op')} cut out. {summary.of_remainder(rest)}"
+    rows = [Row([str(bug.places or "?")]) for bug in report.bugs]
+    nodes = _original(report)
+    return Overview(counted(len(rows), "bug"), text, ["Places"], rows, Outline(nodes, marks) if nodes else None)
+
+
+def _original(report: Report) -> list[Node]:
+    """Of the part of the file that was reduced."""
+    file = Path(report.input)
+    if not report.reading:
+        return subject.outline_of(file, report.tool)
+    with attempts.readings(file, report.bug) as readings:
+        found = next((each for each in readings if each.note and report.reading.startswith(f"{each.note} of ")), None)
+        return subject.outline_of(found.file, report.tool) if found else []

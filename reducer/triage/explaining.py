@@ -11,6 +11,7 @@ from reducer.formats.causes import Ids
 from reducer.reduce.cause import Checker
 from reducer.reduce.reproduce import reproduce
 from reducer.reduce.settings import Settings
+from reducer.report import Baseline
 from reducer.triage import grouping, reducing
 from reducer.triage.tasks import Announce, Explain, Explanation, Step
 from reducer.wording import listed
@@ -68,9 +69,11 @@ def _checker(source: Source, settings: Settings) -> tuple[Checker, Ids] | None:
     for format, program in source.starts(start.failure, lambda _, text: text):
         if (candidate := format.candidate(program)) and (causes := format.causes(candidate)):
             outcome = trials.run_in_full(format, candidate, trials.shortcuts)
-            if outcome.shows_bug:
+            if outcome.shows_bug and outcome.failure:
+                place = sorted(causes.blamed(candidate, outcome.failure) or ())
+                baseline = Baseline(place=place, seconds=max(outcome.run.seconds, outcome.waited))
                 trials.find_phase(format, candidate)
-                return Checker(format, causes, candidate, outcome, trials, math.inf), causes.essential(program)
+                return Checker(format, causes, baseline, trials, math.inf), causes.essential(program)
     return None
 
 

@@ -4,10 +4,15 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from reducer.page import render
+from reducer.page.overview import Overview, Row
 from reducer.triage import terminal
+from reducer.triage.blocking import Blocked, Blocking
 from reducer.triage.grouping import Group
 from reducer.triage.summary import GroupSummary, Summary
 from reducer.triage.tasks import Repro
+from reducer.wording import counted
+
+_OPEN_ROWS = 30
 
 
 def write(path: Path, summary: Summary, groups: Sequence[Group]) -> None:
@@ -19,16 +24,37 @@ def write(path: Path, summary: Summary, groups: Sequence[Group]) -> None:
     ]
     for title, models in summary.ungrouped.items():
         rest.append(render.Rest(title, [(row.model, row.reason) for row in models]))
+    overview = None
+    if summary.fixes and summary.blockers:
+        numbers = {fix.signature: n for n, fix in enumerate(summary.fixes, 1)}
+        cards.sort(key=lambda card: numbers[card.title])
+        steps = [Row([f"{fix.blocks:,}", f"{fix.passing:,}"], fix.passing / summary.models) for fix in summary.fixes]
+        overview = Overview("Order of fixes", terminal.advice(summary), ["Blocks", "Models that then pass"], steps)
+        rest.append(_blockers(summary.blockers, numbers))
     rest.append(render.Rest("Passed", [(model, "") for model in summary.passed]))
     headline = terminal.headline(summary) + ("" if summary.finished else " The run has not finished.")
-    render.write(path, "Triage", headline, summary.versions, cards, [each for each in rest if each.rows])
+    render.write(path, "Triage", headline, summary.versions, cards, [each for each in rest if each.rows], overview)
+
+
+def _blockers(models: Sequence[Blocked], numbers: dict[str, int]) -> render.Rest:
+    def hint(bug: Blocking) -> str:
+        return "; ".join([counted(bug.places, "place"), *bug.origins[:3]]) if bug.places else ""
+
+    rows = [(each.model, "" if each.complete else each.rest) for each in models]
+    marks = {each.model: [(numbers[bug.signature], hint(bug)) for bug in each.bugs] for each in models}
+    return render.Rest("Blockers of each model", rows, len(rows) <= _OPEN_ROWS, marks)
 
 
 def _card(fields: GroupSummary, group: Group, summary: Summary) -> render.Card:
     repro = group.repro or Repro()
     facts = [("Tool", fields.tool), ("From", fields.reduced_from), ("Bisect", fields.bisect)]
+    if second := fields.second_member:
+        verdict = {True: "explains", False: "does not explain", None: "could not be checked against"}[second.explained]
+        facts.append(("Second", f"the repro {verdict} {second.model}: {second.evidence}"))
     links = [("Repro", fields.repro), ("Bundle", fields.bundle and f"{fields.bundle}.zip")]
-    notes = [fields.problem, fields.bisect_note]
+    notes = [fields.problem, fields.bisect_note, fields.split_off and f"This group is split off. {fields.split_off}"]
+    if group.reduced and group.reduced.cut:
+        notes.append(f"To reach it, other blockers were cut out: {counted(len(group.reduced.cut), 'op')}.")
     notes += [f"This group has the same repro, and is merged in: {name}" for name in group.merged]
     if group.trait:
         notes.append(f"Other models get this op through the tool, and none of them has {group.trait}.")

@@ -94,12 +94,7 @@ class Zoo:
             first, options = self._member(path, Blocker(self.findings[path])), self.options
             task = Survey(first.model, self.bug, first.tool, options.timeout, options.max_time, options.memory)
             key = key_of(
-                "survey",
-                self._chain(first.model).key,
-                first.model.key,
-                first.finding.tool,
-                options.timeout,
-                options.memory,
+                "survey", self._chain(first.model).key, first.model.key, float(options.timeout), options.memory
             )
             if found := self._cache.blockers(key, task):
                 self._take_survey(path, found)
@@ -149,7 +144,7 @@ class Zoo:
                     yield groups[n]
 
     def _explained(self, questions: Sequence[splitting.Question]) -> list[Explanation]:
-        keys = [key_of("explain", self._key(member), kinds, self.options.timeout) for member, kinds in questions]
+        keys = [key_of("explain", self._key(member), kinds, float(self.options.timeout)) for member, kinds in questions]
         known = {key: found for key in keys if (found := self._cache.explanation(key))}
         limits = self.options.timeout, self.options.memory
         wanted = {

@@ -1,0 +1,47 @@
+"""How far a repro is known to be the reporter's bug, for the issue. It names nothing that only the original holds."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from oracles.kinds import table as kinds
+from reducer.attach.case import Case
+from reducer.attach.markdown import code
+
+_OP_PIN = re.compile(r"the (form of|op|signature of) (\S+)|the conditions of its loops")
+# The report's own words for these may quote a message about the original, with its names.
+_CAUSE = {
+    True: "Running the original with ops cut out confirmed that these ops cause its failure.",
+    False: "The original still fails with its ops cut out, so fixing this may not fix the original.",
+    None: "Whether its ops are the cause in the original could not be checked.",
+}
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """In Markdown."""
+
+    text: str = ""
+    is_weak: bool = False
+
+
+def of(case: Case, repro: str, clean: Callable[[str], str]) -> Evidence:
+    """`repro` is its text, and its failure's. A file that was edited has none."""
+    report = case.report
+    if case.is_changed or not report.pinned_by:
+        return Evidence()
+    parts = []
+    if report.weak_pin:
+        parts.append(f"**It is weakly pinned, and may show another bug than the original:** {report.weak_pin}.")
+    if not report.bug.any_match:
+        pins = kinds.of(case.failure).pinned_by(case.failure)  # in the repro's own names
+        own = [clean(text) if re.fullmatch(r"[a-z\d ,-]+", text) else code(clean(text)) for text in pins]
+        for match in filter(None, map(_OP_PIN.fullmatch, report.pinned_by)):
+            if not match[2]:
+                own.append(match[0])
+            elif re.search(rf"{re.escape(match[2])}(?![\w$])", repro):
+                own.append(f"the {match[1]} {code(match[2])}")
+        parts.append(f"While it was reduced, the bug was pinned by {', '.join(own)}.")
+    if report.controls:
+        parts.append(f"Controls: {'; '.join(report.controls)}.")
+    return Evidence(" ".join([*parts, _CAUSE[report.cause_checked]]), bool(report.weak_pin))
