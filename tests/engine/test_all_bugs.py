@@ -45,22 +45,21 @@ func.func @main(%a: tensor<4xf32>) -> tensor<4xf32> {
 
 
 def test_a_drift_is_caught_and_undone(work):
-    """The script asks for a division that canonicalisation leaves. That by 1 goes, until its divisor is cut off."""
-    guilty = "%1 = arith.divui %a, %b : i32"
-    innocent = """%one = arith.constant 1 : i32
+    """The script asks for a division that canonicalisation leaves. The first one is dead, until its user is cut off."""
+    Path("model.mlir").write_text("""func.func @f(%a: i32, %b: i32) -> i32 {
   %sum = arith.addi %a, %b : i32
-  %zero = arith.subi %sum, %sum : i32
-  %still_one = arith.ori %zero, %one : i32
-  %2 = arith.divsi %a, %still_one : i32"""
-    test, said = script("test.sh", f'{IREE_OPT} "$1" --canonicalize | grep -q arith.div'), ""
-    for body in (f"{innocent}\n{guilty}", f"{guilty}\n{innocent}"):
-        Path("model.mlir").write_text(
-            f"func.func @f(%a: i32, %b: i32) -> (i32, i32) {{ {body} return %1, %2 : i32, i32 }}"
-        )
-        said += reduce("model.mlir", *QUICK, "--opt-tool", IREE_OPT, "--test", test).stderr
-        assert report()["cause_checked"] is True
-        assert re.findall("div.i", Path("model.reduced.mlir").read_text()) == ["divui"]
-    assert "not the cause" in said
+  %mixed = arith.xori %sum, %b : i32
+  %0 = arith.divsi %mixed, %b : i32
+  %zero = arith.subi %0, %0 : i32
+  %1 = arith.ori %zero, %a : i32
+  %2 = arith.divui %1, %b : i32
+  return %2 : i32
+}""")
+    test = script("test.sh", f'{IREE_OPT} "$1" --canonicalize | grep -q arith.div')
+    done = reduce("model.mlir", *QUICK, "--opt-tool", IREE_OPT, "--test", test)
+    assert "not the cause" in done.stderr
+    assert report()["cause_checked"] is True
+    assert re.findall("div.i", Path("model.reduced.mlir").read_text()) == ["divui"]
 
 
 def test_a_bug_in_two_places_keeps_its_small_repro(work):

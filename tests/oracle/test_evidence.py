@@ -6,6 +6,9 @@ from pathlib import Path
 import onnx
 import pytest
 
+from oracles.oracle import Oracle
+from oracles.outcome import Verdict
+from oracles.spec import Bug, Tool
 from tests.support.tools import IREE_OPT, MLIR_OPT, chain, needs_mlir_22, reduce, report, script
 
 pytestmark = pytest.mark.slow
@@ -113,3 +116,49 @@ def test_a_failure_that_our_edit_made_is_not_offered(work):
 ! grep -q math "$1" || { echo "error: wrong number of ops" >&2; exit 1; }"""
     reduce(chain(6, 4), *QUICK, *shell_tool(body))
     assert report()["other_failures"] == []
+
+
+@needs_mlir_22
+def test_a_hang_is_pinned_by_its_stage_and_pass(work):
+    Path("model.mlir").write_text("""func.func @f(%m: memref<4xf32>, %x: f32) {
+  affine.for %i = 0 to 100000000 {
+    affine.store %x, %m[0] : memref<4xf32>
+  }
+  return
+}""")
+    unroll = "--pass-pipeline='builtin.module(func.func(affine-loop-unroll{unroll-factor=-1}))'"
+    with Oracle.open(Bug(hang=2), Tool(shell=f"cat {{}} | {MLIR_OPT} {unroll} | wc"), "MLIR") as oracle:
+        pin = oracle.check(Path("model.mlir")).failure
+        assert (pin.stuck_in, len(pin.stuck_at)) == ("mlir-opt-22", 2)
+    with Oracle.open(Bug(hang=0.5), Tool(shell=f"{MLIR_OPT} --version | sleep 99"), "MLIR") as oracle:
+        assert oracle.pinned(pin).check(Path("model.mlir")).verdict is Verdict.OTHER_FAILURE
+
+
+@needs_mlir_22
+def test_we_never_make_a_loop_endless(work):
+    Path("model.mlir").write_text("""func.func @main() -> i32 {
+  %zero = arith.constant 0 : i32
+  %two = arith.constant 2 : i32
+  %odd = arith.constant 7 : i32
+  %r = scf.while (%i = %zero) : (i32) -> i32 {
+    %c = arith.cmpi ne, %i, %odd : i32
+    scf.condition(%c) %i : i32
+  } do {
+  ^bb0(%j: i32):
+    %k = arith.addi %j, %two : i32
+    scf.yield %k : i32
+  }
+  %twice = arith.muli %r, %two : i32
+  return %twice : i32
+}""")
+    line = f"{MLIR_OPT} {{}} --convert-scf-to-cf --convert-to-llvm | mlir-runner-22 -e main --entry-point-result=i32"
+    reduce("model.mlir", *QUICK, "--hang", 1.5, "--shell", line)
+    text = Path("model.reduced.mlir").read_text()
+    assert all(part in text for part in ("arith.cmpi", "arith.addi", "constant 7"))
+    assert "the conditions of its loops" in report()["pinned_by"]
+
+
+def test_a_failure_on_sizes_that_we_made_up_is_no_bug(work):
+    text = '<ir_version: 8, opset_import: ["" : 18]> g (float[3,7] x, int32[3] to) => (float[A,B,C] y) { s = Cast<to = 7>(to) y = Reshape(x, s) }'
+    onnx.save(onnx.parser.parse_model(text), "model.onnx")
+    assert "that we made up for 'to'" in reduce("model.onnx", "--with", "onnxruntime", status=1).stderr
