@@ -155,6 +155,10 @@ class Source:
         """Those that it defines, which a message may hold."""
         return frozenset()
 
+    def made_up_parameters(self, failure: Failure) -> list[str]:
+        """The inputs whose values are ours, and tell the op that failed its sizes, axes or positions."""
+        return []
+
     def whole(self) -> tuple[Format, Any] | None:
         """The program with all its weights, if it is one that can be taken apart."""
         return None

@@ -20,6 +20,7 @@ from reducer.reduce import controls
 from reducer.reduce.settings import Settings
 from reducer.reduce.trials import Trials
 from reducer.report import Report
+from reducer.wording import listed
 
 _LINES = 12
 # A bug that does not show at once may be flaky. Without --tries, we wait for it this many runs or seconds.
@@ -133,7 +134,23 @@ def _on_each_set(source: Source, limits: Limits, shortcuts: Shortcuts | None) ->
         # Seeded data that a model can't take is our fault. An unnamed failure has to outlast all our sets.
         elif not (bug.is_unnamed and stage == "run"):
             return outcome, inputs
-    return next((each for each in misses if each.reason), misses[0] if misses else outcome), inputs
+    if not misses:
+        return _unless_of_our_data(source, outcome, inputs, limits), inputs
+    return next((each for each in misses if each.reason), misses[0]), inputs
+
+
+def _unless_of_our_data(source: Source, outcome: Outcome, inputs: Path | None, limits: Limits) -> Outcome:
+    """An error at run time is the tool's if it passes without optimisation, or no made-up value steers that op."""
+    failure, oracle = outcome.failure, source.oracle
+    if not failure or failure.signal or not (names := source.made_up_parameters(failure)):
+        return outcome
+    if (plain := oracle.reference(source.file, inputs, limits)) and plain.run.ok:
+        return outcome
+    reason = (
+        f"the model fails as it runs, but on values that we made up for {listed(list(map(repr, names)), 4)}, which may "
+        f"be no valid sizes or positions ({failure.summary[:300]}). Give --inputs, or name that error with --oracle"
+    )
+    return Outcome(Verdict.COULD_NOT_TEST, run=outcome.run, reason=reason)
 
 
 def check_original(

@@ -16,10 +16,11 @@ from reducer.formats import user_inputs
 from reducer.formats.base import Candidate, Format, Source
 from reducer.formats.causes import Ids
 from reducer.formats.evaluator import Evaluator
+from reducer.formats.onnx import pin
 from reducer.formats.onnx.program import OnnxFormat
 from strategies import data
 from strategies.base import ReadError
-from strategies.onnx import branches, contents, feeds, graphs, names, origins, outline, storage, weights
+from strategies.onnx import branches, contents, feeds, graphs, names, origins, outline, parameters, storage, weights
 from strategies.onnx.model import Model
 from strategies.onnx.remains import remains
 from strategies.outline import Node
@@ -90,6 +91,13 @@ class OnnxSource(Source):
 
     def names(self) -> frozenset[str]:
         return contents.defined_names(self._model)
+
+    def made_up_parameters(self, failure: Failure) -> list[str]:
+        model = self._unique
+        made_up = [value.name for value in graphs.real_inputs(model.proto.graph) if value.name not in model.data]
+        of_type = [node for node in model.nodes.values() if node.op_type == failure.op or not failure.op]
+        typed = replace(model, types=graphs.declared_types(self._evaluator.infer(model.proto) or model.proto))
+        return parameters.inputs_behind(typed, pin.named_nodes(model, failure) or of_type, made_up)
 
     def whole(self) -> tuple[Format, Model]:
         is_fed = self.oracle.runner.needs_inputs and bool(feeds.fed(self._unique, 0, self.oracle.tool.dims))
