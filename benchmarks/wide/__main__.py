@@ -24,13 +24,14 @@ def main() -> None:
     parser.add_argument("--mlir", type=int, default=170, help="how many MLIR cases")
     parser.add_argument("--onnx", type=int, default=50, help="how many ONNX cases")
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--first", type=int, help="reduce only so many of them")
     parser.add_argument("--beside", type=Path, action="append", default=[], help="a checkout of another release")
     parser.add_argument("--out", type=Path, default=Path("build/wide"), help="an earlier run there is continued")
     options = parser.parse_args()
     cases = corpus(options)
-    known = [case for case in cases if case["known"] is not None]
+    known = [case for case in cases if case["known"] is not None][: options.first]
     print(f"{len(known)} cases over {len({case['dialect'] for case in known})} dialects and domains.", end=" ")
-    print(f"{len(cases) - len(known)} more triggers have no known form, and are left out.\n")
+    print(f"{sum(case['known'] is None for case in cases)} more triggers have no known form, and are left out.\n")
     print("| release | at the known size | bugs lost | invalid candidates | median runs |\n|---|--:|--:|--:|--:|")
     for tree in (ROOT, *options.beside):
         print(summary(tree.name, reduced(known, tree, options.out / f"{tree.name}.jsonl")), flush=True)
@@ -48,6 +49,7 @@ def corpus(options: argparse.Namespace) -> list[Row]:
         from benchmarks.wide import onnx_cases
 
         cases += onnx_cases.cases(options.onnx, random.Random(options.seed), work)
+    random.Random(options.seed).shuffle(cases)
     index.write_text(json.dumps(cases, indent=1))
     return cases
 
@@ -57,7 +59,7 @@ def reduced(cases: list[Row], tree: Path, results: Path) -> list[Row]:
         left = "".join(f"{json.dumps(case)}\n" for case in cases[len(results.read_text().splitlines()) :])
         env = {**os.environ, "PYTHONPATH": str(tree.absolute())}
         subprocess.run([sys.executable, worker.__file__], input=left, stdout=file, text=True, env=env, check=True)
-    return [json.loads(line) for line in results.read_text().splitlines()]
+    return [json.loads(line) for line in results.read_text().splitlines()][: len(cases)]
 
 
 def summary(name: str, rows: list[Row]) -> str:

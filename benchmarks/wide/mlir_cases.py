@@ -23,6 +23,7 @@ from strategies.mlir.symbols import references, symbols
 GENERIC = "--mlir-print-op-generic"
 PROGRAMS = Path(__file__).with_name("programs")
 _KINDS = ("op", "op", "pair", "pair", "inside", "both")
+_LARGEST_KNOWN = 10  # ops; a larger form is too likely to be far from the smallest
 _OPS = range(6, 400)  # in a program
 
 
@@ -95,7 +96,8 @@ def _known_size(module: Module, ops: list[Op], trigger: Sequence[str], opt: str)
     # Through custom syntax, as a repro goes: that gives a named op its whole body back.
     custom = _run(opt, "// -----\n".join(sorted(texts)), "--split-input-file")
     valid = _run(opt, custom, GENERIC, "--split-input-file").split("// -----")
-    return min((len(found) for found in map(mlir_ops, valid) if holds(found, trigger)), default=None)
+    sizes = (len(found) for found in map(mlir_ops, valid) if holds(found, trigger))
+    return min((size for size in sizes if size <= _LARGEST_KNOWN), default=None)
 
 
 def _form(module: Module, ops: list[Op], producers: int, parents: int, terminators: bool, wrapped: bool) -> Module:

@@ -1,7 +1,7 @@
 """Simplifies control flow between blocks: takes one way of a branch, joins blocks, drops their arguments."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
 
 from strategies.mlir.context import Context
@@ -21,6 +21,12 @@ def ways(module: Module, _: Context) -> list[Way]:
 def exits(module: Module, _: Context) -> list[Way]:
     index = module.index
     return [(op.id, 0) for op in index.ops.values() if op.successors and is_function(index.parent[op.id])]
+
+
+def kind_of_exit(module: Module, way: Way) -> Hashable:
+    """Its function's dialect may have no op of the name that a return is given."""
+    function = module.index.parent[way[0]]
+    return function.name, function.get("function_type")
 
 
 def take(module: Module, chosen: Sequence[Way], context: Context) -> Module | None:

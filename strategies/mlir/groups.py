@@ -42,6 +42,12 @@ def sites(module: Module, _: Context) -> list[Site]:
     return found
 
 
+def empty_groups(module: Module) -> set[Hashable]:
+    """Each op that has operand groups, with which of them are empty."""
+    ops = (op for op in module.index.ops.values() if op.operands or op.properties)
+    return {(op.name, tuple(map(bool, sizes))) for op in ops if (sizes := segment_sizes(op))}
+
+
 def kind(module: Module, site: Site) -> Hashable:
     return module.index.ops[site.op].name, site.group, site.size, site.position is None, site.family
 

@@ -21,7 +21,7 @@ from reducer.formats.mlir import lowering
 from reducer.formats.mlir import pin as pins
 from reducer.formats.mlir.causes import MlirCauses
 from strategies.base import ReadError, Strategy
-from strategies.mlir import contents, feeds, guard, loops, magnitudes, measure, origins, printer, reader, widen
+from strategies.mlir import contents, feeds, groups, guard, loops, magnitudes, measure, origins, printer, reader, widen
 from strategies.mlir.context import Context
 from strategies.mlir.ir import Module, walk
 
@@ -47,6 +47,7 @@ class MlirFormat(Format):
         self._entry = None if base.closed else base.entry  # set where we feed it
         self._input_set, self.strategies = input_set, table.strategies("MLIR")
         self._pin: pins.OpPin | None = None
+        self._empty_groups: set[Hashable] = set()  # the patterns of them that are known to be sound
         self._named: set[pins.OpPin] = set()
         self._with_loops: Module | None = None  # whose loops must run as they do
         self._uninitialised_reads: set[tuple[int, int]] | None = None
@@ -78,6 +79,7 @@ class MlirFormat(Format):
         return origins.saved(candidate.program)
 
     def pin(self, start: Candidate, failure: Failure) -> list[str]:
+        self._empty_groups = groups.empty_groups(start.program)
         pinned = [f"the signature of @{name}" for name in sorted(self._base.fixed_signature)]
         if self._oracle.kind.compares:
             self._uninitialised_reads = guard.uninitialised_reads(start.program)
@@ -101,7 +103,20 @@ class MlirFormat(Format):
         return not self._pin or any(self._pin.fits(module, op) for op in ops)
 
     def is_valid(self, candidate: Candidate, file: Path, limits: Limits) -> bool:
-        return self._opt is None or self._opt.run(file, Path(os.devnull), self._flags, limits).ok
+        """The verifier takes an op that lacks a required group of operands. Its own syntax does not."""
+        if self._opt is None:
+            return True
+        new = groups.empty_groups(candidate.program) - self._empty_groups if self._empty_groups else None
+        if not new or self._flags:
+            return self._opt.run(file, Path(os.devnull), self._flags, limits).ok
+        custom, again = file.with_name("custom.mlir"), file.with_name("again.mlir")
+        if not (
+            self._opt.run(file, custom, (), limits).ok and self._opt.run(custom, again, [opt_tool.GENERIC], limits).ok
+        ):
+            return False
+        if is_kept := new <= groups.empty_groups(reader.read(again)):
+            self._empty_groups = self._empty_groups | new
+        return is_kept
 
     def confirms(self, candidate: Candidate, failure: Failure) -> bool:
         pin = self._pin
