@@ -66,12 +66,12 @@ def _checker(source: Source, settings: Settings) -> tuple[Checker, Ids] | None:
     """With the ops that can be cut."""
     start = reproduce(source, settings)
     trials = start.trials
-    for format, program in source.starts(start.failure, lambda _, text: text):
+    for form, (format, program) in enumerate(source.starts(start.failure, lambda _, text: text)):
         if (candidate := format.candidate(program)) and (causes := format.causes(candidate)):
             outcome = trials.run_in_full(format, candidate, trials.shortcuts)
             if outcome.shows_bug and outcome.failure:
                 place = sorted(causes.blamed(candidate, outcome.failure) or ())
-                baseline = Baseline(place=place, seconds=max(outcome.run.seconds, outcome.waited))
+                baseline = Baseline(form, place, max(outcome.run.seconds, outcome.waited))
                 trials.find_phase(format, candidate)
                 return Checker(format, causes, baseline, trials, math.inf), causes.essential(program)
     return None
