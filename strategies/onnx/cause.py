@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Hashable
 from dataclasses import replace
 
-from onnx import NodeProto
+from onnx import NodeProto, TypeProto, helper
 
 from strategies.cause import Cut
 from strategies.onnx import functions, graphs, guard
@@ -34,7 +34,7 @@ def cut_out(original: Model, ids: Collection[str], context: Context | None = Non
         if name := next((n for n in node.output if n and reads[n] and not type_for_cut(model, n, context)), None):
             return Cut(None, f"the type or rank of '{name}', which {node.op_type} gives, is unknown")
     if program := repair(model, proto, context) or _ending_at_inputs(model, nodes, context):
-        return Cut(program)
+        return Cut(_with_lost_types(program, model, context))
     return Cut(None, f"a value next to {nodes[0].op_type} has no known type")
 
 
@@ -55,6 +55,23 @@ def alike(original: Model, ids: Collection[str]) -> frozenset[str]:
             if id and any(all(n in now and value in (None, now[n]) for n, value in pin) for pin in pins.get(form, ())):
                 wanted.add(id)
     return frozenset(wanted)
+
+
+def _with_lost_types(rest: Model, original: Model, context: Context) -> Model:
+    """Inference may have got a shape from the values that are now inputs. Such a shape is declared instead."""
+    if not (inferred := context.infer(rest.proto)):
+        return rest
+    now, proto = graphs.declared_types(inferred), rest.copy()
+
+    def known(type: TypeProto | None) -> int:
+        return 1 + sum(dim is not None for dim in graphs.dims(type)) if type and graphs.is_typed(type) else 0
+
+    for body in graphs.bodies(proto.graph):
+        inner = {name for node in body.node for name in node.output if name} - set(graphs.output_names(body))
+        lost = {name: type for name in sorted(inner) if known(type := original.type_of(name)) > known(now.get(name))}
+        graphs.keep(body.value_info, lambda value: value.name not in lost)  # noqa: B023
+        body.value_info.extend(helper.make_value_info(name, type) for name, type in lost.items() if type)
+    return rest.with_proto(proto)
 
 
 def _types(model: Model, node: NodeProto) -> Hashable:

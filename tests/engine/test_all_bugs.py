@@ -8,6 +8,8 @@ import onnx
 import pytest
 
 from benchmarks import all_bugs as planted
+from reducer import Bug, Tool, subject
+from strategies.onnx import graphs
 from tests.support.tools import IREE_OPT, MLIR_OPT, chain, needs_mlir_22, opt, reduce, report, script, start, wait_for
 
 pytestmark = pytest.mark.slow
@@ -125,3 +127,11 @@ def test_a_hang_counts_and_an_interrupted_list_is_resumed(work):
     assert [bug["failure"]["kind"] for bug in report()["bugs"]] == ["error", "hang"]
     assert report()["remainder"]["passes"]
     assert Path("model.reduced.mlir").stat().st_mtime_ns == first
+
+
+def test_a_cut_keeps_the_shapes_that_inference_got_from_the_cut_values(work):
+    file = model("s = Shape(other) r = Reshape(x, s) y = Relu(r)", "float[6] x, float[2,3] other", "float[A,B] y")
+    with subject.opened(Path(file), Bug(), Tool(builtin="onnx-checker")) as source:
+        format, program = source.whole()
+        rest = format.causes(format.candidate(program)).cut(frozenset(["s"])).program
+    assert graphs.dims(rest.declared["r"]) == (2, 3)
