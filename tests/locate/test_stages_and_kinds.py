@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from reducer import Bug, NotReproduced, Tool
+from reducer import Bug, Tool
 from tests.locate.support import ALL, issue, located, mlir, rows
-from tests.support.tools import script
+from tests.support.tools import reduce, script
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("llvm")]
 
@@ -82,5 +82,6 @@ echo "$ir" """,
 
 
 def test_steady_output_is_no_bug():
-    with pytest.raises(NotReproduced, match="6 runs print and write the same"):
-        located(mlir(UNROLLED), Bug(nondeterministic=True), Tool(shell="mlir-opt {} -o a.mlir; date +%N >&2"))
+    line = "mlir-opt {} -o a.mlir; date +%N >&2"
+    said = reduce(mlir(UNROLLED), "--nondeterministic", "--shell", line, "--tries", 1, status=1).stderr
+    assert "6 runs print and write the same" in said
