@@ -83,7 +83,8 @@ class Checker:
                 return CauseCheck(True, f"{subject} shows it only at another place")
             return CauseCheck(False, f"{subject} still shows it")
         is_earlier = _rank(failure.stage) < _rank(self._failure.stage)
-        if place is None or is_earlier or not kinds.of(self._failure).stops_tool:
+        is_ours = place is None or (not self.place and not self.causes.is_faithful(rest.program, place))
+        if is_ours or is_earlier or not kinds.of(self._failure).stops_tool:
             return CauseCheck(None, f"{subject} fails before the bug could show: {failure.summary[:160]}")
         return CauseCheck(True, f"{subject} fails only in another way")
 

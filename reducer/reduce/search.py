@@ -1,24 +1,19 @@
 """From a reproduced bug to a verified result: finds a form to start from, drives the engine, and steps back."""
 
-import bisect
 import itertools
-import threading
 from collections import deque
-from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-from oracles.kinds import table as kinds
 from oracles.outcome import Outcome, Verdict
-from oracles.standalone import sameness
-from oracles.standalone.failure import Failure
 from oracles.tools.base import Shortcuts
-from reducer.engine import Engine, Hooks
+from reducer.engine import Engine, Hooks, Trial
 from reducer.errors import NotReproduced
 from reducer.formats.base import Candidate, Format, Source
-from reducer.reduce import verify
+from reducer.reduce import drift, verify
 from reducer.reduce.cause import CauseCheck, Checker
 from reducer.reduce.journal import Best, Journal
+from reducer.reduce.other_failures import is_bug_of_its_own
 from reducer.reduce.reproduce import Reproduced
 from reducer.reduce.settings import Settings
 from reducer.report import Baseline, Gain
@@ -27,7 +22,6 @@ from strategies.base import Strategy
 
 _STEPS_BACK = 40
 _WORTH_TELLING = 20  # seconds; nobody stops a shorter run
-_LARGEST_OTHER = 500  # ops
 
 
 def search(start: Reproduced, journal: Journal, settings: Settings, checks_cause: bool = True) -> Best:
@@ -44,8 +38,7 @@ class _Search:
         self._good_enough: int | None = None  # the ops that were left when the clean-up began
         self._checker: Checker | None = None
         self._form = 0  # which of the source's starts is being tried
-        self._guard: Callable[[Candidate], bool] | None = None  # after a drift
-        self._checking = threading.Lock()
+        self._trial: Trial = self._trials.run
 
     def run(self) -> Best:
         engine = self._first_engine()
@@ -99,39 +92,18 @@ class _Search:
         return engine.best.program
 
     def _after_drift(self, drifted: Best, failed: CauseCheck, checker: Checker) -> tuple[Best, CauseCheck]:
-        journal, format, causes = self._journal, checker.format, checker.causes
-        journal.progress.note("The repro's ops are not the cause of the original's failure. Going back.")
+        journal, format = self._journal, checker.format
+        journal.progress.note("The repro's ops are not the cause of the original's failure, or not alone. Going back.")
 
-        def holds(candidate: Candidate) -> bool:
-            return checker.check(candidate.program).holds is not False
+        def reduce(start: Candidate, guarded: Trial) -> Best | None:
+            journal.missed.clear()
+            self._trial = guarded
+            engine = self._engine(format, start.program, pinned=True)
+            return self._finish(engine) if engine else None
 
         states = [self._first, *self._gains]
-        states = states[: bisect.bisect_left(states, True, 1, key=lambda state: not holds(state))]
-        last = next(state for state in reversed(states) if state is self._first or causes.is_faithful(state.program))
-        journal.missed.clear()
-        self._guard = holds
-        engine = self._engine(format, last.program, pinned=True)
-        if engine and (best := self._finish(engine)) and (cause := checker.check(best.candidate.program)).holds:
-            # The first repro was a cause too, one of several, if the original shows the bug with only that one left.
-            others = cause.cut - failed.cut
-            if not (failed.ops <= cause.cut and others and checker.without(others).holds is False):
-                return best, cause
-            if not causes.is_faithful(drifted.candidate.program):
-                return best, cause
-            text = "the original has it in several places, and shows it while only the repro's is left"
-            failed = replace(failed, holds=True, text=text, healthy=cause.healthy)
-        return self._verified(format, drifted.candidate, drifted.finished) or journal.best or drifted, failed
-
-    def _trial(self, format: Format, candidate: Candidate, cancel: threading.Event) -> Outcome:
-        guard, checker = self._guard, self._checker
-        if not (guard and checker):
-            return self._trials.run(format, candidate, cancel)
-        if not checker.causes.is_faithful(candidate.program):
-            return Outcome(Verdict.COULD_NOT_TEST, reason="an op has lost its form")
-        outcome = self._trials.run(format, candidate, cancel)
-        with self._checking:
-            is_cause = not outcome.shows_bug or guard(candidate)
-        return outcome if is_cause else Outcome(Verdict.COULD_NOT_TEST, reason="its ops are not the cause")
+        best, cause = drift.undone(drifted.candidate, failed, checker, states, self._trials.run, reduce)
+        return best or self._verified(format, drifted.candidate, drifted.finished) or journal.best or drifted, cause
 
     def _first_engine(self) -> Engine:
         if self._trials.flakiness.is_flaky and not self._start.earlier:
@@ -267,21 +239,11 @@ class _Search:
 
     def _on_miss(self, engine: Engine, candidate: Candidate, outcome: Outcome) -> None:
         self._journal.show(self._strategy, engine.best)
-        if outcome.failure and self._is_bug_of_its_own(candidate, outcome.failure):
-            self._journal.output.set_aside(candidate, outcome.failure)
+        failure, pin = outcome.failure, self._trials.oracle.pin
+        checker = None if engine.format.caveat else self._checker  # without validity checks, any edit may be at fault
+        if failure and pin and checker and is_bug_of_its_own(candidate, failure, pin, checker.causes):
+            self._journal.output.set_aside(candidate, failure)
         self._journal.on_change()
-
-    def _is_bug_of_its_own(self, candidate: Candidate, failure: Failure) -> bool:
-        """Not where our edit may be the cause: of an op's form, of a value, or of the data that it runs on."""
-        pin, checker, kind = self._trials.oracle.pin, self._checker, kinds.of(failure)
-        if not (pin and checker and 0 < candidate.ops <= _LARGEST_OTHER) or checker.format.caveat:
-            return False
-        if not kind.stops_tool or kind.is_vague(failure) or failure.stage == "run":
-            return False
-        if kinds.is_same_elsewhere(pin, failure) or (not failure.frames and sameness.same_message(pin, failure)):
-            return False
-        is_placed = failure.signal or checker.causes.blamed(candidate, failure)
-        return bool(is_placed) and checker.causes.is_faithful(candidate.program)
 
     def _save(self, format: Format, candidate: Candidate, outcome: Outcome) -> None:
         flakiness, self._saved_at = self._trials.flakiness, self._journal.seconds
