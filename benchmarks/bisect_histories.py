@@ -69,7 +69,7 @@ def main() -> None:
 
 def rank(case: Case, history: History, line: list[str], key: str) -> str:
     """From the file and the text alone, before anything is built or run."""
-    bug = Bug(emits=case["text"]) if case.get("emits") else Bug(texts=(case["text"],))
+    bug = Bug(texts=(case["text"],))
     question = Question(FOLDER / case["file"], bug, Tool(command=tuple(shlex.split(case["command"]))))
     found = clues.gather(question, [], [], "")
     ranked = [
@@ -101,7 +101,7 @@ def truth_holds(case: Case, key: str, clone: Path, command: list[str], build: st
 def bisect(case: Case, clone: Path, command: list[str], build: str | None) -> Case:
     with tempfile.TemporaryDirectory() as work:
         report = Path(work, "report.json")
-        flags = ["--repo", clone, "--json", report, "--emits" if case.get("emits") else "--oracle", case["text"]]
+        flags = ["--repo", clone, "--json", report, "--oracle", case["text"]]
         argv = ["reducer", "bisect", case["range"], case["file"], *flags, *(["--build", build] if build else [])]
         subprocess.run(
             [*argv, "--", *command], cwd=FOLDER, env=os.environ | {"REDUCER_CACHE_DIR": work}, stdout=sys.stderr

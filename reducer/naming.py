@@ -10,7 +10,7 @@ from oracles.programs import is_compiler, is_interpreter, without_launchers
 from oracles.tools import table as tools
 from oracles.tools.base import Runner
 
-_IMPORT = re.compile(r"(?:^|;)\s*(?:from\s+(\w+)|import\s+((?:[\w.]+(?:\s+as\s+\w+)?\s*,?[ \t]*)+))", re.MULTILINE)
+_IMPORT = re.compile(r"(?m)(?:^|;)[ \t]*(?:from +(\w+)|import +([\w., ]+))")
 _IN_TRACEBACK = re.compile(r'File "[^"\n]*-packages/(\w+)')
 # Scripts use these to hold data and models, whatever they test. Each names a script only if it imports nothing better.
 _PLUMBING = ("numpy", "ml_dtypes", "google", "onnx", "onnx_ir", "onnxruntime")
@@ -24,6 +24,13 @@ def of_tool(runner: Runner, output: str = "", stage: Sequence[str] = ()) -> str:
     if compiler := next((word for words in commands for word in words if is_compiler(word)), None):
         return Path(compiler).name
     return _of_command(without_launchers(commands[0]), runner.env, output) if commands else "the tool"
+
+
+def all_text(runner: Runner) -> str:
+    """The names of the programs that it runs, and the code that they are given."""
+    words = [word for words in runner.programs() for word in words]
+    scripts = (_text(runner.env.cwd / word) for word in words if word.endswith((".py", ".sh")))
+    return "\n".join([*(Path(word).name if word.startswith("/") else word for word in words), *scripts])
 
 
 def _of_command(words: list[str], env: Environment, output: str) -> str:

@@ -62,6 +62,9 @@ def gather(case: Case, stage: Path, privacy: Privacy, note: Callable[[str], None
     }
     texts = {title: stage / places[name] for title, name in shown.items() if name and name in places}
     listings = [(title, block(file.read_text("utf-8", "replace"), _TEXT[file.suffix])) for title, file in texts.items()]
+    if told.failing_dispatch:
+        command = told.failing_dispatch.command.replace(f"{Path(report.output).with_suffix('')}.", f"{FOLDER}/")
+        listings.append(("How to run that dispatch", block(privacy.text(privacy.without_paths(command)), "sh")))
     headline, blamed = _headline(report, marked)
     if blamed:
         findings.append(f"In the message above, *expected* is the result of {marked(blamed)}.")

@@ -14,12 +14,16 @@ def find(program: IreeProgram) -> str | None:
     """None where the vmvx backend gives the right result, or none, so that the tested backend is the suspect."""
     bug, given = program.budget.oracle.bug, program.budget.oracle.tool.compile_flags
     is_reference = not program.is_imported and bug.reference is None and bug.reference_with is None
-    if not is_reference and program.is_wrong(program.run(program.file, _PLAIN)):
+    plain = None if is_reference else program.run(program.file, _PLAIN)
+    if plain and program.is_wrong(plain):
+        if not program.is_as_tested(plain):
+            raise Unavailable("the vmvx backend agrees with neither side, so dispatches can't be checked against it")
         return _by_skipping(program)
     flags = iree_switches.on_vmvx(given)
-    if flags == _PLAIN or not program.is_wrong(program.run(program.file, flags)):
-        return None
-    return _by_flags(program, flags)
+    flagged = None if flags == _PLAIN else program.run(program.file, flags)
+    return (
+        _by_flags(program, flags) if flagged and program.is_wrong(flagged) and program.is_as_tested(flagged) else None
+    )
 
 
 def _by_flags(program: IreeProgram, flags: tuple[str, ...]) -> str | None:
@@ -43,4 +47,6 @@ def _by_skipping(program: IreeProgram) -> str:
     is_wrong = program.is_wrong(program.run(whole, rest)) if whole and b"flow.dispatch" in whole.read_bytes() else None
     if is_wrong is None:
         raise Unavailable("vmvx differs from the reference too, so the cause is in a phase that all backends share")
-    return "input" if is_wrong else "dispatch-creation"
+    if not is_wrong:
+        raise Unavailable("it is right as a single dispatch, so the fault lies in how they are formed or scheduled")
+    return "input"

@@ -82,7 +82,7 @@ class _Alone:
                 if (whole := self.run()) and judge.is_wrong(whole):
                     self.whole = whole
                     return
-        raise Unavailable(f"{step.name} is right when it runs alone")
+        raise Unavailable(f"{step.name} does not go wrong when it runs alone")
 
     def run(self, *flags: str, option: str = "") -> bytes | None:
         self._budget.require_time()
@@ -92,6 +92,8 @@ class _Alone:
             pipeline = re.sub(r"(?:\{(.*)\})?(\)+)$", lambda m: f"{{{m[1] or ''} {option}}}{m[2]}", pipeline, count=1)
         all_flags = [f"--pass-pipeline={pipeline}", _SERIAL, *flags]
         done = self._opt.run(self._source, self._out, all_flags, self._budget.limits())
+        if not done.ok:
+            self._budget.require_time()
         return self._out.read_bytes() if done.ok else None
 
     def tries(self) -> list[tuple[str, str]] | None:

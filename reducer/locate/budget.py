@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from oracles.oracle import Oracle, RunCounter
-from oracles.outcome import Outcome
+from oracles.outcome import Outcome, Verdict
 from oracles.process import Limits
 from oracles.spec import Bug, Tool
 from oracles.standalone.failure import Failure
@@ -114,6 +114,11 @@ class Budget:
         if outcome.reason:  # it may have been cut short
             self.require_time()
         return outcome
+
+    def works_on_original(self, oracle: Oracle) -> bool | None:
+        """Whether the user's file is free of the bug under it. None where no run can tell."""
+        verdict = self.check(oracle, self.original).verdict if self.original and self.has_time else None
+        return None if verdict in (None, Verdict.COULD_NOT_TEST) else verdict is Verdict.NO_BUG
 
     def place_for(self, suffix: str) -> Path:
         """A name beside OUT."""

@@ -1,5 +1,6 @@
 """The stage of a pipe or `&&` chain in which the bug shows, and what that stage was given."""
 
+import os
 import re
 import shutil
 from collections.abc import Iterator
@@ -77,9 +78,8 @@ def _input(link: Link, budget: Budget, work: Path) -> tuple[Path, str] | None:
         written = {placeholders.unquoted(word) for word in placeholders.SHELL_WORD.findall(link.before)}
         for word in list(placeholders.SHELL_WORD.finditer(link.text))[1:]:
             name = placeholders.unquoted(word[0])
-            made = [
-                path for path in (job.outputs / Path(name).name, env.cwd / name) if name in written and path.is_file()
-            ]
+            places = (job.outputs / Path(name).name, env.cwd / name) if name in written else ()
+            made = [path for path in places if os.path.isfile(path) and path.stat().st_mtime >= file.stat().st_mtime]
             if made:
                 kept = shutil.copyfile(made[0], copy.with_suffix(_suffix(made[0], link)))
                 return kept, f"{link.text[: word.start()]}{{}}{link.text[word.end() :]}"

@@ -64,9 +64,12 @@ def _runs_opt(words: list[str]) -> bool:
 def _first_bad(repro: Repro, budget: Budget, work: Path) -> Found:
     command = budget.oracle.runner.as_command()
     assert command
-    _, log = probe.run(replace(repro, tool=command), probe.DUMPS, budget, work, only=_runs_opt)
+    run, log = probe.run(replace(repro, tool=command), probe.DUMPS, budget, work, only=_runs_opt)
+    if not run.ok:
+        budget.require_time()
+        raise Unavailable("the command fails when it is asked for the IR after each pass")
     if not (steps := dumps.steps(log)):
-        raise Unavailable("no pass changes the program, so the fault lies in what runs it")
+        raise Unavailable("the IR dumps show no pass that changes the program")
     judge = Judge(repro, budget, work)
     # One place past the last step stands for the tool's own, wrong result.
     right, wrong = halving.boundary(0, len(steps) + 1, lambda n: judge.is_wrong(steps[n - 1].after))

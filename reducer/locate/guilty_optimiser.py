@@ -24,8 +24,10 @@ def find(budget: Budget, work: Path) -> Iterator[Fields]:
     assert optimisers
     search, levels = _Search(optimisers, budget.repro, budget), optimisers.levels
     if not search.cures(levels[0]):
-        raise Unavailable("it fails with optimisation off too, so no optimiser is at fault")
-    clean, first = halving.boundary(0, len(levels) - 1, lambda n: not search.cures(levels[n]))
+        how = "the bug shows too" if search.verdict(levels[0]) is Verdict.SAME_BUG else "it fails in another way"
+        raise Unavailable(f"with optimisation off, {how}")
+    _, first = halving.boundary(0, len(levels) - 1, lambda n: search.verdict(levels[n]) is Verdict.SAME_BUG)
+    clean = next(n for n in reversed(range(first)) if search.cures(levels[n]))
     yield {"optimization_level": levels[first]}
     # Higher levels may hold the same fusion under another name, and the user runs at the highest.
     guilty = search.fewest(levels[-1])
@@ -51,7 +53,9 @@ def _workaround(optimisers: Optimisers, guilty: list[str], clean_level: str, bud
     level = next((each for each in dict.fromkeys([clean_level, levels[0]]) if search.cures(each)), None)
     if level and guilty and (more := search.fewest(levels[-1], guilty)):
         return Workaround(optimisers.line(file, None, [*guilty, *more]), True)
-    return Workaround(optimisers.line(file, level), True) if level else Workaround(mildest, False)
+    if level:
+        return Workaround(optimisers.line(file, level), True)
+    return Workaround(mildest, None if search.verdict(clean_level) is Verdict.COULD_NOT_TEST else False)
 
 
 class _Search:
@@ -62,10 +66,13 @@ class _Search:
         self._verdicts: dict[tuple[str, frozenset[str]], Verdict] = {}
 
     def cures(self, level: str, off: Sequence[str] = ()) -> bool:
+        return self.verdict(level, off) is Verdict.NO_BUG
+
+    def verdict(self, level: str, off: Sequence[str] = ()) -> Verdict:
         if (key := (level, frozenset(off))) not in self._verdicts:
             oracle = replace(self._budget.oracle, runner=self._optimisers.runner(level, off))
             self._verdicts[key] = self._budget.check(oracle, self._repro).verdict
-        return self._verdicts[key] is Verdict.NO_BUG
+        return self._verdicts[key]
 
     def fewest(self, level: str, given: Sequence[str] = ()) -> list[str]:
         """What has to be off beside `given`. Nothing, if no names will do."""

@@ -52,11 +52,10 @@ class IreeProgram:
         budget.oracle.runs.add()
         job = Job(self.file, None, self._work, budget.limits(), Shortcuts(direct=True))
         arguments = [str(job.file), *flags, f"--compile-to={phase}", "-o", str(out)]
-        return (
-            out
-            if run_program(budget.oracle.env.installed("iree-compile"), arguments, job, budget.oracle.env).ok
-            else None
-        )
+        if run_program(budget.oracle.env.installed("iree-compile"), arguments, job, budget.oracle.env).ok:
+            return out
+        budget.require_time()
+        return None
 
     def run(self, file: Path, flags: Sequence[str], on_device: bool = False) -> Attempt | None:
         """On the repro's inputs. None if it fails."""
@@ -67,7 +66,14 @@ class IreeProgram:
             oracle.job(file, budget.repro.inputs, budget.limits(), Shortcuts(direct=True)) as job,
         ):
             attempt = oracle.run(job)
+        if not attempt.run.ok:
+            budget.require_time()
         return attempt if attempt.run.ok else None
+
+    def is_as_tested(self, attempt: Attempt) -> bool:
+        """Whether it has the very results of the tool under test, and not some other wrong ones."""
+        got = sides.run(self.budget.oracle.runner, self.budget.repro, self.budget)
+        return got.run.ok and not mismatch.between(attempt, got, self.budget.oracle)
 
     def is_wrong(self, attempt: Attempt | None) -> bool | None:
         return bool(mismatch.between(attempt, self._want, self.budget.oracle)) if attempt else None

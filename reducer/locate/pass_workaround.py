@@ -10,25 +10,21 @@ from oracles.outcome import Verdict
 from oracles.spec import Tool
 from reducer.findings import Rewrite, Workaround
 from reducer.locate import bad_rewrite, stages
-from reducer.locate.budget import Budget, Repro
+from reducer.locate.budget import Budget
 from strategies.command import parts
 from strategies.command.parts import Kind
 
 
 def find(step: dumps.Step, rewrite: Rewrite | None, budget: Budget) -> Workaround | None:
-    def cures(tool: Tool, repro: Repro) -> bool:
-        with budget.oracle.under(tool) as oracle:
-            return budget.check(oracle, repro).verdict is Verdict.NO_BUG
-
     first = None
     for tool in _milder_tools(step, rewrite, budget.oracle.tool):
-        if not cures(tool, budget.repro):
-            continue
-        if not budget.original:
-            return Workaround(_line(tool, budget))
-        if cures(tool, budget.original):
-            return Workaround(_line(tool, budget), True)
-        first = first or Workaround(_line(tool, budget), False)
+        with budget.oracle.under(tool) as oracle:
+            if budget.check(oracle, budget.repro).verdict is not Verdict.NO_BUG:
+                continue
+            found = Workaround(_line(tool, budget), budget.works_on_original(oracle))
+        if found.works_on_original is not False:
+            return found
+        first = first or found
     return first
 
 

@@ -3,7 +3,7 @@
 import contextlib
 import shlex
 import shutil
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -38,23 +38,24 @@ def run(budget: Budget, inputs: Path | None = None, is_cut: bool = False) -> Ite
 
     `inputs` are the user's. `is_cut` tells that the reduction started from their file without its other bugs.
     """
+    if budget.settings.file_only:
+        yield from _located(budget, [each for each in table.LOCATORS if each.shrinks_file])
+        return
+    with _with_original(budget, inputs, is_cut) as budget:
+        known = yield from _located(budget, table.LOCATORS)
+        yield from _pass_and_command(_up_to_date(budget), known.get("failing_stage"))
+
+
+def _located(budget: Budget, locators: Sequence[table.Locator]) -> Generator[Fields, None, Fields]:
     known: Fields = {}
     runs_before = budget.oracle.runs.count
-    with (
-        contextlib.nullcontext(budget)
-        if budget.settings.file_only
-        else _with_original(budget, inputs, is_cut) as budget
-    ):
-        for locator in table.LOCATORS:
-            if (locator.shrinks_file or not budget.settings.file_only) and locator.applies(
-                budget := _up_to_date(budget)
-            ):
-                for fields in _tried(locator, budget, known.get("not_located", {})):
-                    known |= fields
-                    yield fields
-                yield {"locating_runs": budget.oracle.runs.count - runs_before + budget.other_runs.count}
-        if not budget.settings.file_only:
-            yield from _pass_and_command(_up_to_date(budget), known.get("failing_stage"))
+    for locator in locators:
+        if locator.applies(budget := _up_to_date(budget)):
+            for fields in _tried(locator, budget, known.get("not_located", {})):
+                known |= fields
+                yield fields
+            yield {"locating_runs": budget.oracle.runs.count - runs_before + budget.other_runs.count}
+    return known
 
 
 def _tried(locator: table.Locator, budget: Budget, missed: dict[str, str]) -> Iterator[Fields]:

@@ -5,7 +5,6 @@ from dataclasses import replace
 from pathlib import Path
 
 from oracles.kinds import mismatch
-from oracles.outcome import Verdict
 from oracles.tools import iree_switches
 from oracles.tools.iree import Iree
 from reducer.findings import Workaround
@@ -25,8 +24,7 @@ def find(budget: Budget, _: Path) -> Iterator[Fields]:
         if not (got := sides.run(switched, budget.repro, budget)).run.ok or mismatch.between(got, want, oracle):
             continue
         yield {"workarounds": [*found, Workaround(switch)]}
-        verdict = budget.check(replace(oracle, runner=switched), budget.original).verdict if budget.original else None
-        found.append(Workaround(switch, verdict and verdict is Verdict.NO_BUG))
+        found.append(Workaround(switch, budget.works_on_original(replace(oracle, runner=switched))))
         yield {"workarounds": list(found)}
     if not found:
         raise Unavailable(

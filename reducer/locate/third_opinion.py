@@ -49,7 +49,13 @@ def opened(name: str, budget: Budget, transform: str | None = None) -> Runner | 
     """From the environment under test, or else from ours. One that can do without optimisation does."""
     oracle = budget.oracle
     for env in dict.fromkeys([oracle.env, Environment(cwd=oracle.env.cwd)]):
-        setup = Setup(Bug(mismatch=True), Tool(builtin=name, transform=transform), env, oracle.format, True)
+        setup = Setup(
+            Bug(mismatch=True),
+            Tool(builtin=name, transform=transform, entry=oracle.tool.entry),
+            env,
+            oracle.format,
+            True,
+        )
         try:
             return tools.opened(replace(setup, is_reference=not transform and tools.row(name).optimises))
         except InputError:
@@ -58,13 +64,15 @@ def opened(name: str, budget: Budget, transform: str | None = None) -> Runner | 
 
 
 def _others(budget: Budget) -> list[str]:
-    """Libraries first. A backend of the tool under test is no second mind."""
+    """Libraries first. One that a side's own script calls, or another of its backends, is no second mind."""
     oracle, rows = budget.oracle, tools.rows()
     reference = reference_of(oracle.bug, oracle.tool, oracle.format)
     named = [oracle.tool.builtin, reference and reference.builtin]
     if oracle.tool.transform and not oracle.tool.names_runner:
         named.append(tools.row(None).reference_for(oracle.format))
     involved = {tools.row(name).title for name in named if name}
+    used = naming.all_text(oracle.runner) + (naming.all_text(oracle.trusted) if oracle.trusted else "")
+    involved |= {row.title for row in rows.values() if re.search(rf"(?i)\b{row.title.replace('-', '.')}\b", used)}
     able = [name for name, row in rows.items() if oracle.format in (row.reads or [oracle.format]) and row.computes]
     fresh = [name for name in able if rows[name].title not in involved and not rows[name].widens]
     return sorted(fresh, key=lambda name: not rows[name].module) if oracle.runner.needs_inputs else []

@@ -83,7 +83,7 @@ def _dispatch(report: Report, style: Style) -> Iterator[Row]:
     if report.failing_phase:
         yield (
             "Phase",
-            f"the result differs as soon as {style.code(report.failing_phase)} is done, on vmvx too",
+            f"the difference comes with the phase {style.code(report.failing_phase)}, on vmvx too",
         )
     if found := report.failing_dispatch:
         file, inputs, expected = (style.code(style.place(name)) for name in (found.file, found.inputs, found.expected))
@@ -144,6 +144,8 @@ def _precision(found: Precision) -> str:
     gap = "not finite" if found.gap is None else f"{found.gap:.3g}"
     if found.is_rounding is None:
         return "the two sides agree in float64, so it is rounding or a fault in the code for the narrower type"
+    if found.moved is None and found.is_rounding:
+        return "the right result is finite in only one precision: it may be only overflow"
     if found.moved is None:
         return "the two sides differ in float64 too, so it is not rounding"
     facts = f"float64 moves the right result by {found.moved:.3g}, and the difference is {gap}"

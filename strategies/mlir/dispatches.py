@@ -90,6 +90,8 @@ def alone(module: Module, chosen: Sequence[Call]) -> Module:
             else:
                 number = literals.from_array(array, value.type).partition(">")[0].removeprefix("dense<")
                 ops.append(_constant(number if value.type == "i1" else f"{number} : {value.type}", value.type))
+                # A plain constant would be folded into the dispatch, which would then be another one.
+                ops.append(Op("util.optimization_barrier", (_value(value.type),), ops[-1].results))
                 new[value.id] = ops[-1].results[0]
         for op in (*call.unit.constants, *call.unit.ops):
             new |= {value.id: _value(value.type) for value in op.results}

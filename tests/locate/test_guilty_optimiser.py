@@ -52,4 +52,4 @@ def test_a_rule_is_named_and_not_the_transformer_that_holds_it_even_if_we_do_not
 def test_a_model_that_fails_unoptimised_blames_no_optimiser():
     report = located(model("g (int16[2] x) => (int16[2] y) { y = Shrink(x) z = Det(y) }"), Bug(), ORT)
     assert "guilty_optimizers" not in report and "workarounds" not in report
-    assert "with optimisation off too" in rows()["Guilty"]
+    assert "with optimisation off, the bug shows too" in rows()["Guilty"]

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from oracles.tools import table as tools
 from reducer import Bug, InputError, NotReproduced, Tool
 from tests.locate.support import ALL, issue, located, mlir, model, rows
 from tests.support.tools import SAMPLES, chain, reduce, report, run, script
@@ -24,18 +25,22 @@ np.savez(sys.argv[3], **dict(zip(names, session.run(names, dict(np.load(sys.argv
 
 
 def test_onnxslim_drops_a_cast_that_matters():
-    found = located(model(CASTS), Bug(mismatch=True), Tool(transform="onnxslim {} {out}"))
-    assert b"Cast" in Path("m.reduced.onnx").read_bytes()
+    found = located(model(CASTS), Bug(mismatch=True), Tool(transform="onnxslim {} {out}"), file_only=True)
+    assert found["failure"]["kind"] == "mismatch" and b"Cast" in Path("m.reduced.onnx").read_bytes()
+
+
+def test_other_runtimes_confirm_that_a_transform_changes_the_results(monkeypatch):
+    monkeypatch.delitem(tools.BUILT_IN, "openvino")
+    found = located(model(TRIG), Bug(mismatch=True), Tool(transform="LC_ALL=C sed s/Sin/Cos/ {} > {out}"))
     assert found["opinions"]["others"][0]["agrees_with"] == "reference"
-    assert "onnxslim stands alone" in rows()["Others"]
-    assert issue("m.reduced.onnx")[0].startswith("`onnxslim` gives wrong results")
+    assert "sed stands alone" in rows()["Others"]
+    assert issue("m.reduced.onnx")[0].startswith("`sed` gives wrong results")
 
 
-def test_a_transform_that_writes_an_invalid_model_is_reduced_and_attached():
+def test_a_transform_that_writes_an_invalid_model_has_failed():
     line = "LC_ALL=C sed s/Sin/Nis/ {} > {out}"
-    reduce(model(TRIG), "--transform", line, "-j", 1)
-    assert report("m.reduced.json")["after"]["ops"] == 1 and "Nis" in report("m.reduced.json")["summary"]
-    assert issue("m.reduced.onnx")[0].startswith("`sed` fails")
+    found = located(model(TRIG), Bug(), Tool(transform=line), skip=set(ALL) - {"ops"})
+    assert found["after"]["ops"] == 1 and "Nis" in found["summary"]
 
 
 def test_a_model_that_is_invalid_already_is_no_bug_of_the_transform():
