@@ -14,15 +14,17 @@ from benchmarks import cases, measured, peers
 
 Row = dict[str, Any]
 US = "ir-reducer"
+PEERS = peers.MLIR_PEERS + peers.ONNX_PEERS
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("folder", type=Path, nargs="?", default=Path(__file__).parents[1] / "samples")
     parser.add_argument("--only", default="", help="cases whose names start with one of these, comma-separated")
-    parser.add_argument("--peers", default=",".join(peers.MLIR_PEERS + peers.ONNX_PEERS), help="comma-separated")
+    parser.add_argument("--peers", default=",".join(PEERS), help="comma-separated")
     parser.add_argument("--cap", type=float, default=600, help="seconds for a peer")
     parser.add_argument("--cap-times", type=float, default=math.inf, help="or this many times ours, if that is less")
+    parser.add_argument("--beside", type=Path, action="append", default=[], help="a checkout of another release")
     parser.add_argument("--tools", help="a shell line that prints the folder of the compiler for the case {}")
     parser.add_argument(
         "--out", type=Path, default=Path("build/benchmarks"), help="for results.json, plot.svg and all repros"
@@ -37,29 +39,41 @@ def main() -> None:
             work.mkdir()
             rows += compete(cases.load(spec.parent, options.tools), options, work)
             (options.out / "results.json").write_text(json.dumps(rows, indent=1))
-    summarise([row for row in rows if row["reducer"] == US])
-    if any(row["reducer"] != US for row in rows):
+    for release in (US, *(tree.name for tree in options.beside)):
+        summarise(release, [row for row in rows if row["reducer"] == release])
+    if any(row["reducer"] in PEERS for row in rows):
         from benchmarks import plot
 
-        plot.draw(rows, options.out / "plot.svg")
+        plot.draw([row for row in rows if row["reducer"] in (US, *PEERS)], options.out / "plot.svg")
+
+
+def release_row(case: cases.Case, release: str, out: Path, env: dict[str, str]) -> tuple[Row, dict[str, Any]] | None:
+    """With the report."""
+    run = measured.reduce(case.file, out, case.arguments, env)
+    if run.status:
+        print(f"{case.name}, {release}: {run.log.strip()}", file=sys.stderr)
+        return None
+    report, after = run.report, run.report["after"]
+    startup = run.seconds - report["seconds"]
+    history = [(gain["seconds"] + startup, gain["ops"]) for gain in report["history"]]
+    found = peers.Finding(after["ops"], after["bytes"], report["runs"], run.seconds, report["verified"], history)
+    return row(case, release, found, report) | {
+        "runs_to_goal": next((gain["runs"] for gain in report["history"] if gain["ops"] <= case.max_ops), None),
+        "own_cpu": run.own_cpu, "all_cpu": run.all_cpu, "own_bytes": run.own_bytes,
+        "is_iree_compile": report["command"][0] == "iree-compile",
+    }, report  # fmt: skip
 
 
 def compete(case: cases.Case, options: argparse.Namespace, work: Path) -> list[Row]:
     out = work / f"ours{case.file.suffix}"
-    ours = measured.reduce(case.file, out, case.arguments, case.env)
-    if ours.status:
-        print(f"{case.name}: {ours.log.strip()}", file=sys.stderr)
+    if not (ours := release_row(case, US, out, case.env)):
         return []
-    report, after = ours.report, ours.report["after"]
-    startup = ours.seconds - report["seconds"]
-    history = [(gain["seconds"] + startup, gain["ops"]) for gain in report["history"]]
-    found = peers.Finding(after["ops"], after["bytes"], report["runs"], ours.seconds, report["verified"], history)
-    rows = [row(case, US, found, report) | {
-        "runs_to_goal": next((gain["runs"] for gain in report["history"] if gain["ops"] <= case.max_ops), None),
-        "own_cpu": ours.own_cpu, "all_cpu": ours.all_cpu, "own_bytes": ours.own_bytes,
-        "is_iree_compile": report["command"][0] == "iree-compile",
-    }]  # fmt: skip
-    cap = min(options.cap, options.cap_times * ours.seconds)
+    rows, report = [ours[0]], ours[1]
+    for tree in options.beside:
+        env = case.env | {"PYTHONPATH": str(tree.absolute())}
+        if other := release_row(case, tree.name, out.with_stem(tree.name), env):
+            rows.append(other[0])
+    cap = min(options.cap, options.cap_times * rows[0]["seconds"])
     for peer in peers.ONNX_PEERS if case.is_onnx else peers.MLIR_PEERS:
         if peer not in options.peers.split(","):
             continue
@@ -80,11 +94,13 @@ def row(case: cases.Case, reducer: str, found: peers.Finding, report: dict[str, 
     )
 
 
-def summarise(ours: list[Row]) -> None:
+def summarise(release: str, ours: list[Row]) -> None:
     if not ours:
-        sys.exit("No case was reduced.")
+        sys.exit(f"{release} reduced no case.")
     to_goal = statistics.median(row["runs_to_goal"] or float("inf") for row in ours)
-    print(f"\nMedian runs: {to_goal:g} to reach max_ops, {statistics.median(row['runs'] for row in ours):g} in all.")
+    print(
+        f"\n{release}\nMedian runs: {to_goal:g} to reach max_ops, {statistics.median(row['runs'] for row in ours):g} in all."
+    )
     print(f"Median seconds: {statistics.median(row['seconds'] for row in ours):.1f}.")
     if iree := [row for row in ours if row["is_iree_compile"]]:
         shares = [row["own_cpu"] / row["all_cpu"] for row in iree]

@@ -91,20 +91,21 @@ class Engine:
 
     def _first_gain(self, start: Place) -> Edit | None:
         """Runs edits until one shows the bug. Those that run side by side count in their order, as with one job."""
-        flights, upcoming = deque[_Flight](), self._edits.next(start)
-        place = None  # from which the edit after `upcoming` is made, once there is room for it
+        flights = deque[_Flight]()
+        upcoming: Edit | None = self._edits.next(start)
+        place: Place | None = None  # from which the edit after `upcoming` is made, once there is room for it
         try:
             while not self.out_of_time:
                 if flights and flights[0].outcome.done():
                     if self._landed(flight := flights.popleft()):
                         return flight.edit
                     if upcoming and upcoming.is_answered_by(flight.edit):
-                        upcoming, place = None, upcoming.place
+                        place, upcoming = upcoming.place, None
                 elif place and self._has_room(flights):
                     upcoming, place = self._edits.next(place), None
                 elif upcoming and not any(upcoming.is_answered_by(flight.edit) for flight in flights):
                     flights.append(self._launched(upcoming))
-                    upcoming, place = None, upcoming.place.after_miss()
+                    place, upcoming = upcoming.place.after_miss(), None
                 elif flights:
                     self._wait(flights)
                 else:

@@ -42,7 +42,8 @@ def column(attribute: AttributeProto) -> list[Any]:
 def keep_rows(attribute: AttributeProto, rows: Sequence[int]) -> None:
     if attribute.type == attribute.TENSOR:
         attribute.t.CopyFrom(numpy_helper.from_array(numpy_helper.to_array(attribute.t)[list(rows)], attribute.t.name))
-    for field in (attribute.ints, attribute.floats, attribute.strings):
+    fields: tuple[Any, ...] = (attribute.ints, attribute.floats, attribute.strings)
+    for field in fields:
         if field:
             field[:] = [field[n] for n in rows]
 

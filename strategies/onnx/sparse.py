@@ -34,7 +34,7 @@ def resize(model: Model, tensor: SparseTensorProto, shape: Sequence[int]) -> boo
     if not (read := _read(model, tensor)):
         return False
     places = np.stack(np.unravel_index(read[0], tuple(tensor.dims)), 1)
-    kept = (places < np.array(shape)).all(1)
+    kept = np.asarray((places < np.array(shape)).all(1))
     if not kept.any():
         places[:1], kept[:1] = 0, True
     tensor.dims[:] = shape
