@@ -98,9 +98,8 @@ def summarise(release: str, ours: list[Row]) -> None:
     if not ours:
         sys.exit(f"{release} reduced no case.")
     to_goal = statistics.median(row["runs_to_goal"] or float("inf") for row in ours)
-    print(
-        f"\n{release}\nMedian runs: {to_goal:g} to reach max_ops, {statistics.median(row['runs'] for row in ours):g} in all."
-    )
+    print(f"\n{release}")
+    print(f"Median runs: {to_goal:g} to reach max_ops, {statistics.median(row['runs'] for row in ours):g} in all.")
     print(f"Median seconds: {statistics.median(row['seconds'] for row in ours):.1f}.")
     if iree := [row for row in ours if row["is_iree_compile"]]:
         shares = [row["own_cpu"] / row["all_cpu"] for row in iree]

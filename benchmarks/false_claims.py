@@ -42,10 +42,10 @@ FAMILIES: dict[str, tuple[Tool, str, dict[str, str]]] = {
         "not found for custom op",
         {f"'math.{op}'": f"%OUT = math.{op} %IN : f32" for op in ("erf", "erfc", "cbrt", "asinh")},
     ),
-    "no SPIR-V": (
-        Tool(command=(MLIR_OPT, "{}", "--convert-math-to-spirv", "--convert-arith-to-emitc")),
+    "no C": (
+        Tool(command=(MLIR_OPT, "{}", "--convert-math-to-emitc")),
         "failed to legalize",
-        {f"'arith.{op}'": f"%OUT = arith.{op} %IN, %IN : f32" for op in ("maxnumf", "minnumf", "maximumf", "remf")},
+        {f"'math.{op}'": f"%$d = arith.truncf %IN : f32 to f16 %$r = math.{op} %$d : f16 %OUT = arith.extf %$r : f16 to f32" for op in ("sin", "cos", "exp", "floor")},
     ),
     "no kernel": (
         ORT,
@@ -77,7 +77,7 @@ FAMILIES: dict[str, tuple[Tool, str, dict[str, str]]] = {
     ),
     "an unknown op": (
         Tool(builtin="onnx-reference"),
-        "No implementation for operator",
+        "is unknown",
         {f"'{op}'": f"OUT = mine.{op}(IN)" for op in ("Swirl", "Twist", "Fold_2", "Warp_2")},
     ),
 }  # fmt: skip
