@@ -12,6 +12,7 @@ import psutil
 from oracles.programs import is_compiler, without_launchers
 
 _SECONDS_TO_DUMP = 10.0
+_SECONDS_ASLEEP = 0.5  # after which a dump counts as jammed
 
 
 class Sampler:
@@ -20,7 +21,8 @@ class Sampler:
     def __init__(self, commands: Sequence[Sequence[str]]) -> None:
         self._names = [Path(without_launchers(words)[0]).name for words in commands if words]
         self._dumping: psutil.Process | None = None
-        self._until = 0.0
+        self._until, self._last_busy = 0.0, 0.0
+        self.is_jammed = False  # the signal struck inside malloc, whose lock the dump then waits for
         self.program = ""  # the first of the commands that still runs
 
     def __call__(self, family: list[psutil.Process]) -> bool:
@@ -28,11 +30,17 @@ class Sampler:
             if not self._until:
                 self._until = time.monotonic() + _SECONDS_TO_DUMP
                 self._sample(family)
-            return (
-                bool(self._dumping and self._dumping.status() != psutil.STATUS_ZOMBIE)
-                and time.monotonic() < self._until
-            )
+            return self._is_dumping() and time.monotonic() < self._until
         return False
+
+    def _is_dumping(self) -> bool:
+        if not (stuck := self._dumping) or stuck.status() == psutil.STATUS_ZOMBIE:
+            return False
+        threads = (psutil.Process(thread.id) for thread in stuck.threads())
+        if stuck.children() or any(thread.status() != psutil.STATUS_SLEEPING for thread in threads):
+            self._last_busy = time.monotonic()
+        self.is_jammed = time.monotonic() - self._last_busy > _SECONDS_ASLEEP
+        return not self.is_jammed
 
     def _sample(self, family: list[psutil.Process]) -> None:
         running = [(each, _names_of(each)) for each in sorted(family, key=lambda each: each.pid)]
@@ -47,7 +55,7 @@ class Sampler:
         ):
             stuck.rlimit(psutil.RLIMIT_CORE, (0, 0))
             psutil.Process(max(stuck.threads(), key=lambda thread: thread.user_time).id).send_signal(signal.SIGABRT)
-            self._dumping = stuck
+            self._dumping, self._last_busy = stuck, time.monotonic()
 
 
 def _names_of(member: psutil.Process) -> list[str]:

@@ -9,6 +9,11 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+@pytest.fixture(autouse=True)
+def away_from_the_checkout(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
 @pytest.fixture
 def work(tmp_path, monkeypatch):
     """An empty working directory, with a private TMPDIR beside it."""

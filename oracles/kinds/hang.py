@@ -19,6 +19,8 @@ from oracles.tools.base import Job
 if TYPE_CHECKING:
     from oracles.oracle import Oracle
 
+_SAMPLES = 5  # runs, while the dump of the stack jams
+
 
 class Hang(Kind):
     """Pinned by where it hangs. Candidates get a shorter wait than the user's, and the result gets all of it."""
@@ -33,9 +35,12 @@ class Hang(Kind):
 
     def see(self, oracle: "Oracle", job: Job) -> Outcome:
         seconds = oracle.bug.hang or 0
-        sampler = Sampler(oracle.runner.programs())
-        limits = replace(job.limits, seconds=job.shortcuts.hang or seconds, before_kill=sampler)
-        attempt = oracle.run(job := replace(job, limits=limits))
+        for _ in range(_SAMPLES):
+            sampler = Sampler(oracle.runner.programs())
+            limits = replace(job.limits, seconds=job.shortcuts.hang or seconds, before_kill=sampler)
+            attempt = oracle.run(job := replace(job, limits=limits))
+            if not sampler.is_jammed:
+                break
         if attempt.run.end is not End.TIMED_OUT:
             return read_errors(oracle, attempt, job)
         place = stack.running_pass(attempt.run.stderr, oracle.pin.stuck_at if oracle.pin else ())

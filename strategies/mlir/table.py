@@ -78,7 +78,7 @@ STRATEGIES: Sequence[Strategy[Module, Context]] = (
         polish=True, fine_tuning=True),
     Strategy("operands", "drop operands of variadic ops", signatures.operands, signatures.drop_operand, EACH,
              polish=True, fine_tuning=True, kind=signatures.kind_of_operand),
-    Cut("lowered", "go on from the IR that the failing pass is given", lowered.sites, lowered.apply, EACH,
+    Cut("lowered", "go on from the IR that the crashing pass is given", lowered.sites, lowered.apply, EACH,
         polish=True, fine_tuning=True),
     CleanUp("arguments", "drop unused arguments", signatures.arguments, signatures.drop, odds=0.9),
     CleanUp("splats", "turn the large constants that can be into splats", weights.large, weights.to_splats, odds=0.9),

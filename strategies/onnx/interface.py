@@ -42,6 +42,7 @@ def drop_unused(model: Model, names: Sequence[str], context: Context) -> Model |
 
 def options(model: Model, _: Context) -> list[Option]:
     found: list[Option] = []
+    functions = {graphs.function_id(function): function for function in model.proto.functions}
     for id, node in model.nodes.items():
         if node.op_type == "Constant" or graphs.subgraphs(node):
             continue
@@ -49,6 +50,8 @@ def options(model: Model, _: Context) -> list[Option]:
         for n in reversed(range(len(node.input))):
             formal = schema.inputs[min(n, len(schema.inputs) - 1)] if schema and schema.inputs else None
             is_spare = formal.option != _SINGLE if formal else n == len(node.input) - 1
+            if (called := functions.get(graphs.callee(node))) and n < len(called.input):
+                is_spare &= not model.uses[called.input[n]]
             if node.input[n] and is_spare and len(node.input) > 1:
                 found.append((id, "input", n))
         if len(node.output) > 1 and not model.uses[node.output[-1]]:

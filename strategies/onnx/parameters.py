@@ -25,5 +25,5 @@ def inputs_behind(model: Model, nodes: Collection[NodeProto], made_up: Collectio
         if name in made_up:
             found.add(name)
         elif (producer := model.producer.get(name)) and producer.op_type not in _OF_SHAPE:
-            stack += producer.input
+            stack += graphs.reads(producer)
     return sorted(found)

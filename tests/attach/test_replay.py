@@ -56,7 +56,7 @@ def test_a_crash_must_be_in_the_same_place(desk):
 
 
 def test_a_hang(desk, monkeypatch):
-    tool = desk.script(desk.home / "bin/spin", "sleep 60")
+    tool = desk.script(desk.home / "bin/spin", 'if grep -q tosa "$1"; then sleep 60; fi')
     monkeypatch.setenv("PATH", str(tool.parent), prepend=":")
     bundle = desk.bundle(desk.reduce(Bug(hang=0.4), "spin", "{}"))
     assert desk.replay(bundle, first=tool.parent) == 0
@@ -96,7 +96,7 @@ def test_a_test_script_comes_along_without_its_paths(desk, must_fail):
 
 
 def test_printed_results_are_compared_as_numbers(desk, monkeypatch):
-    tool = desk.script(desk.home / "bin/calc", "echo 'at 0x7f0011223344: [1.5, 9.0]'")
+    tool = desk.script(desk.home / "bin/calc", 'grep -q tosa "$1" && y=9.0; echo "at 0x7f0011223344: [1.5, ${y:-2.0}]"')
     monkeypatch.setenv("PATH", str(tool.parent), prepend=":")
     bug = Bug(mismatch=True, reference="echo 'at 0x7f0099887766: [1.5, 2.0]' # {}")
     bundle = desk.bundle(desk.reduce(bug, tool=Tool(shell="calc {}")))

@@ -158,7 +158,14 @@ def test_we_never_make_a_loop_endless(work):
     assert "the conditions of its loops" in report()["pinned_by"]
 
 
-def test_a_failure_on_sizes_that_we_made_up_is_no_bug(work):
-    text = '<ir_version: 8, opset_import: ["" : 18]> g (float[3,7] x, int32[3] to) => (float[A,B,C] y) { s = Cast<to = 7>(to) y = Reshape(x, s) }'
+@pytest.mark.parametrize(
+    "size",
+    [
+        "s = Cast<to = 7>(to)",
+        "c = Constant<value = bool {1}>() s = If(c) <then_branch = t () => (int64[3] a) { a = Cast<to = 7>(to) }, else_branch = e () => (int64[3] b) { b = Cast<to = 7>(to) }>",
+    ],
+)
+def test_a_failure_on_sizes_that_we_made_up_is_no_bug(work, size):
+    text = f'<ir_version: 8, opset_import: ["" : 18]> g (float[3,7] x, int32[3] to) => (float[A,B,C] y) {{ {size} y = Reshape(x, s) }}'
     onnx.save(onnx.parser.parse_model(text), "model.onnx")
     assert "that we made up for 'to'" in reduce("model.onnx", "--with", "onnxruntime", status=1).stderr

@@ -21,9 +21,12 @@ _FLAGS = (
 
 
 def before_failing_pass(oracle: Oracle, module: Module) -> Module | None:
-    """None under any other command, and where no pass comes before."""
+    """None under any other command, and where no pass comes before.
+
+    Only for a crash, which no valid IR excuses. An error may be the right answer to what an earlier pass wrote.
+    """
     words = oracle.tool.command
-    if not (words and is_opt(words[0]) and oracle.kind.stops_tool):
+    if not (words and is_opt(words[0]) and oracle.pin and oracle.pin.signal):
         return None
     with scratch(".mlir") as file, oracle.job(file, None, Limits(_SECONDS), Shortcuts(direct=True)) as job:
         printer.show(module).write(file)
