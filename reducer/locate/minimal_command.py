@@ -74,7 +74,7 @@ class _Trials:
             scratch(budget.best.format.suffix) as file,
             budget.oracle.under(tool, replace(self.repro.bug, control=None)) as oracle,
         ):
-            outcome = oracle.check(file, neighbour.save(file), budget.limits(cancel), Shortcuts(direct=True))
+            outcome = oracle.check(file, neighbour.save(file), budget.limits(cancel), budget.start.trials.shortcuts)
         return outcome.verdict is Verdict.NO_BUG
 
     def check(self, repro: Repro, tool: Tool, shortcuts: Shortcuts, cancel: threading.Event | None = None) -> Outcome:

@@ -37,7 +37,7 @@ class Trials:
         self._passing: deque[float] = deque(maxlen=16)  # seconds of the last runs without it
         self._cut_at = math.inf  # the limit that last cut a candidate short
         self._shown: deque[bool] = deque(maxlen=64)  # by the last runs
-        self._wait_in_full = False
+        self._wait_in_full = self._has_probed = False
         self.flakiness = Flakiness()
         self.healthy: Candidate | None = None  # the last one that passed
         self.has_looser_pin = False  # than the one by which earlier candidates missed
@@ -135,7 +135,8 @@ class Trials:
             return True
         # A bug that most candidates have shown is seldom flaky, and the last check is still to come.
         is_vouched_for = self._shown.count(True) > self._shown.count(False)
-        if (first := attempt()).shows_bug and (first.run.seconds > 1 or is_vouched_for or attempt().shows_bug):
+        first = self._probe_phases(format, best) or attempt()  # the cause check, on a large file, needs the phase
+        if first.shows_bug and (first.run.seconds > 1 or is_vouched_for or attempt().shows_bug):
             return True
         self.flakiness.measure(attempt, missed=1)
         return False
@@ -147,19 +148,24 @@ class Trials:
 
     def find_phase(self, format: Format, best: Candidate) -> None:
         """Find the first phase that shows the bug, so that candidates which pass can stop there."""
+        if best.ops >= _WORTH_A_PHASE:
+            self._probe_phases(format, best)
+
+    def _probe_phases(self, format: Format, best: Candidate) -> Outcome | None:
+        """Once for a bug. Gives a run that showed it, if any did."""
         phases, pin = self.oracle.runner.phases, self.oracle.pin
-        if self._wait_in_full or not (pin and kinds.of(pin).stops_tool) or pin.stage in ("import", "run"):
-            return
-        if best.ops < _WORTH_A_PHASE:
-            return
-        low, high, middle = 0, len(phases), 0  # most failures are in the first phase
+        if self._has_probed or self._wait_in_full or not (pin and kinds.of(pin).stops_tool):
+            return None
+        self._has_probed, shown = True, None
+        low, high, middle = 0, 0 if pin.stage in ("import", "run") else len(phases), 0  # most are in the first phase
         while low < high:
             shortcuts = replace(self.shortcuts, stop_after=phases[middle])
-            if self.run_in_full(format, best, shortcuts).shows_bug:
-                self.shortcuts, high = shortcuts, middle
+            if (outcome := self.run_in_full(format, best, shortcuts)).shows_bug:
+                self.shortcuts, high, shown = shortcuts, middle, outcome
             else:
                 low = middle + 1
             middle = (low + high) // 2
+        return shown
 
     def _shortcuts(self) -> Shortcuts:
         hang = self.oracle.bug.hang
