@@ -35,8 +35,8 @@ class Limits:
     seconds: float = 3600.0
     memory: int = field(default_factory=default_memory)
     cancel: threading.Event | None = None
-    # It is shown the processes that ran out of time or memory, again and again while it returns True.
-    before_kill: Callable[[list[psutil.Process]], bool] | None = None
+    # It is shown the processes that ran out of time or memory, and stderr, again and again while it returns True.
+    before_kill: Callable[[list[psutil.Process], str], bool] | None = None
 
 
 class End(Enum):
@@ -138,7 +138,8 @@ def supervise(
                     if _resident(pid) > limits.memory:
                         end = End.OUT_OF_MEMORY
             seconds = time.monotonic() - start
-            while end in (End.TIMED_OUT, End.OUT_OF_MEMORY) and limits.before_kill and limits.before_kill(_family(pid)):
+            is_stopped = end in (End.TIMED_OUT, End.OUT_OF_MEMORY)
+            while is_stopped and limits.before_kill and limits.before_kill(_family(pid), err.text()):
                 if not _read(selector, TICK):
                     time.sleep(TICK)
         finally:

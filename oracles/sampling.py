@@ -10,9 +10,11 @@ from pathlib import Path
 import psutil
 
 from oracles.programs import is_compiler, without_launchers
+from oracles.standalone import stack
 
 _SECONDS_TO_DUMP = 10.0
 _SECONDS_ASLEEP = 0.5  # after which a dump counts as jammed
+_CPU_AFTER_DUMP = 0.04  # seconds with no further frame, which show that the thread has gone back to its work
 
 
 class Sampler:
@@ -22,15 +24,16 @@ class Sampler:
         self._names = [Path(without_launchers(words)[0]).name for words in commands if words]
         self._dumping: psutil.Process | None = None
         self._until, self._last_busy = 0.0, 0.0
+        self._thread, self._frames, self._cpu_at_last_frame = 0, 0, 0.0
         self.is_jammed = False  # the signal struck inside malloc, whose lock the dump then waits for
         self.program = ""  # the first of the commands that still runs
 
-    def __call__(self, family: list[psutil.Process]) -> bool:
+    def __call__(self, family: list[psutil.Process], stderr: str) -> bool:
         with contextlib.suppress(psutil.Error, OSError):
             if not self._until:
                 self._until = time.monotonic() + _SECONDS_TO_DUMP
                 self._sample(family)
-            return self._is_dumping() and time.monotonic() < self._until
+            return self._is_dumping() and not self._has_dumped(stderr) and time.monotonic() < self._until
         return False
 
     def _is_dumping(self) -> bool:
@@ -41,6 +44,14 @@ class Sampler:
             self._last_busy = time.monotonic()
         self.is_jammed = time.monotonic() - self._last_busy > _SECONDS_ASLEEP
         return not self.is_jammed
+
+    def _has_dumped(self, stderr: str) -> bool:
+        """LLVM's handler returns, and since no fault recurs, the tool goes on."""
+        assert self._dumping
+        cpu = sum(each.user_time + each.system_time for each in self._dumping.threads() if each.id == self._thread)
+        if (frames := len(stack.frames(stderr, 256))) != self._frames:
+            self._frames, self._cpu_at_last_frame = frames, cpu
+        return frames > 0 and cpu - self._cpu_at_last_frame >= _CPU_AFTER_DUMP
 
     def _sample(self, family: list[psutil.Process]) -> None:
         running = [(each, _names_of(each)) for each in sorted(family, key=lambda each: each.pid)]
@@ -54,7 +65,8 @@ class Sampler:
             stuck := next((each for each, name in compilers if name == self.program), None)
         ):
             stuck.rlimit(psutil.RLIMIT_CORE, (0, 0))
-            psutil.Process(max(stuck.threads(), key=lambda thread: thread.user_time).id).send_signal(signal.SIGABRT)
+            self._thread = max(stuck.threads(), key=lambda thread: thread.user_time).id
+            psutil.Process(self._thread).send_signal(signal.SIGABRT)
             self._dumping, self._last_busy = stuck, time.monotonic()
 
 

@@ -47,7 +47,9 @@ class OutOfMemory(Hang):
 
     def see(self, oracle: "Oracle", job: Job) -> Outcome:
         sampler = Sampler(oracle.runner.programs())
-        limits = replace(self.within(oracle.bug, job.limits), before_kill=lambda family: sampler(_largest(family)))
+        limits = replace(
+            self.within(oracle.bug, job.limits), before_kill=lambda family, said: sampler(_largest(family), said)
+        )
         attempt = oracle.run(job := replace(job, limits=limits))
         if attempt.run.end is not End.OUT_OF_MEMORY:
             return read_errors(oracle, attempt, job)

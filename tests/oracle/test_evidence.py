@@ -8,6 +8,7 @@ import pytest
 
 from oracles.oracle import Oracle
 from oracles.outcome import Verdict
+from oracles.sampling import Sampler
 from oracles.spec import Bug, Tool
 from tests.support.tools import IREE_OPT, MLIR_OPT, chain, needs_mlir_22, reduce, report, script
 
@@ -119,7 +120,9 @@ def test_a_failure_that_our_edit_made_is_not_offered(work):
 
 
 @needs_mlir_22
-def test_a_hang_is_pinned_by_its_stage_and_pass(work):
+def test_a_hang_is_pinned_by_its_stage_and_pass(work, monkeypatch):
+    looks, look = [], Sampler.__call__
+    monkeypatch.setattr(Sampler, "__call__", lambda *shown: looks.append(shown[2]) or look(*shown))
     Path("model.mlir").write_text("""func.func @f(%m: memref<4xf32>, %x: f32) {
   affine.for %i = 0 to 100000000 {
     affine.store %x, %m[0] : memref<4xf32>
@@ -130,6 +133,7 @@ def test_a_hang_is_pinned_by_its_stage_and_pass(work):
     with Oracle.open(Bug(hang=2), Tool(shell=f"cat {{}} | {MLIR_OPT} {unroll} | wc"), "MLIR") as oracle:
         pin = oracle.check(Path("model.mlir")).failure
         assert (pin.stuck_in, len(pin.stuck_at)) == ("mlir-opt-22", 2)
+        assert looks.count(looks[-1]) < 50  # the tool goes on after its dump, and is not waited for
     with Oracle.open(Bug(hang=0.5), Tool(shell=f"{MLIR_OPT} --version | sleep 99"), "MLIR") as oracle:
         assert oracle.pinned(pin).check(Path("model.mlir")).verdict is Verdict.OTHER_FAILURE
 
