@@ -25,7 +25,7 @@ class Sampler:
         self._dumping: psutil.Process | None = None
         self._until, self._last_busy = 0.0, 0.0
         self._thread, self._frames, self._cpu_at_last_frame = 0, 0, 0.0
-        self.is_jammed = False  # the signal struck inside malloc, whose lock the dump then waits for
+        self._is_jammed = False
         self.program = ""  # the first of the commands that still runs
 
     def __call__(self, family: list[psutil.Process], stderr: str) -> bool:
@@ -36,14 +36,18 @@ class Sampler:
             return self._is_dumping() and not self._has_dumped(stderr) and time.monotonic() < self._until
         return False
 
+    def is_spoiled(self, stderr: str) -> bool:
+        """Where the signal strikes inside malloc, the dump waits for its lock, or dies of its heap."""
+        return self._is_jammed or bool(self._dumping and "Stack dump" in stderr and not stack.frames(stderr))
+
     def _is_dumping(self) -> bool:
         if not (stuck := self._dumping) or stuck.status() == psutil.STATUS_ZOMBIE:
             return False
         threads = (psutil.Process(thread.id) for thread in stuck.threads())
         if stuck.children() or any(thread.status() != psutil.STATUS_SLEEPING for thread in threads):
             self._last_busy = time.monotonic()
-        self.is_jammed = time.monotonic() - self._last_busy > _SECONDS_ASLEEP
-        return not self.is_jammed
+        self._is_jammed = time.monotonic() - self._last_busy > _SECONDS_ASLEEP
+        return not self._is_jammed
 
     def _has_dumped(self, stderr: str) -> bool:
         """LLVM's handler returns, and since no fault recurs, the tool goes on."""

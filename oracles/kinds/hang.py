@@ -19,7 +19,7 @@ from oracles.tools.base import Job
 if TYPE_CHECKING:
     from oracles.oracle import Oracle
 
-_SAMPLES = 5  # runs, while the dump of the stack jams
+_SAMPLES = 5  # runs, while the dump of the stack is spoiled
 
 
 class Hang(Kind):
@@ -39,7 +39,7 @@ class Hang(Kind):
             sampler = Sampler(oracle.runner.programs())
             limits = replace(job.limits, seconds=job.shortcuts.hang or seconds, before_kill=sampler)
             attempt = oracle.run(job := replace(job, limits=limits))
-            if not sampler.is_jammed:
+            if not sampler.is_spoiled(attempt.run.stderr):
                 break
         if attempt.run.end is not End.TIMED_OUT:
             return read_errors(oracle, attempt, job)

@@ -80,8 +80,11 @@ class Budget:
     def limits_for(self, repro: Repro) -> Limits:
         if not repro.is_original:
             return self.limits()
-        limits = self.start.trials.unhurried
-        return replace(limits, seconds=min(limits.seconds, self.settings.deadline - time.monotonic()))
+        limits, baseline = self.start.trials.unhurried, self.journal.baseline
+        seconds = min(limits.seconds, self.settings.deadline - time.monotonic())
+        if baseline and self.oracle.kind.compares and not self.settings.timeout:  # it has run to its end before
+            seconds = min(seconds, max(30.0, 20 * baseline.seconds))
+        return replace(limits, seconds=seconds)
 
     @property
     def shortcuts(self) -> Shortcuts:

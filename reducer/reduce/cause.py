@@ -14,6 +14,7 @@ from reducer.reduce.trials import Trials
 from reducer.report import Baseline
 
 _LEAST_SECONDS = 300.0  # without its bug, a model goes on for much longer than with it
+_LEAST_AFTER_WHOLE_RUN = 3.0  # but wrong numbers come from a run to its end, and a cut may make a loop endless
 _STAGES = ("import", "compile", "load", "check", "run")
 
 
@@ -61,7 +62,8 @@ class Checker:
         program, reason = self.causes.cut(ids)
         if not (rest := None if program is None else format.candidate(program)):
             return CauseCheck(None, reason or "no data can be made for the inputs that the cut adds")
-        seconds = min(left, trials.unhurried.seconds, max(_LEAST_SECONDS, 20 * self._seconds))
+        least = _LEAST_AFTER_WHOLE_RUN if kinds.of(self._failure).compares else _LEAST_SECONDS
+        seconds = min(left, trials.unhurried.seconds, max(least, 20 * self._seconds))
         limits = Limits(seconds, trials.unhurried.memory)
         with scratch(format.suffix) as file:
             inputs, names = rest.save(file), partial(format.names, rest)

@@ -20,7 +20,7 @@ from reducer.reduce.settings import Settings
 FIRST_RUN_SECONDS = 3600.0
 HANG_SECONDS = 600.0  # after which `--all` takes a run for a hang
 _SHORTEST_LIMIT = 2.0
-_SHORTEST_FOR_LOOPS = 0.25  # once a candidate has been cut short, more are likely to loop
+_SHORTEST_FOR_LOOPS = 0.25
 _WORTH_A_PHASE = 4  # ops; with fewer, the search has fewer runs left than the probes would take
 _SHORTEST_HANG = 0.5
 
@@ -51,8 +51,9 @@ class Trials:
     def limit(self) -> float:
         """Seconds for each run of a candidate."""
         usual = statistics.median(tuple(self._passing) or [0])
-        shortest = _SHORTEST_FOR_LOOPS if self._cut_at < math.inf and self.oracle.kind.compares else _SHORTEST_LIMIT
-        return self._timeout or max(shortest, *tuple(self._allowances), 4 * usual)
+        if self._cut_at < math.inf and self.oracle.kind.compares:  # once a candidate has looped, more are likely to
+            return self._timeout or max(_SHORTEST_FOR_LOOPS, max(tuple(self._allowances)) / 3, 3 * usual)
+        return self._timeout or max(_SHORTEST_LIMIT, *tuple(self._allowances), 4 * usual)
 
     @property
     def cut_runs_too_short(self) -> bool:
