@@ -49,6 +49,6 @@ def reduce(start: Repro, budget: Budget, label: str) -> Repro | None:
         if is_guarded:
             with contextlib.suppress(InputError, NotReproduced):
                 journal = Journal(output, _Relay(budget, label), oracle.runs, 0)
-                failure = search(seen, journal, settings, checks_cause=False).failure
+                failure = search(seen, journal, settings, is_derived=True).failure
                 shutil.copyfile(output.out, start.file)
     return replace(start, bug=bug, failure=failure)

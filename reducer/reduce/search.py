@@ -24,15 +24,17 @@ _STEPS_BACK = 40
 _WORTH_TELLING = 20  # seconds; nobody stops a shorter run
 
 
-def search(start: Reproduced, journal: Journal, settings: Settings, checks_cause: bool = True) -> Best:
-    run = _Search(start, journal, settings)
+def search(start: Reproduced, journal: Journal, settings: Settings, is_derived: bool = False) -> Best:
+    """Of a file that was derived from a repro, the cause and the flakiness are known already."""
+    run = _Search(start, journal, settings, is_steady=is_derived and settings.tries == 1)
     best = run.run()
-    return run.with_cause(best) if checks_cause else best
+    return best if is_derived else run.with_cause(best)
 
 
 class _Search:
-    def __init__(self, start: Reproduced, journal: Journal, settings: Settings) -> None:
+    def __init__(self, start: Reproduced, journal: Journal, settings: Settings, is_steady: bool) -> None:
         self._start, self._trials, self._journal, self._settings = start, start.trials, journal, settings
+        self._is_steady = is_steady
         self._gains: deque[Candidate] = deque(maxlen=_STEPS_BACK)
         self._strategy, self._saved_at, self._knows_phase = "reproduce", 0.0, False
         self._good_enough: int | None = None  # the ops that were left when the clean-up began
@@ -130,7 +132,7 @@ class _Search:
             is_settled = self._good_enough == engine.best.ops
             buys = "only clean up names, sizes and values" if is_settled else "look for more ops that can go"
             self._journal.progress.note(f"Time is up. With more, --resume would {buys}.")
-        if not engine.out_of_time and not trials.is_steady(engine.format, engine.best):
+        if not (engine.out_of_time or self._is_steady or trials.is_steady(engine.format, engine.best)):
             if not trials.flakiness.is_flaky:  # it never shows again: the gain was false
                 return None
             self._say_flaky()
