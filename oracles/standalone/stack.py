@@ -23,7 +23,7 @@ _DRIVER = re.compile(
     r"PatternApplicator|GreedyPattern|applyPatterns|OperationLegalizer|OpToOpPassAdaptor|PassManager"
     r"|detail::walk|function_ref<|MlirOptMain|OnnxCustomOpConversionPattern::|\bmlir::(?:Op)?ConversionPattern[<:]"
 )
-_WRAPPER = re.compile(r"_Function_handler<|function_ref<")
+_WRAPPER = re.compile(r"_Function_handler<|function_ref<|^_*(?:GI_+)?(?:mem|str)[a-z]{3,4}(?:_\w+)?$")
 DEPTH = 16
 
 
@@ -74,7 +74,7 @@ def below_raising(frames: tuple[Frame, ...]) -> tuple[Frame, ...]:
 
 
 def place(frames: tuple[Frame, ...]) -> str:
-    """The first function with a name that tells something: a wrapper around a lambda does not."""
+    """The first function with a name that tells something: a wrapper around a lambda does not, nor memcpy."""
     names = [frame.name for frame in frames if frame.name]
     return next((name for name in names if not _WRAPPER.search(name)), "".join(names[:1]))
 

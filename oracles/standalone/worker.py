@@ -73,6 +73,8 @@ if __name__ == "__main__":
             continue
         with contextlib.suppress(Exception):  # the job imports it again, and reports the fault
             importlib.import_module(module)
+            if module == "onnx":  # its schemas are registered at their first use, which takes half of a small job
+                sys.modules[module].defs.has("Abs")
     sys.modules["ir_reducer_jobs"] = package = types.ModuleType("ir_reducer_jobs")
     package.__path__ = [here]
     with contextlib.suppress(ConnectionError):

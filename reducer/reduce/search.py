@@ -1,6 +1,7 @@
 """From a reproduced bug to a verified result: finds a form to start from, drives the engine, and steps back."""
 
 import itertools
+import time
 from collections import deque
 from dataclasses import replace
 from typing import Any
@@ -34,7 +35,7 @@ def search(start: Reproduced, journal: Journal, settings: Settings, is_derived: 
 class _Search:
     def __init__(self, start: Reproduced, journal: Journal, settings: Settings, is_steady: bool) -> None:
         self._start, self._trials, self._journal, self._settings = start, start.trials, journal, settings
-        self._is_steady = is_steady
+        self._is_steady, self._started = is_steady, time.monotonic()
         self._gains: deque[Candidate] = deque(maxlen=_STEPS_BACK)
         self._strategy, self._saved_at, self._knows_phase = "reproduce", 0.0, False
         self._good_enough: int | None = None  # the ops that were left when the clean-up began
@@ -221,7 +222,8 @@ class _Search:
     def _on_clean_up(self, engine: Engine) -> None:
         if self._good_enough is None or engine.best.ops < self._good_enough:
             self._good_enough, journal = engine.best.ops, self._journal
-            if journal.best and journal.best.candidate.key == engine.best.key and journal.seconds > _WORTH_TELLING:
+            is_long = time.monotonic() - self._started > _WORTH_TELLING
+            if journal.best and journal.best.candidate.key == engine.best.key and is_long:
                 journal.progress.note(
                     f"{journal.output.out} is good enough to file: it shows the bug in "
                     f"{counted(engine.best.ops, 'op')}, and no more can go as it is. More time buys smaller sizes "

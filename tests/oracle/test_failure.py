@@ -152,3 +152,11 @@ def test_printed_numbers_are_compared_as_numbers():
 def test_no_text_breaks_the_readers(seed):
     for each in range(seed, seed + 20):
         read(text_of(each, 300))
+
+
+@pytest.mark.parametrize(
+    ("top", "place"),
+    [("__memcpy_avx_unaligned_erms", "lowerPad"), ("strlen", "lowerPad"), ("stripDebugInfo", "stripDebugInfo")],
+)
+def test_a_crash_in_the_c_library_is_placed_at_its_caller(top, place):
+    assert stack.place((stack.Frame(1, top), stack.Frame(2, "lowerPad"))) == place
