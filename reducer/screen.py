@@ -9,11 +9,15 @@ from reducer.progress import Progress, Step
 from reducer.wording import counted, printable, size
 
 _LOG_EVERY = 30.0  # seconds without a gain
+_LOG_WIDTH = 200
 
 
 def console(stderr: bool = False) -> Console:
     """One that takes all text as it is."""
-    return Console(stderr=stderr, highlight=False, markup=False, emoji=False, soft_wrap=True)
+    screen = Console(stderr=stderr, highlight=False, markup=False, emoji=False, soft_wrap=True)
+    if not screen.is_terminal:
+        screen.width = _LOG_WIDTH
+    return screen
 
 
 class Screen(Progress):

@@ -16,9 +16,10 @@ from reducer.wording import counted, listed, printable, shortened, size
 
 SHORT_LINES = 60
 _MOST_ORIGINS = 6
-_PREAMBLE = re.compile(
+_CLUTTER = re.compile(
     r"\b\w{1,40}: \[ONNXRuntimeError\] : \d+ : \w+ : "
     r"|/\S{1,300}\.(?:cc|h):\d+ [^()]{1,200}\([^()]{0,400}\)(?: const)?(?: \[[^]]{0,200}\])? "
+    r'|: (?:%\S{1,40} = )?"[\w.]{1,200}"\(%.*'
 )
 
 
@@ -80,19 +81,20 @@ def evidence(report: Report) -> Iterator[tuple[str, str]]:
 
 
 def bug_table(report: Report) -> Table:
-    table = Table("", "Bug", "Places", "Repro", box=None, pad_edge=False)
+    table = Table("", "Bug", "Places", "Where", "Repro", box=None, pad_edge=False)
     for column in table.columns:
         column.overflow = "fold"
     for number, bug in enumerate(report.bugs, 1):
         repro = bug.repro if bug.finished else f"{bug.repro} (unfinished)"
-        cells = (str(number), shortened(labelled(bug.failure), 160), str(bug.places or "?"), repro)
+        where = shortened("".join(bug.origins[-1:]), 60)
+        cells = (str(number), shortened(labelled(bug.failure), 160), str(bug.places or "?"), where, repro)
         table.add_row(*(Text(printable(cell)) for cell in cells))
     return table
 
 
 def labelled(failure: Failure) -> str:
-    """Without the codes and C++ sources that some tools start with. Many messages fit any op."""
-    failure = replace(failure, message=_PREAMBLE.sub("", failure.message) or failure.message)
+    """Without the codes and C++ sources that some tools start with, or a dump of the op. Many messages fit any op."""
+    failure = replace(failure, message=_CLUTTER.sub("", failure.message) or failure.message)
     op = failure.source or failure.op
     return failure.summary if op in failure.summary else f"{op}: {failure.summary}"
 

@@ -17,7 +17,6 @@ from reducer.wording import counted, printable
 SHOWN_ROWS = 10  # of each list of models that are in no group
 _SHOWN_MODELS = 60  # with their blockers
 _LOG_EVERY = 30.0
-_LOG_WIDTH = 200
 
 
 class Watcher:
@@ -92,8 +91,6 @@ def advice(summary: Summary) -> str:
 
 def show(summary: Summary, out: Path) -> None:
     screen = console()
-    if not screen.is_terminal:
-        screen.width = _LOG_WIDTH
 
     def say(text: str, style: str = "") -> None:
         screen.print(Text(printable(text), style))

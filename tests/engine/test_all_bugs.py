@@ -8,7 +8,9 @@ import onnx
 import pytest
 
 from benchmarks import all_bugs as planted
+from oracles.standalone.failure import Failure
 from reducer import Bug, Tool, subject
+from reducer.reduce import summary
 from strategies.onnx import graphs
 from tests.support.tools import IREE_OPT, MLIR_OPT, chain, needs_mlir_22, opt, reduce, report, script, start, wait_for
 
@@ -135,3 +137,9 @@ def test_a_cut_keeps_the_shapes_that_inference_got_from_the_cut_values(work):
         format, program = source.whole()
         rest = format.causes(format.candidate(program)).cut(frozenset(["s"])).program
     assert graphs.dims(rest.declared["r"]) == (2, 3)
+
+
+def test_the_table_names_the_op_in_place_of_its_dump():
+    message = """failed to legalize operation 'torch.operator': %4 = "torch.operator"(%3) <{name = "onnx.Erf"}> : ..."""
+    label = summary.labelled(Failure("error", message, op="onnx.Erf"))
+    assert label == "onnx.Erf: failed to legalize operation 'torch.operator'"
