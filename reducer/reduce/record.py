@@ -47,21 +47,22 @@ class Record:
         self._digest = "", ""  # OUT may have been printed anew
         line = self._line or run_line.untried(oracle, self._placement)
         left = self._start.source.remains(best.format, best.candidate)
+        checked = self._with_evidence(self._so_far(), bool(located.get("same_pass_on_original")))
         whole = replace(
-            self._with_evidence(self._so_far()), paste=line.text, paste_problem=line.problem,
+            checked, paste=line.text, paste_problem=line.problem,
             weights_left=list(left.values) if left else None, names_left=list(left.names) if left else None,
             other_failures=[OtherFailure(str(path), f.summary) for path, f in output.save_others()], **located,
         )  # fmt: skip
         report.write(output.report, whole)
         return whole, text
 
-    def _with_evidence(self, so_far: Report) -> Report:
+    def _with_evidence(self, so_far: Report, has_same_pass: bool) -> Report:
         journal, source, pin = self._journal, self._start.source.user_file, self._start.trials.oracle.pin
         assert journal.best
         assert pin
         cause, kind = journal.best.cause, kinds.of(pin)
-        weakness = kind.weakness(pin, bool(cause and cause.holds))
-        pinned_by = [*kind.pinned_by(pin), *journal.pinned]
+        weakness = kind.weakness(pin, has_same_pass or bool(cause and cause.holds))
+        pinned_by = [*kind.pinned_by(pin), *journal.pinned, *(["the pass at fault"] if has_same_pass else [])]
         if so_far.bug.any_match:
             weakness, pinned_by = "--any-match takes any failure that matches", ["BUG alone"]
         elif cause and cause.holds is False:

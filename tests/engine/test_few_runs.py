@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from oracles.outcome import Outcome, Verdict
 from oracles.standalone.failure import Failure
-from reducer import reduce_file
+from reducer import Bug, Tool, reduce_file
 from reducer.engine import Engine
 from reducer.formats.text import TextFormat
 from reducer.progress import Progress
@@ -21,7 +21,7 @@ from strategies.mlir.context import Context
 from strategies.search import Plan
 from strategies.text import Text
 from tests.support.mlir_programs import read
-from tests.support.tools import chain
+from tests.support.tools import MLIR_OPT, chain, needs_mlir_22
 
 FAILURE = Failure("test", "it is there")
 
@@ -113,3 +113,19 @@ def test_the_user_is_told_when_the_repro_is_good_enough(monkeypatch):
     monkeypatch.setattr(Progress, "note", lambda _, text: notes.append(text))
     reduce_file(chain(6, 2), lambda file: "math.erf" in file.read_text(), file_only=True)
     assert sum("good enough to file: it shows the bug in 1 op" in note for note in notes) == 1
+
+
+@needs_mlir_22
+def test_ops_that_only_lead_up_to_the_crashing_pass_go(work):
+    (file := work / "twice.mlir").write_text("""func.func @f(%x: f32) -> (tensor<2xf32>, tensor<2xf32>) {
+  %empty = tensor.empty() : tensor<2xf32>
+  %full = linalg.fill ins(%x : f32) outs(%empty : tensor<2xf32>) -> tensor<2xf32>
+  return %full, %full : tensor<2xf32>, tensor<2xf32>
+}""")
+    passes = [
+        "--one-shot-bufferize=bufferize-function-boundaries function-boundary-type-conversion=identity-layout-map",
+        "--buffer-results-to-out-params=hoist-static-allocs modify-public-functions",
+    ]
+    result = reduce_file(file, Bug(crash=True), Tool(command=(MLIR_OPT, "{}", *passes)))
+    assert (result.report["after"]["ops"], result.report["cause_checked"]) == (1, True)
+    assert "memref.alloc" in result.output.read_text()

@@ -26,6 +26,7 @@ def test_a_pipeline_that_is_typed_once_gives_its_pass_and_pattern():
     tool = Tool(transform="mlir-opt {} --cse --sccp --canonicalize --symbol-dce -o {out}", shell=RUN)
     report = located(mlir(LOOP), Bug(mismatch=True), tool)
     assert (report["failing_pass"], report["same_pass_on_original"]) == ("canonicalize", True)
+    assert "the pass at fault" in report["pinned_by"] and not report.get("weak_pin")
     rewrite = report["failing_rewrite"]
     assert rewrite["pattern"].endswith("WhileMoveIfDown") and rewrite["op"] == "scf.while" and rewrite["is_confirmed"]
     right = result(RUN.format("m.mlir"))

@@ -6,6 +6,7 @@ from oracles import dumps, placeholders
 from oracles.oracle import Oracle
 from oracles.process import Limits
 from oracles.programs import is_opt
+from oracles.standalone import stack
 from oracles.tools.base import Shortcuts
 from oracles.tools.command import run_program
 from reducer.formats.base import scratch
@@ -21,12 +22,12 @@ _FLAGS = (
 
 
 def before_failing_pass(oracle: Oracle, module: Module) -> Module | None:
-    """None under any other command, and where no pass comes before.
+    """None under any other command, where no pass comes before, and where it does not crash.
 
-    Only for a crash, which no valid IR excuses. An error may be the right answer to what an earlier pass wrote.
+    No valid IR excuses a crash. An error may be the right answer to what an earlier pass wrote.
     """
     words = oracle.tool.command
-    if not (words and is_opt(words[0]) and oracle.pin and oracle.pin.signal):
+    if not (words and is_opt(words[0])):
         return None
     with scratch(".mlir") as file, oracle.job(file, None, Limits(_SECONDS), Shortcuts(direct=True)) as job:
         printer.show(module).write(file)
@@ -34,7 +35,8 @@ def before_failing_pass(oracle: Oracle, module: Module) -> Module | None:
         given = {word.lstrip("-").partition("=")[0] for word in arguments}
         flags = [flag for flag in _FLAGS if flag.lstrip("-") not in given]
         oracle.runs.add()
-        log = run_program(oracle.env.program(words[0]), [*arguments, *flags], job, oracle.env).stderr.encode()
+        run = run_program(oracle.env.program(words[0]), [*arguments, *flags], job, oracle.env)
+    log = run.stderr.encode() if stack.fatal_signal(run.status) else b""
     if len(re.findall(rb"IR Dump Before", log)) < 2 or not (running := dumps.running_at(log, len(log))):
         return None
     try:
