@@ -30,6 +30,13 @@ def suspects(model: Model, message: str, op_type: str, ordinal: int = -1) -> tup
     return tuple(dict.fromkeys(map(key, (*counted, *named[:2], *of_type[:1]))))
 
 
+def dims_in(message: str) -> list[list[int | None]]:
+    """Of each operand of a `torch.operator` that a message prints."""
+    signature = message.rpartition(" : (")[2].partition(") -> ")[0]
+    shapes = re.findall(r"!torch\.\w+(?:<\[([?\d,]*)\])?", signature)
+    return [[None if dim == "?" else int(dim) for dim in shape.split(",") if dim] for shape in shapes]
+
+
 def sites(model: Model, context: Context) -> list[Site]:
     blamed = [id for id in context.blamed if id in model.nodes]
     return [(id, radius) for id in blamed[:1] for radius in RADII] + [(id, 0) for id in blamed[1:3]]
@@ -54,7 +61,20 @@ def apply(model: Model, chosen: Sequence[Site], context: Context) -> Model | Non
         kept.update(map(key, edge))
     if radius and len(kept) > WORTH_IT * len(outer):
         return None
-    return delete(model, [key(node) for node in outer if key(node) not in kept], context)
+    result = delete(model, [key(node) for node in outer if key(node) not in kept], context)
+    return _with_seen_dims(result, id, context) if result and not radius and not context.is_run else result
+
+
+def _with_seen_dims(model: Model, id: str, context: Context) -> Model:
+    """A compiler may infer sizes that onnx can't, and without them the node that is cut out has another form."""
+    proto, node = model.copy(), model.nodes.get(id)
+    seen = dict(zip(node.input if node else (), context.seen_dims, strict=False))
+    for value in proto.graph.input:
+        dims, sizes = value.type.tensor_type.shape.dim, seen.get(value.name, ())
+        for dim, size in zip(dims, sizes, strict=True) if len(dims) == len(sizes) else ():
+            if size is not None and not dim.HasField("dim_value"):
+                dim.dim_value = size
+    return model if proto == model.proto else model.with_proto(proto)
 
 
 def _outermost(model: Model, id: str) -> str | None:

@@ -111,6 +111,7 @@ class Context:
     """What is known of the bug, and the help to be had from tools."""
 
     blamed: tuple[str, ...] = ()  # nodes that the failure points to
+    seen_dims: Sequence[Sequence[int | None]] = ()  # of the blamed node's inputs, as the tool has worked them out
     is_run: bool = False  # on data that we feed
     compares: bool = False
     dims: Mapping[str, int] = field(default_factory=dict)

@@ -225,3 +225,17 @@ def test_seeded_indices_are_in_range(work):
     save("g (int64[50] i) => (float[50] y) <float[1] table = {2.0}> { j = Identity(i) y = Gather(table, j) }")
     with pytest.raises(NotReproduced, match="the tool succeeds"):
         reduce_file("model.onnx", Bug(texts=["out of data bounds"]), RUNTIME)
+
+
+def test_a_cut_takes_the_sizes_that_only_the_compiler_infers(work):
+    (file := work / "model.onnxtxt").write_text("""<ir_version: 9, opset_import: ["" : 20, "com.microsoft" : 1]>
+g (int64[1,8] ids, int64[1] end, float[4,6] table, float[6] gamma) => (float[A,B,6] y)
+   <int64[1] start = {0}, int64[1] axis = {1}>
+{
+   some = Slice (ids, start, end, axis)
+   rows = Gather (table, some)
+   y = com.microsoft.SkipLayerNormalization (rows, rows, gamma)
+}""")
+    result = reduce_file(file, Bug(), Tool(builtin="iree"), file_only=True)
+    assert op_types(result.output) == ["SkipLayerNormalization"]
+    assert "vtensor<[1,?," in result.report["failure"]["message"]

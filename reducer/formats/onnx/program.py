@@ -120,9 +120,9 @@ class OnnxFormat(Format):
     def context(self, best: Candidate, failure: Failure) -> Context:
         op_type = (failure.source or failure.op).removeprefix("onnx.")
         names = "" if failure.source or kinds.of(failure).is_vague(failure) else failure.message
-        return replace(
-            self.base, blamed=self._first_wrong or blame.suspects(best.program, names, op_type, failure.ordinal)
-        )
+        blamed = self._first_wrong or blame.suspects(best.program, names, op_type, failure.ordinal)
+        seen_dims = blame.dims_in(failure.message) if failure.op.startswith("onnx.") else ()
+        return replace(self.base, blamed=blamed, seen_dims=seen_dims)
 
     def surroundings(self, best: Candidate, site: Hashable) -> Hashable:
         model: Model = best.program
