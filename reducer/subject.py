@@ -78,7 +78,9 @@ def _choose_reference(source: Source) -> None:
         oracle.close()
 
 
-def runnable(file: Path, tool: Tool, inputs: Path | None, work: Path) -> tuple[Path, Path | None]:
+def runnable(
+    file: Path, tool: Tool, inputs: Path | None, work: Path, is_repro: bool = False
+) -> tuple[Path, Path | None]:
     """The file as tools take it, and data to run it on: `inputs`, or what lies beside it, or seeded data."""
     if inputs is None and files.inputs_of(file).exists():
         inputs = files.inputs_of(file)
@@ -88,6 +90,7 @@ def runnable(file: Path, tool: Tool, inputs: Path | None, work: Path) -> tuple[P
     with contextlib.closing(
         open_source(file, Oracle.open(Bug(mismatch=True), reader, format.name), work, inputs)
     ) as source:
+        source.checks_dims = not is_repro
         return source.file, next(source.input_sets())
 
 

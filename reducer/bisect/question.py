@@ -73,7 +73,9 @@ class ReproRunner:
         if self._prepared is None:
             self._prepared = question.file, question.inputs
             if oracle.runner.needs_inputs or question.format.is_text_form(question.file):
-                self._prepared = subject.runnable(question.file, oracle.tool, question.inputs, self._work)
+                self._prepared = subject.runnable(
+                    question.file, oracle.tool, question.inputs, self._work, question.tool_is_stored
+                )
         file, inputs = form or self._prepared[0], self._prepared[1]
         if oracle.tool.under_test.builtin or question.format.companions(file):  # external data may have any size
             return oracle.check(file, inputs, Limits(question.seconds))

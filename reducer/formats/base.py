@@ -139,6 +139,7 @@ class Source:
     ops = 0  # known once `starts` has begun
     bytes: int
     is_ours = False  # we wrote it, as OUT of an earlier run
+    checks_dims = True  # that each `--dim` names one of its own. A file of our making may have lost some
     reading: str | None = None  # which part of the user's file it is, if not all of it
     origins: Any = None  # of its ops, where we wrote it
     _made_from: "Source | None" = None
@@ -150,6 +151,7 @@ class Source:
 
     def stands_for(self, original: "Source", origins: Any) -> None:
         self._made_from, self.reading, self.origins = original.user_file, original.reading, origins
+        self.checks_dims = False
 
     def names(self) -> frozenset[str]:
         """Those that it defines, which a message may hold."""

@@ -10,6 +10,7 @@ import pytest
 from benchmarks import all_bugs as planted
 from oracles.standalone.failure import Failure
 from reducer import Bug, Tool, subject
+from reducer.bisect import question
 from reducer.reduce import summary
 from strategies.onnx import graphs
 from tests.support.tools import IREE_OPT, MLIR_OPT, chain, needs_mlir_22, opt, reduce, report, script, start, wait_for
@@ -143,3 +144,12 @@ def test_the_table_names_the_op_in_place_of_its_dump():
     message = """failed to legalize operation 'torch.operator': %4 = "torch.operator"(%3) <{name = "onnx.Erf"}> : ..."""
     label = summary.labelled(Failure("error", message, op="onnx.Erf"))
     assert label == "onnx.Erf: failed to legalize operation 'torch.operator'"
+
+
+def test_a_size_that_is_given_need_not_outlast_a_cut_or_the_repro(work):
+    body = 's = ReduceSum(x) a = Cast<to = 2>(s) b = BitShift<direction = "UP">(a, a) y = Cast<to = 1>(b)'
+    reduce(model(body, "float[batch] x", "float[1] y"), "--all", *QUICK, "--with", "onnxruntime", "--dim", "batch=3")
+    assert report()["remainder"]["passes"]
+    assert "batch" not in Path("model.reduced.onnxtxt").read_text()
+    asked = question.build_question(Path("model.reduced.onnx"), Bug(), Tool(), None, None, 60)
+    assert subject.runnable(asked.file, asked.tool, asked.inputs, work, asked.tool_is_stored)[1].exists()

@@ -284,7 +284,8 @@ class MlirSource(Source):
                 raise InputError(f"Argument {n} of @{entry} has type {value.type}, for which we can't make data.")
             wanted[f"arg{n}"] = (shape.dims, feeds.dtype_of(shape))
         dynamic = [f"{key}.{axis}" for key, (sizes, _) in wanted.items() for axis, d in enumerate(sizes) if d is None]
-        user_inputs.require_known_dims(dims, [*dynamic, "?"] if dynamic else [])
+        if self.checks_dims:
+            user_inputs.require_known_dims(dims, [*dynamic, "?"] if dynamic else [])
         arrays = user_inputs.load(self._given, wanted) if self._given else {}
         known = {value.id: data.Datum(arrays[key]) for key, value in zip(wanted, args, strict=True) if key in arrays}
         fed = feeds.fed(replace(module, data=known), entry, self._input_set, dims)

@@ -63,6 +63,10 @@ class OnnxSource(Source):
         self.__dict__.pop("_unique", None)
 
     def input_sets(self) -> Iterator[Path | None]:
+        if self.checks_dims:
+            layouts = filter(None, (feeds.layout(value.type) for value in graphs.real_inputs(self._model.proto.graph)))
+            symbolic = (dim or "?" for dims, _ in layouts for dim in dims or () if not isinstance(dim, int))
+            user_inputs.require_known_dims(self.oracle.tool.dims, list(dict.fromkeys(symbolic)))
         if not self.oracle.runner.needs_inputs:
             yield None
             return
@@ -147,8 +151,6 @@ class OnnxSource(Source):
             name = next(name for name, layout in found.items() if layout is None)
             raise InputError(f"The input '{name}' of {file} has a type for which we can't make data.")
         layouts = {name: layout for name, layout in found.items() if layout}
-        symbolic = (dim or "?" for dims, _ in layouts.values() for dim in dims or () if not isinstance(dim, int))
-        user_inputs.require_known_dims(self.oracle.tool.dims, list(dict.fromkeys(symbolic)))
         if not self._given:
             return model
         wanted = {
