@@ -53,7 +53,7 @@ PIPELINE = (
     "function-boundary-type-conversion=identity-layout-map},buffer-results-to-out-params{hoist-static-allocs})"
 )
 ONNXRUNTIME_BUGS = {
-    "is not a graph input": """
+    "is not a graph input|Missing Input": """
 $p = Constant<value = float {2}>()  $e = Constant<value = float {0.001}>()
 $g = Constant<value = float[4] {0.5, 1.5, 2.5, 3.5}>()
 $sq = Pow(IN, $p)  $ms = ReduceMean($sq, last)  $sum = Add($ms, $e)  $rms = Sqrt($sum)  $unit = Div(IN, $rms)
@@ -62,7 +62,7 @@ OUT = Mul($g, $unit)""",
 $a = Sin(rows)  $b = ReduceMax($a, first)  grown = Concat<axis = 0>(rows, $b)
 $c = ReduceMin<keepdims = 0>(grown, first)  OUT = Add(IN, $c)""",
     "implementation for Acosh": "$d = Cast<to = 11>(IN)  $r = Acosh($d)  OUT = Cast<to = 1>($r)",
-    "implementation for Relu": "$d = Cast<to = 5>(IN)  $r = Relu($d)  OUT = Cast<to = 1>($r)",
+    "implementation for (Relu|Max)": "$d = Cast<to = 5>(IN)  $r = Relu($d)  OUT = Cast<to = 1>($r)",
     "Invalid direction": """
 $d = Cast<to = 2>(IN)  $r = BitShift<direction = "UP">($d, $d)  OUT = Cast<to = 1>($r)""",
 }

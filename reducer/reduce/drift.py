@@ -34,6 +34,8 @@ def undone(
     last = next((state for state in reversed(sound) if causes.is_faithful(state.program)), states[0])
     if not ((best := reduce(last, guarded)) and (cause := checker.check(best.candidate.program)).holds):
         return None, failed
+    if causes.essential(best.candidate.program) == causes.essential(drifted.program):
+        return None, cause  # the first repro had the right ops, and they show the bug in their own form too
     # The first repro was a cause too, one of several, if the original shows the bug with only that one left.
     others = cause.cut - failed.cut
     is_one_of_them = failed.ops <= cause.cut and others and causes.is_faithful(drifted.program)

@@ -20,6 +20,7 @@ class Context:
     entry: str | None = None  # the function that gets run, where one is
     closed: bool = False  # the user's command runs the program, so no argument can be fed
     keeps_constants: bool = False  # the bug is a poor lowering, which is fair for an unknown value
+    keeps_unused: bool = False  # even constants and symbols outlast their last user
     canonicalize: Callable[[Module], Module | None] = lambda _: None
     evaluate_onnx: "Callable[[ModelProto], list[Array] | None]" = lambda _: None
     fixed_signature: frozenset[str] = frozenset()  # functions that the user's command calls with its own inputs

@@ -1,6 +1,7 @@
 """Delta debugging over ops. Any set of them can go: `repair` closes the cuts."""
 
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 
 from strategies.mlir import feeds, fold, literals, types
 from strategies.mlir.context import Context
@@ -128,7 +129,7 @@ def last_users(module: Module, context: Context) -> list[int]:
 
 
 def delete_alone(module: Module, ids: Sequence[int], context: Context) -> Module | None:
-    return repair(module, module.without(ids), context, keep_unused=True)
+    return repair(module, module.without(ids), replace(context, keeps_unused=True))
 
 
 def replaceable_ops(module: Module, context: Context) -> list[int]:

@@ -37,7 +37,7 @@ def last_ops(module: Module, _: Context) -> list[int]:
 
 
 def delete_last(module: Module, ids: Sequence[int], context: Context) -> Module | None:
-    return repair(module, module.without(ids), context, keep_unused=True)
+    return repair(module, module.without(ids), replace(context, keeps_unused=True))
 
 
 def is_doubtful_terminator(op: Op, module: Module) -> bool:

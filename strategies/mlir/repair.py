@@ -26,15 +26,10 @@ def follows_users(op: Op) -> bool:
     return not op.operands and (literals.is_constant(op) or literals.is_uninitialised(op))
 
 
-def repair(
-    old: Module, new: Module, context: Context, *, sweep: bool = False, keep_unused: bool = False
-) -> Module | None:
-    """`new` is an edit of `old`. None if some lost value can't be stood in for.
-
-    With `keep_unused`, even constants and symbols outlast their last user.
-    """
+def repair(old: Module, new: Module, context: Context, *, sweep: bool = False) -> Module | None:
+    """`new` is an edit of `old`. None if some lost value can't be stood in for."""
     sweep = sweep or context.closed
-    if not keep_unused:
+    if not context.keeps_unused:
         new = _without_lost_functions(old, _swept(old, new, sweep), context, sweep)
     index = new.index
     lost = {

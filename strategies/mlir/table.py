@@ -27,6 +27,7 @@ from strategies.mlir import (
     reproducer,
     shapes,
     signatures,
+    unswept,
     weights,
 )
 from strategies.mlir.context import Context
@@ -69,6 +70,9 @@ STRATEGIES: Sequence[Strategy[Module, Context]] = (
         polish=True),
     Cut("users", "delete an op, but keep its constants and symbols", delete.last_users, delete.delete_alone, GROWING,
         polish=True, fine_tuning=True),
+    Strategy("unswept", "drop a carried value or a block, but not what fed it", unswept.sites, unswept.apply, EACH,
+             polish=True, fine_tuning=True),
+    Cut("wrappers", "replace two nested ops with the inner body", hoist.wrappers, hoist.unwrap, EACH, polish=True),
     Cut("housing", "make a function plain, and move it to the top", housing.sites, housing.apply, EACH, polish=True),
     Cut("symbols", "drop unused symbols and declarations", functions.unused_symbols, delete.delete, polish=True),
     Strategy("elementwise", "apply a body's ops to whole tensors", elementwise.sites, elementwise.apply, EACH,

@@ -67,6 +67,18 @@ def test_a_drift_is_caught_and_undone(work):
     assert re.findall("div.i", Path("model.reduced.mlir").read_text()) == ["divui"]
 
 
+def test_a_bug_in_every_form_of_an_op_keeps_its_smallest_form(work):
+    Path("model.mlir").write_text("""func.func @f(%a: i32, %b: i64) -> (i32, i64) {
+  %three = arith.constant 3 : i32
+  %five = arith.constant 5 : i64
+  %0 = arith.divsi %a, %three : i32
+  %1 = arith.divsi %b, %five : i64
+  return %0, %1 : i32, i64
+}""")
+    reduce("model.mlir", *QUICK, "--opt-tool", IREE_OPT, "--test", script("test.sh", 'grep -q arith.divsi "$1"'))
+    assert (report()["after"]["ops"], report()["cause_checked"]) == (1, True)
+
+
 def test_a_bug_in_two_places_keeps_its_small_repro(work):
     reduce(chain(9, 4), *QUICK, "--test", script("test.sh", 'grep -q "math.erf\\|math.cos" "$1"'))
     assert (report()["after"]["ops"], report()["cause_checked"]) == (1, True)

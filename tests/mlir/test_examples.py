@@ -93,6 +93,12 @@ EXAMPLES = {
     "hoist": Example(
         unary("%y = scf.execute_region -> f32 {", "%a = math.erf %x : f32", "scf.yield %a : f32 }"),
         unary(ERF)),
+    "wrappers": Example(
+        function("(%x: f32)", '"x.share"() ({ "x.nest"() ({', ERF, '"x.yield"() : () -> () }) : () -> () }) : () -> ()', "return"),
+        function("(%x: f32)", ERF, "return"), flags=(UNREGISTERED,)),
+    "unswept": Example(
+        function("(%x: f32)", ERF, "cf.br ^next(%y : f32)", "^next(%z: f32):", "return"),
+        function("(%x: f32)", ERF, "return")),
     "branches": Example(
         function(CHOICE, "cf.cond_br %c, ^yes, ^no", "^yes:", ERF, "return %y : f32", "^no:", "return %x : f32"),
         unary("cf.br ^yes", "^yes:", ERF)),

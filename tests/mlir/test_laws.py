@@ -19,7 +19,7 @@ pytestmark = pytest.mark.slow
 LOCATIONS = "--mlir-print-debuginfo"
 CONTEXTS = [Context(), Context(entry="forward", closed=True), Context(entry="forward")]
 # These leave the verdict to the opt tool.
-GUESSING = ("properties", "operands", "ranks", "groups", "regions", "ends", "elementwise", "housing")
+GUESSING = ("properties", "operands", "ranks", "groups", "regions", "ends", "elementwise", "housing", "wrappers")
 
 
 def assert_well_formed(text):
