@@ -49,7 +49,9 @@ def nudged(inputs: Arrays, seed: int) -> Arrays:
     def nudge(array: Array) -> Array:
         step = 2.0**-21 if array.dtype.itemsize > 2 else 2.0**-10
         signs = rng.integers(0, 2, array.shape, np.int8) * 2 - 1
-        return np.asarray(array * (1 + step * signs)).astype(array.dtype)
+        with np.errstate(over="ignore"):
+            moved = np.asarray(array * (1 + step * signs)).astype(array.dtype)
+        return np.where(np.isfinite(moved), moved, array)  # masks often hold the type's largest value
 
     return {name: nudge(array) if is_float(array) else array for name, array in inputs.items()}
 

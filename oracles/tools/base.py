@@ -132,6 +132,7 @@ class Runner:
     signless = False  # its integers carry no sign, and it demotes f64
     optimises = False  # its reference is itself with optimisation off, which must pass where the input did
     widens = False  # it computes 16-bit floats in f32, so its results lack their rounding
+    has_float64 = True  # or else it takes such a model, and computes it in less
     takes_every_type = False  # for any op that it knows, float64 too
     as_reference = ""  # what the user is told that the reference is; by default, its name
     needs_inputs = False  # the program is run on data, and not only compiled

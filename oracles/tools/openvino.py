@@ -45,4 +45,5 @@ class OpenVino(PythonRunner):
     title, module = "OpenVINO", "openvino"
     load = load
     packages = ("openvino",)
+    has_float64 = False
     kept_out = ("openvino.tools.ovc",)

@@ -45,6 +45,8 @@ def find(budget: Budget, work: Path) -> Iterator[Fields]:
         yield {
             "precision": Precision(False if mismatch.between(got_wide, want_wide, oracle) else None, shown_gap, None)
         }
+    elif moved is not None and shown_gap is None:
+        raise Unavailable("a side can't compute these ops in float64, and a value on the way may have overflowed")
     elif moved is not None:
         yield {"precision": Precision(False, shown_gap, moved)}
     else:
@@ -52,8 +54,8 @@ def find(budget: Budget, work: Path) -> Iterator[Fields]:
 
 
 def _in_float64(runner: Runner, wide: Repro, budget: Budget) -> Attempt | None:
-    attempt = sides.run(runner.keeping_float64(), wide, budget)
-    return attempt if attempt.run.ok else None
+    attempt = sides.run(runner.keeping_float64(), wide, budget) if runner.has_float64 else None
+    return attempt if attempt and attempt.run.ok else None
 
 
 def _moves_elsewhere(repro: Repro, wide: Repro, budget: Budget) -> list[float]:

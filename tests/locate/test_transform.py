@@ -5,6 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from oracles.tools import table as tools
@@ -120,3 +121,16 @@ def test_openvino_ignores_exclude_outside():
     said = subprocess.run(report("m.reduced.json")["paste"].replace(" m.reduced.run.py", " -X importtime m.reduced.run.py"),
                           shell=True, capture_output=True, text=True, check=True).stderr  # fmt: skip
     assert "openvino" in said and "telemetry" not in said
+
+
+def test_openvino_is_not_taken_to_compute_in_float64():
+    """It multiplies out (1 - x) * c, which overflows in f32 alone."""
+    text = """<ir_version: 8, opset_import: ["" : 18]> g (float[N] x) => (float[N] y)
+    <float one = {1}, float lowest = {-3.4028235e38}> { a = Sub(one, x) b = Mul(a, lowest) y = Identity(b) }"""
+    Path("m.onnxtxt").write_text(text)
+    np.savez("in.npz", x=np.float32([1.25]))
+    done = reduce(
+        "m.onnxtxt", "-o", "m.reduced.onnx", "--with", "openvino", "--mismatch", "--inputs", "in.npz", "-j", 1
+    )
+    assert "may have overflowed" in done.stdout
+    assert "Warning" not in done.stderr
