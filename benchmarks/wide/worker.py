@@ -4,6 +4,7 @@ A trigger is a kind and op names: `op` is there, `pair` feeds one to the other, 
 `both` has the two anywhere. Nothing of the product is used to tell whether a file holds it.
 """
 
+import importlib
 import json
 import re
 import subprocess
@@ -75,8 +76,13 @@ def read(file: Path, opt: str, verify: bool) -> list[Seen]:
 
 def count_checks(counts: Counter[str]) -> None:
     """Has the formats count the candidates that they show to the verifier, and those that it refuses."""
-    from reducer.formats.mlir.program import MlirFormat
-    from reducer.formats.onnx.program import OnnxFormat
+
+    def format_class(name: str) -> Any:
+        module = importlib.import_module(f"reducer.formats.{name.lower()}")  # a plain module in release 1a56170
+        return getattr(
+            importlib.import_module(f"{module.__name__}.program") if hasattr(module, "__path__") else module,
+            f"{name}Format",
+        )
 
     def counting(is_valid: Any) -> Any:
         def counted(self: Any, candidate: Any, *rest: Any) -> bool:
@@ -85,8 +91,8 @@ def count_checks(counts: Counter[str]) -> None:
 
         return counted
 
-    for format in (MlirFormat, OnnxFormat):
-        format.is_valid = counting(format.is_valid)  # type: ignore[method-assign]
+    for format in map(format_class, ("Mlir", "Onnx")):
+        format.is_valid = counting(format.is_valid)
 
 
 def main() -> None:
