@@ -178,8 +178,11 @@ class Source:
     def is_truncated(self) -> bool:
         return False
 
-    def other_ways(self) -> Iterator[None]:
-        """Each step has `input_sets` take branches that it did not take before. After the last, it is as at first."""
+    def other_ways(self, first_too: bool = False) -> Iterator[None]:
+        """Each step has `input_sets` take branches that it did not take before. After the last, it is as at first.
+
+        With `first_too`, one step holds all sets to the branches of the first.
+        """
         yield from ()
 
     def input_sets(self) -> Iterator[Path | None]:

@@ -1,6 +1,7 @@
 """The first run: on the untouched file, under the unchanged command. It says why, if the bug does not show."""
 
 import difflib
+import itertools
 import time
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -110,21 +111,22 @@ def _first_run(source: Source, limits: Limits, settings: Settings) -> tuple[Outc
 
 def first_outcome(source: Source, limits: Limits, shortcuts: Shortcuts | None = None) -> tuple[Outcome, Path | None]:
     """Where the tool passes, inputs that take the program's other branches are tried too."""
-    first, inputs = _on_each_set(source, limits, shortcuts)
+    first, inputs, sets = _on_each_set(source, limits, shortcuts)
     if first.verdict is not Verdict.NO_BUG:
         return first, inputs
+    # An unnamed failure that showed on the first set may have been missed by a set that takes another branch.
     is_steered = False
-    for _ in source.other_ways():
+    for _ in source.other_ways(first_too=source.oracle.bug.is_unnamed and sets > 1):
         is_steered = True
         if (found := _on_each_set(source, limits, shortcuts))[0].shows_bug:
-            return found
-    return first, next(source.input_sets()) if is_steered else inputs
+            return found[:2]
+    return first, list(itertools.islice(source.input_sets(), sets))[-1] if is_steered else inputs
 
 
-def _on_each_set(source: Source, limits: Limits, shortcuts: Shortcuts | None) -> tuple[Outcome, Path | None]:
-    """One run on each set of inputs until the bug shows, and the last set. Failing that, the most telling miss."""
+def _on_each_set(source: Source, limits: Limits, shortcuts: Shortcuts | None) -> tuple[Outcome, Path | None, int]:
+    """One run on each set of inputs until the bug shows, or else the most telling miss; the last set and its number."""
     bug, misses = source.oracle.bug, list[Outcome]()
-    for inputs in source.input_sets():
+    for number, inputs in enumerate(source.input_sets(), 1):
         outcome = check_original(source, inputs, limits, shortcuts)
         stage = outcome.failure.stage if outcome.failure else ""
         if not outcome.shows_bug:
@@ -133,10 +135,10 @@ def _on_each_set(source: Source, limits: Limits, shortcuts: Shortcuts | None) ->
                 break  # other data won't help
         # Seeded data that a model can't take is our fault. An unnamed failure has to outlast all our sets.
         elif not (bug.is_unnamed and stage == "run"):
-            return outcome, inputs
+            return outcome, inputs, number
     if not misses:
-        return _unless_of_our_data(source, outcome, inputs, limits), inputs
-    return next((each for each in misses if each.reason), misses[0]), inputs
+        return _unless_of_our_data(source, outcome, inputs, limits), inputs, number
+    return next((each for each in misses if each.reason), misses[0]), inputs, number
 
 
 def _unless_of_our_data(source: Source, outcome: Outcome, inputs: Path | None, limits: Limits) -> Outcome:

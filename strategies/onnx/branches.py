@@ -15,7 +15,9 @@ _SIZES = (1, 7)  # of a dynamic dim
 _MOST_GUESSES, _MOST_WAYS = 32, 6
 
 
-def other_ways(model: Model, dims: Mapping[str, int], evaluate: values.Evaluate) -> Iterator[dict[str, Datum]]:
+def other_ways(
+    model: Model, dims: Mapping[str, int], evaluate: values.Evaluate, first_too: bool = False
+) -> Iterator[dict[str, Datum]]:
     """Data for some inputs, each time taking a branch that none before did. What `model` has data for stays."""
     conditions = [node.input[0] for node in model.nodes.values() if node.op_type == "If" and node.input]
     if not (conditions and (fed := feeds.fed(model, 0, dims))):
@@ -48,7 +50,7 @@ def other_ways(model: Model, dims: Mapping[str, int], evaluate: values.Evaluate)
             if symbol not in dims and (resized := feeds.fed(model, 0, {**dims, symbol: size})):
                 yield {name: d for name, d in resized.data.items() if d.array.shape != fed.data[name].array.shape}
 
-    seen, ways = taken({}), 0
+    seen, ways = set() if first_too else taken({}), 0
     for guess in itertools.islice(filter(None, guesses()), _MOST_GUESSES):
         if ways < _MOST_WAYS and (new := taken(guess) - seen):
             seen, ways = seen | new, ways + 1

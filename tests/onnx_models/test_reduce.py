@@ -239,3 +239,15 @@ g (int64[1,8] ids, int64[1] end, float[4,6] table, float[6] gamma) => (float[A,B
     result = reduce_file(file, Bug(), Tool(builtin="iree"), file_only=True)
     assert op_types(result.output) == ["SkipLayerNormalization"]
     assert "vtensor<[1,?," in result.report["failure"]["message"]
+
+
+def test_a_failure_in_a_branch_that_only_some_inputs_take_is_not_called_flaky(work):
+    (file := work / "model.onnxtxt").write_text("""<ir_version: 8, opset_import: ["" : 18]>
+g (float[4] x, bool c) => (float[4] y) {
+  y = If(c) <then_branch = t () => (float[4] a) {
+    none = Constant<value = int64[1] {9}>()
+    s = SequenceConstruct(x)  i = Squeeze(none)  a = SequenceAt(s, i) }, else_branch = e () => (float[4] b) { b = Neg(x) }>
+}""")
+    result = reduce_file(file, Bug(), RUNTIME, file_only=True)
+    assert "SequenceAt" in op_types(result.output)
+    assert result.report.get("rate") is None

@@ -49,11 +49,11 @@ class OnnxSource(Source):
     def companions(self) -> list[Path]:
         return [path.relative_to(self.file.parent.absolute()) for path in self._external]
 
-    def other_ways(self) -> Iterator[None]:
+    def other_ways(self, first_too: bool = False) -> Iterator[None]:
         first = self._model
         if self.oracle.runner.needs_inputs:
             evaluate = OnnxFormat(self.oracle, self._evaluator, first).base.evaluate
-            for steering in branches.other_ways(names.made_unique(first), self.oracle.tool.dims, evaluate):
+            for steering in branches.other_ways(names.made_unique(first), self.oracle.tool.dims, evaluate, first_too):
                 self._take(replace(first, data={**first.data, **steering}))
                 yield
             self._take(first)
