@@ -6,6 +6,7 @@ import math
 import shutil
 import statistics
 import sys
+from collections import Counter
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -59,6 +60,8 @@ def release_row(case: cases.Case, release: str, out: Path, env: dict[str, str]) 
     found = peers.Finding(after["ops"], after["bytes"], report["runs"], run.seconds, report["verified"], history)
     return row(case, release, found, report) | {
         "runs_to_goal": next((gain["runs"] for gain in report["history"] if gain["ops"] <= case.max_ops), None),
+        "is_at_core": case.core_ops is not None and after["ops"] <= case.core_ops,
+        "cause_checked": report.get("cause_checked"), "runs_before_locating": run.runs_before_locating,
         "own_cpu": run.own_cpu, "all_cpu": run.all_cpu, "own_bytes": run.own_bytes,
         "is_iree_compile": report["command"][0] == "iree-compile",
     }, report  # fmt: skip
@@ -100,6 +103,9 @@ def summarise(release: str, ours: list[Row]) -> None:
     to_goal = statistics.median(row["runs_to_goal"] or float("inf") for row in ours)
     print(f"\n{release}")
     print(f"Median runs: {to_goal:g} to reach max_ops, {statistics.median(row['runs'] for row in ours):g} in all.")
+    print(f"Median runs before locating: {statistics.median(row['runs_before_locating'] for row in ours):g}.")
+    causes = Counter(row["cause_checked"] for row in ours)
+    print(f"{sum(row['is_at_core'] for row in ours)} at core_ops. Cause check: {dict(causes)}.")
     print(f"Median seconds: {statistics.median(row['seconds'] for row in ours):.1f}.")
     if iree := [row for row in ours if row["is_iree_compile"]]:
         shares = [row["own_cpu"] / row["all_cpu"] for row in iree]

@@ -16,6 +16,7 @@ class Case:
     arguments: list[str]
     max_ops: int
     tools: Path  # the folder of its compiler
+    core_ops: int | None = None  # of a repro that was written for the bug
 
     @property
     def env(self) -> dict[str, str]:
@@ -41,4 +42,4 @@ def load(folder: Path, tools_command: str | None) -> Case:
 
         file = Path(hf_hub_download(where["hf_repo"], where["file"]))
     python = ["--python", str(tools / "python")] if "--with" in arguments else []
-    return Case(folder.name, file.absolute(), [*python, *arguments], spec["max_ops"], tools)
+    return Case(folder.name, file.absolute(), [*python, *arguments], spec["max_ops"], tools, spec.get("core_ops"))

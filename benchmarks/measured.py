@@ -1,5 +1,6 @@
 """Runs `reduce`, and measures our own process apart from the tools that it starts. Linux only."""
 
+import importlib.util
 import json
 import os
 import re
@@ -12,6 +13,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+_STEPS, _STEPS_AT_1A56170 = "reducer.locate.steps", "reducer.followup.steps"
+
 
 @dataclass(frozen=True)
 class Measured:
@@ -22,6 +25,7 @@ class Measured:
     own_bytes: int  # peak resident memory
     report: dict[str, Any]
     log: str
+    runs_before_locating: int  # all before the steps that look for the pass, the minimal command and the one-pass repro
 
 
 def reduce(file: Path, out: Path, arguments: Sequence[str], env: Mapping[str, str] | None = None) -> Measured:
@@ -30,17 +34,29 @@ def reduce(file: Path, out: Path, arguments: Sequence[str], env: Mapping[str, st
         start = time.monotonic()
         done = subprocess.run(argv, env=env, cwd=out.parent, capture_output=True, text=True)
         seconds = time.monotonic() - start
-        own_cpu, all_cpu, own_bytes = json.load(usage)
+        own_cpu, all_cpu, own_bytes, runs = json.load(usage)
     report = json.loads(path.read_text()) if (path := out.with_suffix(".json")).exists() else {}
-    return Measured(done.returncode, seconds, own_cpu, all_cpu, own_bytes, report, done.stderr)
+    return Measured(done.returncode, seconds, own_cpu, all_cpu, own_bytes, report, done.stderr, runs)
+
+
+def _count_runs_before_locating(counts: list[int]) -> None:
+    steps: Any = importlib.import_module(_STEPS if importlib.util.find_spec("reducer.locate") else _STEPS_AT_1A56170)
+    run = steps.run
+
+    def counted(first: Any, *rest: Any) -> Any:
+        counts.append(getattr(first.oracle.runs, "count", first.oracle.runs))
+        return run(first, *rest)
+
+    steps.run = counted
 
 
 if __name__ == "__main__":
-    target = Path(sys.argv.pop(1))
+    target, counts = Path(sys.argv.pop(1)), list[int]()
     try:
         from reducer.cli import reduce_main
 
+        _count_runs_before_locating(counts)
         reduce_main()
     finally:
         times, peak = os.times(), re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())
-        target.write_text(json.dumps([sum(times[:2]), sum(times[:4]), int(peak[0]) * 1024]))
+        target.write_text(json.dumps([sum(times[:2]), sum(times[:4]), int(peak[0]) * 1024, sum(counts[:1])]))
