@@ -251,3 +251,14 @@ g (float[4] x, bool c) => (float[4] y) {
     result = reduce_file(file, Bug(), RUNTIME, file_only=True)
     assert "SequenceAt" in op_types(result.output)
     assert result.report.get("rate") is None
+
+
+def test_sizes_that_we_choose_to_take_a_branch_are_no_bug(work):
+    (file := work / "model.onnxtxt").write_text("""<ir_version: 8, opset_import: ["" : 18]>
+g (float[4] x, int64[1] size) => (float[N] y) <int64[1] seven = {7}> {
+  c = Equal(size, seven)
+  y = If(c) <then_branch = t () => (float[N] a) { a = Reshape(x, size) },
+             else_branch = e () => (float[N] b) { b = Neg(x) }>
+}""")
+    with pytest.raises(NotReproduced):
+        reduce_file(file, Bug(), RUNTIME, file_only=True)

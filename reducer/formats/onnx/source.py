@@ -98,7 +98,8 @@ class OnnxSource(Source):
 
     def made_up_parameters(self, failure: Failure) -> list[str]:
         model = self._unique
-        made_up = [value.name for value in graphs.real_inputs(model.proto.graph) if value.name not in model.data]
+        given = {name for name, datum in model.data.items() if not datum.seeded}  # and not chosen to take a branch
+        made_up = [value.name for value in graphs.real_inputs(model.proto.graph) if value.name not in given]
         of_type = [node for node in model.nodes.values() if node.op_type == failure.op or not failure.op]
         typed = replace(model, types=graphs.declared_types(self._evaluator.infer(model.proto) or model.proto))
         return parameters.inputs_behind(typed, pin.named_nodes(model, failure) or of_type, made_up)
