@@ -94,6 +94,12 @@ def runnable(
         return source.file, next(source.input_sets())
 
 
+def names_of(file: Path) -> frozenset[str]:
+    """Those that a file defines, as our own environment reads it."""
+    with opened(file, Bug(), Tool(builtin=formats.of(file).reader)) as source:
+        return source.names()
+
+
 def outline_of(file: Path, tool: Tool) -> list[Node]:
     """The graph of a file, as `tool` reads it."""
     with opened(file, Bug(), replace(tool, dims={}, device=None)) as source:

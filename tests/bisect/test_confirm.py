@@ -46,6 +46,17 @@ def test_the_original_that_the_report_names_runs_on_both_sides(installed, repro,
     assert (found.first_bad, found.report["bisection"]["holds_for_original"]) == ("2", holds)
 
 
+def test_the_original_agrees_though_the_message_quotes_its_own_names(installed, repro):
+    installed("1", "", "toycc")
+    pattern = installed("2", """echo "error: no body for '$(grep -o '@[a-z_]*' "$1")'" >&2; exit 1""", "toycc")
+    for file, name in ((Path("whole.mlir"), "encoder_block"), (repro, "f")):
+        file.write_text(f"func.func private @{name}()")
+    stored = {"format": 1, "input": "whole.mlir", "output": repro.name, "bug": {}}
+    repro.with_suffix(".json").write_text(json.dumps(stored))
+    found = bisect_file("1..2", repro, tool=Tool(command=("toycc", "{}")), builds=pattern)
+    assert (found.first_bad, found.report["bisection"]["holds_for_original"]) == ("2", True)
+
+
 def test_a_flaky_bug_is_answered_with_doubt(installed, repro):
     installed("1", "", "toycc")
     pattern = installed("2", f"if [ -e turn ]; then rm turn; else touch turn; {FAILS}; fi", "toycc")

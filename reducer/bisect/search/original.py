@@ -3,9 +3,11 @@
 from dataclasses import replace
 from pathlib import Path
 
-from reducer import files, report
+from oracles.standalone import wording
+from reducer import files, report, subject
 from reducer.bisect.question import Question, ReproRunner, sample_of
 from reducer.bisect.result import Change
+from reducer.bisect.search import drift
 from reducer.bisect.search.algorithm import Search
 from reducer.bisect.search.evidence import SURE_HITS, Sample
 from reducer.bisect.search.tester import Tester
@@ -41,6 +43,8 @@ def check(search: Search, tester: Tester, appears: Change | None, goes: Change |
                     return
                 has_generated_data = oracle.kind.compares and not files.inputs_of(file).exists()
                 seen[version] = sample_of(tester.checked(runner.run(oracle)))
+                if _differs_only_in_names(seen[version], hit := evidence.typical(bad), file, tester.question.file):
+                    seen[version] = hit
                 if evidence.is_hit(seen[version]):
                     break
     except InputError as error:
@@ -60,3 +64,13 @@ def check(search: Search, tester: Tester, appears: Change | None, goes: Change |
         holds, text = True, f"agrees: it shows the bug {at_bad}, and not {at_good}"
     result.holds_for_original = holds
     result.notes.append(f"The original, {file.name}, {text.rstrip('.')}.")
+
+
+def _differs_only_in_names(seen: Sample, hit: Sample, original: Path, repro: Path) -> bool:
+    """A reduction renames values and functions, and a message may quote them."""
+    if not seen.signature or seen.signature == hit.signature:
+        return False
+    said = [drift.without_cpp_places(each.text) for each in (seen, hit)]
+    pairs = zip(said, (original, repro), strict=True)
+    names = {name for text, file in pairs for name in wording.names_in(text, subject.names_of(file))}
+    return wording.key(said[0], names) == wording.key(said[1], names)
