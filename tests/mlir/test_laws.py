@@ -18,6 +18,10 @@ pytestmark = pytest.mark.slow
 
 LOCATIONS = "--mlir-print-debuginfo"
 CONTEXTS = [Context(), Context(entry="forward", closed=True), Context(entry="forward")]
+WRAPPED = """func.func @forward(%x: f32) {
+  "x.share"() ({ "x.nest"() ({ "x.use"(%x) : (f32) -> () "x.end"() : () -> () }) : () -> () }) : () -> ()
+  return
+}"""
 # These leave the verdict to the opt tool.
 GUESSING = ("properties", "operands", "ranks", "groups", "regions", "ends", "elementwise", "housing", "wrappers")
 
@@ -58,6 +62,7 @@ def test_every_strategy_yields_candidates_and_they_are_valid(monkeypatch):
     @example(EVERY_FEATURE, CONTEXTS[0], (LOCATIONS,), 0)
     @example(EVERY_FEATURE, CONTEXTS[2], (), 1)
     @example(RARE_FEATURES, CONTEXTS[0], (), 0)
+    @example(WRAPPED, CONTEXTS[0], ("--allow-unregistered-dialect",), 0)
     def check(text, base, flags, seed):
         rng, texts = random.Random(seed), {}
         module = reader.parse(generic(text, *flags).encode())
@@ -77,9 +82,9 @@ def test_every_strategy_yields_candidates_and_they_are_valid(monkeypatch):
                     texts[after] = name
                     sound += [candidate] if candidate.ops else []
             module = rng.choice(sound or [module])
-        if opt("// -----\n".join(texts), "--split-input-file").returncode:
+        if opt("// -----\n".join(texts), "--split-input-file", *flags).returncode:
             for candidate, name in texts.items():
-                assert not (said := opt(candidate).stderr), f"{name}: {said}"
+                assert not (said := opt(candidate, *flags).stderr), f"{name}: {said}"
 
     check()
     assert fired == {strategy.name for strategy in STRATEGIES}

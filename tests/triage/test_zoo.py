@@ -21,6 +21,7 @@ def save(path, text, **options):
     onnx.save(onnx.parser.parse_model(f'<ir_version: 9, opset_import: ["": 19]> g {text}'), path, **options)
 
 
+@pytest.mark.long
 def test_the_light_models_have_two_bugs(work):
     summary, _ = triage(LIGHT, "--with", "iree", "--file-only")
     assert [len(each) for each in members(summary)] == [5, 4]
@@ -75,6 +76,7 @@ def test_one_op_is_split_by_what_the_working_models_lack(work):
     assert [group["trait"] for group in summary["groups"]] == ["antialias", "exclude_outside"]
 
 
+@pytest.mark.long
 def test_wrong_numbers_are_named_by_their_repro(work):
     Path("zoo").mkdir()
     pool = "AveragePool <ceil_mode = 1, count_include_pad = 1, kernel_shape = [3, 3], strides = [2, 2]>"
