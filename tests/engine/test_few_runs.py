@@ -21,7 +21,7 @@ from strategies.mlir.context import Context
 from strategies.search import Plan
 from strategies.text import Text
 from tests.support.mlir_programs import read
-from tests.support.tools import MLIR_OPT, chain, needs_mlir_22
+from tests.support.tools import MLIR_OPT, SAMPLES, chain, needs_mlir_22
 
 FAILURE = Failure("test", "it is there")
 
@@ -129,3 +129,14 @@ def test_ops_that_only_lead_up_to_the_crashing_pass_go(work):
     result = reduce_file(file, Bug(crash=True), Tool(command=(MLIR_OPT, "{}", *passes)))
     assert (result.report["after"]["ops"], result.report["cause_checked"]) == (1, True)
     assert "memref.alloc" in result.output.read_text()
+
+
+@needs_mlir_22
+def test_the_pipeline_is_not_run_for_its_dumps_unless_it_crashes(work, monkeypatch):
+    """A hang would never give them."""
+    monkeypatch.setattr("reducer.formats.mlir.lowering.before_failing_pass", lambda *_: pytest.fail("it was run"))
+    command = (MLIR_OPT, "{}", "--tosa-infer-shapes", "--tosa-to-tensor")
+    result = reduce_file(
+        SAMPLES / "two-passes/model.mlir", tool=Tool(command=command), output="out.mlir", file_only=True
+    )
+    assert result.report["after"]["ops"] > 1

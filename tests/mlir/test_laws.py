@@ -20,6 +20,8 @@ LOCATIONS = "--mlir-print-debuginfo"
 CONTEXTS = [Context(), Context(entry="forward", closed=True), Context(entry="forward")]
 WRAPPED = """func.func @forward(%x: f32) {
   "x.share"() ({ "x.nest"() ({ "x.use"(%x) : (f32) -> () "x.end"() : () -> () }) : () -> () }) : () -> ()
+  cf.br ^next(%x : f32)
+^next(%y: f32):
   return
 }"""
 # These leave the verdict to the opt tool.

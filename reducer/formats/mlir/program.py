@@ -42,8 +42,6 @@ class MlirFormat(Format):
     ) -> None:  # fmt: skip
         self._oracle, self._opt, self._flags, self.caveat = oracle, opt, flags, caveat
         self._base = replace(base, canonicalize=self._canonicalize, evaluate_onnx=evaluator.constants)
-        if opt and not flags:
-            self._base = replace(self._base, lowered=partial(lowering.before_failing_pass, oracle))
         self._entry = None if base.closed else base.entry  # set where we feed it
         self._input_set, self.strategies = input_set, table.strategies("MLIR")
         self._pin: pins.OpPin | None = None
@@ -83,6 +81,8 @@ class MlirFormat(Format):
         pinned = [f"the signature of @{name}" for name in sorted(self._base.fixed_signature)]
         if self._oracle.kind.compares:
             self._uninitialised_reads = guard.uninitialised_reads(start.program)
+        if self._opt and not self._flags and failure.signal:
+            self._base = replace(self._base, lowered=partial(lowering.before_failing_pass, self._oracle))
         if kinds.of(failure).may_be_own_loop(failure):
             self._with_loops = start.program
             pinned.append("the conditions of its loops")
