@@ -166,6 +166,7 @@ def test_the_users_file_is_never_overwritten_by_the_one_pass_repro(llvm):
 @pytest.mark.parametrize(
     "how", [{"builtin": "iree"}, {"shell": "iree-import-onnx {} -o m.mlir && iree-compile m.mlir --compile-to=input"}]
 )
+@pytest.mark.long
 def test_a_model_gives_its_imported_mlir_and_a_one_pass_repro(tmp_path, how):
     (model := tmp_path / "m.onnxtxt").write_text(
         '<ir_version: 8, opset_import: ["" : 18]> g (float[1,1,4,4] x) => (float[1,1,2,2] y) <int64[4] s = {1,1,2,2}> { y = Resize <antialias = 1, mode = "linear"> (x, , , s) }'

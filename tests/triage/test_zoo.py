@@ -61,6 +61,7 @@ def test_groups_repros_and_bundles_and_a_second_run(work):
     assert triage("zoo", "--top", 0, "--fresh", *TOOL)[0]["checked"] == 6
 
 
+@pytest.mark.long
 def test_one_op_is_split_by_what_the_working_models_lack(work):
     Path("zoo").mkdir()
     for name, attributes, size in [
@@ -89,6 +90,7 @@ def test_wrong_numbers_are_named_by_their_repro(work):
     assert "--dim typo fits none" in said and "--dim n " not in said
 
 
+@pytest.mark.long
 def test_changed_external_data_is_checked_again(work):
     Path("zoo").mkdir()
     proto = onnx.parser.parse_model(
