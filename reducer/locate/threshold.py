@@ -35,7 +35,7 @@ def find(budget: Budget, _: Path) -> Iterator[Fields]:
         journal.best = replace(budget.best, candidate=saved.candidate, outcome=saved.outcome)
         budget = replace(budget, best=journal.best)
         yield {"thresholds": [*found, Threshold(old, ladder.values[high])]}
-        below = (n for n in (low - 2, low - 5, low - 10) if n >= 0 and ladder.verdict(oracle, n) is Verdict.NO_BUG)
+        below = (n for n in (low - 2, low - 5) if n >= 0 and ladder.verdict(oracle, n) is Verdict.NO_BUG)
         found.append(Threshold(old, ladder.values[high], next((ladder.values[n] for n in below), None)))
         yield {"thresholds": list(found)}
 
