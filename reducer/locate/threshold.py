@@ -35,6 +35,7 @@ def find(budget: Budget, _: Path) -> Iterator[Fields]:
         journal.best = replace(budget.best, candidate=saved.candidate, outcome=saved.outcome)
         budget = replace(budget, best=journal.best)
         yield {"thresholds": [*found, Threshold(old, ladder.values[high])]}
+        ladder.invalid = 0  # spoiled samples of the stack count as other failures, and must not bar these runs
         below = (n for n in (low - 2, low - 5) if n >= 0 and ladder.verdict(oracle, n) is Verdict.NO_BUG)
         found.append(Threshold(old, ladder.values[high], next((ladder.values[n] for n in below), None)))
         yield {"thresholds": list(found)}
@@ -44,7 +45,7 @@ class _Ladder:
     """The repro with ever lower values for one number."""
 
     def __init__(self, old: int, budget: Budget) -> None:
-        self._old, self._budget, self._invalid = old, budget, 0
+        self._old, self._budget, self.invalid = old, budget, 0
         steps = (old / _RATIO**n for n in range(1, 200))
         self.values = sorted({old, *(int(float(f"{value:.2g}")) for value in steps if value >= 2)})
 
@@ -62,13 +63,13 @@ class _Ladder:
         """None where the program is not valid. One that fits may take far longer to end, and is not waited for."""
         budget = self._budget
         budget.require_time()
-        if self._invalid < _MOST_INVALID and (candidate := self.candidate(n)):
+        if self.invalid < _MOST_INVALID and (candidate := self.candidate(n)):
             with scratch(budget.best.format.suffix) as file:
                 inputs, limits = candidate.save(file), budget.limits()
                 if budget.best.format.is_valid(candidate, file, limits):
                     seconds = min(limits.seconds, max(_SHORTEST_WAIT, 4 * budget.best.outcome.run.seconds))
                     verdict = oracle.check(file, inputs, replace(limits, seconds=seconds), budget.shortcuts).verdict
-                    self._invalid += verdict is Verdict.OTHER_FAILURE
+                    self.invalid += verdict is Verdict.OTHER_FAILURE
                     return verdict
-        self._invalid += 1
+        self.invalid += 1
         return None
