@@ -9,12 +9,12 @@ from oracles.standalone.failure import Failure
 
 # `Before CSE (cse)` up to MLIR 22, and `Before CSEPass: cse{options}` since.
 _HEADER = re.compile(
-    rb"// -----// IR Dump (Before|After) (.+?)(?: \(([\w.-]+)\)|: (\S.*?))?( Failed)?"
+    rb"(?m)^// -----// IR Dump (Before|After) (.+?)(?: \(([\w.-]+)\)|: (\S.*?))?( Failed)?"
     rb" \('([\w.]+)' operation(?:: @(.*))?\) //----- //\n"
 )
 _NOT_IR = re.compile(rb'(?m)^(?![\s#!}]|module[ {]|"builtin\.module"|\{-#)')
 _TRIED = re.compile(r'(.*?) \((?!anonymous namespace)(?:%[^=]+= )?"?([\w.]+)')
-_REPRODUCER = re.compile(r'\s*external_resources: \{\s*mlir_reproducer: \{\s*pipeline: "(.*)",[^{}]*\}\s*\}')
+_REPRODUCER = re.compile(r'\n  external_resources: \{\s*mlir_reproducer: \{\s*pipeline: "(.*)",[^{}]*\}\s*\}')
 
 
 @dataclass(frozen=True)
@@ -70,8 +70,8 @@ def tried_patterns(actions: str) -> list[tuple[str, str]]:
 
 
 def split_reproducer(text: str) -> tuple[str, str] | None:
-    """A crash reproducer's IR, and its pipeline."""
-    if not (found := _REPRODUCER.search(text)):
+    """A crash reproducer's IR, and its pipeline. The tool writes that last: any like it before is the file's own."""
+    if not (found := next(reversed(list(_REPRODUCER.finditer(text))), None)):
         return None
     ir = text[: found.start()].rstrip(",") + text[found.end() :]
     pipeline = re.sub(r"\\([0-9A-F]{2}|\\)", lambda m: m[1] if m[1] == "\\" else chr(int(m[1], 16)), found[1])

@@ -105,6 +105,9 @@ class Tool:
     device: str | None = _option("--device NAME", "The IREE device to run on.")
     provider: str | None = _option("--provider NAME", "The onnxruntime execution provider.")
     dims: dict[str, int] = _option("--dim NAME=N", "The size of a dynamic dimension at run time.", {})  # noqa: RUF009
+    trust_run_line: bool = _option(
+        "--trust-run-line", "Run what the file itself asks for, also options of free text.", False, is_recent=True
+    )
 
     def __post_init__(self) -> None:
         for name in ("command", "compile_flags", "import_flags"):

@@ -2,7 +2,7 @@
 
 from oracles.errors import InputError
 
-__all__ = ["InputError", "NotReproduced", "UnknownDim"]
+__all__ = ["InputError", "NotReproduced", "UnknownDim", "Untrusted"]
 
 
 class NotReproduced(Exception):
@@ -15,3 +15,11 @@ class UnknownDim(InputError):
     def __init__(self, text: str, name: str = "") -> None:
         super().__init__(text)
         self.name = name
+
+
+class Untrusted(InputError):
+    """The file chooses something to run that may start a program, or write a file."""
+
+    def __init__(self, file: object, why: str) -> None:
+        super().__init__(f"{file} was not run: {why}. If you trust the file, give --trust-run-line.")
+        self.why = why

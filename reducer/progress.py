@@ -22,3 +22,7 @@ class Progress:
 
     def step(self, step: Step, is_gain: bool) -> None:
         pass
+
+    def agrees(self, question: str) -> bool:
+        """Whether a person has said yes."""
+        return False

@@ -46,6 +46,15 @@ class Screen(Progress):
     def note(self, text: str) -> None:
         self._console.print(printable(text))
 
+    def agrees(self, question: str) -> bool:
+        if not (self._live and sys.stdin and sys.stdin.isatty()):
+            return False
+        self._live.stop()
+        print(printable(question), "[y/N] ", end="", file=sys.stderr, flush=True)
+        answer = sys.stdin.readline()
+        self._live.start()
+        return answer.strip().lower() in ("y", "yes")
+
     def step(self, step: Step, is_gain: bool) -> None:
         ops = "1 op " if step.ops == 1 else counted(step.ops, "op")
         line = f"{step.strategy:16}{ops:>11} {size(step.bytes):>10} {step.runs:6} runs {step.seconds:7.1f} s"

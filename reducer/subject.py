@@ -61,6 +61,11 @@ def open_source(file: Path, oracle: Oracle, work: Path, inputs: Path | None = No
 def opened(file: Path, bug: Bug, tool: Tool, inputs: Path | None = None, own: Runner | None = None) -> Iterator[Source]:
     format = formats.of(file).name
     oracle = Oracle(bug, tool, Environment(tool.python), format, own) if own else Oracle.open(bug, tool, format)
+    with contextlib.ExitStack() as on_error:
+        on_error.callback(oracle.close)
+        files.require_readable(file)
+        formats.of(file).require_trust(file, tool, oracle.runner.programs(), oracle.env)
+        on_error.pop_all()
     with files.work_folder() as work, contextlib.closing(open_source(file, oracle, work, inputs)) as source:
         _choose_reference(source)
         yield source
@@ -96,7 +101,7 @@ def runnable(
 
 def names_of(file: Path) -> frozenset[str]:
     """Those that a file defines, as our own environment reads it."""
-    with opened(file, Bug(), Tool(builtin=formats.of(file).reader)) as source:
+    with opened(file, Bug(), Tool(builtin=formats.of(file).reader, trust_run_line=True)) as source:
         return source.names()
 
 

@@ -4,6 +4,8 @@ from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any
 
+from oracles import placeholders
+from oracles.environment import Environment
 from oracles.kinds import table as kinds
 from oracles.oracle import Oracle
 from oracles.outcome import Outcome
@@ -111,6 +113,9 @@ def build_question(
         inputs = next((each for each in (kept, files.inputs_of(file)) if each and each.exists()), kept)
     if inputs:
         files.require_readable(inputs)
+    if not tool_is_stored:  # or else `reduce` has asked
+        commands = [list(tool.command)] if tool.command else placeholders.shell_commands(tool.under_test.shell or "")
+        formats.of(file).require_trust(file, tool, commands, Environment(tool.python))
     # A control keeps a reduction's candidates honest. Here the file is fixed, and the tools on PATH change.
     bug = replace(bug, control=None)
     return Question(

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 from oracles.environment import Environment
 from oracles.oracle import Oracle
 from oracles.process import Limits
+from oracles.spec import Tool
 from oracles.standalone.failure import Failure
 from reducer import files
 from reducer.formats import pasted
@@ -241,8 +242,8 @@ class OwnCommand:
     """A command that a file gives for itself."""
 
     line: str  # as it is written
-    argv: tuple[str, ...] = ()  # with `{}`, if it is safe to run
-    refusal: str = ""
+    argv: tuple[str, ...] = ()  # with `{}`, if we can run it at all
+    doubt: str = ""  # why it is not run, or not unasked
 
 
 class FileFormat:
@@ -272,6 +273,9 @@ class FileFormat:
 
     def commands(self, file: Path, env: Environment) -> Iterator[OwnCommand]:
         return iter(())
+
+    def require_trust(self, file: Path, tool: Tool, commands: Sequence[Sequence[str]], env: Environment) -> None:
+        """Raises `Untrusted` where the file holds something to run that the user has to agree to."""
 
     def suffix_for(self, head: bytes) -> str:
         """The suffix for a file that starts with these bytes, if they tell that it is of this format."""

@@ -1,15 +1,14 @@
 """The one-pass repro: the IR just before the failing pass, and the `*-opt` command that runs that pass alone."""
 
 import itertools
-import re
 import shutil
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
 from oracles import opt as opt_tool
-from oracles import process, programs
-from oracles.environment import Environment, unwrapped
+from oracles import opt_help, programs
+from oracles.environment import Environment
 from oracles.opt import Opt
 from oracles.spec import Tool
 from reducer.locate import failing_pass, minimal_command, reduce_derived, stages
@@ -85,12 +84,6 @@ def _tools(repro: Repro, lead: Lead, opt: Opt, env: Environment) -> Iterator[Too
 
     yield from with_flags([])
     if flags := stages.parsed(stages.of(repro.tool)).left(Kind.FLAG):
-        general = general_flags(opt.program, env)
+        general = opt_help.of(opt.program, hidden=True).flags
         if shared := ["=".join(flag.words) for flag in flags if flag.name in general]:
             yield from with_flags(shared)
-
-
-def general_flags(program: Path, env: Environment) -> set[str]:
-    """Its help indents these by two spaces, and passes by more."""
-    run = process.run([unwrapped(program), "--help-hidden"], process.Limits(60), env=env.variables())
-    return set(re.findall(r"(?m)^  --?([\w-]+)", run.stdout))

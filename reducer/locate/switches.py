@@ -4,18 +4,19 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
+from oracles import opt_help
 from oracles.kinds import mismatch
 from oracles.tools import iree_switches
 from oracles.tools.iree import Iree
 from reducer.findings import Workaround
-from reducer.locate import one_pass, sides
+from reducer.locate import sides
 from reducer.locate.budget import Budget, Fields, Unavailable
 
 
 def find(budget: Budget, _: Path) -> Iterator[Fields]:
     oracle, runner, env = budget.oracle, budget.oracle.runner, budget.oracle.env
     assert isinstance(runner, Iree) and oracle.trusted
-    switches = list(iree_switches.to_try(runner.flags, one_pass.general_flags(env.installed("iree-compile"), env)))
+    switches = list(iree_switches.to_try(runner.flags, opt_help.of(env.installed("iree-compile"), hidden=True).flags))
     want, found = sides.run(oracle.trusted, budget.repro, budget), list[Workaround]()
     if not want.run.ok:
         raise Unavailable("the reference fails on a further run")

@@ -3,7 +3,7 @@
 import contextlib
 import shlex
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from oracles.environment import Environment
@@ -40,15 +40,21 @@ def tools(file: Path, bug: Bug, tool: Tool, progress: Progress) -> list[Tool]:
     """With no tool named, the commands that the file gives for itself come before the built-in ones."""
     format = formats.of(file)
     usual = subject.tools_to_try(bug, tool, format.name)
-    if tool != Tool(python=tool.python, opt_tool=tool.opt_tool) or bug.test is not None or bug.mismatch:
+    plain = Tool(python=tool.python, opt_tool=tool.opt_tool, trust_run_line=tool.trust_run_line)
+    if tool != plain or bug.test is not None or bug.mismatch:
         return usual
     found, own = list(format.commands(file, Environment(tool.python))), list[Tool]()
     for command in found:
-        what = f"so we try: {shlex.join(command.argv)}" if command.argv else f"which we don't run: {command.refusal}."
-        progress.note(f"The file says `RUN: {shortened(command.line, 500)}`, {what}")
-        own += [Tool(command=command.argv, python=tool.python, opt_tool=tool.opt_tool)] if command.argv else []
+        says, line = f"The file says `RUN: {shortened(command.line, 500)}`", shlex.join(command.argv)
+        question = f"{says}, but {command.doubt}.\nRun {ascii(line)[1:-1]} all the same?"
+        if command.argv and (not command.doubt or tool.trust_run_line or progress.agrees(question)):
+            progress.note(f"{says}, so we try: {line}")
+            own.append(replace(plain, command=command.argv))
+        else:
+            progress.note(f"{says}, which we don't run: {command.doubt}.")
     if found and not own and bug.is_unnamed:
-        raise InputError(f"{file} is a test with a command of its own. If you trust it, give it after --.")
+        how = "give --trust-run-line" if any(command.argv for command in found) else "give it after --"
+        raise InputError(f"{file} is a test with a command of its own. If you trust it, {how}.")
     # Another tool's first error would not be the bug that the test is about.
     return own if own and bug.is_unnamed else [*own, *usual]
 

@@ -56,7 +56,7 @@ def require_unchanged(oracle: Oracle, earlier: Report, task: Task, origin: str, 
     for what, is_same in (
         ("FILE or its inputs have", origin == task.fingerprint),
         ("BUG has", earlier.bug == oracle.bug),
-        ("The command has", earlier.tool == oracle.tool),
+        ("The command has", replace(earlier.tool, trust_run_line=oracle.tool.trust_run_line) == oracle.tool),
         ("The tool's version has", earlier.versions == oracle.versions()),
         ("The tool has", stored is None or all(_is_unchanged(p, stored.get(p.name)) for p in programs(oracle))),
     ):

@@ -10,7 +10,7 @@ from oracles.spec import Bug, Tool
 from oracles.tools.base import Runner
 from oracles.tools.predicate import Predicate
 from reducer import files, subject
-from reducer.errors import NotReproduced
+from reducer.errors import NotReproduced, Untrusted
 from reducer.formats import table as formats
 from reducer.formats.base import Source
 from reducer.formats.pasted import Reading
@@ -46,7 +46,13 @@ def reduce(
         earlier = earlier or (resume.with_more_bugs(output) if settings.resume and settings.all else None)
         if settings.resume and not earlier:
             progress.note("There is nothing to resume, so this run starts afresh.")
-        reduced = session.resumed(earlier) if earlier else session.afresh()
+        try:
+            reduced = session.resumed(earlier) if earlier else session.afresh()
+        except Untrusted as doubt:
+            if not progress.agrees(f"{file} may come from a stranger: {doubt.why}.\nRun it all the same?"):
+                raise
+            session = replace(session, tools=[replace(each, trust_run_line=True) for each in session.tools])
+            reduced = session.resumed(earlier) if earlier else session.afresh()
     return reduced.report, reduced.text
 
 
@@ -67,7 +73,9 @@ class _Session:
                         start = self._reproduced(stack.enter_context(self._opened(reading, tool)), reading)
                     except (NotReproduced, InputError) as error:
                         has_parts = any(each.note for each in (reading, *misses.found))
-                        if not (isinstance(error, NotReproduced | MissingTool) or has_parts):
+                        if isinstance(error, Untrusted) or not (
+                            isinstance(error, NotReproduced | MissingTool) or has_parts
+                        ):
                             raise
                         misses.add(reading, tool, error)
                         continue

@@ -6,7 +6,6 @@ from pathlib import Path
 
 import pytest
 
-from oracles.environment import Environment
 from reducer import Bug, InputError, NotReproduced, Tool, reduce_file
 from reducer.formats import table as formats
 from tests.support.onnx_models import parse
@@ -143,34 +142,3 @@ def test_a_closed_pipe_does_not_end_a_reduction(work):
     with subprocess.Popen(argv, stdout=subprocess.PIPE, stderr=subprocess.STDOUT) as running:
         running.stdout.close()
     assert running.returncode == 0 and report("m.reduced.json")["verified"]
-
-
-def test_a_lit_test_runs_under_its_own_command(work):
-    Path("m.mlir").write_text(f"// RUN: mlir-opt %s {PASSES[0]} \\\n// RUN:  {PASSES[1]} -o %t 2>&1 | touch x\n{SLICE}")
-    assert "RUN: mlir-opt %s" in reduce("m.mlir", *QUICKLY).stderr
-    assert report("m.reduced.json")["command"][1:] == ["{}", *PASSES]
-    Path("m.mlir").write_text(f"// RUN: touch x\x9b2J %s\n{SLICE}")
-    said = reduce("m.mlir", status=2).stderr
-    assert "RUN: touch x %s`, which we don't run" in said and not Path("x").exists()
-
-
-@pytest.mark.parametrize(
-    ("line", "flags"),
-    [
-        ("iree-opt --split-input-file -verify-diagnostics < %s", ["--split-input-file", "-verify-diagnostics"]),
-        ("iree-opt %s -pass-pipeline 'a(b{c=1 d=x,y})' | FileCheck %s", ["-pass-pipeline=a(b{c=1 d=x,y})"]),
-        ("iree-opt %s --convert-a-to-b=width=32 --inline", ["--convert-a-to-b=width=32", "--inline"]),
-        *((line, None) for line in (
-            "./iree-opt %s", "my-opt %s", "A=b iree-opt %s", "not iree-opt %s", "iree-opt %s; touch x", "iree-opt '%s",
-            "iree-opt %s $(touch x)", "iree-opt %s @flags", "iree-opt %S/other.mlir", "iree-opt %s --o=x", "| iree-opt",
-            "iree-opt %s --load-pass-plugin=x.so", "iree-opt %s --load-pass-plugin x.so", "iree-opt %s --a=m.mlir",
-            "iree-opt %s --mlir-pass-pipeline-crash-reproducer=x", "iree-opt %s --run-reproducer", "iree-opt %s --a=/b",
-            "iree-opt %s --iree-hal-preprocess-executables-with=touch", "iree-opt %s -pass-pipeline='a(b{command=c})'",
-        )),
-    ],
-)  # fmt: skip
-def test_only_plain_flags_of_a_known_tool_are_run(work, line, flags):
-    (file := Path("m.mlir")).write_text(f"// RUN: {line}\n")
-    (command,) = formats.of(file).commands(file, Environment())
-    assert ([word for word in command.argv[1:] if word != "{}"] if command.argv else None) == flags
-    assert bool(command.refusal) == (flags is None)

@@ -6,21 +6,16 @@ import shlex
 from collections.abc import Iterator
 from pathlib import Path
 
+from oracles import opt_help
 from oracles.environment import Environment
 from reducer.formats.base import OwnCommand
+from reducer.formats.mlir import vetting
 
 _RUN = re.compile(r"(?m)^[ \t]*//[ \t]*RUN:(.*)")
 _HEAD = 1 << 16
 _KNOWN = re.compile(
     r"(?:mlir|iree|torch-mlir|onnx-mlir|stablehlo|mlir-hlo|sdy|tf|triton|circt|fir|heir|buddy|tpp)-opt(?:-\d+)?"
 )
-_FLAG = re.compile(r"--?[A-Za-z][\w.-]*(?:=[\w .,:;=+(){}<>\[\]'\"*?-]*)?", re.ASCII)
-# Flags and pass options whose value is a file to read or write, a library to load, or a program to start.
-_REACHES_OUT = re.compile(
-    r"(?:load|plugin|path|file|dir|dump|reproducer|output|tool|command|cmd|librar|link|-with\b|-(?:to|out|from)(?==))"
-    r"[\w-]*=|run-reproducer|snapshot|\.\."
-)
-_HARMLESS = re.compile(r"--?(?:split-input-file|compile-to|compile-from)\b")
 
 
 def commands(file: Path, env: Environment) -> Iterator[OwnCommand]:
@@ -29,45 +24,40 @@ def commands(file: Path, env: Environment) -> Iterator[OwnCommand]:
     joined = "\n".join(line.strip() for line in _RUN.findall(head)).replace("\\\n", " ")
     for line in filter(None, (" ".join(line.split()) for line in joined.split("\n"))):
         try:
-            yield OwnCommand(line, _argv(line, env))
+            program, *words = _argv(line, file)
+            program = _installed(program, env)
         except ValueError as reason:
-            yield OwnCommand(line, refusal=str(reason))
+            yield OwnCommand(line, doubt=str(reason))
+            continue
+        doubt = "it does not start a known *-opt tool by its bare name"
+        if _KNOWN.fullmatch(program):
+            doubt = vetting.of_flags((word for word in words if word != "{}"), opt_help.of(env.program(program)))
+        yield OwnCommand(line, (program, *words), doubt)
 
 
-def _argv(line: str, env: Environment) -> tuple[str, ...]:
-    """The first command of the pipe, without its output."""
-    lexer = shlex.shlex(line.replace("2>&1", " "), posix=True, punctuation_chars="|")
+def _argv(line: str, file: Path) -> list[str]:
+    """The first command of the line, without its output, and without lit's `not`."""
+    lexer = shlex.shlex(re.sub(r"^not (?:--crash )?|2>&1", " ", line), posix=True, punctuation_chars="|;&")
     lexer.whitespace_split, lexer.commenters = True, ""
-    program, *words = list(itertools.takewhile(lambda word: word != "|", lexer)) or [""]
-    if not _KNOWN.fullmatch(program):
-        raise ValueError("it does not start a known *-opt tool by its bare name")
-    argv, rest = list[str](), iter(words)
-    for word in rest:
+    argv, words = list[str](), itertools.takewhile(lambda word: word.strip("|;&") or not word, lexer)
+    for word in words:
         if word in ("-o", ">", "2>"):
-            next(rest, None)
+            next(words, None)
         elif word in ("%s", "<%s"):
             argv.append("{}")
         elif word.lstrip("-") == "pass-pipeline":
-            argv.append(_vetted(f"{word}={next(rest, '')}", env))
+            argv.append(f"{word}={next(words, '')}")
         elif word != "<":
-            argv.append(_vetted(word, env))
-    if argv.count("{}") != 1:
+            argv.append(re.sub("%[Sp]", lambda _: str(file.absolute().parent), word))
+    if argv[1:].count("{}") != 1:
         raise ValueError("it does not read the test itself")
-    return (_installed(program, env), *argv)
-
-
-def _vetted(word: str, env: Environment) -> str:
-    if len(word) > 4000 or not _FLAG.fullmatch(word) or re.match(r"--?o=", word):
-        raise ValueError(f"{word[:80]} is not a plain flag")
-    values = re.findall(r"=['\"]?([\w.+-]{1,200})", word)
-    if not _HARMLESS.match(word) and (_REACHES_OUT.search(word) or any((env.cwd / v).is_file() for v in values)):
-        raise ValueError(f"{word[:80]} may name a file or a program")
-    return word
+    return argv
 
 
 def _installed(program: str, env: Environment) -> str:
     """Debian puts the release in the name."""
-    numbered = (path.name for folder in env.path.split(":") for path in Path(folder).glob(f"{program}-[1-9][0-9]"))
+    folders = env.path.split(":") if _KNOWN.fullmatch(program) else []
+    numbered = (path.name for folder in folders for path in Path(folder).glob(f"{program}-[1-9][0-9]"))
     if not (name := program if env.find(program) else max(numbered, default="")):
-        raise ValueError(f"{program} is not on PATH")
+        raise ValueError(f"{program[:80]} is not on PATH")
     return name

@@ -1,16 +1,19 @@
 """MLIR's row in the table of formats."""
 
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from oracles import opt as opt_tool
+from oracles import opt_help
 from oracles.environment import Environment
 from oracles.oracle import Oracle
+from oracles.spec import Tool
+from reducer.errors import Untrusted
 from reducer.formats import pasted
 from reducer.formats.base import Bundled, FileFormat, OwnCommand, Scrubber, Source
-from reducer.formats.mlir import dump_log, lit_test
+from reducer.formats.mlir import dump_log, lit_test, vetting
 from reducer.formats.pasted import Reading
 
 BYTECODE_MAGIC = b"ML\xefR"
@@ -51,6 +54,14 @@ class Mlir(FileFormat):
 
     def commands(self, file: Path, env: Environment) -> Iterator[OwnCommand]:
         return lit_test.commands(file, env)
+
+    def require_trust(self, file: Path, tool: Tool, commands: Sequence[Sequence[str]], env: Environment) -> None:
+        def help_of_tool() -> opt_help.Help:
+            opts = opt_tool.find(commands, env, tool.opt_tool) or opt_tool.at_hand(commands, env)
+            return opt_help.of(opts[0].program) if opts else opt_help.Help()
+
+        if not tool.trust_run_line and (why := vetting.of_contents(file, commands, help_of_tool)):
+            raise Untrusted(file, why)
 
     def suffix_for(self, head: bytes) -> str:
         return ".mlirbc" if head.startswith(BYTECODE_MAGIC) else ""
