@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from oracles.outcome import Verdict
-from reducer.bisect.search.algorithm import Plan, Search, Step
+from reducer.bisect.search.algorithm import Bisector, Plan, Step
 from reducer.bisect.search.evidence import Evidence, Goal, Sample
 from reducer.errors import NotReproduced
 
@@ -48,7 +48,7 @@ class SimulatedHistory:
 
 def outcome(seed: int) -> str:
     history = SimulatedHistory(seed)
-    search = Search([str(n) for n in range(history.length + 1)], history, Goal(), Plan(99, builds=seed % 2 == 0))
+    search = Bisector([str(n) for n in range(history.length + 1)], history, Goal(), Plan(99, builds=seed % 2 == 0))
     try:
         found = search.find()
     except NotReproduced:

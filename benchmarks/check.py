@@ -5,8 +5,9 @@ import tempfile
 from pathlib import Path
 
 from oracles.oracle import Oracle
-from reducer import report, subject
+from reducer.formats import subject
 from reducer.formats import table as formats
+from reducer.reports import report
 
 
 def shows_bug(report_path: Path, file: Path) -> bool:

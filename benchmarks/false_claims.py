@@ -18,13 +18,13 @@ from onnx.backend.test.loader import load_model_tests
 
 from oracles import warm
 from oracles.oracle import Oracle
-from reducer import subject
 from reducer.api import Bug, InputError, NotReproduced, Tool, reduce_file
+from reducer.formats import subject
 from reducer.formats import table as formats
-from reducer.progress import Progress
 from reducer.reduce import session
-from reducer.reduce.output import Output
-from reducer.reduce.settings import Settings
+from reducer.search.output import Output
+from reducer.search.settings import Settings
+from reducer.terminal.progress import Progress
 
 NODE_TESTS = 300
 PAIRS_OF_A_FAMILY = 12

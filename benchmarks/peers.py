@@ -14,8 +14,8 @@ from typing import Any
 
 from benchmarks.cases import Case
 from oracles import process
+from oracles.machine import cores
 from oracles.placeholders import fill_command
-from reducer.reduce.settings import cores
 
 MLIR_PEERS = ("mlir-reduce", "cvise", "shrinkray")
 ONNX_PEERS = ("polygraphy",)

@@ -89,6 +89,12 @@ def running_at(log: bytes, offset: int) -> list[Dump]:
     return [_dump(header, _ir(log, header)) for header in reversed(running)]
 
 
+def failed_passes(log: bytes) -> list[str]:
+    """By their names in a pipeline, from the log of `--mlir-print-ir-after-failure`."""
+    found = re.findall(rb"(?m)^// -----// IR Dump After .+? Failed(?: \(([\w.-]+)\)|: ([\w.-]+))", log)
+    return list(dict.fromkeys(_text(old or new) for old, new in found))
+
+
 def place_of_error(log: bytes, wanted: Failure) -> int | None:
     key = wording.key(wanted.message, wanted.names)
     for line in _lines_outside_ir(log):

@@ -1,36 +1,36 @@
 """The one oracle of reduction, bisection and triage: a file goes in, and one of four verdicts comes out."""
 
 import contextlib
-import tempfile
 import threading
 import time
-from collections.abc import Callable, Container, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from oracles.environment import Environment
-from oracles.janitor import RUN_FOLDER
 from oracles.kinds import table as kinds
 from oracles.kinds.base import Kind
 from oracles.outcome import Outcome, Verdict
-from oracles.process import Limits, Run
+from oracles.process import Run
 from oracles.spec import Bug, Tool
 from oracles.standalone import reading, wording
 from oracles.standalone.failure import Failure
-from oracles.tools import table as tools
-from oracles.tools.base import Attempt, Job, Runner, Setup, Shortcuts
+from oracles.tools import lookup as tools
+from oracles.tools.base import Attempt, Job, Runner, Setup
 from oracles.tools.command import run_shell
 
 
 class RunCounter:
-    """Counts the runs of the tool under test, from any thread."""
+    """Counts the runs of the tool under test, from any thread. They count for `whole` too."""
 
-    def __init__(self) -> None:
-        self.count, self._lock = 0, threading.Lock()
+    def __init__(self, whole: "RunCounter | None" = None) -> None:
+        self.count, self._whole, self._lock = 0, whole, threading.Lock()
 
     def add(self, runs: int = 1) -> None:
         with self._lock:
             self.count += runs
+        if self._whole:
+            self._whole.add(runs)
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ class Oracle:
     trusted: Runner | None = None  # the reference
     pin: Failure | None = None
     needs_working_reference: bool = False  # the failure is the optimiser's, so the plain run must pass
-    is_widened: bool = False
+    has_loosened_pin: bool = False
     objection: Callable[[Job], str] | None = None  # why a file that shows the bug does not count all the same
     noise: frozenset[str] = frozenset()  # lines that runs without the bug print too
     runs: RunCounter = field(default_factory=RunCounter)
@@ -65,9 +65,6 @@ class Oracle:
         """Another one, unpinned, whose runs count as ours. The caller closes it."""
         opened = Oracle.open(bug or self.bug, tool, format or self.format, self.env)
         return replace(opened, runs=self.runs, noise=self.noise)
-
-    def counted_apart(self) -> "Oracle":
-        return replace(self, runs=RunCounter(), noise=frozenset())
 
     def __enter__(self) -> "Oracle":
         return self
@@ -90,15 +87,21 @@ class Oracle:
     def pinned(self, failure: Failure | None) -> "Oracle":
         return replace(self, pin=failure)
 
-    def widened(self, outcome: Outcome) -> tuple["Oracle", Outcome]:
+    def loosened(self, outcome: Outcome) -> tuple["Oracle", Outcome]:
         """Takes a further run of a file that has the bug. Where its kind allows, the pin then covers both."""
         pin, seen = self.pin, outcome.failure
-        if outcome.shows_bug or not (pin and seen and (wider := kinds.of(pin).widen(pin, seen))):
+        if outcome.shows_bug or not (pin and seen and (looser := kinds.of(pin).loosened(pin, seen))):
             return self, outcome
-        oracle = replace(self, pin=wider, is_widened=True)
+        oracle = replace(self, pin=looser, has_loosened_pin=True)
         return oracle, oracle.judge([seen], seen, outcome.run)
 
-    def hearing(self, run: Run, file: Path | None = None) -> "Oracle":
+    def judged_again(self, outcome: Outcome) -> Outcome:
+        """The verdict under our pin on a run that was made without one."""
+        if not (self.pin and outcome.shows_bug):
+            return outcome
+        return replace(self.judge(self.kind.seen_under_pin(self, outcome), None, outcome.run), waited=outcome.waited)
+
+    def with_noise_of(self, run: Run, file: Path | None = None) -> "Oracle":
         """Takes a run without the bug. What that printed is no failure, nor any part of the pin."""
         oracle = replace(self, noise=self.noise.union(reading.noise_of(run, file)))
         if not (self.pin and self.pin.context):
@@ -109,35 +112,15 @@ class Oracle:
     def is_noise(self, line: str) -> bool:
         return reading.noise_key(line) in self.noise
 
-    def check(
-        self, file: Path, inputs: Path | None = None, limits: Limits | None = None, shortcuts: Shortcuts | None = None,
-        names: Callable[[], Container[str]] = frozenset,
-    ) -> Outcome:  # fmt: skip
-        """`names` gives those that the file defines. Without them, it must use the names of the pin's file."""
-        with self.job(file, inputs, limits, shortcuts) as job:
-            job = replace(job, names=names)
-            outcome = self.kind.see(self, job)
-            if not outcome.shows_bug:
-                return outcome
-            started = time.monotonic()
-            if reason := self._failed_control(job):
-                return replace(outcome, verdict=Verdict.COULD_NOT_TEST, failure=None, reason=reason)
-            return replace(outcome, waited=max(outcome.waited, time.monotonic() - started))
-
-    def reference(self, file: Path, inputs: Path | None, limits: Limits | None = None) -> Attempt | None:
-        """The trusted side's run of a file, with its results."""
-        with self.job(file, inputs, limits) as job:
-            return self.run_reference(replace(job, wants_results=True)) if self.trusted else None
-
-    @contextlib.contextmanager
-    def job(
-        self, file: Path, inputs: Path | None, limits: Limits | None, shortcuts: Shortcuts | None = None
-    ) -> Iterator[Job]:
-        with tempfile.TemporaryDirectory(prefix=RUN_FOLDER, ignore_cleanup_errors=True) as work:
-            yield Job(
-                file.absolute(), inputs and inputs.absolute(), Path(work), limits or Limits(),
-                shortcuts or Shortcuts(), self.bug.emits or "", self.kind.compares,
-            )  # fmt: skip
+    def check(self, job: Job) -> Outcome:
+        """Jobs come from the run service, `reducer.runs.service`, and from nowhere else."""
+        outcome = self.kind.see(self, job)
+        if not outcome.shows_bug:
+            return outcome
+        started = time.monotonic()
+        if reason := self._failed_control(job):
+            return replace(outcome, verdict=Verdict.COULD_NOT_TEST, failure=None, reason=reason)
+        return replace(outcome, waited=max(outcome.waited, time.monotonic() - started))
 
     def run(self, job: Job) -> Attempt:
         self.runs.add()
@@ -145,7 +128,7 @@ class Oracle:
 
     def run_reference(self, job: Job) -> Attempt:
         assert self.trusted
-        return self.trusted.run(replace(job, shortcuts=Shortcuts(direct=job.shortcuts.direct)))
+        return self.trusted.run(replace(job, shortcuts=job.shortcuts.to_the_end))
 
     def judge(self, matching: list[Failure], first: Failure | None, run: Run) -> Outcome:
         """The verdict on a run, from its failures that match BUG and its first failure of any kind."""
@@ -154,7 +137,7 @@ class Oracle:
             if pin is None or kinds.is_same(pin, failure):
                 if pin and not failure.names:
                     failure = replace(failure, names=wording.names_in(failure.message, pin.names))
-                steady = replace(failure, frames=pin.frames) if pin and self.is_widened else failure
+                steady = replace(failure, frames=pin.frames) if pin and self.has_loosened_pin else failure
                 return Outcome(Verdict.SAME_BUG, steady, run)
         if other := matching[0] if matching else first:
             return Outcome(Verdict.OTHER_FAILURE, other, run)

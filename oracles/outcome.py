@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 from enum import Enum
+from typing import NoReturn
 
 from oracles.process import Run
 from oracles.standalone.failure import Failure
@@ -21,6 +22,17 @@ class Verdict(Enum):
     COULD_NOT_TEST = "could not test"
 
 
+class Answer(Enum):
+    """To "does this file show the bug?". Only PASSES supports a claim that it does not, so this is no bool."""
+
+    SHOWS = "shows"
+    PASSES = "passes"
+    CANT_TELL = "can't tell"  # another failure, a time-out, or a fault of the machine
+
+    def __bool__(self) -> NoReturn:
+        raise TypeError("an answer has three values, so compare it with one of them")
+
+
 @dataclass(frozen=True)
 class Outcome:
     """A verdict with its evidence."""
@@ -36,6 +48,21 @@ class Outcome:
     @property
     def shows_bug(self) -> bool:
         return self.verdict is Verdict.SAME_BUG
+
+    @property
+    def passes(self) -> bool:
+        return self.verdict is Verdict.NO_BUG
+
+    @property
+    def answer(self) -> Answer:
+        return Answer.SHOWS if self.shows_bug else Answer.PASSES if self.passes else Answer.CANT_TELL
+
+    def __bool__(self) -> NoReturn:
+        raise TypeError("an outcome is no bool: ask whether it `shows_bug` or `passes`")
+
+
+def untested(reason: str) -> Outcome:
+    return Outcome(Verdict.COULD_NOT_TEST, reason=reason)
 
 
 def failed_start(run: Run) -> str:

@@ -5,27 +5,31 @@ import os
 import selectors
 import signal
 import subprocess
-import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum
 from pathlib import Path
+from typing import TYPE_CHECKING, Protocol
 
-import psutil
-
-from oracles import janitor
+from oracles import janitor, machine
 from oracles.errors import InputError
+from oracles.programs import is_compiler
 from oracles.standalone.reading import Finished
 
+if TYPE_CHECKING:
+    import psutil
+
 KEPT_BYTES = 4 << 20  # of each end of each stream
-TICK = 0.02
+TICK = 0.01
 MEMORY_TICK = 0.2
-GRACE = 0.2  # a run is not cancelled before its tool has had the time to start
+GRACE = 0.2  # a script is not cancelled before it has had the time to start, since it may count its runs
 
 
-def default_memory() -> int:
-    return int(psutil.virtual_memory().total * 0.8)
+class Signal(Protocol):
+    """A `threading.Event`, or the like."""
+
+    def is_set(self) -> bool: ...
 
 
 @dataclass(frozen=True)
@@ -33,10 +37,10 @@ class Limits:
     """What one run may use."""
 
     seconds: float = 3600.0
-    memory: int = field(default_factory=default_memory)
-    cancel: threading.Event | None = None
+    memory: int = field(default_factory=machine.memory)
+    cancel: Signal | None = None
     # It is shown the processes that ran out of time or memory, and stderr, again and again while it returns True.
-    before_kill: Callable[[list[psutil.Process], str], bool] | None = None
+    before_kill: "Callable[[list[psutil.Process], str], bool] | None" = None
 
 
 class End(Enum):
@@ -59,6 +63,9 @@ class Run(Finished):
     @property
     def ok(self) -> bool:
         return self.end is End.EXITED and self.status == 0
+
+
+listeners: list[Callable[[Sequence[str | Path], Run], None]] = []  # each is told of every process as it ends
 
 
 class _Capture:
@@ -105,10 +112,11 @@ def run(
 
     with child:
         assert child.stdout and child.stderr
-        return supervise(child.pid, wait, (child.stdout.fileno(), child.stderr.fileno()), limits, watch)
+        return supervise(argv, child.pid, wait, (child.stdout.fileno(), child.stderr.fileno()), limits, watch)
 
 
 def supervise(
+    argv: Sequence[str | Path],
     pid: int,
     wait: Callable[[float], int | None],
     pipes: tuple[int, int],
@@ -129,7 +137,7 @@ def supervise(
                 age = time.monotonic() - start
                 if status is not None:
                     break
-                if limits.cancel and limits.cancel.is_set() and age > GRACE:
+                if limits.cancel and limits.cancel.is_set() and (age > GRACE or is_compiler(str(argv[0]))):
                     end = End.CANCELLED
                 elif age > limits.seconds:
                     end = End.TIMED_OUT
@@ -150,7 +158,10 @@ def supervise(
         for _ in range(64):
             if not _read(selector, 0):
                 break
-    return Run(status, out.text(), err.text(), end, seconds, out.seen or err.seen)
+    done = Run(status, out.text(), err.text(), end, seconds, out.seen or err.seen)
+    for listener in listeners:
+        listener(argv, done)
+    return done
 
 
 def _read(selector: selectors.BaseSelector, seconds: float) -> bool:
@@ -163,7 +174,9 @@ def _read(selector: selectors.BaseSelector, seconds: float) -> bool:
     return bool(ready)
 
 
-def _family(pid: int) -> list[psutil.Process]:
+def _family(pid: int) -> "list[psutil.Process]":
+    import psutil
+
     with contextlib.suppress(psutil.Error):
         leader = psutil.Process(pid)
         return [leader, *leader.children(recursive=True)]
@@ -172,6 +185,8 @@ def _family(pid: int) -> list[psutil.Process]:
 
 def _resident(pid: int) -> int:
     """Resident memory, not address space: sanitizers and GPU drivers reserve terabytes."""
+    import psutil
+
     total = 0
     for member in _family(pid):
         with contextlib.suppress(psutil.Error):
@@ -185,5 +200,5 @@ def _kill(pid: int, alive: bool) -> None:
     with contextlib.suppress(ProcessLookupError, PermissionError):
         os.killpg(pid, signal.SIGKILL)
     for member in family:
-        with contextlib.suppress(psutil.Error):
-            member.kill()
+        with contextlib.suppress(ProcessLookupError, PermissionError):
+            os.kill(member.pid, signal.SIGKILL)

@@ -20,7 +20,8 @@ _CPU_AFTER_DUMP = 0.04  # seconds with no further frame, which show that the thr
 class Sampler:
     """Serves as `Limits.before_kill`. LLVM's tools answer SIGABRT with the stack of the thread that takes it."""
 
-    def __init__(self, commands: Sequence[Sequence[str]]) -> None:
+    def __init__(self, commands: Sequence[Sequence[str]], only_largest: bool = False) -> None:
+        self._only_largest = only_largest
         self._names = [Path(without_launchers(words)[0]).name for words in commands if words]
         self._dumping: psutil.Process | None = None
         self._until, self._last_busy = 0.0, 0.0
@@ -32,7 +33,9 @@ class Sampler:
         with contextlib.suppress(psutil.Error, OSError):
             if not self._until:
                 self._until = time.monotonic() + _SECONDS_TO_DUMP
-                self._sample(family)
+                self._sample(
+                    [max(family, key=lambda each: each.memory_info().rss)] if self._only_largest and family else family
+                )
             return self._is_dumping() and not self._has_dumped(stderr) and time.monotonic() < self._until
         return False
 

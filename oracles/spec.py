@@ -116,9 +116,10 @@ class Tool:
             raise InputError("Name one tool: a command after --, or --shell, or --with.")
         if self.transform is not None and not placeholders.holds(placeholders.OUT, self.transform):
             raise InputError("--transform does not say where it writes. Put {out} there, as in 'onnxslim {} {out}'.")
-        own = tools.row(self.builtin).options
+        if self.builtin is not None:
+            tools.class_of(self.builtin)
         for each in fields(self) if self.names_runner else ():
-            if getattr(self, each.name) and each.name not in own and (owner := tools.owner_of(each.name)):
+            if getattr(self, each.name) and (owner := tools.OWNERS.get(each.name, self.builtin)) != self.builtin:
                 raise InputError(f"{each.metadata['flag']} goes with --with {owner}.")
 
     @property
@@ -128,6 +129,11 @@ class Tool:
     @property
     def names_runner(self) -> bool:
         return bool(self.command) or self.shell is not None or self.builtin is not None
+
+    @property
+    def implied_builtin(self) -> str | None:
+        """The tool that the options given belong to, such as iree for `--compile-flag`."""
+        return next((owner for name, owner in tools.OWNERS.items() if getattr(self, name)), None)
 
     @property
     def under_test(self) -> "Tool":

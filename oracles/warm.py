@@ -4,11 +4,12 @@ import contextlib
 import json
 import os
 import select
+import signal
 import socket
 import subprocess
+import sys
 import threading
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -18,87 +19,110 @@ from oracles.process import Limits, Run
 
 _SCRIPT = Path(__file__).parent / "standalone" / "worker.py"
 _START_SECONDS = 300
-_Worker = tuple[subprocess.Popen[bytes], socket.socket]
-_spares: defaultdict[str, list[_Worker]] | None = None
+
+keeps_idle_workers = False  # a process that does task after task sets this, and its workers end with it
+may_fork_us = False  # set where this process is ours alone, and so small and safe to fork
+_workers: dict[str, "_Worker"] = {}
+_lock = threading.RLock()
 
 
-def keep_spares() -> None:
-    """From now on, a closed pool leaves its worker to the next one like it. They all end with this process."""
-    global _spares
-    _spares = defaultdict(list)
+class _Worker:
+    """One process, which all pools of its kind share."""
+
+    def __init__(self) -> None:
+        self.users = 0
+        self.requests: socket.socket | None = None
+        self.kill: Callable[[], object] = lambda: None
+
+    def stop(self) -> None:
+        if self.requests:
+            self.requests.close()
+            self.kill()
+            self.requests = None
 
 
 class Pool:
-    """Any number of jobs may run at once. The worker lives from its first job, or `start`, until `close`."""
+    """Any number of jobs may run at once. The worker lives from its first job, or `start`, until its last pool closes."""
 
     def __init__(self, python: Path, modules: Sequence[str], env: Mapping[str, str] | None = None) -> None:
-        self.python, self._modules = python, modules
+        self.python, self._modules, self._is_open = python, modules, True
+        self._is_ours = env is None and python == Path(sys.executable)
         # Threads do not survive a fork, so numpy must start none.
         self._env = {**(env or os.environ), "OPENBLAS_NUM_THREADS": "1"}
-        self._lock = threading.RLock()
-        self._worker: _Worker | None = None
-        self._kind = repr((python, list(modules), self._env))
+        with _lock:
+            self._worker = _workers.setdefault(repr((python, list(modules), self._env)), _Worker())
+            self._worker.users += 1
 
     def start(self) -> socket.socket:
         """Begin the slow imports now, while other work goes on."""
-        with self._lock:
-            if self._worker is None and _spares and _spares[self._kind]:
-                self._worker = _spares[self._kind].pop()
-            if self._worker is None or self._worker[0].poll() is not None:
-                self._stop()
-                ours, theirs = socket.socketpair()
-                # `multiprocessing` knows only our own interpreter, and daemons may not use it.
+        with _lock:
+            if not (worker := self._worker).requests:
+                worker.requests, theirs = socket.socketpair()
+                is_imported = self._is_ours and all(name in sys.modules for name in self._modules)
                 with theirs:
-                    child = subprocess.Popen(
-                        [self.python, _SCRIPT, str(theirs.fileno()), *self._modules], env=self._env,
-                        stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL,
-                        pass_fds=[theirs.fileno()], start_new_session=True,
-                    )  # fmt: skip
-                self._worker = child, ours
-            return self._worker[1]
+                    worker.kill = self._forked(theirs) if may_fork_us and is_imported else self._spawned(theirs)
+            return worker.requests
 
     def run(self, argv: Sequence[str | Path], limits: Limits, cwd: Path, tmp: Path, watch: str = "") -> Run:
         """Run one of the functions in `standalone/jobs.py`."""
         request = json.dumps({"argv": list(map(str, argv)), "cwd": str(cwd), "tmp": str(tmp)}) + "\n"
         for _ in range(2):  # the worker may have been killed from outside
+            requests = self.start()
             try:
-                return self._run(request.encode(), limits, watch)
+                return _run(requests, argv, request.encode(), limits, watch)
             except ConnectionError:
-                self._stop()
+                with _lock:
+                    if self._worker.requests is requests:
+                        self._worker.stop()
         raise InputError(
             f"{self.python} dies as it imports {', '.join(self._modules)}. "
             "Check that it is Python 3.9 or later, and that the import works there."
         )
 
     def close(self) -> None:
-        with self._lock:
-            if self._worker and _spares is not None:
-                _spares[self._kind].append(self._worker)
-                self._worker = None
-            self._stop()
+        with _lock:
+            self._worker.users -= self._is_open
+            self._is_open = False
+            if not (self._worker.users or keeps_idle_workers):
+                self._worker.stop()
 
-    def _stop(self) -> None:
-        with self._lock:
-            if self._worker:
-                (child, requests), self._worker = self._worker, None
-                requests.close()
-                child.kill()
-                child.wait()
+    def _spawned(self, requests: socket.socket) -> Callable[[], object]:
+        # `multiprocessing` knows only our own interpreter, and daemons may not use it.
+        child = subprocess.Popen(
+            [self.python, _SCRIPT, str(requests.fileno()), *self._modules], env=self._env,
+            stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL,
+            pass_fds=[requests.fileno()], start_new_session=True,
+        )  # fmt: skip
+        return lambda: (child.kill(), child.wait())  # type: ignore[func-returns-value]
 
-    def _run(self, request: bytes, limits: Limits, watch: str) -> Run:
-        with contextlib.ExitStack() as ours:
-            with contextlib.ExitStack() as theirs, self._lock:
-                channel, their_channel = socket.socketpair()
-                ours.enter_context(channel)
-                theirs.enter_context(their_channel)
-                (out, their_out), (err, their_err) = os.pipe(), os.pipe()
-                for stack, fd in ((ours, out), (ours, err), (theirs, their_out), (theirs, their_err)):
-                    stack.callback(os.close, fd)
-                socket.send_fds(self.start(), [b"j"], [their_channel.fileno(), their_out, their_err])
-            channel.sendall(request)
-            if (pid := _number(channel, _START_SECONDS)) is None:
+    def _forked(self, requests: socket.socket) -> Callable[[], object]:
+        """A copy of this process has made its imports already."""
+        from oracles.standalone import arrays, jobs, worker  # noqa: F401  # a fork must not import what a thread may hold
+
+        if pid := os.fork():
+            return lambda: (os.kill(pid, signal.SIGKILL), os.waitpid(pid, 0))  # type: ignore[func-returns-value]
+        try:
+            worker.take_over(requests, self._modules, jobs)
+        finally:
+            os._exit(0)
+
+
+def _run(requests: socket.socket, argv: Sequence[str | Path], request: bytes, limits: Limits, watch: str) -> Run:
+    with contextlib.ExitStack() as ours:
+        with contextlib.ExitStack() as theirs, _lock:
+            if requests.fileno() < 0:  # another thread has found the worker dead
                 raise ConnectionError
-            return process.supervise(pid, partial(_number, channel), (out, err), limits, watch)
+            channel, their_channel = socket.socketpair()
+            ours.enter_context(channel)
+            theirs.enter_context(their_channel)
+            (out, their_out), (err, their_err) = os.pipe(), os.pipe()
+            for stack, fd in ((ours, out), (ours, err), (theirs, their_out), (theirs, their_err)):
+                stack.callback(os.close, fd)
+            socket.send_fds(requests, [b"j"], [their_channel.fileno(), their_out, their_err])
+        channel.sendall(request)
+        if (pid := _number(channel, _START_SECONDS)) is None:
+            raise ConnectionError
+        return process.supervise(argv, pid, partial(_number, channel), (out, err), limits, watch)
 
 
 def _number(channel: socket.socket, seconds: float) -> int | None:

@@ -7,13 +7,14 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from oracles.machine import cores
 from oracles.spec import Bug, Tool
-from reducer import report as reports
 from reducer.errors import InputError, NotReproduced
-from reducer.progress import Progress
 from reducer.reduce import session
-from reducer.reduce.output import Output
-from reducer.reduce.settings import Settings, cores
+from reducer.reports import report as reports
+from reducer.search.output import Output
+from reducer.search.settings import Settings
+from reducer.terminal.progress import Progress
 
 PathLike = str | os.PathLike[str]
 __all__ = [

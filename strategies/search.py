@@ -31,7 +31,7 @@ class Plan(Generic[S]):
     taken: frozenset[S] = frozenset()  # each was in a gain, and is still there
     suspect: int = 0  # the last so many are thought to hold one that must stay
     gap: int = 0  # sites that went since the last needed one
-    widening: bool = False  # the open sites are in the order of their distance, and ever more of them are kept
+    by_distance: bool = False  # the open sites are in the order of their distance, and ever more of them are kept
     # While the first needed site is looked for, what lies far before the suspects goes too, which keeps runs cheap.
     # A miss then leaves a doubt: this holds `suspect` as it was before each.
     doubts: tuple[int, ...] | None = None
@@ -63,7 +63,7 @@ class Plan(Generic[S]):
         if self.take == 1:
             return self._with_needed(nearest)
         kept = max(2, 2 * (len(self.open) - self.take))
-        if self.widening and 2 * kept <= len(self.open):
+        if self.by_distance and 2 * kept <= len(self.open):
             return replace(self, suspect=self.take, take=len(self.open) - kept)
         return self._halved(self.take)
 
@@ -84,7 +84,7 @@ class Plan(Generic[S]):
         if suspect := len(set(left).intersection(self.open[len(self.open) - self.suspect :])):
             return plan._halved(suspect)
         take = min(plan.gap, len(plan.open)) if self.needed or self.search is Search.GROWING else len(plan.open)
-        return replace(plan, suspect=0, take=take, widening=False)
+        return replace(plan, suspect=0, take=take, by_distance=False)
 
     def misses(self) -> Iterator[list[S]]:
         """The chunks that are tried if none is a gain."""
@@ -105,7 +105,7 @@ class Plan(Generic[S]):
         return bool(self.doubts and (len(self.doubts) > 1 or self.suspect == 1))
 
     def _halved(self, suspect: int) -> "Plan[S]":
-        return replace(self, suspect=suspect, take=max(1, suspect // 2), widening=False)
+        return replace(self, suspect=suspect, take=max(1, suspect // 2), by_distance=False)
 
     def _with_needed(self, nearest: Nearest[S] | None) -> "Plan[S]":
         needed, left = (*self.needed, self.open[-1]), self.open[:-1]
@@ -116,7 +116,7 @@ class Plan(Generic[S]):
         order = nearest(needed) if nearest else _by_position(self.sites, needed[-1])
         rank = {site: n for n, site in enumerate(order)}
         left = sorted(left, key=lambda site: -rank.get(site, len(rank)))[::-1]
-        return replace(plan, open=left, take=len(left), widening=True)
+        return replace(plan, open=left, take=len(left), by_distance=True)
 
 
 def _by_position(sites: Sequence[S], centre: S) -> list[S]:

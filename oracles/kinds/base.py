@@ -1,18 +1,33 @@
 """What every kind of bug says of itself."""
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 from oracles.outcome import Outcome
 from oracles.process import Limits, Run
 from oracles.spec import Bug
 from oracles.standalone.failure import Failure
-from oracles.tools.base import Job
-
-if TYPE_CHECKING:
-    from oracles.oracle import Oracle
+from oracles.tools.base import Attempt, Job, Runner
 
 LitLine = Callable[[Sequence[str]], str]  # spells a command with `{}` as lit wants it
+
+
+class OracleView(Protocol):
+    """What a kind needs of the oracle, which has the same members."""
+
+    @property
+    def bug(self) -> Bug: ...
+    @property
+    def pin(self) -> Failure | None: ...
+    @property
+    def noise(self) -> frozenset[str]: ...
+    @property
+    def runner(self) -> Runner: ...
+    @property
+    def trusted(self) -> Runner | None: ...
+    def run(self, job: Job) -> Attempt: ...
+    def run_reference(self, job: Job) -> Attempt: ...
+    def judge(self, matching: list[Failure], first: Failure | None, run: Run) -> Outcome: ...
 
 
 class Kind:
@@ -31,9 +46,17 @@ class Kind:
     def is_asked(self, bug: Bug) -> bool:
         raise NotImplementedError
 
-    def see(self, oracle: "Oracle", job: Job) -> Outcome:
+    def see(self, oracle: OracleView, job: Job) -> Outcome:
         """Run the tool, and have the oracle judge what it showed."""
         raise NotImplementedError
+
+    def seen_under_pin(self, oracle: OracleView, outcome: Outcome) -> list[Failure]:
+        """The failures that a run made without a pin would have had under the oracle's."""
+        return [outcome.failure, *outcome.also] if outcome.failure and outcome.shows_bug else []
+
+    def wait(self, bug: Bug) -> float:
+        """The seconds that a run has to last before it can show the bug."""
+        return 0.0
 
     def is_same(self, pin: Failure, other: Failure) -> bool:
         """Within one build of one tool."""
@@ -43,7 +66,7 @@ class Kind:
         """In another build or program, or on another file that may have the same cause."""
         return self.is_same(pin, other)
 
-    def widen(self, pin: Failure, seen: Failure) -> Failure | None:
+    def loosened(self, pin: Failure, seen: Failure) -> Failure | None:
         """A pin that also covers another run of the same file, where the kind varies from run to run."""
         return None
 
@@ -67,9 +90,9 @@ class Kind:
         """Whether a program that loops for ever would pass for it."""
         return False
 
-    def within(self, bug: Bug, limits: Limits) -> Limits:
+    def within(self, bug: Bug, job: Job) -> Limits:
         """The limits of a run that is to show it."""
-        return limits
+        return job.limits
 
     def with_margin(self, bug: Bug) -> Bug | None:
         """For a kind that may come of size: a worse bug, which a repro that is sure to show this one has."""
@@ -83,7 +106,7 @@ class Kind:
         """Where it shows in the log of a run with IR dumps."""
         return None
 
-    def replay(self, oracle: "Oracle", failure: Failure) -> str:
+    def replay(self, oracle: OracleView, failure: Failure) -> str:
         """Bash that calls `run`, leaves its output in `log`, and returns 0 (same bug), 1 (no bug) or 2."""
         raise NotImplementedError
 

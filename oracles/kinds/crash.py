@@ -23,10 +23,10 @@ class Crash(Error):
     def counts(self, failure: Failure) -> bool:
         return failure.kind == self.name
 
-    def widen(self, pin: Failure, seen: Failure) -> Failure | None:
+    def loosened(self, pin: Failure, seen: Failure) -> Failure | None:
         """One file may crash in several places. The pin then moves down to the frames that they share."""
-        wider = replace(pin, frames=stack.common(pin.frames, seen.frames))
-        return wider if wider.frames and pin.stage == seen.stage and self.is_same(wider, seen) else None
+        looser = replace(pin, frames=stack.common(pin.frames, seen.frames))
+        return looser if looser.frames and pin.stage == seen.stage and self.is_same(looser, seen) else None
 
     def is_vague(self, failure: Failure) -> bool:
         return not failure.frames and bool(re.fullmatch(r"SIG\w+|crash", failure.message))

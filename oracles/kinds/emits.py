@@ -5,19 +5,15 @@ import re
 import shlex
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from oracles import dumps
-from oracles.kinds.base import RUN, Kind, LitLine
+from oracles.kinds.base import RUN, Kind, LitLine, OracleView
 from oracles.kinds.error import read_errors
 from oracles.outcome import Outcome, Verdict
 from oracles.process import Run
 from oracles.spec import Bug
 from oracles.standalone.failure import Failure
 from oracles.tools.base import Job
-
-if TYPE_CHECKING:
-    from oracles.oracle import Oracle
 
 
 class Emits(Kind):
@@ -28,7 +24,7 @@ class Emits(Kind):
     def is_asked(self, bug: Bug) -> bool:
         return bug.emits is not None
 
-    def see(self, oracle: "Oracle", job: Job) -> Outcome:
+    def see(self, oracle: OracleView, job: Job) -> Outcome:
         if not (attempt := oracle.run(job)).run.ok:
             return read_errors(oracle, attempt, job)
         if attempt.run.seen or any(_holds(path, job.watch) for path in job.outputs.rglob("*")):
@@ -41,7 +37,7 @@ class Emits(Kind):
     def place_in_dumps(self, log: bytes, run: Run, bug: Bug, failure: Failure) -> int | None:
         return dumps.place_of_text(log, bug.emits or "")
 
-    def replay(self, oracle: "Oracle", failure: Failure) -> str:
+    def replay(self, oracle: OracleView, failure: Failure) -> str:
         return (
             f"{RUN}[ $status = 0 ] || return 2\n"
             "{ cat stdout; find out -type f -exec cat {} +; } | tr -d '\\000' >>log\n"

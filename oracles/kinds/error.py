@@ -5,19 +5,15 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from oracles import dumps
-from oracles.kinds.base import RUN, Kind, LitLine
+from oracles.kinds.base import RUN, Kind, LitLine, OracleView
 from oracles.outcome import Outcome, Verdict, outside_fault
 from oracles.process import End, Run
 from oracles.spec import Bug
 from oracles.standalone import reading, sameness, wording
 from oracles.standalone.failure import Failure
 from oracles.tools.base import Attempt, Job
-
-if TYPE_CHECKING:
-    from oracles.oracle import Oracle
 
 _MOST_AT_ONCE = 16
 
@@ -31,7 +27,7 @@ class Error(Kind):
     def is_asked(self, bug: Bug) -> bool:
         return True
 
-    def see(self, oracle: "Oracle", job: Job) -> Outcome:
+    def see(self, oracle: OracleView, job: Job) -> Outcome:
         return read_errors(oracle, oracle.run(job), job, self)
 
     def counts(self, failure: Failure) -> bool:
@@ -61,14 +57,14 @@ class Error(Kind):
     def place_in_dumps(self, log: bytes, run: Run, bug: Bug, failure: Failure) -> int | None:
         return dumps.place_of_error(log, failure)
 
-    def replay(self, oracle: "Oracle", failure: Failure) -> str:
+    def replay(self, oracle: OracleView, failure: Failure) -> str:
         return f'{RUN}check same_failure "$pin" "$file" $status stdout log\nstatus=$?\ncat stdout >>log\nreturn $status'
 
     def lit(self, line: LitLine, template: Sequence[str], bug: Bug, failure: Failure) -> list[str]:
         return [f"RUN: {line(template)}"] if failure.status else []
 
 
-def read_errors(oracle: "Oracle", attempt: Attempt, job: Job, wanted: Error | None = None) -> Outcome:
+def read_errors(oracle: OracleView, attempt: Attempt, job: Job, wanted: Error | None = None) -> Outcome:
     """The verdict on a run, going by its errors. Without `wanted`, any of them is another failure."""
     run = attempt.run
     if run.end is not End.EXITED:

@@ -1,23 +1,19 @@
 """`--hang`: no exit in time."""
 
+import math
 import shlex
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
-from oracles.kinds.base import Kind, LitLine
+from oracles.kinds.base import Kind, LitLine, OracleView
 from oracles.kinds.error import read_errors
 from oracles.outcome import Outcome
-from oracles.process import End, Run
+from oracles.process import End, Limits, Run
 from oracles.programs import is_compiler
-from oracles.sampling import Sampler
 from oracles.spec import Bug
 from oracles.standalone import stack
 from oracles.standalone.failure import Failure
 from oracles.tools.base import Job
-
-if TYPE_CHECKING:
-    from oracles.oracle import Oracle
 
 _SAMPLES = 5  # runs, while the dump of the stack is spoiled
 
@@ -26,6 +22,7 @@ class Hang(Kind):
     """Pinned by where it hangs. Candidates get a shorter wait than the user's, and the result gets all of it."""
 
     name, verb = "hang", "hangs"
+    end = End.TIMED_OUT
 
     def is_asked(self, bug: Bug) -> bool:
         return bug.hang is not None
@@ -33,19 +30,34 @@ class Hang(Kind):
     def with_margin(self, bug: Bug) -> Bug:
         return replace(bug, hang=2 * (bug.hang or 0))
 
-    def see(self, oracle: "Oracle", job: Job) -> Outcome:
-        seconds = oracle.bug.hang or 0
+    def wait(self, bug: Bug) -> float:
+        return bug.hang or 0.0
+
+    def within(self, bug: Bug, job: Job) -> Limits:
+        return replace(job.limits, seconds=min(job.shortcuts.wait or math.inf, self.wait(bug)))
+
+    def see(self, oracle: OracleView, job: Job) -> Outcome:
+        from oracles.sampling import Sampler
+
         for _ in range(_SAMPLES):
-            sampler = Sampler(oracle.runner.programs())
-            limits = replace(job.limits, seconds=job.shortcuts.hang or seconds, before_kill=sampler)
-            attempt = oracle.run(job := replace(job, limits=limits))
+            sampler = Sampler(oracle.runner.programs(), only_largest=self.end is End.OUT_OF_MEMORY)
+            attempt = oracle.run(replace(job, limits=replace(self.within(oracle.bug, job), before_kill=sampler)))
             if not sampler.is_spoiled(attempt.run.stderr):
                 break
-        if attempt.run.end is not End.TIMED_OUT:
+        if attempt.run.end is not self.end:
             return read_errors(oracle, attempt, job)
-        place = stack.running_pass(attempt.run.stderr, oracle.pin.stuck_at if oracle.pin else ())
-        failure = replace(failure_after(seconds, attempt.stage), stuck_in=sampler.program, stuck_at=place)
-        return oracle.judge([failure], None, attempt.run)
+        failure = Failure(self.name, self.message(oracle.bug), stage=attempt.stage, stuck_in=sampler.program)
+        outcome = oracle.judge([_placed(failure, attempt.run, oracle.pin)], None, attempt.run)
+        if outcome.shows_bug or not job.shortcuts.wait or job.shortcuts.wait >= self.wait(oracle.bug):
+            return outcome
+        # A short wait may end before the tool has reached the pass that hangs.
+        return self.see(oracle, replace(job, shortcuts=replace(job.shortcuts, wait=4 * job.shortcuts.wait)))
+
+    def message(self, bug: Bug) -> str:
+        return failure_after(self.wait(bug)).message
+
+    def seen_under_pin(self, oracle: OracleView, outcome: Outcome) -> list[Failure]:
+        return [_placed(each, outcome.run, oracle.pin) for each in super().seen_under_pin(oracle, outcome)]
 
     def is_same(self, pin: Failure, other: Failure) -> bool:
         return pin.stuck_in in ("", other.stuck_in) and pin.stuck_at in ((), other.stuck_at)
@@ -53,10 +65,10 @@ class Hang(Kind):
     def is_same_elsewhere(self, pin: Failure, other: Failure) -> bool:
         return True
 
-    def widen(self, pin: Failure, seen: Failure) -> Failure | None:
+    def loosened(self, pin: Failure, seen: Failure) -> Failure | None:
         """A pass may go round through several calls of its own."""
-        wider = replace(pin, stuck_at=())
-        return wider if (pin.kind, pin.stage) == (seen.kind, seen.stage) and self.is_same(wider, seen) else None
+        looser = replace(pin, stuck_at=())
+        return looser if (pin.kind, pin.stage) == (seen.kind, seen.stage) and self.is_same(looser, seen) else None
 
     def pinned_by(self, failure: Failure) -> list[str]:
         where = failure.stuck_in or (failure.stage and f"the {failure.stage} stage")
@@ -69,9 +81,9 @@ class Hang(Kind):
         return not (failure.is_before_data or is_compiler(failure.stuck_in))
 
     def place_in_dumps(self, log: bytes, run: Run, bug: Bug, failure: Failure) -> int | None:
-        return len(log) if run.end is End.TIMED_OUT else None
+        return len(log) if run.end is self.end else None
 
-    def replay(self, oracle: "Oracle", failure: Failure) -> str:
+    def replay(self, oracle: OracleView, failure: Failure) -> str:
         return (
             "export -f run check\nexport python\n"
             f"timeout -k 2 {oracle.bug.hang} bash -o pipefail -c 'run || exit 2' >log 2>&1 </dev/null\n"
@@ -83,5 +95,10 @@ class Hang(Kind):
         return [f"RUN: timeout {bug.hang:g} {line(template)}"]
 
 
-def failure_after(seconds: float, stage: str = "") -> Failure:
-    return Failure(Hang.name, f"no exit within {seconds:g} s", stage=stage)
+def _placed(failure: Failure, run: Run, pin: Failure | None) -> Failure:
+    """A stack without names tells its pass only by the pin's offsets."""
+    return replace(failure, stuck_at=stack.running_pass(run.stderr, pin.stuck_at if pin else ()))
+
+
+def failure_after(seconds: float) -> Failure:
+    return Failure(Hang.name, f"no exit within {seconds:g} s")

@@ -2,24 +2,18 @@
 
 import shlex
 from dataclasses import replace
-from pathlib import Path
-from typing import TYPE_CHECKING
 
-from oracles.kinds.base import Kind
+from oracles.kinds.base import Kind, OracleView
 from oracles.kinds.error import read_errors
 from oracles.outcome import Outcome, Verdict
-from oracles.process import Limits, Run
+from oracles.process import Run
 from oracles.spec import Bug
 from oracles.standalone import printed
 from oracles.standalone.failure import Failure
 from oracles.standalone.printed import Difference
 from oracles.tools import half_floats
-from oracles.tools import table as tools
+from oracles.tools import lookup as tools
 from oracles.tools.base import Attempt, Job
-
-if TYPE_CHECKING:
-    from oracles.oracle import Oracle
-
 
 ILL_CONDITIONED = (
     "the model is ill-conditioned: a change in the last bits of its inputs moves the reference "
@@ -40,7 +34,7 @@ class Mismatch(Kind):
     def is_asked(self, bug: Bug) -> bool:
         return bug.mismatch
 
-    def see(self, oracle: "Oracle", job: Job) -> Outcome:
+    def see(self, oracle: OracleView, job: Job) -> Outcome:
         if not (want := oracle.run_reference(job)).run.ok:
             failed = read_errors(oracle, want, job)
             why = failed.reason or (failed.failure.summary if failed.failure else "")
@@ -72,7 +66,7 @@ class Mismatch(Kind):
         )
         return f"the results agree with {whose}. --inputs gives your own data"
 
-    def replay(self, oracle: "Oracle", failure: Failure) -> str:
+    def replay(self, oracle: OracleView, failure: Failure) -> str:
         files = ["got.npz", "want.npz"] if oracle.runner.gives_arrays else ["stdout", "wanted"]
         tolerances = ["" if given is None else str(given) for given in (oracle.bug.rtol, oracle.bug.atol)]
         return (
@@ -81,16 +75,13 @@ class Mismatch(Kind):
         )
 
 
-def differing_results(oracle: "Oracle", file: Path, inputs: Path | None, limits: Limits) -> list[int]:
+def differing_results(oracle: OracleView, job: Job) -> list[int]:
     """The positions of the results on which the two sides disagree."""
-    with oracle.job(file, inputs, limits) as job:
-        want, got = oracle.run_reference(job), oracle.run(job)
-    if not (want.run.ok and got.run.ok):
-        return []
-    return [each.index for each in between(got, want, oracle)]
+    want, got = oracle.run_reference(job), oracle.run(job)
+    return [each.index for each in between(got, want, oracle)] if want.run.ok and got.run.ok else []
 
 
-def between(got: Attempt, want: Attempt, oracle: "Oracle") -> list[Difference]:
+def between(got: Attempt, want: Attempt, oracle: OracleView) -> list[Difference]:
     """By the user's tolerances."""
     return differences(got, want, oracle.bug.rtol, oracle.bug.atol, _is_signless(oracle))
 
@@ -105,7 +96,7 @@ def differences(
     return printed.differences(str(got.results), str(want.results), rtol, atol)
 
 
-def _is_signless(oracle: "Oracle") -> bool:
+def _is_signless(oracle: OracleView) -> bool:
     return oracle.runner.signless or bool(oracle.trusted and oracle.trusted.signless)
 
 
@@ -117,7 +108,7 @@ def _all_finite(attempt: Attempt) -> bool:
 
 
 def _why_reference_is_unreliable(
-    found: list[Difference], got: Attempt, want: Attempt, job: Job, oracle: "Oracle"
+    found: list[Difference], got: Attempt, want: Attempt, job: Job, oracle: OracleView
 ) -> str:
     from oracles.standalone import arrays, compare
 
@@ -127,7 +118,7 @@ def _why_reference_is_unreliable(
     if not (isinstance(want.results, dict) and isinstance(got.results, dict)):
         return ""
     explained: set[int] = set()
-    if oracle.trusted and oracle.trusted.widens and oracle.bug.rtol is None and oracle.bug.atol is None:
+    if oracle.trusted and oracle.trusted.computes_halves_in_f32 and oracle.bug.rtol is None and oracle.bug.atol is None:
         explained = compare.within_rounding(found, got.results, want.results, inputs, half_floats.types_in(job.file))
         if len(explained) == len(found):
             return ROUNDING.format(found[0].text)

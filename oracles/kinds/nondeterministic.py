@@ -3,18 +3,14 @@
 import hashlib
 import shutil
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
-from oracles.kinds.base import Kind
+from oracles.kinds.base import Kind, OracleView
 from oracles.kinds.error import read_errors
 from oracles.outcome import Outcome, Verdict
 from oracles.process import Run
 from oracles.spec import Bug
 from oracles.standalone.failure import Failure
 from oracles.tools.base import Attempt, Job
-
-if TYPE_CHECKING:
-    from oracles.oracle import Oracle
 
 RUNS = 6  # output that has two forms, each as likely, looks steady once in 32 times
 _REPLAYED_RUNS = 24
@@ -29,7 +25,7 @@ class Nondeterministic(Kind):
     def is_asked(self, bug: Bug) -> bool:
         return bug.nondeterministic
 
-    def see(self, oracle: "Oracle", job: Job) -> Outcome:
+    def see(self, oracle: OracleView, job: Job) -> Outcome:
         first: dict[str, bytes] | None = None
         for _ in range(RUNS):  # all in one folder, whose name may show in the output
             shutil.rmtree(job.outputs)
@@ -44,7 +40,7 @@ class Nondeterministic(Kind):
     def miss(self, bug: Bug, run: Run) -> str:
         return f"{RUNS} runs print and write the same"
 
-    def replay(self, oracle: "Oracle", failure: Failure) -> str:
+    def replay(self, oracle: OracleView, failure: Failure) -> str:
         return (
             "first=\n"
             f"for ((n = 0; n < {_REPLAYED_RUNS}; n++)); do\n"

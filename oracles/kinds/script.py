@@ -1,18 +1,14 @@
 """`--test`: the user's own script decides."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from oracles.kinds.base import RUN, Kind
+from oracles.kinds.base import RUN, Kind, OracleView
 from oracles.kinds.error import read_errors
 from oracles.outcome import Outcome, Verdict, outside_fault
 from oracles.process import End, Run
 from oracles.spec import Bug
 from oracles.standalone.failure import Failure
 from oracles.tools.base import Job
-
-if TYPE_CHECKING:
-    from oracles.oracle import Oracle
 
 
 class Script(Kind):
@@ -23,7 +19,7 @@ class Script(Kind):
     def is_asked(self, bug: Bug) -> bool:
         return bug.test is not None
 
-    def see(self, oracle: "Oracle", job: Job) -> Outcome:
+    def see(self, oracle: OracleView, job: Job) -> Outcome:
         run = (attempt := oracle.run(job)).run
         if run.end is not End.EXITED or outside_fault(run):
             return read_errors(oracle, attempt, job)
@@ -35,7 +31,7 @@ class Script(Kind):
     def miss(self, bug: Bug, run: Run) -> str:
         return f"the test exits {run.status}"
 
-    def replay(self, oracle: "Oracle", failure: Failure) -> str:
+    def replay(self, oracle: OracleView, failure: Failure) -> str:
         return (
             f"{RUN}cat stdout >>log\ncase $status in 125 | 126 | 127 | 137) return 2 ;; esac\n"
             f"[ $status {'!=' if oracle.bug.test_must_fail else '='} 0 ]"

@@ -6,6 +6,7 @@ It imports the slow modules once, then forks for each job, so that a crash costs
 from __future__ import annotations
 
 import contextlib
+import gc
 import importlib
 import json
 import os
@@ -14,7 +15,35 @@ import socket
 import sys
 import traceback
 import types
+from collections.abc import Sequence
 from typing import Any
+
+
+def warm_up(modules: Sequence[str]) -> None:
+    for module in modules:
+        if module.startswith("-"):  # one that must stay out
+            sys.modules[module[1:]] = None  # type: ignore[assignment]
+            continue
+        with contextlib.suppress(Exception):  # the job imports it again, and reports the fault
+            importlib.import_module(module)
+    with contextlib.suppress(Exception):  # onnx registers its schemas at their first use: half of a small job
+        sys.modules["onnx"].defs.has("Abs")
+    gc.freeze()
+
+
+def take_over(requests: socket.socket, modules: Sequence[str], jobs: Any) -> None:
+    """Turns a fork of ir-reducer into a worker, which keeps nothing open of its parent's."""
+    os.setsid()
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, signal.SIG_DFL)
+    for stream in range(3):
+        os.dup2(os.open(os.devnull, os.O_RDWR), stream)
+    for fd in set(map(int, os.listdir("/dev/fd"))) - {0, 1, 2, requests.fileno()}:
+        with contextlib.suppress(OSError):
+            os.close(fd)
+    sys.stdout, sys.stderr = open(1, "w"), open(2, "w")  # noqa: SIM115
+    warm_up(modules)
+    serve(requests, jobs)
 
 
 def serve(requests: socket.socket, jobs: Any) -> None:
@@ -52,6 +81,7 @@ def work(request: dict[str, Any], pipes: list[int], jobs: Any) -> int:
     try:
         os.chdir(request["cwd"])
         os.environ["TMPDIR"] = request["tmp"]
+        gc.enable()
         return int(jobs.main(request["argv"]))
     except SystemExit as stop:
         return stop.code if isinstance(stop.code, int) else 1
@@ -67,14 +97,8 @@ if __name__ == "__main__":
     here = os.path.dirname(os.path.abspath(__file__))
     # A script's own folder comes first, where our modules would hide the ones under test.
     sys.path[:] = [folder for folder in sys.path if os.path.realpath(folder) != os.path.realpath(here)]
-    for module in sys.argv[2:]:
-        if module.startswith("-"):  # one that must stay out
-            sys.modules[module[1:]] = None  # type: ignore[assignment]
-            continue
-        with contextlib.suppress(Exception):  # the job imports it again, and reports the fault
-            importlib.import_module(module)
-            if module == "onnx":  # its schemas are registered at their first use, which takes half of a small job
-                sys.modules[module].defs.has("Abs")
+    gc.disable()  # the imports leave no garbage, and each job is short
+    warm_up(sys.argv[2:])
     sys.modules["ir_reducer_jobs"] = package = types.ModuleType("ir_reducer_jobs")
     package.__path__ = [here]
     with contextlib.suppress(ConnectionError):

@@ -21,13 +21,22 @@ UNAVAILABLE = (125, 126, 127)  # exit statuses that mean that the tool itself di
 class Shortcuts:
     """Ways to make a run cheaper. Each is kept only while it agrees with the real command."""
 
-    direct: bool = False  # the binary behind a pip wrapper, and no symbols in stack dumps
+    direct: bool = False  # the binary behind a pip wrapper
+    symbols: bool = True  # in stack dumps
     stop_after: str = ""  # a phase of iree-compile, or "load" for onnxruntime
-    hang: float | None = None  # a shorter wait than the user's
+    wait: float | None = None  # for a hang, where that is shorter than the user's
 
     @property
     def variables(self) -> dict[str, str]:
-        return {"LLVM_DISABLE_SYMBOLIZATION": "1"} if self.direct else {}
+        return {"LLVM_DISABLE_SYMBOLIZATION": "1"} if not self.symbols else {}
+
+    @property
+    def to_the_end(self) -> "Shortcuts":
+        """Those that hold under any flags, and for any program."""
+        return Shortcuts(self.direct, self.symbols)
+
+
+DIRECT = Shortcuts(direct=True, symbols=False)
 
 
 @dataclass(frozen=True)
@@ -41,7 +50,7 @@ class Job:
     shortcuts: Shortcuts = field(default_factory=Shortcuts)
     watch: str = ""  # text to look for in the output
     wants_results: bool = False
-    names: Callable[[], Container[str]] = frozenset  # that the file defines
+    names: Callable[[], Container[str]] = frozenset  # that the file defines. With none, it uses those of the pin's file
 
     @property
     def outputs(self) -> Path:
@@ -123,7 +132,6 @@ class Runner:
 
     title = ""  # in an issue's title; by default, the program's name
     reads: ClassVar[tuple[str, ...]] = ()  # formats; by default, all
-    options: ClassVar[tuple[str, ...]] = ()  # the fields of `Tool` that only it takes
     packages: ClassVar[tuple[str, ...]] = ()  # whose releases `bisect` can search with it, the usual one first
     module = ""  # the Python module under test, where it runs as one
     is_default = False  # it is tried where no tool is named
@@ -131,7 +139,7 @@ class Runner:
     gives_arrays = True  # and not text
     signless = False  # its integers carry no sign, and it demotes f64
     optimises = False  # its reference is itself with optimisation off, which must pass where the input did
-    widens = False  # it computes 16-bit floats in f32, so its results lack their rounding
+    computes_halves_in_f32 = False  # it computes 16-bit floats in f32, so its results lack their rounding
     has_float64 = True  # or else it takes such a model, and computes it in less
     takes_every_type = False  # for any op that it knows, float64 too
     as_reference = ""  # what the user is told that the reference is; by default, its name

@@ -151,7 +151,23 @@ def run_program(program: Path, arguments: list[str], job: Job, env: Environment)
 def run_shell(line: str, job: Job, env: Environment) -> Run:
     data = _data(job, placeholders.holds(placeholders.INPUTS, line))
     filled = placeholders.fill_shell(line, job.file, job.outputs, data)
+    if job.shortcuts.direct and (binaries := _binaries_behind(line, env, job.work / "bin")):
+        env = replace(env, first=(binaries, *env.first))
     return run_program(env.bash, ["-o", "pipefail", "-c", filled], job, env)
+
+
+def _binaries_behind(line: str, env: Environment, folder: Path) -> Path | None:
+    """A folder for PATH, in which the names of the line's pip wrappers lead to the binaries that they wrap."""
+    for name in {words[0] for words in placeholders.shell_commands(line) if is_compiler(words[0])}:
+        if (
+            os.sep not in name
+            and (found := env.find(name))
+            and unwrapped(found) != found
+            and not (folder / name).exists()
+        ):
+            folder.mkdir(exist_ok=True)
+            (folder / name).symlink_to(unwrapped(found))
+    return folder if folder.exists() else None
 
 
 def _data(job: Job, is_read: bool) -> dict[str, Path]:

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import ClassVar
 
 from oracles import placeholders, process, warm
 from oracles.environment import unwrapped
@@ -26,7 +25,6 @@ class Iree(Runner):
     """For llvm-cpu. As the reference of its own results on MLIR, for the vmvx backend."""
 
     title = "IREE"
-    options: ClassVar[tuple[str, ...]] = ("compile_flags", "import_flags", "device")
     packages = ("iree-base-compiler", "iree-compiler", "iree-base-runtime", "iree-runtime")
     is_default = signless = True
     as_reference = "IREE"
@@ -35,7 +33,7 @@ class Iree(Runner):
         super().__init__(setup)
         self._tool, self._imports, env = setup.tool, setup.format == "ONNX", setup.env
         self.needs_inputs = self.runs_on_data(setup.tool, setup.wants_results)
-        if not self.widens:
+        if not self.computes_halves_in_f32:
             self.as_reference = f"IREE's {'llvm-cpu' if self._imports else 'vmvx'} backend"
         self.phases = () if _stops_early(setup.tool) else IREE_PHASES
         self._compiler = env.installed("iree-compile")
@@ -95,7 +93,7 @@ class Iree(Runner):
         return replace(attempt, run=replace(attempt.run, seconds=attempt.run.seconds + imported.seconds), imported=mlir)
 
     def stand_in(self, job: Job) -> str | None:
-        if self._imports or self.widens or not half_floats.types_in(job.file):
+        if self._imports or self.computes_halves_in_f32 or not half_floats.types_in(job.file):
             return None
         arguments = [str(job.file), *self.flags, "-o", str(job.work / "reference.vmfb")]
         return None if run_program(self._compiler, arguments, job, self.env).ok else "iree-f32"

@@ -1,4 +1,4 @@
-"""`--reference-with iree-f32`: IREE's vmvx backend, which has no 16-bit floats, on the program widened to f32."""
+"""`--reference-with iree-f32`: IREE's vmvx backend, which has no 16-bit floats, on the program promoted to f32."""
 
 from functools import cached_property
 
@@ -8,8 +8,7 @@ from oracles.tools.iree import VMVX, Iree
 class IreeF32(Iree):
     """It stands in for vmvx where that can't compile a program."""
 
-    options = ()
-    is_default, widens = False, True
+    is_default, computes_halves_in_f32 = False, True
     as_reference = "IREE's vmvx backend, with 16-bit floats computed in f32"
 
     @cached_property

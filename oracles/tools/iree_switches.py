@@ -28,6 +28,10 @@ def to_try(flags: Sequence[str], known: Collection[str]) -> Iterator[str]:
             yield switch
 
 
+def turns_off(switch: str) -> bool:
+    return switch.endswith(("=false", "=none", "=O0"))
+
+
 def with_switch(flags: Sequence[str], switch: str) -> tuple[str, ...]:
     return (*(flag for flag in flags if _name(flag) != _name(switch)), switch)
 

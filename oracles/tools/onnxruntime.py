@@ -93,7 +93,6 @@ class OnnxRuntime(PythonRunner):
 
     title = module = "onnxruntime"
     load = load
-    options = ("provider",)
     packages = ("onnxruntime", "onnxruntime-*")
     is_default = optimises = True
     as_reference = "onnxruntime with optimisation off"

@@ -12,7 +12,7 @@ from oracles.environment import Environment
 from oracles.errors import MissingTool
 from oracles.programs import without_launchers
 from oracles.spec import Bug, Tool
-from oracles.tools import table as tools
+from oracles.tools import lookup as tools
 from oracles.tools.base import Attempt, Job, Placement, Replay, Runner, Setup
 from oracles.tools.command import Command, run_shell
 
@@ -126,7 +126,7 @@ class Transform(Runner):
     def _open_reader(self) -> Runner | None:
         setup = replace(self.setup, tool=replace(self.setup.tool, transform=None), is_reference=False)
         tool, rows = setup.tool, tools.rows()
-        if name := next((n for n, row in rows.items() if any(getattr(tool, each) for each in row.options)), None):
+        if name := tool.implied_builtin:
             setup = replace(setup, tool=replace(tool, builtin=name))
         checkers = (name for name, row in rows.items() if setup.format in row.reads and not row.computes)
         usual = Command.reference_for(setup.format) if setup.wants_results else next(checkers, None)

@@ -4,6 +4,7 @@ import shutil
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from oracles import placeholders
@@ -12,7 +13,7 @@ from oracles.process import Run
 from oracles.programs import is_opt
 from oracles.spec import Tool
 from oracles.standalone.failure import Failure
-from reducer import files, naming, remains, report
+from reducer import files
 from reducer.attach import case as cases
 from reducer.attach import culprit, destination, evidence, issue, lit, located, portable, replay, script
 from reducer.attach.case import Case
@@ -23,6 +24,9 @@ from reducer.errors import InputError, NotReproduced
 from reducer.formats import table as formats
 from reducer.formats.base import Bundled
 from reducer.formats.mlir.row import copy_ir
+from reducer.reports import naming, remains, report
+from reducer.runs.copies import OnDisk
+from reducer.runs.service import OUT_OF_TIME, Question, Runs
 from reducer.wording import printable, size
 
 Note = Callable[[str], None]
@@ -85,11 +89,13 @@ class Bundle(Packed):
             yield "Copied", f"{', '.join(self.copies)}, which the command reads. Look at what you share"
 
 
-def make(file: Path, report: Path | None, folder: Path | None, note: Note = lambda _: None) -> Bundle:
+def make(
+    file: Path, report: Path | None, folder: Path | None, note: Note = lambda _: None, runs: Runs | None = None
+) -> Bundle:
     files.require_readable(file)
     folder = folder or file.with_suffix(".repro")
     destination.require_free(folder)
-    case = cases.load(file, report)
+    case = cases.load(file, report, runs or Runs())
     if case.is_changed:
         note(f"{file} has changed since its report, so it was run afresh.")
     with case.oracle, files.work_folder() as work:
@@ -116,6 +122,8 @@ class _Builder:
         main = Recipe.of(case.oracle, held.files[0], bool(case.inputs), self._portable, stage)
         first = self._first_recipe(main)
         run = self._replayed("repro.sh", main, case.oracle, case.failure, held.files)
+        if not run.ok and case.runs.seconds_left <= 0:
+            raise NotReproduced(f"{OUT_OF_TIME} before the bundle was replayed.")
         if not run.ok:
             said = "".join(f"\n  {line[:240]}" for line in printable(run.output).splitlines()[:12])
             raise NotReproduced(
@@ -154,7 +162,10 @@ class _Builder:
         script.write(self._stage / name, recipe, oracle, failure, needs, self._case.tries, self._privacy)
         modules = [side.module.partition(".")[0] for side in (oracle.runner, oracle.trusted) if side and side.module]
         python = oracle.env.interpreter(*modules, "numpy" if INPUTS in needs else "json")
-        return replay.run(self._stage, name, oracle.env, self._portable.folders, python)
+        question = Question("bundle", oracle, OnDisk(self._stage / name))
+        return self._case.runs.perform(
+            question, partial(replay.run, self._stage, name, oracle.env, self._portable.folders, python)
+        )
 
     def _derived(self, name: str, made: report.Derived) -> Derived | None:
         """A file that `reduce` made from OUT. It goes in only if it is as it was, and replays."""
@@ -168,7 +179,7 @@ class _Builder:
             return Derived(name, text, "")
         tool = Tool(command=tuple(made.command), python=case.oracle.tool.python)
         with case.oracle.under(tool, format=formats.of(target).name) as oracle:
-            seen = cases.same_bug(oracle, made.failure, source, None, case.tries)
+            seen = cases.same_bug(case.runs, oracle, made.failure, source, None, case.tries)
             recipe = Recipe.of(oracle, target.name, False, self._portable, self._stage)
             failure = seen.failure if seen.shows_bug else None
             if failure and self._replayed(f"{name}.sh", recipe, oracle, failure, [target.name]).ok:

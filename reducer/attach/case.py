@@ -8,12 +8,16 @@ from oracles.oracle import Oracle
 from oracles.outcome import Outcome, Verdict
 from oracles.spec import Bug, Tool
 from oracles.standalone.failure import Failure
-from reducer import copies, files, flaky
-from reducer import report as reports
+from oracles.tools.base import Shortcuts
+from reducer import files
 from reducer.errors import InputError, NotReproduced
 from reducer.formats import table as formats
-from reducer.reduce import reproduce
-from reducer.report import Report
+from reducer.reports import report as reports
+from reducer.reports.report import Report
+from reducer.runs import flaky
+from reducer.runs.copies import OnDisk
+from reducer.runs.service import Question, Runs
+from reducer.search import reproduce
 
 
 @dataclass(frozen=True)
@@ -27,6 +31,7 @@ class Case:
     oracle: Oracle  # under the smallest command that shows the bug
     failure: Failure
     tries: int
+    runs: Runs
 
     @property
     def bug(self) -> Bug:
@@ -34,10 +39,10 @@ class Case:
 
     def shows_bug(self, file: Path) -> bool:
         """Whether another form of the file does too."""
-        return same_bug(self.oracle, self.failure, file, self.inputs, self.tries).shows_bug
+        return same_bug(self.runs, self.oracle, self.failure, file, self.inputs, self.tries).shows_bug
 
 
-def load(file: Path, report_path: Path | None) -> Case:
+def load(file: Path, report_path: Path | None, runs: Runs) -> Case:
     """The caller closes its oracle."""
     files.require_readable(file)
     if (format := formats.of(file)).is_text_form(file):
@@ -53,15 +58,15 @@ def load(file: Path, report_path: Path | None) -> Case:
     inputs, tries = _inputs(file, report), max(flaky.tries_of_replay(report.rate), kinds.of(pin).least_tries)
     for tool in filter(None, (report.minimal_tool, report.tool)):
         oracle = _oracle(replace(report.bug, control=None), tool, format.name)
-        outcome = same_bug(oracle, pin, file, inputs, tries)
+        outcome = same_bug(runs, oracle, pin, file, inputs, tries)
         if outcome.shows_bug and outcome.failure:
             is_changed = files.digest(file) != report.sha256
-            return Case(file, inputs, report, is_changed, oracle, outcome.failure, tries)
+            return Case(file, inputs, report, is_changed, oracle, outcome.failure, tries, runs)
         oracle.close()
     raise NotReproduced(f"{reproduce.explain(outcome, oracle)}\nNo bundle was written.")
 
 
-def same_bug(oracle: Oracle, pin: Failure, file: Path, inputs: Path | None, tries: int) -> Outcome:
+def same_bug(runs: Runs, oracle: Oracle, pin: Failure, file: Path, inputs: Path | None, tries: int) -> Outcome:
     # The tool may have been rebuilt since, which moves a crash's addresses.
     oracle = oracle.pinned(
         None
@@ -69,8 +74,7 @@ def same_bug(oracle: Oracle, pin: Failure, file: Path, inputs: Path | None, trie
         else replace(pin, stage=pin.stage if oracle.tool.builtin or oracle.tool.transform else "")
     )
     for _ in range(tries):
-        with copies.private(file) as copy:
-            outcome = oracle.check(copy, inputs)
+        outcome = runs.ask(Question("bundle", oracle, OnDisk(file, inputs), Shortcuts(direct=True)))
         if outcome.shows_bug and outcome.failure:
             if oracle.bug.any_match or kinds.is_same_elsewhere(pin, outcome.failure):
                 break

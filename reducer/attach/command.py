@@ -32,9 +32,9 @@ def attach(
     reducer attach model.reduced.onnx --post iree-org/iree#123
     """
     from reducer import files
-    from reducer import report as reports
     from reducer.attach import bundle, posting, tracking
     from reducer.errors import InputError
+    from reducer.reports import report as reports
     from reducer.wording import printable
 
     if yes and post is None:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from reducer.attach.markdown import code, link
 from reducer.bisect.result import Change, Result, Version
-from reducer.report import Report, from_json
+from reducer.reports.report import Report, from_json
 
 _SHOWN = 5
 

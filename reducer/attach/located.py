@@ -12,8 +12,8 @@ from reducer.attach.case import Case
 from reducer.attach.markdown import block, code
 from reducer.attach.privacy import Privacy
 from reducer.formats.mlir.row import copy_ir
-from reducer.locate import wording
-from reducer.report import Report
+from reducer.reports import located as wording
+from reducer.reports.report import Report
 
 FOLDER = "located"
 _TEXT = {".mlir": "mlir", ".diff": "diff", ".ll": "llvm", ".txt": ""}

@@ -6,13 +6,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from reducer import files
-from reducer import report as reports
 from reducer.attach import bundle, destination, issue
 from reducer.attach.bundle import Bundle, Note, Packed
 from reducer.attach.issue import Issue
 from reducer.attach.markdown import code
 from reducer.errors import InputError, NotReproduced
-from reducer.report import ListedBug, Remainder
+from reducer.reports import report as reports
+from reducer.reports.report import ListedBug, Remainder
 from reducer.wording import counted, listed
 
 

@@ -26,6 +26,11 @@ class Scope:
     builds: str | None = None  # a pattern of folders, with {version}
     max_time: float | None = None
     original: Path | None = None  # the file that the repro was reduced from
+    started: float = field(default_factory=time.monotonic)
+
+    @property
+    def deadline(self) -> float:
+        return self.started + (self.max_time or math.inf)
 
     @property
     def has_releases(self) -> bool:
@@ -53,11 +58,10 @@ class Job:
     scope: Scope
     result: Result
     progress: Callable[[str], None]
-    started: float = field(default_factory=time.monotonic)
 
     @property
     def seconds_left(self) -> float:
-        return (self.scope.max_time or math.inf) - (time.monotonic() - self.started)
+        return self.scope.deadline - time.monotonic()
 
     def require_time(self) -> None:
         if self.seconds_left <= 0:

@@ -11,7 +11,7 @@ from oracles.environment import Environment
 from oracles.oracle import reference_of
 from oracles.programs import without_launchers
 from oracles.spec import Bug, Tool
-from oracles.tools import table as tools
+from oracles.tools import lookup as tools
 from reducer.errors import InputError
 
 

@@ -9,16 +9,22 @@ from oracles.environment import Environment
 from oracles.kinds import table as kinds
 from oracles.oracle import Oracle
 from oracles.outcome import Outcome
-from oracles.process import End, Limits
+from oracles.process import End
 from oracles.spec import Bug, Tool, as_key
 from oracles.standalone.failure import Failure
-from reducer import copies, files, fingerprint, report, subject
+from oracles.tools.base import Shortcuts
+from reducer import files
 from reducer.bisect.search import drift
 from reducer.bisect.search.evidence import Goal, Sample
 from reducer.bisect.search.stages import Stage
 from reducer.errors import InputError
+from reducer.formats import subject
 from reducer.formats import table as formats
 from reducer.formats.base import FileFormat
+from reducer.reports import fingerprint, report
+from reducer.runs import service
+from reducer.runs.copies import OnDisk
+from reducer.runs.service import Runs
 
 
 @dataclass(frozen=True)
@@ -61,28 +67,34 @@ class ReproRunner:
     """Runs the repro under one oracle after another, with the same data."""
 
     def __init__(self, question: Question, work: Path) -> None:
-        self._question, self._work = question, work
-        self._prepared: tuple[Path, Path | None] | None = None
+        self._question, self._work, self._runs = question, work, Runs(longest=question.seconds)
+        self._samples: list[OnDisk] = []  # the file as tools take it, with each set of inputs. Set on first use
 
     @property
     def file(self) -> Path:
-        """As tools take it, once one has been asked."""
-        return self._prepared[0] if self._prepared else self._question.file
+        return self._samples[0].file if self._samples else self._question.file
 
     def run(self, oracle: Oracle, form: Path | None = None) -> Outcome:
-        """`form` is the same program, written in another way."""
+        """`form` is the same program, written in another way. As in `reduce`, each set of inputs is tried."""
         question = self._question
-        if self._prepared is None:
-            self._prepared = question.file, question.inputs
-            if oracle.runner.needs_inputs or question.format.is_text_form(question.file):
-                self._prepared = subject.runnable(
+        if not self._samples:
+            is_plain = not (question.format.is_text_form(question.file) or question.format.companions(question.file))
+            self._samples = [OnDisk(question.file, question.inputs)]
+            if oracle.runner.needs_inputs or not is_plain:
+                self._samples = subject.runnable(
                     question.file, oracle.tool, question.inputs, self._work, question.tool_is_stored
                 )
-        file, inputs = form or self._prepared[0], self._prepared[1]
-        if oracle.tool.under_test.builtin or question.format.companions(file):  # external data may have any size
-            return oracle.check(file, inputs, Limits(question.seconds))
-        with copies.private(file) as copy:
-            return oracle.check(copy, inputs, Limits(question.seconds))
+        outcomes = list[Outcome]()
+        for sample in self._samples if oracle.runner.needs_inputs else self._samples[:1]:
+            outcomes.append(
+                outcome := self._runs.ask(
+                    service.Question("bisect", oracle, replace(sample, file=form or sample.file), Shortcuts())
+                )
+            )
+            # An unnamed failure on later, odder data may be the fault of that data.
+            if outcome.shows_bug or oracle.bug.is_unnamed or (outcome.failure and outcome.failure.is_before_data):
+                return outcome
+        return outcomes[0]
 
 
 def sample_of(outcome: Outcome) -> Sample:

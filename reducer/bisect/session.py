@@ -6,7 +6,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from reducer import files, report
+from reducer import files
 from reducer.bisect import cache, text
 from reducer.bisect.job import Job, OutOfTime, Scope
 from reducer.bisect.question import Question, is_report
@@ -14,6 +14,7 @@ from reducer.bisect.releases.index_settings import without_secrets
 from reducer.bisect.releases.search import search_releases
 from reducer.bisect.result import Result
 from reducer.errors import InputError, NotReproduced
+from reducer.reports import report
 
 
 def bisect(

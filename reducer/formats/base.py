@@ -1,9 +1,8 @@
 """What a kind of file provides: its row, a source that opens it, and the formats that the engine drives."""
 
-import hashlib
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
@@ -12,55 +11,17 @@ from oracles.oracle import Oracle
 from oracles.process import Limits
 from oracles.spec import Tool
 from oracles.standalone.failure import Failure
-from reducer import files
 from reducer.formats import pasted
+from reducer.formats.candidate import Candidate
 from reducer.formats.causes import Causes, Ids
 from reducer.formats.pasted import Reading
+from reducer.runs.copies import OnDisk, SharedWeights
+from reducer.runs.service import Question, Runs
 from strategies.base import Strategy
 from strategies.outline import Node
 
 if TYPE_CHECKING:
-    from strategies.data import Array
     from strategies.remains import Remains
-
-
-@dataclass(frozen=True, eq=False)
-class Candidate:
-    """A program, measured and ready to be written."""
-
-    program: Any
-    ops: int
-    bytes: int
-    size: tuple[int, ...]  # lower is smaller
-    skeleton: tuple[int, ...]  # an edit that failed is not tried again until this changes
-    key: str  # equal for equal files
-    write: Callable[[Path], None]
-    inputs: "dict[str, Array] | None" = None
-    op_at_line: dict[int, int] = field(default_factory=dict)
-
-    def save(self, file: Path) -> Path | None:
-        """Write the file, and the inputs beside it. Returns the path of the inputs, if it has any."""
-        self.write(file)
-        if self.inputs is None:
-            return None
-        from oracles.standalone import arrays
-
-        arrays.save(files.inputs_of(file), self.inputs)
-        return files.inputs_of(file)
-
-
-def key_of(content: bytes, inputs: "dict[str, Array] | None" = None) -> str:
-    digest = hashlib.blake2b(content, digest_size=16)
-    for array in (inputs or {}).values():
-        digest.update(repr(array.shape).encode() + array.tobytes())
-    return digest.hexdigest()
-
-
-@contextmanager
-def scratch(suffix: str) -> Iterator[Path]:
-    """The path of a file in a private folder, which goes with all that is in it."""
-    with files.work_folder() as folder:
-        yield folder / f"candidate{suffix}"
 
 
 class Format:
@@ -72,10 +33,6 @@ class Format:
 
     def candidate(self, program: Any) -> Candidate | None:
         raise NotImplementedError
-
-    def names(self, candidate: Candidate) -> frozenset[str]:
-        """Those that it defines, which a message may hold."""
-        return frozenset()
 
     def pin(self, start: Candidate, failure: Failure) -> list[str]:
         """Learn, from the first run of our own text, what a program must keep to have the same bug, and say it."""
@@ -111,7 +68,7 @@ class Format:
         """The op at a site with its neighbours, or None if the site is no op."""
         return None
 
-    def widened(self, best: Candidate, out: Path) -> bool:
+    def write_in_float64(self, best: Candidate, out: Path) -> bool:
         """Write it with float64 in place of narrower floats, if it has any."""
         return False
 
@@ -132,27 +89,38 @@ class Format:
         return file.read_text("utf-8", "replace")
 
 
+@dataclass(frozen=True)
+class Opening:
+    """What a file is opened with."""
+
+    oracle: Oracle
+    runs: Runs
+    work: Path  # a private folder that lasts until the source is closed
+    inputs: Path | None = None
+    reading: str | None = None  # which part of the user's file it is, if not all of it
+    made_from: "Source | None" = None  # the user's file, where this one is of our making ...
+    origins: Any = None  # ... and where in that its ops came from
+    is_resumed: bool = False  # it is OUT of an earlier run
+    checks_dims: bool = False  # that each `--dim` names one of its own. A file of our making may have lost some
+    checks_reference: bool = False  # that the reference can run it
+
+
 class Source:
-    """An input file, opened."""
+    """An input file, opened. Closing it closes its oracle."""
 
     file: Path  # what the tool is given for the first run
     oracle: Oracle
+    weights: SharedWeights | None = None  # its external data
     ops = 0  # known once `starts` has begun
     bytes: int
-    is_ours = False  # we wrote it, as OUT of an earlier run
-    checks_dims = True  # that each `--dim` names one of its own. A file of our making may have lost some
-    reading: str | None = None  # which part of the user's file it is, if not all of it
-    origins: Any = None  # of its ops, where we wrote it
-    _made_from: "Source | None" = None
 
-    @property
-    def user_file(self) -> "Source":
-        """Itself, or the one that we made it from."""
-        return self._made_from or self
+    def __init__(self, opening: Opening) -> None:
+        self.opening, self.runs = opening, opening.runs
+        self.user_file: Source = opening.made_from.user_file if opening.made_from else self
+        self.reading: str | None = opening.made_from.reading if opening.made_from else opening.reading
 
-    def stands_for(self, original: "Source", origins: Any) -> None:
-        self._made_from, self.reading, self.origins = original.user_file, original.reading, origins
-        self.checks_dims = False
+    def on_disk(self, inputs: Path | None) -> OnDisk:
+        return OnDisk(self.file, inputs, self.weights, self.names)
 
     def names(self) -> frozenset[str]:
         """Those that it defines, which a message may hold."""
@@ -171,11 +139,6 @@ class Source:
         return []
 
     @property
-    def companions(self) -> list[Path]:
-        """The files that `file` refers to, by paths relative to it."""
-        return []
-
-    @property
     def is_truncated(self) -> bool:
         return False
 
@@ -190,6 +153,10 @@ class Source:
         """Inputs for the first run, to be tried in turn. `starts` goes on with the last one taken."""
         yield None
 
+    def likely_start(self) -> Candidate | None:
+        """The first of `starts` on the first inputs, where that can be told before the failure is known."""
+        return None
+
     def starts(self, failure: Failure, reduce_text: Callable[[Format, Any], Any]) -> Iterator[tuple[Format, Any]]:
         """The program in each form that we could reduce, the best form first."""
         raise NotImplementedError
@@ -198,7 +165,8 @@ class Source:
         """Empty if the file can't be parsed."""
         raise NotImplementedError
 
-    def empty(self) -> Path:
+    @cached_property
+    def empty_program(self) -> Path:
         """A file with no ops."""
         raise NotImplementedError
 
@@ -216,6 +184,17 @@ class Source:
 
     def close(self) -> None:
         self.oracle.close()
+
+    def _with_usable_reference(self, oracle: Oracle) -> Oracle:
+        """Where the usual reference lacks the file's types, another one becomes part of BUG, and so of the report."""
+        is_usual = oracle.kind.compares and not (oracle.bug.reference_with or oracle.runner.optimises)
+        if not (self.opening.checks_reference and is_usual and oracle.trusted):
+            return oracle
+        question = Question("reference", oracle, OnDisk(self.file, None, self.weights), is_essential=True)
+        if (other := self.runs.perform(question, oracle.trusted.stand_in)) in (None, oracle.tool.builtin):
+            return oracle
+        with oracle:
+            return oracle.under(oracle.tool, replace(oracle.bug, reference_with=other))
 
 
 class Scrubber(Protocol):
@@ -258,7 +237,7 @@ class FileFormat:
     has_opt_tool = False  # an `*-opt` reads it, and prints its older form
     older_form = ""  # in words, the way to write a file so that older versions of a tool can read it
 
-    def open(self, file: Path, oracle: Oracle, work: Path, inputs: Path | None) -> Source:
+    def open(self, file: Path, opening: Opening) -> Source:
         raise NotImplementedError
 
     def bundle(

@@ -2,18 +2,13 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from oracles.standalone.failure import Failure
-from strategies.base import Strategy
+from reducer.formats.candidate import Candidate
 from strategies.cause import Cut
 
-if TYPE_CHECKING:
-    from reducer.formats.base import Candidate
-
 Ids = frozenset[Any]
-# What `Format.prepare` is asked for before a cut.
-FOR_CUTS: Strategy[Any, Any] = Strategy("cut", "", lambda *_: (), lambda *_: None, needs_types=True, needs_flows=True)
 
 
 class Causes:
@@ -23,7 +18,7 @@ class Causes:
         """The ops that do a program's work: no constants, functions or terminators."""
         raise NotImplementedError
 
-    def blamed(self, candidate: "Candidate", failure: Failure) -> Ids | None:
+    def blamed(self, candidate: Candidate, failure: Failure) -> Ids | None:
         """Where a failure points to. Empty if it names no op, and None if it names one of our making."""
         raise NotImplementedError
 

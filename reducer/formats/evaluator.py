@@ -2,8 +2,8 @@
 
 import json
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -11,7 +11,7 @@ from oracles import warm
 from oracles.process import Limits, Run
 from oracles.tools.onnx_checker import OnnxChecker
 from oracles.tools.onnxruntime import UNOPTIMISED, OnnxRuntime
-from reducer.formats.base import scratch
+from reducer.formats.candidate import scratch
 
 if TYPE_CHECKING:
     from onnx import ModelProto
@@ -42,31 +42,34 @@ class Evaluator:
                 return None
             return type(model).FromString(file.read_bytes())
 
-    def run(self, write: Callable[[Path], object], inputs: "dict[str, Array]") -> "dict[str, Array] | None":
+    def run(self, model: AbstractContextManager[Path], inputs: "dict[str, Array]") -> "dict[str, Array] | None":
         """The results of a model, unoptimised."""
         from oracles.standalone import arrays
 
-        with self._results("run_model", write, inputs) as results:
+        with self._results("run_model", model, inputs) as results:
             return arrays.load(results) if results else None
 
-    def types(self, write: Callable[[Path], object], inputs: "dict[str, Array]") -> dict[str, tuple[int, int]]:
+    def types(self, model: AbstractContextManager[Path], inputs: "dict[str, Array]") -> dict[str, tuple[int, int]]:
         """The element type and rank of each tensor that a model returns. The values never reach us."""
-        with self._results("result_types", write, inputs) as results:
+        with self._results("result_types", model, inputs) as results:
             return json.loads(results.read_bytes()) if results else {}
 
     @contextmanager
-    def _results(self, job: str, write: Callable[[Path], object], inputs: "dict[str, Array]") -> Iterator[Path | None]:
+    def _results(
+        self, job: str, model: AbstractContextManager[Path], inputs: "dict[str, Array]"
+    ) -> Iterator[Path | None]:
         from oracles.standalone import arrays
 
-        with scratch(".onnx") as file:
-            write(file)
-            arrays.save(given := file.with_name("inputs.npz"), inputs)
-            argv = (job, _RUNTIME, file, given, results := file.with_name("results"))
-            yield results if self._runtime.run(argv, Limits(_SECONDS), file.parent, file.parent).ok else None
+        with scratch(".npz") as given, model as file:
+            arrays.save(given, inputs)
+            argv = (job, _RUNTIME, file, given, results := given.with_name("results"))
+            yield results if self._runtime.run(argv, Limits(_SECONDS), given.parent, given.parent).ok else None
 
     def constants(self, model: "ModelProto") -> "list[Array] | None":
         """The results of a model that has no inputs."""
-        results = self.run(lambda file: file.write_bytes(model.SerializeToString()), {})
+        with scratch(".onnx") as file:
+            file.write_bytes(model.SerializeToString())
+            results = self.run(nullcontext(file), {})
         return list(results.values()) if results and len(results) == len(model.graph.output) else None
 
     def close(self) -> None:

@@ -1,8 +1,6 @@
 """The formats, and their strategies with those that plug-ins add."""
 
-import importlib
 from collections.abc import Iterator, Sequence
-from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +8,7 @@ from oracles.errors import InputError
 from reducer.formats.base import FileFormat
 from reducer.formats.mlir.row import Mlir
 from reducer.formats.onnx.row import Onnx
+from reducer.formats.plug_ins import with_plug_ins
 from strategies import text
 from strategies.base import Strategy
 
@@ -28,17 +27,8 @@ def suffix_for(head: bytes) -> str:
     return next(filter(None, (format.suffix_for(head) for format in FORMATS.values())), SUFFIXES[0])
 
 
-@cache
 def strategies(format: str) -> Sequence[Strategy[Any, Any]]:
-    from importlib.metadata import entry_points
-
-    found = list(importlib.import_module(FORMATS[format].strategy_table).STRATEGIES)
-    for point in entry_points(group=f"ir_reducer.strategies.{format.lower()}"):
-        try:
-            found.insert(-1, point.load())  # names are stripped last
-        except (ImportError, AttributeError) as error:
-            raise InputError(f"The plug-in for the strategy {point.name} can't be loaded: {error}.") from None
-    return found
+    return with_plug_ins(FORMATS[format].strategy_table)
 
 
 def all_strategies() -> Iterator[tuple[str, Sequence[Strategy[Any, Any]]]]:

@@ -9,11 +9,10 @@ from oracles.kinds import mismatch
 from oracles.oracle import Oracle
 from oracles.standalone import arrays
 from oracles.tools.base import Placement
-from oracles.tools.iree import Iree
-from reducer.findings import Dispatch
-from reducer.locate import bad_phase, sides
-from reducer.locate.budget import Budget, Fields, Unavailable
+from reducer.locate import bad_phase
+from reducer.locate.finished import Fields, FinishedReduction, Repro, Unavailable
 from reducer.locate.iree_program import IreeProgram
+from reducer.reports.findings import Dispatch
 from reducer.wording import counted
 from strategies.mlir import dispatches, printer
 from strategies.mlir.dispatches import Call
@@ -24,12 +23,8 @@ _MOST_TRIED_ALONE = 3
 _NAMES = ("dispatch.mlir", "dispatch.inputs.npz", "dispatch.expected.npz")
 
 
-def applies(budget: Budget) -> bool:
-    return budget.oracle.kind.compares and isinstance(budget.oracle.runner, Iree)
-
-
-def find(budget: Budget, work: Path) -> Iterator[Fields]:
-    program = IreeProgram(budget, work)
+def find(reduction: FinishedReduction, work: Path) -> Iterator[Fields]:
+    program = IreeProgram(reduction, work)
     if phase := bad_phase.find(program):
         yield {"failing_phase": phase}
     else:
@@ -37,16 +32,14 @@ def find(budget: Budget, work: Path) -> Iterator[Fields]:
 
 
 def _first_bad(program: IreeProgram) -> Dispatch:
-    budget = program.budget
+    reduction = program.reduction
     module, calls, untried = _traced(program)
     file, inputs = _written(program, module, calls)
-    with _oracle_for(program, file) as oracle:
-        budget.require_time()
-        with oracle.job(file, inputs, budget.limits(), budget.shortcuts) as job:
-            want, got = oracle.run_reference(job), oracle.run(job)
+    together = replace(reduction.repro, file=file, inputs=inputs)
+    with _oracle_for(program, together) as oracle:
+        want, got = reduction.probe("dispatches", together, lambda job: (oracle.run_reference(job), oracle.run(job)))
         for side, attempt in (("the vmvx backend", want), ("the tested backend", got)):
             if not attempt.run.ok:
-                budget.require_time()
                 raise Unavailable(f"{side} can't compile or run the dispatches on their own")
         owners = [n for n, call in enumerate(calls) for _ in call.unit.results]
         differing = dict.fromkeys(owners[each.index] for each in mismatch.between(got, want, oracle))
@@ -75,7 +68,6 @@ def _traced(program: IreeProgram) -> tuple[Module, list[Call], str]:
     printer.show(dispatches.traced(module, units)).write(file := program.fresh())
     attempt = program.run(file, (*program.flags, "--compile-from=dispatch-creation"), on_device=True)
     if not (attempt and (calls := list(dispatches.calls(attempt.run.stderr, units)))):
-        program.budget.require_time()
         raise Unavailable("their inputs can't be traced: they are of a type that can't be stored, or over 4 MB")
     firsts = {id(call.unit): n for n, call in reversed(list(enumerate(calls)))}.values()
     chosen = [call for n, call in enumerate(calls) if n < _MOST_CALLS or n in firsts]
@@ -91,11 +83,10 @@ def _written(program: IreeProgram, module: Module, calls: Sequence[Call]) -> tup
     return file, inputs
 
 
-def _oracle_for(program: IreeProgram, file: Path) -> Oracle:
+def _oracle_for(program: IreeProgram, repro: Repro) -> Oracle:
     oracle = program.oracle(program.flags, "main")
     assert oracle.trusted
-    with oracle.job(file, None, program.budget.limits(), program.budget.shortcuts) as job:
-        other = oracle.trusted.stand_in(job)
+    other = program.reduction.probe("reference", repro, oracle.trusted.stand_in)
     if not other:
         return oracle
     with oracle:
@@ -103,15 +94,15 @@ def _oracle_for(program: IreeProgram, file: Path) -> Oracle:
 
 
 def _alone(program: IreeProgram, oracle: Oracle, module: Module, call: Call) -> Dispatch | None:
-    budget = program.budget
+    reduction = program.reduction
     generic, inputs = _written(program, module, [call])
     file = program.printed(generic)
-    outcome = budget.check(oracle, alone := replace(budget.repro, file=file, inputs=inputs))
-    want = sides.run(oracle.trusted, alone, budget) if outcome.shows_bug and oracle.trusted else None
+    outcome = reduction.ask("dispatches", oracle, alone := replace(reduction.repro, file=file, inputs=inputs))
+    want = reduction.results(oracle.trusted, alone) if outcome.shows_bug and oracle.trusted else None
     if not (outcome.failure and want and isinstance(want.results, dict)):
         return None
     arrays.save(expected := program.fresh(".npz"), want.results)
-    names = [budget.keep(*pair) for pair in zip((file, inputs, expected), _NAMES, strict=True)]
-    at = Placement(str(budget.place_for(_NAMES[0])), str(budget.place_for(_NAMES[1])), "", oracle.env.spelled)
+    names = [reduction.keep(*pair) for pair in zip((file, inputs, expected), _NAMES, strict=True)]
+    at = Placement(str(reduction.place_for(_NAMES[0])), str(reduction.place_for(_NAMES[1])), "", oracle.env.spelled)
     command = oracle.runner.replay(at).shown
     return Dispatch(call.unit.name, names[0], names[1], names[2], outcome.failure.summary, command)

@@ -1,9 +1,9 @@
 """The phase of IREE after which the program is wrong, where that is before any backend's own work."""
 
 from oracles.tools import iree_switches
-from reducer.locate import halving
-from reducer.locate.budget import Unavailable
+from reducer.locate.finished import Unavailable
 from reducer.locate.iree_program import IreeProgram
+from strategies import halving
 
 PHASES = ("input", "preprocessing", "global-optimization", "dispatch-creation", "flow", "stream")
 _PLAIN = (iree_switches.VMVX,)
@@ -12,7 +12,7 @@ _ONE_DISPATCH = "--iree-preprocessing-pass-pipeline=builtin.module(util.func(ire
 
 def find(program: IreeProgram) -> str | None:
     """None where the vmvx backend gives the right result, or none, so that the tested backend is the suspect."""
-    bug, given = program.budget.oracle.bug, program.budget.oracle.tool.compile_flags
+    bug, given = program.reduction.oracle.bug, program.reduction.oracle.tool.compile_flags
     is_reference = not program.is_imported and bug.reference is None and bug.reference_with is None
     plain = None if is_reference else program.run(program.file, _PLAIN)
     if plain and program.is_wrong(plain):

@@ -2,23 +2,25 @@
 
 import re
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 from oracles import dumps
 from oracles.programs import is_opt
-from reducer.findings import Rewrite
-from reducer.locate import failing_pass, halving, one_pass, stages
-from reducer.locate.budget import Budget, Unavailable
-from reducer.locate.judge import Judge
+from reducer.locate import failing_pass, one_pass, stages
+from reducer.locate.finished import FinishedReduction, Unavailable
+from reducer.locate.midway import Judge
+from reducer.reports.findings import Rewrite
+from strategies import halving
 
 _SERIAL = "--mlir-disable-threading"
 _MOST_REWRITES = 1 << 12
 Limited = Callable[[int], bytes | None]  # the IR after so many rewrites
 
 
-def find(step: dumps.Step, judge: Judge, budget: Budget, work: Path) -> tuple[Rewrite, Path, Path]:
+def find(step: dumps.Step, judge: Judge, reduction: FinishedReduction, work: Path) -> tuple[Rewrite, Path, Path]:
     """With the IR just before and after it."""
-    alone = _Alone(step, judge, budget, work)
+    alone = _Alone(step, judge, reduction, work)
     tries = alone.tries()
     if tries == []:
         raise Unavailable(f"{step.name} applies no rewrite patterns")
@@ -71,12 +73,12 @@ def _enough(limited: Limited, judge: Judge, name: str) -> int:
 class _Alone:
     """The pass on the IR just before it."""
 
-    def __init__(self, step: dumps.Step, judge: Judge, budget: Budget, work: Path) -> None:
-        self._budget, self._source, self._out = budget, work / "alone.mlir", work / "rewritten.mlir"
+    def __init__(self, step: dumps.Step, judge: Judge, reduction: FinishedReduction, work: Path) -> None:
+        self._reduction, self._source, self._out = reduction, work / "alone.mlir", work / "rewritten.mlir"
         self._source.write_bytes(step.before.ir)
-        tool = budget.oracle.tool
+        tool = reduction.oracle.tool
         commands = [words for words in stages.of(tool) if any(map(is_opt, words))]
-        for opt in one_pass.opts(commands, budget.oracle.env, tool.opt_tool):
+        for opt in one_pass.opts(commands, reduction.oracle.env, tool.opt_tool):
             for pipeline in failing_pass.pipelines(step.before, tool, opt, work):
                 self._opt, self._pipeline = opt, pipeline
                 if (whole := self.run()) and judge.is_wrong(whole):
@@ -85,15 +87,15 @@ class _Alone:
         raise Unavailable(f"{step.name} does not go wrong when it runs alone")
 
     def run(self, *flags: str, option: str = "") -> bytes | None:
-        self._budget.require_time()
-        self._budget.oracle.runs.add()
-        pipeline = self._pipeline
+        reduction, pipeline = self._reduction, self._pipeline
         if option:
             pipeline = re.sub(r"(?:\{(.*)\})?(\)+)$", lambda m: f"{{{m[1] or ''} {option}}}{m[2]}", pipeline, count=1)
         all_flags = [f"--pass-pipeline={pipeline}", _SERIAL, *flags]
-        done = self._opt.run(self._source, self._out, all_flags, self._budget.limits())
-        if not done.ok:
-            self._budget.require_time()
+        reduction.oracle.runs.add()
+        source = replace(reduction.repro, file=self._source)
+        done = reduction.probe(
+            "rewrites", source, lambda job: self._opt.run(job.file, self._out, all_flags, job.limits)
+        )
         return self._out.read_bytes() if done.ok else None
 
     def tries(self) -> list[tuple[str, str]] | None:

@@ -3,21 +3,21 @@
 import difflib
 from pathlib import Path
 
-from reducer.findings import Change
-from reducer.locate.budget import Budget
+from reducer.locate.finished import FinishedReduction
+from reducer.reports.findings import Change
 
 _LARGEST_DIFFED = 1 << 20
 
 
-def keep(before: Path, after: Path | None, budget: Budget) -> Change:
-    first = budget.keep(before, f"before{before.suffix}")
+def keep(before: Path, after: Path | None, reduction: FinishedReduction) -> Change:
+    first = reduction.keep(before, f"before{before.suffix}")
     if after is None:
         return Change(first)
-    second = budget.keep(after, f"after{after.suffix}")
+    second = reduction.keep(after, f"after{after.suffix}")
     if max(before.stat().st_size, after.stat().st_size) > _LARGEST_DIFFED:
         return Change(first, second)
-    old, new = ((budget.best.format.text(file) or "").splitlines(keepends=True) for file in (before, after))
+    old, new = ((reduction.best.format.text(file) or "").splitlines(keepends=True) for file in (before, after))
     (diff := after.with_name("change.diff")).write_text(
         "".join(difflib.unified_diff(old, new, "before", "after")), "utf-8"
     )
-    return Change(first, second, budget.keep(diff, diff.name))
+    return Change(first, second, reduction.keep(diff, diff.name))

@@ -10,14 +10,14 @@ from oracles.kinds import table as kinds
 from oracles.opt import Opt
 from oracles.spec import Tool
 from reducer.locate import probe, stages
-from reducer.locate.budget import Budget, Repro, Unavailable
+from reducer.locate.finished import FinishedReduction, Repro, Unavailable
 from strategies.base import ReadError
 from strategies.command import parts, pipeline
 from strategies.command.parts import Kind
 from strategies.mlir import reader as mlir
 from strategies.mlir.symbols import name_of
 
-_SHORTEST_HANG = 1.0
+_SHORTEST_HANG = 0.5
 _COMPARED_RUNS = 5
 
 
@@ -31,17 +31,17 @@ class Lead:
     is_certain: bool  # the bug was seen while it ran, so it can be named without a replay
 
 
-def leads(repro: Repro, opt: Opt, budget: Budget, work: Path) -> Iterator[Lead]:
+def leads(repro: Repro, opt: Opt, reduction: FinishedReduction, work: Path) -> Iterator[Lead]:
     """The crash reproducer is cheap and knows the pass's options. Dumps also serve where it is not written."""
-    if kinds.of(repro.failure).stops_tool and (lead := _from_reproducer(repro, budget, work)):
+    if kinds.of(repro.failure).stops_tool and (lead := _from_reproducer(repro, reduction, work)):
         yield lead
-    yield from _from_dumps(repro, opt, budget, work)
+    yield from _from_dumps(repro, opt, reduction, work)
 
 
-def _from_reproducer(repro: Repro, budget: Budget, work: Path) -> Lead | None:
+def _from_reproducer(repro: Repro, reduction: FinishedReduction, work: Path) -> Lead | None:
     file = work / "reproducer.mlir"
     flags = (f"--mlir-pass-pipeline-crash-reproducer={file}", "--mlir-pass-pipeline-local-reproducer", probe.SERIAL)
-    probe.run(repro, flags, budget, work)
+    probe.run(repro, flags, reduction, work)
     if not file.exists() or not (found := dumps.split_reproducer(file.read_text("utf-8", "surrogateescape"))):
         return None
     ir, text = found
@@ -52,24 +52,38 @@ def _from_reproducer(repro: Repro, budget: Budget, work: Path) -> Lead | None:
     return Lead(passes[0].name, ir.encode(errors="surrogateescape"), (text,), False) if passes else None
 
 
-def _from_dumps(repro: Repro, opt: Opt, budget: Budget, work: Path) -> Iterator[Lead]:
-    failure, hang, kind = repro.failure, repro.bug.hang, kinds.of(repro.failure)
+def _from_dumps(repro: Repro, opt: Opt, reduction: FinishedReduction, work: Path) -> Iterator[Lead]:
+    failure, kind = repro.failure, kinds.of(repro.failure)
+    longest = kind.wait(repro.bug)
     # A short wait nearly always ends in the pass that hangs, and the replay is waited for in full.
-    for wait in [None] if hang is None else sorted({min(hang, _SHORTEST_HANG), hang}):
-        limits = replace(budget.limits(), seconds=wait) if wait else kind.within(repro.bug, budget.limits())
-        run, log = probe.run(repro, probe.DUMPS, budget, work, limits)
+    tries = [(probe.DUMPS, wait) for wait in sorted({min(longest, _SHORTEST_HANG), longest})]
+    if kind.stops_tool and not failure.signal and (flags := _dumps_of_failed_passes(repro, reduction, work)):
+        tries.insert(0, (flags, longest))
+    for flags, wait in tries:
+        run, log = probe.run(repro, flags, reduction, work, wait)
         place = (
-            _first_to_vary(log, repro, budget, work)
+            _first_to_vary(log, repro, reduction, work)
             if kind.varies
             else kind.place_in_dumps(log, run, repro.bug, failure)
         )
         for depth, dump in enumerate([] if place is None else dumps.running_at(log, place)):
             name = dump.name.partition("{")[0]
-            yield Lead(name, dump.ir, pipelines(dump, repro.tool, opt, work), depth == 0 and wait == hang)
+            yield Lead(name, dump.ir, pipelines(dump, repro.tool, opt, work), depth == 0 and wait == longest)
+        if place is not None and wait == longest and dumps.running_at(log, place):
+            return
 
 
-def _first_to_vary(log: bytes, repro: Repro, budget: Budget, work: Path) -> int:
-    others = (probe.run(repro, probe.DUMPS, budget, work)[1] for _ in range(_COMPARED_RUNS))
+def _dumps_of_failed_passes(repro: Repro, reduction: FinishedReduction, work: Path) -> tuple[str, ...]:
+    """Flags that dump only the passes that fail. To dump all of a compiler's takes ten times as long as it runs."""
+    names = ",".join(
+        dumps.failed_passes(probe.run(repro, ("--mlir-print-ir-after-failure", probe.SERIAL), reduction, work)[1])
+    )
+    flags = (f"--mlir-print-ir-before={names}", f"--mlir-print-ir-after={names}", "--mlir-print-ir-module-scope")
+    return (*flags, probe.SERIAL) if names else ()
+
+
+def _first_to_vary(log: bytes, repro: Repro, reduction: FinishedReduction, work: Path) -> int:
+    others = (probe.run(repro, probe.DUMPS, reduction, work)[1] for _ in range(_COMPARED_RUNS))
     if not (places := [place for other in others if (place := dumps.place_of_difference(log, other)) is not None]):
         raise Unavailable(
             f"with threading off, each gives the same IR in {_COMPARED_RUNS + 1} runs: "

@@ -1,20 +1,20 @@
 """The first pass after which the result is wrong: the IR after each is lowered and run the reference's way."""
 
+import contextlib
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from oracles import dumps
 from oracles.programs import is_opt
 from oracles.tools.base import Job
 from reducer import files
-from reducer.errors import NotReproduced
-from reducer.locate import bad_rewrite, change, halving, pass_workaround, probe, stages
-from reducer.locate.budget import Budget, Fields, Repro, Unavailable
-from reducer.locate.judge import Judge
-from reducer.reduce.search import search
-from reducer.reduce.trials import Trials
+from reducer.locate import bad_rewrite, change, pass_workaround, probe
+from reducer.locate.finished import Fields, FinishedReduction, Repro, Unavailable, WrongCulprit
+from reducer.locate.midway import Judge
 from reducer.wording import listed
+from strategies import halving
 
 
 @dataclass(frozen=True)
@@ -29,29 +29,26 @@ class Found:
         return self.step.name
 
 
-def applies(budget: Budget) -> bool:
-    return budget.oracle.kind.compares and any(_runs_opt(words) for words in stages.of(budget.oracle.tool))
-
-
-def find(budget: Budget, work: Path) -> Iterator[Fields]:
-    found = _first_bad(budget.repro, budget, work)
+def find(reduction: FinishedReduction, work: Path) -> Iterator[Fields]:
+    on_original = reduction.runs.start(partial(_on_original, reduction))
+    found = _first_bad(reduction.repro, reduction, work)
     yield {"failing_pass": found.name}
-    if wanted := _on_original(budget, work):
+    if wanted := on_original.result():
         yield {"same_pass_on_original": wanted == found.name}
-        if wanted != found.name and (pinned := _reduced_again(wanted, budget)):
-            yield {"failing_pass": wanted, "same_pass_on_original": True}
-            found = _first_bad((budget := pinned).repro, budget, work)
+        if wanted != found.name and reduction.may_reduce_again:
+            note = f"On the original, {wanted} is at fault. Reducing again, with that pass pinned."
+            raise WrongCulprit(note, partial(_objection, wanted, reduction))
     before, after = work / "before.mlir", work / "after.mlir"
     before.write_bytes(found.step.before.ir)
     after.write_bytes(found.step.after)
-    yield {"change": change.keep(before, after, budget)}
+    yield {"change": change.keep(before, after, reduction)}
     rewrite, reason = None, None
     try:
-        rewrite, before, after = bad_rewrite.find(found.step, found.judge, budget, work)
-        yield {"failing_rewrite": rewrite, "change": change.keep(before, after, budget)}
+        rewrite, before, after = bad_rewrite.find(found.step, found.judge, reduction, work)
+        yield {"failing_rewrite": rewrite, "change": change.keep(before, after, reduction)}
     except Unavailable as why:
         reason = why
-    if workaround := pass_workaround.find(found.step, rewrite, budget):
+    if workaround := pass_workaround.find(found.step, rewrite, reduction):
         yield {"workarounds": [workaround]}
     if reason:
         raise Unavailable(str(reason), label="Pattern")
@@ -61,16 +58,15 @@ def _runs_opt(words: list[str]) -> bool:
     return any(map(is_opt, words))
 
 
-def _first_bad(repro: Repro, budget: Budget, work: Path) -> Found:
-    command = budget.oracle.runner.as_command()
+def _first_bad(repro: Repro, reduction: FinishedReduction, work: Path) -> Found:
+    command = reduction.oracle.runner.as_command()
     assert command
-    run, log = probe.run(replace(repro, tool=command), probe.DUMPS, budget, work, only=_runs_opt)
+    run, log = probe.run(replace(repro, tool=command), probe.DUMPS, reduction, work, only=_runs_opt)
     if not run.ok:
-        budget.require_time()
         raise Unavailable("the command fails when it is asked for the IR after each pass")
     if not (steps := dumps.steps(log)):
         raise Unavailable("the IR dumps show no pass that changes the program")
-    judge = Judge(repro, budget, work)
+    judge = Judge(repro, reduction, work)
     # One place past the last step stands for the tool's own, wrong result.
     right, wrong = halving.boundary(0, len(steps) + 1, lambda n: judge.is_wrong(steps[n - 1].after))
     if right == len(steps):
@@ -82,31 +78,18 @@ def _first_bad(repro: Repro, budget: Budget, work: Path) -> Found:
     return Found(steps[right], judge)
 
 
-def _on_original(budget: Budget, work: Path) -> str | None:
-    try:
-        return _first_bad(budget.original, budget, work).name if budget.original else None
-    except Unavailable:
-        return None
+def _on_original(reduction: FinishedReduction) -> str | None:
+    with contextlib.suppress(Unavailable), files.work_folder() as work:
+        if original := reduction.original.result():
+            return _first_bad(original, reduction, work).name
+    return None
 
 
-def _reduced_again(wanted: str, budget: Budget) -> Budget | None:
-    """The repro has slipped to another pass's bug. That is rare, so only this second search pays for the pin."""
-    start = budget.start
-    if not (budget.original and budget.original.file == start.source.file and budget.has_time):
-        return None
-
-    def other_pass(job: Job) -> str:
-        with files.work_folder() as work:
-            try:
-                name = _first_bad(replace(budget.repro, file=job.file, inputs=job.inputs), budget, work).name
-            except Unavailable as reason:
-                return str(reason)
-        return "" if name == wanted else f"{name} is at fault, and not {wanted}"
-
-    budget.journal.progress.note(f"On the original, {wanted} is at fault. Reducing again, with that pass pinned.")
-    trials = Trials(replace(budget.oracle, objection=other_pass), budget.settings)
-    try:
-        return replace(budget, best=search(replace(start, trials=trials), budget.journal, budget.settings))
-    except NotReproduced:
-        budget.journal.keep(budget.best)
-        return None
+def _objection(wanted: str, reduction: FinishedReduction, job: Job) -> str:
+    """That a repro slips to another pass is rare, so only a second search pays for this pin."""
+    with files.work_folder() as work:
+        try:
+            name = _first_bad(replace(reduction.repro, file=job.file, inputs=job.inputs), reduction, work).name
+        except Unavailable as reason:
+            return str(reason)
+    return "" if name == wanted else f"{name} is at fault, and not {wanted}"

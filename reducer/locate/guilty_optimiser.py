@@ -2,51 +2,51 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
-from oracles.outcome import Verdict
+from oracles.outcome import Answer
 from oracles.tools.base import Optimisers
-from reducer import copies
-from reducer.findings import Workaround
-from reducer.locate import change, halving
-from reducer.locate.budget import Budget, Fields, Repro, Unavailable
+from reducer.locate import change
+from reducer.locate.finished import Fields, FinishedReduction, Repro, Unavailable
+from reducer.reports.findings import Workaround
+from strategies import halving
 
 _MOST_TRIED_ALONE = 6
 _MOST_LOGS = 8
 
 
-def applies(budget: Budget) -> bool:
-    return budget.oracle.runner.optimisers() is not None
-
-
-def find(budget: Budget, work: Path) -> Iterator[Fields]:
-    optimisers = budget.oracle.runner.optimisers()
+def find(reduction: FinishedReduction, work: Path) -> Iterator[Fields]:
+    optimisers = reduction.oracle.runner.optimisers()
     assert optimisers
-    search, levels = _Search(optimisers, budget.repro, budget), optimisers.levels
-    if not search.cures(levels[0]):
-        how = "the bug shows too" if search.verdict(levels[0]) is Verdict.SAME_BUG else "it fails in another way"
-        raise Unavailable(f"with optimisation off, {how}")
-    _, first = halving.boundary(0, len(levels) - 1, lambda n: search.verdict(levels[n]) is Verdict.SAME_BUG)
-    clean = next(n for n in reversed(range(first)) if search.cures(levels[n]))
-    yield {"optimization_level": levels[first]}
+    search, levels = _OptimiserSearch(optimisers, reduction.repro, reduction), optimisers.levels
     # Higher levels may hold the same fusion under another name, and the user runs at the highest.
-    guilty = search.fewest(levels[-1])
+    fewest = reduction.runs.start(partial(search.fewest, levels[-1]))
+    if not search.cures(levels[0]):
+        how = "the bug shows too" if search.answer(levels[0]) is Answer.SHOWS else "it fails in another way"
+        raise Unavailable(f"with optimisation off, {how}")
+    # A level that fails in other words is not free of the bug, so only one that passes is a lower bound.
+    clean, first = halving.boundary(0, len(levels) - 1, lambda n: not search.cures(levels[n]))
+    yield {"optimization_level": levels[first]}
+    guilty = fewest.result()
     if guilty:
         yield {"guilty_optimizers": guilty}
-    yield {"workarounds": [_workaround(optimisers, guilty, levels[clean], budget)]}
+    yield {"workarounds": [_workaround(optimisers, guilty, levels[clean], reduction)]}
     if not guilty:
         raise Unavailable("no optimiser that can be turned off by name ends the bug")
     if before := search.saved(levels[first], guilty, work / "before.onnx"):
-        yield {"change": change.keep(before, search.saved(levels[first], (), work / "after.onnx"), budget)}
+        yield {"change": change.keep(before, search.saved(levels[first], (), work / "after.onnx"), reduction)}
 
 
-def _workaround(optimisers: Optimisers, guilty: list[str], clean_level: str, budget: Budget) -> Workaround:
+def _workaround(
+    optimisers: Optimisers, guilty: list[str], clean_level: str, reduction: FinishedReduction
+) -> Workaround:
     """The mildest that is seen to work on the original, in which other optimisers may meet the same pattern."""
-    levels, file = optimisers.levels, budget.file_as_named
+    levels, file = optimisers.levels, reduction.file_as_named
     mildest = optimisers.line(file, None if guilty else clean_level, guilty)
-    if not (budget.original and budget.has_time):
+    if not (original := reduction.original.result()) or reduction.runs.seconds_left <= 0:
         return Workaround(mildest)
-    search = _Search(optimisers, budget.original, budget)
+    search = _OptimiserSearch(optimisers, original, reduction)
     if guilty and search.cures(levels[-1], guilty):
         return Workaround(mildest, True)
     # Where the original has a second bug, no level helps, and nor would a search.
@@ -55,24 +55,24 @@ def _workaround(optimisers: Optimisers, guilty: list[str], clean_level: str, bud
         return Workaround(optimisers.line(file, None, [*guilty, *more]), True)
     if level:
         return Workaround(optimisers.line(file, level), True)
-    return Workaround(mildest, None if search.verdict(clean_level) is Verdict.COULD_NOT_TEST else False)
+    return Workaround(mildest, None if search.answer(clean_level) is Answer.CANT_TELL else False)
 
 
-class _Search:
+class _OptimiserSearch:
     """On one file."""
 
-    def __init__(self, optimisers: Optimisers, repro: Repro, budget: Budget) -> None:
-        self._optimisers, self._repro, self._budget = optimisers, repro, budget
-        self._verdicts: dict[tuple[str, frozenset[str]], Verdict] = {}
+    def __init__(self, optimisers: Optimisers, repro: Repro, reduction: FinishedReduction) -> None:
+        self._optimisers, self._repro, self._reduction = optimisers, repro, reduction
 
     def cures(self, level: str, off: Sequence[str] = ()) -> bool:
-        return self.verdict(level, off) is Verdict.NO_BUG
+        return self.answer(level, off) is Answer.PASSES
 
-    def verdict(self, level: str, off: Sequence[str] = ()) -> Verdict:
-        if (key := (level, frozenset(off))) not in self._verdicts:
-            oracle = replace(self._budget.oracle, runner=self._optimisers.runner(level, off))
-            self._verdicts[key] = self._budget.check(oracle, self._repro).verdict
-        return self._verdicts[key]
+    def answer(self, level: str, off: Sequence[str] = ()) -> Answer:
+        reduction = self._reduction
+        oracle = replace(reduction.oracle, runner=self._optimisers.runner(level, off))
+        return reduction.runs.once(
+            (self, level, frozenset(off)), lambda: reduction.ask("optimisers", oracle, self._repro)
+        ).answer
 
     def fewest(self, level: str, given: Sequence[str] = ()) -> list[str]:
         """What has to be off beside `given`. Nothing, if no names will do."""
@@ -90,10 +90,8 @@ class _Search:
         return found if found and suffice(found) else []
 
     def saved(self, level: str, off: Sequence[str], file: Path) -> Path | None:
-        budget = self._budget
-        budget.require_time()
-        with copies.private(self._repro.file) as copy, budget.oracle.job(copy, None, budget.limits()) as job:
-            replace(budget.oracle, runner=self._optimisers.runner(level, off, file)).run(job)
+        saving = replace(self._reduction.oracle, runner=self._optimisers.runner(level, off, file))
+        self._reduction.probe("optimisers", replace(self._repro, inputs=None), saving.run)
         return file if file.exists() and file.stat().st_size else None
 
     def _transformers(self, level: str, given: Sequence[str]) -> list[str]:
@@ -114,8 +112,6 @@ class _Search:
         return []
 
     def _that_ran(self, level: str, off: Sequence[str]) -> dict[str, bool]:
-        budget = self._budget
-        budget.require_time()
-        budget.oracle.runs.add()
-        with budget.oracle.job(self._repro.file, None, budget.limits_for(self._repro)) as job:
-            return self._optimisers.that_ran(job, level, off, budget.start.source.empty())
+        reduction, blank = self._reduction, self._reduction.start.source.empty_program
+        reduction.oracle.runs.add()
+        return reduction.probe("optimisers", self._repro, lambda job: self._optimisers.that_ran(job, level, off, blank))

@@ -14,8 +14,8 @@ from pathlib import Path
 from oracles import placeholders, process
 from oracles.environment import Environment
 from oracles.programs import without_launchers
-from oracles.tools.base import Shortcuts
-from reducer.locate.budget import Budget, Repro, Unavailable
+from reducer.locate.finished import FinishedReduction, Repro, Unavailable
+from reducer.runs.copies import OnDisk
 
 NAME, _LABEL = "llvm-reduce", "Smaller"
 _TEST = """#!/bin/sh
@@ -26,29 +26,31 @@ exit $status
 _LONGEST_WAIT = 2.0  # for a hang; the result gets the user's
 
 
-def reduce(repro: Repro, budget: Budget, work: Path) -> str:
+def reduce(repro: Repro, reduction: FinishedReduction, work: Path) -> str:
     """Reduces `repro.file` in place, and names the program that did."""
-    if budget.oracle.bug.control is not None:
+    if reduction.oracle.bug.control is not None:
         raise Unavailable("--control is written for your own file, and can't guard LLVM IR", _LABEL)
-    if not (program := _find(repro.tool.shell or "", budget.oracle.env)):
+    if not (program := _find(repro.tool.shell or "", reduction.oracle.env)):
         raise Unavailable("llvm-reduce is not installed. It would cut that LLVM IR down further", _LABEL)
-    best, hang = work / f"best{repro.file.suffix}", repro.bug.hang and min(repro.bug.hang, _LONGEST_WAIT)
-    with budget.oracle.under(repro.tool, repro.bug).pinned(repro.failure) as oracle:
+    best, quickly = work / f"best{repro.file.suffix}", replace(reduction.shortcuts, wait=_LONGEST_WAIT)
+    with reduction.oracle.under(repro.tool, repro.bug).pinned(repro.failure) as oracle:
+        asked = reduction.question(NAME, oracle, repro)
 
         def shows_bug(file: Path) -> bool:
-            budget.show(NAME)
-            if shown := oracle.check(file, repro.inputs, budget.limits(), Shortcuts(direct=True, hang=hang)).shows_bug:
+            reduction.show(NAME)
+            if shown := reduction.runs.ask(
+                replace(asked, file=OnDisk(file, repro.inputs), shortcuts=quickly)
+            ).shows_bug:
                 shutil.copyfile(file, best)  # each that it keeps is the smallest so far, even if time runs out
             return shown
 
-        run = _serving(program, repro.file, shows_bug, budget, work)
+        run = _serving(program, repro.file, shows_bug, reduction, work)
         if not best.exists():
             raise Unavailable(
                 f"llvm-reduce fails: {run.output.strip().partition(chr(10))[0][:200] or run.end.value}", _LABEL
             )
-        limits = budget.start.trials.unhurried
         for result in filter(Path.exists, [work / f"reduced{repro.file.suffix}", best]):
-            if oracle.check(result, repro.inputs, limits).shows_bug:
+            if reduction.runs.ask(replace(asked, file=OnDisk(result, repro.inputs), is_essential=True)).shows_bug:
                 shutil.copyfile(result, repro.file)
                 return program.name
     raise Unavailable("the result of llvm-reduce does not show the bug", _LABEL)
@@ -62,18 +64,20 @@ def _find(line: str, env: Environment) -> Path | None:
     return next(filter(None, map(env.find, [*beside, *([NAME + version[0]] if version else []), NAME])), None)
 
 
-def _serving(program: Path, file: Path, shows_bug: Callable[[Path], bool], budget: Budget, work: Path) -> process.Run:
+def _serving(
+    program: Path, file: Path, shows_bug: Callable[[Path], bool], reduction: FinishedReduction, work: Path
+) -> process.Run:
     asks, answers, test = work / "asks", work / "answers", work / "test.sh"
     for pipe in (asks, answers):
         os.mkfifo(pipe)
     test.write_text(_TEST.format(asks=shlex.quote(str(asks)), answers=shlex.quote(str(answers))))
     test.chmod(0o755)
     cancel, out = threading.Event(), work / f"reduced{file.suffix}"
-    limits = replace(budget.limits_for(replace(budget.repro, is_original=True)), cancel=cancel)
+    limits = process.Limits(min(reduction.runs.longest, reduction.runs.seconds_left), cancel=cancel)
     argv: list[str | Path] = [program, f"--test={test}", "-j=1", "-o", out, file]
     # Opened both ways, a named pipe neither blocks nor ends between one test and the next.
     with asks.open("r+b", 0) as asked, answers.open("r+b", 0) as answering, ThreadPoolExecutor(1) as pool:
-        running = pool.submit(process.run, argv, limits, cwd=work, env=budget.oracle.env.variables(TMPDIR=str(work)))
+        running = pool.submit(process.run, argv, limits, cwd=work, env=reduction.oracle.env.variables(TMPDIR=str(work)))
         try:
             while not running.done():
                 if select.select([asked], [], [], 0.05)[0]:

@@ -2,20 +2,20 @@
 
 import threading
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 from oracles.kinds import table as kinds
-from oracles.oracle import Oracle
 from oracles.outcome import Outcome, Verdict
 from oracles.programs import is_opt
 from oracles.spec import Tool
 from oracles.standalone.failure import Failure
 from oracles.tools.base import Shortcuts
-from reducer import copies
-from reducer.engine import Engine, Hooks
 from reducer.formats import table as formats
-from reducer.formats.base import Candidate, Format, scratch
+from reducer.formats.base import Format
+from reducer.formats.candidate import Candidate
 from reducer.locate import stages
-from reducer.locate.budget import Budget, Repro
+from reducer.locate.finished import FinishedReduction, Repro
+from reducer.search.engine import Engine, Hooks
 from strategies.command import table
 from strategies.command.parts import Kind
 from strategies.command.table import Commands
@@ -46,7 +46,7 @@ class _CommandFormat(Format):
 @dataclass
 class _Trials:
     repro: Repro
-    budget: Budget
+    reduction: FinishedReduction
     original: Repro | None
     passing: list[float] = field(default_factory=list)  # seconds of the runs without the bug
     neighbours: list[Candidate] = field(default_factory=list)  # healthy programs, which a command must pass
@@ -55,12 +55,11 @@ class _Trials:
         return stages.replaced(self.repro.tool, candidate.program.words)
 
     def quick(self, _: Format, candidate: Candidate, cancel: threading.Event) -> Outcome:
-        hang, tool = self.repro.bug.hang, self.tool(candidate)
-        if hang is not None:
-            hang = min(hang, max(_SHORTEST_HANG, 5 * max(self.passing, default=0)))
-        shortcuts = Shortcuts(direct=self.budget.start.trials.shortcuts.direct, hang=hang)
+        tool, shortcuts = self.tool(candidate), self.shortcuts
+        if wait := self.reduction.oracle.kind.wait(self.repro.bug):
+            shortcuts = replace(shortcuts, wait=min(wait, max(_SHORTEST_HANG, 5 * max(self.passing, default=0))))
         outcome = self.check(self.repro, tool, shortcuts, cancel)
-        if outcome.verdict is Verdict.NO_BUG:
+        if outcome.passes:
             self.passing.append(outcome.run.seconds)
         if outcome.shows_bug and self._blames_healthy_op(tool, shortcuts, cancel):
             return replace(outcome, verdict=Verdict.OTHER_FAILURE)
@@ -68,28 +67,28 @@ class _Trials:
             return replace(outcome, verdict=Verdict.OTHER_FAILURE)
         return outcome
 
+    @property
+    def shortcuts(self) -> Shortcuts:
+        """The phase at which to stop is that of the user's own tool, on OUT."""
+        is_out = self.repro.file == self.reduction.repro.file
+        return self.reduction.start.trials.shortcuts if is_out else self.reduction.shortcuts
+
     def passes(self, neighbour: Candidate, tool: Tool, cancel: threading.Event | None = None) -> bool:
-        budget = self.budget
-        with (
-            scratch(budget.best.format.suffix) as file,
-            budget.oracle.under(tool, replace(self.repro.bug, control=None)) as oracle,
-        ):
-            outcome = oracle.check(file, neighbour.save(file), budget.limits(cancel), budget.start.trials.shortcuts)
-        return outcome.verdict is Verdict.NO_BUG
+        reduction = self.reduction
+        with reduction.oracle.under(tool, replace(self.repro.bug, control=None)) as oracle:
+            asked = reduction.question("neighbour", oracle, self.repro)
+            asked = replace(asked, file=neighbour, shortcuts=self.shortcuts, flakiness=None, cancel=cancel)
+            return reduction.runs.ask(asked).passes
 
     def check(self, repro: Repro, tool: Tool, shortcuts: Shortcuts, cancel: threading.Event | None = None) -> Outcome:
-        with self.budget.oracle.under(tool, repro.bug, formats.of(repro.file).name).pinned(repro.failure) as oracle:
-            outcome = self.budget.start.trials.flakiness.retry_until_shown(
-                lambda: self._run(oracle, repro, shortcuts, cancel), cancel.is_set if cancel else lambda: False
-            )
+        reduction = self.reduction
+        with reduction.oracle.under(tool, repro.bug, formats.of(repro.file).name).pinned(repro.failure) as oracle:
+            asked = replace(reduction.question("command", oracle, repro), shortcuts=shortcuts, cancel=cancel)
+            outcome = reduction.runs.ask(asked)
         # Many a lost flag gives wrong numbers. With the file unchanged, the bug gives the very same ones.
         if oracle.kind.compares and outcome.failure and outcome.failure.message != repro.failure.message:
             return replace(outcome, verdict=Verdict.OTHER_FAILURE)
         return outcome
-
-    def _run(self, oracle: Oracle, repro: Repro, shortcuts: Shortcuts, cancel: threading.Event | None) -> Outcome:
-        with copies.private(repro.file) as copy:
-            return oracle.check(copy, repro.inputs, self.budget.limits(cancel), shortcuts)
 
     def _blames_healthy_op(self, tool: Tool, shortcuts: Shortcuts, cancel: threading.Event) -> bool:
         """Without the pass that lowers an op, every such op "fails to legalize". The user's file can show that."""
@@ -105,27 +104,31 @@ def has_passes(tool: Tool) -> bool:
     return len(stages.parsed(commands).left(*kinds)) > 1
 
 
-def shrink(repro: Repro, budget: Budget, failing_pass: str = "", original: Repro | None = None) -> Tool:
-    """The smallest tool found. `original` is the unreduced file, where its other ops can serve as a control."""
-    trials = _Trials(repro, budget, original)
-    if (tool := _shrunk(trials, failing_pass)) == repro.tool or repro.file != budget.repro.file:
-        return tool
+def shrink(repro: Repro, reduction: FinishedReduction, failing_pass: str) -> Tool:
+    """The smallest tool found."""
+    return _shrunk(_Trials(repro, reduction, None), failing_pass)
+
+
+def checked(reduction: FinishedReduction, failing_pass: str, original: Repro | None) -> tuple[Tool, list[str]]:
+    """The same for OUT, with the controls that held. `original` is the unreduced file, if its other ops can be one."""
+    trials = _Trials(repro := reduction.repro, reduction, original)
+    if (tool := _shrunk(trials, failing_pass)) == repro.tool:
+        return tool, []
     # Most commands pass the control, so it is paid for each step only where the last one fails it.
-    neighbours = _neighbours(budget)
-    failing = [each for each in neighbours if not trials.passes(each, tool)]
-    trials.neighbours = [each for each in failing if trials.passes(each, repro.tool)]
-    if trials.neighbours:
-        tool = _shrunk(trials, failing_pass)
-    if tool != repro.tool and (trials.neighbours or len(failing) < len(neighbours)):
-        budget.journal.controls.append("a healthy neighbour passes the minimal command")
-    return tool
+    neighbours = _neighbours(reduction)
+    asked = [reduction.runs.start(partial(trials.passes, each, tool)) for each in neighbours]
+    failing = [each for each, passes in zip(neighbours, asked, strict=True) if not passes.result()]
+    guards = [each for each in failing if trials.passes(each, repro.tool)]
+    if guards:
+        tool = _shrunk(replace(trials, neighbours=guards), failing_pass)
+    return tool, ["a healthy neighbour passes the minimal command"] if guards or len(failing) < len(neighbours) else []
 
 
-def _neighbours(budget: Budget) -> list[Candidate]:
-    """A command that has lost a lowering fails on healthy ops too. That gives an error, not a crash."""
-    best, nearest = budget.best, budget.start.trials.healthy
+def _neighbours(reduction: FinishedReduction) -> list[Candidate]:
+    """A command that has lost a lowering pass fails on healthy ops too. That gives an error, not a crash."""
+    best, nearest = reduction.best, reduction.start.trials.healthy
     is_error = kinds.of(best.failure).stops_tool and not best.failure.signal
-    rest = best.cause.healthy if best.cause and (is_error or not nearest) else None
+    rest = reduction.cause.result().healthy if is_error and has_passes(reduction.oracle.tool) else None
     found = [each for each in (nearest, rest) if each and each.ops <= _LARGEST_NEIGHBOUR]
     if not found and (causes := best.format.causes(best.candidate)):  # the repro itself, without its ops
         hollow = causes.cut(causes.essential(best.candidate.program)).program
@@ -134,17 +137,17 @@ def _neighbours(budget: Budget) -> list[Candidate]:
 
 
 def _shrunk(trials: _Trials, failing_pass: str) -> Tool:
-    repro, budget = trials.repro, trials.budget
+    repro, reduction = trials.repro, trials.reduction
     start = stages.parsed(stages.of(repro.tool))
     format = _CommandFormat(start, failing_pass)
-    gains: list[Candidate] = []
-    hooks = Hooks(lambda *_: budget.show("command"), lambda engine, _: gains.append(engine.best))
+    gains: list[tuple[Candidate, Outcome]] = []
+    hooks = Hooks(lambda *_: reduction.show("command"), lambda engine, outcome: gains.append((engine.best, outcome)))
     Engine(
         format, format.candidate(start), repro.failure, trials.quick,
-        jobs=budget.settings.jobs, deadline=budget.settings.deadline, hooks=hooks,
+        runs=reduction.runs, deadline=reduction.settings.deadline, hooks=hooks,
     ).run()  # fmt: skip
-    for candidate in reversed(gains):
-        budget.require_time()
-        if trials.check(repro, trials.tool(candidate), Shortcuts()).shows_bug:
+    for candidate, outcome in reversed(gains):
+        was_in_full = not trials.shortcuts.stop_after and reduction.start.trials.is_conclusive(outcome)
+        if was_in_full or trials.check(repro, trials.tool(candidate), reduction.shortcuts).shows_bug:
             return trials.tool(candidate)
     return repro.tool

@@ -12,29 +12,29 @@ from oracles.environment import Environment
 from oracles.opt import Opt
 from oracles.spec import Tool
 from reducer.locate import failing_pass, minimal_command, reduce_derived, stages
-from reducer.locate.budget import Budget, Repro, Unavailable
 from reducer.locate.failing_pass import Lead
+from reducer.locate.finished import FinishedReduction, Repro, Unavailable
 from strategies.command.parts import Kind
 
 
-class Search:
+class OnePassSearch:
     """Its first guess comes early, since that also tells the command's shrinking what to try first."""
 
-    def __init__(self, repro: Repro, budget: Budget, work: Path) -> None:
-        self._repro, self._budget, self._file = repro, budget, work / "one-pass.mlir"
+    def __init__(self, repro: Repro, reduction: FinishedReduction, work: Path) -> None:
+        self._repro, self._reduction, self._file = repro, reduction, work / "one-pass.mlir"
         commands = list(filter(programs.runs_passes, stages.of(repro.tool)))
         if not commands:
             raise Unavailable("the command is neither iree-compile nor a *-opt tool, so its passes can't be seen")
         if repro.holds_text:
             raise Unavailable("the file itself holds the text, so no pass makes it appear")
-        self._opts = opts(commands, budget.oracle.env, repro.tool.opt_tool)
-        leads = failing_pass.leads(repro, self._opts[0], budget, work)
+        self._opts = opts(commands, reduction.oracle.env, repro.tool.opt_tool)
+        leads = failing_pass.leads(repro, self._opts[0], reduction, work)
         first = list(itertools.islice(leads, 1))
         self._leads, self.guess = itertools.chain(first, leads), first[0].name if first else ""
 
     def results(self, smallest: Tool) -> Iterator[tuple[str, Repro | None]]:
         """Yields the failing pass's name as soon as it is certain, and at last with its repro."""
-        repro, budget, file, named = self._repro, self._budget, self._file, ""
+        repro, reduction, file, named = self._repro, self._reduction, self._file, ""
         if self._is_one_pass(smallest):
             shutil.copyfile(repro.file, file)
             yield self.guess, replace(repro, file=file, tool=smallest)
@@ -42,13 +42,13 @@ class Search:
         for lead in self._leads:
             if lead.is_certain:
                 yield (named := lead.name), None
-            for tool in (tool for opt in self._opts for tool in _tools(repro, lead, opt, budget.oracle.env)):
+            for tool in (tool for opt in self._opts for tool in _tools(repro, lead, opt, reduction.oracle.env)):
                 file.write_bytes(lead.ir)
-                if found := reduce_derived.reduce(replace(repro, file=file, tool=tool), budget, "one-pass"):
+                if found := reduce_derived.reduce(replace(repro, file=file, tool=tool), reduction, "one-pass"):
                     yield lead.name, found
-                    yield lead.name, replace(found, tool=minimal_command.shrink(found, budget, lead.name))
+                    yield lead.name, replace(found, tool=minimal_command.shrink(found, reduction, lead.name))
                     return
-        budget.require_time()
+        reduction.require_time()
         raise Unavailable(
             f"{named} does not show the bug when it runs alone" if named else "the bug was not seen inside any pass"
         )

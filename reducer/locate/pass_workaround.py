@@ -6,22 +6,21 @@ from dataclasses import replace
 from pathlib import Path
 
 from oracles import dumps, placeholders
-from oracles.outcome import Verdict
 from oracles.spec import Tool
-from reducer.findings import Rewrite, Workaround
 from reducer.locate import bad_rewrite, stages
-from reducer.locate.budget import Budget
+from reducer.locate.finished import FinishedReduction
+from reducer.reports.findings import Rewrite, Workaround
 from strategies.command import parts
 from strategies.command.parts import Kind
 
 
-def find(step: dumps.Step, rewrite: Rewrite | None, budget: Budget) -> Workaround | None:
+def find(step: dumps.Step, rewrite: Rewrite | None, reduction: FinishedReduction) -> Workaround | None:
     first = None
-    for tool in _milder_tools(step, rewrite, budget.oracle.tool):
-        with budget.oracle.under(tool) as oracle:
-            if budget.check(oracle, budget.repro).verdict is not Verdict.NO_BUG:
+    for tool in _milder_tools(step, rewrite, reduction.oracle.tool):
+        with reduction.oracle.under(tool) as oracle:
+            if not reduction.ask("workaround", oracle, reduction.repro).passes:
                 continue
-            found = Workaround(_line(tool, budget), budget.works_on_original(oracle))
+            found = Workaround(_line(tool, reduction), reduction.works_on_original(oracle))
         if found.works_on_original is not False:
             return found
         first = first or found
@@ -47,8 +46,8 @@ def _milder_tools(step: dumps.Step, rewrite: Rewrite | None, tool: Tool) -> Iter
             yield stages.replaced(tool, commands.words)
 
 
-def _line(tool: Tool, budget: Budget) -> str:
+def _line(tool: Tool, reduction: FinishedReduction) -> str:
     if line := tool.under_test.shell:
-        out = (file := Path(budget.file_as_named)).with_suffix(f".transformed{file.suffix}")
+        out = (file := Path(reduction.file_as_named)).with_suffix(f".transformed{file.suffix}")
         return placeholders.fill_shell(line, file, None, {placeholders.OUT: out})
-    return shlex.join(placeholders.fill_command(tool.command, budget.file_as_named))
+    return shlex.join(placeholders.fill_command(tool.command, reduction.file_as_named))

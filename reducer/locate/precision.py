@@ -8,39 +8,37 @@ from pathlib import Path
 
 from oracles.kinds import mismatch
 from oracles.standalone import arrays, compare
-from oracles.tools import table as tools
+from oracles.tools import lookup as tools
 from oracles.tools.base import Attempt, Runner
-from reducer.findings import Precision
-from reducer.locate import sides, third_opinion
-from reducer.locate.budget import Budget, Fields, Repro, Unavailable
+from reducer.locate import third_opinion
+from reducer.locate.finished import Fields, FinishedReduction, Repro, Unavailable
+from reducer.reports.findings import Precision
 
 _SHARE = 4  # two orders of summing may each be off by a few times as much as a third
 
 
-def applies(budget: Budget) -> bool:
-    return budget.oracle.kind.compares and budget.oracle.runner.gives_arrays
-
-
-def find(budget: Budget, work: Path) -> Iterator[Fields]:
-    oracle, repro = budget.oracle, budget.repro
+def find(reduction: FinishedReduction, work: Path) -> Iterator[Fields]:
+    oracle, repro = reduction.oracle, reduction.repro
     assert oracle.trusted
-    if not budget.best.format.widened(budget.best.candidate, file := work / f"wide{budget.best.format.suffix}"):
+    if not reduction.best.format.write_in_float64(
+        reduction.best.candidate, file := work / f"wide{reduction.best.format.suffix}"
+    ):
         return  # it has no narrower floats, and so no rounding
     given = arrays.load(repro.inputs) if repro.inputs else {}
     widened = {name: array.astype("float64") if compare.is_float(array) else array for name, array in given.items()}
     arrays.save(work / "wide.npz", widened)
-    wide, (got, want) = replace(repro, file=file, inputs=work / "wide.npz"), sides.of(repro, budget)
+    wide, (got, want) = replace(repro, file=file, inputs=work / "wide.npz"), reduction.both_sides(repro)
     found = mismatch.between(got, want, oracle)
     if not found or any(each.is_of_form for each in found):
         return
     gap = max(each.gap for each in found)
-    want_wide = _in_float64(oracle.trusted, wide, budget)
-    moves = [_distance(want, want_wide)] if want_wide else _moves_elsewhere(repro, wide, budget)
+    want_wide = _in_float64(oracle.trusted, wide, reduction)
+    moves = [_distance(want, want_wide)] if want_wide else _moves_elsewhere(repro, wide, reduction)
     moved, shown_gap = max(moves, default=None), gap if math.isfinite(gap) else None
     if moved is not None and moved * _SHARE >= gap:
         yield {"precision": Precision(True, shown_gap, moved if math.isfinite(moved) else None)}
         return
-    got_wide = _in_float64(oracle.runner, wide, budget) if want_wide else None
+    got_wide = _in_float64(oracle.runner, wide, reduction) if want_wide else None
     if got_wide and want_wide:
         yield {
             "precision": Precision(False if mismatch.between(got_wide, want_wide, oracle) else None, shown_gap, None)
@@ -53,22 +51,22 @@ def find(budget: Budget, work: Path) -> Iterator[Fields]:
         raise Unavailable("no runtime at hand computes these ops in float64")
 
 
-def _in_float64(runner: Runner, wide: Repro, budget: Budget) -> Attempt | None:
-    attempt = sides.run(runner.keeping_float64(), wide, budget) if runner.has_float64 else None
+def _in_float64(runner: Runner, wide: Repro, reduction: FinishedReduction) -> Attempt | None:
+    attempt = reduction.results(runner.keeping_float64(), wide) if runner.has_float64 else None
     return attempt if attempt and attempt.run.ok else None
 
 
-def _moves_elsewhere(repro: Repro, wide: Repro, budget: Budget) -> list[float]:
+def _moves_elsewhere(repro: Repro, wide: Repro, reduction: FinishedReduction) -> list[float]:
     """The reference lacks float64 for some op. An evaluator that takes every type stands in."""
     for name, row in tools.rows().items():
         if (
             row.takes_every_type
-            and budget.oracle.format in row.reads
-            and (runner := third_opinion.opened(name, budget))
+            and reduction.oracle.format in row.reads
+            and (runner := third_opinion.opened(name, reduction))
         ):
             with contextlib.closing(runner):
-                exact = _in_float64(runner, wide, budget)
-                if exact and (plain := sides.run(runner, repro, budget)).run.ok:
+                exact = _in_float64(runner, wide, reduction)
+                if exact and (plain := reduction.results(runner, repro)).run.ok:
                     return [_distance(plain, exact)]
     return []
 

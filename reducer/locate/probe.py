@@ -1,40 +1,46 @@
 """Runs the user's command with MLIR's own probes, and keeps all that it logs."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
-from oracles import placeholders, process
+from oracles import placeholders
 from oracles.environment import Environment, unwrapped
-from oracles.process import Limits, Run
+from oracles.kinds import table as kinds
+from oracles.process import Run
 from oracles.programs import runs_passes
 from oracles.spec import Tool
-from reducer import copies
+from oracles.tools.base import Job
+from oracles.tools.command import run_program
 from reducer.locate import stages
-from reducer.locate.budget import Budget, Repro, Unavailable
+from reducer.locate.finished import FinishedReduction, Repro, Unavailable
 
 SERIAL = "--mlir-disable-threading"
-DUMPS = ("--mlir-print-ir-before-all", "--mlir-print-ir-after-all", "--mlir-print-ir-module-scope", SERIAL)
+DUMPS: tuple[str, ...] = (
+    "--mlir-print-ir-before-all",
+    "--mlir-print-ir-after-all",
+    "--mlir-print-ir-module-scope",
+    SERIAL,
+)
 _LARGEST_LOG_KB = 1 << 19
 
 
 def run(
-    repro: Repro, flags: tuple[str, ...], budget: Budget, work: Path,
-    limits: Limits | None = None, only: Callable[[list[str]], bool] = runs_passes,
+    repro: Repro, flags: tuple[str, ...], reduction: FinishedReduction, work: Path,
+    wait: float | None = None, only: Callable[[list[str]], bool] = runs_passes,
 ) -> tuple[Run, bytes]:  # fmt: skip
-    """Each stage that runs passes gets `flags`. Gives the run, and its standard error."""
-    budget.require_time()
-    env, log, outputs = budget.oracle.env, work / "log", work / "out"
-    outputs.mkdir(exist_ok=True)
+    """Each stage that runs passes gets `flags`. Gives the run, and its standard error. `wait` is that for a hang."""
+    env, log = reduction.oracle.env, work / "log"
     probed = [[*words, *(f for f in flags if f not in words and only(words))] for words in stages.of(repro.tool)]
-    with copies.private(repro.file) as file:
-        argv = _argv(stages.replaced(repro.tool, probed), file, repro.inputs, outputs, env)
-        budget.oracle.runs.add()
-        done = process.run(
-            [env.bash, "-c", f'ulimit -f {_LARGEST_LOG_KB}; exec "$@" 2>"$0"', log, *argv],
-            limits or budget.limits_for(repro),
-            cwd=env.cwd,
-            env=env.variables(TMPDIR=str(work), LLVM_DISABLE_SYMBOLIZATION="1"),
-        )
+
+    def logged(job: Job) -> Run:
+        argv = _argv(stages.replaced(repro.tool, probed), job.file, job.inputs, job.outputs, env)
+        limits = kinds.of(repro.failure).within(repro.bug, replace(job, shortcuts=replace(job.shortcuts, wait=wait)))
+        reduction.oracle.runs.add()
+        script = f'ulimit -f {_LARGEST_LOG_KB}; exec "$@" 2>"$0"'
+        return run_program(env.bash, ["-c", script, str(log), *argv], replace(job, limits=limits), env)
+
+    done = reduction.probe("dumps", repro, logged)
     if log.stat().st_size >= _LARGEST_LOG_KB << 10:
         raise Unavailable("the IR dumps of the run are over 512 MB")
     return done, log.read_bytes()

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from oracles import programs
 from oracles.spec import Tool
-from oracles.tools import table as tools
+from oracles.tools import lookup as tools
 from strategies.command import reader
 from strategies.command.table import Commands
 

@@ -1,29 +1,51 @@
-"""Runs the follow-up steps in turn, and words their results for the screen."""
+"""Runs the steps that follow a reduction: the locators, beside the search for the failing pass and the least command."""
 
 import contextlib
-import shlex
-import shutil
-from collections.abc import Generator, Iterator, Sequence
+import importlib
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from oracles import placeholders
 from oracles.kinds import table as kinds
-from oracles.oracle import Oracle
-from oracles.programs import runs_passes
-from oracles.spec import Tool
-from reducer import files, subject
+from oracles.oracle import Oracle, RunCounter
+from oracles.programs import is_opt, runs_passes
+from reducer import files
 from reducer.errors import InputError
-from reducer.findings import Stage
 from reducer.formats import table as formats
-from reducer.formats.mlir.row import Mlir
-from reducer.locate import imported, minimal_command, one_pass, table, wording
-from reducer.locate.budget import Budget, Fields, Repro, Unavailable
-from reducer.reduce import reproduce
-from reducer.reduce.settings import Settings
-from reducer.report import Derived, Report
+from reducer.locate import imported, minimal_command, one_pass, table
+from reducer.locate.finished import Fields, FinishedReduction, Repro, Unavailable
+from reducer.reports.findings import Stage
+from reducer.reports.report import Derived
+from reducer.search import reproduce
+from reducer.search.reproduce import Reproduced
+from reducer.search.settings import Settings
 
 _SHARE_OF_TIME = 0.25
+
+
+class Findings:
+    """What each step has shown so far, so that an interrupt keeps it."""
+
+    def __init__(self) -> None:
+        self._by_step: dict[str, Fields] = {}
+
+    def of_step(self, name: str) -> Fields:
+        return self._by_step.setdefault(name, {})
+
+    @property
+    def fields(self) -> Fields:
+        steps = [dict(each) for each in list(self._by_step.values())]
+        missed = {label: why for each in steps for label, why in each.get("not_located", {}).items()}
+        return {name: value for each in steps for name, value in each.items()} | {"not_located": missed or None}
+
+    def remove_files(self, folder: Path) -> None:
+        fields = self.fields
+        made = [each.file for each in (fields.get("imported"), fields.get("one_pass")) if each]
+        for name in (*made, *fields.get("located_files", ())):
+            (folder / name).unlink(missing_ok=True)
+        self._by_step.clear()
 
 
 def leaving_time(settings: Settings, oracle: Oracle) -> Settings:
@@ -33,139 +55,109 @@ def leaving_time(settings: Settings, oracle: Oracle) -> Settings:
     return replace(settings, max_time=settings.max_time * (1 - _SHARE_OF_TIME))
 
 
-def run(budget: Budget, inputs: Path | None = None, is_cut: bool = False) -> Iterator[Fields]:
-    """Each field as soon as it is verified, so that an interrupt keeps what is done.
-
-    `inputs` are the user's. `is_cut` tells that the reduction started from their file without its other bugs.
-    """
-    if budget.settings.file_only:
-        yield from _located(budget, [each for each in table.LOCATORS if each.shrinks_file])
-        return
-    with _with_original(budget, inputs, is_cut) as budget:
-        known = yield from _located(budget, table.LOCATORS)
-        yield from _pass_and_command(_up_to_date(budget), known.get("failing_stage"))
-
-
-def _located(budget: Budget, locators: Sequence[table.Locator]) -> Generator[Fields, None, Fields]:
-    known: Fields = {}
-    runs_before = budget.oracle.runs.count
-    for locator in locators:
-        if locator.applies(budget := _up_to_date(budget)):
-            for fields in _tried(locator, budget, known.get("not_located", {})):
-                known |= fields
-                yield fields
-            yield {"locating_runs": budget.oracle.runs.count - runs_before + budget.other_runs.count}
-    return known
+def original_of(start: Reproduced) -> Repro | None:
+    """Where the reduction started from a file of our making, the user's has to be run anew."""
+    source, oracle, failure, inputs = start.source.user_file, start.trials.oracle, start.failure, start.inputs
+    if source is not start.source:
+        is_wanted = (oracle.kind.compares or oracle.runner.optimises) and source.oracle.bug == oracle.bug
+        if not is_wanted or source.runs.seconds_left <= 0:
+            return None
+        seen, inputs = source.runs.once(
+            (source, "first"), partial(reproduce.first_outcome, source, start.trials.shortcuts.to_the_end)
+        )
+        if not (seen.shows_bug and seen.failure and kinds.is_same_elsewhere(failure, failure := seen.failure)):
+            return None
+    return Repro(source.file, oracle.bug, oracle.tool, failure, inputs, source.weights, is_original=True)
 
 
-def _tried(locator: table.Locator, budget: Budget, missed: dict[str, str]) -> Iterator[Fields]:
-    budget.show(locator.label.lower())
+def run(reduction: FinishedReduction, findings: Findings) -> None:
+    runs, counter = reduction.runs, RunCounter(reduction.oracle.runs)
+    locating = replace(reduction, oracle=replace(reduction.oracle, runs=counter))
+    started = {
+        each.label: runs.start(partial(_locate, each, locating, findings.of_step(each.label)))
+        for each in table.LOCATORS
+        if each.applies(reduction.oracle)
+    }
+    if "Stage" in started:  # a stage that runs no passes has none to blame
+        started["Stage"].result()
+    _collect(_pass_and_command(reduction, findings.fields.get("failing_stage")), findings.of_step("One pass"))
+    for step in started.values():
+        step.result()
+    if started:
+        findings.of_step("")["locating_runs"] = counter.count + reduction.other_runs.count
+
+
+def _collect(found: Iterable[Fields], into: Fields) -> None:
+    for fields in found:
+        into |= fields
+
+
+def _locate(locator: table.Locator, reduction: FinishedReduction, into: Fields) -> None:
+    reduction.show(locator.label.lower())
     try:
         with files.work_folder() as work:
-            for fields in locator.find(budget, work):
-                yield fields | ({"located_files": dict(budget.kept)} if budget.kept else {})
+            for fields in importlib.import_module(f"reducer.locate.{locator.module}").find(reduction, work):
+                into |= fields | ({"located_files": reduction.kept} if reduction.kept else {})
     except (Unavailable, InputError) as reason:
-        label = reason.label if isinstance(reason, Unavailable) else ""
-        yield {"not_located": missed | {label or locator.label: str(reason)}}
+        into["not_located"] = {getattr(reason, "label", "") or locator.label: str(reason)}
 
 
-def _up_to_date(budget: Budget) -> Budget:
-    """A step may have replaced OUT."""
-    return replace(budget, best=budget.journal.best or budget.best)
-
-
-@contextlib.contextmanager
-def _with_original(budget: Budget, inputs: Path | None, is_cut: bool) -> Iterator[Budget]:
-    """Where the reduction started from another file, the user's has to be opened and run anew."""
-    start, oracle = budget.start, budget.oracle
-    with contextlib.ExitStack() as stack:
-        source, failure, data = start.source, start.failure, start.inputs
-        if start.earlier or is_cut:
-            seen = None
-            if budget.file and budget.has_time and (oracle.kind.compares or oracle.runner.optimises):
-                source = stack.enter_context(subject.opened(budget.file, oracle.bug, oracle.tool, inputs))
-                seen, data = reproduce.first_outcome(source, budget.limits_for(replace(budget.repro, is_original=True)))
-            if not (seen and seen.shows_bug and seen.failure and kinds.is_same_elsewhere(failure, seen.failure)):
-                yield budget
-                return
-            failure = seen.failure
-        original = Repro(source.file, oracle.bug, oracle.tool, failure, data, tuple(source.companions), True)
-        yield replace(budget, original=original)
-
-
-def _pass_and_command(budget: Budget, stage: Stage | None) -> Iterator[Fields]:
-    repro, search, kept = budget.repro, None, None
-    smallest = repro.tool
+def _pass_and_command(reduction: FinishedReduction, stage: Stage | None) -> Iterator[Fields]:
+    repro, search, kept = reduction.repro, None, None
     may_be_pass = stage is None or any(map(runs_passes, placeholders.shell_commands(stage.command)))
-    with files.work_folder() as work:
+    with files.work_folder() as work, reduction.runs.scope():
         try:
-            if may_be_pass and (found_in := (yield from _as_mlir(repro, budget, work))):
-                search = one_pass.Search(found_in, budget, work)
+            found_in = imported.make(repro, reduction, work / "imported.mlir") if may_be_pass else None
+            if found_in:
+                yield {"imported": _kept(found_in, reduction, imported.shows_in_compiler(repro))}
+            if may_be_pass and (found_in := _under_plain_command(repro, found_in, reduction)):
+                search = one_pass.OnePassSearch(found_in, reduction, work)
         except (Unavailable, InputError) as reason:
             yield {"no_one_pass": str(reason)}
-        with contextlib.suppress(Unavailable):
-            smallest = _smallest(repro, budget, search.guess if search else "")
-        if smallest != repro.tool:
-            with budget.oracle.under(smallest) as smaller:
-                yield {"minimal_command": smaller.runner.template(), "minimal_tool": smallest}
+        smallest = reduction.runs.start(partial(_smallest, reduction, search.guess if search else ""))
+        # An opt tool's least command may be the one-pass repro already.
+        is_opt_tool = bool(repro.tool.command) and is_opt(repro.tool.command[0])
+        yield smallest.result() if is_opt_tool or reduction.runs.jobs == 1 else {}
         try:
-            for name, found in search.results(smallest) if search else ():
-                kept = _kept(found, budget) if found else None
+            least = smallest.result().get("minimal_tool", repro.tool) if is_opt_tool else repro.tool
+            for name, found in search.results(least) if search else ():
+                kept = _kept(found, reduction) if found else None
                 yield {"failing_pass": name, "one_pass": kept}
         except (Unavailable, InputError) as reason:
             yield {} if kept else {"no_one_pass": str(reason)}
+        yield smallest.result()
 
 
-def rows(report: Report) -> Iterator[tuple[str, str]]:
-    out = Path(report.output)
-    if report.minimal_tool and report.minimal_command != report.command:
-        shell = report.minimal_tool.under_test.shell
-        yield "Minimal", placeholders.fill_shell(shell, out) if shell else _pasted(report.minimal_command, out)
-    yield from wording.rows(report, wording.Style(place=lambda name: str(out.with_name(name))))
-    yield from wording.misses(report)
-    for label, made in (("Imported", report.imported), ("One pass", report.one_pass)):
-        if made:
-            file = out.with_name(made.file)
-            yield label, _pasted(made.command, file) if made.failure else str(file)
-    if report.no_one_pass:
-        yield "One pass", f"none: {report.no_one_pass}"
-
-
-def _as_mlir(repro: Repro, budget: Budget, work: Path) -> Generator[Fields, None, Repro | None]:
-    """The repro as MLIR under a plain command, in which the failing pass can be looked for."""
-    is_compiled = imported.shows_in_compiler(repro)
-    if made := imported.make(repro, budget, work / "imported.mlir"):
-        yield {"imported": _kept(repro := made, budget, is_compiled)}
-    elif not isinstance(formats.of(repro.file), Mlir):
+def _under_plain_command(repro: Repro, as_imported: Repro | None, reduction: FinishedReduction) -> Repro | None:
+    """The repro as MLIR, in which the failing pass can be looked for."""
+    if not (as_imported or formats.of(repro.file).has_opt_tool):
         return None
-    elif tool := budget.oracle.runner.as_command():
-        repro = replace(repro, tool=tool)
-    else:
+    if not (tool := reduction.oracle.runner.as_command()):
         raise Unavailable(
             f"{repro.tool.builtin} runs no MLIR passes" if repro.tool.builtin else "a test hides its command"
         )
     if kinds.of(repro.failure).compares:  # other steps look for the pass
         return None
-    if not is_compiled:
+    if not imported.shows_in_compiler(repro):
         raise Unavailable("every pass succeeds, and the bug shows only when the program runs")
-    return repro
+    return as_imported or replace(repro, tool=tool)
 
 
-def _smallest(repro: Repro, budget: Budget, failing_pass: str) -> Tool:
-    if repro.holds_text:
-        return repro.tool
-    pin, original = budget.oracle.pin, None
+def _smallest(reduction: FinishedReduction, failing_pass: str) -> Fields:
+    repro, pin, original = reduction.repro, reduction.oracle.pin, None
     if pin and pin.is_unhandled_op and pin.lines and minimal_command.has_passes(repro.tool):
-        original = Repro(budget.start.source.file, replace(repro.bug, control=None), repro.tool, pin)
-    return minimal_command.shrink(repro, budget, failing_pass, original)
+        original = Repro(reduction.start.source.file, replace(repro.bug, control=None), repro.tool, pin)
+    with contextlib.suppress(Unavailable):
+        tool, controls = (
+            (repro.tool, []) if repro.holds_text else minimal_command.checked(reduction, failing_pass, original)
+        )
+        if tool != repro.tool:
+            with reduction.oracle.under(tool) as smaller:
+                return {"minimal_command": smaller.runner.template(), "minimal_tool": tool, "controls": controls}
+    return {}
 
 
-def _kept(repro: Repro, budget: Budget, shows_bug: bool = True) -> Derived:
+def _kept(repro: Repro, reduction: FinishedReduction, shows_bug: bool = True) -> Derived:
     """Copies a repro to its place beside OUT, and describes it."""
-    with files.replacing(target := budget.place_for(repro.file.name)) as partial:
-        shutil.copyfile(repro.file, partial)
-    return Derived(target.name, files.digest(target), list(repro.tool.command), repro.failure if shows_bug else None)
-
-
-def _pasted(command: list[str], file: Path) -> str:
-    return shlex.join(placeholders.fill_command(command, file))
+    name = replace(reduction, kept={}).keep(repro.file, repro.file.name)
+    return Derived(name, files.digest(repro.file), list(repro.tool.command), repro.failure if shows_bug else None)

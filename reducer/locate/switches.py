@@ -2,30 +2,40 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial, reduce
 from pathlib import Path
 
 from oracles import opt_help
 from oracles.kinds import mismatch
 from oracles.tools import iree_switches
 from oracles.tools.iree import Iree
-from reducer.findings import Workaround
-from reducer.locate import sides
-from reducer.locate.budget import Budget, Fields, Unavailable
+from reducer.locate.finished import Fields, FinishedReduction, Unavailable
+from reducer.reports.findings import Workaround
 
 
-def find(budget: Budget, _: Path) -> Iterator[Fields]:
-    oracle, runner, env = budget.oracle, budget.oracle.runner, budget.oracle.env
+def find(reduction: FinishedReduction, _: Path) -> Iterator[Fields]:
+    oracle, runner, env = reduction.oracle, reduction.oracle.runner, reduction.oracle.env
     assert isinstance(runner, Iree) and oracle.trusted
     switches = list(iree_switches.to_try(runner.flags, opt_help.of(env.installed("iree-compile"), hidden=True).flags))
-    want, found = sides.run(oracle.trusted, budget.repro, budget), list[Workaround]()
+    want, found = reduction.results(oracle.trusted, reduction.repro), list[Workaround]()
     if not want.run.ok:
         raise Unavailable("the reference fails on a further run")
-    for switch in switches:
-        switched = runner.with_flags(iree_switches.with_switch(runner.flags, switch))
-        if not (got := sides.run(switched, budget.repro, budget)).run.ok or mismatch.between(got, want, oracle):
-            continue
+
+    def cures(*together: str) -> bool | None:
+        got = reduction.results(
+            runner.with_flags(reduce(iree_switches.with_switch, together, tuple(runner.flags))), reduction.repro
+        )
+        return not mismatch.between(got, want, oracle) if got.run.ok else None
+
+    # Switches seldom help. Those that turn something off are tried alone only if all of them together may.
+    off = [each for each in switches if iree_switches.turns_off(each)]
+    tries = {each: reduction.runs.start(partial(cures, each)) for each in switches if each not in off}
+    if off and cures(*off) is not False:
+        tries |= {each: reduction.runs.start(partial(cures, each)) for each in off}
+    for switch in (each for each in switches if each in tries and tries[each].result()):
         yield {"workarounds": [*found, Workaround(switch)]}
-        found.append(Workaround(switch, budget.works_on_original(replace(oracle, runner=switched))))
+        switched = runner.with_flags(iree_switches.with_switch(runner.flags, switch))
+        found.append(Workaround(switch, reduction.works_on_original(replace(oracle, runner=switched))))
         yield {"workarounds": list(found)}
     if not found:
         raise Unavailable(

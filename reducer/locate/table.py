@@ -1,39 +1,42 @@
-"""The steps that say where a bug arises, in the order in which they are tried."""
+"""The steps that say where a bug arises. They run side by side, and each is imported only where it applies."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path
 
-from reducer.locate import (
-    bad_dispatch,
-    failing_stage,
-    first_bad_pass,
-    guilty_optimiser,
-    precision,
-    switches,
-    third_opinion,
-    threshold,
-)
-from reducer.locate.budget import Budget, Fields
+from oracles import chain
+from oracles.oracle import Oracle
+from oracles.programs import is_opt
+from reducer.locate import stages
 
 
 @dataclass(frozen=True)
 class Locator:
-    """`find` gets an empty folder, and yields each field once a run has shown it. It may end in `Unavailable`."""
+    """Its module's `find` gets a `FinishedReduction` and an empty folder, and yields each field once a run has shown
+    it. It may end in `Unavailable`."""
 
     label: str  # under which the user is told why it gave nothing
-    applies: Callable[[Budget], bool]
-    find: Callable[[Budget, Path], Iterator[Fields]]
-    shrinks_file: bool = False  # and so runs even with --file-only
+    module: str
+    applies: Callable[[Oracle], bool]
+
+
+def _is_chain(oracle: Oracle) -> bool:
+    return not oracle.kind.compares and oracle.tool.transform is None and len(chain.links(oracle.tool.shell or "")) > 1
+
+
+def _compares_after_passes(oracle: Oracle) -> bool:
+    return oracle.kind.compares and any(is_opt(word) for words in stages.of(oracle.tool) for word in words)
+
+
+def _compares_iree(oracle: Oracle) -> bool:
+    return oracle.kind.compares and oracle.runner.title == "IREE"
 
 
 LOCATORS = (
-    Locator("Size", threshold.applies, threshold.find, shrinks_file=True),
-    Locator("Stage", failing_stage.applies, failing_stage.find),
-    Locator("Pass", first_bad_pass.applies, first_bad_pass.find),
-    Locator("Guilty", guilty_optimiser.applies, guilty_optimiser.find),
-    Locator("Dispatch", bad_dispatch.applies, bad_dispatch.find),
-    Locator("Others", third_opinion.applies, third_opinion.find),
-    Locator("Float64", precision.applies, precision.find),
-    Locator("Switch", bad_dispatch.applies, switches.find),
+    Locator("Stage", "failing_stage", _is_chain),
+    Locator("Pass", "first_bad_pass", _compares_after_passes),
+    Locator("Guilty", "guilty_optimiser", lambda oracle: oracle.runner.optimisers() is not None),
+    Locator("Dispatch", "bad_dispatch", _compares_iree),
+    Locator("Others", "third_opinion", lambda oracle: oracle.kind.compares and oracle.runner.needs_inputs),
+    Locator("Float64", "precision", lambda oracle: oracle.kind.compares and oracle.runner.gives_arrays),
+    Locator("Switch", "switches", _compares_iree),
 )

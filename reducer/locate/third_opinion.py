@@ -11,43 +11,40 @@ from oracles.kinds import mismatch
 from oracles.oracle import reference_of
 from oracles.spec import Bug, Tool
 from oracles.standalone import diagnostics
-from oracles.tools import table as tools
+from oracles.tools import lookup as tools
 from oracles.tools.base import Attempt, Runner, Setup
-from reducer import naming
-from reducer.findings import Opinion, Opinions
-from reducer.locate import sides
-from reducer.locate.budget import Budget, Fields, Unavailable
+from reducer.locate.finished import Fields, FinishedReduction, Unavailable
+from reducer.reports import naming
+from reducer.reports.findings import Opinion, Opinions
 from reducer.wording import shortened
 
 
-def applies(budget: Budget) -> bool:
-    return budget.oracle.kind.compares and bool(_others(budget))
-
-
-def find(budget: Budget, work: Path) -> Iterator[Fields]:
-    oracle = budget.oracle
+def find(reduction: FinishedReduction, work: Path) -> Iterator[Fields]:
+    oracle = reduction.oracle
     assert oracle.trusted
+    if not _others(reduction):
+        return
     if not oracle.runner.gives_arrays:
         raise Unavailable("results that are only printed can't be compared with a runtime's. See {outputs}")
-    got, want = sides.of(budget.repro, budget)
+    got, want = reduction.both_sides(reduction.repro)
     reference = oracle.trusted.as_reference or (
         "the reference" if oracle.tool.transform else naming.of_tool(oracle.trusted)
     )
     tool = naming.of_tool(oracle.runner)
     opinions = Opinions(f"optimised {tool}" if oracle.runner.optimises else tool, reference)
-    for name in _others(budget):
+    for name in _others(reduction):
         # One that has to compile the model is asked only where no other has answered.
         if not tools.row(name).module and any(each.agrees_with for each in opinions.others):
             continue
-        if opinion := _asked(name, got, want, budget):
+        if opinion := _asked(name, got, want, reduction):
             yield {"opinions": (opinions := replace(opinions, others=[*opinions.others, opinion]))}
     if not opinions.others:
         raise Unavailable("no third runtime is installed")
 
 
-def opened(name: str, budget: Budget, transform: str | None = None) -> Runner | None:
+def opened(name: str, reduction: FinishedReduction, transform: str | None = None) -> Runner | None:
     """From the environment under test, or else from ours. One that can do without optimisation does."""
-    oracle = budget.oracle
+    oracle = reduction.oracle
     for env in dict.fromkeys([oracle.env, Environment(cwd=oracle.env.cwd)]):
         setup = Setup(
             Bug(mismatch=True),
@@ -63,9 +60,9 @@ def opened(name: str, budget: Budget, transform: str | None = None) -> Runner | 
     return None
 
 
-def _others(budget: Budget) -> list[str]:
+def _others(reduction: FinishedReduction) -> list[str]:
     """Libraries first. One that a side's own script calls, or another of its backends, is no second mind."""
-    oracle, rows = budget.oracle, tools.rows()
+    oracle, rows = reduction.oracle, tools.rows()
     reference = reference_of(oracle.bug, oracle.tool, oracle.format)
     named = [oracle.tool.builtin, reference and reference.builtin]
     if oracle.tool.transform and not oracle.tool.names_runner:
@@ -74,15 +71,15 @@ def _others(budget: Budget) -> list[str]:
     used = naming.all_text(oracle.runner) + (naming.all_text(oracle.trusted) if oracle.trusted else "")
     involved |= {row.title for row in rows.values() if re.search(rf"(?i)\b{row.title.replace('-', '.')}\b", used)}
     able = [name for name, row in rows.items() if oracle.format in (row.reads or [oracle.format]) and row.computes]
-    fresh = [name for name in able if rows[name].title not in involved and not rows[name].widens]
-    return sorted(fresh, key=lambda name: not rows[name].module) if oracle.runner.needs_inputs else []
+    fresh = [name for name in able if rows[name].title not in involved and not rows[name].computes_halves_in_f32]
+    return sorted(fresh, key=lambda name: not rows[name].module)
 
 
-def _asked(name: str, got: Attempt, want: Attempt, budget: Budget) -> Opinion | None:
-    if not (runner := opened(name, budget)):
+def _asked(name: str, got: Attempt, want: Attempt, reduction: FinishedReduction) -> Opinion | None:
+    if not (runner := opened(name, reduction)):
         return None
     try:
-        version, theirs = next(iter(runner.versions().values()), ""), sides.run(runner, budget.repro, budget)
+        version, theirs = next(iter(runner.versions().values()), ""), reduction.results(runner, reduction.repro)
     except InputError:  # it is installed, but can't be imported
         return None
     finally:
@@ -91,16 +88,16 @@ def _asked(name: str, got: Attempt, want: Attempt, budget: Budget) -> Opinion | 
     if not theirs.run.ok:
         said = next((m.text for m in reversed(diagnostics.messages(theirs.run.stderr)) if m.text), theirs.run.end.value)
         return Opinion(title, version, None, shortened(said, 200))
-    bug, signless = budget.oracle.bug, runner.signless or budget.oracle.runner.signless
+    bug, signless = reduction.oracle.bug, runner.signless or reduction.oracle.runner.signless
 
     def agree(one: Attempt, other: Attempt) -> bool:
         return not mismatch.differences(one, other, bug.rtol, bug.atol, signless)
 
     with_tool, with_reference = agree(got, theirs), agree(theirs, want)
-    if with_reference and (line := budget.oracle.tool.transform) and (both := opened(name, budget, line)):
+    if with_reference and (line := reduction.oracle.tool.transform) and (both := opened(name, reduction, line)):
         # The transform is in the right if this runtime gets the same from the model that it wrote.
         try:
-            after = sides.run(both, budget.repro, budget)
+            after = reduction.results(both, reduction.repro)
         finally:
             both.close()
         if after.run.ok and agree(after, theirs):

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from reducer.report import Report
+from reducer.reports.report import Report
 
 WIDTH, HEIGHT = 420, 170
 LEFT, TOP, RIGHT, BOTTOM = 52, 10, WIDTH - 22, HEIGHT - 24

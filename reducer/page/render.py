@@ -11,11 +11,10 @@ from pathlib import Path
 import jinja2
 
 from reducer import files, wording
-from reducer.locate import wording as located
 from reducer.page import chart, drawing, highlight
 from reducer.page.overview import Overview
-from reducer.reduce import summary
-from reducer.report import Report
+from reducer.reports import located, summary
+from reducer.reports.report import Report
 from strategies.outline import Node
 
 _LONGEST_DIFF = 20_000

@@ -5,39 +5,44 @@ from dataclasses import replace
 from pathlib import Path
 
 from oracles.kinds import table as kinds
-from reducer import files, subject
-from reducer import report as reports
+from reducer import files
 from reducer.attach import bundle
 from reducer.errors import InputError, NotReproduced
+from reducer.formats import subject
 from reducer.formats import table as formats
 from reducer.page import render
 from reducer.page.overview import UNLISTED, Outline, Overview, Row
-from reducer.reduce import attempts, summary
-from reducer.reduce.record import SHOWN_BYTES
-from reducer.report import ListedBug, Remainder, Report
+from reducer.reports import report as reports
+from reducer.reports import summary
+from reducer.reports.report import ListedBug, Remainder, Report
+from reducer.runs.service import Runs
+from reducer.search.output import SHOWN_BYTES
 from reducer.wording import counted
 from strategies.outline import Node
 
 
-def write(report: Report, report_path: Path, text: str | None) -> Path:
+def write(report: Report, report_path: Path, text: str | None, runs: Runs | None = None) -> Path:
+    """`runs` replays the bundles behind the issue texts, within its time."""
     path = (out := Path(report.output)).with_suffix(".html")
     if path.resolve() in (each.resolve() for each in (out, report_path, Path(report.input))):
         raise InputError(f"The page would overwrite {path}. Give -o or --json another name.")
     if report.bugs and report.remainder:
-        cards = [_listed_card(bug, report_path.parent, path) for bug in report.bugs]
+        cards = [_listed_card(bug, report_path.parent, path, runs) for bug in report.bugs]
         overview = _overview(report, report.remainder)
     else:
-        cards, overview = [_card(out, report, report_path, text, path)], None
+        cards, overview = [_card(out, report, report_path, text, path, runs)], None
     render.write(path, Path(report.input).name, "", report.versions, cards, overview=overview)
     return path
 
 
-def _card(repro: Path, report: Report, report_path: Path, text: str | None, page: Path) -> render.Card:
+def _card(
+    repro: Path, report: Report, report_path: Path, text: str | None, page: Path, runs: Runs | None
+) -> render.Card:
     assert report.failure
     issue, notes = None, [f"`reducer attach {repro}` writes the bundle that the issue text speaks of."]
     with files.work_folder() as work:
         try:
-            issue = (bundle.make(repro, report_path, work / "bundle").folder / "issue.md").read_text("utf-8")
+            issue = (bundle.make(repro, report_path, work / "bundle", runs=runs).folder / "issue.md").read_text("utf-8")
         except (InputError, NotReproduced) as error:
             notes = [f"There is no issue text. {error}"]
     return render.Card(
@@ -47,14 +52,14 @@ def _card(repro: Path, report: Report, report_path: Path, text: str | None, page
     )  # fmt: skip
 
 
-def _listed_card(bug: ListedBug, folder: Path, page: Path) -> render.Card:
+def _listed_card(bug: ListedBug, folder: Path, page: Path, runs: Runs | None) -> render.Card:
     repro, report_path = (Path(os.path.normpath(folder / name)) for name in (bug.repro, bug.report))
     try:
         report = reports.read(report_path)
         files.require_readable(repro)
     except InputError as error:
         return render.Card(summary.labelled(bug.failure), bug.summary, notes=[str(error)])
-    card = _card(repro, report, report_path, _text(repro), page)
+    card = _card(repro, report, report_path, _text(repro), page, runs)
     op = bug.failure.source or bug.failure.op
     return card if op in card.title else replace(card, title=f"{card.title} [{op}]")
 
@@ -80,6 +85,6 @@ def _original(report: Report) -> list[Node]:
     file = Path(report.input)
     if not report.reading:
         return subject.outline_of(file, report.tool)
-    with attempts.readings(file, report.bug) as readings:
+    with subject.readings(file, report.bug) as readings:
         found = next((each for each in readings if each.note and report.reading.startswith(f"{each.note} of ")), None)
         return subject.outline_of(found.file, report.tool) if found else []

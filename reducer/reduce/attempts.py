@@ -11,29 +11,14 @@ from oracles.errors import InputError
 from oracles.oracle import Oracle
 from oracles.spec import Bug, Tool
 from oracles.standalone.failure import Failure
-from reducer import files, subject
 from reducer.errors import NotReproduced
+from reducer.formats import subject
 from reducer.formats import table as formats
 from reducer.formats.base import Source
 from reducer.formats.pasted import Reading
-from reducer.progress import Progress
-from reducer.reduce.reproduce import Blocked
+from reducer.search.reproduce import Blocked
+from reducer.terminal.progress import Progress
 from reducer.wording import shortened
-
-
-@contextlib.contextmanager
-def readings(file: Path, bug: Bug) -> Iterator[Iterator[Reading]]:
-    """The file as it is comes last. Where it has other readings, only BUG can ask for its own errors."""
-
-    def each(work: Path) -> Iterator[Reading]:
-        is_clean = True
-        for reading in formats.of(file).readings(file, work):
-            is_clean = False
-            yield reading
-        yield Reading(file, must_verify=bug.is_unnamed and not is_clean)
-
-    with files.work_folder() as work:
-        yield each(work)
 
 
 def tools(file: Path, bug: Bug, tool: Tool, progress: Progress) -> list[Tool]:

@@ -6,14 +6,15 @@ import time
 from dataclasses import replace
 
 from oracles.kinds import table as kinds
+from oracles.oracle import RunCounter
 from oracles.spec import Bug
 from oracles.standalone.failure import Failure
-from reducer import report as reports
 from reducer.formats.causes import Ids
 from reducer.reduce.one_bug import Reduced
-from reducer.reduce.output import Output
 from reducer.reduce.task import Task
-from reducer.report import ListedBug, Remainder, Report
+from reducer.reports import report as reports
+from reducer.reports.report import ListedBug, Remainder, Report
+from reducer.search.output import Output
 
 
 class BugList:
@@ -23,15 +24,16 @@ class BugList:
         self._task, self._folder = task, task.output.report.parent
         self.bugs: list[ListedBug] = []
         self.first: Reduced | None = None
-        self.runs, self._seconds_before = 0, 0.0
+        self.counters: list[RunCounter] = []  # of the runs of this command
+        self._runs_before, self._seconds_before = 0, 0.0
         self.remainder = (earlier and earlier.remainder) or Remainder(input=task.fingerprint, bug=bug)
         self.is_cut_short = False  # a reduction was, by --max-time
         if earlier and earlier.bugs and not earlier.resume:
             self.bugs, self.first = list(earlier.bugs), Reduced(earlier, None, task.output)
-            self.runs, self._seconds_before = earlier.runs, earlier.seconds
-            if stopped := [each for each in self.bugs if not each.finished]:
-                self.runs -= sum(reports.read(self._folder / each.report).runs for each in stopped)
-                self.bugs = [each for each in self.bugs if each.finished]
+            self._runs_before, self._seconds_before = earlier.runs, earlier.seconds
+            stopped = (reports.read(self._folder / each.report) for each in self.bugs if not each.finished)
+            self._runs_before -= sum(each.runs for each in stopped)  # they count again as each is resumed
+            self.bugs = [each for each in self.bugs if each.finished]
 
     @property
     def cut(self) -> Ids:
@@ -63,7 +65,6 @@ class BugList:
         report, failure = reduced.report, reduced.report.failure
         assert failure
         self.first = self.first or reduced
-        self.runs += report.runs
         self.is_cut_short |= not report.finished
         repro, own_report = (os.path.relpath(p, self._folder) for p in (reduced.output.out, reduced.output.report))
         ops = sorted(reduced.ops)
@@ -71,7 +72,6 @@ class BugList:
         self._save()
 
     def discard(self, reduced: Reduced) -> None:
-        self.runs += reduced.report.runs
         reduced.output.remove([other.file for other in reduced.report.other_failures])
 
     def was_cut(self, number: int, ops: Ids, places: int, cut: Ids) -> None:
@@ -96,7 +96,8 @@ class BugList:
             return
         seconds = self._seconds_before + time.monotonic() - self._task.settings.started
         bugs = list(self.bugs) if self._task.settings.all else []
-        report = replace(self.first.report, bugs=bugs, remainder=self.remainder, runs=self.runs)
+        runs = self._runs_before + sum(counter.count for counter in self.counters)
+        report = replace(self.first.report, bugs=bugs, remainder=self.remainder, runs=runs)
         report = replace(report, seconds=max(report.seconds, round(seconds, 2)))
         self.first = replace(self.first, report=report)
         reports.write(self._task.output.report, report)

@@ -1,5 +1,6 @@
 """The `reduce` command."""
 
+import contextlib
 from pathlib import Path
 from typing import Annotated
 
@@ -37,6 +38,7 @@ def reduce(
     skip: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Leave a strategy out.")] = None,
     file_only: Annotated[bool, typer.Option("--file-only", help="No minimal command, and no one-pass repro.")] = False,
     html: Annotated[bool, typer.Option("--html", help="Also write a page about it, beside OUT.")] = False,
+    timeline: Annotated[bool, typer.Option("--timeline", help="At the end, list when each process ran.")] = False,
     list_strategies: Annotated[bool, typer.Option(
         "--list-strategies", callback=_list_strategies, is_eager=True, help="List the strategies, and exit.",
     )] = False,
@@ -52,17 +54,20 @@ def reduce(
     reduce model.onnx --with iree --all
     reduce model.mlir --test ./interesting.sh
     """
-    from reducer.reduce import session, standard_input, summary
-    from reducer.reduce.output import Output
-    from reducer.reduce.settings import Settings, cores
-    from reducer.screen import Screen
+    from oracles.machine import cores
+    from reducer.reduce import session, standard_input
+    from reducer.reports import summary
+    from reducer.runs import timeline as timelines
+    from reducer.search.output import Output
+    from reducer.search.settings import Settings
+    from reducer.terminal.screen import Screen
     from reducer.wording import printable
 
     names = tuple(name for listed in skip or () for name in listed.split(","))
     memory = None if memory_limit is None else int(memory_limit * 1e9)
     jobs = cores() if jobs is None else jobs
     settings = Settings(jobs, timeout, max_time, memory, names, file_only, resume, tries, all_bugs)
-    with Screen() as progress:
+    with timelines.printed_at_the_end(settings.started) if timeline else contextlib.nullcontext(), Screen() as progress:
         if file == Path("-"):
             progress.note(f"Standard input is saved as {(file := standard_input.saved(output))}.")
         places = Output(file, output, json, inputs)
@@ -71,4 +76,4 @@ def reduce(
     if html:
         from reducer.page import single
 
-        print(f"{'Page':9}{printable(str(single.write(report, places.report, text)))}")
+        print(f"{'Page':9}{printable(str(single.write(report, places.report, text, settings.runs())))}")

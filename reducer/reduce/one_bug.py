@@ -1,21 +1,25 @@
-"""Takes one bug that has shown to its repro and report: search, cause check, locate, record."""
+"""Takes one bug that has shown to its repro and report: the search, then the cause check beside the locating."""
 
 import contextlib
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
+from functools import partial
 
 from oracles.errors import InputError
+from reducer.errors import NotReproduced
 from reducer.formats.causes import Ids
 from reducer.locate import steps
-from reducer.locate.budget import Budget
-from reducer.reduce.journal import Best, Journal
-from reducer.reduce.output import Output
+from reducer.locate.finished import FinishedReduction, WrongCulprit
 from reducer.reduce.record import Record
-from reducer.reduce.reproduce import Reproduced
-from reducer.reduce.search import search
 from reducer.reduce.task import Task
-from reducer.report import Remainder, Report
+from reducer.reports.report import Remainder, Report
+from reducer.runs.scheduler import Cancelled, Later
+from reducer.search.cause import CauseCheck
+from reducer.search.journal import Best, Journal
+from reducer.search.output import Output
+from reducer.search.reduction import Reduction
+from reducer.search.reproduce import Reproduced
+from reducer.search.trials import Trials
 
 
 @dataclass(frozen=True)
@@ -39,18 +43,73 @@ def reduce(
         started, missed = settings.started - earlier.seconds, set(earlier.resume.missed)
         journal = replace(journal, started=started, history=earlier.history, missed=missed)
         journal.baseline = earlier.resume.baseline
-    record, located = Record(task.file, task.inputs, start, journal, remainder), dict[str, Any]()
+    record, findings = Record(task, start, journal, remainder), steps.Findings()
     journal.on_change = record.checkpoint
     try:
-        best = search(start, journal, steps.leaving_time(settings, start.trials.oracle))
-        if is_kept(best):
-            record.try_run_line()
-            for fields in steps.run(Budget(start, best, journal, settings, task.file), task.inputs, bool(remainder)):
-                located |= fields
-    except (KeyboardInterrupt, InputError, OSError):
+        with start.source.runs.scope():
+            best = _Steps(start, task, journal, record, findings, is_kept).run()
+    except (KeyboardInterrupt, Cancelled, InputError, OSError):
         if journal.best:
-            with contextlib.suppress(InputError, OSError):  # a full disk, say
-                record.finish(located)
+            with contextlib.suppress(InputError, OSError, Cancelled):  # a full disk, say
+                record.finish(findings.fields)
             task.progress.note(f"Stopped. The best so far is in {output.out}, and --resume goes on from it.")
         raise
-    return Reduced(*record.finish(located), output, best.ops, best.outcome.follows)
+    return Reduced(*record.finish(findings.fields), output, best.ops, best.outcome.follows)
+
+
+@dataclass(frozen=True)
+class _Steps:
+    start: Reproduced
+    task: Task
+    journal: Journal
+    record: Record
+    findings: steps.Findings
+    is_kept: Callable[[Best], bool]
+
+    def run(self) -> Best:
+        settings = steps.leaving_time(self.task.settings, self.start.trials.oracle)
+        search = Reduction(self.start, self.journal, settings)
+        best = search.run()
+        try:
+            return self._checked_and_located(
+                search, best, may_reduce_again=self.start.source.user_file is self.start.source
+            )
+        except WrongCulprit as wrong:
+            self.journal.progress.note(str(wrong))
+            trials = Trials(
+                replace(self.start.trials.oracle, objection=wrong.objection), self.start.source.runs, settings.timeout
+            )
+        try:
+            again = Reduction(replace(self.start, trials=trials, late_control=None), self.journal, self.task.settings)
+            search, best = again, again.run()
+        except NotReproduced:
+            self.journal.keep(best)
+        self.findings.remove_files(self.task.output.out.parent)
+        return self._checked_and_located(search, best)
+
+    def _checked_and_located(self, search: Reduction, best: Best, may_reduce_again: bool = False) -> Best:
+        """The check seldom changes the repro, so locating does not wait for it."""
+        runs = self.start.source.runs
+        with runs.scope():
+            cause = runs.start(partial(search.check_cause, best))
+            if runs.jobs > 1 or cause.result().holds is not False:
+                self._locate(best, cause, may_reduce_again)
+            self.journal.show("cause", best.candidate)
+            checked = search.with_cause(best, cause.result())
+            if checked.candidate.key != best.candidate.key or (runs.jobs == 1 and cause.result().holds is False):
+                self.findings.remove_files(self.task.output.out.parent)
+                self._locate(checked, runs.start(lambda: checked.cause or cause.result()), may_reduce_again)
+        return checked
+
+    def _locate(self, best: Best, cause: Later[CauseCheck], may_reduce_again: bool) -> None:
+        start, task, runs = self.start, self.task, self.start.source.runs
+        if not self.is_kept(best):
+            return
+        line = runs.start(partial(self.record.try_run_line, best))
+        self.record.describe_ahead(best)
+        if not task.settings.file_only:
+            original = Later(runs, partial(steps.original_of, start))
+            steps.run(FinishedReduction(
+                start, best, self.journal, task.settings, start.trials.oracle, cause, original, task.file, may_reduce_again
+            ), self.findings)  # fmt: skip
+        line.result()

@@ -1,42 +1,53 @@
 """Writes a reduction's report: after every run, so that a killed one can be resumed, and in full at the end."""
 
 from dataclasses import replace
-from functools import cached_property
-from pathlib import Path
-from typing import Any
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any
 
 from oracles.kinds import table as kinds
 from oracles.tools.base import Placement
-from reducer import files, fingerprint, flaky, report, run_line
+from reducer import files
 from reducer.reduce import resume
-from reducer.reduce.journal import Journal
-from reducer.reduce.reproduce import Reproduced
-from reducer.report import OtherFailure, Remainder, Report, SavedRun, Size
+from reducer.reduce.task import Task
+from reducer.reports import fingerprint, report
+from reducer.reports.report import OtherFailure, Remainder, Report, SavedRun, Size
+from reducer.runs import flaky, pasted_line
+from reducer.search.journal import Best, Journal
+from reducer.search.output import SHOWN_BYTES
+from reducer.search.reproduce import Reproduced
 
-SHOWN_BYTES = 64 << 10
+if TYPE_CHECKING:
+    from strategies.remains import Remains
+
 _MOST_ORIGINS = 100
 
 
 class Record:
     """Words a journal as a report."""
 
-    def __init__(
-        self, file: Path, inputs: Path | None, start: Reproduced, journal: Journal, remainder: Remainder | None = None
-    ) -> None:
-        self._remainder = remainder
-        self._file, self._inputs, self._start, self._journal = file, inputs, start, journal
+    def __init__(self, task: Task, start: Reproduced, journal: Journal, remainder: Remainder | None = None) -> None:
+        self._task, self._start, self._journal, self._remainder = task, start, journal, remainder
         self._digest = "", ""
         self._origins: Any = None
-        self._line: run_line.RunLine | None = None
+        self._lines: dict[str, pasted_line.RunLine] = {}  # by the key of the repro on which each was tried
 
     def checkpoint(self) -> None:
         report.write(self._journal.output.report, self._so_far())
 
-    def try_run_line(self) -> None:
-        best, trials = self._journal.best, self._start.trials
-        assert best
-        tries = max(flaky.tries_of_replay(best.rate), kinds.of(best.failure).least_tries)
-        self._line = run_line.tried(trials.oracle, best.failure, self._placement, trials.unhurried, tries)
+    def try_run_line(self, best: Best) -> None:
+        if not best.is_line_tried:
+            tries = max(flaky.tries_of_replay(best.rate), kinds.of(best.failure).least_tries)
+            runs, oracle, at = self._start.source.runs, self._start.trials.oracle, self._placement(best)
+            self._lines[best.candidate.key] = pasted_line.tried(runs, oracle, best.failure, at, tries)
+
+    def describe_ahead(self, best: Best) -> None:
+        self._start.source.runs.once_ahead((self, best.candidate.key, best.ops), partial(self._described, best))
+
+    def _described(self, best: Best) -> "tuple[list[str], Remains | None]":
+        """Where its ops are in the user's file, and what it still holds of that."""
+        source = self._start.source
+        origins = source.user_file.describe(best.ops) if 0 < len(best.ops) <= _MOST_ORIGINS else []
+        return origins, source.remains(best.format, best.candidate)
 
     def finish(self, located: dict[str, Any]) -> tuple[Report, str | None]:
         """The report, with the fields that later steps found, and the repro's text."""
@@ -45,19 +56,23 @@ class Record:
         text = best.format.text(output.out) if best.candidate.bytes <= SHOWN_BYTES else None
         output.tidy(best.candidate, text)
         self._digest = "", ""  # OUT may have been printed anew
-        line = self._line or run_line.untried(oracle, self._placement)
-        left = self._start.source.remains(best.format, best.candidate)
+        line = self._lines.get(best.candidate.key) or pasted_line.untried(oracle, self._placement(best))
+        origins, left = self._start.source.runs.once(
+            (self, best.candidate.key, best.ops), partial(self._described, best)
+        )
         checked = self._with_evidence(self._so_far(), bool(located.get("same_pass_on_original")))
+        located = {**located, "controls": [*checked.controls, *located.get("controls", ())]}
         whole = replace(
-            checked, paste=line.text, paste_problem=line.problem,
+            checked, origins=origins, thresholds=list(best.thresholds) or None, paste=line.text, paste_problem=line.problem,
             weights_left=list(left.values) if left else None, names_left=list(left.names) if left else None,
-            other_failures=[OtherFailure(str(path), f.summary) for path, f in output.save_others()], **located,
+            other_failures=[OtherFailure(str(path), f.summary) for path, f in output.save_others()],
+            **located,
         )  # fmt: skip
         report.write(output.report, whole)
         return whole, text
 
     def _with_evidence(self, so_far: Report, has_same_pass: bool) -> Report:
-        journal, source, pin = self._journal, self._start.source.user_file, self._start.trials.oracle.pin
+        journal, pin = self._journal, self._start.trials.oracle.pin
         assert journal.best
         assert pin
         cause, kind = journal.best.cause, kinds.of(pin)
@@ -71,21 +86,17 @@ class Record:
             so_far, pinned_by=pinned_by, controls=[*self._start.controls, *journal.controls], weak_pin=weakness or None,
             cause_checked=cause.holds if cause else None,
             cause=cause.text if cause else "the run was stopped before it",
-            origins=source.describe(cause.ops) if cause and 0 < len(cause.ops) <= _MOST_ORIGINS else [],
         )  # fmt: skip
 
-    @property
-    def _placement(self) -> Placement:
-        output, best = self._journal.output, self._journal.best
-        inputs = None if not best or best.candidate.inputs is None else str(output.inputs)
-        return Placement(str(output.out), inputs, str(output.script), self._start.trials.oracle.env.spelled)
+    def _placement(self, best: Best) -> Placement:
+        return self._journal.output.placement(best.candidate, self._start.trials.oracle.env)
 
     @cached_property
     def _setting(self) -> Report:
         oracle = self._start.trials.oracle
         command = oracle.runner.template()
         return Report(
-            input=str(self._file), output=str(self._journal.output.out), bug=oracle.bug, tool=oracle.tool,
+            input=str(self._task.file), output=str(self._journal.output.out), bug=oracle.bug, tool=oracle.tool,
             command=command, minimal_command=command, versions=oracle.versions(), reading=self._start.source.reading,
             remainder=self._remainder if self._remainder and self._remainder.cut else None,
         )  # fmt: skip
@@ -93,7 +104,7 @@ class Record:
     @cached_property
     def _origin(self) -> tuple[str, dict[str, str]]:
         programs = {path.name: fingerprint.of_program(path) for path in resume.programs(self._start.trials.oracle)}
-        return "+".join(fingerprint.of_files([self._file, self._inputs])), programs
+        return self._task.fingerprint, programs
 
     def _so_far(self) -> Report:
         start, journal, oracle = self._start, self._journal, self._start.trials.oracle

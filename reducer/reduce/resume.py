@@ -9,14 +9,16 @@ from typing import Any
 from oracles.errors import InputError
 from oracles.oracle import Oracle
 from oracles.tools.predicate import Predicate
-from reducer import files, fingerprint, report, subject
-from reducer.flaky import MEASURING_RUNS
+from reducer import files
+from reducer.formats import subject
 from reducer.formats.base import Source
-from reducer.reduce.output import Output
-from reducer.reduce.reproduce import Reproduced
 from reducer.reduce.task import Task
-from reducer.reduce.trials import Trials
-from reducer.report import Report
+from reducer.reports import fingerprint, report
+from reducer.reports.report import Report
+from reducer.runs.flaky import MEASURING_RUNS
+from reducer.search.output import Output
+from reducer.search.reproduce import Reproduced
+from reducer.search.trials import Trials
 
 
 def unfinished(output: Output) -> Report | None:
@@ -39,12 +41,12 @@ def taken_up(original: Source, earlier: Report, task: Task) -> Iterator[Reproduc
     with files.work_folder() as work:
         file, inputs = task.output.copied_to(work / "earlier", bool(earlier.inputs))
         own = oracle if isinstance(oracle.runner, Predicate) else oracle.under(oracle.tool)
-        with contextlib.closing(subject.open_source(file, own, work, inputs)) as source:
-            source.is_ours = True
-            source.stands_for(original, saved.origins)
+        with subject.opened_under(
+            own, task.runs, file, inputs, made_from=original, origins=saved.origins, is_resumed=True
+        ) as source:
             source.oracle.runs.add(earlier.runs)
             pinned = replace(source.oracle, pin=saved.pin, needs_working_reference=saved.needs_working_reference)
-            trials = Trials(replace(pinned, noise=frozenset(saved.noise)), task.settings)
+            trials = Trials(replace(pinned, noise=frozenset(saved.noise)), task.runs, task.settings.timeout)
             if earlier.rate:
                 trials.flakiness.record(n < MEASURING_RUNS * earlier.rate for n in range(MEASURING_RUNS))
             held = tuple(earlier.controls)

@@ -9,20 +9,21 @@ from oracles.errors import InputError, MissingTool
 from oracles.spec import Bug, Tool
 from oracles.tools.base import Runner
 from oracles.tools.predicate import Predicate
-from reducer import files, subject
+from reducer import files
 from reducer.errors import NotReproduced, Untrusted
+from reducer.formats import subject
 from reducer.formats import table as formats
 from reducer.formats.base import Source
 from reducer.formats.pasted import Reading
-from reducer.progress import Progress
 from reducer.reduce import all_bugs, attempts, one_bug, resume
 from reducer.reduce.bug_list import BugList
 from reducer.reduce.one_bug import Reduced
-from reducer.reduce.output import Output
-from reducer.reduce.reproduce import Reproduced, reproduce
-from reducer.reduce.settings import Settings
 from reducer.reduce.task import Task
-from reducer.report import Report
+from reducer.reports.report import Report
+from reducer.search.output import Output
+from reducer.search.reproduce import Reproduced, reproduce
+from reducer.search.settings import Settings
+from reducer.terminal.progress import Progress
 from reducer.wording import counted
 
 
@@ -38,7 +39,7 @@ def reduce(
             raise InputError("A function can't tell one bug from another, so it can't find them all. Name a tool.")
         runner = Predicate(bug)
         bug = Bug(test=runner.name)
-    task = Task(file, inputs, output, settings, progress)
+    task = Task(file, inputs, output, settings, progress, settings.runs())
     with files.locked(output.out):
         bug, tool = subject.with_placeholders(bug, tool, file)
         session = _Session(task, bug, attempts.tools(file, bug, tool, progress), runner)
@@ -66,7 +67,7 @@ class _Session:
     def afresh(self) -> Reduced:
         """Each reading of the file is tried in turn, and with no tool named, each tool."""
         task, misses = self.task, attempts.Misses(self.task.file)
-        with attempts.readings(task.file, self.bug) as readings:
+        with subject.readings(task.file, self.bug) as readings:
             for reading, tool in ((r, each) for r in readings for each in self.tools):
                 with contextlib.ExitStack() as stack:
                     try:
@@ -91,7 +92,7 @@ class _Session:
         tool = next(
             (each for each in self.tools if attempts.label(each) == attempts.label(earlier.tool)), self.tools[0]
         )
-        with attempts.readings(task.file, self.bug) as readings:
+        with subject.readings(task.file, self.bug) as readings:
             reading = next((r for r in readings if self._described(r) == earlier.reading), Reading(task.file))
             with self._opened(reading, tool) as source:
                 if not (rest := earlier.remainder):
@@ -108,9 +109,13 @@ class _Session:
 
     @contextlib.contextmanager
     def _opened(self, reading: Reading, tool: Tool) -> Iterator[Source]:
-        with subject.opened(reading.file, self.bug, tool, self.task.inputs, self.runner) as source:
-            self.task.output.require_apart([reading.file.parent / name for name in source.companions])
-            source.reading = self._described(reading)
+        task = self.task
+        with subject.opened(
+            reading.file, self.bug, tool, task.runs, task.inputs, self.runner, self._described(reading)
+        ) as source:
+            task.output.require_apart(
+                [source.weights.home / name for name in source.weights.names] if source.weights else []
+            )
             yield source
 
     def _described(self, reading: Reading) -> str | None:
@@ -130,6 +135,7 @@ class _Session:
         if not self.task.settings.all:
             return first
         found = BugList(self.task, source.oracle.bug)
+        found.counters.append(source.oracle.runs)
         found.add(first)
         all_bugs.walk(source, self._afresh_task, found)
         return found.first or first

@@ -4,10 +4,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from reducer import fingerprint
-from reducer.progress import Progress
-from reducer.reduce.output import Output
-from reducer.reduce.settings import Settings
+from reducer.reports import fingerprint
+from reducer.runs.service import Runs
+from reducer.search.output import Output
+from reducer.search.settings import Settings
+from reducer.terminal.progress import Progress
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,7 @@ class Task:
     output: Output
     settings: Settings
     progress: Progress
+    runs: Runs
 
     @cached_property
     def fingerprint(self) -> str:

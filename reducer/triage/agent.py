@@ -15,8 +15,7 @@ import threading
 from pathlib import Path
 from typing import Any
 
-from oracles import janitor, warm
-from oracles.process import default_memory
+from oracles import janitor, machine, warm
 from oracles.spec import Bug, Tool
 from reducer.errors import InputError
 from reducer.triage import tasks, toolchain
@@ -37,7 +36,7 @@ class Agents:
     """One agent for each thread that asks at a time. `sharers` tasks may run at once on this machine."""
 
     def __init__(self, sharers: int) -> None:
-        self._memory = default_memory() // min(sharers, 4)
+        self._memory = machine.memory() // min(sharers, 4)
         self._lock, self._is_closed = threading.Lock(), False
         self._all: list[subprocess.Popen[bytes]] = []
         self._idle: list[subprocess.Popen[bytes]] = []
@@ -154,7 +153,7 @@ def _serve() -> None:
         answers.flush()
 
     threading.Thread(target=listen, daemon=True).start()
-    warm.keep_spares()
+    warm.keeps_idle_workers = True
     with janitor.on_duty(), contextlib.suppress(queue.Empty):
         while True:
             task, cwd, memory = requests.get(timeout=_IDLE_SECONDS)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from oracles.kinds import table as kinds
 from oracles.standalone.failure import Failure
-from oracles.tools import table as tools
+from oracles.tools import lookup as tools
 from reducer.errors import InputError
 from reducer.triage import grouping, layout, old_wording
 from reducer.triage import summary as summaries

@@ -11,7 +11,7 @@ from typing import Any
 
 from reducer import files
 from reducer.errors import InputError
-from reducer.report import from_json, to_json
+from reducer.reports.report import from_json, to_json
 from reducer.triage import layout
 from reducer.triage.tasks import Blockers, Check, Explanation, Finding, Reduce, Repro, Survey
 

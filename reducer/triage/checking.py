@@ -5,17 +5,19 @@ from dataclasses import replace
 from pathlib import Path
 
 from oracles.kinds import table as kinds
-from oracles.outcome import Outcome, Verdict, failed_start, outside_fault
-from oracles.process import End, Limits
+from oracles.outcome import Outcome, failed_start, outside_fault
+from oracles.process import End
 from oracles.spec import Bug, Tool
 from oracles.standalone import diagnostics
 from oracles.standalone.failure import Failure
-from oracles.tools import table as tools
-from oracles.tools.base import Shortcuts
-from reducer import files, subject
+from oracles.tools import lookup as tools
+from oracles.tools.base import DIRECT
+from reducer import files
 from reducer.errors import InputError, UnknownDim
+from reducer.formats import subject
 from reducer.formats.base import Source
-from reducer.reduce import reproduce
+from reducer.runs.service import Runs
+from reducer.search import reproduce
 from reducer.triage import confirming
 from reducer.triage.models import Model
 from reducer.triage.tasks import Announce, Check, Finding, Step, Survey
@@ -26,7 +28,7 @@ def check(task: Check, memory: int, announce: Announce = lambda _: None) -> Find
     findings = []
     for number, tool in enumerate(task.tools):
         announce(Step.of(task, "Checking it"))
-        findings.append(replace(_with_tool(task, tool, Limits(task.timeout, memory)), tool=number))
+        findings.append(replace(_with_tool(task, tool, Runs(1, task.timeout, memory)), tool=number))
         if findings[-1].verdict in ("failed", "unreadable", "lost"):
             return findings[-1]
     return next((each for each in findings if each.verdict != "passed"), findings[0])
@@ -38,23 +40,23 @@ def inputs_of(model: Model, bug: Bug, tool: Tool) -> Path | None:
     return path if is_run and (path := files.inputs_of(model.path)).is_file() else None
 
 
-def _with_tool(task: Check, tool: Tool, limits: Limits) -> Finding:
+def _with_tool(task: Check, tool: Tool, runs: Runs) -> Finding:
     with contextlib.ExitStack() as stack:
         try:
             source = stack.enter_context(
-                subject.opened(task.model.path, task.bug, tool, inputs_of(task.model, task.bug, tool))
+                subject.opened(task.model.path, task.bug, tool, runs, inputs_of(task.model, task.bug, tool))
             )
-            outcome, inputs = reproduce.first_outcome(source, limits, Shortcuts(direct=True))
+            outcome, inputs = reproduce.first_outcome(source, DIRECT)
             finding = _read(outcome, source, task)
             if finding.verdict == "failed":
-                finding = _confirmed(confirming.confirm(source, outcome, inputs, limits), outcome, task)
+                finding = _confirmed(confirming.confirm(source, outcome, inputs), outcome, task)
             if finding.verdict in ("failed", "passed"):
                 nodes = source.outline()
                 ops = sum(node.role == "op" for node in nodes)
                 finding = replace(finding, ops=ops, traits=outline.traits_by_kind(nodes))
         except UnknownDim as error:
             dims = {name: size for name, size in tool.dims.items() if name != error.name}
-            return _with_tool(task, replace(tool, dims=dims), limits)
+            return _with_tool(task, replace(tool, dims=dims), runs)
         except InputError as error:
             return Finding(
                 "unreadable", str(error).replace(str(task.model.path), task.model.path.name), is_lasting=False
@@ -82,7 +84,7 @@ def _read(outcome: Outcome, source: Source, task: Check) -> Finding:
     run, failure, limits = outcome.run, outcome.failure, [task.timeout, task.memory]
     if run.end is End.TIMED_OUT and task.bug.is_unnamed:
         return Finding("failed")
-    if outcome.verdict is Verdict.NO_BUG:
+    if outcome.passes:
         return Finding("passed")
     if failure is None:
         reason = f"{outcome.reason[:1].upper()}{outcome.reason[1:]}."

@@ -5,13 +5,14 @@ from pathlib import Path
 
 from oracles.kinds import hang
 from oracles.kinds import table as kinds
-from oracles.oracle import Oracle
-from oracles.outcome import Outcome, Verdict
-from oracles.process import End, Limits
+from oracles.outcome import Outcome
+from oracles.process import End
 from oracles.standalone.failure import Failure
 from oracles.tools.base import Shortcuts
 from reducer.formats.base import Source
-from reducer.reduce import controls, reproduce
+from reducer.runs.copies import OnDisk
+from reducer.runs.service import Question
+from reducer.search import controls, reproduce
 from reducer.triage import tasks
 
 _MOST_RUNS = 4
@@ -27,18 +28,18 @@ class Sighting:
     needs_no_input: bool = False
 
 
-def failure_of(outcome: Outcome, oracle: Oracle, limits: Limits) -> Failure | None:
+def failure_of(outcome: Outcome, source: Source) -> Failure | None:
     """With no BUG, a time-out is one too."""
-    if outcome.run.end is End.TIMED_OUT and oracle.bug.is_unnamed:
-        return hang.failure_after(limits.seconds)
+    if outcome.run.end is End.TIMED_OUT and source.oracle.bug.is_unnamed:
+        return hang.failure_after(source.runs.longest)
     return outcome.failure if outcome.shows_bug else None
 
 
-def confirm(source: Source, first: Outcome, inputs: Path | None, limits: Limits) -> Sighting:
+def confirm(source: Source, first: Outcome, inputs: Path | None) -> Sighting:
     """`first` is a run that has a failure."""
-    oracle, failure = source.oracle, failure_of(first, source.oracle, limits)
+    oracle, failure = source.oracle, failure_of(first, source)
     assert failure
-    empty, is_like_empty = _empty_run(source, first, limits)
+    empty, is_like_empty = _empty_run(source, first)
     if empty and not failure.signal:
         oracle = empty.oracle.pinned(None)
 
@@ -50,11 +51,11 @@ def confirm(source: Source, first: Outcome, inputs: Path | None, limits: Limits)
     if seen and is_like_empty and not needs_no_input:
         return Sighting("like empty", failure)
     for _ in range(_MOST_RUNS - len(seen)):
-        shortcuts = Shortcuts(direct=not (seen and kinds.of(seen[-1]).has_symbols))  # for the names in a stack
-        again = reproduce.check_original(source, inputs, limits, shortcuts, oracle)
-        own = failure_of(again, oracle, limits)
+        shortcuts = Shortcuts(direct=True, symbols=bool(seen) and kinds.of(seen[-1]).has_symbols)
+        again = reproduce.check_original(source, inputs, shortcuts, oracle)
+        own = failure_of(again, source)
         if not seen and empty:  # the first run's failure was a line of the log
-            if again.verdict is Verdict.NO_BUG and first.run.ok and oracle.bug.is_unnamed:
+            if again.passes and first.run.ok and oracle.bug.is_unnamed:
                 return Sighting("passed", None, oracle.noise)
             is_silent = own and kinds.of(own).is_vague(own) and own.status == empty.outcome.run.status
             if is_like_empty and (not own or is_silent or is_log(own)) and not empty.outcome.run.ok:
@@ -68,15 +69,17 @@ def confirm(source: Source, first: Outcome, inputs: Path | None, limits: Limits)
     return Sighting("once" if oracle.bug.is_unnamed else "like empty", failure)
 
 
-def _empty_run(source: Source, first: Outcome, limits: Limits) -> tuple[controls.EmptyRun | None, bool]:
+def _empty_run(source: Source, first: Outcome) -> tuple[controls.EmptyRun | None, bool]:
     """And whether it fails in the same way."""
     if first.shows_bug:
-        empty = controls.run_empty(source, source.oracle.pinned(first.failure), first, limits)
+        empty = controls.run_empty(source, source.oracle.pinned(first.failure), first)
         return empty, bool(empty and empty.outcome.shows_bug)
-    return None, source.oracle.check(source.empty(), None, limits, Shortcuts(direct=True)).run.end is End.TIMED_OUT
+    return None, source.runs.ask(
+        Question("empty program", source.oracle, OnDisk(source.empty_program))
+    ).run.end is End.TIMED_OUT
 
 
 def _is_repeat(earlier: Failure, failure: Failure) -> bool:
     if earlier.kind != failure.kind:
         return False
-    return kinds.is_same(earlier, failure) or bool(kinds.of(earlier).widen(earlier, failure))
+    return kinds.is_same(earlier, failure) or bool(kinds.of(earlier).loosened(earlier, failure))

@@ -1,6 +1,5 @@
 """Whether a group's repro explains another member: without the repro's kinds of op, its failure must go."""
 
-import math
 from collections import defaultdict
 from typing import Any
 
@@ -8,10 +7,11 @@ from oracles.standalone.failure import Failure
 from reducer.errors import InputError, NotReproduced
 from reducer.formats.base import Source
 from reducer.formats.causes import Ids
-from reducer.reduce.cause import Checker
-from reducer.reduce.reproduce import reproduce
-from reducer.reduce.settings import Settings
-from reducer.report import Baseline
+from reducer.reports.report import Baseline
+from reducer.runs.service import Runs
+from reducer.search.cause import Checker
+from reducer.search.reproduce import reproduce
+from reducer.search.settings import Settings
 from reducer.triage import grouping, reducing
 from reducer.triage.tasks import Announce, Explain, Explanation, Step
 from reducer.wording import listed
@@ -23,7 +23,7 @@ _MOST_NAMED = 6
 def explain(task: Explain, memory: int, announce: Announce = lambda _: None) -> Explanation:
     announce(Step.of(task, "Checking the repro against it"))
     try:
-        with reducing.opened(task) as (original, source):
+        with reducing.opened(task, Runs(1, task.timeout, memory)) as (original, source):
             by_kind: defaultdict[str, set[Any]] = defaultdict(set)
             for node in original.outline():
                 if node.role == "op" and node.id not in task.cut:
@@ -68,12 +68,12 @@ def _checker(source: Source, settings: Settings) -> tuple[Checker, Ids] | None:
     trials = start.trials
     for form, (format, program) in enumerate(source.starts(start.failure, lambda _, text: text)):
         if (candidate := format.candidate(program)) and (causes := format.causes(candidate)):
-            outcome = trials.run_in_full(format, candidate, trials.shortcuts)
+            outcome = source.runs.recall(trials.question("reprint", candidate, trials.shortcuts))
             if outcome.shows_bug and outcome.failure:
                 place = sorted(causes.blamed(candidate, outcome.failure) or ())
                 baseline = Baseline(form, place, max(outcome.run.seconds, outcome.waited))
-                trials.find_phase(format, candidate)
-                return Checker(format, causes, baseline, trials, math.inf), causes.essential(program)
+                trials.find_phase(candidate)
+                return Checker(format, causes, baseline, trials), causes.essential(program)
     return None
 
 

@@ -7,9 +7,10 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from reducer import files, fingerprint
+from reducer import files
 from reducer.errors import InputError
 from reducer.formats import table as formats
+from reducer.reports import fingerprint
 from reducer.triage import layout
 
 

@@ -6,19 +6,22 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from reducer import files, report, subject
+from reducer import files
 from reducer.attach import bundle
 from reducer.errors import InputError, NotReproduced
+from reducer.formats import subject
 from reducer.formats import table as formats
 from reducer.formats.base import Source
-from reducer.progress import Progress
 from reducer.reduce import one_bug, resume, session
-from reducer.reduce.output import Output
-from reducer.reduce.reproduce import reproduce
-from reducer.reduce.rest import Rest, Stuck
-from reducer.reduce.settings import Settings
 from reducer.reduce.task import Task
-from reducer.report import Remainder, Report
+from reducer.reports import report
+from reducer.reports.report import Remainder, Report
+from reducer.runs.service import Runs
+from reducer.search.output import Output
+from reducer.search.reproduce import reproduce
+from reducer.search.rest import Rest, Stuck
+from reducer.search.settings import Settings
+from reducer.terminal.progress import Progress
 from reducer.triage import checking, layout
 from reducer.triage.tasks import Announce, Explain, Reduce, Repro, Step
 
@@ -46,21 +49,23 @@ def reduce(task: Reduce, memory: int, announce: Announce = lambda _: None) -> Re
 
 
 @contextlib.contextmanager
-def opened(task: Reduce | Explain) -> Iterator[tuple[Source, Source]]:
+def opened(task: Reduce | Explain, runs: Runs) -> Iterator[tuple[Source, Source]]:
     """The model, and what is left of it without the task's cut."""
     inputs = checking.inputs_of(task.model, task.bug, task.tool)
-    with subject.opened(task.model.path, task.bug, task.tool, inputs) as original, files.work_folder() as work:
+    with (
+        subject.opened(task.model.path, task.bug, task.tool, runs, inputs) as original,
+        contextlib.ExitStack() as stack,
+    ):
         try:
-            rest = Rest(original, work, task.cut) if task.cut else None
+            rest = stack.enter_context(contextlib.closing(Rest(original, task.cut))) if task.cut else None
         except Stuck as reason:
             raise NotReproduced(f"Its other blockers can't be cut out: {reason}.") from None
-        with rest.opened(original.oracle.bug) if rest else contextlib.nullcontext(original) as source:
-            yield original, source
+        yield original, stack.enter_context(rest.opened(original.oracle.bug)) if rest else original
 
 
 def _of_rest(task: Reduce, own: Task) -> tuple[Report, str | None]:
     earlier = resume.unfinished(own.output) if own.settings.resume else None
-    with opened(task) as (_, source), contextlib.ExitStack() as stack:
+    with opened(task, own.runs) as (_, source), contextlib.ExitStack() as stack:
         start = (
             stack.enter_context(resume.taken_up(source, earlier, own)) if earlier else reproduce(source, own.settings)
         )
@@ -77,7 +82,7 @@ def _resumed(task: Reduce, out: Path, memory: int) -> tuple[Report, str | None]:
         settings = Settings(task.jobs, None, task.max_time, memory, file_only=task.file_only, resume=resume)
         output = Output(model.path, out, None, inputs)
         if task.cut:
-            return _of_rest(task, Task(model.path, inputs, output, settings, Progress()))
+            return _of_rest(task, Task(model.path, inputs, output, settings, Progress(), settings.runs()))
         return session.reduce(model.path, task.bug, task.tool, inputs, output, settings, Progress())
 
     try:

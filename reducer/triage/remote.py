@@ -11,9 +11,9 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from oracles.spec import Bug, Tool
-from reducer import fingerprint
 from reducer.errors import InputError
-from reducer.report import Report, from_json, to_json
+from reducer.reports import fingerprint
+from reducer.reports.report import Report, from_json, to_json
 from reducer.triage.agent import Agents
 from reducer.triage.tasks import Reduce, Repro, Task
 from reducer.triage.toolchain import Toolchain

@@ -9,11 +9,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from oracles.environment import Environment
+from oracles.machine import cores
 from oracles.spec import Bug, Tool
-from reducer import files, subject
+from reducer import files
 from reducer.errors import InputError
+from reducer.formats import subject
 from reducer.formats import table as formats
-from reducer.reduce.settings import cores
 from reducer.triage import grouping, layout, models, page
 from reducer.triage import summary as summaries
 from reducer.triage.baseline import Baseline

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from oracles.spec import Bug
 from oracles.standalone.failure import Failure
-from reducer import report
 from reducer.errors import InputError
+from reducer.reports import report
 from reducer.triage import blocking, layout
 from reducer.triage.blocking import Blocked, Fix
 from reducer.triage.grouping import Group

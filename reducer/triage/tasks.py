@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from oracles.spec import Bug, Tool
 from oracles.standalone.failure import Failure
-from reducer.report import Report
+from reducer.reports.report import Report
 from reducer.triage.models import Model
 from strategies.outline import Node
 

@@ -7,8 +7,8 @@ from rich import box
 from rich.table import Table
 from rich.text import Text
 
-from reducer.reduce import controls
-from reducer.screen import console
+from reducer.search import controls
+from reducer.terminal.screen import console
 from reducer.triage import blocking, layout
 from reducer.triage.grouping import Group
 from reducer.triage.summary import Summary

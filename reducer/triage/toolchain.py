@@ -14,7 +14,8 @@ from oracles.oracle import Oracle
 from oracles.programs import is_compiler
 from oracles.spec import Bug, Tool, as_key
 from oracles.tools.command import versions_of
-from reducer import fingerprint, subject
+from reducer.formats import subject
+from reducer.reports import fingerprint
 
 _PACKAGE = re.compile(r"iree|onnx|mlir|torch")
 

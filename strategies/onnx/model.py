@@ -40,6 +40,7 @@ class Model:
     data: Mapping[str, Datum] = field(default_factory=dict)
     generated: frozenset[str] = frozenset()  # tensors whose values are ours
     inherited: Mapping[str, Origin] | None = None  # by value name. None for an original
+    external_files: frozenset[Path] = frozenset()  # in which the file that it was loaded from keeps tensors
 
     def copy(self) -> ModelProto:
         proto = ModelProto()

@@ -3,7 +3,7 @@
 import math
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import BinaryIO
 
@@ -23,12 +23,12 @@ _VALUE_FIELDS = ("raw_data", "float_data", "int32_data", "int64_data", "double_d
 
 def load(file: Path, spill: Path) -> Model:
     """Weights inside the file go to the file `spill`. External ones stay where they are."""
-    proto, blobs = _parsed(file), list[Blob]()
+    proto, blobs, external = _parsed(file), list[Blob](), set[Path]()
     with spill.open("wb") as spilled:
         for _, tensor in graphs.tensors(proto):
             blob = None
             if tensor.data_location == tensor.EXTERNAL:
-                blob = _external(tensor, file)
+                external.add((blob := _external(tensor, file)).path)
                 if blob.length <= BLOB_BYTES:
                     _fill(tensor, blob)
                     continue
@@ -38,7 +38,8 @@ def load(file: Path, spill: Path) -> Model:
             if blob:
                 _point(tensor, location=len(blobs))
                 blobs.append(blob)
-    return Model(ModelProto.FromString(proto.SerializeToString()), blobs)  # packed anew, which frees the weights
+    packed = ModelProto.FromString(proto.SerializeToString())  # which frees the weights
+    return Model(packed, blobs, external_files=frozenset(external))
 
 
 def external_files(file: Path) -> list[Path]:
@@ -96,6 +97,17 @@ def write(model: Model, file: Path, external: bool = False) -> None:
             for copy, blob in _stored(model, part):
                 _fill(copy, blob)
             out.write(part.SerializeToString())
+
+
+def write_referring(model: Model, file: Path, locations: Mapping[Path, str]) -> None:
+    """Weights that lie in one of these files are not written, but referred to by that file's location."""
+    proto = model.copy()
+    for tensor, blob in list(_stored(model, proto)):
+        if blob.path in locations:
+            _point(tensor, location=locations[blob.path], offset=blob.offset, length=blob.length)
+        else:
+            _fill(tensor, blob)
+    file.write_bytes(proto.SerializeToString())
 
 
 def write_hollow(model: Model, file: Path) -> None:

@@ -13,7 +13,9 @@ import pytest
 from oracles.oracle import Oracle
 from oracles.outcome import Verdict
 from oracles.standalone import compare
-from reducer import Bug, Tool, files, flaky, report
+from reducer import Bug, Tool, files
+from reducer.reports import report
+from reducer.runs import flaky
 
 pytestmark = pytest.mark.slow
 

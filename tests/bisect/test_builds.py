@@ -10,9 +10,7 @@ from hypothesis import strategies as st
 
 from reducer import InputError
 from reducer.bisect import cache
-from reducer.bisect.commits.build import Pace, run_build
-from reducer.bisect.commits.costs import BuildCosts
-from reducer.bisect.history.repository import History
+from reducer.bisect.commits.build import Pace
 from reducer.bisect.search import halving
 
 BOOM = "error: boom"
@@ -46,33 +44,9 @@ def test_a_recipe_builds_in_one_folder_and_a_versioned_command_runs_what_it_buil
     assert ("LAUNCHER:STRING=ccache" in settings.read_text()) == bool(shutil.which("ccache"))
 
 
-@needs_ninja
-@pytest.mark.slow
-def test_costs_come_from_what_the_compiler_read(project, repo, tmp_path):
-    changes = ["llvm__other.c", "llvm__unused.c", "docs__guide.md", "llvm__all.h"]
-    line = [project, *(repo.commit(**{name: '#include "all.h"\n' * name.endswith(".c") + "\n"}) for name in changes)]
-    run_build("llvm", repo.path, tmp_path / "log", print)
-    costs = BuildCosts(History(repo.path), line, repo.path)
-    costs.learn()
-    assert [costs.matters(commit) for commit in line[1:]] == [True, False, False, True]
-    one_source, nothing_more, header = costs.seconds(project, [line[1], line[3], line[4]])
-    assert one_source == nothing_more < header
-
-
-class Known(halving.Costs):
-    def __init__(self, mattering: set[int], wall: int = 0) -> None:
-        self._mattering, self._wall = mattering, wall
-
-    def matters(self, version: str) -> bool:
-        return int(version) in self._mattering
-
-    def seconds(self, current, versions):
-        return [100.0 if (int(each) < self._wall) != (int(current) < self._wall) else 1.0 for each in versions]
-
-
-def steps_to(culprit: int, count: int, costs: halving.Costs) -> list[int]:
+def steps_to(culprit: int, count: int, mattering: set[int]) -> list[int]:
     low, high, steps = 0, count, [0]
-    while order := halving.choices([str(n) for n in range(low + 1, high + 1)], str(steps[-1]), costs):
+    while order := halving.choices([str(n) for n in range(low + 1, high + 1)], lambda n: int(n) in mattering):
         steps.append(step := int(order[0]))
         low, high = (low, step) if step >= culprit else (step, high)
     assert high == culprit
@@ -81,19 +55,15 @@ def steps_to(culprit: int, count: int, costs: halving.Costs) -> list[int]:
 
 @settings(derandomize=True, deadline=None, database=None, max_examples=100)
 @given(st.integers(1, 200), st.data())
-def test_costs_never_add_a_step(count, data):
+def test_passing_commits_over_never_adds_a_step(count, data):
     mattering = data.draw(st.sets(st.integers(1, count), min_size=1))
-    culprit, wall = data.draw(st.sampled_from(sorted(mattering))), data.draw(st.integers(0, count))
-    assert len(steps_to(culprit, count, Known(mattering, wall))) <= math.ceil(math.log2(count))
+    culprit = data.draw(st.sampled_from(sorted(mattering)))
+    assert len(steps_to(culprit, count, mattering)) <= math.ceil(math.log2(count))
 
 
 def test_commits_that_change_nothing_built_are_passed_over_but_can_still_be_found():
-    assert steps_to(300, 1000, Known({300, 800})) == [300, 299]
-    assert 123 in steps_to(123, 1000, Known({300, 800}))
-
-
-def test_a_step_stops_short_of_a_full_rebuild():
-    assert steps_to(10, 80, Known(set(range(81)), wall=35))[0] == 34
+    assert steps_to(300, 1000, {300, 800}) == [300, 299]
+    assert 123 in steps_to(123, 1000, {300, 800})
 
 
 def test_the_time_left_goes_by_the_pace_since_configuring():

@@ -17,7 +17,7 @@ from hypothesis import strategies as st
 from oracles.outcome import Verdict
 from reducer.bisect.commits.descent import into_merges
 from reducer.bisect.history.repository import History
-from reducer.bisect.search.algorithm import Boundary, Finding, Plan, Search
+from reducer.bisect.search.algorithm import Bisector, Boundary, Finding, Plan
 from reducer.bisect.search.evidence import Goal, Sample, clean_runs_needed
 from reducer.bisect.search.stages import Stage
 from reducer.bisect.search.verdicts import Verdicts
@@ -59,7 +59,7 @@ class Simulated:
 
 
 def find(n: int, bench: Simulated, goal: Goal = Goal(), probes: int = 99, **plan) -> Finding:  # noqa: B008
-    return Search([str(i) for i in range(n + 1)], bench, goal, Plan(probes, **plan)).find()
+    return Bisector([str(i) for i in range(n + 1)], bench, goal, Plan(probes, **plan)).find()
 
 
 def at(position: int) -> Boundary:
@@ -148,7 +148,7 @@ def test_no_graph_of_merges_gives_a_wrong_culprit(seed, appears, rate, broken):
     with tempfile.TemporaryDirectory() as folder:
         hashes, history = graph(folder, parents), History(Path(folder))
         bench = Simulated(behave, number=hashes.index)
-        search = Search(history.line(hashes[old], hashes[-1]), bench, Goal(), Plan(99, builds=True))
+        search = Bisector(history.line(hashes[old], hashes[-1]), bench, Goal(), Plan(99, builds=True))
         found = search.find()
         boundary = into_merges(search, history, found.appears if appears else found.goes, appears)
     named = [hashes.index(each) for each in boundary.candidates]

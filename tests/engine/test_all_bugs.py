@@ -9,9 +9,10 @@ import pytest
 
 from benchmarks import all_bugs as planted
 from oracles.standalone.failure import Failure
-from reducer import Bug, Tool, subject
+from reducer import Bug, Tool
 from reducer.bisect import question
-from reducer.reduce import summary
+from reducer.formats import subject
+from reducer.reports import summary
 from strategies.onnx import graphs
 from tests.support.tools import IREE_OPT, MLIR_OPT, chain, needs_mlir_22, opt, reduce, report, script, start, wait_for
 

@@ -16,11 +16,11 @@ from oracles.outcome import Outcome, Verdict
 from oracles.spec import Bug, Tool
 from oracles.standalone.failure import Failure
 from oracles.tools.predicate import Predicate
-from reducer.engine import Engine, Hooks
 from reducer.formats.evaluator import Evaluator
 from reducer.formats.mlir.program import MlirFormat
 from reducer.formats.onnx.program import OnnxFormat
 from reducer.formats.text import TextFormat
+from reducer.search.engine import Engine, Hooks
 from strategies.base import Search
 from strategies.mlir import printer, reader
 from strategies.mlir.context import Context

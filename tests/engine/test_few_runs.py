@@ -10,10 +10,10 @@ from hypothesis import strategies as st
 from oracles.outcome import Outcome, Verdict
 from oracles.standalone.failure import Failure
 from reducer import Bug, Tool, reduce_file
-from reducer.engine import Engine
 from reducer.formats.text import TextFormat
-from reducer.progress import Progress
-from reducer.reduce import search
+from reducer.search import reduction as search
+from reducer.search.engine import Engine
+from reducer.terminal.progress import Progress
 from strategies.base import Search, Strategy
 from strategies.links import Links
 from strategies.mlir import bypass, delete, links

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from reducer import Bug, Tool, reduce_file
-from reducer.reduce import trials
+from reducer.search import trials
 from tests.support.tools import chain, script
 
 pytestmark = pytest.mark.slow

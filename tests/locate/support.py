@@ -6,7 +6,7 @@ from pathlib import Path
 from reducer import reduce_file
 from reducer.formats.table import all_strategies
 from reducer.locate import steps
-from reducer.report import read
+from reducer.reports.report import read
 
 ALL = sorted({strategy.name for _, table in all_strategies() for strategy in table})
 LOWERING = "--convert-scf-to-cf --convert-to-llvm --reconcile-unrealized-casts"

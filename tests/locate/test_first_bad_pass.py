@@ -8,8 +8,8 @@ import pytest
 from reducer import Bug, Tool
 from reducer.locate import steps
 from reducer.page import single
-from reducer.reduce.settings import Settings
-from reducer.report import read
+from reducer.reports.report import read
+from reducer.search.settings import Settings
 from tests.locate.support import ALL, LOWERING, RUN, issue, located, mlir, rows
 from tests.support.tools import SAMPLES, script
 

@@ -10,9 +10,10 @@ from hypothesis import strategies as st
 from oracles import chain, placeholders
 from oracles.oracle import Oracle
 from oracles.standalone import compare
-from reducer import Bug, Tool, naming
-from reducer.locate import halving
-from strategies.mlir import magnitudes, printer, reader, widen
+from reducer import Bug, Tool
+from reducer.reports import naming
+from strategies import halving
+from strategies.mlir import float64, magnitudes, printer, reader
 
 
 @given(st.integers(1, 40), st.data())
@@ -71,7 +72,7 @@ def test_widening_keeps_the_value_of_each_constant():
 %1 = "arith.constant"() <{value = dense<[0.1, 2.0]> : tensor<2xf16>}> : () -> tensor<2xf16>
 %2 = "arith.extf"(%1) : (tensor<2xf16>) -> tensor<2xf32>
 "t.use"(%2) : (tensor<2xf32>) -> ()"""
-    wide = printer.show(widen.to_float64(reader.parse(text))).text
+    wide = printer.show(float64.converted(reader.parse(text))).text
     assert "0xFFF0000000000000 : f64" in wide and "dense<[9.99755859375e-02, 2.0e+00]> : tensor<2xf64>" in wide
     assert "extf" not in wide and "f32" not in wide
 

@@ -10,7 +10,7 @@ import pytest
 from reducer import Bug, Tool, reduce_file
 from reducer.formats.table import all_strategies
 from reducer.locate import one_pass, steps
-from reducer.report import read
+from reducer.reports.report import read
 
 pytestmark = pytest.mark.slow
 

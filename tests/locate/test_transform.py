@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from oracles.tools import table as tools
+from oracles.tools import lookup as tools
 from reducer import Bug, InputError, NotReproduced, Tool
 from tests.locate.support import ALL, issue, located, mlir, model, rows
 from tests.support.tools import SAMPLES, chain, reduce, report, run, script

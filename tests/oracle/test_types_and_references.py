@@ -13,8 +13,8 @@ from oracles.outcome import Verdict
 from oracles.standalone import arrays, compare
 from oracles.tools import half_floats, iree_target
 from oracles.tools.base import Placement
-from reducer import Bug, Tool, subject
-from reducer.formats import user_inputs
+from reducer import Bug, Tool
+from reducer.formats import subject, user_inputs
 from tests.support.tools import BIN
 
 NARROW = """g (bfloat16[3] a, float8e4m3fn[3] b, int4[3] c, string[2] d, seq(float[2]) e, optional(float[2]) f)

@@ -9,9 +9,10 @@ from pathlib import Path
 import pytest
 
 from oracles.outcome import Verdict
-from reducer import Bug, Tool, attach_file, reduce_file, report, triage_files
+from reducer import Bug, Tool, attach_file, reduce_file, triage_files
 from reducer.bisect.question import build_question
 from reducer.bisect.search.verdicts import Verdicts
+from reducer.reports import report
 from reducer.triage import summary
 
 pytestmark = pytest.mark.slow

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from oracles.standalone.failure import Failure
-from reducer import fingerprint
+from reducer.reports import fingerprint
 from reducer.triage.baseline import Baseline
 from reducer.triage.summary import GroupSummary, Summary
 from reducer.triage.tasks import Finding

@@ -5,13 +5,13 @@ from dataclasses import replace
 from reducer.bisect.commits.tester import CommitTester, Variant
 from reducer.bisect.result import Change, Result
 from reducer.bisect.search import findings
-from reducer.bisect.search.algorithm import Search
+from reducer.bisect.search.algorithm import Bisector
 from reducer.bisect.search.evidence import Mark
 
 MOST_CAUSES = 3
 
 
-def by_revert(search: Search, tester: CommitTester, change: Change | None, result: Result) -> None:
+def by_revert(search: Bisector, tester: CommitTester, change: Change | None, result: Result) -> None:
     new = search.line[-1]
     if not (change and change.culprit and search.evidence.hits(new)) or change.culprit.id == new:
         return

@@ -9,11 +9,11 @@ from reducer.bisect.history import reverts
 from reducer.bisect.history.repository import History, Move
 from reducer.bisect.result import Change, Submodule
 from reducer.bisect.search import findings
-from reducer.bisect.search.algorithm import Boundary, Search
+from reducer.bisect.search.algorithm import Bisector, Boundary
 from reducer.bisect.search.evidence import Unavailable
 
 
-def change_at(search: Search, tester: CommitTester, outer: Boundary, appears: bool) -> Change:
+def change_at(search: Bisector, tester: CommitTester, outer: Boundary, appears: bool) -> Change:
     """The change at a boundary among first parents, followed as far in as it goes."""
     boundary = into_merges(search, tester.history, outer, appears)
     submodules: list[Submodule] = []
@@ -27,7 +27,7 @@ def change_at(search: Search, tester: CommitTester, outer: Boundary, appears: bo
 
 
 def into_merges(
-    search: Search, history: History, boundary: Boundary, appears: bool, name: Callable[[str], str] = str
+    search: Bisector, history: History, boundary: Boundary, appears: bool, name: Callable[[str], str] = str
 ) -> Boundary:
     """The boundary within a guilty merge's branch. It stays at the merge if the branch is innocent by itself.
 
@@ -63,7 +63,7 @@ def _found(move: Move, history: History | None = None, commits: Sequence[str] = 
     return Submodule(move.path, move.old, move.new, link, culprit, candidates, note)
 
 
-def _into_submodule(search: Search, tester: CommitTester, boundary: Boundary, appears: bool, move: Move) -> Submodule:
+def _into_submodule(search: Bisector, tester: CommitTester, boundary: Boundary, appears: bool, move: Move) -> Submodule:
     if (worktree := tester.worktree.submodule(boundary.after, move.path)) is None:
         return _found(move, note="not searched, since .gitmodules does not list it")
     try:

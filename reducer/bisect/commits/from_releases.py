@@ -10,7 +10,7 @@ from reducer.bisect.job import Job
 from reducer.bisect.question import Question
 from reducer.bisect.releases.tester import ReleaseTester
 from reducer.bisect.result import Change, Result
-from reducer.bisect.search.algorithm import Search
+from reducer.bisect.search.algorithm import Bisector
 from reducer.bisect.search.evidence import Goal
 from reducer.errors import InputError
 
@@ -26,7 +26,7 @@ class Span:
     ranked: commits.Ranking
 
 
-def spans(search: Search, tester: ReleaseTester, history: History, job: Job) -> list[Span]:
+def spans(search: Bisector, tester: ReleaseTester, history: History, job: Job) -> list[Span]:
     """The ranked commits where the bug came and, with a build, where it went. With neither, the whole range."""
     result, every = job.result, job.scope.build is not None
     changes = {"regression": result.appears, "fix": result.goes}

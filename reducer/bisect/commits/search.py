@@ -5,7 +5,7 @@ import functools
 from collections.abc import Sequence
 from dataclasses import replace
 
-from oracles.tools import table as tools
+from oracles.tools import lookup as tools
 from reducer.bisect.commits import confirm, descent
 from reducer.bisect.commits.tester import CommitTester
 from reducer.bisect.history import clues, reverts, suspects
@@ -14,7 +14,7 @@ from reducer.bisect.job import Job
 from reducer.bisect.question import Question
 from reducer.bisect.result import Change, Result, Suspect
 from reducer.bisect.search import findings, original
-from reducer.bisect.search.algorithm import Plan, Search
+from reducer.bisect.search.algorithm import Bisector, Plan
 from reducer.bisect.search.evidence import Goal, Mark
 from reducer.bisect.search.tester import Tester
 from reducer.formats import table as formats
@@ -61,8 +61,15 @@ def search_commits(
             return [suspect.commit for suspect in sorted(found, key=lambda each: not each.reverted_by)]
 
         first = [suspect.commit for suspect in ranked or ()][:TRIED_SUSPECTS]
-        plan = Plan(PROBES if probes is None else probes, build is not None, hints, first, job.progress, tester.costs)
-        search = Search(line, tester, goal, plan)
+        plan = Plan(
+            PROBES if probes is None else probes,
+            build is not None,
+            hints,
+            first,
+            job.progress,
+            tester.changes_the_build,
+        )
+        search = Bisector(line, tester, goal, plan)
         job.progress(f"{len(line) - 1} commits to search, in {tester.tools.tree}")
         if build is not None:
             result.logs = str(tester.folder)
@@ -92,7 +99,9 @@ def search_commits(
         return changes
 
 
-def rank(search: Search, tester: Tester, history: History, line: Sequence[str], sought: str, result: Result) -> Ranking:
+def rank(
+    search: Bisector, tester: Tester, history: History, line: Sequence[str], sought: str, result: Result
+) -> Ranking:
     """Rank the commits of `line`, and put the likeliest in the result unless it has some."""
     tester.progress(f"Ranking {len(line) - 1} commits.")
     evidence, question = search.evidence, tester.question

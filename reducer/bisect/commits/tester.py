@@ -2,6 +2,7 @@
 
 import contextlib
 import hashlib
+import re
 import statistics
 import time
 from collections.abc import Sequence
@@ -12,7 +13,6 @@ from filelock import FileLock, Timeout
 from oracles.oracle import Oracle
 from reducer.bisect import cache
 from reducer.bisect.commits.build import duration, run_build
-from reducer.bisect.commits.costs import BuildCosts
 from reducer.bisect.commits.tree_tools import TreeTools
 from reducer.bisect.commits.worktree import Worktree
 from reducer.bisect.history.repository import History
@@ -21,6 +21,10 @@ from reducer.bisect.question import Question
 from reducer.bisect.result import Version
 from reducer.bisect.search.tester import Tester
 from reducer.errors import InputError
+
+_NOT_BUILT = re.compile(
+    r"(?i)(?:^|/)(?:tests?|unittests|docs?|examples|\.github|\.ci)/|_test\.\w+$|\.(?:md|rst|png|svg|ipynb)$"
+)
 
 
 @dataclass(frozen=True)
@@ -60,7 +64,7 @@ class CommitTester(Tester):
         super().__init__(question, job, resources, *key)
         self.tools = TreeTools(question, entry / "tree", history, self.build is not None)
         self.worktree = Worktree(self.tools.tree, history)
-        self.costs = BuildCosts(history, line, self.tools.tree)
+        self._changed = history.changed_files(line[0], line[-1])
         self._build_seconds: list[float] = []
 
     def details(self, version: str) -> Version:
@@ -72,6 +76,9 @@ class CommitTester(Tester):
         if variant.without:
             return f"{variant.commit[:10]} with {' and '.join(each[:10] for each in variant.without)} reverted"
         return f"{version[:10]} {self.history.commit(version).subject}"
+
+    def changes_the_build(self, version: str) -> bool:
+        return version not in self._changed or not all(map(_NOT_BUILT.search, self._changed[version]))
 
     def time_for(self, steps: int) -> str:
         # The first build starts from nothing, and later ones shorten as the range does.
@@ -88,7 +95,6 @@ class CommitTester(Tester):
             self.job.result.builds += 1
             run_build(self.build, self.tools.tree, log, self.progress, self.job.seconds_left)
             self._build_seconds.append(time.monotonic() - started)
-            self.costs.learn()
         oracle = resources.enter_context(self.tools.oracle(commit if variant.without else version))
         self.tools.require_change(*self._ends)
         return oracle

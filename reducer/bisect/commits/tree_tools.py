@@ -10,7 +10,7 @@ from oracles.environment import Environment
 from oracles.oracle import Oracle
 from oracles.programs import is_interpreter
 from oracles.spec import Bug, Tool
-from oracles.tools import table as tools
+from oracles.tools import lookup as tools
 from oracles.tools.command import program_version
 from reducer.bisect import programs
 from reducer.bisect.history.repository import History

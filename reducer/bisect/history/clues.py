@@ -6,13 +6,14 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from oracles.oracle import Oracle
-from oracles.process import Limits
 from oracles.programs import runs_passes
 from oracles.spec import Bug
 from reducer.bisect import programs
 from reducer.bisect.question import Question
 from reducer.bisect.search.evidence import Sample
 from reducer.locate import stages
+from reducer.runs import service
+from reducer.runs.copies import OnDisk
 
 _OP = re.compile(r'(?m)(?:^|[={}])\s*"?([a-z]\w*(?:\.\w+)+)"?(?=[\s(<]|$)(?! =)|"(onnx\.\w+)"')
 _BOILERPLATE = re.compile(r".*\.(?:func|module|return|yield|constant|operator)$|torch\.constant\.|onnx\.Constant$")
@@ -72,7 +73,11 @@ def ir_dumps(question: Question, oracle: Oracle | None) -> str:
         return ""
     driver += [flag for flag in _DUMP_FLAGS if flag[1:].partition("=")[0] not in str(driver)]
     with oracle.under(replace(stages.replaced(oracle.tool, found), device=None), Bug()) as printing:
-        return printing.check(question.file, None, Limits(min(question.seconds, 120))).run.stderr
+        return (
+            service.Runs(longest=min(question.seconds, 120))
+            .ask(service.Question("dumps", printing, OnDisk(question.file)))
+            .run.stderr
+        )
 
 
 def spellings(op: str) -> tuple[str, ...]:

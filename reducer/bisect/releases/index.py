@@ -4,9 +4,13 @@ import contextlib
 import json
 import platform
 import ssl
+import threading
+import time
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, wait
 from dataclasses import dataclass
+from functools import partial
 from urllib.parse import unquote, urljoin, urlsplit
 
 import requests
@@ -15,6 +19,7 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.version import Version
 from pypi_simple import ACCEPT_JSON_PREFERRED, DistributionPackage, RepositoryPage, UnsupportedRepoVersionError
 
+from reducer.bisect.job import OutOfTime
 from reducer.bisect.releases.index_settings import DEFAULT_INDEX, IndexSettings, local_path, without_secrets
 from reducer.errors import InputError
 
@@ -126,10 +131,11 @@ def _download(url: str, settings: IndexSettings) -> str:
     verify = not trusted and (settings.cert or system.cafile or system.capath or True)
     login = requests.utils.get_auth_from_url(url)  # requests would put ~/.netrc before the address's own
     try:
+        get = partial(
+            requests.get, shown, headers=_HEADERS, auth=login if any(login) else None, verify=verify, timeout=60
+        )
         with warnings.catch_warnings(action="ignore"):  # of hosts that the user chose to trust
-            answer = requests.get(
-                shown, headers=_HEADERS, auth=login if any(login) else None, verify=verify, timeout=60
-            )
+            answer = _before(settings.deadline, get)
         # Indexes on object stores answer 403 for what they lack.
         if url not in settings.links and answer.status_code in ((404, 403) if len(settings.indexes) > 1 else (404,)):
             return ""
@@ -140,3 +146,19 @@ def _download(url: str, settings: IndexSettings) -> str:
             f"Can't reach the index at {shown} ({error}). "
             "Check the network, and the index that your settings for pip or uv name."
         ) from None
+
+
+def _before(deadline: float, get: Callable[[], requests.Response]) -> requests.Response:
+    """The time-out of `requests` is for each read, so an index that trickles would never meet it."""
+    answer = Future[requests.Response]()
+
+    def fetch() -> None:
+        try:
+            answer.set_result(get())
+        except Exception as error:
+            answer.set_exception(error)
+
+    threading.Thread(target=fetch, daemon=True).start()
+    if not wait([answer], min(deadline - time.monotonic(), threading.TIMEOUT_MAX)).done:
+        raise OutOfTime
+    return answer.result()

@@ -1,6 +1,7 @@
 """Where packages come from, going by the user's settings for uv and for pip."""
 
 import configparser
+import math
 import os
 import re
 import sys
@@ -26,6 +27,7 @@ class IndexSettings:
     insecure: tuple[str, ...] = ()
     cert: str | None = None
     variables: dict[str, str] = field(default_factory=dict)  # these tell uv what only pip was told
+    deadline: float = math.inf  # of --max-time
 
     @property
     def uv_flags(self) -> list[str]:

@@ -9,7 +9,7 @@ from packaging.utils import InvalidName, canonicalize_name
 from packaging.version import InvalidVersion, Version
 
 from oracles.spec import Bug, Tool
-from oracles.tools import table as tools
+from oracles.tools import lookup as tools
 from reducer.bisect import programs
 from reducer.bisect.releases import index, source
 from reducer.bisect.releases.index import Release

@@ -8,6 +8,7 @@ import shutil
 import sys
 import threading
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -35,7 +36,10 @@ class PyPI(Source):
         super().__init__()
         self.package = packages.family(package)[-1]
         self.key = self.package, packages.PYTHON
-        self._named, self._settings = package, index_settings.configured(scope.find_links)
+        self._named, self._settings = (
+            package,
+            replace(index_settings.configured(scope.find_links), deadline=scope.deadline),
+        )
         builtin = packages.builtin_for(package)
         self._question = question.with_builtin(builtin) if builtin else question
         self._releases: dict[str, Release] = {}

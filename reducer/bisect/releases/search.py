@@ -7,7 +7,7 @@ from reducer.bisect.question import Question
 from reducer.bisect.releases.source import CommitTime
 from reducer.bisect.releases.tester import ReleaseTester
 from reducer.bisect.search import findings, original
-from reducer.bisect.search.algorithm import Plan, Search
+from reducer.bisect.search.algorithm import Bisector, Plan
 
 PROBES = 32
 MOST_ENDS_DROPPED = 4  # beyond these, the fault is more likely the machine's than the releases'
@@ -15,10 +15,10 @@ MOST_ENDS_DROPPED = 4  # beyond these, the fault is more likely the machine's th
 
 def search_releases(
     question: Question, job: Job, resources: contextlib.ExitStack, commit_time: CommitTime = lambda _: None
-) -> tuple[Search, ReleaseTester]:
+) -> tuple[Bisector, ReleaseTester]:
     result, tester = job.result, ReleaseTester(question, job, resources, commit_time)
     plan = Plan(PROBES if job.scope.probes is None else job.scope.probes)
-    search = Search(list(tester.releases), tester, tester.question.goal, plan, tester.untestable)
+    search = Bisector(list(tester.releases), tester, tester.question.goal, plan, tester.untestable)
     job.progress(f"{len(tester.releases)} releases of {tester.package} to search.")
     with findings.recording(search, tester, result):
         finding = search.find()

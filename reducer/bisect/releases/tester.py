@@ -13,7 +13,7 @@ from oracles.oracle import Oracle
 from oracles.outcome import Outcome, Verdict
 from oracles.programs import is_interpreter
 from oracles.spec import Bug, Tool
-from oracles.tools import table as tools
+from oracles.tools import lookup as tools
 from oracles.tools.command import program_version
 from reducer.bisect import programs
 from reducer.bisect.job import Job

@@ -78,10 +78,10 @@ class Plan:
     hints: Callable[[], Sequence[str]] = tuple  # where a window is likeliest
     suspects: Sequence[str] = ()  # tried before the middle of a range
     progress: Callable[[str], None] = lambda _: None
-    costs: halving.Costs = halving.EQUAL
+    matters: Callable[[str], bool] = lambda _: True  # false where a version changes nothing that is built
 
 
-class Search:
+class Bisector:
     """Finds where a bug comes and goes along a line of versions."""
 
     def __init__(
@@ -246,7 +246,7 @@ class Search:
         spent = [n for n in tried if line[n] not in self._untestable]
         if len(spent) == 2:
             open_ = [version for version in line[low + 1 : high] if version not in self._untestable]
-            return halving.choices([*open_, line[high]], self._last, self._plan.costs)
+            return halving.choices([*open_, line[high]], self._plan.matters)
         # Versions that don't build come in stretches, so the stretch's two borders are sought first.
         gaps = list(pairwise(tried))
         places_ = _middles([gaps[0], gaps[-1]]) or (_middles(gaps) if len(spent) - 2 < self._plan.probes else [])

@@ -7,9 +7,9 @@ from enum import Enum
 from functools import cache, partial
 
 from oracles.outcome import Verdict
-from reducer import flaky
 from reducer.bisect.search.stages import Stage
 from reducer.errors import NotReproduced
+from reducer.runs import flaky
 
 END_RUNS, MIXED_END_RUNS = 5, 16
 SURE_HITS, FLAKY_HITS = 3, 10

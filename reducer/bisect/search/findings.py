@@ -6,17 +6,17 @@ from typing import TypeVar
 
 from reducer.bisect.job import OutOfTime
 from reducer.bisect.result import Change, Result
-from reducer.bisect.search.algorithm import Boundary, Finding, Search
+from reducer.bisect.search.algorithm import Bisector, Boundary, Finding
 from reducer.bisect.search.evidence import Mark
 from reducer.bisect.search.tester import Tester, verdict_on
 from reducer.errors import InputError
 
 T = TypeVar("T", bound=Tester)
-Describe = Callable[[Search, T, Boundary, bool], Change]
+Describe = Callable[[Bisector, T, Boundary, bool], Change]
 
 
 @contextlib.contextmanager
-def recording(search: Search, tester: Tester, result: Result) -> Iterator[None]:
+def recording(search: Bisector, tester: Tester, result: Result) -> Iterator[None]:
     """Keeps what was tested, however the search ends."""
     try:
         yield
@@ -32,7 +32,7 @@ def recording(search: Search, tester: Tester, result: Result) -> Iterator[None]:
 
 
 def conclude(
-    search: Search, finding: Finding, tester: T, result: Result, describe: Describe[T], hint: str = ""
+    search: Bisector, finding: Finding, tester: T, result: Result, describe: Describe[T], hint: str = ""
 ) -> tuple[Change | None, Change | None]:
     """Where the bug comes and goes. `hint` is advice for when the ends behave alike."""
     _require_ends(search, finding, tester, hint)
@@ -46,7 +46,7 @@ def conclude(
     return appears, goes
 
 
-def _require_ends(search: Search, finding: Finding, tester: Tester, hint: str) -> None:
+def _require_ends(search: Bisector, finding: Finding, tester: Tester, hint: str) -> None:
     evidence = search.evidence
     old, new = (tester.short(search.line[n]) for n in (0, -1))
     if end := finding.untestable_end:
@@ -76,7 +76,7 @@ def _build_advice(tester: Tester) -> str:
     return " If a commit must be built or installed before it runs, give --build CMD." if needs_build else ""
 
 
-def _edge_found(search: Search, edge: tuple[str, str], tester: Tester) -> str:
+def _edge_found(search: Bisector, edge: tuple[str, str], tester: Tester) -> str:
     bad, beyond = map(tester.short, edge)
     is_older = search.line.index(edge[1]) < search.line.index(edge[0])
     claim = f"The bug is at least as old as {bad}" if is_older else f"The bug lasts at least until {bad}"
@@ -84,7 +84,7 @@ def _edge_found(search: Search, edge: tuple[str, str], tester: Tester) -> str:
     return f"{claim}. The {'older' if is_older else 'newer'} {beyond} can't be tested: {why}.{_build_advice(tester)}"
 
 
-def _nothing_found(search: Search, unit: str) -> str:
+def _nothing_found(search: Bisector, unit: str) -> str:
     evidence, inner = search.evidence, search.line[1:-1]
     marks = [evidence.mark(version) for version in inner]
     good, skipped = marks.count(Mark.GOOD), marks.count(Mark.SKIP)
@@ -95,7 +95,7 @@ def _nothing_found(search: Search, unit: str) -> str:
     return text + (". Raise --probes to try more of them." if good + skipped < len(inner) else ".")
 
 
-def change_at(search: Search, tester: Tester, boundary: Boundary, appears: bool) -> Change:
+def change_at(search: Bisector, tester: Tester, boundary: Boundary, appears: bool) -> Change:
     evidence = search.evidence
     before, after = evidence.typical(boundary.before), evidence.typical(boundary.after)
     start = evidence.runs[search.line[0]]
@@ -114,7 +114,7 @@ def change_at(search: Search, tester: Tester, boundary: Boundary, appears: bool)
     )  # fmt: skip
 
 
-def _doubt(search: Search, tester: Tester, boundary: Boundary, appears: bool) -> str:
+def _doubt(search: Bisector, tester: Tester, boundary: Boundary, appears: bool) -> str:
     good = boundary.before if appears else boundary.after
     if (rate := search.evidence.rate_not_ruled_out(good)) is None:
         return ""
@@ -124,7 +124,7 @@ def _doubt(search: Search, tester: Tester, boundary: Boundary, appears: bool) ->
     )
 
 
-def _notes(search: Search, finding: Finding, tester: Tester) -> Iterator[str]:
+def _notes(search: Bisector, finding: Finding, tester: Tester) -> Iterator[str]:
     """What the runs show beside the answer."""
     evidence, line, short = search.evidence, search.line, tester.short
     if evidence.all_misses:

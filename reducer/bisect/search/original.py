@@ -4,14 +4,16 @@ from dataclasses import replace
 from pathlib import Path
 
 from oracles.standalone import wording
-from reducer import files, report, subject
+from reducer import files
 from reducer.bisect.question import Question, ReproRunner, sample_of
 from reducer.bisect.result import Change
 from reducer.bisect.search import drift
-from reducer.bisect.search.algorithm import Search
+from reducer.bisect.search.algorithm import Bisector
 from reducer.bisect.search.evidence import SURE_HITS, Sample
 from reducer.bisect.search.tester import Tester
 from reducer.errors import InputError
+from reducer.formats import subject
+from reducer.reports import report
 
 FLAKY_RUNS = 5 * SURE_HITS
 
@@ -26,7 +28,7 @@ def named_by_report(question: Question) -> Path | None:
     return next((path for path in found if path.is_file() and not path.samefile(file)), None)
 
 
-def check(search: Search, tester: Tester, appears: Change | None, goes: Change | None) -> None:
+def check(search: Bisector, tester: Tester, appears: Change | None, goes: Change | None) -> None:
     result, change = tester.job.result, appears or goes
     file = tester.job.scope.original or named_by_report(tester.question)
     if file is None or change is None or change.culprit is None or result.holds_for_original is not None:

@@ -42,7 +42,7 @@ def verdict_on(version: str, evidence: Evidence) -> str:
 
 
 class Tester(ABC):
-    """Runs the repro on one version after another, for a `Search`."""
+    """Runs the repro on one version after another, for a `Bisector`."""
 
     unit: str  # "commit" or "release"
 

@@ -4,9 +4,9 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from reducer import report
 from reducer.bisect.search.evidence import Sample
 from reducer.errors import InputError
+from reducer.reports import report
 
 FORMAT = 1
 _UNSTATED = {"comparison": 1}  # what holds for a run that was stored without these fields

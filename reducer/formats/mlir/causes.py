@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from functools import cache, cached_property
 
 from oracles.standalone.failure import Failure
-from reducer.formats.base import Candidate
+from reducer.formats.candidate import Candidate
 from reducer.formats.causes import Causes, Ids
 from reducer.formats.mlir.pin import ops_at
 from strategies.cause import Cut

@@ -1,15 +1,15 @@
 """Gets the IR that the failing pass is given, from one run of the user's `*-opt` command with IR dumps."""
 
 import re
+from dataclasses import replace
 
-from oracles import dumps, placeholders
+from oracles import dumps
 from oracles.oracle import Oracle
-from oracles.process import Limits
 from oracles.programs import is_opt
 from oracles.standalone import stack
-from oracles.tools.base import Shortcuts
-from oracles.tools.command import run_program
-from reducer.formats.base import scratch
+from reducer.formats.candidate import scratch
+from reducer.runs.copies import OnDisk
+from reducer.runs.service import Question, Runs
 from strategies.base import ReadError
 from strategies.mlir import printer, reader
 from strategies.mlir.ir import Module
@@ -21,7 +21,7 @@ _FLAGS = (
 )  # fmt: skip
 
 
-def before_failing_pass(oracle: Oracle, module: Module) -> Module | None:
+def before_failing_pass(oracle: Oracle, runs: Runs, module: Module) -> Module | None:
     """None under any other command, where no pass comes before, and where it does not crash.
 
     No valid IR excuses a crash. An error may be the right answer to what an earlier pass wrote.
@@ -29,13 +29,11 @@ def before_failing_pass(oracle: Oracle, module: Module) -> Module | None:
     words = oracle.tool.command
     if not (words and is_opt(words[0])):
         return None
-    with scratch(".mlir") as file, oracle.job(file, None, Limits(_SECONDS), Shortcuts(direct=True)) as job:
+    given = {word.lstrip("-").partition("=")[0] for word in words}
+    dumping = replace(oracle.tool, command=(*words, *(flag for flag in _FLAGS if flag.lstrip("-") not in given)))
+    with scratch(".mlir") as file, oracle.under(dumping) as probe:
         printer.show(module).write(file)
-        arguments = placeholders.fill_command(words, file, job.outputs)[1:]
-        given = {word.lstrip("-").partition("=")[0] for word in arguments}
-        flags = [flag for flag in _FLAGS if flag.lstrip("-") not in given]
-        oracle.runs.add()
-        run = run_program(oracle.env.program(words[0]), [*arguments, *flags], job, oracle.env)
+        run = runs.perform(Question("dumps", probe, OnDisk(file), seconds=_SECONDS), probe.run).run
     log = run.stderr.encode() if stack.fatal_signal(run.status) else b""
     if len(re.findall(rb"IR Dump Before", log)) < 2 or not (running := dumps.running_at(log, len(log))):
         return None

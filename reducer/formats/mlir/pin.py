@@ -5,7 +5,7 @@ from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 
 from oracles.standalone.failure import Failure
-from reducer.formats.base import Candidate
+from reducer.formats.candidate import Candidate
 from strategies.mlir import guard
 from strategies.mlir.ir import SCAFFOLD, Module, Op
 

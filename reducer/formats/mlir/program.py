@@ -14,14 +14,27 @@ from oracles.opt import Opt
 from oracles.oracle import Oracle
 from oracles.process import Limits
 from oracles.standalone.failure import Failure
-from reducer.formats import table
-from reducer.formats.base import Candidate, Format, key_of, scratch
-from reducer.formats.causes import FOR_CUTS
+from reducer.formats.base import Format
+from reducer.formats.candidate import Candidate, key_of, scratch
 from reducer.formats.mlir import lowering
 from reducer.formats.mlir import pin as pins
 from reducer.formats.mlir.causes import MlirCauses
+from reducer.formats.plug_ins import with_plug_ins
+from reducer.runs.service import Question, Runs
 from strategies.base import ReadError, Strategy
-from strategies.mlir import contents, feeds, groups, guard, loops, magnitudes, measure, origins, printer, reader, widen
+from strategies.mlir import (
+    contents,
+    feeds,
+    float64,
+    groups,
+    guard,
+    loops,
+    magnitudes,
+    measure,
+    origins,
+    printer,
+    reader,
+)
 from strategies.mlir.context import Context
 from strategies.mlir.ir import Module, walk
 
@@ -37,21 +50,28 @@ class MlirFormat(Format):
     suffix = ".mlir"
 
     def __init__(
-        self, oracle: Oracle, opt: Opt | None, base: Context, evaluator: "Evaluator",
+        self, oracle: Oracle, runs: Runs, opt: Opt | None, base: Context, evaluator: "Evaluator",
         flags: Sequence[str] = (), caveat: str = "", input_set: int = 0,
     ) -> None:  # fmt: skip
+        self._runs = runs
         self._oracle, self._opt, self._flags, self.caveat = oracle, opt, flags, caveat
         self._base = replace(base, canonicalize=self._canonicalize, evaluate_onnx=evaluator.constants)
         self._entry = None if base.closed else base.entry  # set where we feed it
-        self._input_set, self.strategies = input_set, table.strategies("MLIR")
+        self._input_set, self.strategies = input_set, with_plug_ins("strategies.mlir.table")
         self._pin: pins.OpPin | None = None
         self._empty_groups: set[Hashable] = set()  # the patterns of them that are known to be sound
         self._named: set[pins.OpPin] = set()
         self._with_loops: Module | None = None  # whose loops must run as they do
         self._uninitialised_reads: set[tuple[int, int]] | None = None
         self._traced, self._first_wrong = "", tuple[int, ...]()
+        self._last: tuple[Module | None, Candidate | None] = None, None
 
     def candidate(self, program: Module) -> Candidate | None:
+        if (last := self._last)[0] is not program:  # the start is asked for twice, and is the largest
+            last = self._last = program, self._measured(program)
+        return last[1]
+
+    def _measured(self, program: Module) -> Candidate | None:
         inputs, real = None, 0
         if self._entry is not None:
             fed = feeds.fed(program, self._entry, self._input_set, self._oracle.tool.dims)
@@ -65,13 +85,11 @@ class MlirFormat(Format):
         return Candidate(
             program, size[1], len(content) + size[0], (*size, real), size[:4],
             key_of(content, inputs), printed.write, inputs, printed.op_at_line,
+            names=partial(contents.defined_names, program),
         )  # fmt: skip
 
-    def names(self, candidate: Candidate) -> frozenset[str]:
-        return contents.defined_names(candidate.program)
-
     def causes(self, start: Candidate) -> MlirCauses:
-        return MlirCauses(start.program, lambda: self.prepare(start, FOR_CUTS).program, self._base)
+        return MlirCauses(start.program, lambda: self._traced_run(start.program, compares=False)[0], self._base)
 
     def origins(self, candidate: Candidate) -> list[list[int]]:
         return origins.saved(candidate.program)
@@ -82,7 +100,7 @@ class MlirFormat(Format):
         if self._oracle.kind.compares:
             self._uninitialised_reads = guard.uninitialised_reads(start.program)
         if self._opt and not self._flags and failure.signal:
-            self._base = replace(self._base, lowered=partial(lowering.before_failing_pass, self._oracle))
+            self._base = replace(self._base, lowered=partial(lowering.before_failing_pass, self._oracle, self._runs))
         if kinds.of(failure).may_be_own_loop(failure):
             self._with_loops = start.program
             pinned.append("the conditions of its loops")
@@ -123,23 +141,27 @@ class MlirFormat(Format):
         return not pin or any(pin.fits(candidate.program, op) for op in pins.ops_at(candidate, failure))
 
     def prepare(self, best: Candidate, strategy: Strategy[Any, Any]) -> Candidate:
-        """Record the values that flow, so that cuts can be fed, and see where the two sides first part."""
-        if self._entry is None or not strategy.needs_flows or self._traced == best.key:
+        if not strategy.needs_flows or self._entry is None or self._traced == best.key:
             return best
-        self._traced, self._first_wrong = best.key, ()
-        module, values = feeds.exposed(best.program, self._entry)
-        exposed = self.candidate(module) if len(values) > 1 else None
-        if exposed is None:
-            return best
-        with scratch(self.suffix) as file:
-            inputs = exposed.save(file)
-            attempt = self._oracle.reference(file, inputs, Limits(5 * _HELPER_SECONDS))
-            if not attempt or not isinstance(attempt.results, dict) or len(attempt.results) != len(values):
-                return best
-            if strategy.follows_blame and self._oracle.kind.compares and len(values) > 3:
-                parted = differing_results(self._oracle, file, inputs, Limits(5 * _HELPER_SECONDS))
-                self._first_wrong = tuple(module.index.producer[values[n].id].id for n in parted[:2])
-        return replace(best, program=feeds.with_flows(best.program, values, list(attempt.results.values())))
+        module, self._first_wrong = self._traced_run(
+            best.program, strategy.follows_blame and self._oracle.kind.compares
+        )
+        self._traced = best.key
+        return replace(best, program=module)
+
+    def _traced_run(self, program: Module, compares: bool) -> tuple[Module, tuple[int, ...]]:
+        """The program with the values that flow, which feed its cuts, and the ops at which the two sides first part."""
+        module, values = feeds.exposed(program, self._entry) if self._entry is not None else (program, [])
+        if not (self._oracle.trusted and len(values) > 1 and (exposed := self.candidate(module))):
+            return program, ()
+        question = Question("trace", self._oracle, exposed, seconds=5 * _HELPER_SECONDS)
+        results, parted = self._runs.reference_results(question).results, []
+        if not isinstance(results, dict) or len(results) != len(values):
+            return program, ()
+        if compares and len(values) > 3:
+            parted = self._runs.perform(question, partial(differing_results, self._oracle))
+        first_wrong = tuple(module.index.producer[values[n].id].id for n in parted[:2])
+        return feeds.with_flows(program, values, list(results.values())), first_wrong
 
     def context(self, best: Candidate, failure: Failure) -> Context:
         return replace(self._base, blamed=self._first_wrong or tuple(op.id for op in pins.ops_at(best, failure)))
@@ -154,8 +176,8 @@ class MlirFormat(Format):
         inside = (inner.id for inner in walk([op]))
         return hash((op.operands, *inside, *users, *producers, index.parent.get(op.id, op).id))
 
-    def widened(self, best: Candidate, out: Path) -> bool:
-        if wide := widen.to_float64(best.program):
+    def write_in_float64(self, best: Candidate, out: Path) -> bool:
+        if wide := float64.converted(best.program):
             printer.show(wide).write(out)
         return wide is not None
 

@@ -12,7 +12,7 @@ from oracles.oracle import Oracle
 from oracles.spec import Tool
 from reducer.errors import Untrusted
 from reducer.formats import pasted
-from reducer.formats.base import Bundled, FileFormat, OwnCommand, Scrubber, Source
+from reducer.formats.base import Bundled, FileFormat, Opening, OwnCommand, Scrubber, Source
 from reducer.formats.mlir import dump_log, lit_test, vetting
 from reducer.formats.pasted import Reading
 
@@ -26,10 +26,10 @@ class Mlir(FileFormat):
     suffixes = (".mlir", ".mlirbc")
     has_opt_tool, older_form = True, "in generic form"
 
-    def open(self, file: Path, oracle: Oracle, work: Path, inputs: Path | None) -> Source:
+    def open(self, file: Path, opening: Opening) -> Source:
         from reducer.formats.mlir.source import MlirSource
 
-        return MlirSource(file, oracle, work, inputs)
+        return MlirSource(file, opening)
 
     def bundle(
         self, file: Path, stage: Path, oracle: Oracle, scrub: Scrubber, shows_bug: Callable[[Path], bool]

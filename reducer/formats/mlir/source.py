@@ -19,13 +19,16 @@ from oracles.oracle import Oracle
 from oracles.programs import is_compiler, without_launchers
 from oracles.standalone import diagnostics, reading
 from oracles.standalone.failure import Failure
-from reducer.formats.base import Candidate, Format, Source
+from reducer.formats.base import Format, Opening, Source
+from reducer.formats.candidate import Candidate
 from reducer.formats.causes import Ids
 from reducer.formats.evaluator import Evaluator
 from reducer.formats.mlir import lines
 from reducer.formats.mlir.program import MlirFormat
 from reducer.formats.mlir.row import BYTECODE_MAGIC, Mlir
 from reducer.formats.text import TextFormat
+from reducer.runs.copies import OnDisk
+from reducer.runs.service import Question
 from strategies import data, text
 from strategies.base import ReadError, TooLarge
 from strategies.mlir import contents, feeds, origins, outline, reader, weights
@@ -43,14 +46,17 @@ _HEAVY = 1 << 20
 class MlirSource(Source):
     """Read through the `*-opt` of its tool, or else as it is written."""
 
-    def __init__(self, file: Path, oracle: Oracle, work: Path, inputs: Path | None) -> None:
-        self._name, self._work, self._given, self.oracle = file, work, inputs, oracle
+    def __init__(self, file: Path, opening: Opening) -> None:
+        super().__init__(opening)
+        oracle, inputs = opening.oracle, opening.inputs
+        self._name, self._work, self._given, self.oracle = file, opening.work, inputs, oracle
         self.bytes = file.stat().st_size
         self.file = self._as_tools_take_it(file)
         self._opts = opt_tool.find(oracle.runner.programs(), oracle.env, oracle.tool.opt_tool)
         self._evaluator, self._numbers = Evaluator(), itertools.count()
         self._input_set, self._complaint = 0, ""
         self._originals: dict[Format, Module] = {}
+        self._likely: tuple[Format, Module] | None = None
         self._reduced = self.file  # or its section that has the bug
         if oracle.runner.needs_inputs:
             self.oracle = self._with_entry(oracle)
@@ -58,6 +64,7 @@ class MlirSource(Source):
             raise InputError(
                 "--inputs and --dim are for programs that we run: --with iree, and --mismatch or --device."
             )
+        self.oracle = self._with_usable_reference(self.oracle)
 
     def input_sets(self) -> Iterator[Path | None]:
         if not self.oracle.runner.needs_inputs:
@@ -68,8 +75,25 @@ class MlirSource(Source):
         for which in range(1 if self._given else data.SETS):
             self._input_set = which
             module = self._fed(self._module[1])
-            arrays.save(path := self._work / "first.npz", feeds.arrays(module, self.oracle.tool.entry or ""))
+            arrays.save(
+                path := self._work / f"first{next(self._numbers)}.npz",
+                feeds.arrays(module, self.oracle.tool.entry or ""),
+            )
             yield path
+
+    def likely_start(self) -> Candidate | None:
+        if self._is_split or not self._first_read:
+            return None
+        format, module = self._likely = next(self._reprints(self.file, *self._first_read))
+        return format.candidate(module)
+
+    def _reprints(self, file: Path, opt: Opt, module: Module) -> Iterator[tuple[Format, Module]]:
+        if self.opening.is_resumed:  # as we printed it, so that the keys of earlier candidates hold
+            module = self._own_reading(file) or module
+        elif sum(map(len, module.blobs)) > _HEAVY and not self.oracle.kind.compares:
+            # Weights that can go at once need never be written out again.
+            yield self._start(opt, weights.to_splats(module, weights.large(module, Context()), Context()))
+        yield self._start(opt, module)
 
     def starts(self, failure: Failure, reduce_text: Callable[[Format, Any], Any]) -> Iterator[tuple[Format, Any]]:
         file = self.file
@@ -82,14 +106,11 @@ class MlirSource(Source):
         read = self._first_read if file == self.file else self._read(file)
         caveat = "Its bug does not outlast a reprint of the file"
         if read:
-            opt, module = read
-            self.ops = self.ops or count_ops(module.ops)
-            # Weights that can go at once need never be written out again.
-            if self.is_ours:  # as we printed it, so that the keys of earlier candidates hold
-                module = self._own_reading(file) or module
-            elif sum(map(len, module.blobs)) > _HEAVY and not self.oracle.kind.compares:
-                yield self._start(opt, weights.to_splats(module, weights.large(module, Context()), Context()))
-            yield self._start(opt, module)
+            self.ops = self.ops or count_ops(read[1].ops)
+            reprints, likely = self._reprints(file, *read), self._likely if not self._input_set else None
+            self._likely = None
+            yield likely or next(reprints)
+            yield from itertools.islice(reprints, bool(likely), None)
             if read := self._read(file, opt_tool.LOCATIONS):
                 yield self._start(*read)
         else:
@@ -126,7 +147,8 @@ class MlirSource(Source):
         module = self._first_read[1] if self._first_read else self._own_reading(self.file)
         return outline.nodes(module) if module else []
 
-    def empty(self) -> Path:
+    @cached_property
+    def empty_program(self) -> Path:
         """It keeps the diagnostics that a lit test expects: one that never comes is missed on any program."""
         with self.file.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as mapped:
             expected = (
@@ -152,7 +174,9 @@ class MlirSource(Source):
                 return True
         # A tool with a parser of its own has its own words, which it also has for what is no MLIR at all.
         (nonsense := self._work / "nonsense.mlir").write_text("` ?\n")
-        return self.oracle.pinned(failure).check(nonsense).shows_bug
+        return self.runs.ask(
+            Question("nonsense", self.oracle.pinned(failure), OnDisk(nonsense), is_essential=True)
+        ).shows_bug
 
     def remains(self, format: Format, best: Candidate) -> Remains | None:
         if (original := self._originals.get(format)) is None:
@@ -258,10 +282,10 @@ class MlirSource(Source):
             entry = next((name for name in (tool.entry, "main") if name in symbols(module).definitions), None)
         if self.user_file is not self:
             unknown = module.rewritten(lambda op: replace(op, origin=0))
-            module = origins.restored(module, self.origins or []) or unknown
+            module = origins.restored(module, self.opening.origins or []) or unknown
         fixed = frozenset() if is_fed or closed else _called_by(self.oracle.runner.programs(), module)
         context = Context(entry=entry, closed=closed, keeps_constants=bug.emits is not None, fixed_signature=fixed)
-        format = MlirFormat(self.oracle, opt, context, self._evaluator, flags, caveat, self._input_set)
+        format = MlirFormat(self.oracle, self.runs, opt, context, self._evaluator, flags, caveat, self._input_set)
         self._originals[format] = module
         return format, self._fed(module) if is_fed else module
 
@@ -284,7 +308,7 @@ class MlirSource(Source):
                 raise InputError(f"Argument {n} of @{entry} has type {value.type}, for which we can't make data.")
             wanted[f"arg{n}"] = (shape.dims, feeds.dtype_of(shape))
         dynamic = [f"{key}.{axis}" for key, (sizes, _) in wanted.items() for axis, d in enumerate(sizes) if d is None]
-        if self.checks_dims:
+        if self.opening.checks_dims:
             user_inputs.require_known_dims(dims, [*dynamic, "?"] if dynamic else [])
         arrays = user_inputs.load(self._given, wanted) if self._given else {}
         known = {value.id: data.Datum(arrays[key]) for key, value in zip(wanted, args, strict=True) if key in arrays}

@@ -6,7 +6,7 @@ from functools import cache, cached_property
 from onnx import NodeProto, TensorProto, TypeProto
 
 from oracles.standalone.failure import Failure
-from reducer.formats.base import Candidate
+from reducer.formats.candidate import Candidate
 from reducer.formats.causes import Causes, Ids, reachable
 from reducer.formats.onnx import pin
 from strategies.cause import Cut

@@ -14,17 +14,33 @@ from oracles.kinds.mismatch import differing_results
 from oracles.oracle import Oracle
 from oracles.process import Limits
 from oracles.standalone.failure import Failure
-from reducer.formats import table
-from reducer.formats.base import Candidate, Format, key_of, scratch
-from reducer.formats.causes import FOR_CUTS
+from reducer.formats.base import Format
+from reducer.formats.candidate import Candidate, key_of, scratch
 from reducer.formats.evaluator import Evaluator
 from reducer.formats.onnx import pin as pins
 from reducer.formats.onnx.causes import OnnxCauses
 from reducer.formats.onnx.validity import Validity
+from reducer.formats.plug_ins import with_plug_ins
+from reducer.runs.copies import SharedWeights
+from reducer.runs.service import Question, Runs
 from strategies.base import Strategy
 from strategies.data import Array
-from strategies.onnx import blame, contents, feeds, graphs, loops, magnitudes, measure, origins, storage, values, widen
+from strategies.onnx import (
+    blame,
+    contents,
+    feeds,
+    float64,
+    graphs,
+    loops,
+    magnitudes,
+    measure,
+    origins,
+    storage,
+    values,
+)
 from strategies.onnx.model import Context, Model
+
+HEAVY = 1 << 20  # bytes of weights
 
 
 class OnnxFormat(Format):
@@ -33,12 +49,13 @@ class OnnxFormat(Format):
     suffix = ".onnx"
 
     def __init__(
-        self, oracle: Oracle, evaluator: Evaluator, original: Model,
-        is_fed: bool = False, input_set: int = 0, external: bool = False,
+        self, oracle: Oracle, runs: Runs, evaluator: Evaluator, original: Model,
+        is_fed: bool = False, input_set: int = 0, external: bool = False, weights: SharedWeights | None = None,
     ) -> None:  # fmt: skip
+        self._runs = runs
         self._oracle, self._evaluator, self._original = oracle, evaluator, original
-        self._input_set, self._external = input_set, external
-        self._is_fed, self.strategies = is_fed, table.strategies("ONNX")
+        self._input_set, self._external, self._weights = input_set, external, weights
+        self._is_fed, self.strategies = is_fed, with_plug_ins("strategies.onnx.table")
         self._validity: Validity | None = None
         self._pins: list[pins.TypePin] = []
         self._with_loops: Model | None = None  # whose loops must run as they do
@@ -58,20 +75,35 @@ class OnnxFormat(Format):
             program, inputs = fed, feeds.arrays(fed)
         content = program.proto.SerializeToString()
         size = measure.size(program, content, self._is_fed)
+        heavy = storage.weight_bytes(program)
+        referring = partial(self._referring, program) if self._weights and heavy > HEAVY else None
         return Candidate(
-            program, size[1], len(content) + storage.weight_bytes(program), size, size[:4],
-            key_of(content, inputs), partial(storage.write, program, external=self._external), inputs,
+            program, size[1], len(content) + heavy, size, size[:4], key_of(content, inputs),
+            partial(storage.write, program, external=self._external or bool(referring)), inputs,
+            suffix=self.suffix, names=partial(contents.defined_names, program), referring=referring,
         )  # fmt: skip
 
-    def names(self, candidate: Candidate) -> frozenset[str]:
-        return contents.defined_names(candidate.program)
+    @contextmanager
+    def _referring(self, model: Model) -> Iterator[Path]:
+        weights = self._weights
+        assert weights
+        locations = {folder / name: str(name) for name in weights.names for folder in (weights.home, weights.folder)}
+        with weights.beside(f"candidate{self.suffix}") as file:
+            storage.write_referring(model, file, locations)
+            yield file
+
+    @contextmanager
+    def _for_evaluator(self, model: Model) -> Iterator[Path]:
+        with self._referring(model) if self._weights else scratch(self.suffix) as file:
+            if not self._weights:
+                storage.write(model, file)
+            yield file
 
     def causes(self, start: Candidate) -> OnnxCauses:
         def prepared() -> Model:
-            self._typed = self._traced = ""
-            model: Model = self.prepare(start, FOR_CUTS).program
+            model = self._with_types(start.program)
             self._validity = self._validity or self._validity_of(model)
-            return model
+            return self._with_flows(model)[0] if self._is_fed and start.ops > 1 else model
 
         return OnnxCauses(start.program, prepared, self.base)
 
@@ -108,14 +140,16 @@ class OnnxFormat(Format):
                 with self._light(best.program) as file:
                     self._validity.tighten(best.program, file)
         if self._is_fed and strategy.needs_flows and self._traced != best.key and best.ops > 1:
-            self._traced, names = best.key, feeds.traceable(best.program)
-            flows = values.traced(best.program, names, self._evaluate)
-            best = replace(best, program=feeds.with_flows(best.program, flows))
-            is_worth_it = strategy.follows_blame and self._oracle.kind.compares and len(names) > 3
-            self._first_wrong = (
-                self._where_results_part(best.program, [n for n in names if n in flows]) if is_worth_it else ()
-            )
+            model, traced = self._with_flows(best.program)
+            is_worth_it = strategy.follows_blame and self._oracle.kind.compares and len(traced) > 3
+            self._traced, self._first_wrong = best.key, self._where_results_part(model, traced) if is_worth_it else ()
+            best = replace(best, program=model)
         return best
+
+    def _with_flows(self, model: Model) -> tuple[Model, list[str]]:
+        """With the values of a run, which feed its cuts; and the names of those values."""
+        flows = values.traced(model, names := feeds.traceable(model), self._evaluate)
+        return feeds.with_flows(model, flows), [name for name in names if name in flows]
 
     def context(self, best: Candidate, failure: Failure) -> Context:
         op_type = (failure.source or failure.op).removeprefix("onnx.")
@@ -132,11 +166,11 @@ class OnnxFormat(Format):
         around = ((name, name in model.producer, model.uses[name]) for name in (*node.input, *node.output))
         return hash((*around, *(name in graphs.output_names(model.proto.graph) for name in node.output)))
 
-    def widened(self, best: Candidate, out: Path) -> bool:
+    def write_in_float64(self, best: Candidate, out: Path) -> bool:
         if best.bytes > storage.LARGEST_INLINE // 4:
             return False
         storage.write(best.program, out)
-        if is_changed := widen.to_float64(proto := ModelProto.FromString(out.read_bytes())):
+        if is_changed := float64.converted(proto := ModelProto.FromString(out.read_bytes())):
             out.write_bytes(proto.SerializeToString())
         return is_changed
 
@@ -164,7 +198,7 @@ class OnnxFormat(Format):
         outputs = (name for node in model.proto.graph.node for name in node.output)
         names = [name for name in outputs if name and not graphs.is_typed(model.type_of(name))]
         results = (
-            self._evaluator.types(partial(storage.write, feeds.exposed(model, names)), self._inputs(model))
+            self._evaluator.types(self._for_evaluator(feeds.exposed(model, names)), self._inputs(model))
             if names
             else {}
         )
@@ -177,7 +211,7 @@ class OnnxFormat(Format):
         return feeds.arrays(fed) if fed else {}
 
     def _evaluate(self, model: Model) -> dict[str, Array] | None:
-        return self._evaluator.run(partial(storage.write, model), self._inputs(model))
+        return self._evaluator.run(self._for_evaluator(model), self._inputs(model))
 
     def _checks(self, model: Model) -> bool:
         with self._light(model) as file:
@@ -194,6 +228,6 @@ class OnnxFormat(Format):
         names = [name for name in names if graphs.is_typed(model.type_of(name))]
         if not (exposed := self.candidate(feeds.exposed(model, names))):
             return ()
-        with scratch(self.suffix) as file:
-            parted = differing_results(self._oracle, file, exposed.save(file), Limits(600))
+        question = Question("trace", self._oracle, exposed, seconds=600)
+        parted = self._runs.perform(question, partial(differing_results, self._oracle))
         return tuple(graphs.key(model.producer[names[n]]) for n in parted[:2] if n < len(names))

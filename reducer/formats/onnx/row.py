@@ -7,7 +7,7 @@ from pathlib import Path
 
 from oracles.errors import InputError
 from oracles.oracle import Oracle
-from reducer.formats.base import Bundled, FileFormat, Scrubber, Source
+from reducer.formats.base import Bundled, FileFormat, Opening, Scrubber, Source
 from strategies.base import ReadError
 
 _EXTERNAL = b"\x0a\x08location\x12"  # how protobuf writes the key under which a tensor names its file
@@ -22,10 +22,10 @@ class Onnx(FileFormat):
     suffixes = (".onnx", *text_suffixes)
     older_form = "at a lower IR version"
 
-    def open(self, file: Path, oracle: Oracle, work: Path, inputs: Path | None) -> Source:
+    def open(self, file: Path, opening: Opening) -> Source:
         from reducer.formats.onnx.source import OnnxSource
 
-        return OnnxSource(file, oracle, work, inputs)
+        return OnnxSource(file, opening)
 
     def bundle(
         self, file: Path, stage: Path, oracle: Oracle, scrub: Scrubber, shows_bug: Callable[[Path], bool]

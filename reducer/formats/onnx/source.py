@@ -1,5 +1,6 @@
 """Opens an ONNX model, binary or text."""
 
+import itertools
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cached_property
@@ -9,15 +10,16 @@ from typing import Any
 from onnx import helper, parser
 
 from oracles.errors import InputError
-from oracles.oracle import Oracle
 from oracles.standalone import arrays
 from oracles.standalone.failure import Failure
 from reducer.formats import user_inputs
-from reducer.formats.base import Candidate, Format, Source
+from reducer.formats.base import Format, Opening, Source
+from reducer.formats.candidate import Candidate
 from reducer.formats.causes import Ids
 from reducer.formats.evaluator import Evaluator
 from reducer.formats.onnx import pin
-from reducer.formats.onnx.program import OnnxFormat
+from reducer.formats.onnx.program import HEAVY, OnnxFormat
+from reducer.runs.copies import SharedWeights
 from strategies import data
 from strategies.base import ReadError
 from strategies.onnx import branches, contents, feeds, graphs, names, origins, outline, parameters, storage, weights
@@ -26,33 +28,36 @@ from strategies.onnx.remains import remains
 from strategies.outline import Node
 from strategies.remains import Remains
 
-_HEAVY = 1 << 20
-
 
 class OnnxSource(Source):
     """Its weights stay in their files."""
 
-    def __init__(self, file: Path, oracle: Oracle, work: Path, inputs: Path | None) -> None:
-        self.oracle, self._work, self._given, self._input_set = oracle, work, inputs, 0
+    def __init__(self, file: Path, opening: Opening) -> None:
+        super().__init__(opening)
+        self.oracle, self._work, self._given, self._input_set = opening.oracle, opening.work, opening.inputs, 0
+        self._evaluator, self._numbers = Evaluator(), itertools.count()
+        self._evaluator.warm_up()  # before the model is loaded, since the worker may be a fork of this process
         self.file = file if file.suffix.lower() == ".onnx" else self._parsed(file)
         try:
-            model = storage.load(self.file, work / "weights")
+            model = storage.load(self.file, self._work / "weights")
         except ReadError as error:
+            self._evaluator.close()
             raise InputError(f"Can't read {file}: {error}.") from None
-        self._external = {blob.path for blob in model.blobs} - {work / "weights"}
+        home, external = self.file.parent.absolute(), model.external_files
+        if (shared := self.user_file.weights) and shared.folder == home:
+            self.weights = shared
+        elif external:
+            self.weights = SharedWeights(home, [path.relative_to(home) for path in external], self._work / "external")
         self.ops = sum(1 for _ in graphs.all_nodes(model.proto))
-        self.bytes = sum(path.stat().st_size for path in (file, *self._external))
-        self._model, self._evaluator = self._with_given_data(model, file), Evaluator()
-        self._evaluator.warm_up()
-
-    @property
-    def companions(self) -> list[Path]:
-        return [path.relative_to(self.file.parent.absolute()) for path in self._external]
+        self.bytes = sum(path.stat().st_size for path in (file, *external))
+        self._light: dict[tuple[Model, bool], Model | None] = {}
+        self._model = self._with_given_data(model, file)
+        self.oracle = self._with_usable_reference(self.oracle)
 
     def other_ways(self, first_too: bool = False) -> Iterator[None]:
         first = self._model
         if self.oracle.runner.needs_inputs:
-            evaluate = OnnxFormat(self.oracle, self._evaluator, first).base.evaluate
+            evaluate = self._format(False).base.evaluate
             for steering in branches.other_ways(names.made_unique(first), self.oracle.tool.dims, evaluate, first_too):
                 self._take(replace(first, data={**first.data, **steering}))
                 yield
@@ -63,7 +68,7 @@ class OnnxSource(Source):
         self.__dict__.pop("_unique", None)
 
     def input_sets(self) -> Iterator[Path | None]:
-        if self.checks_dims:
+        if self.opening.checks_dims:
             layouts = filter(None, (feeds.layout(value.type) for value in graphs.real_inputs(self._model.proto.graph)))
             symbolic = (dim or "?" for dims, _ in layouts for dim in dims or () if not isinstance(dim, int))
             user_inputs.require_known_dims(self.oracle.tool.dims, list(dict.fromkeys(symbolic)))
@@ -76,22 +81,37 @@ class OnnxSource(Source):
             if fed is None:  # it can still be loaded
                 yield None
                 return
-            arrays.save(path := self._work / "first.npz", feeds.arrays(fed))
+            arrays.save(path := self._work / f"first{next(self._numbers)}.npz", feeds.arrays(fed))
             yield path
 
+    def likely_start(self) -> Candidate | None:
+        if (is_fed := self.oracle.runner.needs_inputs) and not self.oracle.kind.compares:
+            return None  # whether it is fed depends on the stage at which it fails
+        format, model = next(self._forms(is_fed))
+        return format.candidate(model)
+
     def starts(self, failure: Failure, reduce_text: Callable[[Format, Any], Any]) -> Iterator[tuple[Format, Any]]:
-        unique, is_fed = self._unique, self.oracle.runner.needs_inputs and not failure.is_before_data
-        format = OnnxFormat(self.oracle, self._evaluator, unique, is_fed, self._input_set)
+        return self._forms(self.oracle.runner.needs_inputs and not failure.is_before_data)
+
+    def _forms(self, is_fed: bool) -> Iterator[tuple[Format, Model]]:
+        unique, format = self._unique, self._format(is_fed)
         heavy = storage.weight_bytes(unique)
-        # Weights that can go at once need never be written out again.
-        large = weights.all_large(unique, format.base) if heavy > _HEAVY and not self.is_ours else []
-        if large and (light := weights.drop(unique, large, format.base)):
-            yield format, light
+        if heavy > HEAVY and not self.opening.is_resumed:  # weights that can go at once need never be written out again
+            if (key := (unique, is_fed)) not in self._light:
+                large = weights.all_large(unique, format.base)
+                self._light[key] = weights.drop(unique, large, format.base) if large else None
+            if light := self._light[key]:
+                yield format, light
         yield format, unique
-        if self._external and heavy <= storage.LARGEST_INLINE:
-            yield OnnxFormat(self.oracle, self._evaluator, unique, is_fed, self._input_set, external=True), unique
+        if self.weights and heavy <= HEAVY:
+            yield self._format(is_fed, external=True), unique
         if unique.proto != self._model.proto:
             yield format, self._model
+
+    def _format(self, is_fed: bool, external: bool = False) -> OnnxFormat:
+        return OnnxFormat(
+            self.oracle, self.runs, self._evaluator, self._unique, is_fed, self._input_set, external, self.weights
+        )
 
     def names(self) -> frozenset[str]:
         return contents.defined_names(self._model)
@@ -106,7 +126,7 @@ class OnnxSource(Source):
 
     def whole(self) -> tuple[Format, Model]:
         is_fed = self.oracle.runner.needs_inputs and bool(feeds.fed(self._unique, 0, self.oracle.tool.dims))
-        return OnnxFormat(self.oracle, self._evaluator, self._unique, is_fed, self._input_set), self._unique
+        return self._format(is_fed), self._unique
 
     def describe(self, ids: Ids) -> list[str]:
         return origins.describe(self._unique, ids)
@@ -116,12 +136,13 @@ class OnnxSource(Source):
         model = names.made_unique(self._model)
         if self.user_file is self:
             return model
-        return origins.restored(model, self.origins or {}) or replace(model, inherited={})
+        return origins.restored(model, self.opening.origins or {}) or replace(model, inherited={})
 
     def outline(self) -> list[Node]:
         return outline.nodes(self._evaluator.infer(self._unique.proto) or self._unique.proto)
 
-    def empty(self) -> Path:
+    @cached_property
+    def empty_program(self) -> Path:
         proto = self._model.copy()
         proto.graph.CopyFrom(helper.make_graph([], "empty", [], []))
         del proto.functions[:]

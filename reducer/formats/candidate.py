@@ -1,0 +1,76 @@
+"""A program as the engine and the run service see it, whatever its format."""
+
+import contextlib
+import hashlib
+from collections.abc import Callable, Hashable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from reducer import files
+from reducer.runs.copies import LARGEST_HASHED, OnDisk
+
+if TYPE_CHECKING:
+    from strategies.data import Array
+
+
+@dataclass(frozen=True, eq=False)
+class Candidate:
+    """A program, measured and ready to be written."""
+
+    program: Any
+    ops: int
+    bytes: int
+    size: tuple[int, ...]  # lower is smaller
+    skeleton: tuple[int, ...]  # an edit that failed is not tried again until this changes
+    key: str  # equal for equal files
+    write: Callable[[Path], None]
+    inputs: "dict[str, Array] | None" = None
+    op_at_line: dict[int, int] = field(default_factory=dict)
+    suffix: str = ".mlir"
+    names: Callable[[], frozenset[str]] = frozenset  # those that it defines, which a message may hold
+    # Set where its weights are heavy: writes it for a tool, with references to weights that are on disk already.
+    referring: Callable[[], contextlib.AbstractContextManager[Path]] | None = None
+
+    def save(self, file: Path) -> Path | None:
+        """Write the file, and the inputs beside it. Returns the path of the inputs, if it has any."""
+        self.write(file)
+        return self._saved_inputs(file)
+
+    @contextlib.contextmanager
+    def placed(self, may_be_written: bool = True) -> Iterator[tuple[Path, Path | None]]:
+        with scratch(self.suffix) as file:
+            if not self.referring:
+                yield file, self.save(file)
+                return
+            with self.referring() as light:
+                yield light, self._saved_inputs(file)
+
+    @property
+    def identity(self) -> Hashable:
+        if self.referring or self.bytes > LARGEST_HASHED:
+            return self.key
+        with self.placed() as paths:
+            return OnDisk(*paths).identity
+
+    def _saved_inputs(self, file: Path) -> Path | None:
+        if self.inputs is None:
+            return None
+        from oracles.standalone import arrays
+
+        arrays.save(files.inputs_of(file), self.inputs)
+        return files.inputs_of(file)
+
+
+def key_of(content: bytes, inputs: "dict[str, Array] | None" = None) -> str:
+    digest = hashlib.blake2b(content, digest_size=16)
+    for array in (inputs or {}).values():
+        digest.update(repr(array.shape).encode() + array.tobytes())
+    return digest.hexdigest()
+
+
+@contextlib.contextmanager
+def scratch(suffix: str) -> Iterator[Path]:
+    """The path of a file in a private folder, which goes with all that is in it."""
+    with files.work_folder() as folder:
+        yield folder / f"candidate{suffix}"

@@ -1,0 +1,122 @@
+"""Opens the file that a command is about, and fits the user's BUG and TOOL to it."""
+
+import contextlib
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from oracles import placeholders
+from oracles.environment import Environment
+from oracles.errors import InputError
+from oracles.oracle import Oracle
+from oracles.spec import Bug, Tool
+from oracles.tools import lookup as tools
+from oracles.tools.base import Runner
+from reducer import files
+from reducer.formats import table as formats
+from reducer.formats.base import Opening, Source
+from reducer.formats.pasted import Reading
+from reducer.runs.copies import OnDisk
+from reducer.runs.service import Runs
+from strategies.outline import Node
+
+
+def with_placeholders(bug: Bug, tool: Tool, file: Path) -> tuple[Bug, Tool]:
+    """Pasted commands, with `{}` where they named the file."""
+    if bug.test is not None and tool.is_named:
+        raise InputError("A --test script runs the tool itself. Drop the command, --shell or --with.")
+    cwd = Path.cwd()
+
+    def shell(line: str | None, flag: str) -> str | None:
+        return None if line is None else placeholders.shell_template(line, file, cwd, flag)
+
+    bug = replace(bug, control=shell(bug.control, "--control"), reference=shell(bug.reference, "--reference"))
+    command = placeholders.command_template(tool.command, file, cwd) if tool.command else ()
+    return bug, replace(
+        tool, command=command, shell=shell(tool.shell, "--shell"), transform=shell(tool.transform, "--transform")
+    )
+
+
+@contextlib.contextmanager
+def readings(file: Path, bug: Bug) -> Iterator[Iterator[Reading]]:
+    """The file as it is comes last. Where it has other readings, only BUG can ask for its own errors."""
+
+    def each(work: Path) -> Iterator[Reading]:
+        is_clean = True
+        for reading in formats.of(file).readings(file, work):
+            is_clean = False
+            yield reading
+        yield Reading(file, must_verify=bug.is_unnamed and not is_clean)
+
+    with files.work_folder() as work:
+        yield each(work)
+
+
+def tools_to_try(bug: Bug, tool: Tool, format: str) -> list[Tool]:
+    """The tool that was named, or the built-in ones in the order in which they are asked for the bug."""
+    if tool.is_named or bug.test is not None:
+        return tools.of(tool).variants(bug, tool)
+    rows = {name: row for name, row in tools.rows().items() if row.is_default}
+    able = [
+        name for name, row in rows.items() if format in (row.reads or [format]) and (row.computes or not bug.mismatch)
+    ]
+    names = (
+        [tool.implied_builtin] if tool.implied_builtin else able[: 1 if bug.emits else None]
+    )  # only a compiler emits IR
+    return [each for name in names for each in rows[name].variants(bug, replace(tool, builtin=name))]
+
+
+@contextlib.contextmanager
+def opened_under(oracle: Oracle, runs: Runs, file: Path, inputs: Path | None = None, **how: Any) -> Iterator[Source]:
+    """`how` are further fields of `Opening`. The oracle is closed at the end, also if the file can't be opened."""
+    with oracle, files.work_folder() as work:
+        files.require_readable(file)
+        source = formats.of(file).open(file, Opening(oracle, runs, work, inputs, **how))
+        with contextlib.closing(source), runs.scope():
+            yield source
+
+
+@contextlib.contextmanager
+def opened(
+    file: Path, bug: Bug, tool: Tool, runs: Runs, inputs: Path | None = None, own: Runner | None = None,
+    reading: str | None = None,
+) -> Iterator[Source]:  # fmt: skip
+    """A file of the user's."""
+    format = formats.of(file)
+    with (
+        Oracle(bug, tool, Environment(tool.python), format.name, own)
+        if own
+        else Oracle.open(bug, tool, format.name) as oracle
+    ):
+        files.require_readable(file)
+        format.require_trust(file, tool, oracle.runner.programs(), oracle.env)
+        with opened_under(
+            oracle, runs, file, inputs, reading=reading, checks_dims=True, checks_reference=True
+        ) as source:
+            yield source
+
+
+def runnable(file: Path, tool: Tool, inputs: Path | None, work: Path, is_repro: bool = False) -> list[OnDisk]:
+    """The file as tools take it, with each set of data to try: `inputs`, or what lies beside it, or seeded data."""
+    if inputs is None and files.inputs_of(file).exists():
+        inputs = files.inputs_of(file)
+    # Our own environment reads it, since the one under test may not be there yet.
+    format = formats.of(file)
+    reader = Tool(builtin=format.reader, entry=tool.entry, dims={} if inputs else tool.dims)
+    with Oracle.open(Bug(mismatch=True), reader, format.name) as oracle:
+        source = format.open(file, Opening(oracle, Runs(), work, inputs, checks_dims=not is_repro))
+        with contextlib.closing(source):
+            return [OnDisk(source.file, data, source.weights) for data in source.input_sets()]
+
+
+def names_of(file: Path) -> frozenset[str]:
+    """Those that a file defines, as our own environment reads it."""
+    with opened(file, Bug(), Tool(builtin=formats.of(file).reader, trust_run_line=True), Runs()) as source:
+        return source.names()
+
+
+def outline_of(file: Path, tool: Tool) -> list[Node]:
+    """The graph of a file, as `tool` reads it."""
+    with opened(file, Bug(), replace(tool, dims={}, device=None), Runs()) as source:
+        return source.outline()

@@ -1,0 +1,1 @@
+"""What is stored of a result, and how it is worded."""

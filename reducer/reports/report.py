@@ -1,0 +1,241 @@
+"""The JSON report beside a reduced file, as typed records. `docs/reports.md` describes its fields."""
+
+import json
+from dataclasses import dataclass, field, fields, is_dataclass, replace
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from oracles.errors import InputError
+from oracles.spec import Bug, Tool
+from oracles.standalone.failure import Failure
+from reducer import files
+from reducer.reports import findings
+
+if TYPE_CHECKING:
+    import cattrs
+
+FORMAT = 1
+T = TypeVar("T")
+# Other such fields are left out.
+_NULL_IF_UNKNOWN = (
+    "inputs",
+    "rate",
+    "caveat",
+    "weights_left",
+    "resume",
+    "cause_checked",
+)
+
+
+@dataclass(frozen=True)
+class Size:
+    """Of a file."""
+
+    ops: int = 0
+    bytes: int = 0
+
+
+@dataclass(frozen=True)
+class Gain:
+    """A moment at which the best so far got smaller."""
+
+    runs: int
+    seconds: float
+    ops: int
+
+
+@dataclass(frozen=True)
+class OtherFailure:
+    """A file with another bug, met on the way."""
+
+    file: str
+    message: str
+
+
+@dataclass(frozen=True)
+class Derived:
+    """A file that the tool made from OUT: the imported MLIR, or the IR before the failing pass."""
+
+    file: str
+    sha256: str
+    command: list[str]
+    failure: Failure | None
+
+
+@dataclass(frozen=True)
+class Baseline:
+    """The run of FILE, in our own print, that the cause check compares with."""
+
+    form: int  # which of the source's starts it was
+    place: list[Any]  # the ops that it blamed
+    seconds: float
+
+
+@dataclass(frozen=True)
+class SavedRun:
+    """What `--resume` needs beside OUT."""
+
+    input: str  # the fingerprint of FILE and its inputs
+    programs: dict[str, Any]
+    pin: Failure
+    needs_working_reference: bool
+    best: str  # the key of what OUT holds
+    missed: list[str]  # those of candidates without the bug
+    limit: float = 0.0  # the seconds that a candidate got
+    origins: Any = None  # of OUT's ops in FILE
+    baseline: Baseline | None = None
+    noise: list[str] = field(default_factory=list)  # the lines that are no failure
+
+
+@dataclass(frozen=True)
+class ListedBug:
+    """One of the bugs that `--all` found. Its paths start at the folder of the report that lists it."""
+
+    repro: str
+    summary: str
+    report: str
+    failure: Failure
+    finished: bool
+    ops: list[Any]  # of FILE, which were cut for it: positions from 1 in MLIR, first outputs in ONNX
+    origins: list[str]
+    places: int = 0
+
+
+@dataclass(frozen=True)
+class Remainder:
+    """FILE without the causes of its failures."""
+
+    text: str = ""
+    passes: bool = False
+    finished: bool = False
+    cut: list[Any] = field(default_factory=list)  # all ops that are out, as in `ListedBug.ops`
+    stepped_over: list[str] = field(default_factory=list)  # failures that BUG does not ask for
+    input: str = ""  # the fingerprint of FILE, for `--resume`
+    bug: Bug = field(default_factory=Bug)  # as the user named it. An error on the way to it has its own
+    untested: int = 0  # failures that a cut may have caused, and whose ops were cut unreported
+
+
+@dataclass(frozen=True, kw_only=True)
+class Report:
+    """Of a reduction, with what later steps found. A bisection of its own has only `bug`, `tool` and `rest`."""
+
+    input: str = ""
+    output: str = ""
+    sha256: str = ""
+    inputs: str | None = None
+    verified: bool = False
+    finished: bool = False
+    runs: int = 0
+    seconds: float = 0.0
+    before: Size = field(default_factory=Size)
+    after: Size = field(default_factory=Size)
+    bug: Bug = field(default_factory=Bug)
+    tool: Tool = field(default_factory=Tool)
+    command: list[str] = field(default_factory=list)
+    minimal_command: list[str] = field(default_factory=list)
+    minimal_tool: Tool | None = None
+    versions: dict[str, str] = field(default_factory=dict)
+    failure: Failure | None = None
+    summary: str = ""
+    rate: float | None = None
+    caveat: str | None = None
+    pinned_by: list[str] = field(default_factory=list)
+    controls: list[str] = field(default_factory=list)
+    weak_pin: str | None = None
+    cause_checked: bool | None = None
+    cause: str | None = None  # the evidence for `cause_checked`, or why there is none
+    origins: list[str] = field(default_factory=list)
+    bugs: list[ListedBug] = field(default_factory=list)
+    remainder: Remainder | None = None
+    history: list[Gain] = field(default_factory=list)
+    resume: SavedRun | None = None
+    paste: str | None = None
+    paste_problem: str | None = None  # what the line gave in place of the bug, when it was tried
+    reading: str | None = None  # which part of FILE was reduced, where that is not all of it
+    weights_left: list[str] | None = None
+    names_left: list[str] | None = None
+    other_failures: list[OtherFailure] = field(default_factory=list)
+    failing_pass: str | None = None
+    imported: Derived | None = None
+    one_pass: Derived | None = None
+    no_one_pass: str | None = None
+    failing_rewrite: findings.Rewrite | None = None
+    same_pass_on_original: bool | None = None
+    guilty_optimizers: list[str] | None = None
+    optimization_level: str | None = None
+    failing_phase: str | None = None
+    failing_dispatch: findings.Dispatch | None = None
+    failing_stage: findings.Stage | None = None
+    change: findings.Change | None = None
+    workarounds: list[findings.Workaround] | None = None
+    opinions: findings.Opinions | None = None
+    precision: findings.Precision | None = None
+    thresholds: list[findings.Threshold] | None = None
+    not_located: dict[str, str] | None = None  # why a step gave nothing, by its label
+    locating_runs: int | None = None
+    located_files: dict[str, str] | None = None  # the hash of each file that those records name
+    rest: dict[str, Any] = field(default_factory=dict)  # a bisection's fields, and any others, as they are stored
+
+    def __post_init__(self) -> None:
+        if self.rate is not None and not 0 < self.rate <= 1:
+            raise ValueError(f"its rate, {self.rate!r}, is not a share of runs")
+
+
+def to_json(record: object) -> Any:
+    if is_dataclass(record):
+        return {each.name: to_json(getattr(record, each.name)) for each in fields(record)}
+    if isinstance(record, dict):
+        return {key: to_json(value) for key, value in record.items()}
+    return [to_json(each) for each in record] if isinstance(record, list | tuple) else record
+
+
+@cache
+def _converter() -> "cattrs.Converter":
+    """Only reading needs it, and it is slow to import."""
+    import cattrs
+
+    converter = cattrs.Converter(detailed_validation=False)
+    converter.register_structure_hook(Failure, lambda stored, _: Failure.from_json(stored))
+    return converter
+
+
+def from_json(stored: object, kind: type[T], what: str) -> T:
+    try:
+        return _converter().structure(stored, kind)
+    except (TypeError, ValueError, KeyError, AttributeError) as error:
+        raise InputError(f"{what} is damaged: {'it lacks ' if isinstance(error, KeyError) else ''}{error}.") from None
+
+
+def as_dict(report: Report) -> dict[str, Any]:
+    own = {k: v for k, v in to_json(report).items() if k != "rest" and (v is not None or k in _NULL_IF_UNKNOWN)}
+    return {"format": FORMAT, **own, **report.rest}
+
+
+def load(path: Path, what: str, newest: int) -> dict[str, Any]:
+    """A JSON file of ours that carries a format number."""
+    try:
+        stored = json.loads(path.read_bytes())
+    except OSError as error:
+        raise InputError(f"Can't read {what}, {path}: {error.strerror}.") from None
+    except ValueError as error:
+        raise InputError(f"{path} is not {what}: {error}.") from None
+    if not isinstance(stored, dict) or not isinstance(stored.get("format"), int):
+        raise InputError(f"{path} is not {what} of ir-reducer: it has no format number.")
+    if (found := stored.pop("format")) > newest:
+        raise InputError(f"{path} has format {found}, and this release reads up to {newest}. Upgrade ir-reducer.")
+    return stored
+
+
+def store(path: Path, stored: dict[str, Any]) -> None:
+    files.write_text(path, json.dumps(stored, indent=2) + "\n")
+
+
+def read(path: Path) -> Report:
+    stored, known = load(path, "a report", FORMAT), {each.name for each in fields(Report)}
+    rest = {name: value for name, value in stored.items() if name not in known}
+    return replace(from_json(stored, Report, f"The report {path}"), rest=rest)
+
+
+def write(path: Path, report: Report) -> None:
+    store(path, as_dict(report))

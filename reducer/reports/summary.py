@@ -1,0 +1,127 @@
+"""What the user is told when a reduction ends."""
+
+import re
+import shlex
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from rich.table import Table
+from rich.text import Text
+
+from oracles import placeholders
+from oracles.standalone.failure import Failure
+from reducer.reports import located, remains
+from reducer.reports.report import Remainder, Report
+from reducer.terminal.screen import console
+from reducer.wording import counted, listed, printable, shortened, size
+
+SHORT_LINES = 60
+_MOST_ORIGINS = 6
+_CLUTTER = re.compile(
+    r"\b\w{1,40}: \[ONNXRuntimeError\] : \d+ : \w+ : "
+    r"|/\S{1,300}\.(?:cc|h):\d+ [^()]{1,200}\([^()]{0,400}\)(?: const)?(?: \[[^]]{0,200}\])? "
+    r'|: (?:%\S{1,40} = )?"[\w.]{1,200}"\(%.*'
+)
+
+
+def show(report: Report, text: str | None) -> None:
+    screen = console()
+    if text and text.count("\n") <= SHORT_LINES and len(text) <= 8000:
+        screen.print(f"\n{printable(text).strip()}")
+    screen.print()
+    for label, line in rows(report):
+        screen.print(Text.assemble((f"{label:9}", "bold"), printable(line)))
+    if report.bugs and report.remainder:
+        screen.print()
+        screen.print(bug_table(report), soft_wrap=False)
+        rest = f"The rest of the model has {counted(len(report.remainder.cut), 'op')} cut out. "
+        screen.print(f"\n{rest}{printable(of_remainder(report.remainder))}")
+
+
+def rows(report: Report) -> Iterator[tuple[str, str]]:
+    before, after = (f"{counted(side.ops, 'op')}, {size(side.bytes)}" for side in (report.before, report.after))
+    stopped = "" if report.finished else ", stopped by --max-time"
+    yield "Reduced", f"{before} -> {after} ({report.runs} runs, {report.seconds:.1f} s{stopped})"
+    if report.reading:
+        yield "Read", report.reading
+    yield "Repro", f"{' and '.join(filter(None, (report.output, report.inputs)))}, {standing(report)}"
+    yield "Failure", report.summary
+    yield from evidence(report)
+    if report.rate is not None:
+        yield "Flaky", f"it shows in {report.rate:.0%} of runs"
+    if report.caveat:
+        yield "Note", report.caveat
+    yield from remains.rows(report)
+    for other in report.other_failures:
+        yield "Also", f"{other.file} fails in another way: {other.message[:160]}"
+    yield "Run", report.paste or ""
+    if report.paste_problem:
+        yield "", f"We tried that line, and it did not show the bug: {report.paste_problem}"
+    yield from _follow_up(report)
+
+
+def _follow_up(report: Report) -> Iterator[tuple[str, str]]:
+    out = Path(report.output)
+    if report.minimal_tool and report.minimal_command != report.command:
+        shell = report.minimal_tool.under_test.shell
+        yield "Minimal", placeholders.fill_shell(shell, out) if shell else _pasted(report.minimal_command, out)
+    yield from located.rows(report, located.Style(place=lambda name: str(out.with_name(name))))
+    yield from located.misses(report)
+    for label, made in (("Imported", report.imported), ("One pass", report.one_pass)):
+        if made:
+            file = out.with_name(made.file)
+            yield label, _pasted(made.command, file) if made.failure else str(file)
+    if report.no_one_pass:
+        yield "One pass", f"none: {report.no_one_pass}"
+
+
+def _pasted(command: list[str], file: Path) -> str:
+    return shlex.join(placeholders.fill_command(command, file))
+
+
+def standing(report: Report) -> str:
+    return f"which fails, but is weakly pinned: {report.weak_pin}" if report.weak_pin else "verified"
+
+
+def evidence(report: Report) -> Iterator[tuple[str, str]]:
+    if report.pinned_by:
+        yield "Checked", "; ".join([f"pinned by {listed(report.pinned_by, 6)}", *report.controls])
+    if report.cause:
+        verdict = {True: "confirmed", False: "not confirmed", None: "not checked"}[report.cause_checked]
+        yield "Cause", f"{verdict}: {report.cause}"
+    for n, origin in enumerate(report.origins[:_MOST_ORIGINS]):
+        yield (
+            "" if n else "Where",
+            origin + (" (counted in what was read)" if report.reading and "line " in origin else ""),
+        )
+    if hidden := report.origins[_MOST_ORIGINS:]:
+        yield "", f"and {len(hidden)} more, which the report lists"
+    for n, failure in enumerate(report.remainder.stepped_over if report.remainder else ()):
+        yield "" if n else "Passed", f"another failure, whose ops were cut first: {shortened(failure, 160)}"
+
+
+def bug_table(report: Report) -> Table:
+    table = Table("", "Bug", "Places", "Where", "Repro", box=None, pad_edge=False)
+    for column in table.columns:
+        column.overflow = "fold"
+    for number, bug in enumerate(report.bugs, 1):
+        repro = bug.repro if bug.finished else f"{bug.repro} (unfinished)"
+        where = shortened("".join(bug.origins[-1:]), 60)
+        cells = (str(number), shortened(labelled(bug.failure), 160), str(bug.places or "?"), where, repro)
+        table.add_row(*(Text(printable(cell)) for cell in cells))
+    return table
+
+
+def labelled(failure: Failure) -> str:
+    """Without the codes and C++ sources that some tools start with, or a dump of the op. Many messages fit any op."""
+    failure = replace(failure, message=_CLUTTER.sub("", failure.message) or failure.message)
+    op = failure.source or failure.op
+    return failure.summary if op in failure.summary else f"{op}: {failure.summary}"
+
+
+def of_remainder(remainder: Remainder) -> str:
+    if not remainder.untested:
+        return remainder.text
+    failures = counted(remainder.untested, "failure")
+    return f"{remainder.text} We also cut the ops of {failures} that a cut may have caused. Those ops are untested."

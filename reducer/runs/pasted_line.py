@@ -1,0 +1,114 @@
+"""The line that the user is told to paste. It is run once first, as their own shell would run it."""
+
+import os
+import shlex
+import shutil
+import sys
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from oracles import process
+from oracles.environment import Environment
+from oracles.kinds import table as kinds
+from oracles.oracle import Oracle
+from oracles.outcome import Outcome, Verdict
+from oracles.standalone.failure import Failure
+from oracles.tools.base import Attempt, Job, Placement, Runner, Shortcuts
+from oracles.tools.command import Command
+from reducer import files
+from reducer.runs.copies import OnDisk
+from reducer.runs.service import Question, Runs
+
+Spelling = Callable[[str], str]
+
+
+@dataclass(frozen=True)
+class RunLine:
+    """A shell line, and what is wrong with it, if anything."""
+
+    text: str
+    problem: str | None = None
+
+
+def untried(oracle: Oracle, at: Placement) -> RunLine:
+    """Writes the script that it runs, if it needs one."""
+    replay = oracle.runner.replay(at)
+    if replay.script:
+        files.write_text(Path(at.script), replay.script)
+    return RunLine(next(_spellings(oracle))(replay.shown) if replay.shown else "")
+
+
+def in_place_of_command(oracle: Oracle, at: Placement) -> Oracle | None:
+    """For the user's own command, the line is that very command. One run then verifies both the repro and the line."""
+    is_same = isinstance(oracle.runner, Command) and not oracle.runner.gives_arrays
+    return replace(oracle, runner=_AsPasted(oracle.runner, at, next(_spellings(oracle)))) if is_same else None
+
+
+def tried(runs: Runs, oracle: Oracle, failure: Failure, at: Placement, tries: int = 1) -> RunLine:
+    """The first spelling of the line that shows the bug."""
+    if not (first := untried(oracle, at)).text:
+        return first
+    misses = []
+    for spell in _spellings(oracle):
+        for _ in range(tries):
+            line = replace(oracle, runner=_AsPasted(oracle.runner, at, spell), needs_working_reference=False)
+            if (outcome := _run(runs, line, failure, at)).shows_bug:
+                return RunLine(spell(oracle.runner.replay(at).shown))
+        misses.append(outcome)
+    miss = misses[0]
+    said = miss.reason or (miss.failure.summary if miss.failure else miss.run.stderr.strip().rpartition("\n")[2])
+    return replace(first, problem=said[:300] or f"it ended with status {miss.run.status}")
+
+
+def _spellings(oracle: Oracle) -> Iterator[Spelling]:
+    """We look for programs in more places than the user's shell does. Built-in tools spell theirs out."""
+    env, searched, ours = oracle.env, os.get_exec_path(), Path(sys.executable).parent
+    is_builtin = bool(oracle.tool.under_test.builtin)
+    named = None if is_builtin else env.named_python
+    first = f"{shlex.quote(str(named.parent))}:" if named and searched[:1] != [str(named.parent)] else ""
+    may_need_ours = not is_builtin and str(ours) not in searched
+    found = (env.find(words[0]) for words in oracle.runner.programs() if os.sep not in words[0])
+    if not (may_need_ours and not first and any(each and each.parent == ours for each in found)):
+        yield _with_path(f'{first}"$PATH"') if first else str
+    if may_need_ours:
+        yield _with_path(f'{first}"$PATH":{shlex.quote(str(ours))}')
+
+
+def _with_path(path: str) -> Spelling:
+    return lambda line: f"(PATH={path}; {line}{chr(10) if '#' in line else ''})"
+
+
+def _run(runs: Runs, line: Oracle, failure: Failure, at: Placement) -> Outcome:
+    kind, file = kinds.of(failure), OnDisk(Path(at.file), Path(at.inputs) if at.inputs else None)
+    # A shell stands between us and the tool, which hides its stage and may change how a crash ends.
+    pin = replace(failure, stage="") if kind.stops_tool and not failure.has_addresses else None
+    line = replace(line, bug=replace(line.bug, control=None), pin=pin)
+    question = Question("pasted line", line, file, Shortcuts(), is_essential=True)
+    if kind.compares:  # the line prints one side's results
+        run = runs.perform(question, line.run).run
+        return Outcome(Verdict.SAME_BUG if run.ok else Verdict.OTHER_FAILURE, run=run)
+    outcome = runs.ask(question)
+    if outcome.shows_bug and outcome.failure and kind.stops_tool and not line.bug.any_match:
+        is_same = kinds.is_same_elsewhere(failure, outcome.failure)
+        return outcome if is_same else replace(outcome, verdict=Verdict.OTHER_FAILURE)
+    return outcome
+
+
+class _AsPasted(Runner):
+    """The line, with what it writes moved to a private folder."""
+
+    def __init__(self, tool: Runner, at: Placement, spell: Spelling) -> None:
+        super().__init__(tool.setup)
+        self._tool, self._at, self._spell, self.gives_arrays = tool, at, spell, tool.gives_arrays
+
+    def run(self, job: Job) -> Attempt:
+        inputs = str(shutil.copyfile(job.inputs, job.work / "inputs.npz")) if job.inputs else None
+        at = replace(self._at, file=str(job.file), inputs=inputs, outputs=job.outputs)
+        line, variables = self._spell(self._tool.replay(at).shown), {**os.environ, "TMPDIR": str(job.work)}
+        argv: list[str | Path] = [Environment().bash, "-o", "pipefail", "-c", line]
+        run = process.run(argv, job.limits, cwd=self.env.cwd, env=variables, watch=job.watch)
+        return Attempt(run, results=run.stdout)
+
+    def programs(self) -> list[list[str]]:
+        return self._tool.programs()

@@ -1,0 +1,65 @@
+"""What the user sees of a reduction: a live line on a terminal, and plain lines in a log."""
+
+import sys
+
+from rich.console import Console
+from rich.text import Text
+
+from reducer.terminal.progress import Progress, Step
+from reducer.wording import counted, printable, size
+
+_LOG_EVERY = 30.0  # seconds without a gain
+_LOG_WIDTH = 200
+
+
+def console(stderr: bool = False) -> Console:
+    """One that takes all text as it is."""
+    screen = Console(stderr=stderr, highlight=False, markup=False, emoji=False, soft_wrap=True)
+    if not screen.is_terminal:
+        screen.width = _LOG_WIDTH
+    return screen
+
+
+class Screen(Progress):
+    """Progress on standard error."""
+
+    def __init__(self) -> None:
+        self._console = console(stderr=True)
+        self._logged = (0.0, -1, -1)
+        self._live = None
+        if self._console.is_terminal:
+            from rich.live import Live
+            from rich.spinner import Spinner
+
+            self._spinner = Spinner("dots", "running the tool on the untouched file")
+            self._live = Live(self._spinner, console=self._console, transient=True)
+
+    def __enter__(self) -> "Screen":
+        if self._live:
+            self._live.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._live:
+            self._live.stop()
+
+    def note(self, text: str) -> None:
+        self._console.print(printable(text))
+
+    def agrees(self, question: str) -> bool:
+        if not (self._live and sys.stdin and sys.stdin.isatty()):
+            return False
+        self._live.stop()
+        print(printable(question), "[y/N] ", end="", file=sys.stderr, flush=True)
+        answer = sys.stdin.readline()
+        self._live.start()
+        return answer.strip().lower() in ("y", "yes")
+
+    def step(self, step: Step, is_gain: bool) -> None:
+        ops = "1 op " if step.ops == 1 else counted(step.ops, "op")
+        line = f"{step.strategy:16}{ops:>11} {size(step.bytes):>10} {step.runs:6} runs {step.seconds:7.1f} s"
+        if self._live:
+            self._spinner.update(text=Text(line))
+        elif (is_gain and (step.ops, step.bytes) != self._logged[1:]) or step.seconds > self._logged[0] + _LOG_EVERY:
+            self._logged = step.seconds, step.ops, step.bytes
+            print(line, file=sys.stderr, flush=True)
