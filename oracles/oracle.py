@@ -16,7 +16,7 @@ from oracles.spec import Bug, Tool
 from oracles.standalone import reading, wording
 from oracles.standalone.failure import Failure
 from oracles.tools import lookup as tools
-from oracles.tools.base import Attempt, Job, Runner, Setup
+from oracles.tools.base import Attempt, Job, Runner, Setup, Shortcuts
 from oracles.tools.command import run_shell
 
 
@@ -80,6 +80,11 @@ class Oracle:
     def kind(self) -> Kind:
         """The one that was asked for. A failure has a kind of its own: a crash may match `--oracle`."""
         return kinds.asked_by(self.bug)
+
+    @property
+    def first_shortcuts(self) -> Shortcuts:
+        """None, for the user's own command. A built-in tool has no wrapper that must be kept."""
+        return Shortcuts(direct=bool(self.tool.under_test.builtin))
 
     def versions(self) -> dict[str, str]:
         return self.runner.versions() | (self.trusted.versions() if self.trusted and self.trusted.module else {})

@@ -28,6 +28,8 @@ def warm_up(modules: Sequence[str]) -> None:
             importlib.import_module(module)
     with contextlib.suppress(Exception):  # onnx registers its schemas at their first use: half of a small job
         sys.modules["onnx"].defs.has("Abs")
+    if "numpy" in sys.modules:  # each job that has inputs would import these
+        importlib.import_module("ir_reducer_jobs.arrays" if __name__ == "__main__" else f"{__package__}.arrays")
     gc.freeze()
 
 
@@ -97,9 +99,9 @@ if __name__ == "__main__":
     here = os.path.dirname(os.path.abspath(__file__))
     # A script's own folder comes first, where our modules would hide the ones under test.
     sys.path[:] = [folder for folder in sys.path if os.path.realpath(folder) != os.path.realpath(here)]
-    gc.disable()  # the imports leave no garbage, and each job is short
-    warm_up(sys.argv[2:])
     sys.modules["ir_reducer_jobs"] = package = types.ModuleType("ir_reducer_jobs")
     package.__path__ = [here]
+    gc.disable()  # the imports leave no garbage
+    warm_up(sys.argv[2:])
     with contextlib.suppress(ConnectionError):
         serve(socket.socket(fileno=int(sys.argv[1])), importlib.import_module("ir_reducer_jobs.jobs"))

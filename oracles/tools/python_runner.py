@@ -5,7 +5,7 @@ import inspect
 import shlex
 from collections.abc import Callable
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, ClassVar
 
 from oracles import warm
@@ -27,6 +27,7 @@ if __name__ == "__main__":
     except Exception as error:
         sys.exit(f"{{type(error).__name__}}: {{error}}")
 """
+_source_of = cache(inspect.getsource)
 
 
 class PythonRunner(Runner):
@@ -54,7 +55,7 @@ class PythonRunner(Runner):
     @classmethod
     def script_with(cls, **options: object) -> str:
         listed = ", ".join(f"{name}={value!r}" for name, value in options.items())
-        return _SCRIPT.format(load=inspect.getsource(cls.load), options=listed)
+        return _SCRIPT.format(load=_source_of(cls.load), options=listed)
 
     @cached_property
     def script(self) -> str:

@@ -53,6 +53,14 @@ class Format:
     def is_valid(self, candidate: Candidate, file: Path, limits: Limits) -> bool:
         return True
 
+    def tool_verifies(self, candidate: Candidate) -> bool:
+        """Whether the tool under test begins with the very check that `is_valid` makes, and stops if that fails."""
+        return False
+
+    def may_be_verifier(self, candidate: Candidate, failure: Failure) -> bool:
+        """Whether a failure of such a tool may be that of its first check."""
+        return True
+
     def confirms(self, candidate: Candidate, failure: Failure) -> bool:
         """Whether a run that failed blames the pinned op."""
         return True
@@ -274,6 +282,10 @@ class FileFormat:
 
     def write_older_form(self, file: Path, out: Path) -> None:
         """Where the file has one, and that takes no tool."""
+
+    def is_ready_for_tools(self, file: Path) -> bool:
+        """Whether a tool can be given a copy of the file alone, as it is, before we have read it."""
+        return False
 
     def is_text_form(self, file: Path) -> bool:
         return file.suffix.lower() in self.text_suffixes

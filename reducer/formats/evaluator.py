@@ -4,6 +4,7 @@ import json
 import sys
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -28,6 +29,7 @@ class Evaluator:
     def __init__(self) -> None:
         self._onnx = warm.Pool(Path(sys.executable), ["onnx"])
         self._runtime = warm.Pool(Path(sys.executable), ["onnxruntime"])
+        self._inferred = lru_cache(4)(self._infer)
 
     def warm_up(self) -> None:
         self._onnx.start()
@@ -35,12 +37,18 @@ class Evaluator:
     def check(self, file: Path, limits: Limits | None = None) -> Run:
         return self._onnx.run(["run_model", _CHECKER, file], limits or Limits(_SECONDS), file.parent, file.parent)
 
+    def warm_up_runtime(self) -> None:
+        self._runtime.start()
+
     def infer(self, model: "ModelProto") -> "ModelProto | None":
+        inferred = self._inferred(model.SerializeToString())
+        return None if inferred is None else type(model).FromString(inferred)
+
+    def _infer(self, model: bytes) -> bytes | None:
         with scratch(".onnx") as file:
-            file.write_bytes(model.SerializeToString())
-            if not self._onnx.run(["infer", file, file], Limits(_SECONDS), file.parent, file.parent).ok:
-                return None
-            return type(model).FromString(file.read_bytes())
+            file.write_bytes(model)
+            is_done = self._onnx.run(["infer", file, file], Limits(_SECONDS), file.parent, file.parent).ok
+            return file.read_bytes() if is_done else None
 
     def run(self, model: AbstractContextManager[Path], inputs: "dict[str, Array]") -> "dict[str, Array] | None":
         """The results of a model, unoptimised."""

@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Iterator
+from concurrent.futures import Future
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -18,7 +19,7 @@ from reducer.formats import table as formats
 from reducer.formats.base import Opening, Source
 from reducer.formats.pasted import Reading
 from reducer.runs.copies import OnDisk
-from reducer.runs.service import Runs
+from reducer.runs.service import Question, Runs
 from strategies.outline import Node
 
 
@@ -80,7 +81,7 @@ def opened_under(oracle: Oracle, runs: Runs, file: Path, inputs: Path | None = N
 @contextlib.contextmanager
 def opened(
     file: Path, bug: Bug, tool: Tool, runs: Runs, inputs: Path | None = None, own: Runner | None = None,
-    reading: str | None = None,
+    reading: str | None = None, is_run_next: bool = False,
 ) -> Iterator[Source]:  # fmt: skip
     """A file of the user's."""
     format = formats.of(file)
@@ -91,9 +92,15 @@ def opened(
     ):
         files.require_readable(file)
         format.require_trust(file, tool, oracle.runner.programs(), oracle.env)
-        with opened_under(
-            oracle, runs, file, inputs, reading=reading, checks_dims=True, checks_reference=True
-        ) as source:
+        source_to_come = Future[Source]()
+        with runs.scope(), contextlib.ExitStack() as stack:
+            stack.callback(source_to_come.cancel)
+            if is_run_next and not oracle.runner.needs_inputs and format.is_ready_for_tools(file):
+                # The tool can start while we import what reads the file.
+                unread = OnDisk(file, names=lambda: source_to_come.result().names())
+                runs.ask_ahead(Question("original", oracle, unread, oracle.first_shortcuts, is_essential=True))
+            how = {"reading": reading, "checks_dims": True, "checks_reference": True}
+            source_to_come.set_result(source := stack.enter_context(opened_under(oracle, runs, file, inputs, **how)))
             yield source
 
 

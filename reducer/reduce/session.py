@@ -71,7 +71,9 @@ class _Session:
             for reading, tool in ((r, each) for r in readings for each in self.tools):
                 with contextlib.ExitStack() as stack:
                     try:
-                        start = self._reproduced(stack.enter_context(self._opened(reading, tool)), reading)
+                        start = self._reproduced(
+                            stack.enter_context(self._opened(reading, tool, is_run_next=True)), reading
+                        )
                     except (NotReproduced, InputError) as error:
                         has_parts = any(each.note for each in (reading, *misses.found))
                         if isinstance(error, Untrusted) or not (
@@ -108,10 +110,10 @@ class _Session:
                 return found.first
 
     @contextlib.contextmanager
-    def _opened(self, reading: Reading, tool: Tool) -> Iterator[Source]:
+    def _opened(self, reading: Reading, tool: Tool, is_run_next: bool = False) -> Iterator[Source]:
         task = self.task
         with subject.opened(
-            reading.file, self.bug, tool, task.runs, task.inputs, self.runner, self._described(reading)
+            reading.file, self.bug, tool, task.runs, task.inputs, self.runner, self._described(reading), is_run_next
         ) as source:
             task.output.require_apart(
                 [source.weights.home / name for name in source.weights.names] if source.weights else []

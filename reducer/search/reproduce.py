@@ -57,7 +57,7 @@ class Blocked(NotReproduced):
 
 def reproduce(source: Source, settings: Settings, seen: Seen | None = None, is_derived: bool = False) -> Reproduced:
     """`seen` is the first run, if that has been made. A file that is derived from a repro needs no controls."""
-    runs, shortcuts = source.runs, DIRECT if is_derived else as_unchanged(source.oracle)
+    runs, shortcuts = source.runs, DIRECT if is_derived else source.oracle.first_shortcuts
     if runs.jobs > 1 and (settings.tries != 1 or is_derived):  # with one try, this is one of several guesses
         _ask_ahead(source, None if seen else shortcuts, is_derived)
     outcome, inputs, missed = (*seen, 0) if seen else _first_run(source, settings, shortcuts)
@@ -82,11 +82,6 @@ def reproduce(source: Source, settings: Settings, seen: Seen | None = None, is_d
         trials.flakiness.record([True])
         trials.flakiness.measure(start.run_again, missed)
     return start
-
-
-def as_unchanged(oracle: Oracle) -> Shortcuts:
-    """For a first run. A built-in tool has no command of the user's, and so no wrapper to keep."""
-    return Shortcuts(direct=bool(oracle.tool.under_test.builtin))
 
 
 def _ask_ahead(source: Source, of_first_run: Shortcuts | None, is_derived: bool) -> None:
@@ -116,7 +111,7 @@ def _controlled(source: Source, first: Outcome, inputs: Path | None) -> tuple[Or
     if not (empty := controls.run_empty(source, oracle, first)):
         return oracle, first, ()
     if not first.failure.signal and empty.oracle.is_noise(first.failure.message) and not source.oracle.pin:
-        again = check_original(source, inputs, as_unchanged(oracle), empty.oracle.pinned(None))
+        again = check_original(source, inputs, oracle.first_shortcuts, empty.oracle.pinned(None))
         if (own := again.failure) and again.shows_bug and not empty.oracle.is_noise(own.message):
             is_told_apart = not kinds.of(own).is_vague(own) or own.status != empty.outcome.run.status
             if is_told_apart:

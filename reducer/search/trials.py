@@ -9,13 +9,13 @@ from functools import partial
 
 from oracles.kinds import table as kinds
 from oracles.oracle import Oracle
-from oracles.outcome import Outcome, Verdict
-from oracles.process import End
+from oracles.outcome import Outcome, Verdict, untested
+from oracles.process import End, Limits
 from oracles.tools.base import DIRECT, Shortcuts
 from reducer.formats.base import Format
 from reducer.formats.candidate import Candidate
 from reducer.runs.flaky import Flakiness
-from reducer.runs.service import Question, Runs, Testable, patience
+from reducer.runs.service import INVALID, Question, Runs, Testable, patience
 
 _SHORTEST_LIMIT = 2.0
 _SHORTEST_FOR_LOOPS = 0.25
@@ -73,11 +73,21 @@ class Trials:
         return self.loosen_pin(self.runs.ask(replace(self.question(purpose, file, shortcuts), flakiness=None)))
 
     def run(self, format: Format, candidate: Candidate, cancel: threading.Event | None = None) -> Outcome:
-        """A try of the search."""
-        outcome = self.runs.ask(Question(
+        """A try of the search. Validity is checked first, unless the tool's own run can show it."""
+        is_valid, may_wait = partial(format.is_valid, candidate), format.tool_verifies(candidate)
+        asked = Question(
             "candidate", self.oracle, candidate, self.with_short_wait, self.limit, is_one_of_many=True,
-            is_valid=partial(format.is_valid, candidate), flakiness=self.flakiness, cancel=cancel,
-        ))  # fmt: skip
+            is_valid=None if may_wait else is_valid, flakiness=self.flakiness, cancel=cancel,
+        )  # fmt: skip
+        outcome = self.runs.ask(asked)
+        is_known = outcome.failure and outcome.shows_bug and not format.may_be_verifier(candidate, outcome.failure)
+        if may_wait and not (is_known or outcome.passes or outcome.run.end is not End.EXITED):
+            if cancel and cancel.is_set():
+                return untested("it was overtaken")
+            if not self.runs.perform(
+                replace(asked, cancel=None), lambda job: is_valid(job.file, Limits(self.runs.longest))
+            ):
+                return untested(INVALID)
         if outcome.shows_bug and outcome.failure and not format.confirms(candidate, outcome.failure):
             return replace(outcome, verdict=Verdict.OTHER_FAILURE, reason="it blames another op")
         return outcome

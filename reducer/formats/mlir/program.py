@@ -13,6 +13,7 @@ from oracles.kinds.mismatch import differing_results
 from oracles.opt import Opt
 from oracles.oracle import Oracle
 from oracles.process import Limits
+from oracles.programs import runs_passes
 from oracles.standalone.failure import Failure
 from reducer.formats.base import Format
 from reducer.formats.candidate import Candidate, key_of, scratch
@@ -124,8 +125,7 @@ class MlirFormat(Format):
         """The verifier takes an op that lacks a required group of operands. Its own syntax does not."""
         if self._opt is None:
             return True
-        new = groups.empty_groups(candidate.program) - self._empty_groups if self._empty_groups else None
-        if not new or self._flags:
+        if not (new := self._new_empty_groups(candidate)) or self._flags:
             return self._opt.run(file, Path(os.devnull), self._flags, limits).ok
         custom, again = file.with_name("custom.mlir"), file.with_name("again.mlir")
         if not (
@@ -135,6 +135,27 @@ class MlirFormat(Format):
         if is_kept := new <= groups.empty_groups(reader.read(again)):
             self._empty_groups = self._empty_groups | new
         return is_kept
+
+    def tool_verifies(self, candidate: Candidate) -> bool:
+        words = next(iter(self._oracle.runner.programs()), [""])
+        program = self._oracle.env.find(words[0]) if runs_passes(words[:1]) and "{}" in words else None
+        is_same_build = program and self._opt and program.parent == self._opt.program.parent
+        is_plain = not (
+            self._flags
+            or self._oracle.tool.opt_tool
+            or any("verif" in word.partition("=")[0] for word in words[1:] if word[0] in "-@")
+        )
+        return bool(is_same_build and is_plain and not self._new_empty_groups(candidate))
+
+    def may_be_verifier(self, candidate: Candidate, failure: Failure) -> bool:
+        """The verifier gives errors, on ops of the file, and never says that it has no lowering for one."""
+        is_error = kinds.of(failure).stops_tool and not (failure.frames or failure.is_unhandled_op)
+        return is_error and (
+            not failure.op or any(op.name == failure.op for op in candidate.program.index.ops.values())
+        )
+
+    def _new_empty_groups(self, candidate: Candidate) -> set[Hashable]:
+        return groups.empty_groups(candidate.program) - self._empty_groups if self._empty_groups else set()
 
     def confirms(self, candidate: Candidate, failure: Failure) -> bool:
         pin = self._pin

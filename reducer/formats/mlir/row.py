@@ -66,6 +66,10 @@ class Mlir(FileFormat):
     def suffix_for(self, head: bytes) -> str:
         return ".mlirbc" if head.startswith(BYTECODE_MAGIC) else ""
 
+    def is_ready_for_tools(self, file: Path) -> bool:
+        with file.open("rb") as opened:
+            return opened.read(1).isascii()  # not so a byte order mark
+
     def as_ir(self, file: Path) -> str:
         return file.read_text("utf-8-sig", "replace")
 

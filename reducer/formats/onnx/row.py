@@ -61,10 +61,13 @@ class Onnx(FileFormat):
         if not self.companions(file):  # external data can't follow the model to another folder
             older.write_at_lowest_ir_version(file, out)
 
-    def companions(self, file: Path) -> list[Path]:
+    def is_ready_for_tools(self, file: Path) -> bool:
         with file.open("rb") as opened, mmap.mmap(opened.fileno(), 0, access=mmap.ACCESS_READ) as data:
-            if self.is_text_form(file) or data.find(_EXTERNAL) < 0:
-                return []
+            return not self.is_text_form(file) and data.find(_EXTERNAL) < 0
+
+    def companions(self, file: Path) -> list[Path]:
+        if self.is_text_form(file) or self.is_ready_for_tools(file):
+            return []
         from strategies.onnx import storage
 
         try:

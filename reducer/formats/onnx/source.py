@@ -91,6 +91,7 @@ class OnnxSource(Source):
         return format.candidate(model)
 
     def starts(self, failure: Failure, reduce_text: Callable[[Format, Any], Any]) -> Iterator[tuple[Format, Any]]:
+        self._evaluator.warm_up_runtime()
         return self._forms(self.oracle.runner.needs_inputs and not failure.is_before_data)
 
     def _forms(self, is_fed: bool) -> Iterator[tuple[Format, Model]]:
