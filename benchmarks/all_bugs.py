@@ -177,7 +177,7 @@ def measure(seed: int, work: Path) -> Counter[str]:
 
 
 if __name__ == "__main__":
-    warm.keep_spares()
+    warm.keeps_idle_workers = True
     first, last = map(int, sys.argv[1:] or (0, 29))
     total: Counter[str] = Counter()
     for seed in range(first, last + 1):

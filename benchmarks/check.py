@@ -8,6 +8,8 @@ from oracles.oracle import Oracle
 from reducer.formats import subject
 from reducer.formats import table as formats
 from reducer.reports import report
+from reducer.runs.copies import OnDisk
+from reducer.runs.service import Question, Runs
 
 
 def shows_bug(report_path: Path, file: Path) -> bool:
@@ -17,8 +19,8 @@ def shows_bug(report_path: Path, file: Path) -> bool:
         Oracle.open(stored.bug, tool, formats.of(file).name) as oracle,
         tempfile.TemporaryDirectory() as work,
     ):
-        inputs = subject.runnable(file, tool, None, Path(work))[1] if stored.inputs else None
-        outcome = oracle.check(file, inputs)
+        given = subject.runnable(file, tool, None, Path(work))[0] if stored.inputs else OnDisk(file)
+        outcome = Runs().ask(Question("check", oracle, given))
     # Not the tight pin: that was taken on our own result.
     return bool(outcome.shows_bug and outcome.failure and pin and outcome.failure.wording == pin.wording)
 

@@ -22,6 +22,8 @@ from reducer.api import Bug, InputError, NotReproduced, Tool, reduce_file
 from reducer.formats import subject
 from reducer.formats import table as formats
 from reducer.reduce import session
+from reducer.runs.copies import OnDisk
+from reducer.runs.service import Question, Runs
 from reducer.search.output import Output
 from reducer.search.settings import Settings
 from reducer.terminal.progress import Progress
@@ -156,8 +158,8 @@ def with_both(path: Path, snippets: list[str], pick: random.Random) -> Path:
 def first_word(file: Path, tool: Tool, words: tuple[str, ...], work: Path) -> str:
     """Which bug the tool shows first, going by its raw output and not by our reading of it."""
     with Oracle.open(Bug(), tool, formats.of(file).name) as oracle:
-        inputs = subject.runnable(file, tool, None, work)[1] if oracle.runner.needs_inputs else None
-        output = oracle.check(file, inputs).run.stderr
+        given = subject.runnable(file, tool, None, work)[0] if oracle.runner.needs_inputs else OnDisk(file)
+        output = Runs().ask(Question("check", oracle, given)).run.stderr
     return min((word for word in words if word in output), key=output.find, default="")
 
 
@@ -181,7 +183,7 @@ def look_alikes(work: Path) -> None:
 
 
 if __name__ == "__main__":
-    warm.keep_spares()
+    warm.keeps_idle_workers = True
     for part in sys.argv[1:] or ("healthy", "look-alikes"):
         with tempfile.TemporaryDirectory() as folder:
             {"healthy": healthy, "look-alikes": look_alikes}[part](Path(folder))

@@ -42,7 +42,7 @@ class _Worker:
 
 
 class Pool:
-    """Any number of jobs may run at once. The worker lives from its first job, or `start`, until its last pool closes."""
+    """Any number of jobs may run at once. The worker lives from its first use until its last pool closes."""
 
     def __init__(self, python: Path, modules: Sequence[str], env: Mapping[str, str] | None = None) -> None:
         self.python, self._modules, self._is_open = python, modules, True

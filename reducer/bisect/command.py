@@ -37,13 +37,13 @@ def bisect(
     file: File,
     bug: Any,
     tool: Any,
-    repo: Annotated[Path | None, _option("--repo", "PATH", "Bisector this repository's commits.")] = None,
+    repo: Annotated[Path | None, _option("--repo", "PATH", "Search this repository's commits.")] = None,
     build: Build = None,
     package: Annotated[
-        str | None, _option("--package", "[conda-forge:]NAME", "Bisector this package's releases.")
+        str | None, _option("--package", "[conda-forge:]NAME", "Search this package's releases.")
     ] = None,
     builds: Annotated[
-        str | None, _option("--builds", "PATTERN", "Bisector folders such as '/opt/llvm-{version}/bin'.")
+        str | None, _option("--builds", "PATTERN", "Search folders such as '/opt/llvm-{version}/bin'.")
     ] = None,
     find_links: Annotated[list[str] | None, _option("--find-links", "URL", "More wheels, such as nightlies.")] = None,
     probes: Annotated[

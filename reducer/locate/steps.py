@@ -1,4 +1,4 @@
-"""Runs the steps that follow a reduction: the locators, beside the search for the failing pass and the least command."""
+"""Runs what follows a reduction: the locators, beside the search for the failing pass and the least command."""
 
 import contextlib
 import importlib

@@ -109,7 +109,9 @@ class _Steps:
         self.record.describe_ahead(best)
         if not task.settings.file_only:
             original = Later(runs, partial(steps.original_of, start))
-            steps.run(FinishedReduction(
-                start, best, self.journal, task.settings, start.trials.oracle, cause, original, task.file, may_reduce_again
-            ), self.findings)  # fmt: skip
+            oracle = start.trials.oracle
+            finished = FinishedReduction(
+                start, best, self.journal, task.settings, oracle, cause, original, task.file, may_reduce_again
+            )
+            steps.run(finished, self.findings)
         line.result()

@@ -63,7 +63,8 @@ class Record:
         checked = self._with_evidence(self._so_far(), bool(located.get("same_pass_on_original")))
         located = {**located, "controls": [*checked.controls, *located.get("controls", ())]}
         whole = replace(
-            checked, origins=origins, thresholds=list(best.thresholds) or None, paste=line.text, paste_problem=line.problem,
+            checked, origins=origins, thresholds=list(best.thresholds) or None, paste=line.text,
+            paste_problem=line.problem,
             weights_left=list(left.values) if left else None, names_left=list(left.names) if left else None,
             other_failures=[OtherFailure(str(path), f.summary) for path, f in output.save_others()],
             **located,

@@ -66,9 +66,8 @@ class OnDisk:
     @property
     def identity(self) -> Hashable:
         is_large = self.file.stat().st_size > LARGEST_HASHED
-        return (self.file, _stamp(self.file)) if is_large else files.digest(self.file), self.inputs and files.digest(
-            self.inputs
-        )
+        content = (self.file, _stamp(self.file)) if is_large else files.digest(self.file)
+        return content, self.inputs and files.digest(self.inputs)
 
 
 def _stamp(file: Path) -> Hashable:

@@ -53,8 +53,8 @@ class Engine:
 
     def __init__(
         self, format: Format, start: Candidate, failure: Failure, trial: Trial,
-        *, runs: Scheduler | None = None, skip: Sequence[str] = (), deadline: float = math.inf, hooks: Hooks | None = None,
-        missed: set[str] | None = None,
+        *, runs: Scheduler | None = None, skip: Sequence[str] = (), deadline: float = math.inf,
+        hooks: Hooks | None = None, missed: set[str] | None = None,
     ) -> None:  # fmt: skip
         self.format, self.best, self.failure = format, start, failure
         self._trial, self._runs, self._deadline, self._hooks = trial, runs or Scheduler(1), deadline, hooks or Hooks()
@@ -94,7 +94,7 @@ class Engine:
     def _first_gain(self, place: Place | None, later: list[Strategy[Any, Any]]) -> Edit | None:
         """Runs the edits from `place` on, and then those of the `later` strategies, until one shows the bug.
 
-        Each is made as if those before it had missed. Those that run side by side count in their order, as with one job.
+        Each is made as if those before it had missed. Runs side by side count in their order, as with one job.
         """
         flights = deque[_Flight]()
         upcoming: Edit | None = None  # it waits for a flight that may make its run needless
@@ -221,7 +221,7 @@ class Engine:
         return chain
 
     def _first_to_fail(self, chain: list[Edit], odds: dict[str, float]) -> Edit | None:
-        """Binary-searches the chain for the first edit that loses the bug, weighted by odds. Keeps the edits before it."""
+        """Binary-searches for the first edit that loses the bug, weighted by odds. Keeps the edits before it."""
         holds = [1.0, *itertools.accumulate((odds[edit.place.strategy.name] for edit in chain), operator.mul)]
         good, bad, count = 0, len(chain) + 1, len(chain)  # so many edits are known to hold, and not to
         while good + 1 < bad and not self.out_of_time:

@@ -16,6 +16,7 @@ from oracles.standalone import compare
 from reducer import Bug, Tool, files
 from reducer.reports import report
 from reducer.runs import flaky
+from tests.support.tools import asked
 
 pytestmark = pytest.mark.slow
 
@@ -198,7 +199,7 @@ def test_the_bundle_and_the_reduction_give_one_verdict(desk, monkeypatch, bug, f
     for body in RELEASES:
         desk.release("mycc", body)
         with Oracle.open(stored.bug, stored.tool, "MLIR").pinned(stored.failure) as oracle:
-            seen.add(ours := STATUS[oracle.check(out).verdict])
+            seen.add(ours := STATUS[asked(oracle, out).verdict])
         assert desk.replay(bundle, first=tool) == ours, body
     assert seen == {0, 1, 2}
 

@@ -15,7 +15,6 @@ pytestmark = [
 ]
 
 
-@pytest.mark.long
 def test_the_sample_names_the_lowering_and_its_revert(bisect, tmp_path):
     printed = subprocess.check_output([sys.executable, SAMPLE / "make_history.py", tmp_path], text=True)
     tags = subprocess.check_output(["git", "rev-parse", "lowering", "revert"], cwd=tmp_path / "repo", text=True)

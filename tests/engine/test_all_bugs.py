@@ -13,6 +13,7 @@ from reducer import Bug, Tool
 from reducer.bisect import question
 from reducer.formats import subject
 from reducer.reports import summary
+from reducer.runs.service import Runs
 from strategies.onnx import graphs
 from tests.support.tools import IREE_OPT, MLIR_OPT, chain, needs_mlir_22, opt, reduce, report, script, start, wait_for
 
@@ -147,7 +148,7 @@ def test_a_hang_counts_and_an_interrupted_list_is_resumed(work):
 
 def test_a_cut_keeps_the_shapes_that_inference_got_from_the_cut_values(work):
     file = model("s = Shape(other) r = Reshape(x, s) y = Relu(r)", "float[6] x, float[2,3] other", "float[A,B] y")
-    with subject.opened(Path(file), Bug(), Tool(builtin="onnx-checker")) as source:
+    with subject.opened(Path(file), Bug(), Tool(builtin="onnx-checker"), Runs()) as source:
         format, program = source.whole()
         rest = format.causes(format.candidate(program)).cut(frozenset(["s"])).program
     assert graphs.dims(rest.declared["r"]) == (2, 3)
@@ -165,4 +166,4 @@ def test_a_size_that_is_given_need_not_outlast_a_cut_or_the_repro(work):
     assert report()["remainder"]["passes"]
     assert "batch" not in Path("model.reduced.onnxtxt").read_text()
     asked = question.build_question(Path("model.reduced.onnx"), Bug(), Tool(), None, None, 60)
-    assert subject.runnable(asked.file, asked.tool, asked.inputs, work, asked.tool_is_stored)[1].exists()
+    assert subject.runnable(asked.file, asked.tool, asked.inputs, work, asked.tool_is_stored)[0].inputs.exists()

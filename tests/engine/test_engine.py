@@ -20,6 +20,8 @@ from reducer.formats.evaluator import Evaluator
 from reducer.formats.mlir.program import MlirFormat
 from reducer.formats.onnx.program import OnnxFormat
 from reducer.formats.text import TextFormat
+from reducer.runs.scheduler import Scheduler
+from reducer.runs.service import Runs
 from reducer.search.engine import Engine, Hooks
 from strategies.base import Search
 from strategies.mlir import printer, reader
@@ -53,7 +55,7 @@ def reduced(format, program, shows_bug, jobs=1):
         tried.append(candidate.key)
         return Outcome(Verdict.SAME_BUG, FAILURE) if shows_bug(candidate.program) else Outcome(Verdict.NO_BUG)
 
-    engine = Engine(format, format.candidate(program), FAILURE, trial, jobs=jobs)
+    engine = Engine(format, format.candidate(program), FAILURE, trial, runs=Scheduler(jobs))
     engine.run()
     assert shows_bug(engine.best.program)
     return engine.best, tried
@@ -66,7 +68,7 @@ def test_mlir_candidates_are_smaller_and_end_at_the_trigger(evaluator, text, see
     ids = [op.id for op in module.index.ops.values() if re.match(r"arith\.(add|cmp)", op.name)]
     trigger = random.Random(seed).choice(ids)
     module = module.rewritten(lambda op: replace(op, name="x.trigger") if op.id == trigger else op)
-    format = MlirFormat(ORACLE, None, Context(), evaluator)
+    format = MlirFormat(ORACLE, Runs(), None, Context(), evaluator)
     best, _ = reduced(format, module, lambda m: any(op.name == "x.trigger" for op in m.index.ops.values()), jobs)
     assert best.ops == 1, printer.show(best.program).text
 
@@ -78,7 +80,7 @@ def test_onnx_candidates_are_smaller_and_end_at_the_trigger(evaluator, proto):
         Path(folder, "in.onnx").write_bytes(proto.SerializeToString())
         model = names.made_unique(storage.load(Path(folder, "in.onnx"), Path(folder, "weights")))
         op_type = [node.op_type for node in model.nodes.values() if node.op_type not in ("Identity", "Constant")][-1]
-        format = OnnxFormat(ORACLE, evaluator, model)
+        format = OnnxFormat(ORACLE, Runs(), evaluator, model)
         best, _ = reduced(format, model, lambda m: any(node.op_type == op_type for node in m.nodes.values()))
         assert best.ops <= 3  # a body may need a node of its own for each result
         assert not remains(model, best.program, with_inputs=False).values
@@ -111,7 +113,7 @@ def test_another_failure_counts_even_if_its_run_was_overtaken():
         return Outcome(Verdict.NO_BUG)
 
     hooks = Hooks(on_miss=lambda _, candidate, outcome: outcome.failure and told.append(candidate.key))
-    Engine(format, format.candidate(Text.of("a\nb\nc\nd")), FAILURE, trial, jobs=6, hooks=hooks).run()
+    Engine(format, format.candidate(Text.of("a\nb\nc\nd")), FAILURE, trial, runs=Scheduler(6), hooks=hooks).run()
     assert met
     assert sorted(told) == sorted(met)
 

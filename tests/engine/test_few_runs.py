@@ -11,6 +11,7 @@ from oracles.outcome import Outcome, Verdict
 from oracles.standalone.failure import Failure
 from reducer import Bug, Tool, reduce_file
 from reducer.formats.text import TextFormat
+from reducer.runs.scheduler import Scheduler
 from reducer.search import reduction as search
 from reducer.search.engine import Engine
 from reducer.terminal.progress import Progress
@@ -61,7 +62,7 @@ def run(strategies, lines, shows_bug, jobs=1):
         runs.append(left := {line for _, line in candidate.program.lines})
         return Outcome(Verdict.SAME_BUG, FAILURE) if shows_bug(left) else Outcome(Verdict.NO_BUG)
 
-    engine = Engine(format, format.candidate(Text.of("\n".join(lines))), FAILURE, trial, jobs=jobs)
+    engine = Engine(format, format.candidate(Text.of("\n".join(lines))), FAILURE, trial, runs=Scheduler(jobs))
     engine.run()
     return "".join(line for _, line in engine.best.program.lines), runs
 

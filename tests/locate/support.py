@@ -5,7 +5,7 @@ from pathlib import Path
 
 from reducer import reduce_file
 from reducer.formats.table import all_strategies
-from reducer.locate import steps
+from reducer.reports import summary
 from reducer.reports.report import read
 
 ALL = sorted({strategy.name for _, table in all_strategies() for strategy in table})
@@ -30,7 +30,7 @@ def located(file, bug, tool, **options):
 
 
 def rows(path="m.reduced.json"):
-    return dict(steps.rows(read(Path(path))))
+    return dict(summary.rows(read(Path(path))))
 
 
 def issue(repro):

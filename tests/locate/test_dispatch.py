@@ -58,7 +58,6 @@ def test_a_flag_that_spoils_the_program_early_gives_its_phase():
     assert report["failing_phase"] == "input" and "failing_dispatch" not in report
 
 
-@pytest.mark.long
 def test_the_issue_says_that_onnxruntime_stands_alone():
     report = located(model(POOL), MISMATCH, iree())
     assert {each["runtime"]: each["agrees_with"] for each in report["opinions"]["others"]} == {

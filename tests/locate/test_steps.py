@@ -9,7 +9,8 @@ import pytest
 
 from reducer import Bug, Tool, reduce_file
 from reducer.formats.table import all_strategies
-from reducer.locate import one_pass, steps
+from reducer.locate import one_pass
+from reducer.reports import summary
 from reducer.reports.report import read
 
 pytestmark = pytest.mark.slow
@@ -62,7 +63,9 @@ def test_ten_passes_become_the_two_that_matter_and_then_one(llvm):
         (report["one_pass"]["command"], "in.reduced.one-pass.mlir"),
     ):
         assert "rank-reduced" in run(command, file).stderr
-    assert dict(steps.rows(read(Path("in.reduced.json"))))["One pass"].startswith("mlir-opt in.reduced.one-pass.mlir ")
+    assert dict(summary.rows(read(Path("in.reduced.json"))))["One pass"].startswith(
+        "mlir-opt in.reduced.one-pass.mlir "
+    )
 
 
 def test_every_run_is_counted(llvm, tmp_path):
@@ -147,7 +150,7 @@ def test_an_interrupt_keeps_what_is_done(llvm, monkeypatch):
     def interrupt(*_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(one_pass.Search, "results", interrupt)
+    monkeypatch.setattr(one_pass.OnePassSearch, "results", interrupt)
     with pytest.raises(KeyboardInterrupt):
         reduced(SLICE, RANK, "mlir-opt", "{}", f"--pass-pipeline={TEN}")
     report = json.loads(Path("in.reduced.json").read_text())
@@ -166,7 +169,6 @@ def test_the_users_file_is_never_overwritten_by_the_one_pass_repro(llvm):
 @pytest.mark.parametrize(
     "how", [{"builtin": "iree"}, {"shell": "iree-import-onnx {} -o m.mlir && iree-compile m.mlir --compile-to=input"}]
 )
-@pytest.mark.long
 def test_a_model_gives_its_imported_mlir_and_a_one_pass_repro(tmp_path, how):
     (model := tmp_path / "m.onnxtxt").write_text(
         '<ir_version: 8, opset_import: ["" : 18]> g (float[1,1,4,4] x) => (float[1,1,2,2] y) <int64[4] s = {1,1,2,2}> { y = Resize <antialias = 1, mode = "linear"> (x, , , s) }'

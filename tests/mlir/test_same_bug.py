@@ -71,7 +71,6 @@ def test_small_constant_operands_of_an_unsupported_op_stay(work):
     assert all(part in text for part in ("antialias = 1", '"linear"', "5.000000e-01"))
 
 
-@pytest.mark.long
 def test_wrong_numbers_end_at_the_op_with_its_inputs(work):
     t = "tensor<4x8xf32>"
     Path("model.mlir").write_text(f"""func.func @forward(%x: {t}, %n: i32) -> ({t}, i32) {{

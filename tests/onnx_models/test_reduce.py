@@ -51,7 +51,6 @@ def test_an_optimiser_failure_still_loads_unoptimised(work):
     )
 
 
-@pytest.mark.long
 def test_a_mismatch_comes_with_its_inputs(work):
     assert "expected" in sample("onnx-mismatch").stdout
     assert op_types("model.reduced.onnx") == ["AveragePool"]

@@ -10,7 +10,7 @@ from oracles.oracle import Oracle
 from oracles.outcome import Verdict
 from oracles.sampling import Sampler
 from oracles.spec import Bug, Tool
-from tests.support.tools import IREE_OPT, MLIR_OPT, chain, needs_mlir_22, reduce, report, script
+from tests.support.tools import IREE_OPT, MLIR_OPT, asked, chain, needs_mlir_22, reduce, report, script
 
 pytestmark = pytest.mark.slow
 QUICK = ("-j", 1, "--file-only")
@@ -132,12 +132,12 @@ def test_a_hang_is_pinned_by_its_stage_and_pass(work, monkeypatch):
     unroll = "--pass-pipeline='builtin.module(func.func(affine-loop-unroll{unroll-factor=-1}))'"
     with Oracle.open(Bug(hang=1), Tool(shell=f"cat {{}} | {MLIR_OPT} {unroll} | wc"), "MLIR") as oracle:
         for _ in range(4):  # this pass spends most of its time in malloc, where a sample is spoiled
-            if (pin := oracle.check(Path("model.mlir")).failure).stuck_at:
+            if (pin := asked(oracle, "model.mlir").failure).stuck_at:
                 break
         assert (pin.stuck_in, len(pin.stuck_at)) == ("mlir-opt-22", 2)
         assert looks.count(looks[-1]) < 50  # the tool goes on after its dump, and is not waited for
     with Oracle.open(Bug(hang=0.5), Tool(shell=f"{MLIR_OPT} --version | sleep 99"), "MLIR") as oracle:
-        assert oracle.pinned(pin).check(Path("model.mlir")).verdict is Verdict.OTHER_FAILURE
+        assert asked(oracle.pinned(pin), "model.mlir").verdict is Verdict.OTHER_FAILURE
 
 
 @needs_mlir_22

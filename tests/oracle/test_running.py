@@ -10,7 +10,7 @@ from oracles.oracle import Oracle
 from oracles.outcome import Verdict
 from oracles.process import End, Limits
 from oracles.spec import Bug, Tool
-from tests.support.tools import BIN, script, wait_for
+from tests.support.tools import BIN, asked, script, wait_for
 
 
 def is_gone(pid):
@@ -90,8 +90,9 @@ def test_a_killed_worker_is_replaced(work):
 )
 def test_verdicts(work, bug, body, verdict):
     Path("mine.txt").write_text("mine")
+    Path("model.mlir").touch()
     with Oracle.open(bug, Tool(command=(script("tool.sh", body), "{}", "-o", "mine.txt")), "MLIR") as oracle:
-        assert oracle.check(Path("model.mlir")).verdict is verdict
+        assert asked(oracle, "model.mlir").verdict is verdict
     assert Path("mine.txt").read_text() == "mine"
 
 

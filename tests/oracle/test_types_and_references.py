@@ -15,7 +15,8 @@ from oracles.tools import half_floats, iree_target
 from oracles.tools.base import Placement
 from reducer import Bug, Tool
 from reducer.formats import subject, user_inputs
-from tests.support.tools import BIN
+from reducer.runs.service import Runs
+from tests.support.tools import BIN, asked, question
 
 NARROW = """g (bfloat16[3] a, float8e4m3fn[3] b, int4[3] c, string[2] d, seq(float[2]) e, optional(float[2]) f)
     => (float[3] p, float[3] q, float[3] r, string[2] s, float[N] t, bool u) <float k = {0.5}> {
@@ -30,18 +31,17 @@ def model(text):
 
 def compared(file, tool, inputs=None, **bug):
     """The verdict on the first set of inputs, and the reference that was chosen."""
-    with subject.opened(file, Bug(mismatch=True, **bug), Tool(builtin=tool), inputs) as source:
-        return source.oracle.check(source.file, next(source.input_sets())), source.oracle.bug.reference_with
+    with subject.opened(file, Bug(mismatch=True, **bug), Tool(builtin=tool), Runs(), inputs) as source:
+        return asked(source.oracle, source.file, next(source.input_sets())), source.oracle.bug.reference_with
 
 
 def test_onnxruntime_and_the_evaluator_get_the_very_values(work):
     given = {"a": [0.5, -2, 3], "b": [1.5, 0, -4], "c": [-8, 7, 1], "d": ["é", "b"], "e": [[1.0, 2], [3, 4]]}
     np.savez("given.npz", **given)
     bug, tool = Bug(mismatch=True, reference_with="onnx-reference"), Tool(builtin="onnxruntime")
-    with subject.opened(model(NARROW), bug, tool, Path("given.npz")) as source:
-        with source.oracle.job(source.file, next(source.input_sets()), None) as job:
-            sides = source.oracle.run(job), source.oracle.run_reference(job)
-        for side in sides:
+    with subject.opened(model(NARROW), bug, tool, Runs(), Path("given.npz")) as source:
+        given_to = question(source.oracle, source.file, next(source.input_sets()))
+        for side in Runs().results(given_to), Runs().reference_results(given_to):
             assert side.run.ok, side.run.stderr
             found = [array.tolist() for array in side.results.values()]
             assert found == [given["a"], given["b"], [-4, 3.5, 0.5], ["éé", "bb"], [1, 2, 3, 4], True]
@@ -69,8 +69,7 @@ def test_iree_gets_the_very_values_from_us_and_from_the_pasted_line(work):
     given = {f"arg{n}": ramp[: 8 if n == 2 else 20].astype(dtype) for n, dtype in enumerate(dtypes)}
     arrays.save(Path("in.npz"), given)
     with Oracle.open(Bug(mismatch=True), Tool(builtin="iree", entry="main"), "MLIR") as oracle:
-        with oracle.job(Path("m.mlir"), Path("in.npz"), None) as job:
-            got = oracle.run(job)
+        got = Runs().results(question(oracle, "m.mlir", Path("in.npz")))
         line = oracle.runner.replay(Placement("m.mlir", "in.npz", "", str)).shown
     assert got.run.ok, got.run.stderr
     assert [a.astype(float).tolist() for a in got.results.values()] == [

@@ -10,6 +10,9 @@ from pathlib import Path
 import pytest
 
 from oracles.environment import unwrapped
+from oracles.tools.base import Shortcuts
+from reducer.runs.copies import OnDisk
+from reducer.runs.service import Question, Runs
 
 BIN = Path(sys.executable).parent
 SAMPLES = Path(__file__).parents[2] / "samples"
@@ -33,6 +36,14 @@ def start(*arguments):
     return subprocess.Popen(
         [BIN / "reduce", *map(str, arguments)], stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
     )
+
+
+def asked(oracle, file, inputs=None):
+    return Runs().ask(question(oracle, file, inputs))
+
+
+def question(oracle, file, inputs=None):
+    return Question("test", oracle, OnDisk(Path(file), inputs), Shortcuts())
 
 
 def report(path="model.reduced.json"):

@@ -28,7 +28,6 @@ def blockers(summary):
 
 
 @pytest.mark.slow
-@pytest.mark.long
 def test_every_blocker_and_the_order_of_fixes_under_onnxruntime(work):
     """It has no Erf or Atanh for doubles."""
     save("one", "(double[4] x) => (double[4] y) { y = Atanh(x) }")

@@ -42,7 +42,6 @@ def cluster(work):
         yield address, worker
 
 
-@pytest.mark.long
 def test_a_killed_worker_changes_nothing(work, cluster):
     address, worker = cluster
     small_zoo()

@@ -65,11 +65,11 @@ def test_a_crash_that_needs_no_input_says_so(work):
 
 def test_our_own_fingerprint_goes_by_the_code_and_not_by_its_place(tmp_path):
     for package in ("oracles", "strategies", "reducer"):
-        source = Path(fingerprint.__file__).parents[1] / package
+        source = Path(fingerprint.__file__).parents[2] / package
         shutil.copytree(source, tmp_path / package, ignore=shutil.ignore_patterns("__pycache__"))
 
     def of_copy():
-        code = "from reducer import fingerprint; print(fingerprint.of_own_code(), end='')"
+        code = "from reducer.reports import fingerprint; print(fingerprint.of_own_code(), end='')"
         return subprocess.run([sys.executable, "-c", code], cwd=tmp_path, capture_output=True, text=True).stdout
 
     assert of_copy() == fingerprint.of_own_code()

@@ -56,7 +56,6 @@ def test_a_linker_that_can_not_start_is_no_bug(work, monkeypatch):
     assert "can't start its linker" in reduce("zoo/fine.mlir", status=2).stderr
 
 
-@pytest.mark.long
 def test_time_outs_are_told_apart_by_their_repros(work):
     for name, kinds in {"a": ("Abs", "Spins"), "b": ("Spins", "Neg"), "c": ("Waits",)}.items():
         model(f"zoo/{name}.mlir", *kinds)

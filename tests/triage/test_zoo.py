@@ -21,7 +21,6 @@ def save(path, text, **options):
     onnx.save(onnx.parser.parse_model(f'<ir_version: 9, opset_import: ["": 19]> g {text}'), path, **options)
 
 
-@pytest.mark.long
 def test_the_light_models_have_two_bugs(work):
     summary, _ = triage(LIGHT, "--with", "iree", "--file-only")
     assert [len(each) for each in members(summary)] == [5, 4]
@@ -61,7 +60,6 @@ def test_groups_repros_and_bundles_and_a_second_run(work):
     assert triage("zoo", "--top", 0, "--fresh", *TOOL)[0]["checked"] == 6
 
 
-@pytest.mark.long
 def test_one_op_is_split_by_what_the_working_models_lack(work):
     Path("zoo").mkdir()
     for name, attributes, size in [
@@ -77,7 +75,6 @@ def test_one_op_is_split_by_what_the_working_models_lack(work):
     assert [group["trait"] for group in summary["groups"]] == ["antialias", "exclude_outside"]
 
 
-@pytest.mark.long
 def test_wrong_numbers_are_named_by_their_repro(work):
     Path("zoo").mkdir()
     pool = "AveragePool <ceil_mode = 1, count_include_pad = 1, kernel_shape = [3, 3], strides = [2, 2]>"
@@ -90,7 +87,6 @@ def test_wrong_numbers_are_named_by_their_repro(work):
     assert "--dim typo fits none" in said and "--dim n " not in said
 
 
-@pytest.mark.long
 def test_changed_external_data_is_checked_again(work):
     Path("zoo").mkdir()
     proto = onnx.parser.parse_model(
