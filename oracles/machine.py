@@ -32,7 +32,6 @@ def _settings(name: str) -> Iterator[list[str]]:
         _, controllers, group = line.split(":", 2)
         for folder in (Path(group), *Path(group).parents):
             with contextlib.suppress(OSError):
-                if (words := (CGROUPS / controllers / str(folder).lstrip("/") / name).read_text().split())[
-                    0
-                ].isdecimal():
+                words = (CGROUPS / controllers / str(folder).lstrip("/") / name).read_text().split()
+                if words[0].isdecimal():
                     yield words

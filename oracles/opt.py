@@ -11,6 +11,7 @@ from oracles.errors import InputError
 from oracles.process import Limits, Run
 from oracles.programs import is_opt
 
+BYTECODE_MAGIC = b"ML\xefR"
 GENERIC = "--mlir-print-op-generic"
 LOCATIONS = "--mlir-print-debuginfo"
 UNVERIFIED = ("--mlir-very-unsafe-disable-verifier-on-parsing", "--verify-each=false")

@@ -104,7 +104,8 @@ class Oracle:
         """The verdict under our pin on a run that was made without one."""
         if not (self.pin and outcome.shows_bug):
             return outcome
-        return replace(self.judge(self.kind.seen_under_pin(self, outcome), None, outcome.run), waited=outcome.waited)
+        judged = self.judge(self.kind.seen_under_pin(self, outcome), None, outcome.run)
+        return replace(judged, waited=outcome.waited, sides=outcome.sides)
 
     def with_noise_of(self, run: Run, file: Path | None = None) -> "Oracle":
         """Takes a run without the bug. What that printed is no failure, nor any part of the pin."""
@@ -122,6 +123,8 @@ class Oracle:
         outcome = self.kind.see(self, job)
         if not outcome.shows_bug:
             return outcome
+        if job.shortcuts.notes_phase:
+            outcome = replace(outcome, phase=self.runner.failed_phase(job))
         started = time.monotonic()
         if reason := self._failed_control(job):
             return replace(outcome, verdict=Verdict.COULD_NOT_TEST, failure=None, reason=reason)

@@ -7,7 +7,7 @@ from typing import NoReturn
 
 from oracles.process import Run
 from oracles.standalone.failure import Failure
-from oracles.tools.base import UNAVAILABLE
+from oracles.tools.base import UNAVAILABLE, Attempt
 
 # IREE gives its linker's path to a shell unquoted. These are the wait statuses of that shell's exits 126 and 127.
 _NO_LINKER = re.compile(r"(?m)^Linking failed; escaped command line returned exit code (?:32256|32512):")
@@ -44,6 +44,8 @@ class Outcome:
     waited: float = 0.0  # seconds of the reference or the controls that a SAME_BUG also had to wait for
     also: tuple[Failure, ...] = ()  # further errors of the run that match BUG, where nothing is pinned
     follows: bool = False  # another error came before it
+    phase: str | None = None  # the first that the tool did not get through, or ""; known with `Shortcuts.notes_phase`
+    sides: tuple[Attempt, Attempt] | None = None  # of a mismatch: the tool's results, and the reference's
 
     @property
     def shows_bug(self) -> bool:

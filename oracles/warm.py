@@ -65,12 +65,27 @@ class Pool:
 
     def run(self, argv: Sequence[str | Path], limits: Limits, cwd: Path, tmp: Path, watch: str = "") -> Run:
         """Run one of the functions in `standalone/jobs.py`."""
-        request = json.dumps({"argv": list(map(str, argv)), "cwd": str(cwd), "tmp": str(tmp)}) + "\n"
+        (out, their_out), (err, their_err) = os.pipe(), os.pipe()
+        with open(out), open(err):
+            with open(their_out, "w"), open(their_err, "w"):
+                request = {"argv": list(map(str, argv)), "cwd": str(cwd), "tmp": str(tmp)}
+                channel, pid = self.fork(request, their_out, their_err)
+            with channel:
+                return process.supervise(argv, pid, partial(_status, channel), (out, err), limits, watch)
+
+    def fork(self, request: Mapping[str, object], *pipes: int) -> tuple[socket.socket, int]:
+        """The socket of a new fork, and its process id."""
         for _ in range(2):  # the worker may have been killed from outside
-            requests = self.start()
+            channel, theirs = socket.socketpair()
             try:
-                return _run(requests, argv, request.encode(), limits, watch)
+                with theirs, _lock:
+                    socket.send_fds(requests := self.start(), [b"j"], [theirs.fileno(), *pipes])
+                channel.sendall(json.dumps(request).encode() + b"\n")
+                if (pid := _number(channel, _START_SECONDS)) is None:
+                    raise ConnectionError
+                return channel, pid
             except ConnectionError:
+                channel.close()
                 with _lock:
                     if self._worker.requests is requests:
                         self._worker.stop()
@@ -107,22 +122,43 @@ class Pool:
             os._exit(0)
 
 
-def _run(requests: socket.socket, argv: Sequence[str | Path], request: bytes, limits: Limits, watch: str) -> Run:
-    with contextlib.ExitStack() as ours:
-        with contextlib.ExitStack() as theirs, _lock:
-            if requests.fileno() < 0:  # another thread has found the worker dead
-                raise ConnectionError
-            channel, their_channel = socket.socketpair()
-            ours.enter_context(channel)
-            theirs.enter_context(their_channel)
-            (out, their_out), (err, their_err) = os.pipe(), os.pipe()
-            for stack, fd in ((ours, out), (ours, err), (theirs, their_out), (theirs, their_err)):
-                stack.callback(os.close, fd)
-            socket.send_fds(requests, [b"j"], [their_channel.fileno(), their_out, their_err])
-        channel.sendall(request)
-        if (pid := _number(channel, _START_SECONDS)) is None:
-            raise ConnectionError
-        return process.supervise(argv, pid, partial(_number, channel), (out, err), limits, watch)
+class Helper:
+    """One fork that stays for job after job, where a fork for each would cost more than the job.
+
+    It is for our own look at a file, never for a tool under test: a job may leave its traces for the next.
+    """
+
+    def __init__(self, pool: Pool, seconds: int) -> None:
+        self._pool, self._seconds, self._lock = pool, seconds, threading.Lock()
+        self._channel: socket.socket | None = None
+
+    def run(self, argv: Sequence[str | Path]) -> Run:
+        with self._lock:
+            if not self._channel:
+                self._channel = self._pool.fork({"seconds": self._seconds})[0]
+            answer = b""
+            try:
+                with contextlib.suppress(ConnectionError), self._channel.makefile("rb") as lines:
+                    self._channel.sendall(json.dumps(list(map(str, argv))).encode() + b"\n")
+                    answer = lines.readline()
+            finally:
+                if not answer.startswith(b"["):  # it has crashed or run out of time, or we are interrupted
+                    self.close()
+        status, said = json.loads(answer) if answer.startswith(b"[") else (-signal.SIGKILL, "")
+        return Run(status, stderr=said)
+
+    def close(self) -> None:
+        if channel := self._channel:
+            self._channel = None
+            channel.close()
+
+
+def _status(channel: socket.socket, seconds: float) -> int | None:
+    """A job whose worker was killed counts as killed from outside too."""
+    try:
+        return _number(channel, seconds)
+    except ConnectionError:
+        return -signal.SIGKILL
 
 
 def _number(channel: socket.socket, seconds: float) -> int | None:

@@ -1,12 +1,12 @@
 """The commands `reducer` and `reduce`. Each subcommand imports what it needs only when it runs."""
 
-import functools
 import gc
 import sys
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
-import typer
+import click
 
 from oracles import janitor, warm
 from reducer.errors import InputError, NotReproduced
@@ -14,41 +14,33 @@ from reducer.reduce.command import reduce
 from reducer.terminal import interrupts, streams
 from reducer.wording import printable
 
-_SETTINGS: dict[str, Any] = {
-    "add_completion": False,
-    "pretty_exceptions_enable": False,
-    "context_settings": {"help_option_names": ["-h", "--help"]},
-}
+
+def _with_exit_status(callback: Callable[..., None], **values: Any) -> None:
+    try:
+        with janitor.on_duty():
+            callback(**values)
+    except NotReproduced as answer:
+        print(printable(str(answer)), file=sys.stderr)
+        sys.exit(1)
+    except (InputError, OSError) as error:
+        print(printable(f"error: {error}"), file=sys.stderr)
+        sys.exit(2)
+    except interrupts.Interrupted as stop:
+        sys.exit(stop.status)
 
 
-def _with_exit_status(command: Callable[..., None]) -> Callable[..., None]:
-    @functools.wraps(command)
-    def guarded(**values: Any) -> None:
-        try:
-            with janitor.on_duty():
-                command(**values)
-        except NotReproduced as answer:
-            print(printable(str(answer)), file=sys.stderr)
-            raise typer.Exit(1) from None
-        except (InputError, OSError) as error:
-            print(printable(f"error: {error}"), file=sys.stderr)
-            raise typer.Exit(2) from None
-        except interrupts.Interrupted as stop:
-            raise typer.Exit(stop.status) from None
-
-    return guarded
-
-
-def _run(app: typer.Typer, commands: dict[str, Callable[..., None]]) -> None:
-    for name, command in commands.items():
-        app.command(name, no_args_is_help=name != "cache")(_with_exit_status(command))
+def _run(program: click.Command, *commands: click.Command) -> None:
+    """What follows `--` is the tool's command."""
+    for command in commands:
+        assert command.callback
+        command.callback = partial(_with_exit_status, command.callback)
     words = sys.argv[1:]
     split = words.index("--") if "--" in words else len(words)
     interrupts.install()
     streams.install()
     _own_the_process()
     try:
-        app(words[:split], obj=words[split + 1 :])
+        program.main(words[:split], obj=words[split + 1 :])
     finally:
         gc.freeze()  # or else the exit spends a tenth of a second on a last collection
 
@@ -65,11 +57,13 @@ def main() -> None:
     from reducer.bisect import command as bisection
     from reducer.triage.command import triage
 
-    app = typer.Typer(no_args_is_help=True, **_SETTINGS)
-    app.callback(help="Turn a file that breaks an ML compiler into a small repro.")(lambda: None)
+    group = click.Group(
+        "reducer", [reduce, attach, triage, *bisection.COMMANDS], context_settings=reduce.context_settings,
+        help="Turn a file that breaks an ML compiler into a small repro.",
+    )  # fmt: skip
     with bisection.usage_errors_abort_git(sys.argv[1:]):
-        _run(app, {"reduce": reduce, "attach": attach, "triage": triage, **bisection.COMMANDS})
+        _run(group, *group.commands.values())
 
 
 def reduce_main() -> None:
-    _run(typer.Typer(**_SETTINGS), {"reduce": reduce})
+    _run(reduce, reduce)

@@ -1,54 +1,68 @@
-"""The BUG and TOOL options, which several commands share."""
+"""How commands declare their options, and the BUG and TOOL options that several of them share."""
 
 import functools
-import inspect
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import fields
-from typing import Annotated, Any, get_origin
+from typing import Any, get_args, get_origin
 
-import typer
+import click
 
 from oracles.errors import InputError
 from oracles.spec import Bug, Tool
 
-
-def _options(spec: type[Bug | Tool], panel: str) -> Iterator[tuple[str, Any]]:
-    for field in fields(spec):
-        if about := field.metadata:
-            kind: Any = list[str] if get_origin(field.type) in (tuple, dict) else field.type
-            shown = {"metavar": about["metavar"], "help": about["help"], "rich_help_panel": panel}
-            yield field.name, Annotated[kind | None, typer.Option(about["flag"], show_default=False, **shown)]
+Decorator = Callable[[Callable[..., None]], Callable[..., None]]
+_SECTIONS = {Bug: "BUG (default: whatever the first run shows)", Tool: "TOOL (or any command after --; default: iree)"}
 
 
-_BUG = dict(_options(Bug, "BUG (default: whatever the first run shows)"))
-_TOOL = dict(_options(Tool, "TOOL (or any command after --; default: --with iree)"))
+class _Option(click.Option):
+    def __init__(self, *arguments: Any, section: str = "Options", **how: Any) -> None:
+        super().__init__(*arguments, **how)
+        self.section = section
+
+
+class _Command(click.Command):
+    """Its help lists the options by section."""
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        sections: dict[str, list[tuple[str, str]]] = {}
+        for each in self.get_params(ctx):
+            if isinstance(each, click.Option) and (row := each.get_help_record(ctx)):
+                sections.setdefault(getattr(each, "section", "Options"), []).append(row)
+        for title, rows in sections.items():
+            with formatter.section(title):
+                formatter.write_dl(rows)
+
+
+def command(function: Callable[..., None]) -> click.Command:
+    settings = {"help_option_names": ["-h", "--help"], "max_content_width": 120}
+    name = function.__name__.replace("_", "-")
+    return click.command(name, _Command, no_args_is_help=name != "cache", context_settings=settings)(function)
+
+
+def option(usage: str, text: str, type: Any = str, name: str = "", **how: Any) -> Decorator:
+    """`usage` is as in "-o --output OUT". Without a last word for the value, it is a switch."""
+    flags = [word for word in usage.split() if word.startswith("-")]
+    value = {"metavar": usage.split()[-1], "type": type} if len(flags) < len(usage.split()) else {"is_flag": True}
+    return click.option(*flags, *filter(None, [name]), cls=_Option, help=text, **value, **how)
 
 
 def takes_bug_and_tool(command: Callable[..., None]) -> Callable[..., None]:
     """Gives a command the shared options. It receives them as its parameters `bug` and `tool`."""
+    shared = [(spec, field) for spec in _SECTIONS for field in fields(spec) if field.metadata]
 
     @functools.wraps(command)
-    def with_specs(context: typer.Context, **values: Any) -> None:
-        of_bug, of_tool = ({name: values.pop(name) for name in table} for table in (_BUG, _TOOL))
-        bug, tool = _specs(of_bug, of_tool, context.obj or [])
-        command(bug=bug, tool=tool, **values)
+    def with_specs(**values: Any) -> None:
+        given: dict[type, dict[str, Any]] = {Bug: {}, Tool: {"command": click.get_current_context().obj or []}}
+        for spec, field in shared:
+            if (value := values.pop(field.name)) is not None:
+                given[spec][field.name] = dict(map(_dim, value)) if field.name == "dims" else value
+        command(bug=Bug(**given[Bug]), tool=Tool(**given[Tool]), **values)
 
-    keyword = inspect.Parameter.KEYWORD_ONLY
-    own = [p for p in inspect.signature(command).parameters.values() if p.name not in ("bug", "tool")]
-    parameters = [
-        inspect.Parameter("context", keyword, annotation=typer.Context),
-        *(parameter.replace(kind=keyword) for parameter in own),
-        *(inspect.Parameter(name, keyword, default=None, annotation=a) for name, a in (_BUG | _TOOL).items()),
-    ]
-    with_specs.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-    with_specs.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    for spec, field in reversed(shared):
+        about, is_many = field.metadata, get_origin(field.type) in (tuple, dict)
+        kind, usage = next(iter(get_args(field.type)), str), f"{about['flag']} {about['metavar'] or ''}"
+        option(usage, about["help"], kind, field.name, multiple=is_many, section=_SECTIONS[spec])(with_specs)
     return with_specs
-
-
-def _specs(bug: dict[str, Any], tool: dict[str, Any], command: list[str]) -> tuple[Bug, Tool]:
-    tool |= {"command": command, "dims": dict(map(_dim, tool["dims"] or ()))}
-    bug, tool = ({name: value for name, value in side.items() if value is not None} for side in (bug, tool))
-    return Bug(**bug), Tool(**tool)
 
 
 def _dim(text: str) -> tuple[str, int]:

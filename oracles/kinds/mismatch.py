@@ -49,7 +49,7 @@ class Mismatch(Kind):
             return Outcome(Verdict.COULD_NOT_TEST, run=got.run, reason="the mismatch is faint, or not finite")
         if reason := _why_reference_is_unreliable(found, got, want, job, oracle):
             return Outcome(Verdict.COULD_NOT_TEST, run=got.run, reason=reason)
-        return Outcome(Verdict.SAME_BUG, failure, got.run, waited=want.run.seconds)
+        return Outcome(Verdict.SAME_BUG, failure, got.run, waited=want.run.seconds, sides=(got, want))
 
     def is_same(self, pin: Failure, other: Failure) -> bool:
         """A difference that has faded to the edge of the tolerance is rounding, not the bug."""

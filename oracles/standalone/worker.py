@@ -8,8 +8,10 @@ from __future__ import annotations
 import contextlib
 import gc
 import importlib
+import io
 import json
 import os
+import select
 import signal
 import socket
 import sys
@@ -49,31 +51,54 @@ def take_over(requests: socket.socket, modules: Sequence[str], jobs: Any) -> Non
 
 
 def serve(requests: socket.socket, jobs: Any) -> None:
-    """Each request brings a socket of its own, and the pipes for the job's output."""
-    signal.signal(signal.SIGCHLD, signal.SIG_IGN)
-    while fds := socket.recv_fds(requests, 1, 3)[1]:
-        if os.fork() == 0:
+    """Each request brings a socket of its own, and the pipes for the job's output.
+
+    That socket is told the job's process id, and then its exit status.
+    """
+    channels: dict[int, socket.socket] = {}
+    woken, waker = socket.socketpair()
+    waker.setblocking(False)
+    signal.set_wakeup_fd(waker.fileno())
+    signal.signal(signal.SIGCHLD, lambda *_: None)
+    while True:
+        if woken in select.select([requests, woken], [], [])[0]:
+            woken.recv(4096)
+            for pid in list(channels):
+                done, status = os.waitpid(pid, os.WNOHANG)
+                if done:
+                    with channels.pop(pid) as channel, contextlib.suppress(OSError):
+                        channel.sendall(b"%15d\n" % os.waitstatus_to_exitcode(status))
+            continue
+        if not (fds := socket.recv_fds(requests, 1, 3)[1]):
+            return
+        channel = socket.socket(fileno=fds[0])
+        if (pid := os.fork()) == 0:
             try:
-                requests.close()
-                attend(socket.socket(fileno=fds[0]), fds[1:], jobs)
+                signal.set_wakeup_fd(-1)
+                signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+                for each in (requests, woken, waker, *channels.values()):
+                    each.close()
+                os._exit(attend(channel, fds[1:], jobs))
             finally:
-                os._exit(0)
-        for fd in fds:
-            os.close(fd)
+                os._exit(1)
+        channels[pid] = channel
+        for pipe in fds[1:]:
+            os.close(pipe)
 
 
-def attend(channel: socket.socket, pipes: list[int], jobs: Any) -> None:
-    """Starts the job, and reports its process id and then its exit status."""
-    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
-    request = json.loads(channel.makefile().readline())
-    if (pid := os.fork()) == 0:
-        os.setsid()
+def attend(channel: socket.socket, pipes: list[int], jobs: Any) -> int:
+    """With pipes, it does one job. Without, it is a helper: it answers job after job on the socket."""
+    os.setsid()
+    with channel, channel.makefile() as lines:
+        request = json.loads(lines.readline())
         channel.sendall(b"%15d\n" % os.getpid())
-        channel.close()
-        os._exit(work(request, pipes, jobs))
-    for pipe in pipes:
-        os.close(pipe)
-    channel.sendall(b"%15d\n" % os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]))
+        for line in () if pipes else lines:
+            signal.alarm(request["seconds"])
+            with contextlib.redirect_stderr(io.StringIO()) as said:
+                status = jobs.main(json.loads(line))
+            signal.alarm(0)
+            channel.sendall(json.dumps([status, said.getvalue()]).encode() + b"\n")
+    return work(request, pipes, jobs) if pipes else 0
 
 
 def work(request: dict[str, Any], pipes: list[int], jobs: Any) -> int:

@@ -25,6 +25,7 @@ class Shortcuts:
     symbols: bool = True  # in stack dumps
     stop_after: str = ""  # a phase of iree-compile, or "load" for onnxruntime
     wait: float | None = None  # for a hang, where that is shorter than the user's
+    notes_phase: bool = False  # the run also tells which phase to stop after
 
     @property
     def variables(self) -> dict[str, str]:
@@ -154,6 +155,10 @@ class Runner:
 
     def replay(self, at: Placement) -> Replay:
         raise NotImplementedError
+
+    def failed_phase(self, job: Job) -> str | None:
+        """After a run that noted its phases: the first of `phases` that it did not get through, if it can tell."""
+        return None
 
     @classmethod
     def reference_for(cls, format: str) -> str | None:

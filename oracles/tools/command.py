@@ -16,9 +16,9 @@ from oracles.errors import InputError
 from oracles.process import Limits, Run
 from oracles.programs import is_compiler
 from oracles.spec import Tool
+from oracles.tools import iree_phases
 from oracles.tools.base import Attempt, Job, Placement, Replay, Runner, Setup
 
-IREE_PHASES = ("input", "flow", "stream", "executable-targets")
 _HAS_VERSION = re.compile(r"iree-|mlir-|python[\d.]*$")
 
 
@@ -38,7 +38,7 @@ class Command(Runner):
         if self._line is None:
             self._program = executable(self.env, self._words[0])
             if self._program.name == "iree-compile" and not any("compile-to" in word for word in self._words):
-                self.phases = IREE_PHASES
+                self.phases = iree_phases.MAIN
 
     @classmethod
     def runs_on_data(cls, tool: Tool, wants_results: bool) -> bool:
@@ -60,8 +60,7 @@ class Command(Runner):
             run = run_shell(self._line, job, self.env)
         else:
             arguments = placeholders.fill_command(self._words, job.file, job.outputs, data)[1:]
-            if job.shortcuts.stop_after:
-                arguments.append(f"--compile-to={job.shortcuts.stop_after}")
+            arguments += iree_phases.flags(job) if self.phases else []
             run = run_program(self._program, arguments, job, self.env)
         if not (self.gives_arrays and run.ok and job.wants_results):
             return Attempt(run, results=run.stdout)
@@ -74,6 +73,9 @@ class Command(Runner):
             return Attempt(
                 replace(run, status=1), reason=f"the command left no arrays in {{outputs}}. {why}".rstrip(".")
             )
+
+    def failed_phase(self, job: Job) -> str | None:
+        return iree_phases.failed(job)
 
     def replay(self, at: Placement) -> Replay:
         outputs = (at.outputs, Path("out") if self.setup.bug.is_in_output else None)

@@ -12,11 +12,10 @@ from oracles.environment import unwrapped
 from oracles.errors import InputError
 from oracles.process import Run
 from oracles.spec import Bug, Tool
-from oracles.tools import half_floats, iree_target
+from oracles.tools import half_floats, iree_phases, iree_target
 from oracles.tools.base import Attempt, Job, Placement, Replay, Runner, Setup
-from oracles.tools.command import IREE_PHASES, program_version, run_program
+from oracles.tools.command import program_version, run_program
 
-LLVM_CPU = tuple(iree_target.with_defaults((), None))
 VMVX = ("--iree-hal-target-backends=vmvx",)
 _IMPORTER = "iree.compiler.tools.import_onnx.__main__"
 
@@ -35,7 +34,7 @@ class Iree(Runner):
         self.needs_inputs = self.runs_on_data(setup.tool, setup.wants_results)
         if not self.computes_halves_in_f32:
             self.as_reference = f"IREE's {'llvm-cpu' if self._imports else 'vmvx'} backend"
-        self.phases = () if _stops_early(setup.tool) else IREE_PHASES
+        self.phases = () if _stops_early(setup.tool) else iree_phases.MAIN
         self._compiler = env.installed("iree-compile")
         self._device, self._entry = setup.tool.device or "local-sync", None if self._imports else setup.tool.entry
         if self.needs_inputs:
@@ -67,7 +66,8 @@ class Iree(Runner):
         if bug.emits is None or _stops_early(tool):
             return [tool]
         # A compiled module holds no ops, so the text is looked for in the IR after each main phase.
-        return [replace(tool, compile_flags=(*tool.compile_flags, f"--compile-to={p}")) for p in (*IREE_PHASES, "end")]
+        phases = (*iree_phases.MAIN, "end")
+        return [replace(tool, compile_flags=(*tool.compile_flags, f"--compile-to={phase}")) for phase in phases]
 
     @classmethod
     def stages(cls, tool: Tool) -> list[list[str]]:
@@ -91,6 +91,9 @@ class Iree(Runner):
             return Attempt(imported, "import")
         attempt = self._compile_and_run(replace(job, file=mlir))
         return replace(attempt, run=replace(attempt.run, seconds=attempt.run.seconds + imported.seconds), imported=mlir)
+
+    def failed_phase(self, job: Job) -> str | None:
+        return iree_phases.failed(job)
 
     def stand_in(self, job: Job) -> str | None:
         if self._imports or self.computes_halves_in_f32 or not half_floats.types_in(job.file):
@@ -119,11 +122,10 @@ class Iree(Runner):
 
     def _compile_and_run(self, job: Job) -> Attempt:
         module = job.work / "reference.vmfb" if self.setup.is_reference else job.outputs / "module.vmfb"
-        stop = [f"--compile-to={job.shortcuts.stop_after}"] if job.shortcuts.stop_after else []
-        arguments, compiled = [str(job.file), *self.flags, *stop, "-o", str(module)], Run(0)
+        arguments, compiled = [str(job.file), *self.flags, *iree_phases.flags(job), "-o", str(module)], Run(0)
         if not (self.setup.is_reference and module.exists()):  # a reference runs several times for one verdict
             compiled = run_program(self._compiler, arguments, job, self.env)
-        if not compiled.ok or stop or not self.needs_inputs:
+        if not compiled.ok or job.shortcuts.stop_after or not self.needs_inputs:
             return Attempt(compiled, "compile")
         from oracles.standalone import iree_run
 

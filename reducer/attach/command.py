@@ -3,27 +3,20 @@
 import sys
 from functools import partial
 from pathlib import Path
-from typing import Annotated
 
-import typer
+import click
+
+from reducer.options import command, option
 
 
-# fmt: off
-def attach(
-    file: Annotated[Path, typer.Argument(metavar="REDUCED_FILE", help="What `reduce` wrote.")],
-    report: Annotated[Path | None, typer.Option("--report", metavar="REPORT", help="Default: beside the file.")] = None,
-    output: Annotated[Path | None, typer.Option(
-        "-o", "--output", metavar="DIR", help="Default: REDUCED_FILE.repro. The zip goes beside it.",
-    )] = None,
-    all_bugs: Annotated[bool, typer.Option(
-        "--all", help="After `reduce --all`: one tracking issue, and a bundle for each bug, in REDUCED_FILE.bugs.",
-    )] = False,
-    post: Annotated[str | None, typer.Option(
-        metavar="OWNER/REPO[#N]", help="Open an issue, or comment on issue N, through your own gh.",
-    )] = None,
-    yes: Annotated[bool, typer.Option("--yes", help="With --post: don't ask first.")] = False,
-) -> None:
-    # fmt: on
+@command
+@click.argument("file", type=Path, metavar="REDUCED_FILE")
+@option("--report REPORT", "Default: beside the file.", Path)
+@option("-o --output DIR", "Default: REDUCED_FILE.repro. The zip goes beside it.", Path)
+@option("--all", "After `reduce --all`: one tracking issue, and each bug's bundle.", name="all_bugs")
+@option("--post OWNER/REPO[#N]", "Open an issue, or comment on issue N, through your own gh.")
+@option("--yes", "With --post: don't ask first.")
+def attach(file: Path, report: Path | None, output: Path | None, all_bugs: bool, post: str | None, yes: bool) -> None:
     """Write a repro that a maintainer can replay, a lit test, and the text of an issue.
 
     \b

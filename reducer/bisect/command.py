@@ -3,102 +3,89 @@
 import contextlib
 import shlex
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from datetime import date
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
-import typer
+import click
 
+from oracles.spec import Bug, Tool
 from reducer.bisect.commits.recipes import RECIPES
-from reducer.options import takes_bug_and_tool
+from reducer.options import command, option, takes_bug_and_tool
 
 ABORT_GIT_BISECT = 128  # git takes any lower status for a verdict
 
-
-def _option(flag: str, metavar: str, text: str) -> Any:
-    return typer.Option(flag, metavar=metavar, help=text, show_default=False)
-
-
-File = Annotated[Path, typer.Argument(metavar="FILE", help="The repro, MLIR or ONNX.", show_default=False)]
-Build = Annotated[
-    str | None,
-    _option("--build", "CMD", f"A shell line that builds a commit from its root, or one of: {', '.join(RECIPES)}."),
-]
-Report = Annotated[Path | None, _option("--report", "REPORT", "Read BUG and TOOL here, not beside FILE.")]
-Inputs = Annotated[Path | None, _option("--inputs", "FILE.npz", "The data to run on.")]
-Timeout = Annotated[float, _option("--timeout", "S", "Skip a version whose run takes longer (600).")]
+_file = click.argument("file", type=Path)
+_build = option("--build CMD", f"A shell line that builds a commit from its root, or one of: {', '.join(RECIPES)}.")
+_report = option("--report REPORT", "Read BUG and TOOL here, not beside FILE.", Path)
+_inputs = option("--inputs FILE.npz", "The data to run on.", Path)
+_timeout = option("--timeout S", "Skip a version whose run takes longer (600).", float, default=600)
 
 
+@command
+@click.argument("span", metavar="OLD..NEW")
+@_file
+@option("--repo PATH", "Search this repository's commits.", Path)
+@_build
+@option("--package [conda-forge:]NAME", "Search this package's releases.")
+@option("--builds PATTERN", "Search folders such as '/opt/llvm-{version}/bin'.")
+@option("--find-links URL", "More wheels, such as nightlies.", multiple=True)
+@option("--probes N", "Versions to try for a window or among skips (16 commits, 32 releases).", int)
+@_report
+@option("--json REPORT", "Write the result here too.", Path)
+@_inputs
+@_timeout
+@option("--max-time S", "Stop after S seconds, with what is left.", float)
+@option("--original FILE", "The unreduced file, if no report names it.", Path)
 @takes_bug_and_tool
 def bisect(
-    span: Annotated[str, typer.Argument(metavar="OLD..NEW", help="Two revisions, or two releases.")],
-    file: File,
-    bug: Any,
-    tool: Any,
-    repo: Annotated[Path | None, _option("--repo", "PATH", "Search this repository's commits.")] = None,
-    build: Build = None,
-    package: Annotated[
-        str | None, _option("--package", "[conda-forge:]NAME", "Search this package's releases.")
-    ] = None,
-    builds: Annotated[
-        str | None, _option("--builds", "PATTERN", "Search folders such as '/opt/llvm-{version}/bin'.")
-    ] = None,
-    find_links: Annotated[list[str] | None, _option("--find-links", "URL", "More wheels, such as nightlies.")] = None,
-    probes: Annotated[
-        int | None,
-        _option("--probes", "N", "Versions to try for a window or among skips (16 commits, 32 releases)."),
-    ] = None,
-    report: Report = None,
-    json: Annotated[Path | None, _option("--json", "REPORT", "Write the result here too.")] = None,
-    inputs: Inputs = None,
-    timeout: Timeout = 600,
-    max_time: Annotated[float | None, _option("--max-time", "S", "Stop after S seconds, with what is left.")] = None,
-    original: Annotated[
-        Path | None, _option("--original", "FILE", "The unreduced file, if no report names it.")
-    ] = None,
-) -> None:
-    """Find the commit or release that brought a bug, or fixed it."""
+    span: str, file: Path, bug: Bug, tool: Tool, report: Path | None, json: Path | None, inputs: Path | None,
+    timeout: float, **where: Any,
+) -> None:  # fmt: skip
+    """Find the commit or release that brought a bug, or fixed it.
+
+    OLD and NEW are two revisions, or two releases. FILE is the repro.
+    """
     from reducer.bisect import session, text
     from reducer.bisect.job import Scope
     from reducer.bisect.question import build_question
 
-    scope = Scope(repo, build, package, find_links or (), probes, builds, max_time, original)
+    scope = Scope(**where)
     question = build_question(file, bug, tool, report, inputs, timeout)
-    command = shlex.join(["reducer", *sys.argv[1:]])
-    result = session.bisect(span, question, scope, partial(print, file=sys.stderr), json, command)
+    line = shlex.join(["reducer", *sys.argv[1:]])
+    result = session.bisect(span, question, scope, partial(print, file=sys.stderr), json, line)
     print("\n" + "\n\n".join(filter(None, (result.stopped, text.render(result)))), flush=True)
     if not result.is_answered:
-        raise typer.Exit(1)
+        sys.exit(1)
 
 
+@command
+@_file
+@_build
+@option("--runs N", "Runs without the bug that make a commit good (5).", int, default=5)
+@option("--good-if TEXT", "Another failure that holds TEXT is good, not a skip.", multiple=True)
+@_report
+@_inputs
+@_timeout
 @takes_bug_and_tool
 def bisect_check(
-    file: File,
-    bug: Any,
-    tool: Any,
-    build: Build = None,
-    runs: Annotated[int, _option("--runs", "N", "Runs without the bug that make a commit good (5).")] = 5,
-    good_if: Annotated[
-        list[str] | None, _option("--good-if", "TEXT", "Another failure that holds TEXT is good, not a skip.")
-    ] = None,
-    report: Report = None,
-    inputs: Inputs = None,
-    timeout: Timeout = 600,
-) -> None:
+    file: Path, bug: Bug, tool: Tool, build: str | None, runs: int, good_if: tuple[str, ...], report: Path | None,
+    inputs: Path | None, timeout: float,
+) -> None:  # fmt: skip
     """Judge the current checkout for `git bisect run`: exit 0 if good, 1 if bad, 125 to skip."""
     from reducer.bisect.commits.check import judge
     from reducer.bisect.question import build_question
 
-    status, reason = judge(build_question(file, bug, tool, report, inputs, timeout), build, runs, good_if or ())
+    status, reason = judge(build_question(file, bug, tool, report, inputs, timeout), build, runs, good_if)
     print(reason)
-    raise typer.Exit(status)
+    sys.exit(status)
 
 
-def cache(
-    clear: Annotated[bool, typer.Option("--clear", help="Remove all that is not in use.")] = False,
-) -> None:
+@command
+@option("--clear", "Remove all that is not in use.")
+def cache(clear: bool) -> None:
     """Show or clear the environments, worktrees, verdicts and build logs that bisect keeps."""
     from reducer.bisect import cache as store
 
@@ -112,7 +99,7 @@ def cache(
     print(f"{total / 1e6:10.1f} MB  in all")
 
 
-COMMANDS: dict[str, Callable[..., None]] = {"bisect": bisect, "bisect-check": bisect_check, "cache": cache}
+COMMANDS = bisect, bisect_check, cache
 
 
 @contextlib.contextmanager

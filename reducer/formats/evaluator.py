@@ -29,13 +29,14 @@ class Evaluator:
     def __init__(self) -> None:
         self._onnx = warm.Pool(Path(sys.executable), ["onnx"])
         self._runtime = warm.Pool(Path(sys.executable), ["onnxruntime"])
+        self._helper = warm.Helper(self._onnx, _SECONDS)
         self._inferred = lru_cache(4)(self._infer)
 
     def warm_up(self) -> None:
         self._onnx.start()
 
-    def check(self, file: Path, limits: Limits | None = None) -> Run:
-        return self._onnx.run(["run_model", _CHECKER, file], limits or Limits(_SECONDS), file.parent, file.parent)
+    def check(self, file: Path) -> Run:
+        return self._helper.run(["run_model", _CHECKER, file.absolute()])
 
     def warm_up_runtime(self) -> None:
         self._runtime.start()
@@ -47,8 +48,7 @@ class Evaluator:
     def _infer(self, model: bytes) -> bytes | None:
         with scratch(".onnx") as file:
             file.write_bytes(model)
-            is_done = self._onnx.run(["infer", file, file], Limits(_SECONDS), file.parent, file.parent).ok
-            return file.read_bytes() if is_done else None
+            return file.read_bytes() if self._helper.run(["infer", file, file]).ok else None
 
     def run(self, model: AbstractContextManager[Path], inputs: "dict[str, Array]") -> "dict[str, Array] | None":
         """The results of a model, unoptimised."""
@@ -81,5 +81,6 @@ class Evaluator:
         return list(results.values()) if results and len(results) == len(model.graph.output) else None
 
     def close(self) -> None:
+        self._helper.close()
         self._onnx.close()
         self._runtime.close()

@@ -74,12 +74,11 @@ def _from_dumps(repro: Repro, opt: Opt, reduction: FinishedReduction, work: Path
 
 
 def _dumps_of_failed_passes(repro: Repro, reduction: FinishedReduction, work: Path) -> tuple[str, ...]:
-    """Flags that dump only the passes that fail. To dump all of a compiler's takes ten times as long as it runs."""
-    names = ",".join(
-        dumps.failed_passes(probe.run(repro, ("--mlir-print-ir-after-failure", probe.SERIAL), reduction, work)[1])
-    )
-    flags = (f"--mlir-print-ir-before={names}", f"--mlir-print-ir-after={names}", "--mlir-print-ir-module-scope")
-    return (*flags, probe.SERIAL) if names else ()
+    """Flags that dump only the first pass that fails. To dump all takes ten times as long as a compiler runs."""
+    log = probe.run(repro, ("--mlir-print-ir-after-failure", probe.SERIAL), reduction, work)[1]
+    name = "".join(dumps.failed_passes(log)[:1])
+    flags = (f"--mlir-print-ir-before={name}", f"--mlir-print-ir-after={name}", "--mlir-print-ir-module-scope")
+    return (*flags, probe.SERIAL) if name else ()
 
 
 def _first_to_vary(log: bytes, repro: Repro, reduction: FinishedReduction, work: Path) -> int:

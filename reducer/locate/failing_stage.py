@@ -11,11 +11,11 @@ from pathlib import Path
 from oracles import chain, placeholders
 from oracles.chain import Link
 from oracles.kinds import table as kinds
+from oracles.opt import BYTECODE_MAGIC
 from oracles.programs import is_compiler
 from oracles.standalone.failure import Failure
 from oracles.tools.base import Job
 from oracles.tools.command import run_shell
-from reducer.formats.mlir.row import BYTECODE_MAGIC
 from reducer.locate import llvm_reduce
 from reducer.locate.finished import Fields, FinishedReduction, Repro, Unavailable
 from reducer.reports.findings import Stage

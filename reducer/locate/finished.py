@@ -128,6 +128,10 @@ class FinishedReduction:
 
     def results(self, runner: Runner, repro: Repro) -> Attempt:
         """Of a file on any runtime."""
+        if (sides := self.best.outcome.sides) and repro == self.repro:
+            for side, attempt in zip((self.oracle.runner, self.oracle.trusted), sides, strict=True):
+                if runner is side:
+                    return attempt
         is_under_test = type(runner) is type(self.oracle.runner) and not runner.setup.is_reference
         counter = self.oracle.runs if is_under_test else self.other_runs
         oracle = replace(self.oracle, runner=runner, tool=runner.setup.tool, runs=counter)

@@ -50,6 +50,7 @@ class _Trials:
     original: Repro | None
     passing: list[float] = field(default_factory=list)  # seconds of the runs without the bug
     neighbours: list[Candidate] = field(default_factory=list)  # healthy programs, which a command must pass
+    in_full: list[Tool] = field(default_factory=list)  # those that were run to their end
 
     def tool(self, candidate: Candidate) -> Tool:
         return stages.replaced(self.repro.tool, candidate.program.words)
@@ -58,7 +59,10 @@ class _Trials:
         tool, shortcuts = self.tool(candidate), self.shortcuts
         if wait := self.reduction.oracle.kind.wait(self.repro.bug):
             shortcuts = replace(shortcuts, wait=min(wait, max(_SHORTEST_HANG, 5 * max(self.passing, default=0))))
+        if not self.passing:  # only a run that passes gains by stopping early
+            shortcuts = replace(shortcuts, stop_after="")
         outcome = self.check(self.repro, tool, shortcuts, cancel)
+        self.in_full += [] if shortcuts.stop_after else [tool]
         if outcome.passes:
             self.passing.append(outcome.run.seconds)
         if outcome.shows_bug and self._blames_healthy_op(tool, shortcuts, cancel):
@@ -147,7 +151,7 @@ def _shrunk(trials: _Trials, failing_pass: str) -> Tool:
         runs=reduction.runs, deadline=reduction.settings.deadline, hooks=hooks,
     ).run()  # fmt: skip
     for candidate, outcome in reversed(gains):
-        was_in_full = not trials.shortcuts.stop_after and reduction.start.trials.is_conclusive(outcome)
+        was_in_full = trials.tool(candidate) in trials.in_full and reduction.start.trials.is_conclusive(outcome)
         if was_in_full or trials.check(repro, trials.tool(candidate), reduction.shortcuts).shows_bug:
             return trials.tool(candidate)
     return repro.tool

@@ -2,49 +2,48 @@
 
 import contextlib
 from pathlib import Path
-from typing import Annotated
+from typing import Any
 
-import typer
+import click
 
 from oracles.spec import Bug, Tool
-from reducer.options import takes_bug_and_tool
+from reducer.options import command, option, takes_bug_and_tool
 
 
-def _list_strategies(wanted: bool) -> None:
-    if wanted:
+def _list_strategies(context: click.Context, _: click.Parameter, is_wanted: bool) -> None:
+    if is_wanted:
         from reducer.formats.table import all_strategies
 
         for format, strategies in all_strategies():
             print(f"{format}:", *(f"  {each.name:17}{each.summary}" for each in strategies), sep="\n")
-        raise typer.Exit
+        context.exit()
 
 
-# fmt: off
+@command
+@click.argument("file", type=Path)
+@option("-o --output OUT", "Default: FILE.reduced.", Path)
+@option("--json REPORT", "Default: beside OUT.", Path)
+@option("--inputs FILE.npz", "Data to run the program on.", Path)
+@option("-j --jobs N", "Default: all cores.", int)
+@option("--all", "Find every bug of FILE, each with its repro.")
+@option("--timeout S", "Time limit of one run.", float)
+@option("--max-time S", "Stop here, with a verified result.", float)
+@option("--resume", "Go on from OUT, where an earlier run stopped.")
+@option("--tries N", "Runs of FILE to wait for a flaky bug.", int)
+@option("--memory-limit GB", "Memory limit of one run.", float)
+@option("--skip NAME", "Leave a strategy out.", multiple=True)
+@option("--file-only", "No minimal command, and no one-pass repro.")
+@option("--html", "Also write a page about it, beside OUT.")
+@option("--timeline", "At the end, list when each process ran.")
+@option("--list-strategies", "List them, and exit.", callback=_list_strategies, is_eager=True, expose_value=False)
 @takes_bug_and_tool
 def reduce(
-    file: Annotated[Path, typer.Argument(metavar="FILE", help="MLIR or ONNX, or - for stdin. It is never changed.")],
-    bug: Bug,
-    tool: Tool,
-    output: Annotated[Path | None, typer.Option("-o", "--output", metavar="OUT", help="Default: FILE.reduced.")] = None,
-    json: Annotated[Path | None, typer.Option(metavar="REPORT", help="Default: beside OUT.")] = None,
-    inputs: Annotated[Path | None, typer.Option(metavar="FILE.npz", help="Data to run the program on.")] = None,
-    jobs: Annotated[int | None, typer.Option("-j", "--jobs", metavar="N", help="Default: all cores.")] = None,
-    all_bugs: Annotated[bool, typer.Option("--all", help="Find every bug of FILE, each with its repro.")] = False,
-    timeout: Annotated[float | None, typer.Option(metavar="S", help="Time limit of one run.")] = None,
-    max_time: Annotated[float | None, typer.Option(metavar="S", help="Stop here, with a verified result.")] = None,
-    resume: Annotated[bool, typer.Option("--resume", help="Go on from OUT, where an earlier run stopped.")] = False,
-    tries: Annotated[int | None, typer.Option(metavar="N", help="Runs of FILE to wait for a flaky bug.")] = None,
-    memory_limit: Annotated[float | None, typer.Option(metavar="GB", help="Memory limit of one run.")] = None,
-    skip: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Leave a strategy out.")] = None,
-    file_only: Annotated[bool, typer.Option("--file-only", help="No minimal command, and no one-pass repro.")] = False,
-    html: Annotated[bool, typer.Option("--html", help="Also write a page about it, beside OUT.")] = False,
-    timeline: Annotated[bool, typer.Option("--timeline", help="At the end, list when each process ran.")] = False,
-    list_strategies: Annotated[bool, typer.Option(
-        "--list-strategies", callback=_list_strategies, is_eager=True, help="List the strategies, and exit.",
-    )] = False,
-) -> None:
-    # fmt: on
+    file: Path, bug: Bug, tool: Tool, output: Path | None, json: Path | None, inputs: Path | None, jobs: int | None,
+    memory_limit: float | None, skip: tuple[str, ...], html: bool, timeline: bool, **more: Any,
+) -> None:  # fmt: skip
     """Cut FILE down to a small repro of the same bug.
+
+    FILE is MLIR or ONNX, or - for stdin. It is never changed.
 
     \b
     reduce model.mlir --oracle "failed to legalize"
@@ -63,10 +62,10 @@ def reduce(
     from reducer.terminal.screen import Screen
     from reducer.wording import printable
 
-    names = tuple(name for listed in skip or () for name in listed.split(","))
+    names = tuple(name for listed in skip for name in listed.split(","))
     memory = None if memory_limit is None else int(memory_limit * 1e9)
     jobs = cores() if jobs is None else jobs
-    settings = Settings(jobs, timeout, max_time, memory, names, file_only, resume, tries, all_bugs)
+    settings = Settings(jobs, memory=memory, skip=names, **more)
     with timelines.printed_at_the_end(settings.started) if timeline else contextlib.nullcontext(), Screen() as progress:
         if file == Path("-"):
             progress.note(f"Standard input is saved as {(file := standard_input.saved(output))}.")

@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import dataclass, field, fields, is_dataclass, replace
+from enum import Enum
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -18,14 +19,7 @@ if TYPE_CHECKING:
 FORMAT = 1
 T = TypeVar("T")
 # Other such fields are left out.
-_NULL_IF_UNKNOWN = (
-    "inputs",
-    "rate",
-    "caveat",
-    "weights_left",
-    "resume",
-    "cause_checked",
-)
+_NULL_IF_UNKNOWN = ("inputs", "rate", "caveat", "weights_left", "resume", "cause_checked")
 
 
 @dataclass(frozen=True)
@@ -185,6 +179,8 @@ class Report:
 def to_json(record: object) -> Any:
     if is_dataclass(record):
         return {each.name: to_json(getattr(record, each.name)) for each in fields(record)}
+    if isinstance(record, Enum | Path):
+        return record.value if isinstance(record, Enum) else str(record)
     if isinstance(record, dict):
         return {key: to_json(value) for key, value in record.items()}
     return [to_json(each) for each in record] if isinstance(record, list | tuple) else record

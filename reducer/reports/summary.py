@@ -2,12 +2,12 @@
 
 import re
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from rich.table import Table
-from rich.text import Text
+import click
 
 from oracles import placeholders
 from oracles.standalone.failure import Failure
@@ -15,6 +15,9 @@ from reducer.reports import located, remains
 from reducer.reports.report import Remainder, Report
 from reducer.terminal.screen import console
 from reducer.wording import counted, listed, printable, shortened, size
+
+if TYPE_CHECKING:
+    from rich.table import Table
 
 SHORT_LINES = 60
 _MOST_ORIGINS = 6
@@ -26,17 +29,19 @@ _CLUTTER = re.compile(
 
 
 def show(report: Report, text: str | None) -> None:
-    screen = console()
-    if text and text.count("\n") <= SHORT_LINES and len(text) <= 8000:
-        screen.print(f"\n{printable(text).strip()}")
-    screen.print()
-    for label, line in rows(report):
-        screen.print(Text.assemble((f"{label:9}", "bold"), printable(line)))
+    is_short = text and text.count("\n") <= SHORT_LINES and len(text) <= 8000
+    print(f"\n{printable(text).strip()}\n" if text and is_short else "")
+    show_rows(rows(report))
     if report.bugs and report.remainder:
-        screen.print()
-        screen.print(bug_table(report), soft_wrap=False)
+        print()
+        console().print(bug_table(report), soft_wrap=False)
         rest = f"The rest of the model has {counted(len(report.remainder.cut), 'op')} cut out. "
-        screen.print(f"\n{rest}{printable(of_remainder(report.remainder))}")
+        print(f"\n{rest}{printable(of_remainder(report.remainder))}")
+
+
+def show_rows(labelled_lines: Iterable[tuple[str, str]]) -> None:
+    for label, line in labelled_lines:
+        click.echo(click.style(f"{label:9}", bold=True) + printable(line))
 
 
 def rows(report: Report) -> Iterator[tuple[str, str]]:
@@ -101,7 +106,10 @@ def evidence(report: Report) -> Iterator[tuple[str, str]]:
         yield "" if n else "Passed", f"another failure, whose ops were cut first: {shortened(failure, 160)}"
 
 
-def bug_table(report: Report) -> Table:
+def bug_table(report: Report) -> "Table":
+    from rich.table import Table
+    from rich.text import Text
+
     table = Table("", "Bug", "Places", "Where", "Repro", box=None, pad_edge=False)
     for column in table.columns:
         column.overflow = "fold"

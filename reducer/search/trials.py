@@ -20,6 +20,7 @@ from reducer.runs.service import INVALID, Question, Runs, Testable, patience
 _SHORTEST_LIMIT = 2.0
 _SHORTEST_FOR_LOOPS = 0.25
 _SHORTEST_WAIT = 0.25  # for a hang
+_CHEAP_TO_DUMP = 20_000  # bytes of a candidate
 
 
 class Trials:
@@ -32,7 +33,9 @@ class Trials:
         self._passing: deque[float] = deque(maxlen=16)  # seconds of the last runs without it
         self._cut_at = math.inf  # the limit that last cut a candidate short
         self._shown: deque[bool] = deque(maxlen=64)  # by the last runs
-        self._has_shortcuts, self._knows_phase = True, False
+        self._has_shortcuts, pin = True, oracle.pin
+        stops_in_a_phase = pin and kinds.of(pin).stops_tool and pin.stage not in ("import", "run")
+        self._seeks_phase = bool(stops_in_a_phase and oracle.runner.phases)
         self.flakiness = Flakiness()
         self.healthy: Candidate | None = None  # the last one that passed
         self.has_looser_pin = False  # than the one by which earlier candidates missed
@@ -75,8 +78,9 @@ class Trials:
     def run(self, format: Format, candidate: Candidate, cancel: threading.Event | None = None) -> Outcome:
         """A try of the search. Validity is checked first, unless the tool's own run can show it."""
         is_valid, may_wait = partial(format.is_valid, candidate), format.tool_verifies(candidate)
+        shortcuts = replace(self.with_short_wait, notes_phase=self._seeks_phase and candidate.bytes < _CHEAP_TO_DUMP)
         asked = Question(
-            "candidate", self.oracle, candidate, self.with_short_wait, self.limit, is_one_of_many=True,
+            "candidate", self.oracle, candidate, shortcuts, self.limit, is_one_of_many=True,
             is_valid=None if may_wait else is_valid, flakiness=self.flakiness, cancel=cancel,
         )  # fmt: skip
         outcome = self.runs.ask(asked)
@@ -99,6 +103,8 @@ class Trials:
         run = outcome.run
         seconds = run.seconds if run.end in (End.EXITED, End.OUT_OF_MEMORY) else 0
         self._shown.extend([outcome.shows_bug] if run.seconds else [])
+        if outcome.shows_bug and outcome.phase is not None and self._seeks_phase:
+            self.shortcuts, self._seeks_phase = replace(self.shortcuts, stop_after=outcome.phase), False
         if outcome.shows_bug:
             # A mismatch, a reference and a control run to the end, and need only room for sharing the machine.
             room = min(20, 4 + 2 * self.runs.jobs)
@@ -124,7 +130,7 @@ class Trials:
         return self.learn_from(outcome)
 
     def drop_shortcuts(self) -> None:
-        self.shortcuts, self._has_shortcuts = Shortcuts(), False
+        self.shortcuts, self._has_shortcuts, self._seeks_phase = Shortcuts(), False, False
 
     def is_conclusive(self, outcome: Outcome) -> bool:
         """False for a hang that was given less time than the user's."""
@@ -132,11 +138,10 @@ class Trials:
 
     def find_phase(self, best: Candidate) -> None:
         """Finds the first phase that shows the bug, once, so that candidates which pass can stop there."""
-        phases, pin = self.oracle.runner.phases, self.oracle.pin
-        if self._knows_phase or not (self._has_shortcuts and pin and kinds.of(pin).stops_tool):
+        if not self._seeks_phase:
             return
-        self._knows_phase = True
-        low, high, middle = 0, 0 if pin.stage in ("import", "run") else len(phases), 0  # most are in the first phase
+        phases, self._seeks_phase = self.oracle.runner.phases, False
+        low, high, middle = 0, len(phases), 0  # most are in the first phase
         while low < high:
             shortcuts = replace(self.shortcuts, stop_after=phases[middle])
             if self.runs.ask(replace(self.question("phase", best, shortcuts), is_essential=False)).shows_bug:

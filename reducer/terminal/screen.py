@@ -1,19 +1,22 @@
 """What the user sees of a reduction: a live line on a terminal, and plain lines in a log."""
 
 import sys
-
-from rich.console import Console
-from rich.text import Text
+from typing import TYPE_CHECKING
 
 from reducer.terminal.progress import Progress, Step
 from reducer.wording import counted, printable, size
+
+if TYPE_CHECKING:
+    from rich.console import Console
 
 _LOG_EVERY = 30.0  # seconds without a gain
 _LOG_WIDTH = 200
 
 
-def console(stderr: bool = False) -> Console:
+def console(stderr: bool = False) -> "Console":
     """One that takes all text as it is."""
+    from rich.console import Console
+
     screen = Console(stderr=stderr, highlight=False, markup=False, emoji=False, soft_wrap=True)
     if not screen.is_terminal:
         screen.width = _LOG_WIDTH
@@ -24,15 +27,14 @@ class Screen(Progress):
     """Progress on standard error."""
 
     def __init__(self) -> None:
-        self._console = console(stderr=True)
         self._logged = (0.0, -1, -1)
         self._live = None
-        if self._console.is_terminal:
+        if sys.stderr and sys.stderr.isatty():
             from rich.live import Live
             from rich.spinner import Spinner
 
             self._spinner = Spinner("dots", "running the tool on the untouched file")
-            self._live = Live(self._spinner, console=self._console, transient=True)
+            self._live = Live(self._spinner, console=console(stderr=True), transient=True)
 
     def __enter__(self) -> "Screen":
         if self._live:
@@ -44,7 +46,10 @@ class Screen(Progress):
             self._live.stop()
 
     def note(self, text: str) -> None:
-        self._console.print(printable(text))
+        if self._live:
+            self._live.console.print(printable(text))
+        else:
+            print(printable(text), file=sys.stderr, flush=True)
 
     def agrees(self, question: str) -> bool:
         if not (self._live and sys.stdin and sys.stdin.isatty()):
@@ -59,7 +64,7 @@ class Screen(Progress):
         ops = "1 op " if step.ops == 1 else counted(step.ops, "op")
         line = f"{step.strategy:16}{ops:>11} {size(step.bytes):>10} {step.runs:6} runs {step.seconds:7.1f} s"
         if self._live:
-            self._spinner.update(text=Text(line))
+            self._spinner.update(text=line)
         elif (is_gain and (step.ops, step.bytes) != self._logged[1:]) or step.seconds > self._logged[0] + _LOG_EVERY:
             self._logged = step.seconds, step.ops, step.bytes
             print(line, file=sys.stderr, flush=True)

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from oracles.kinds import table as kinds
 from oracles.spec import Bug
 from reducer.errors import InputError
 from reducer.triage import grouping, layout, models, splitting
@@ -148,8 +149,8 @@ class Zoo:
         known = {key: found for key in keys if (found := self._cache.explanation(key))}
         limits = self.options.timeout, self.options.memory
         wanted = {
-            key: Explain(member.model, self._bug_of(member), member.tool, member.cut, member.failure, kinds, *limits)
-            for key, (member, kinds) in zip(keys, questions, strict=True)
+            key: Explain(member.model, self._bug_of(member), member.tool, member.cut, member.failure, op_kinds, *limits)
+            for key, (member, op_kinds) in zip(keys, questions, strict=True)
             if key not in known
         }
         for key, found in self._workers.run(wanted):
@@ -212,10 +213,9 @@ class Zoo:
         return member.finding.bug_to_reduce(self.bug if member.is_asked else Bug(control=self.bug.control))
 
     def _key(self, member: Member) -> str:
-        chain = self._chain(member.model)
-        return key_of(
-            "reduce", chain.key, member.key, member.is_asked, self._bug_of(member).hang, self.options.file_only
-        )
+        chain, bug = self._chain(member.model), self._bug_of(member)
+        wait = kinds.asked_by(bug).wait(bug) or None
+        return key_of("reduce", chain.key, member.key, member.is_asked, wait, self.options.file_only)
 
     def _task(self, member: Member) -> Reduce:
         failure, options = member.failure, self.options

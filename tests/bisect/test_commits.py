@@ -10,6 +10,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.tools import wait_for
+
 pytestmark = pytest.mark.slow
 
 BOOM = "error: boom"

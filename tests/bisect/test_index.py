@@ -15,6 +15,7 @@ from reducer.bisect.releases import index_settings, packages
 from reducer.bisect.releases.pypi import PyPI
 from reducer.errors import InputError
 from reducer.formats.onnx.row import Onnx
+from tests.support.tools import chain, run
 
 
 @pytest.fixture
@@ -121,3 +122,11 @@ def test_settings_files(wheel, monkeypatch):
     monkeypatch.setenv("UV_CONFIG_FILE", "uv.toml")
     found = index_settings.configured()
     assert (found.indexes[0], found.indexes[-1], found.first_only) == ("http://d.invalid", "http://e.invalid", True)
+
+
+def test_max_time_holds_for_an_index_that_never_answers(wheel, monkeypatch):
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        monkeypatch.delenv("PIP_NO_INDEX")
+        monkeypatch.setenv("PIP_INDEX_URL", f"http://127.0.0.1:{silent.getsockname()[1]}/simple")
+        done = run("reducer", "bisect", "1..2", chain(1, 0), "--package", "x", "--max-time", 1, "--", "x", "{}", status=1)
+    assert "--max-time" in done.stdout + done.stderr

@@ -11,6 +11,7 @@ from oracles.tools import onnxruntime_optimisers
 from oracles.tools.onnxruntime import CPU, load
 from reducer import Bug, Tool
 from tests.locate.support import issue, located, model, rows
+from tests.support.tools import SAMPLES
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("work")]
 
@@ -53,3 +54,10 @@ def test_a_model_that_fails_unoptimised_blames_no_optimiser():
     report = located(model("g (int16[2] x) => (int16[2] y) { y = Shrink(x) z = Det(y) }"), Bug(), ORT)
     assert "guilty_optimizers" not in report and "workarounds" not in report
     assert "with optimisation off, the bug shows too" in rows()["Guilty"]
+
+
+def test_a_level_that_fails_in_other_words_is_no_level_without_the_bug():
+    report = located(SAMPLES / "onnx-optimiser" / "model.onnx", Bug(), ORT, output="m.reduced.onnx", skip=())
+    with pytest.raises(Exception, match="ONNXRuntimeError"):
+        load("m.reduced.onnx", "ORT_ENABLE_EXTENDED", CPU)
+    assert report["optimization_level"] == "ORT_ENABLE_EXTENDED"

@@ -4,8 +4,10 @@ import hashlib
 import mmap
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
+from reducer.formats import pasted
 from reducer.formats.pasted import Reading
 from reducer.wording import counted
 
@@ -40,3 +42,12 @@ def readings(file: Path, work: Path) -> Iterator[Reading]:
                 note = f"dump {number + 1} ({_HEADER_END.sub('', title)})"
                 why = f"is a log of {counted(len(headers), 'IR dump')}"
                 yield Reading(copy, note, why, must_parse=True, must_verify=True)
+
+
+def readings_of_any(file: Path, work: Path) -> Iterator[Reading]:
+    """Of pasted text, of a log, and of a log within pasted text."""
+    pieces = list(pasted.readings(file, work))
+    for piece in pieces:
+        yield from [replace(dump, why=f"{piece.why} and {dump.why}") for dump in readings(piece.file, work)] or [piece]
+    if not pieces:
+        yield from readings(file, work)

@@ -2,21 +2,18 @@
 
 import shutil
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
 from pathlib import Path
 
 from oracles import opt as opt_tool
 from oracles import opt_help
 from oracles.environment import Environment
+from oracles.opt import BYTECODE_MAGIC
 from oracles.oracle import Oracle
 from oracles.spec import Tool
 from reducer.errors import Untrusted
-from reducer.formats import pasted
 from reducer.formats.base import Bundled, FileFormat, Opening, OwnCommand, Scrubber, Source
 from reducer.formats.mlir import dump_log, lit_test, vetting
 from reducer.formats.pasted import Reading
-
-BYTECODE_MAGIC = b"ML\xefR"
 
 
 class Mlir(FileFormat):
@@ -41,16 +38,7 @@ class Mlir(FileFormat):
         return Bundled((target.name,), text, target.name, "mlir")
 
     def readings(self, file: Path, work: Path) -> Iterator[Reading]:
-        is_pasted = False
-        for piece in pasted.readings(file, work):
-            is_pasted, is_log = True, False
-            for dump in dump_log.readings(piece.file, work):
-                is_log = True
-                yield replace(dump, why=f"{piece.why} and {dump.why}")
-            if not is_log:
-                yield piece
-        if not is_pasted:
-            yield from dump_log.readings(file, work)
+        return dump_log.readings_of_any(file, work)
 
     def commands(self, file: Path, env: Environment) -> Iterator[OwnCommand]:
         return lit_test.commands(file, env)

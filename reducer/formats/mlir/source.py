@@ -14,7 +14,7 @@ from typing import Any
 
 from oracles import opt as opt_tool
 from oracles.errors import InputError
-from oracles.opt import Opt
+from oracles.opt import BYTECODE_MAGIC, Opt
 from oracles.oracle import Oracle
 from oracles.programs import is_compiler, without_launchers
 from oracles.standalone import diagnostics, reading
@@ -23,9 +23,8 @@ from reducer.formats.base import Format, Opening, Source
 from reducer.formats.candidate import Candidate
 from reducer.formats.causes import Ids
 from reducer.formats.evaluator import Evaluator
-from reducer.formats.mlir import lines
+from reducer.formats.mlir import dump_log, lines
 from reducer.formats.mlir.program import MlirFormat
-from reducer.formats.mlir.row import BYTECODE_MAGIC, Mlir
 from reducer.formats.text import TextFormat
 from reducer.runs.copies import OnDisk
 from reducer.runs.service import Question
@@ -160,7 +159,7 @@ class MlirSource(Source):
     def fault(self) -> str:
         if self._first_read or not self._opts:
             return ""
-        if cause := next((each.why for each in Mlir().readings(self.file, self._work)), ""):
+        if cause := next((each.why for each in dump_log.readings_of_any(self.file, self._work)), ""):
             return f"{self._name} {cause}. {self._complaint}."
         return f"{self._name} looks cut short. {self._complaint}." if self.is_truncated else f"{self._complaint}."
 

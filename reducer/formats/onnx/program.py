@@ -128,7 +128,7 @@ class OnnxFormat(Format):
         return all(pin.admits(candidate.program) for pin in self._pins)
 
     def is_valid(self, candidate: Candidate, file: Path, limits: Limits) -> bool:
-        return not self._validity or self._validity.passes(candidate.program, file, limits)
+        return not self._validity or self._validity.passes(candidate.program, file)
 
     def confirms(self, candidate: Candidate, failure: Failure) -> bool:
         return not self._source or failure.source == self._source

@@ -4,7 +4,6 @@ import re
 from collections.abc import Hashable
 from pathlib import Path
 
-from oracles.process import Limits
 from oracles.standalone import wording
 from reducer.formats.evaluator import Evaluator
 from strategies.onnx import contents, graphs, guard
@@ -31,8 +30,8 @@ class Validity:
         self.is_on = run.ok or bool(found)
         self._known.update(_gist(match[0], model) for match in found)
 
-    def passes(self, model: Model, file: Path, limits: Limits | None = None) -> bool:
-        if not self.is_on or (run := self._evaluator.check(file, limits)).ok:
+    def passes(self, model: Model, file: Path) -> bool:
+        if not self.is_on or (run := self._evaluator.check(file)).ok:
             return True
         # After a node it has no schema for, the checker stays silent. A cut can bring an old fault to light.
         for match in (found := list(_COMPLAINT.finditer(run.stderr))):
