@@ -37,7 +37,10 @@ def question(source: Source, oracle: Oracle) -> Question | None:
 def run_empty(source: Source, oracle: Oracle, first: Outcome) -> EmptyRun | None:
     if not (asked := question(source, oracle)):
         return None
-    outcome = source.runs.recall(replace(asked, seconds=max(LEAST_SECONDS, 2 * first.run.seconds)))
+    asked = replace(asked, seconds=max(LEAST_SECONDS, 2 * first.run.seconds))
+    outcome = source.runs.recall(asked)
+    if outcome.shows_bug and asked.shortcuts != oracle.first_shortcuts:  # our shortcut may be what it fails of
+        outcome = source.runs.ask(replace(asked, shortcuts=oracle.first_shortcuts))
     is_noise = oracle.kind.stops_tool and outcome.run.end is End.EXITED
     return EmptyRun(outcome, oracle.with_noise_of(outcome.run, source.empty_program) if is_noise else oracle)
 

@@ -138,22 +138,29 @@ class Reduction:
             is_settled = self._good_enough == candidate.ops
             buys = "only clean up names, sizes and values" if is_settled else "look for more ops that can go"
             self._journal.progress.note(f"Time is up. With more, --resume would {buys}.")
-        elif not is_last and (flakiness.is_flaky or trials.cut_runs_too_short or trials.has_looser_pin):
-            self._journal.missed.clear()  # some were chance or haste, and by now they are cheap to try again
-            if again := self._engine(format, candidate.program, pinned=True):
-                return self._finish(again, is_last=True)
+        elif not is_last and (again := self._for_doubtful_misses(engine)):
+            return self._finish(again, is_last=True)
         # If the best does not show the bug each time, the misses of the search mean little.
         repeat = trials.question("repeat", candidate, trials.with_short_wait)
         repeats = [self._runs.start(partial(self._runs.ask, repeat)) for _ in range(self._repeats_needed(is_finished))]
         best = self._verified(format, candidate, is_finished)
         if all(trials.loosen_pin(later.result()).shows_bug for later in repeats):
-            return best
+            again = self._for_doubtful_misses(engine) if is_finished and not is_last else None
+            return self._finish(again, is_last=True) if again else best
         flakiness.measure(lambda: trials.ask_once("repeat", candidate, trials.with_short_wait), missed=1)
         if not flakiness.is_flaky:  # it never shows again: the gain was false
             return None
         self._say_flaky()
         again = self._engine(format, candidate.program, pinned=True)
         return self._finish(again) if again else None
+
+    def _for_doubtful_misses(self, done: Engine) -> Engine | None:
+        """A further search, if some misses were chance or haste. By now they are cheap to try again."""
+        trials = self._trials
+        if not (trials.flakiness.is_flaky or trials.cut_runs_too_short or trials.has_looser_pin):
+            return None
+        self._journal.missed.clear()
+        return self._engine(done.format, done.best.program, pinned=True)
 
     def _repeats_needed(self, is_finished: bool) -> int:
         """A bug that most candidates have shown is seldom flaky, and the last check is a run too."""

@@ -12,7 +12,7 @@ from onnx import ModelProto, TensorProto, helper, numpy_helper
 
 from strategies.base import ReadError
 from strategies.data import Array
-from strategies.onnx import graphs
+from strategies.onnx import graphs, wire
 from strategies.onnx.model import Blob, Model
 
 BLOB_BYTES = 1024
@@ -22,8 +22,8 @@ _VALUE_FIELDS = ("raw_data", "float_data", "int32_data", "int64_data", "double_d
 
 
 def load(file: Path, spill: Path) -> Model:
-    """Weights inside the file go to the file `spill`. External ones stay where they are."""
-    proto, blobs, external = _parsed(file), list[Blob](), set[Path]()
+    """External weights, and a large file's initializers, stay where they are. Others go to the file `spill`."""
+    (proto, in_place), blobs, external = _parsed(file), list[Blob](), set[Path]()
     with spill.open("wb") as spilled:
         for _, tensor in graphs.tensors(proto):
             blob = None
@@ -38,26 +38,32 @@ def load(file: Path, spill: Path) -> Model:
             if blob:
                 _point(tensor, location=len(blobs))
                 blobs.append(blob)
+    for position, span in in_place.items():
+        _point(proto.graph.initializer[position], location=len(blobs))
+        blobs.append(Blob(file.absolute(), *span))
     packed = ModelProto.FromString(proto.SerializeToString())  # which frees the weights
     return Model(packed, blobs, external_files=frozenset(external))
 
 
 def external_files(file: Path) -> list[Path]:
     """The files of a model's external data, relative to its folder."""
-    tensors = (tensor for _, tensor in graphs.tensors(_parsed(file)) if tensor.data_location == tensor.EXTERNAL)
+    tensors = (tensor for _, tensor in graphs.tensors(_parsed(file)[0]) if tensor.data_location == tensor.EXTERNAL)
     return sorted({_external(tensor, file).path.relative_to(file.parent.absolute()) for tensor in tensors})
 
 
-def _parsed(file: Path) -> ModelProto:
+def _parsed(file: Path) -> tuple[ModelProto, dict[int, wire.Span]]:
     if file.stat().st_size >= 1 << 31:
         raise ReadError("it is over protobuf's limit of 2 GB. Save it with external data")
     try:
-        proto = ModelProto.FromString(file.read_bytes())
-    except DecodeError:
+        with file.open("rb") as opened:
+            is_large = file.stat().st_size > _WHOLE_BYTES
+            content, in_place = wire.without_weights(opened, BLOB_BYTES) if is_large else (opened.read(), {})
+        proto = ModelProto.FromString(content)
+    except (DecodeError, ValueError):
         raise ReadError("it is cut short, nested more than 30 graphs deep, or not an ONNX model") from None
     if not proto.HasField("graph"):
         raise ReadError("it holds no graph, so it is cut short or not an ONNX model")
-    return proto
+    return proto, in_place
 
 
 def weight_bytes(model: Model) -> int:

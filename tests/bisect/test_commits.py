@@ -10,8 +10,6 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.tools import wait_for
-
 pytestmark = pytest.mark.slow
 
 BOOM = "error: boom"

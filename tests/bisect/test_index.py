@@ -128,5 +128,7 @@ def test_max_time_holds_for_an_index_that_never_answers(wheel, monkeypatch):
     with socket.create_server(("127.0.0.1", 0)) as silent:
         monkeypatch.delenv("PIP_NO_INDEX")
         monkeypatch.setenv("PIP_INDEX_URL", f"http://127.0.0.1:{silent.getsockname()[1]}/simple")
-        done = run("reducer", "bisect", "1..2", chain(1, 0), "--package", "x", "--max-time", 1, "--", "x", "{}", status=1)
+        done = run(
+            "reducer", "bisect", "1..2", chain(1, 0), "--package", "x", "--max-time", 1, "--", "x", "{}", status=1
+        )
     assert "--max-time" in done.stdout + done.stderr

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from oracles.tools import lookup as tools
+from oracles.tools import table
 from reducer import Bug, InputError, NotReproduced, Tool
 from tests.locate.support import ALL, issue, located, mlir, model, rows
 from tests.support.tools import SAMPLES, chain, reduce, report, run, script
@@ -31,7 +31,7 @@ def test_onnxslim_drops_a_cast_that_matters():
 
 
 def test_other_runtimes_confirm_that_a_transform_changes_the_results(monkeypatch):
-    monkeypatch.delitem(tools.BUILT_IN, "openvino")
+    monkeypatch.delitem(table.BUILT_IN, "openvino")
     found = located(model(TRIG), Bug(mismatch=True), Tool(transform="LC_ALL=C sed s/Sin/Cos/ {} > {out}"))
     assert found["opinions"]["others"][0]["agrees_with"] == "reference"
     assert "sed stands alone" in rows()["Others"]

@@ -49,3 +49,17 @@ def test_external_data_without_a_length_ends_where_its_shape_says(tmp_path):
     (tmp_path / "data").write_bytes(weights.tobytes()[:-1])
     with pytest.raises(ReadError, match="cut short"):
         storage.load(tmp_path / "m.onnx", tmp_path / "spill")
+
+
+def test_a_large_file_is_read_around_its_weights(tmp_path, monkeypatch):
+    monkeypatch.setattr(storage, "_WHOLE_BYTES", 0)
+    tensors = [onnx.numpy_helper.from_array(np.arange(n, dtype="f"), f"w{n}") for n in (3, 900, 5, 70_000)]
+    graph = onnx.helper.make_graph([onnx.helper.make_node("Elu", ["w3"], ["y"], alpha=0.5)], "g", [], [], tensors)
+    onnx.save(whole := onnx.helper.make_model(graph), file := tmp_path / "large.onnx")
+    model = storage.load(file, tmp_path / "spill")
+    assert [blob.path for blob in model.blobs] == [file, file]
+    storage.write(model, tmp_path / "again.onnx")
+    assert onnx.load(tmp_path / "again.onnx") == whole
+    file.write_bytes(file.read_bytes()[:-2000])
+    with pytest.raises(ReadError, match="cut short"):
+        storage.load(file, tmp_path / "spill")

@@ -131,7 +131,7 @@ def test_a_hang_is_pinned_by_its_stage_and_pass(work, monkeypatch):
 }""")
     unroll = "--pass-pipeline='builtin.module(func.func(affine-loop-unroll{unroll-factor=-1}))'"
     with Oracle.open(Bug(hang=1), Tool(shell=f"cat {{}} | {MLIR_OPT} {unroll} | wc"), "MLIR") as oracle:
-        for _ in range(4):  # this pass spends most of its time in malloc, where a sample is spoiled
+        for _ in range(12):  # this pass spends most of its time in malloc, where a sample is spoiled
             if (pin := asked(oracle, "model.mlir").failure).stuck_at:
                 break
         assert (pin.stuck_in, len(pin.stuck_at)) == ("mlir-opt-22", 2)
