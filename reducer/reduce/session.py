@@ -125,6 +125,7 @@ class _Session:
 
     def _reproduced(self, source: Source, reading: Reading) -> Reproduced:
         settings = self.task.settings
+        self.task.runs.start(lambda: self.task.fingerprint)  # a large file takes seconds to hash
         is_guess = len(self.tools) > 1 or reading.must_parse or reading.must_verify
         with attempts.naming_the_tool(source.oracle):
             start = reproduce(source, replace(settings, tries=settings.tries or 1) if is_guess else settings)

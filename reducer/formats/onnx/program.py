@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -61,9 +61,10 @@ class OnnxFormat(Format):
         self._with_loops: Model | None = None  # whose loops must run as they do
         self._source = self._typed = self._traced = ""
         self._first_wrong: tuple[str, ...] = ()
+        self._types_key = "types from a run", original, input_set
         self.base = Context(
             is_run=self._is_fed, compares=oracle.kind.compares, dims=oracle.tool.dims,
-            type_from_run=lambda name: self._types_from_run.get(name),
+            type_from_run=lambda name: runs.once(self._types_key, self._types_from_run).get(name),
             infer=evaluator.infer, is_valid=self._checks, evaluate=self._evaluate,
         )  # fmt: skip
 
@@ -191,7 +192,9 @@ class OnnxFormat(Format):
         inferred = graphs.declared_types(self._evaluator.infer(model.proto) or model.proto)
         return replace(model, types={name: type for name, type in inferred.items() if type.WhichOneof("value")})
 
-    @cached_property
+    def find_types_ahead(self) -> None:
+        self._runs.once_ahead(self._types_key, self._types_from_run)
+
     def _types_from_run(self) -> dict[str, TypeProto]:
         """For values that inference leaves open, from one run of the original. Sizes stay unknown."""
         model = self._with_types(self._original)

@@ -28,6 +28,8 @@ from strategies.onnx.remains import remains
 from strategies.outline import Node
 from strategies.remains import Remains
 
+_SLOW_TO_RUN = 100 << 20  # bytes of a model whose first run leaves time for another beside it
+
 
 class OnnxSource(Source):
     """Its weights stay in their files."""
@@ -88,6 +90,8 @@ class OnnxSource(Source):
         if (is_fed := self.oracle.runner.needs_inputs) and not self.oracle.kind.compares:
             return None  # whether it is fed depends on the stage at which it fails
         format, model = next(self._forms(is_fed))
+        if self.bytes > _SLOW_TO_RUN:
+            self._format(is_fed).find_types_ahead()
         return format.candidate(model)
 
     def starts(self, failure: Failure, reduce_text: Callable[[Format, Any], Any]) -> Iterator[tuple[Format, Any]]:
