@@ -48,6 +48,7 @@ class Oracle:
     has_loosened_pin: bool = False
     objection: Callable[[Job], str] | None = None  # why a file that shows the bug does not count all the same
     noise: frozenset[str] = frozenset()  # lines that runs without the bug print too
+    framing: tuple[str, ...] = ()  # lines that the tool prints around any failure. A pin brings its own
     runs: RunCounter = field(default_factory=RunCounter)
 
     @staticmethod

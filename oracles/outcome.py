@@ -1,11 +1,13 @@
 """The four verdicts, and the faults of the machine that allow none but the last."""
 
+import os
 import re
 from dataclasses import dataclass
 from enum import Enum
 from typing import NoReturn
 
 from oracles.process import Run
+from oracles.standalone import jobs
 from oracles.standalone.failure import Failure
 from oracles.tools.base import UNAVAILABLE, Attempt
 
@@ -67,6 +69,10 @@ def untested(reason: str) -> Outcome:
     return Outcome(Verdict.COULD_NOT_TEST, reason=reason)
 
 
+def full_disk() -> str:
+    return f"the disk is full. Our work folders are in {os.environ.get('TMPDIR', '/tmp')}, and TMPDIR names another"
+
+
 def failed_start(run: Run) -> str:
     """Why the tool can't run at all, whatever the file."""
     if run.status in UNAVAILABLE:
@@ -87,5 +93,7 @@ def outside_fault(run: Run) -> str:
     if run.status in (-9, 137, 247, -15, -2, -25):
         return "the tool was killed from outside, perhaps for want of memory"
     if run.status and "No space left on device" in run.stderr:
-        return "the disk is full"
+        return full_disk()
+    if run.status == jobs.OUR_FAULT and jobs.OUR_FAULT_SAYS in run.stderr:
+        return run.stderr[run.stderr.index(jobs.OUR_FAULT_SAYS) :].strip()[:300]
     return ""

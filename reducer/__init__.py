@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from reducer.api import *  # noqa: F403
 
 __all__ = [
-    "Bisection", "Bug", "Bundle", "InputError", "NotReproduced", "Result", "Tool", "Triage",
+    "Bisection", "Bug", "Bundle", "CannotTell", "InputError", "NotReproduced", "Result", "Tool", "ToolPasses", "Triage",
     "attach_file", "bisect_file", "reduce_file", "triage_files",
 ]  # fmt: skip
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from oracles.machine import cores
 from oracles.spec import Bug, Tool
-from reducer.errors import InputError, NotReproduced
+from reducer.errors import CannotTell, InputError, NotReproduced, ToolPasses
 from reducer.reduce import session
 from reducer.reports import report as reports
 from reducer.search.output import Output
@@ -18,7 +18,7 @@ from reducer.terminal.progress import Progress
 
 PathLike = str | os.PathLike[str]
 __all__ = [
-    "Bisection", "Bug", "Bundle", "InputError", "NotReproduced", "Result", "Tool", "Triage",
+    "Bisection", "Bug", "Bundle", "CannotTell", "InputError", "NotReproduced", "Result", "Tool", "ToolPasses", "Triage",
     "attach_file", "bisect_file", "reduce_file", "triage_files",
 ]  # fmt: skip
 

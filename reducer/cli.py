@@ -1,5 +1,6 @@
 """The commands `reducer` and `reduce`. Each subcommand imports what it needs only when it runs."""
 
+import errno
 import gc
 import sys
 from collections.abc import Callable
@@ -9,6 +10,7 @@ from typing import Any
 import click
 
 from oracles import janitor, warm
+from oracles.outcome import full_disk
 from reducer.errors import InputError, NotReproduced
 from reducer.reduce.command import reduce
 from reducer.terminal import interrupts, streams
@@ -23,7 +25,8 @@ def _with_exit_status(callback: Callable[..., None], **values: Any) -> None:
         print(printable(str(answer)), file=sys.stderr)
         sys.exit(1)
     except (InputError, OSError) as error:
-        print(printable(f"error: {error}"), file=sys.stderr)
+        is_full = isinstance(error, OSError) and error.errno == errno.ENOSPC
+        print(printable(f"error: {full_disk() if is_full else error}"), file=sys.stderr)
         sys.exit(2)
     except interrupts.Interrupted as stop:
         sys.exit(stop.status)

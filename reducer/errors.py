@@ -2,11 +2,19 @@
 
 from oracles.errors import InputError
 
-__all__ = ["InputError", "NotReproduced", "UnknownDim", "Untrusted"]
+__all__ = ["CannotTell", "InputError", "NotReproduced", "ToolPasses", "UnknownDim", "Untrusted"]
 
 
 class NotReproduced(Exception):
     """The bug does not show. The text says what happened instead."""
+
+
+class ToolPasses(NotReproduced):
+    """The tool ran to its end, and all was well."""
+
+
+class CannotTell(NotReproduced):
+    """The run ended at another failure or at a limit, so the file may well have the bug."""
 
 
 class UnknownDim(InputError):

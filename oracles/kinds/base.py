@@ -22,6 +22,8 @@ class OracleView(Protocol):
     @property
     def noise(self) -> frozenset[str]: ...
     @property
+    def framing(self) -> tuple[str, ...]: ...
+    @property
     def runner(self) -> Runner: ...
     @property
     def trusted(self) -> Runner | None: ...
@@ -69,6 +71,10 @@ class Kind:
     def loosened(self, pin: Failure, seen: Failure) -> Failure | None:
         """A pin that also covers another run of the same file, where the kind varies from run to run."""
         return None
+
+    def keeps_symptom(self, before: Failure, after: Failure) -> bool:
+        """Whether a failure on data that we made up is still the one that the user saw on theirs."""
+        return True
 
     def signature(self, failure: Failure) -> str:
         """What stays the same from version to version, and from file to file."""

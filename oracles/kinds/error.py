@@ -71,12 +71,14 @@ def read_errors(oracle: OracleView, attempt: Attempt, job: Job, wanted: Error | 
         return Outcome(Verdict.COULD_NOT_TEST, run=run, reason=f"the tool {run.end.value}")
     if reason := attempt.reason or outside_fault(run):
         return Outcome(Verdict.COULD_NOT_TEST, run=run, reason=reason)
-    matching, first = reading.failures(run, attempt.imported or job.file, oracle.bug.patterns, oracle.noise)
+    framing = oracle.pin.framing if oracle.pin else oracle.framing
+    matching, first = reading.failures(run, attempt.imported or job.file, oracle.bug.patterns, oracle.noise, framing)
     defined = job.names() if first or matching else ()
 
     def placed(failure: Failure) -> Failure:
         names = wording.names_in("\n".join((*failure.context, failure.message)), defined)
-        return replace(failure, stage=attempt.stage, names=names)
+        message = re.sub(rf"{re.escape(str(job.work))}[\w/.-]*\w", wording.OWN_FILE, failure.message)
+        return replace(failure, message=message, stage=attempt.stage, names=names)
 
     matching = [placed(failure) for failure in matching if wanted and wanted.counts(failure)]
     outcome = oracle.judge(matching, first and placed(first), run)

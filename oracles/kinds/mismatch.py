@@ -45,6 +45,7 @@ class Mismatch(Kind):
             return Outcome(Verdict.NO_BUG, run=got.run)
         worst = max(found, key=lambda difference: difference.excess)
         failure = Failure(self.name, worst.text, excess=worst.excess, finite=_all_finite(want))
+        failure = replace(failure, manner=worst.manner, gap=min(worst.gap, printed.HUGE))
         if not oracle.judge([failure], None, got.run).shows_bug:
             return Outcome(Verdict.COULD_NOT_TEST, run=got.run, reason="the mismatch is faint, or not finite")
         if reason := _why_reference_is_unreliable(found, got, want, job, oracle):
@@ -54,6 +55,10 @@ class Mismatch(Kind):
     def is_same(self, pin: Failure, other: Failure) -> bool:
         """A difference that has faded to the edge of the tolerance is rounding, not the bug."""
         return other.excess >= min(pin.excess / 2, 10) and (other.finite or not pin.finite)
+
+    def keeps_symptom(self, before: Failure, after: Failure) -> bool:
+        """Other data may meet another fault, such as one of the reference's."""
+        return before.manner == after.manner and before.gap / 10 <= after.gap <= before.gap * 10
 
     def pinned_by(self, failure: Failure) -> list[str]:
         return ["a difference that stays well past the tolerance", "a reference that agrees with itself"]

@@ -118,7 +118,16 @@ def _difference(
     place = f"{name}{[int(n) for n in at] if at else ''}"
     count = f" ({int((excess > 1).sum())} of {want.size} elements differ)" if want.size > 1 else ""
     text = f"{place}: expected {want[at]!s}, got {got[at]!s}{count}"
-    return Difference(index, text, float(min(excess[worst], HUGE)), float(gap.max()))
+    manner = "" if want.dtype.kind in "USOc" else _manner(float(got[at]), float(want[at]))
+    return Difference(index, text, float(min(excess[worst], HUGE)), float(gap.max()), manner=manner)
+
+
+def _manner(got: float, want: float) -> str:
+    if not (math.isfinite(got) and math.isfinite(want)):
+        return "not finite"
+    if not (got and want):
+        return "zero for another value" if want else "another value for zero"
+    return "of the other sign" if got * want < 0 else "too large" if abs(got) > abs(want) else "too small"
 
 
 def _alike(ours: Array, theirs: Array) -> tuple[Array, Array]:

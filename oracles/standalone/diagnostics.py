@@ -11,6 +11,10 @@ _CARET = re.compile(r"[ \t~]*\^[ ~]*")
 _TOOL_ERROR = re.compile(r"(?:\S+: (?:fatal )?error: |LLVM ERROR: |ERROR: |Error: )(.*)")
 _EXCEPTION = re.compile(r"(?=[\w.]{1,200}: )[\w.]*(?:Error|Exception|Fail|Invalid\w+|NotImplemented): .*")
 _STATUS = re.compile(r"\S+:\d+: ([A-Z_]{7,}; .*)")  # IREE's runtime
+_CHAINED = ("During handling of the above exception", "The above exception was the direct cause")
+_STRING = r'"(?:[^"\\]|\\.)*"'
+_PLACE = re.compile(rf"{_STRING}:\d+:\d+: ")  # as MLIR's Python bindings print it
+_LOCATION_PART = re.compile(rf"{_STRING}|[()]")
 _LOG_PREFIX = re.compile(r"^\d{4}-\d\d-\d\d \d\d:\d\d:\d\d[.\d]* ")
 LONGEST_LINE = 20_000
 
@@ -28,6 +32,8 @@ class Message:
     details: list[str] = field(default_factory=list)  # further lines, and notes
     notes_at: list[tuple[str, int]] = field(default_factory=list)
     printed: str = ""  # the whole line, with its location
+    is_exception: bool = False
+    is_handled: bool = False  # an exception from which a later one was raised
 
     @property
     def current_operation(self) -> list[str]:
@@ -41,6 +47,16 @@ class Message:
 
 def plain(output: str) -> str:
     return _COLOUR.sub("", output).replace("\r\n", "\n")
+
+
+def without_location(text: str) -> str:
+    """MLIR prints a location that is no line of a file, such as `loc("layer/name")`, at the start of the message."""
+    depth = 0
+    for part in _LOCATION_PART.finditer(text) if text.startswith("loc(") else ():
+        depth += {"(": 1, ")": -1}.get(part[0], 0)
+        if not depth:
+            return text[part.end() + 2 :] if text.startswith(": ", part.end()) else text
+    return text[place.end() :] if (place := _PLACE.match(text)) else text
 
 
 def messages(output: str) -> list[Message]:
@@ -58,17 +74,20 @@ def messages(output: str) -> list[Message]:
                 current.echo = line.strip()
         elif line.startswith("Traceback (most recent call last)"):
             in_traceback, current = True, None
+        elif line.startswith(_CHAINED):
+            for earlier in found:
+                earlier.is_handled = earlier.is_exception
         elif in_traceback and line[0].isspace():
             continue
         elif match and match[3] == "note" and current:
-            current.details.append(match[4])
+            current.details.append(without_location(match[4]))
             current.notes_at.append((match[1] or "", int(match[2] or 0)))
         elif match:
-            current = Message(match[4], match[3] == "error", True, match[1] or "", int(match[2] or 0))
+            current = Message(without_location(match[4]), match[3] == "error", True, match[1] or "", int(match[2] or 0))
             current.printed = line
             found.append(current)
         elif in_traceback or _EXCEPTION.fullmatch(line) or _TOOL_ERROR.fullmatch(line):
-            found.append(Message(line, True, printed=line))
+            found.append(Message(line, True, printed=line, is_exception=in_traceback))
             in_traceback, current = False, None
         elif status := _STATUS.fullmatch(line):
             found.append(Message(status[1], True, printed=line))

@@ -6,7 +6,7 @@ import re
 from dataclasses import dataclass, replace
 from typing import Any
 
-from . import stack, wording
+from . import diagnostics, stack, wording
 
 # Messages that say only that an op could not be handled, and so fit every unsupported form of it.
 _UNHANDLED = re.compile(
@@ -38,6 +38,9 @@ class Failure:
     context: tuple[str, ...] = ()  # the lines before a message that does not call itself an error
     stuck_in: str = ""  # of a hang: the program of the command that was running ...
     stuck_at: tuple[int, ...] = ()  # ... and the offsets of the pass in its stack
+    framing: tuple[str, ...] = ()  # keys of the lines that the tool prints around any failure, which were passed over
+    manner: str = ""  # of a mismatch: how the worst value is wrong ...
+    gap: float = 0.0  # ... and by how much
 
     @property
     def pins_form(self) -> bool:
@@ -77,5 +80,6 @@ class Failure:
         names = fields.get("names", re.findall(r"""['"(]([^'"()\s]{1,400})['")]""", failure.message))
         return replace(
             failure, frames=frames, lines=tuple(failure.lines), names=tuple(names),
+            message=diagnostics.without_location(failure.message), framing=tuple(failure.framing),
             context=tuple(failure.context), stuck_at=tuple(failure.stuck_at),
         )  # fmt: skip

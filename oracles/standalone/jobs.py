@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+import dis
 import importlib
 import json
 import re
 import subprocess
 import sys
+import traceback
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-UNAVAILABLE = 125
+OUR_FAULT, UNAVAILABLE = 123, 125
+OUR_FAULT_SAYS = "an error in ir-reducer's own code"
 SAME_BUG, NO_BUG, OTHER_FAILURE = 0, 1, 2
 
 
@@ -24,6 +27,12 @@ def providers() -> None:
     import onnxruntime
 
     print(*onnxruntime.get_available_providers())
+
+
+def operators() -> None:
+    from onnxruntime.capi import onnxruntime_pybind11_state as core
+
+    print(*{schema.name for schema in core.get_all_operator_schema()})
 
 
 def optimization_levels() -> None:
@@ -98,8 +107,9 @@ def same_failure(pinned: str, file: str, status: str, stdout: str, stderr: str) 
 
     stored = json.loads(Path(pinned).read_bytes())
     run = reading.Finished(int(status), *(Path(name).read_text("utf-8", "replace") for name in (stdout, stderr)))
-    matching, first = reading.failures(run, Path(file), [re.compile(each) for each in stored["patterns"]])
-    if any(sameness.in_any_build(failure.Failure.from_json(stored["failure"]), each) for each in matching):
+    pin, patterns = failure.Failure.from_json(stored["failure"]), [re.compile(each) for each in stored["patterns"]]
+    matching, first = reading.failures(run, Path(file), patterns, framing=pin.framing)
+    if any(sameness.in_any_build(pin, each) for each in matching):
         return SAME_BUG
     return OTHER_FAILURE if first else NO_BUG
 
@@ -158,9 +168,25 @@ def main(argv: list[str]) -> int:
     try:
         return int(globals()[argv[0]](*argv[1:]) or 0)
     except Exception as error:
-        print(f"{type(error).__name__}: {error}", file=sys.stderr)
-        return (
-            UNAVAILABLE
-            if isinstance(error, ImportError) or argv[0] in ("differ", "same_failure", "needs_memory")
-            else 1
-        )
+        said = f"{type(error).__name__}: {error}"
+        if isinstance(error, ImportError) or argv[0] in ("differ", "same_failure", "needs_memory"):
+            status = UNAVAILABLE
+        else:
+            said, status = (f"{OUR_FAULT_SAYS}: {said}", OUR_FAULT) if _is_ours(error) else (said, 1)
+        print(said, file=sys.stderr)
+        return status
+
+
+def _is_ours(error: Exception) -> bool:
+    """Whether it arose in a tool's script or in these jobs, by a slip, and not in the library under test."""
+    last = error.__traceback__
+    frames = [frame for frame, _ in traceback.walk_tb(last)]
+    while last and last.tb_next:
+        last = last.tb_next
+    files = [frame.f_code.co_filename for frame in frames if "numpy" not in Path(frame.f_code.co_filename).parts]
+    if not all(file == "<string>" or Path(file).parent == Path(__file__).parent for file in files):
+        return False
+    is_raised = last and dis.opname[last.tb_frame.f_code.co_code[last.tb_lasti]] == "RAISE_VARARGS"
+    # A compiled library leaves no frame, and reports its own faults as these or as classes of its own.
+    may_be_compiled = type(error) in (RuntimeError, ValueError, MemoryError) or type(error).__module__ != "builtins"
+    return len(files) < len(frames) or not (is_raised or may_be_compiled)

@@ -21,6 +21,7 @@ class Difference:
     excess: float = HUGE  # the worst difference, in tolerances
     gap: float = math.inf  # the largest absolute difference
     is_of_form: bool = False  # of count, shape or type, and not of values
+    manner: str = ""  # in which the worst value is wrong
 
 
 def differences(got: str, want: str, rtol: float | None, atol: float | None) -> list[Difference]:

@@ -6,7 +6,7 @@ import itertools
 import mmap
 import re
 import signal
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -20,6 +20,7 @@ _OP_NAMES = (
     r"|Adapter (?:From|To) Version \S{1,40} for (\w+)|[Oo]p[Tt]ype: (\w+)|Optype \((\w+)\)",
 )
 _ONNX_OP = re.compile(r'"(onnx\.\w+)"')
+_OPERATOR = re.compile(r'(?:name = |torch\.operator )"([\w.]+)"')
 # A type, a shape, or an operand by its number.
 _PART = re.compile(
     r"\b(?:v?tensor|memref|vector|seq)[<(]|'(?:[su]?i\d+|b?f\d\w{0,12}|index)'|\b(?:operand|result|argument) #\d"
@@ -44,27 +45,49 @@ class Finished:
 
 
 def failures(
-    run: Finished, file: Path, patterns: list[re.Pattern[str]], noise: Collection[str] = ()
+    run: Finished, file: Path, patterns: list[re.Pattern[str]], noise: Collection[str] = (), framing: Sequence[str] = ()
 ) -> tuple[list[Failure], Failure | None]:
     """The failures of a finished run that match all of `patterns`, and its first failure, if it has one.
 
     `noise` holds the lines that runs without the bug print too. They are the failure only where nothing else is.
+    `framing` holds those that the tool prints around any failure. They are never the failure.
     """
+    if not framing:
+        return _failures(run, file, patterns, noise)
 
+    def unframed(stream: str) -> str:
+        lines = diagnostics.plain(stream).split("\n")
+        return "\n".join(line for line in lines if line[:1].isspace() or framing_key(line, file) not in framing)
+
+    found, first = _failures(Finished(run.status, unframed(run.stdout), unframed(run.stderr)), file, patterns, noise)
+    return [replace(each, framing=tuple(framing)) for each in found], first and replace(first, framing=tuple(framing))
+
+
+def framing_key(line: str, file: Path) -> str:
+    return noise_key(_without_path(line[: diagnostics.LONGEST_LINE], file))
+
+
+def _failures(
+    run: Finished, file: Path, patterns: list[re.Pattern[str]], noise: Collection[str]
+) -> tuple[list[Failure], Failure | None]:
     def is_noise(message: Message) -> bool:
         return bool(noise) and noise_key(_without_path(message.text, file)) in noise
 
     # A run that succeeds prints its result, in which "error:" may be any string.
     output = diagnostics.plain(run.stderr if run.status == 0 else run.output)
     messages = diagnostics.messages(output)
-    errors = [message for message in messages if message.is_error]
+    errors = [message for message in messages if message.is_error and not message.is_handled]
     matching = (
         sorted(_matching(errors if run.status == 0 else messages, patterns)[:200], key=is_noise) if patterns else []
     )
-    if run.status and (stack.fatal_signal(run.status) or stack.has_dump(output)):
+    if run.status and (stack.fatal_signal(run.status) or stack.has_dump(output) or _hides_assertion(messages)):
         crash = _crash(run, output, file)
         return ([crash] if matching or not patterns else []), crash
     found = [_error(message, run, file) for message in errors[: 10 if patterns else 200] if not is_noise(message)]
+    handled = [_error(message, run, file) for message in messages if message.is_handled][-_CONTEXT:]
+    if handled and found and errors[0].is_exception:  # the last exception may fit any cause, so the others count too
+        op = found[0].op or handled[-1].op
+        found[0] = replace(found[0], op=op, context=tuple(each.message for each in handled))
     if run.status and not found:
         said = diagnostics.messages(run.stderr)[-_NOISE:]
         # What comes before an error that is noise is no failure either: the tool went on.
@@ -74,6 +97,12 @@ def failures(
         *before, last = next(filter(None, lines), [Message(f"exit status {run.status}")])[-1 - _CONTEXT :]
         found = [_error(last, run, file, tuple(_without_path(m.text, file) for m in before))]
     return [_error(m, run, file) for m in matching] if patterns else found, next(iter(found), None)
+
+
+def _hides_assertion(messages: list[Message]) -> bool:
+    """A tool may catch an abort, and report it in words that fit them all."""
+    first = next((n for n, message in enumerate(messages) if message.is_error), 0)
+    return any(stack.FAILED_ASSERT.search(message.text) for message in messages[:first])
 
 
 def noise_key(line: str) -> str:
@@ -163,7 +192,7 @@ def _op_name(message: Message, operation: list[str]) -> str:
     named = next((m for pattern in _OP_NAMES if (m := re.search(pattern, wording.unwrapped(message.text)))), None)
     printed = re.search(r'"([\w.]+)"\(', operation[0]) if operation else None
     op = next(filter(None, named.groups())) if named else printed[1] if printed else ""
-    if op == "torch.operator" and (inner := _ONNX_OP.search(operation[0] if operation else message.echo)):
+    if op == "torch.operator" and (inner := _OPERATOR.search(operation[0] if operation else message.echo)):
         return inner[1]
     return op
 

@@ -14,6 +14,7 @@ _ASSERTION = re.compile(
     r"(?m)^.*(?:Assertion .*failed|UNREACHABLE executed|LLVM ERROR:|Check failed|what\(\):"
     r"|SUMMARY: \w+Sanitizer).*"
 )
+FAILED_ASSERT = re.compile(r": Assertion [`'].*failed\.$|^UNREACHABLE executed")  # as glibc and LLVM word them
 _HANDLER = re.compile(r"PrintStackTrace|SignalHandler|libc[.-]|libpthread|libsystem|_sigtramp|__restore_rt")
 _RAISING = re.compile(
     r"report_fatal_error|llvm_unreachable|__assert|libstdc\+\+|^(?:__GI_)?(?:abort|g?signal|raise)\b|pthread_kill"

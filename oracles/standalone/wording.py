@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection, Container, Iterator
+from functools import lru_cache
 
 OWN_FILE = "<file>"  # stands for the path of the file under test
 _LONGEST_NAME = 400
@@ -28,6 +29,7 @@ def _compiled(*rules: tuple[str, str]) -> list[tuple[re.Pattern[str], str]]:
 # Places that hold a name by the syntax of the message.
 _BY_SYNTAX = _compiled(
     (r': (?:%\S{1,400} = )?"[\w.]{1,400}"\(.*', ""),  # the op, printed inline
+    (r"\bLoad model from .{1,1000}? failed:", "Load model from PATH failed:"),
     (r"#[\w.]{1,400}<(?:.*>|.*)", "#A"),
     (r", node name: [^\s)]*", ""),
     (r"\b((?:[Nn]ode [Nn]|N)ame: ?)(?:'[^']{0,400}'|[^\s,)]*)", r"\1X"),
@@ -51,7 +53,15 @@ def unwrapped(message: str) -> str:
 def names_in(message: str, defined: Container[str]) -> tuple[str, ...]:
     """The words of a message that the file defines, or that a tool made from such a word, as `conv1_token_3`."""
     found = (word for word in _words(message) if word in defined or _is_derived(word, defined))
-    return tuple(dict.fromkeys(found))
+    odd = (name for name in (_odd(defined) if isinstance(defined, frozenset) else ()) if name in message)
+    return tuple(dict.fromkeys([*odd, *found]))
+
+
+@lru_cache(4)
+def _odd(names: frozenset[str]) -> list[str]:
+    """Those with a space, a quote or a bracket, which no split of a message into words would find. Longest first."""
+    odd = (name for name in names if not re.fullmatch(_WORD, name) and re.search(r"\w", name) and name[2:])
+    return sorted(odd, key=lambda name: (-len(name), name))
 
 
 def normalise(message: str, names: Collection[str] = ()) -> str:
@@ -78,6 +88,8 @@ def _without_names(message: str, names: set[str], everywhere: bool) -> str:
             return f"{start}{word if word.isdecimal() and not is_set_off else 'X'}{end}"
         return f"PATH{end}" if _is_path(start + word) else match[0]
 
+    for name in _odd(frozenset(names)):
+        message = re.sub(rf"(?<!\w){re.escape(name)}(?!\w)", "X", message)
     text = _rewritten(unwrapped(message).replace(OWN_FILE, "PATH"), _BY_SYNTAX)
     return _rewritten(_QUOTED_OR_WORD.sub(blank, text), _SIZES)
 
@@ -117,4 +129,6 @@ def _is_path(word: str) -> bool:
     """`input/output` is none."""
     path = word.partition(":")[0]
     has_suffix = bool(re.search(r"\w\.[A-Za-z]\w{0,7}$", path[-10:]))
+    if re.search(r"\w\.(?:onnx|mlir|mlirbc|vmfb)$", path[-10:]):
+        return True
     return "/" in path and (has_suffix or path.startswith(("./", "../")) or (path[0] == "/" and "/" in path[1:]))

@@ -21,6 +21,9 @@ _BACKENDS = {"iree-llvmcpu-": "llvm-cpu", "iree-rocm-": "rocm"}
 
 def to_try(flags: Sequence[str], known: Collection[str]) -> Iterator[str]:
     """Those that this build knows, that concern its backend, and that `flags` do not hold already."""
+    # A flag for data tiling in one phase is not turned off by the general one.
+    of_phases = (flag for flag in flags if _name(flag).endswith("-data-tiling") and not turns_off(flag))
+    yield from (off for flag in of_phases if (off := f"--{_name(flag)}=false") not in _SWITCHES)
     for switch in _SWITCHES:
         backend = next((name for start, name in _BACKENDS.items() if _name(switch).startswith(start)), "")
         is_given = switch in flags or switch.removesuffix("=true") in flags

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-_BY_DRIVER = {"cuda": "cuda", "hip": "rocm", "amdgpu": "rocm", "vulkan": "vulkan-spirv", "metal": "metal-spirv"}
+_BY_DRIVER = {"cuda": "cuda", "hip": "rocm", "vulkan": "vulkan-spirv", "metal": "metal-spirv"}
 # A flag that names a GPU means nothing to any other backend.
 _BY_FLAG = {
     "iree-cuda-target": "cuda", "iree-hip-target": "rocm", "iree-rocm-target": "rocm",
@@ -20,6 +20,8 @@ def with_defaults(given: Sequence[str], device: str | None) -> list[str]:
         return list(given)
     if "iree-hal-local-target-device-backends" in names:  # IREE ignores it beside --iree-hal-target-backends
         return ["--iree-hal-target-device=local", *given]
+    if device and device.partition(":")[0] == "amdgpu":  # the backend's own name, rocm, stands for the hip driver
+        return ["--iree-hal-target-device=amdgpu", *given]
     named = (_BY_FLAG[name] for name in names if name in _BY_FLAG)
     if backend := _BY_DRIVER.get(device.partition(":")[0]) if device else next(named, None):
         return [f"--iree-hal-target-backends={backend}", *given]

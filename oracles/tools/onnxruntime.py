@@ -23,7 +23,8 @@ def load(model: str, level: str, provider: str, disabled: Any = (), **settings: 
     options.log_severity_level, options.intra_op_num_threads = 4, 1
     for name, value in settings.items():
         setattr(options, name, value)
-    session = ort.InferenceSession(model, options, providers=[provider], disabled_optimizers=set(disabled))
+    # Where a provider refuses the model, the constructor would try again on the CPU.
+    session = ort.InferenceSession(model, options, [provider], disabled_optimizers=set(disabled), enable_fallback=0)
     session.disable_fallback()
     if session.get_providers()[0] != provider:
         raise ImportError(f"{provider} is not available: onnxruntime fell back to the CPU")

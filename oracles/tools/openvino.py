@@ -17,8 +17,9 @@ def load(model: str) -> Any:
     core = ov.Core()
     compiled = core.compile_model(core.read_model(model), "CPU", settings)
 
-    def fed(port: Any, inputs: dict[str, Any]) -> Any:
-        array = np.array(next(inputs[name] for name in port.get_names() if name in inputs), order="C")
+    def fed(position: int, port: Any, inputs: dict[str, Any]) -> Any:
+        names = [name for name in port.get_names() if name in inputs]  # it renames an input that passes through
+        array = np.array(inputs[names[0] if names else list(inputs)[position]], order="C")
         if array.dtype.kind != "V":
             return array
         if port.get_element_type() != ov.Type.bf16:  # which is no bug of the runtime's
@@ -32,7 +33,7 @@ def load(model: str) -> Any:
 
     def run(inputs: dict[str, Any]) -> Any:
         request = compiled.create_infer_request()
-        request.infer({port: fed(port, inputs) for port in compiled.inputs})
+        request.infer({port: fed(n, port, inputs) for n, port in enumerate(compiled.inputs)})
         # A port may have several names, or share them with another, so results go by position.
         return {f"output{n}": read(request.get_output_tensor(n)) for n in range(len(compiled.outputs))}
 

@@ -15,7 +15,7 @@ from oracles.spec import Tool
 from oracles.standalone.failure import Failure
 from reducer import files
 from reducer.attach import case as cases
-from reducer.attach import culprit, destination, evidence, issue, lit, located, portable, replay, script
+from reducer.attach import culprit, destination, evidence, issue, lit, located, portable, replay, script, versions
 from reducer.attach.case import Case
 from reducer.attach.issue import Derived, Facts
 from reducer.attach.privacy import Privacy
@@ -103,6 +103,12 @@ def make(
         bundle = _Builder(case, stage, note).build(folder)
         destination.write(stage, folder)
     return bundle
+
+
+def _own_ops(case: Case, repro: str) -> tuple[str, ...]:
+    """Each phrase of `origins` starts with the op's name. The last comes first, as the others may only feed it."""
+    names = (origin.split()[0].rstrip(",") for origin in reversed(case.report.origins))
+    return tuple(name for name in dict.fromkeys(names) if name in repro)
 
 
 class _Builder:
@@ -229,9 +235,9 @@ class _Builder:
             main.scripts,
             main.shown, "" if first.shown == main.shown else first.shown,
             located.gather(case, self._stage, self._privacy, self._note), tuple(derived),
-            {name: clean(version) for name, version in case.oracle.versions().items()},
+            {name: clean(version) for name, version in versions.of(case.oracle).items()},
             case.oracle.tool.provider or "CPU", case.report.rate, bisection, has_lit,
-            evidence.of(case, f"{held.text or ''} {summary}", clean),
+            evidence.of(case, f"{held.text or ''} {summary}", clean), _own_ops(case, held.text or ""),
         )  # fmt: skip
 
     def _require_no_leak(self) -> None:

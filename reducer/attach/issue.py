@@ -20,6 +20,7 @@ LONGEST_TITLE = 256
 _OUTPUT_LINES, _OUTPUT_COLUMNS = 30, 300
 _INLINE_ELEMENTS = 512
 _PROJECTS = {"iree": "IREE", "mlir-": "LLVM", "onnxruntime": "onnxruntime"}  # by the start of a tool's name
+_HELPER_OP = re.compile(r"(?:torch\.(?:operator|constant\.|prim\.|vtensor\.literal)|builtin\.unrealized_)")
 # What is left to the zip as the text has to get shorter, the least needed first.
 _OPTIONAL = ("imported", "output", "listings", "one-pass", "data", "repro", "findings", "bisection", "command")
 
@@ -55,6 +56,7 @@ class Facts:
     bisection: str
     has_lit: bool
     evidence: Evidence
+    ops: tuple[str, ...] = ()  # the user's, that the repro has
 
     @property
     def project(self) -> str:
@@ -103,9 +105,14 @@ def compose(facts: Facts, fits: Callable[[Issue], bool] | None = None) -> Issue:
 def _title(facts: Facts) -> str:
     where = f" in {code(facts.located.culprit[:60])}" if facts.located.culprit else ""
     tag = "[mlir] " if facts.project == "LLVM" else ""
-    start = tag + (facts.located.headline or f"{code(facts.tool[:40])} {kinds.of(facts.failure).verb}{where}")
+    headline = facts.located.headline or f"{{tool}} {kinds.of(facts.failure).verb}"
+    start = tag + headline.replace("{tool}", code(facts.tool[:40]), 1) + where
     summary = re.sub(r': (?:%\S+ = )?"[\w.]+"\(.*|^\w+: \[ONNXRuntimeError\] : \d+ : \w+ : ', "", facts.summary)
-    op = f" ({facts.failure.op})" if facts.failure.op not in summary else ""
+    # A message may name a constant, or the op that only holds the user's.
+    named = facts.failure.op
+    own = facts.ops[0] if facts.ops and (_HELPER_OP.match(named) or not (named or facts.ops[1:])) else named
+    summary = re.sub(rf" '{_HELPER_OP.pattern}[\w.]*'", "", summary) if own and not _HELPER_OP.match(own) else summary
+    op = f" ({own})" if own not in summary else ""
     titles = (f"{start}: {code(shortened(summary, n) + op)}" for n in (110, 40))
     return next((title for title in titles if len(title) <= LONGEST_TITLE), start[:LONGEST_TITLE])
 

@@ -30,7 +30,7 @@ class Located:
     """Markdown, cleaned of what is private."""
 
     culprit: str = ""  # for the title
-    headline: str = ""  # in place of "the tool gives wrong results", where that would claim too much
+    headline: str = ""  # where "{tool} gives wrong results" would claim too much
     blamed: str = ""  # the runtime that stands alone, where that is not the tool under test
     findings: tuple[str, ...] = ()
     listings: tuple[tuple[str, str], ...] = ()  # a title and a text
@@ -98,8 +98,12 @@ def _headline(report: Report, marked: Callable[[str], str]) -> tuple[str, str]:
     opinions = report.opinions
     if report.precision and report.precision.is_rounding:
         return "Results differ from the reference's, perhaps only by rounding", ""
-    if not opinions or not any(opinions.siding_with(side) for side in ("tool", "neither")):
-        return "", ""
+    if not opinions:  # a pass or an optimiser that changes the results is at fault, whoever is right
+        is_open = report.bug.mismatch and not (report.failing_pass or report.guilty_optimizers)
+        return "{tool} and its reference disagree" if is_open else "", ""
+    is_alone = opinions.siding_with("reference") and not any(map(opinions.siding_with, ("tool", "neither")))
+    if is_alone or (opinions.is_of_transform and not opinions.blames_reference):
+        return "{tool} changes a model's results" if opinions.is_of_transform else "", ""
     tool, reference = marked(opinions.tool[:40]), marked(opinions.reference[:50])
     if not opinions.blames_reference:
         return f"{tool} and {reference} disagree", ""

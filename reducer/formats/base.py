@@ -182,6 +182,10 @@ class Source:
         """Why the file is no program at all, or nothing."""
         return ""
 
+    def new_complaint(self, repro: Path) -> str:
+        """What the format's checker has against an op that we changed in the repro, if it takes this file."""
+        return ""
+
     def is_rejected(self, failure: Failure, as_invalid: bool) -> bool:
         """Whether the failure only says that the file does not parse or, with `as_invalid`, does not verify."""
         return False

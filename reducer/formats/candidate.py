@@ -31,6 +31,7 @@ class Candidate:
     names: Callable[[], frozenset[str]] = frozenset  # those that it defines, which a message may hold
     # Set where its weights are heavy: writes it for a tool, with references to weights that are on disk already.
     referring: Callable[[], contextlib.AbstractContextManager[Path]] | None = None
+    made_up: int = 0  # how many of its inputs have data of ours
 
     def save(self, file: Path) -> Path | None:
         """Write the file, and the inputs beside it. Returns the path of the inputs, if it has any."""

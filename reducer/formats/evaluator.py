@@ -41,6 +41,10 @@ class Evaluator:
     def warm_up_runtime(self) -> None:
         self._runtime.start()
 
+    def runtime_ops(self) -> list[str]:
+        """The names of all ops that onnxruntime has a schema for."""
+        return self._runtime.run(["operators"], Limits(_SECONDS), Path.cwd(), Path.cwd()).stdout.split()
+
     def infer(self, model: "ModelProto") -> "ModelProto | None":
         inferred = self._inferred(model.SerializeToString())
         return None if inferred is None else type(model).FromString(inferred)

@@ -11,18 +11,21 @@ from oracles import placeholders
 from oracles.kinds import table as kinds
 from oracles.oracle import Oracle, RunCounter
 from oracles.programs import is_opt, runs_passes
+from oracles.spec import Tool
 from reducer import files
 from reducer.errors import InputError
 from reducer.formats import table as formats
 from reducer.locate import imported, minimal_command, one_pass, table
 from reducer.locate.finished import Fields, FinishedReduction, Repro, Unavailable
-from reducer.reports.findings import Stage
+from reducer.reports.findings import RunLine, Stage
 from reducer.reports.report import Derived
+from reducer.runs import pasted_line
 from reducer.search import reproduce
 from reducer.search.reproduce import Reproduced
 from reducer.search.settings import Settings
 
 _SHARE_OF_TIME = 0.25
+_SHORTEST_HANG = 0.5
 
 
 class Findings:
@@ -81,10 +84,32 @@ def run(reduction: FinishedReduction, findings: Findings) -> None:
     if "Stage" in started:  # a stage that runs no passes has none to blame
         started["Stage"].result()
     _collect(_pass_and_command(reduction, findings.fields.get("failing_stage")), findings.of_step("One pass"))
+    findings.of_step("")["lines"] = _lines_as_pasted(reduction, findings.fields) or None
     for step in started.values():
         step.result()
     if started:
         findings.of_step("")["locating_runs"] = counter.count + reduction.other_runs.count
+
+
+def _lines_as_pasted(reduction: FinishedReduction, found: Fields) -> dict[str, RunLine]:
+    """Each further command that is printed, tried as the user's shell would run it. A hang was waited for already."""
+    repro, env, wanted = reduction.repro, reduction.oracle.env, {}
+    if least := found.get("minimal_tool"):
+        wanted["Minimal"] = replace(repro, tool=least)
+    for label, made in (("Imported", found.get("imported")), ("One pass", found.get("one_pass"))):
+        if made and made.failure:
+            tool = Tool(command=made.command, python=repro.tool.python)
+            wanted[label] = Repro(repro.file.with_name(made.file), repro.bug, tool, made.failure)
+
+    def tried(each: Repro) -> RunLine:
+        at = replace(reduction.journal.output.placement(reduction.best.candidate, env), file=str(each.file))
+        tries = max(reduction.start.trials.flakiness.tries, kinds.of(each.failure).least_tries)
+        with reduction.oracle.under(each.tool, each.bug, formats.of(each.file).name) as oracle:
+            at = replace(at, inputs=str(each.inputs) if each.inputs else None)
+            return pasted_line.tried(reduction.runs, oracle, each.failure, at, tries, _SHORTEST_HANG)
+
+    started = {label: reduction.runs.start(partial(tried, each)) for label, each in wanted.items()}
+    return {label: step.result() for label, step in started.items()}
 
 
 def _collect(found: Iterable[Fields], into: Fields) -> None:

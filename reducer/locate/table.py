@@ -31,12 +31,18 @@ def _compares_iree(oracle: Oracle) -> bool:
     return oracle.kind.compares and oracle.runner.title == "IREE"
 
 
+def _may_be_rounding(oracle: Oracle) -> bool:
+    """A tool that rewrites a whole model, such as a quantiser, may narrow its types on purpose."""
+    is_converter = oracle.tool.transform is not None and not _compares_after_passes(oracle)
+    return oracle.kind.compares and oracle.runner.gives_arrays and not is_converter
+
+
 LOCATORS = (
     Locator("Stage", "failing_stage", _is_chain),
     Locator("Pass", "first_bad_pass", _compares_after_passes),
     Locator("Guilty", "guilty_optimiser", lambda oracle: oracle.runner.optimisers() is not None),
     Locator("Dispatch", "bad_dispatch", _compares_iree),
     Locator("Others", "third_opinion", lambda oracle: oracle.kind.compares and oracle.runner.needs_inputs),
-    Locator("Float64", "precision", lambda oracle: oracle.kind.compares and oracle.runner.gives_arrays),
+    Locator("Float64", "precision", _may_be_rounding),
     Locator("Switch", "switches", _compares_iree),
 )

@@ -22,24 +22,20 @@ from reducer.wording import shortened
 def find(reduction: FinishedReduction, work: Path) -> Iterator[Fields]:
     oracle = reduction.oracle
     assert oracle.trusted
-    if not _others(reduction):
-        return
     if not oracle.runner.gives_arrays:
         raise Unavailable("results that are only printed can't be compared with a runtime's. See {outputs}")
-    got, want = reduction.both_sides(reduction.repro)
-    reference = oracle.trusted.as_reference or (
-        "the reference" if oracle.tool.transform else naming.of_tool(oracle.trusted)
-    )
+    reference = oracle.trusted.as_reference or naming.of_tool(oracle.trusted)
     tool = naming.of_tool(oracle.runner)
     opinions = Opinions(f"optimised {tool}" if oracle.runner.optimises else tool, reference)
+    if isinstance(oracle.trusted, type(oracle.runner)) and oracle.tool.transform:
+        opinions = Opinions(f"the model after {tool}", "the model before it", is_of_transform=True)
+    yield {"opinions": opinions}
     for name in _others(reduction):
         # One that has to compile the model is asked only where no other has answered.
         if not tools.row(name).module and any(each.agrees_with for each in opinions.others):
             continue
-        if opinion := _asked(name, got, want, reduction):
+        if opinion := _asked(name, *reduction.both_sides(reduction.repro), reduction):
             yield {"opinions": (opinions := replace(opinions, others=[*opinions.others, opinion]))}
-    if not opinions.others:
-        raise Unavailable("no third runtime is installed")
 
 
 def opened(name: str, reduction: FinishedReduction, transform: str | None = None) -> Runner | None:

@@ -11,7 +11,7 @@ from oracles.errors import InputError
 from oracles.oracle import Oracle
 from oracles.spec import Bug, Tool
 from oracles.standalone.failure import Failure
-from reducer.errors import NotReproduced
+from reducer.errors import CannotTell, NotReproduced, ToolPasses
 from reducer.formats import subject
 from reducer.formats import table as formats
 from reducer.formats.base import Source
@@ -95,6 +95,8 @@ class Misses:
         (_, first), *others = misses = self.found[reading]
         if not (others or reading.note):
             return first
+        if kind is NotReproduced:
+            kind = ToolPasses if all(isinstance(error, ToolPasses) for _, error in misses) else CannotTell
         which = "built-in tool" if all(tool.builtin for tool, _ in misses) else "tool"
         lines = [f"No {which} shows the bug.", *(f"{label(t)}: {e}" for t, e in misses)] if others else [str(first)]
         if reading.note:

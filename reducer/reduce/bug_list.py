@@ -1,15 +1,22 @@
 """The bugs of one model that are found so far. The list is kept in the report of the first, which is OUT's."""
 
+import contextlib
+import glob
 import itertools
 import os
+import re
 import time
 from dataclasses import replace
+from pathlib import Path
 
 from oracles.kinds import table as kinds
 from oracles.oracle import RunCounter
 from oracles.spec import Bug
 from oracles.standalone.failure import Failure
+from reducer import files
+from reducer.errors import InputError
 from reducer.formats.causes import Ids
+from reducer.reduce import resume
 from reducer.reduce.one_bug import Reduced
 from reducer.reduce.task import Task
 from reducer.reports import report as reports
@@ -31,9 +38,16 @@ class BugList:
         if earlier and earlier.bugs and not earlier.resume:
             self.bugs, self.first = list(earlier.bugs), Reduced(earlier, None, task.output)
             self._runs_before, self._seconds_before = earlier.runs, earlier.seconds
+            if lost := [each for each in self.bugs[1:] if not self._is_whole(each)]:  # they are found anew
+                self.bugs = [each for each in self.bugs if each not in lost]
+                cut = set(self.remainder.cut).difference(*(each.ops for each in lost))
+                self.remainder = replace(self.remainder, cut=sorted(cut), finished=False)
             stopped = (reports.read(self._folder / each.report) for each in self.bugs if not each.finished)
             self._runs_before -= sum(each.runs for each in stopped)  # they count again as each is resumed
             self.bugs = [each for each in self.bugs if each.finished]
+
+    def _is_whole(self, bug: ListedBug) -> bool:
+        return (self._folder / bug.repro).is_file() and (self._folder / bug.report).is_file()
 
     @property
     def cut(self) -> Ids:
@@ -58,6 +72,7 @@ class BugList:
         later = (
             Output(task.file, out.with_suffix(f".bug{n}{out.suffix}"), None, task.inputs) for n in itertools.count(2)
         )
+        later = (each for each in later if not each.out.exists() or (task.settings.resume and resume.unfinished(each)))
         free = (each for each in itertools.chain([task.output], later) if each.out.resolve() not in taken)
         return list(itertools.islice(free, count))
 
@@ -72,7 +87,7 @@ class BugList:
         self._save()
 
     def discard(self, reduced: Reduced) -> None:
-        reduced.output.remove([other.file for other in reduced.report.other_failures])
+        reduced.output.remove(_made_beside(reduced.output, reduced.report))
 
     def was_cut(self, number: int, ops: Ids, places: int, cut: Ids) -> None:
         bug = self.bugs[number - 1]
@@ -101,3 +116,23 @@ class BugList:
         report = replace(report, seconds=max(report.seconds, round(seconds, 2)))
         self.first = replace(self.first, report=report)
         reports.write(self._task.output.report, report)
+
+
+def remove_earlier(task: Task) -> None:
+    """The further repros of an earlier `--all`. One that has been edited since stays, and its name is not used."""
+    out = task.output.out
+    for file in out.parent.glob(f"{glob.escape(out.stem)}.bug*{out.suffix}"):
+        if re.fullmatch(r"\.bug\d+", file.stem.removeprefix(out.stem)) and files.report_of(file).is_file():
+            with contextlib.suppress(InputError):
+                stored, output = reports.read(files.report_of(file)), Output(task.file, file, None, task.inputs)
+                if stored.sha256 == files.digest(file):
+                    output.remove(_made_beside(output, stored))
+                else:
+                    task.progress.note(f"{file} is of an earlier run and has been edited, so it stays as it is.")
+
+
+def _made_beside(output: Output, report: Report) -> list[str]:
+    """A report may come from a stranger, so only files that are named after its repro count."""
+    derived = (each.file for each in (report.imported, report.one_pass, *report.other_failures) if each)
+    names = (Path(name).name for name in (*derived, *(report.located_files or ())))
+    return [str(output.out.with_name(name)) for name in names if name.startswith(f"{output.out.stem}.")]

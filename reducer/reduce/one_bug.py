@@ -14,6 +14,7 @@ from reducer.reduce.record import Record
 from reducer.reduce.task import Task
 from reducer.reports.report import Remainder, Report
 from reducer.runs.scheduler import Cancelled, Later
+from reducer.search import audit
 from reducer.search.cause import CauseCheck
 from reducer.search.journal import Best, Journal
 from reducer.search.output import Output
@@ -70,6 +71,7 @@ class _Steps:
         settings = steps.leaving_time(self.task.settings, self.start.trials.oracle)
         search = Reduction(self.start, self.journal, settings)
         best = search.run()
+        audit.require_ops(self.start, best, self.task.output)
         try:
             return self._checked_and_located(
                 search, best, may_reduce_again=self.start.source.user_file is self.start.source

@@ -10,8 +10,10 @@ from reducer import files
 from reducer.reduce import resume
 from reducer.reduce.task import Task
 from reducer.reports import fingerprint, report
+from reducer.reports.findings import RunLine
 from reducer.reports.report import OtherFailure, Remainder, Report, SavedRun, Size
 from reducer.runs import flaky, pasted_line
+from reducer.search import audit
 from reducer.search.journal import Best, Journal
 from reducer.search.output import SHOWN_BYTES
 from reducer.search.reproduce import Reproduced
@@ -29,7 +31,7 @@ class Record:
         self._task, self._start, self._journal, self._remainder = task, start, journal, remainder
         self._digest = "", ""
         self._origins: Any = None
-        self._lines: dict[str, pasted_line.RunLine] = {}  # by the key of the repro on which each was tried
+        self._lines: dict[str, RunLine] = {}  # by the key of the repro on which each was tried
 
     def checkpoint(self) -> None:
         report.write(self._journal.output.report, self._so_far())
@@ -83,6 +85,7 @@ class Record:
             weakness, pinned_by = "--any-match takes any failure that matches", ["BUG alone"]
         elif cause and cause.holds is False:
             weakness = "the original still fails without the repro's ops"
+        weakness = (journal.best.finished and audit.doubt(self._start, journal.best, journal.output)) or weakness
         return replace(
             so_far, pinned_by=pinned_by, controls=[*self._start.controls, *journal.controls], weak_pin=weakness or None,
             cause_checked=cause.holds if cause else None,

@@ -29,7 +29,10 @@ def unfinished(output: Output) -> Report | None:
 def with_more_bugs(output: Output) -> Report | None:
     """A finished one, from which `--all` can go on."""
     stored = report.read(output.report) if output.report.is_file() and output.out.is_file() else None
-    return stored if stored and stored.bugs and stored.remainder and not stored.remainder.finished else None
+    if not (stored and stored.bugs and stored.remainder):
+        return None
+    is_whole = all((output.report.parent / bug.repro).is_file() for bug in stored.bugs)
+    return None if stored.remainder.finished and is_whole else stored
 
 
 @contextlib.contextmanager

@@ -15,7 +15,7 @@ from reducer.formats import subject
 from reducer.formats import table as formats
 from reducer.formats.base import Source
 from reducer.formats.pasted import Reading
-from reducer.reduce import all_bugs, attempts, one_bug, resume
+from reducer.reduce import all_bugs, attempts, bug_list, one_bug, resume
 from reducer.reduce.bug_list import BugList
 from reducer.reduce.one_bug import Reduced
 from reducer.reduce.task import Task
@@ -137,6 +137,7 @@ class _Session:
     def _with_other_bugs(self, first: Reduced, source: Source) -> Reduced:
         if not self.task.settings.all:
             return first
+        bug_list.remove_earlier(self.task)
         found = BugList(self.task, source.oracle.bug)
         found.counters.append(source.oracle.runs)
         found.add(first)

@@ -71,6 +71,7 @@ class Opinions:
     tool: str
     reference: str
     others: list[Opinion] = field(default_factory=list)
+    is_of_transform: bool = False  # the two sides are one runtime, after a transform and before it
 
     def siding_with(self, side: str | None) -> list[Opinion]:
         return [each for each in self.others if each.agrees_with == side]
@@ -96,3 +97,11 @@ class Threshold:
     was: int
     now: int
     passes_at: int | None = None  # the largest value that was seen to be free of the bug
+
+
+@dataclass(frozen=True)
+class RunLine:
+    """A shell line to paste, and what it gave in place of the bug when it was tried, if anything."""
+
+    text: str
+    problem: str | None = None

@@ -9,6 +9,7 @@ from reducer.reports.findings import Opinion, Opinions, Precision
 from reducer.reports.report import Report
 
 Row = tuple[str, str]
+_AT_FAULT = "so the fault may well be the reference's, "
 _ON_ORIGINAL = {
     True: "checked on the original too",
     False: "it helps the repro, but not the original",
@@ -129,13 +130,14 @@ def _opinions(opinions: Opinions, code: Callable[[str], str]) -> Iterator[Row]:
         if (others := opinions.siding_with(side))
     ]
     if opinions.blames_reference:
-        said.append(f"so the fault may well be the reference's, {reference}")
+        said.append(
+            f"so the fault may well lie with {reference}" if opinions.is_of_transform else _AT_FAULT + reference
+        )
     elif opinions.siding_with("reference") and not opinions.siding_with("tool"):
-        said.append(f"so {tool} stands alone")
+        said.append("so the transform changes the results" if opinions.is_of_transform else f"so {tool} stands alone")
     elif said:
         said.append("so it is open who is wrong")
-    if said:
-        yield "Others", "; ".join(said)
+    yield "Others", "; ".join(said) or f"none gave results, so we know only that {tool} and {reference} disagree"
     for each in opinions.siding_with(None):
         yield "Others", f"{named([each])} can't run the repro: {code(each.detail)}"
 

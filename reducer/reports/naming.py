@@ -1,5 +1,6 @@
 """The name by which people know a tool: never that of the interpreter or launcher that starts it."""
 
+import itertools
 import re
 import sys
 from collections.abc import Sequence
@@ -33,6 +34,17 @@ def all_text(runner: Runner) -> str:
     return "\n".join([*(Path(word).name if word.startswith("/") else word for word in words), *scripts])
 
 
+def python_imports(words: list[str], env: Environment) -> tuple[Path | None, list[str]]:
+    """The Python that runs a command, directly or by a `#!` line, and the packages that its code imports."""
+    program = env.find(words[0])
+    if program and not program.name.startswith("python"):
+        line = re.match(r"#!(?:\S*env )?(\S*python[\d.]*)\s", script := _text(program))
+        return env.find(line[1]) if line else None, _packages(script, env)
+    pairs = itertools.pairwise(words)
+    code = ({"-m": f"import {word}", "-c": word}.get(flag) or _text(env.cwd / word) for flag, word in pairs)
+    return program, _packages("\n".join(code), env)
+
+
 def _of_command(words: list[str], env: Environment, output: str) -> str:
     if not is_interpreter(words[0]):
         program = env.find(words[0])
@@ -49,15 +61,19 @@ def _of_command(words: list[str], env: Environment, output: str) -> str:
 
 def _imported(script: str, output: str, env: Environment) -> str:
     """The package in which it failed, or else the one that it imports."""
-    listed = (first or rest for first, rest in _IMPORT.findall(script))
-    names = [re.split(r"\W", each.strip())[0] for text in listed for each in text.split(",")]
-    names = [n for n in names if n and n not in sys.stdlib_module_names and not (env.cwd / f"{n}.py").exists()]
+    names = _packages(script, env)
     failed = [name for name in _IN_TRACEBACK.findall(output) if name in names and name not in _PLUMBING[:3]]
     own = list(dict.fromkeys(name for name in names if name not in _PLUMBING))
     usual = [name for name in reversed(_PLUMBING[3:]) if name in names]
     name = failed[0] if failed else own[0] if len(own) == 1 else usual[0] if usual and not own else ""
     titles = {row.module: row.title for row in tools.rows().values() if row.module and row.computes}
     return titles.get(name, name)
+
+
+def _packages(script: str, env: Environment) -> list[str]:
+    listed = (first or rest for first, rest in _IMPORT.findall(script))
+    names = [re.split(r"\W", each.strip())[0] for text in listed for each in text.split(",")]
+    return [n for n in names if n and n not in sys.stdlib_module_names and not (env.cwd / f"{n}.py").exists()]
 
 
 def _text(file: Path) -> str:

@@ -146,6 +146,7 @@ class Report:
     resume: SavedRun | None = None
     paste: str | None = None
     paste_problem: str | None = None  # what the line gave in place of the bug, when it was tried
+    lines: dict[str, findings.RunLine] | None = None  # the further lines to paste, by their labels on the screen
     reading: str | None = None  # which part of FILE was reduced, where that is not all of it
     weights_left: list[str] | None = None
     names_left: list[str] | None = None

@@ -12,7 +12,7 @@ import click
 from oracles import placeholders
 from oracles.standalone.failure import Failure
 from reducer.reports import located, remains
-from reducer.reports.report import Remainder, Report
+from reducer.reports.report import ListedBug, Remainder, Report
 from reducer.terminal.screen import console
 from reducer.wording import counted, listed, printable, shortened, size
 
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from rich.table import Table
 
 SHORT_LINES = 60
+_PROBLEM = "We tried that line, and it did not show the bug: {}"
 _MOST_ORIGINS = 6
 _CLUTTER = re.compile(
     r"\b\w{1,40}: \[ONNXRuntimeError\] : \d+ : \w+ : "
@@ -47,6 +48,8 @@ def show_rows(labelled_lines: Iterable[tuple[str, str]]) -> None:
 def rows(report: Report) -> Iterator[tuple[str, str]]:
     before, after = (f"{counted(side.ops, 'op')}, {size(side.bytes)}" for side in (report.before, report.after))
     stopped = "" if report.finished else ", stopped by --max-time"
+    if report.before.ops and not report.after.ops:
+        yield "Empty", "it fails with no op left: the cause is a signature, a type, the file's settings or the command"
     yield "Reduced", f"{before} -> {after} ({report.runs} runs, {report.seconds:.1f} s{stopped})"
     if report.reading:
         yield "Read", report.reading
@@ -62,27 +65,28 @@ def rows(report: Report) -> Iterator[tuple[str, str]]:
         yield "Also", f"{other.file} fails in another way: {other.message[:160]}"
     yield "Run", report.paste or ""
     if report.paste_problem:
-        yield "", f"We tried that line, and it did not show the bug: {report.paste_problem}"
+        yield "", _PROBLEM.format(report.paste_problem)
     yield from _follow_up(report)
 
 
 def _follow_up(report: Report) -> Iterator[tuple[str, str]]:
+    def tried(label: str, command: list[str], file: Path) -> Iterator[tuple[str, str]]:
+        line = (report.lines or {}).get(label)
+        yield label, line.text if line else shlex.join(placeholders.fill_command(command, file))
+        if line and line.problem:
+            yield "", _PROBLEM.format(line.problem)
+
     out = Path(report.output)
     if report.minimal_tool and report.minimal_command != report.command:
-        shell = report.minimal_tool.under_test.shell
-        yield "Minimal", placeholders.fill_shell(shell, out) if shell else _pasted(report.minimal_command, out)
+        yield from tried("Minimal", report.minimal_command, out)
     yield from located.rows(report, located.Style(place=lambda name: str(out.with_name(name))))
     yield from located.misses(report)
     for label, made in (("Imported", report.imported), ("One pass", report.one_pass)):
         if made:
             file = out.with_name(made.file)
-            yield label, _pasted(made.command, file) if made.failure else str(file)
+            yield from tried(label, made.command, file) if made.failure else [(label, str(file))]
     if report.no_one_pass:
         yield "One pass", f"none: {report.no_one_pass}"
-
-
-def _pasted(command: list[str], file: Path) -> str:
-    return shlex.join(placeholders.fill_command(command, file))
 
 
 def standing(report: Report) -> str:
@@ -113,11 +117,17 @@ def bug_table(report: Report) -> "Table":
     table = Table("", "Bug", "Places", "Where", "Repro", box=None, pad_edge=False)
     for column in table.columns:
         column.overflow = "fold"
-    for number, bug in enumerate(report.bugs, 1):
-        repro = bug.repro if bug.finished else f"{bug.repro} (unfinished)"
-        where = shortened("".join(bug.origins[-1:]), 60)
-        cells = (str(number), shortened(labelled(bug.failure), 160), str(bug.places or "?"), where, repro)
-        table.add_row(*(Text(printable(cell)) for cell in cells))
+    alike: dict[object, list[ListedBug]] = {}  # one op that fails in the same words
+    for bug in report.bugs:
+        op = bug.failure.source or bug.failure.op
+        alike.setdefault((op, bug.failure.wording) if op else bug.repro, []).append(bug)
+    for number, forms in enumerate(alike.values(), 1):
+        for bug in forms:
+            said = shortened(labelled(bug.failure), 160)
+            start = (str(number), said) if bug is forms[0] else ("", "  in another form")
+            repro = bug.repro if bug.finished else f"{bug.repro} (unfinished)"
+            cells = (*start, str(bug.places or "?"), shortened("".join(bug.origins[-1:]), 60), repro)
+            table.add_row(*(Text(printable(cell)) for cell in cells))
     return table
 
 

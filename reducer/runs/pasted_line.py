@@ -5,7 +5,7 @@ import shlex
 import shutil
 import sys
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from oracles import process
@@ -17,18 +17,11 @@ from oracles.standalone.failure import Failure
 from oracles.tools.base import Attempt, Job, Placement, Runner, Shortcuts
 from oracles.tools.command import Command
 from reducer import files
+from reducer.reports.findings import RunLine
 from reducer.runs.copies import OnDisk
 from reducer.runs.service import Question, Runs
 
 Spelling = Callable[[str], str]
-
-
-@dataclass(frozen=True)
-class RunLine:
-    """A shell line, and what is wrong with it, if anything."""
-
-    text: str
-    problem: str | None = None
 
 
 def untried(oracle: Oracle, at: Placement) -> RunLine:
@@ -45,15 +38,17 @@ def in_place_of_command(oracle: Oracle, at: Placement) -> Oracle | None:
     return replace(oracle, runner=_AsPasted(oracle.runner, at, next(_spellings(oracle)))) if is_same else None
 
 
-def tried(runs: Runs, oracle: Oracle, failure: Failure, at: Placement, tries: int = 1) -> RunLine:
-    """The first spelling of the line that shows the bug."""
+def tried(
+    runs: Runs, oracle: Oracle, failure: Failure, at: Placement, tries: int = 1, wait: float | None = None
+) -> RunLine:
+    """The first spelling of the line that shows the bug. `wait` shortens that for a hang."""
     if not (first := untried(oracle, at)).text:
         return first
     misses = []
     for spell in _spellings(oracle):
         for _ in range(tries):
             line = replace(oracle, runner=_AsPasted(oracle.runner, at, spell), needs_working_reference=False)
-            if (outcome := _run(runs, line, failure, at)).shows_bug:
+            if (outcome := _run(runs, line, failure, at, wait)).shows_bug:
                 return RunLine(spell(oracle.runner.replay(at).shown))
         misses.append(outcome)
     miss = misses[0]
@@ -79,12 +74,12 @@ def _with_path(path: str) -> Spelling:
     return lambda line: f"(PATH={path}; {line}{chr(10) if '#' in line else ''})"
 
 
-def _run(runs: Runs, line: Oracle, failure: Failure, at: Placement) -> Outcome:
+def _run(runs: Runs, line: Oracle, failure: Failure, at: Placement, wait: float | None) -> Outcome:
     kind, file = kinds.of(failure), OnDisk(Path(at.file), Path(at.inputs) if at.inputs else None)
     # A shell stands between us and the tool, which hides its stage and may change how a crash ends.
     pin = replace(failure, stage="") if kind.stops_tool and not failure.has_addresses else None
     line = replace(line, bug=replace(line.bug, control=None), pin=pin)
-    question = Question("pasted line", line, file, Shortcuts(), is_essential=True)
+    question = Question("pasted line", line, file, Shortcuts(wait=wait), is_essential=True)
     if kind.compares:  # the line prints one side's results
         run = runs.perform(question, line.run).run
         return Outcome(Verdict.SAME_BUG if run.ok else Verdict.OTHER_FAILURE, run=run)

@@ -1,12 +1,15 @@
-"""The control on an empty program: it shows what the tool prints, and how it fails, whatever its input."""
+"""The controls on an empty program and on nonsense: they show what the tool does whatever its input."""
 
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from oracles.errors import InputError
+from oracles.kinds import mismatch
 from oracles.kinds import table as kinds
 from oracles.oracle import Oracle
 from oracles.outcome import Outcome
 from oracles.process import End
+from oracles.standalone import diagnostics, reading
 from reducer.errors import NotReproduced
 from reducer.formats.base import Source
 from reducer.runs.copies import OnDisk
@@ -61,3 +64,37 @@ def verdict(empty: Outcome, oracle: Oracle, first: Outcome) -> str:
         f"The input's ops are not the cause: the tool {kinds.of(first.failure).verb} in the same way on an empty "
         f"program.\n  {first.failure.summary}\nLook at the command, and at what the file asks for outside its ops."
     )
+
+
+def framing(source: Source, oracle: Oracle, first: Outcome) -> tuple[str, ...]:
+    """The lines around a failure, where the pinned one is among them: nonsense fails in the very same words.
+
+    Only a command that prints more than that line can have any, so others are not asked.
+    """
+    said, pin = diagnostics.messages(first.run.output), oracle.pin
+    if not (pin and oracle.bug.is_unnamed and said[1:]) or pin.signal or oracle.tool.under_test.builtin:
+        return ()
+    (file := source.opening.work / f"nonsense{source.file.suffix}").write_text("` ?\n")
+    loose = oracle.pinned(replace(pin, context=(), op=""))
+    asked = Question("nonsense", oracle.pinned(None), OnDisk(file), seconds=LEAST_SECONDS, is_essential=True)
+    outcome = source.runs.ask(asked)
+    if not (outcome.failure and loose.judge([replace(outcome.failure, op="")], None, outcome.run).shows_bug):
+        return ()
+    of_nonsense = {reading.framing_key(each.printed, file) for each in diagnostics.messages(outcome.run.output)}
+    return tuple(sorted(of_nonsense & {reading.framing_key(each.printed, source.file) for each in said}))
+
+
+def require_live_reference(source: Source, first: Outcome, inputs: Path | None) -> None:
+    """A reference that returns saved results would call every smaller program wrong."""
+    oracle = source.oracle
+    if not (first.sides and oracle.bug.reference):
+        return
+    asked = Question("empty program", oracle, OnDisk(source.empty_program, inputs), seconds=LEAST_SECONDS)
+    saved = source.runs.reference_results(asked)
+    is_same = saved.run.ok and saved.results and not mismatch.differences(saved, first.sides[1], 0, 0)
+    if is_same and not source.runs.ask(asked).passes:
+        raise NotReproduced(
+            f"The results differ ({first.failure and first.failure.summary}), but the file can't be reduced: "
+            "--reference gives the same results for an empty program, so every smaller one would count as wrong. "
+            "It has to compute them from {}."
+        )

@@ -1,12 +1,14 @@
 """From a reproduced bug to a verified result: finds a form to start from, drives the engine, and steps back."""
 
 import itertools
+import threading
 import time
 from collections import deque
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from oracles.kinds import table as kinds
 from oracles.outcome import Outcome, Verdict
 from oracles.tools.base import Shortcuts
 from reducer.errors import NotReproduced
@@ -43,7 +45,7 @@ class Reduction:
         self._early_check: Later[CauseCheck] | None = None
         self._late_control = start.late_control
         self._form = 0  # which of the source's starts is being tried
-        self._trial: Trial = self._trials.run
+        self._trial: Trial = self._keeping_symptom if start.source.user_file.opening.inputs else self._trials.run
 
     def run(self) -> Best:
         """To a verified result, whose cause is yet to be checked."""
@@ -77,6 +79,14 @@ class Reduction:
             best, cause = self._after_drift(best, cause, self._checker)
         self._journal.best = best = replace(best, cause=cause, ops=cause.ops or best.ops)
         return best
+
+    def _keeping_symptom(self, format: Format, candidate: Candidate, cancel: threading.Event) -> Outcome:
+        """Data of ours may take the place of the user's only if the program is wrong on it in the same way."""
+        before, outcome = self._journal.best, self._trials.run(format, candidate, cancel)
+        if not (before and outcome.shows_bug and outcome.failure and candidate.made_up > before.candidate.made_up):
+            return outcome
+        is_kept = kinds.of(before.failure).keeps_symptom(before.failure, outcome.failure)
+        return outcome if is_kept else replace(outcome, verdict=Verdict.OTHER_FAILURE, reason="it errs in another way")
 
     def _checked_on(self, original: Source, best: Best) -> CauseCheck:
         """For a resumed run, which did not start from the original."""
@@ -263,13 +273,21 @@ class Reduction:
             self._good_enough, journal = engine.best.ops, self._journal
             self._check_cause_early(engine.best)
             is_long = time.monotonic() - self._started > _WORTH_TELLING
-            if journal.best and journal.best.candidate.key == engine.best.key and is_long:
+            if journal.best and journal.best.candidate.key == engine.best.key and is_long and self._is_firm():
                 journal.progress.note(
                     f"{journal.output.out} is good enough to file: it shows the bug in "
-                    f"{counted(engine.best.ops, 'op')}, and no more can go as it is. More time buys smaller sizes "
-                    "and a cause check, and takes out your own names and values. "
+                    f"{counted(engine.best.ops, 'op')}, and no more can go as it is. More time buys smaller sizes, "
+                    "and takes out your own names and values. "
                     f"Its last run took {journal.best.outcome.run.seconds:.1f} s."
                 )
+
+    def _is_firm(self) -> bool:
+        """Whether the result will be called verified. A weak pin needs the cause check for that."""
+        oracle, check = self._trials.oracle, self._early_check
+        if not oracle.pin or oracle.bug.any_match:
+            return False
+        holds = check.result().holds if check else None
+        return holds is not False and not kinds.of(oracle.pin).weakness(oracle.pin, bool(holds))
 
     def _check_cause_early(self, best: Candidate) -> None:
         """The clean-up seldom changes which ops are left, so the check of these is likely to be the one that counts."""

@@ -15,7 +15,7 @@ from oracles.process import End
 from oracles.standalone import diagnostics
 from oracles.standalone.failure import Failure
 from oracles.tools.base import DIRECT, Shortcuts
-from reducer.errors import NotReproduced
+from reducer.errors import CannotTell, ToolPasses
 from reducer.formats.base import Source
 from reducer.reports.report import Report
 from reducer.runs.scheduler import Later
@@ -51,7 +51,7 @@ class Reproduced:
         return self.trials.ask_once("original", self.source.on_disk(self.inputs), shortcuts)
 
 
-class Blocked(NotReproduced):
+class Blocked(CannotTell):
     """The run ended at another failure, or not at all. The bug may lie behind that."""
 
 
@@ -107,6 +107,11 @@ def _late_control(source: Source, oracle: Oracle, first: Outcome) -> tuple[str, 
 def _controlled(source: Source, first: Outcome, inputs: Path | None) -> tuple[Oracle, Outcome, tuple[str, ...]]:
     """Pins the first failure that an empty program does not show too."""
     assert first.failure
+    controls.require_live_reference(source, first, inputs)
+    if framing := controls.framing(source, source.oracle.pinned(first.failure), first):
+        inner = check_original(source, inputs, source.oracle.first_shortcuts, replace(source.oracle, framing=framing))
+        first = inner if inner.failure and not kinds.of(inner.failure).is_vague(inner.failure) else first
+    assert first.failure
     oracle = source.oracle.pinned(first.failure)
     if not (empty := controls.run_empty(source, oracle, first)):
         return oracle, first, ()
@@ -137,7 +142,7 @@ def _first_run(source: Source, settings: Settings, shortcuts: Shortcuts) -> tupl
         if (outcome := check_original(source, inputs, shortcuts)).shows_bug:
             return _vetted(source, outcome), inputs, missed
     is_blocked = miss.verdict is Verdict.OTHER_FAILURE or (settings.all and miss.run.end is End.TIMED_OUT)
-    raise (Blocked if is_blocked else NotReproduced)(explain(miss, oracle))
+    raise (Blocked if is_blocked else ToolPasses if miss.passes else CannotTell)(explain(miss, oracle))
 
 
 def first_outcome(source: Source, shortcuts: Shortcuts) -> Seen:

@@ -23,7 +23,8 @@ def and_save(format: Format, candidate: Candidate, trials: Trials, journal: Jour
     with files.work_folder() as work:
         inputs = candidate.save(plain := work / f"plain{format.suffix}")
         nicer = work / f"nicer{journal.output.out.suffix or format.suffix}"
-        for path in [nicer, plain] if format.prettier(candidate, plain, nicer) else [plain]:
+        is_nicer = format.prettier(candidate, plain, nicer) and not files.holds(nicer, bytes(work))
+        for path in [nicer, plain] if is_nicer else [plain]:
             file = OnDisk(path, inputs, names=candidate.names)
 
             def check(file: OnDisk = file) -> Outcome:

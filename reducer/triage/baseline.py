@@ -51,7 +51,9 @@ class Baseline:
             group.status = STILL_THERE if not is_new else UNCOVERED if group.hidden and self._old.fixes is None else NEW
             if group.status == NEW:
                 group.bisect, group.bisect_note = self._bisect(group, now, out)
-        now.baseline = str(self._path)
+        now.baseline, passed = str(self._path), {Path(model).resolve() for model in self._old.passed}
+        failing = (path for path, finding in self.findings.items() if finding.verdict != "passed")
+        now.regressed = sorted(str(path) for path in failing if path.resolve() in passed)
         now.gone = [self._fate(old) for old in self._gone(now)] if now.finished else []
 
     def _is_same(self, ours: GroupSummary, theirs: GroupSummary) -> bool:

@@ -22,7 +22,7 @@ from reducer.options import command, option, takes_bug_and_tool
 @option("--file-only", "No minimal commands, and no one-pass repros.")
 @option("--fresh", "Take nothing from earlier runs in DIR.")
 @option("--baseline OLD/triage.json", "Say what is new or fixed.", Path)
-@option("--fail-on-new", "Exit 1 if a group is not in the baseline.")
+@option("--fail-on-new", "Exit 1 if a group is not in the baseline, or a model no longer passes.")
 @option("--cluster ADDRESS", "Run on this Dask scheduler's workers.")
 @takes_bug_and_tool
 def triage(
@@ -52,5 +52,6 @@ def triage(
     with terminal.Terminal() as progress:
         summary = session.run(paths, bug, tool, options, progress)
     terminal.show(summary, output)
-    if summary.is_inconclusive or (fail_on_new and any(group.status == NEW for group in summary.groups)):
+    has_news = summary.regressed or any(group.status == NEW for group in summary.groups)
+    if summary.is_inconclusive or (fail_on_new and has_news):
         sys.exit(1)

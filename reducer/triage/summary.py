@@ -17,7 +17,7 @@ from reducer.triage.zoo import Zoo
 
 FORMAT = 1
 WORDING = 2  # of signatures. In 1, any word in quotes was blanked
-_ONLY_WITH_BASELINE = ("baseline", "gone", "status", "bisect", "bisect_note")
+_ONLY_WITH_BASELINE = ("baseline", "gone", "regressed", "status", "bisect", "bisect_note")
 _LISTS = {  # by verdict: the field, and its title
     "other": ("other_failures", "Failed in another way"),
     "once": ("failed_once", "Failed only once"),
@@ -105,6 +105,7 @@ class Summary:
     fixes: list[Fix] | None = None
     baseline: str | None = None
     gone: list[Gone] = field(default_factory=list)
+    regressed: list[str] = field(default_factory=list)  # models that passed in the baseline, and don't now
 
     @property
     def ungrouped(self) -> dict[str, list[Ungrouped]]:

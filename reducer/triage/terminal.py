@@ -12,7 +12,7 @@ from reducer.terminal.screen import console
 from reducer.triage import blocking, layout
 from reducer.triage.grouping import Group
 from reducer.triage.summary import Summary
-from reducer.wording import counted, printable
+from reducer.wording import counted, listed, printable
 
 SHOWN_ROWS = 10  # of each list of models that are in no group
 _SHOWN_MODELS = 60  # with their blockers
@@ -109,6 +109,8 @@ def show(summary: Summary, out: Path) -> None:
         if group.bisect:
             say(f"New: {group.signature}", "bold")
             say(f"  {group.bisect}" + (f"\n  {group.bisect_note}" if group.bisect_note else ""))
+    if summary.regressed:
+        say(f"Passed in the baseline, and no longer: {listed(summary.regressed, SHOWN_ROWS)}", "bold")
     for gone in summary.gone:
         say(f"{gone.status.capitalize()}: {gone.signature}", "bold")
         say(f"  {gone.reason}")

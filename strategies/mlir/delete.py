@@ -153,8 +153,10 @@ def to_constants(module: Module, ids: Sequence[int], context: Context) -> Module
 
 
 def constant_ops(module: Module, context: Context) -> list[int]:
+    """Not a `!torch.int` or its like: most lowerings need it constant, so the repro would gain a second cause."""
+
     def may_become_argument(op: Op) -> bool:
-        return all(types.may_cross(v.type) or v.type in ("!torch.int", "!torch.float") for v in op.results)
+        return all(types.may_cross(value.type) for value in op.results)
 
     if context.closed or context.fixed_signature or context.keeps_constants:
         return []

@@ -60,6 +60,11 @@ def without_locations(text: str) -> str:
     return "".join([*pieces, text[done:]])
 
 
+def with_file_named(module: Module, old: str, new: str) -> Module:
+    """In the locations, which an opt tool prints as aliases."""
+    return replace(module, aliases=tuple((name, text.replace(f'"{old}"', f'"{new}"')) for name, text in module.aliases))
+
+
 def saved(module: Module) -> list[list[int]]:
     """The origins as plain data. A file does not hold them."""
     return [[op.origin, *op.folded_from] for op in module.index.ops.values()]

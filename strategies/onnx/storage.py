@@ -24,15 +24,18 @@ _VALUE_FIELDS = ("raw_data", "float_data", "int32_data", "int64_data", "double_d
 def load(file: Path, spill: Path) -> Model:
     """External weights, and a large file's initializers, stay where they are. Others go to the file `spill`."""
     (proto, in_place), blobs, external = _parsed(file), list[Blob](), set[Path]()
+    # Strategies and the checker read an op's own tensors, such as the lists of a tree ensemble.
+    settings = [a.t for n in graphs.all_nodes(proto) if n.op_type != "Constant" for a in n.attribute if a.t.dims]
+    inline = set(map(id, settings))
     with spill.open("wb") as spilled:
         for _, tensor in graphs.tensors(proto):
-            blob = None
+            blob, largest = None, _WHOLE_BYTES if id(tensor) in inline else BLOB_BYTES
             if tensor.data_location == tensor.EXTERNAL:
                 external.add((blob := _external(tensor, file)).path)
-                if blob.length <= BLOB_BYTES:
+                if blob.length <= largest:
                     _fill(tensor, blob)
                     continue
-            elif raw := _large_bytes(tensor):
+            elif len(raw := _large_bytes(tensor)) > largest:
                 blob = Blob(spill, spilled.tell(), len(raw))
                 spilled.write(raw)
             if blob:
@@ -170,7 +173,7 @@ def _external(tensor: TensorProto, model: Path) -> Blob:
     if not (offset.isdecimal() and (length or "0").isdecimal()):
         raise ReadError(f"the offset or length of '{tensor.name}' is not a number")
     room = path.stat().st_size - int(offset)
-    size = int(length) if length else _byte_size(tensor)  # others may follow it in the file
+    size = int(length or 0) or _byte_size(tensor)  # others may follow it in the file. To onnx, 0 is no length
     size = room if size is None else size
     if room < max(size, 0):
         raise ReadError(f"its external data file {path} is cut short")

@@ -12,7 +12,8 @@ RECIPES = {
         " && cmake --build build --target mlir-opt mlir-translate"
     ),
     "onnxruntime": (
-        "python3 -m venv .venv && . .venv/bin/activate && pip install cmake ninja numpy packaging setuptools wheel"
+        # CMake 4 refuses the dependencies of commits before March 2025.
+        "python3 -m venv .venv && . .venv/bin/activate && pip install 'cmake<4' ninja numpy packaging setuptools wheel"
         " && rm -f build/Release/dist/*.whl"
         " && python tools/ci_build/build.py --build_dir build --config Release --cmake_generator Ninja"
         " --update --build --build_wheel --parallel --skip_tests --skip_submodule_sync --compile_no_warning_as_error"

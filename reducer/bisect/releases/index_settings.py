@@ -38,6 +38,8 @@ def configured(find_links: Sequence[str] = ()) -> IndexSettings:
     """Variables come before files, and uv's before pip's."""
     env, pip, uv = os.environ, _pip_settings(), _uv_settings()
     tables = [table for table in uv.get("index", []) if not table.get("explicit")]
+    flat = [table for table in tables if table.get("format") == "flat"]  # pages and folders of wheels
+    tables = [table for table in tables if table not in flat]
     in_uv_file = next((table["url"] for table in tables if table.get("default")), uv.get("index-url"))
     default = (
         env.get("UV_DEFAULT_INDEX") or env.get("UV_INDEX_URL") or env.get("PIP_INDEX_URL")
@@ -66,9 +68,11 @@ def configured(find_links: Sequence[str] = ()) -> IndexSettings:
         if not _exists(_address(link)):
             raise InputError(f"--find-links {link} is neither a web address nor a folder of wheels.")
     links = [*find_links, *env.get("UV_FIND_LINKS", "").split(","), *uv.get("find-links", [])]
+    links += [table["url"] for table in flat]
     links += pip.get("find-links", "").split()
     no_index = uv.get("no-index") or pip.get("no-index", "").lower() in ("1", "true", "yes", "on")
-    indexes = [] if no_index else [*uv_extras, *pip_extras, default or DEFAULT_INDEX]
+    usual = None if any(table.get("default") for table in flat) else DEFAULT_INDEX
+    indexes = [] if no_index else [*uv_extras, *pip_extras, *filter(None, [default or usual])]
     return IndexSettings(
         tuple(dict.fromkeys(map(_address, indexes))),
         tuple(dict.fromkeys(url for url in map(_address, filter(None, links)) if _exists(url))),
@@ -131,6 +135,8 @@ def _uv_settings() -> dict[str, Any]:
             table = tomllib.loads(path.read_text("utf-8-sig"))
         except ValueError as error:
             raise InputError(f"Can't read uv's settings in {path}: {error}.") from None
+        for index in table.get("index", []):  # a folder is named from where the file lies
+            index["url"] = url if ":" in (url := index.get("url", "")) else str(path.parent / url)
         for name, value in (table | table.get("pip", {})).items():
             settings[name] = value + settings.get(name, []) if isinstance(value, list) else value
     return settings

@@ -56,10 +56,12 @@ def check(search: Bisector, tester: Tester, appears: Change | None, goes: Change
     holds: bool | None
     if evidence.is_hit(seen[good]):
         holds, text = False, f"shows the bug {at_good} too, so it has a cause that the repro lacks"
+    elif not evidence.is_hit(seen[bad]) and (seen[bad].signature or not seen[bad].tested):
+        holds, text = None, f"can't be judged {at_bad}, where it fails in another way: {seen[bad].text}"
     elif not evidence.is_hit(seen[bad]):
-        holds = False if seen[bad].tested and not has_generated_data else None
+        holds = None if has_generated_data else False
         data = f", on generated data (yours can go in {files.inputs_of(file).name})" if has_generated_data else ""
-        text = f"does not show the bug {at_bad}{data}: {seen[bad].text or 'it passes'}"
+        text = f"does not show the bug {at_bad}{data}: it passes"
     elif not seen[good].tested or seen[good].signature not in ("", evidence.typical(good).signature):
         holds, text = None, f"shows the bug {at_bad}, but fails in another way {at_good}: {seen[good].text}"
     else:

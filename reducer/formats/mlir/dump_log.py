@@ -13,10 +13,15 @@ from reducer.wording import counted
 
 _HEADER = re.compile(rb"(?<![^\n\xbf])// (?:-----//|\*\*\*) (IR Dump [^\r\n]{0,300})")
 _HEADER_END = re.compile(r" (?://-----|\*\*\*).*")
-# Diagnostics and stack dumps go to the same stream, and follow the dump that came before them.
+# Diagnostics, stack dumps and timing reports go to the same stream, and follow the dump that came before them.
 _OTHER_OUTPUT = re.compile(
     rb"(?m)^(?:(?!//|[\s\"%#!^])[^\n]{0,400}?: )?(?:(?:error|warning|remark|note): |Assertion )"
-    rb"|^(?:PLEASE submit|Please report|Stack dump|LLVM ERROR|UNREACHABLE|Segmentation fault|Aborted)"
+    rb"|^(?:PLEASE submit|Please report|Stack dump|LLVM ERROR|UNREACHABLE|Segmentation fault|Aborted|===-{20})"
+)
+_NAME = rb'[\w$.-]+|"[^"\n]*"'
+_CALL = re.compile(
+    rb'(?:(util)\.|func\.|\s)call(?: @(%b)\(|"\([^()\n]*\) <\{[^\n]*?callee = @(%b))' % (_NAME, _NAME)
+    + rb"[^\n]*? : (\([^\n]*)"
 )
 
 
@@ -38,10 +43,20 @@ def readings(file: Path, work: Path) -> Iterator[Reading]:
             body = body[: other.start()] if (other := _OTHER_OUTPUT.search(body)) else body
             if body.strip() and (key := hashlib.sha256(body.strip()).digest()) not in seen:
                 seen.add(key)
-                copy.write_bytes(body)
+                copy.write_bytes(body + b"".join(_missing_callees(body)))
                 note = f"dump {number + 1} ({_HEADER_END.sub('', title)})"
                 why = f"is a log of {counted(len(headers), 'IR dump')}"
                 yield Reading(copy, note, why, must_parse=True, must_verify=True)
+
+
+def _missing_callees(dump: bytes) -> Iterator[bytes]:
+    """A function's pass dumps that function alone. Each call has the type that its callee's declaration needs."""
+    defined = set(re.findall(rb'\bfunc (?:\w+ )?@(%b)|sym_name = "([^"]*)"' % _NAME, dump))
+    known = {name.strip(b'"') for pair in defined for name in pair}
+    for call in () if re.search(rb'(?m)^(?:module|"builtin\.module")', dump) else _CALL.finditer(dump):
+        if (name := call[2] or call[3]).strip(b'"') not in known:
+            known.add(name.strip(b'"'))
+            yield b"\n%b.func private @%b%b\n" % (call[1] or b"func", name, call[4].partition(b" loc(")[0].rstrip())
 
 
 def readings_of_any(file: Path, work: Path) -> Iterator[Reading]:

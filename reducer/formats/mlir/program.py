@@ -1,6 +1,7 @@
 """MLIR in generic form, checked and printed by the `*-opt` of the tool under test."""
 
 import os
+import re
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from functools import partial
@@ -86,7 +87,7 @@ class MlirFormat(Format):
         return Candidate(
             program, size[1], len(content) + size[0], (*size, real), size[:4],
             key_of(content, inputs), printed.write, inputs, printed.op_at_line,
-            names=partial(contents.defined_names, program),
+            names=partial(contents.defined_names, program), made_up=len(inputs or ()) - real,
         )  # fmt: skip
 
     def causes(self, start: Candidate) -> MlirCauses:
@@ -216,7 +217,11 @@ class MlirFormat(Format):
         if out.suffix.lower() == ".mlirbc":
             flags.append("--emit-bytecode")
         opts = [self._opt] if self._opt else opt_tool.at_hand(self._oracle.runner.programs(), self._oracle.env)
-        return any(opt.run(file, out, flags).ok for opt in opts)
+        if not any(opt.run(file, out, flags).ok for opt in opts):
+            return False
+        # An op without a location of its own is given its line in our temporary file.
+        out.write_bytes(re.sub(rb'"%b":\d+:\d+' % re.escape(bytes(file)), b"unknown", out.read_bytes()))
+        return True
 
     def text(self, file: Path) -> str | None:
         return None if file.suffix.lower() == ".mlirbc" else super().text(file)

@@ -111,7 +111,7 @@ class MlirSource(Source):
             yield likely or next(reprints)
             yield from itertools.islice(reprints, bool(likely), None)
             if read := self._read(file, opt_tool.LOCATIONS):
-                yield self._start(*read)
+                yield self._start(read[0], origins.with_file_named(read[1], str(file.absolute()), "input.mlir"))
         else:
             caveat = self._complaint
             if read := self._read(file, *opt_tool.UNVERIFIED):

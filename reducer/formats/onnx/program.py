@@ -82,6 +82,7 @@ class OnnxFormat(Format):
             program, size[1], len(content) + heavy, size, size[:4], key_of(content, inputs),
             partial(storage.write, program, external=self._external or bool(referring)), inputs,
             suffix=self.suffix, names=partial(contents.defined_names, program), referring=referring,
+            made_up=sum(program.data[name].seeded for name in inputs or () if name in program.data),
         )  # fmt: skip
 
     @contextmanager

@@ -17,7 +17,7 @@ from reducer.formats.base import Format, Opening, Source
 from reducer.formats.candidate import Candidate
 from reducer.formats.causes import Ids
 from reducer.formats.evaluator import Evaluator
-from reducer.formats.onnx import pin
+from reducer.formats.onnx import pin, validity
 from reducer.formats.onnx.program import HEAVY, OnnxFormat
 from reducer.runs.copies import SharedWeights
 from strategies import data
@@ -154,8 +154,17 @@ class OnnxSource(Source):
         (path := self._work / "empty.onnx").write_bytes(proto.SerializeToString())
         return path
 
+    def new_complaint(self, repro: Path) -> str:
+        run = self._evaluator.check(repro)
+        if run.ok or validity.is_of_a_node(run.stderr):  # `Validity` has judged those
+            return ""
+        storage.write_hollow(self._model, hollow := self._work / "hollow.onnx")
+        return run.stderr.strip().partition("\n")[0] if self._evaluator.check(hollow).ok else ""
+
     def remains(self, format: Format, best: Candidate) -> Remains:
-        return remains(self._model, best.program, with_inputs=best.inputs is not None)
+        return remains(
+            self._model, best.program, with_inputs=best.inputs is not None, known_ops=self._evaluator.runtime_ops
+        )
 
     def close(self) -> None:
         self._evaluator.close()

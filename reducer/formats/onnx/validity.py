@@ -41,6 +41,10 @@ class Validity:
         return bool(found) and all(_gist(match[0], model) in self._known for match in found)
 
 
+def is_of_a_node(complaint: str) -> bool:
+    return bool(_COMPLAINT.search(complaint))
+
+
 def _gist(complaint: str, model: Model) -> str:
     return wording.normalise(complaint, wording.names_in(complaint, contents.defined_names(model)))
 
