@@ -10,9 +10,9 @@ from oracles.errors import InputError
 
 # Not `canonicalize{}`, which is a pass with no options.
 _HOLE = re.compile(r"(?<![\w$])\{\}")
-INPUTS, OUTPUTS, OUT = "{inputs}", "{outputs}", "{out}"
-_NAMED = re.compile(r"(?<![\w$])\{(?:inputs|outputs|out)\}")
-Named = Mapping[str, Path | str]  # what stands for some of those three
+INPUTS, OUTPUTS, OUT, EXCLUDE = "{inputs}", "{outputs}", "{out}", "{exclude}"
+_NAMED = re.compile(r"(?<![\w$])\{(?:inputs|outputs|out|exclude)\}")
+Named = Mapping[str, Path | str]  # what stands for some of those
 SHELL_WORD = re.compile(r"""(?:[^\s'"\\|&;<>()]|\\.|'[^']*'|"(?:[^"\\]|\\.)*")+|[|&;<>()]+""")
 _OUTPUT_FLAGS = ("-o", "--o")
 _OTHER_MEANING_OF_O = {"grep", "egrep", "rg", "set", "find", "ps", "test", "[", "ssh"}

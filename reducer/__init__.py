@@ -11,8 +11,8 @@ if TYPE_CHECKING:
     from reducer.api import *  # noqa: F403
 
 __all__ = [
-    "Bisection", "Bug", "Bundle", "CannotTell", "InputError", "NotReproduced", "Result", "Tool", "ToolPasses", "Triage",
-    "attach_file", "bisect_file", "reduce_file", "triage_files",
+    "Bisection", "Bug", "Bundle", "CannotTell", "Fix", "InputError", "NotReproduced", "Result", "Tool",
+    "ToolPasses", "Triage", "attach_file", "bisect_file", "fix_file", "reduce_file", "triage_files",
 ]  # fmt: skip
 
 for _name in ("oracles", "strategies"):

@@ -18,8 +18,8 @@ from reducer.terminal.progress import Progress
 
 PathLike = str | os.PathLike[str]
 __all__ = [
-    "Bisection", "Bug", "Bundle", "CannotTell", "InputError", "NotReproduced", "Result", "Tool", "ToolPasses", "Triage",
-    "attach_file", "bisect_file", "reduce_file", "triage_files",
+    "Bisection", "Bug", "Bundle", "CannotTell", "Fix", "InputError", "NotReproduced", "Result", "Tool",
+    "ToolPasses", "Triage", "attach_file", "bisect_file", "fix_file", "reduce_file", "triage_files",
 ]  # fmt: skip
 
 
@@ -61,6 +61,15 @@ class Triage:
     report: dict[str, Any]
 
 
+@dataclass(frozen=True)
+class Fix:
+    """Of `fix_file`."""
+
+    output: Path | None  # a model that was seen to work
+    report_path: Path
+    report: dict[str, Any]
+
+
 def reduce_file(
     file: PathLike,
     bug: Bug | Callable[[Path], bool] | None = None,
@@ -76,15 +85,43 @@ def reduce_file(
     file_only: bool = False,
     resume: bool = False,
     all_bugs: bool = False,
+    list_each: bool = False,
 ) -> Result:
     """Reduce `file`, and write the repro and its report."""
     if callable(bug):
         jobs = jobs or 1  # it need not be safe to call from threads
     settings = Settings(cores() if jobs is None else jobs, timeout, max_time, None, tuple(skip), file_only, resume)
-    settings = replace(settings, all=all_bugs)
+    settings = replace(settings, all=all_bugs, lists_each=list_each)
     places = Output(Path(file), _path(output), _path(report_path), _path(inputs))
     report, text = session.reduce(Path(file), bug or Bug(), tool or Tool(), _path(inputs), places, settings, Progress())
     return Result(places.out, places.report, reports.as_dict(report), text)
+
+
+def fix_file(
+    file: PathLike,
+    bug: Bug | None = None,
+    tool: Tool | None = None,
+    *,
+    output: PathLike | None = None,
+    report_path: PathLike | None = None,
+    inputs: PathLike | None = None,
+    jobs: int | None = None,
+    timeout: float | None = None,
+    max_time: float | None = None,
+    resume: bool = False,
+    cosine: float | None = None,
+    try_newest: bool = False,
+    file_only: bool = False,
+) -> Fix:
+    """Write a model that works under the tool, if one is found, and a report."""
+    from reducer.fix import report, session
+    from reducer.reduce.task import Task
+
+    settings = Settings(cores() if jobs is None else jobs, timeout, max_time, file_only=file_only, resume=resume)
+    places = session.places(Path(file), _path(output), _path(report_path), _path(inputs))
+    task = Task(Path(file), _path(inputs), places, settings, Progress(), settings.runs())
+    found = session.fix(task, bug or Bug(), tool or Tool(), session.Wishes(cosine, try_newest))
+    return Fix(_path(found.output), places.report, report.as_dict(found))
 
 
 def bisect_file(

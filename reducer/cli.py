@@ -58,10 +58,11 @@ def _own_the_process() -> None:
 def main() -> None:
     from reducer.attach.command import attach
     from reducer.bisect import command as bisection
+    from reducer.fix.command import fix
     from reducer.triage.command import triage
 
     group = click.Group(
-        "reducer", [reduce, attach, triage, *bisection.COMMANDS], context_settings=reduce.context_settings,
+        "reducer", [reduce, fix, attach, triage, *bisection.COMMANDS], context_settings=reduce.context_settings,
         help="Turn a file that breaks an ML compiler into a small repro.",
     )  # fmt: skip
     with bisection.usage_errors_abort_git(sys.argv[1:]):

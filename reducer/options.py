@@ -65,6 +65,20 @@ def takes_bug_and_tool(command: Callable[..., None]) -> Callable[..., None]:
     return with_specs
 
 
+def as_words(bug: Bug, tool: Tool) -> list[str]:
+    """The options that give them."""
+    words = []
+    for spec, field in ((each, field) for each in (bug, tool) for field in fields(each) if field.metadata):
+        flag, value = field.metadata["flag"], getattr(spec, field.name)
+        if isinstance(value, dict):
+            value = tuple(f"{name}={size}" for name, size in value.items())
+        if isinstance(value, bool):
+            words += [flag] * value
+        elif value is not None:
+            words += [f"{flag}={each}" for each in (value if isinstance(value, tuple) else [value])]
+    return [*words, "--", *tool.command] if tool.command else words
+
+
 def _dim(text: str) -> tuple[str, int]:
     name, _, size = text.rpartition("=")
     if not name or not size.isdecimal():

@@ -145,6 +145,12 @@ def infer(model: str, output: str) -> None:
     onnx.save(onnx.shape_inference.infer_shapes(loaded, data_prop=True), output)
 
 
+def convert(model: str, output: str, opset: str) -> None:
+    import onnx.version_converter
+
+    onnx.save(onnx.version_converter.convert_version(onnx.load(model, load_external_data=False), int(opset)), output)
+
+
 def import_model(*arguments: str) -> None:
     """`iree-import-onnx`, without the start of a new interpreter."""
     importer = importlib.import_module("iree.compiler.tools.import_onnx.__main__")

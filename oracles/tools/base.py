@@ -1,7 +1,7 @@
 """What every tool offers the oracle."""
 
-from collections.abc import Callable, Container, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar, Protocol
 
@@ -155,6 +155,10 @@ class Runner:
 
     def replay(self, at: Placement) -> Replay:
         raise NotImplementedError
+
+    def run_each(self, job: Job, input_sets: Iterable[Path | None]) -> Iterator[Attempt]:
+        """On one set of inputs after another. A compiler need compile only once."""
+        return (self.run(replace(job, inputs=inputs)) for inputs in input_sets)
 
     def failed_phase(self, job: Job) -> str | None:
         """After a run that noted its phases: the first of `phases` that it did not get through, if it can tell."""

@@ -2,7 +2,7 @@
 
 import copy
 import shlex
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -92,6 +92,11 @@ class Iree(Runner):
         attempt = self._compile_and_run(replace(job, file=mlir))
         return replace(attempt, run=replace(attempt.run, seconds=attempt.run.seconds + imported.seconds), imported=mlir)
 
+    def run_each(self, job: Job, input_sets: Iterable[Path | None]) -> Iterator[Attempt]:
+        module = job.outputs / "module.vmfb"
+        for each in (replace(job, inputs=inputs) for inputs in input_sets):
+            yield self._run_module(module, each) if module.exists() and self.needs_inputs else self.run(each)
+
     def failed_phase(self, job: Job) -> str | None:
         return iree_phases.failed(job)
 
@@ -127,13 +132,17 @@ class Iree(Runner):
             compiled = run_program(self._compiler, arguments, job, self.env)
         if not compiled.ok or job.shortcuts.stop_after or not self.needs_inputs:
             return Attempt(compiled, "compile")
+        attempt = self._run_module(module, job)
+        return replace(attempt, run=replace(attempt.run, seconds=attempt.run.seconds + compiled.seconds))
+
+    def _run_module(self, module: Path, job: Job) -> Attempt:
         from oracles.standalone import iree_run
 
         run, results = iree_run.run_module(
             lambda flags: run_program(self._runtime, flags, job, self.env),
             module, self._entry, self._device, job.inputs, job.work, job.wants_results,
         )  # fmt: skip
-        return Attempt(replace(run, seconds=run.seconds + compiled.seconds), "run", results)
+        return Attempt(run, "run", results)
 
     def _require_device(self) -> None:
         driver = self._device.partition(":")[0]

@@ -3,7 +3,7 @@
 import copy
 import os
 import shlex
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -25,7 +25,7 @@ class Transform(Runner):
 
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)
-        self._line = setup.tool.transform or ""
+        self._line = placeholders.with_named(setup.tool.transform or "", {placeholders.EXCLUDE: os.devnull})
         self._writer = Command(replace(setup, tool=setup.tool.under_test, bug=Bug()))
         self._reader = reader = self._open_reader()
         if reader:
@@ -59,7 +59,7 @@ class Transform(Runner):
     def run(self, job: Job) -> Attempt:
         if self.setup.is_reference:
             return self._read(job, job.file, "before")
-        (written := job.outputs / f"transformed{job.file.suffix}").unlink(missing_ok=True)
+        (written := written_by(job)).unlink(missing_ok=True)
         made = run_shell(placeholders.with_named(self._line, {placeholders.OUT: written}), job, self.env)
         if not made.ok:
             return Attempt(made, STAGE)
@@ -77,6 +77,11 @@ class Transform(Runner):
             return after
         said = before.stderr.strip().partition("\n")[0][:300] or f"it {before.end.value}"
         return replace(after, reason=f"the model fails before the transform too ({said})")
+
+    def run_each(self, job: Job, input_sets: Iterable[Path | None]) -> Iterator[Attempt]:
+        is_once = self._reader and not self._writer.needs_inputs
+        for each in (replace(job, inputs=inputs) for inputs in input_sets):
+            yield self._read(each, written_by(job), "after") if is_once and written_by(job).exists() else self.run(each)
 
     def replay(self, at: Placement) -> Replay:
         if self.setup.is_reference and self._reader:
@@ -144,6 +149,10 @@ class Transform(Runner):
                 command = (self.env.spelled(found.program), "{}", *found.flags, "-o", os.devnull)
                 return Command(replace(setup, tool=replace(tool, command=command)))
         return None
+
+
+def written_by(job: Job) -> Path:
+    return job.outputs / f"transformed{job.file.suffix}"
 
 
 def _grouped(line: str) -> str:

@@ -247,6 +247,7 @@ class FileFormat:
     packages: tuple[str, ...] = ()  # that a script needs to read it
     strategy_table: str  # the module
     has_opt_tool = False  # an `*-opt` reads it, and prints its older form
+    can_be_rewritten = False  # by `fix`
     older_form = ""  # in words, the way to write a file so that older versions of a tool can read it
 
     def open(self, file: Path, opening: Opening) -> Source:

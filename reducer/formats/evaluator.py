@@ -54,6 +54,12 @@ class Evaluator:
             file.write_bytes(model)
             return file.read_bytes() if self._helper.run(["infer", file, file]).ok else None
 
+    def convert(self, model: "ModelProto", opset: int) -> "ModelProto | None":
+        with scratch(".onnx") as file:
+            file.write_bytes(model.SerializeToString())
+            is_done = self._helper.run(["convert", file, file, str(opset)]).ok
+            return type(model).FromString(file.read_bytes()) if is_done else None
+
     def run(self, model: AbstractContextManager[Path], inputs: "dict[str, Array]") -> "dict[str, Array] | None":
         """The results of a model, unoptimised."""
         from oracles.standalone import arrays

@@ -95,6 +95,11 @@ class BugList:
         self.remainder = replace(self.remainder, cut=sorted(cut))
         self._save()
 
+    def was_cured(self, name: str, summary: str) -> None:
+        self.bugs[0] = replace(self.bugs[0], places=1)
+        self.remainder = replace(self.remainder, cure=name, cure_summary=summary)
+        self._save()
+
     def was_passed(self, failure: Failure, is_ours: bool, cut: Ids) -> None:
         old = self.remainder
         passed = old.stepped_over if is_ours else list(dict.fromkeys([*old.stepped_over, failure.summary]))

@@ -1,13 +1,14 @@
 """The `reduce` command."""
 
 import contextlib
+import shlex
 from pathlib import Path
 from typing import Any
 
 import click
 
 from oracles.spec import Bug, Tool
-from reducer.options import command, option, takes_bug_and_tool
+from reducer.options import as_words, command, option, takes_bug_and_tool
 
 
 def _list_strategies(context: click.Context, _: click.Parameter, is_wanted: bool) -> None:
@@ -26,6 +27,7 @@ def _list_strategies(context: click.Context, _: click.Parameter, is_wanted: bool
 @option("--inputs FILE.npz", "Data to run the program on.", Path)
 @option("-j --jobs N", "Default: all cores.", int)
 @option("--all", "Find every bug of FILE, each with its repro.")
+@option("--list-each", "With --all: also the bugs that one change to the whole model cures.", name="lists_each")
 @option("--timeout S", "Time limit of one run.", float)
 @option("--max-time S", "Stop here, with a verified result.", float)
 @option("--resume", "Go on from OUT, where an earlier run stopped.")
@@ -54,6 +56,7 @@ def reduce(
     reduce model.mlir --test ./interesting.sh
     """
     from oracles.machine import cores
+    from reducer.formats import table as formats
     from reducer.reduce import session, standard_input
     from reducer.reports import summary
     from reducer.runs import timeline as timelines
@@ -72,6 +75,10 @@ def reduce(
         places = Output(file, output, json, inputs)
         report, text = session.reduce(file, bug, tool, inputs, places, settings, progress)
     summary.show(report, text)
+    if formats.of(file).can_be_rewritten:
+        words = ["reducer", "fix", str(file), *(["--inputs", str(inputs)] if inputs else [])]
+        line = shlex.join(words + as_words(report.bug, report.tool))
+        summary.show_rows([("Next", f"to look for a model that works: {line}")])
     if html:
         from reducer.page import single
 

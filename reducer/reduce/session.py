@@ -57,6 +57,20 @@ def reduce(
     return reduced.report, reduced.text
 
 
+def _whole_cure(repro: Path, source: Source) -> tuple[str, str]:
+    from reducer.fix import cures  # which imports onnx
+
+    return (cure.name, cure.summary) if (cure := cures.of_whole_model(repro, source)) else ("", "")
+
+
+def _with_cure(name: str, source: Source) -> contextlib.AbstractContextManager[Source | None]:
+    if not name:
+        return contextlib.nullcontext()
+    from reducer.fix import cures
+
+    return cures.applied(name, source)
+
+
 @dataclass(frozen=True)
 class _Session:
     task: Task
@@ -104,7 +118,8 @@ class _Session:
                     return self._with_other_bugs(reduced, source)
                 resume.require_unchanged(source.oracle, replace(earlier, bug=rest.bug), task, rest.input, None)
                 task.progress.note(f"Resuming, with {counted(len(rest.cut), 'op')} cut out.")
-                all_bugs.walk(source, task, found := BugList(task, source.oracle.bug, earlier))
+                with _with_cure(rest.cure, source) as cured:
+                    all_bugs.walk(cured or source, task, found := BugList(task, source.oracle.bug, earlier))
                 if not found.first:
                     raise NotReproduced(f"The bug does not show in what is left of the model. {found.remainder.text}")
                 return found.first
@@ -141,7 +156,13 @@ class _Session:
         found = BugList(self.task, source.oracle.bug)
         found.counters.append(source.oracle.runs)
         found.add(first)
-        all_bugs.walk(source, self._afresh_task, found)
+        may_cure = formats.of(self.task.file).can_be_rewritten and not self.task.settings.lists_each
+        name, summary = _whole_cure(first.output.out, source) if may_cure and first.report.finished else ("", "")
+        with _with_cure(name, source) as cured:
+            if cured:
+                self.task.progress.note(f"This goes with {summary}. Going on from the model with that.")
+                found.was_cured(name, summary)
+            all_bugs.walk(cured or source, self._afresh_task, found)
         return found.first or first
 
     def _behind_other_failures(self, misses: attempts.Misses) -> Reduced:

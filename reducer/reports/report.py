@@ -108,6 +108,8 @@ class Remainder:
     input: str = ""  # the fingerprint of FILE, for `--resume`
     bug: Bug = field(default_factory=Bug)  # as the user named it. An error on the way to it has its own
     untested: int = 0  # failures that a cut may have caused, and whose ops were cut unreported
+    cure: str = ""  # the name of the cure of the whole model that ended the first bug. The rest has it
+    cure_summary: str = ""
 
 
 @dataclass(frozen=True, kw_only=True)

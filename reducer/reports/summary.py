@@ -37,6 +37,8 @@ def show(report: Report, text: str | None) -> None:
         print()
         console().print(bug_table(report), soft_wrap=False)
         rest = f"The rest of the model has {counted(len(report.remainder.cut), 'op')} cut out. "
+        if cure := report.remainder.cure_summary:
+            rest = f"Bug 1 goes with {cure}, and the list is of the model with that (--list-each does without). {rest}"
         print(f"\n{rest}{printable(of_remainder(report.remainder))}")
 
 

@@ -101,12 +101,12 @@ class Rest:
         """Empty if the failure names no op, and None if it names one of our making."""
         return self.causes.blamed(self._candidate, failure)
 
-    def ops_of_rough_repro(self, lead: Lead, settings: Settings) -> Ids:
+    def ops_of_rough_repro(self, lead: Lead, settings: Settings, is_pinned: bool = True) -> Ids:
         """A failure that names no op has to be reduced, to find its ops."""
         own = formats.strategies(self._original.oracle.format)
         skip = (*settings.skip, *(each.name for each in own if each.fine_tuning or each.polish))
         settings = replace(settings, skip=skip, resume=False)
-        with self.opened(lead.bug, lead.failure) as source:
+        with self.opened(lead.bug, lead.failure if is_pinned else None) as source:
             output = Output(source.file, source.opening.work / f"rough{self.format.suffix}", None, None)
             try:
                 search = Reduction(

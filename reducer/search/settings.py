@@ -23,6 +23,7 @@ class Settings:
     resume: bool = False
     tries: int | None = None
     all: bool = False
+    lists_each: bool = False  # with `all`, also the bugs that one cure of the whole model would end
     started: float = field(default_factory=time.monotonic)
 
     def __post_init__(self) -> None:

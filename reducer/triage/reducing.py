@@ -26,6 +26,7 @@ from reducer.triage import checking, layout
 from reducer.triage.tasks import Announce, Explain, Reduce, Repro, Step
 
 _LARGEST_OUTLINE = 500
+_CURE_SECONDS = 30
 
 
 def reduce(task: Reduce, memory: int, announce: Announce = lambda _: None) -> Repro:
@@ -40,6 +41,12 @@ def reduce(task: Reduce, memory: int, announce: Announce = lambda _: None) -> Re
     announce(Step.of(task, "Drawing its repro", kept=repro))
     nodes = subject.outline_of(out, task.tool)
     repro = replace(repro, outline=tuple(nodes) if len(nodes) <= _LARGEST_OUTLINE else ())
+    if formats.of(out).can_be_rewritten and not task.file_only:
+        from reducer.fix import cures  # which imports onnx
+
+        announce(Step.of(task, "Looking for its cure", _CURE_SECONDS, kept=repro))
+        settings = Settings(task.jobs, max_time=_CURE_SECONDS, memory=memory)
+        repro = replace(repro, cure=cures.of_repro(out, result.bug, result.tool, settings))
     announce(Step.of(task, "Making its bundle", kept=repro))
     try:
         made = bundle.make(out, None, task.folder / layout.BUNDLE)

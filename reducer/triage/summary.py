@@ -48,6 +48,7 @@ class GroupSummary:
     reduced_from: str | None = None
     ops: int | None = None
     problem: str | None = None
+    cure: str | None = None
     tool: str | None = None
     summary: str = ""
     failure: Failure
@@ -148,7 +149,7 @@ def _group(group: Group, out: Path) -> GroupSummary:
         problem=(repro and repro.problem) or None, tool=member.tool.builtin, summary=member.failure.summary,
         failure=member.failure, trait=group.trait or None, merged=group.merged,
         needs_no_input=member.finding.needs_no_input, split_off=group.split_off or None,
-        hidden=all(each.turn for each in group.members),
+        cure=(repro and repro.cure) or None, hidden=all(each.turn for each in group.members),
     )  # fmt: skip
     if group.second:
         found.second_member = SecondMember(str(group.second[0].model.path), group.second[1].holds, group.second[1].text)

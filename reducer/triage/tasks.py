@@ -139,6 +139,7 @@ class Repro:
     issue: str | None = None
     outline: tuple[Node, ...] = ()
     is_lasting: bool = True
+    cure: str = ""  # what `fix` does to make the repro work
 
 
 @dataclass(frozen=True)

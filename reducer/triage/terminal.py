@@ -146,6 +146,7 @@ def _table(summary: Summary, out: Path) -> Table:
             number, fix = fixes[group.signature]
             counts = [f"#{number}", *counts, f"{fix.passing:,}"]
         lines = [str(out / group.repro) if group.repro else "no repro", (group.problem or "").split("\n")[0]]
+        lines += [f"`reducer fix` cures it by {group.cure}"] if group.cure else []
         lines += [controls.NEEDS_NO_INPUT] * group.needs_no_input
         below = printable(": ".join(filter(None, lines))[:300])
         bug = Text.assemble(printable(group.signature[:300]), "\n", (below, "dim"))

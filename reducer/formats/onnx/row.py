@@ -20,7 +20,7 @@ class Onnx(FileFormat):
     packages = ("onnx",)
     text_suffixes = (".onnxtxt", ".onnxtext")
     suffixes = (".onnx", *text_suffixes)
-    older_form = "at a lower IR version"
+    older_form, can_be_rewritten = "at a lower IR version", True
 
     def open(self, file: Path, opening: Opening) -> Source:
         from reducer.formats.onnx.source import OnnxSource

@@ -1,0 +1,160 @@
+"""`{exclude}`: the fewest nodes that a quantiser or converter has to leave alone, so that the results hold."""
+
+import math
+import shutil
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+from onnx import TypeProto
+
+from oracles import placeholders
+from oracles.kinds import mismatch
+from oracles.standalone import compare
+from oracles.tools import transform
+from oracles.tools.base import Attempt, Job
+from reducer import files
+from reducer.errors import InputError
+from reducer.fix.bench import Bench
+from reducer.fix.judge import Judge, Sample
+from reducer.runs.service import Question
+from strategies import halving
+from strategies.base import ReadError
+from strategies.data import Array
+from strategies.onnx import feeds, graphs, storage
+
+_MOST_ROUNDS = 12
+
+
+@dataclass(frozen=True)
+class Trial:
+    """The transform, with some nodes left alone."""
+
+    exclude: list[str]
+    file: Path | None  # what it wrote
+    holds: bool = False
+    distance: float = math.inf  # from the original's results; lower is better
+    figure: str = ""
+
+
+class ExclusionSearch:
+    """Each round leaves alone the nodes at which the error grows most, twice as many as the round before."""
+
+    def __init__(self, bench: Bench, judge: Judge, cosine: float | None, note: Callable[[str], None]) -> None:
+        self._bench, self._judge, self._cosine, self._note = bench, judge, cosine, note
+        self._model = model = bench.helpers.typed(bench.original)
+        self._nodes = [node for node in model.proto.graph.node if node.name and node.op_type != "Constant"]
+        if not self._nodes:
+            raise InputError("The model's nodes have no names, so {exclude} can't list any. Give them names first.")
+        if not judge.samples:
+            raise InputError(f"Results can't be compared: {judge.why_not_compared}.")
+        self._trials: dict[frozenset[str], Trial] = {}
+        self._best: Trial | None = None
+        exposed = feeds.exposed(model, feeds.traceable(model))
+        self._flows = bench.helpers.evaluate(exposed, judge.samples[0].arrays) or {}
+
+    def run(self) -> Trial:
+        """The smallest set that holds, or else the best."""
+        trial, names = self.tried([]), list[str]()
+        for number in range(_MOST_ROUNDS):
+            ranked = [name for name in self._by_growth(trial) if name not in names]
+            if trial.holds or not ranked or self._bench.runs.seconds_left <= 0:
+                break
+            trial = self.tried(names := names + ranked[: 3 << number])
+        if trial.holds and names:
+            halving.fewest(names, lambda some: self.tried(some).holds)
+        assert self._best
+        return self._best
+
+    def tried(self, names: Sequence[str]) -> Trial:
+        if (key := frozenset(names)) not in self._trials:
+            is_late = self._best and self._bench.runs.seconds_left <= 0
+            self._trials[key] = trial = Trial(list(names), None) if is_late else self._run(list(names))
+            self._best = min(self._best or trial, trial, key=_merit)
+            if not is_late:
+                self._note(f"With {len(key)} left alone: {trial.figure}")
+        return self._trials[key]
+
+    def on_fresh_inputs(self, trial: Trial) -> tuple[bool, str]:
+        samples = list(self._judge.fresh_samples(self._model))
+        found = self._run(trial.exclude, samples) if samples else None
+        return (found.holds, found.figure) if found else (False, "none could be made")
+
+    def _run(self, names: list[str], samples: Sequence[Sample] = ()) -> Trial:
+        bench, samples = self._bench, samples or self._judge.samples
+        (folder := bench.work / f"trial{len(self._trials)}-{samples[0].file.stem}").mkdir()
+        files.write_text(listed := folder / "exclude.txt", "".join(f"{name}\n" for name in names))
+        line = placeholders.with_named(bench.asked.tool.transform or "", {placeholders.EXCLUDE: listed})
+
+        def results(job: Job) -> list[Attempt]:
+            oracle.runs.add()
+            found = list(oracle.runner.run_each(replace(job, wants_results=True), [each.file for each in samples]))
+            shutil.copytree(job.outputs, folder, dirs_exist_ok=True)
+            written.append(folder / transform.written_by(job).name)
+            return found
+
+        written = list[Path]()
+        with bench.oracle.under(replace(bench.asked.tool, transform=line)) as oracle:
+            asked = Question("exclude", oracle, bench.source.on_disk(samples[0].file), is_essential=True)
+            attempts = bench.runs.perform(asked, results)
+        if failed := next((each.run for each in attempts if not each.run.ok), None):
+            return Trial(names, None, figure=f"it fails ({failed.stderr.strip().rpartition(chr(10))[2][:200]})")
+        measured = [self._measured(got, each.want) for got, each in zip(attempts, samples, strict=True)]
+        return Trial(names, written[0], all(each[0] for each in measured), *max(measured, key=lambda m: m[1])[1:])
+
+    def _measured(self, got: Attempt, want: Attempt) -> tuple[bool, float, str]:
+        assert isinstance(got.results, dict) and isinstance(want.results, dict)
+        if self._cosine is not None:
+            pairs = zip(compare.in_order_of(want.results, got.results).values(), want.results.values(), strict=False)
+            least = min(_cosine(*pair) for pair in pairs)
+            return least >= self._cosine, 1 - least, f"a cosine of {least:.4f}"
+        gap = max((each.gap for each in mismatch.differences(got, want, 0, 0)), default=0.0)
+        return not mismatch.between(got, want, self._bench.oracle), gap, f"off by {gap:.3g} at most"
+
+    def _by_growth(self, trial: Trial) -> list[str]:
+        """Each node with those that feed it, since a value that is narrowed does its harm only where it is used."""
+        errors = self._errors(trial.file) if trial.file and not trial.holds else {}
+        carried, growth = dict[str, float](), dict[str, float]()
+        for node in self._nodes:
+            before = max((carried.get(name, 0.0) for name in graphs.reads(node)), default=0.0)
+            carried |= {name: errors.get(name, before) for name in node.output}
+            growth[node.name] = max(carried[name] for name in node.output) - before
+        ranked = []
+        for node in sorted(self._nodes, key=lambda node: -growth[node.name]):
+            feeding = (self._model.producer.get(name) for name in node.input)
+            ranked += [node.name, *(each.name for each in feeding if each and each.name in growth)]
+        return list(dict.fromkeys(ranked))
+
+    def _errors(self, file: Path) -> dict[str, float]:
+        """Relative, and 1 at most, for each value that has kept its name."""
+        try:
+            model = storage.load(file, file.with_name("weights.spilled"))
+        except ReadError:
+            return {}
+        names = [name for name, flow in self._flows.items() if name in model.producer and compare.is_float(flow)]
+        exposed = feeds.exposed(replace(model, types=dict.fromkeys(names, TypeProto())), names)
+        found = self._bench.helpers.evaluate(exposed, self._judge.samples[0].arrays) or {}
+        return {name: _error(array, self._flows[name]) for name, array in found.items() if compare.is_float(array)}
+
+
+def _merit(trial: Trial) -> tuple[bool, float]:
+    return not trial.holds, len(trial.exclude) if trial.holds else trial.distance
+
+
+def _error(got: Array, want: Array) -> float:
+    """Masks hold the type's largest values, which would drown all others."""
+    if got.shape != want.shape:
+        return 1.0
+    with np.errstate(all="ignore"):
+        ours, theirs = (each.astype(np.float64)[np.abs(want) < 1e30] for each in (got, want))
+        error = float(np.linalg.norm(ours - theirs) / (np.linalg.norm(theirs) + 1e-12))
+    return error if error < 1 else 1.0
+
+
+def _cosine(got: Array, want: Array) -> float:
+    ours, theirs = (each.astype(np.float64).ravel() for each in (got, want))
+    if ours.shape != theirs.shape or np.array_equal(ours, theirs):
+        return 1.0 if ours.shape == theirs.shape else -1.0
+    with np.errstate(all="ignore"):
+        return float(np.nan_to_num(ours @ theirs / np.linalg.norm(ours) / np.linalg.norm(theirs), nan=-1))

@@ -1,0 +1,97 @@
+"""What else makes the original work: a flag, a pass or an optimiser left out, or the newest release."""
+
+import contextlib
+import shlex
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from oracles import opt_help, placeholders, process
+from oracles.errors import InputError
+from oracles.oracle import Oracle
+from oracles.outcome import Answer, Outcome
+from oracles.programs import is_opt
+from oracles.spec import Tool
+from oracles.standalone.failure import Failure
+from oracles.tools import iree_switches
+from oracles.tools import lookup as tools
+from reducer.formats.base import Source
+from reducer.locate import stages
+from reducer.locate.optimiser_search import OptimiserSearch
+from reducer.runs.service import Question
+from strategies.command.parts import Kind
+
+Verdict = Callable[[Oracle], Outcome]  # on the original
+_MOST_PASSES = 60
+_INSTALL_SECONDS = 900
+
+
+def that_work(source: Source, oracle: Oracle, verdict: Verdict, failure: Failure, inputs: Path | None) -> Iterator[str]:
+    """`oracle` is the tool as the user set it, and `inputs` are those on which it fails."""
+    if optimisers := oracle.runner.optimisers():
+
+        def that_ran(level: str, off: Sequence[str]) -> dict[str, bool]:
+            asked, blank = Question("optimisers", oracle, source.on_disk(inputs)), source.empty_program
+            return source.runs.perform(asked, lambda job: optimisers.that_ran(job, level, off, blank))
+
+        search = OptimiserSearch(optimisers, source.runs, lambda r: verdict(replace(oracle, runner=r)).answer, that_ran)
+        if search.cures(optimisers.levels[0]):
+            guilty = search.fewest(optimisers.levels[-1])
+            yield optimisers.line(str(source.file), None if guilty else optimisers.levels[0], guilty)
+        return
+    for line, tool in (*_with_a_switch(oracle, failure), *_without_a_pass(oracle.tool, source.file)):
+        with oracle.under(tool) as other:
+            if verdict(other).answer is Answer.PASSES:
+                yield line
+
+
+def _with_a_switch(oracle: Oracle, failure: Failure) -> Iterator[tuple[str, Tool]]:
+    """None of them acts on an op that IREE can't import or lower from its input."""
+    commands = stages.of(oracle.tool)
+    if failure.stage == "import" or failure.op.startswith(("onnx.", "torch.")):
+        return
+    for n, (program, *flags) in enumerate(commands):
+        if Path(program).name == "iree-compile":
+            known = opt_help.of(oracle.env.program(program), hidden=True).flags
+            as_run = oracle.runner.programs()[0] if oracle.tool.builtin else flags
+            for switch in iree_switches.to_try(as_run, known):
+                switched = [*commands[:n], [program, *iree_switches.with_switch(flags, switch)], *commands[n + 1 :]]
+                yield switch, stages.replaced(oracle.tool, switched)
+
+
+def _without_a_pass(tool: Tool, file: Path) -> Iterator[tuple[str, Tool]]:
+    """Each pass in turn, wherever it stands."""
+    if not any(is_opt(word) for words in stages.of(tool) for word in words):
+        return
+    given = stages.parsed(stages.of(tool))
+    steps = given.left(Kind.PASS, Kind.FLAG)
+    for name in list(dict.fromkeys(step.name for step in steps))[:_MOST_PASSES] if steps[1:] else ():
+        milder = stages.replaced(tool, replace(given, gone=frozenset(s for s in steps if s.name == name)).words)
+        line = shlex.join(placeholders.fill_command(milder.command, file))
+        line = placeholders.fill_shell(shell, file) if (shell := milder.under_test.shell) else line
+        yield f"without {name}, and so without what that does: {line}", milder
+
+
+def newest_release(source: Source, oracle: Oracle, verdict: Verdict) -> Iterator[str]:
+    """It is installed for this one run, from the index that the user's settings name."""
+    import uv
+
+    from reducer.bisect.releases import index_settings
+
+    _, packages = tools.of(oracle.tool).needs(oracle.tool, oracle.format, oracle.kind.compares)
+    if not (oracle.tool.builtin and packages):
+        raise InputError("--try-newest needs a built-in tool. For a command, use `reducer bisect --package`.")
+    packages += ["onnxruntime"] if oracle.format == "ONNX" else []
+    folder, index = source.opening.work / "newest", index_settings.configured()
+    for words in (
+        ["venv", "--python", sys.executable, str(folder)],
+        ["pip", "install", "--python", str(folder / "bin" / "python"), *index.uv_flags, *packages],
+    ):
+        limits = process.Limits(min(_INSTALL_SECONDS, source.runs.seconds_left))
+        if not (run := process.run([uv.find_uv_bin(), *words], limits, env=oracle.env.variables(**index.variables))).ok:
+            said = index_settings.without_secrets(run.stderr.strip()[-300:])
+            raise InputError(f"The newest release can't be installed: {said}")
+    with contextlib.closing(Oracle.open(oracle.bug, replace(oracle.tool, python=str(folder)), oracle.format)) as newest:
+        if verdict(replace(newest, runs=oracle.runs)).passes:
+            yield f"the newest release: {', '.join(map(' '.join, newest.runner.versions().items()))}"

@@ -1,0 +1,107 @@
+"""The nodes at fault for a failure, and a small model of just those, on which an idea is cheap to try."""
+
+import contextlib
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, replace
+
+from onnx import NodeProto, TypeProto, helper
+
+from oracles.kinds import table as kinds
+from oracles.spec import Bug
+from oracles.standalone.failure import Failure
+from reducer.errors import InputError
+from reducer.fix.bench import Bench
+from reducer.fix.judge import Judge
+from reducer.formats import subject
+from reducer.formats.causes import Ids
+from reducer.search.rest import Lead, Rest, Stuck
+from reducer.search.settings import Settings
+from strategies.data import Datum
+from strategies.onnx import feeds, graphs
+from strategies.onnx.model import Model
+from strategies.rewrites import slices
+
+_FEW = 3  # nodes, which are all suspects
+
+
+@dataclass(frozen=True)
+class Suspects:
+    """Nodes by their keys."""
+
+    nodes: list[str]
+    alike: Ids  # those, and the like places of the model
+
+
+def find(bench: Bench, model: Model, judge: Judge, failure: Failure, settings: Settings) -> Iterator[Suspects]:
+    """First those that the failure names. Then those of a rough repro, since it may take several to bring it on."""
+    working = [id for id, node in model.nodes.items() if node.op_type != "Constant"]
+    if len(working) <= _FEW:
+        yield Suspects(working, frozenset(working))
+        return
+    bug = bug_for(bench, failure)
+    oracle = bench.asked.under(bench.asked.tool, bug)
+    inputs = judge.inputs if oracle.runner.needs_inputs else None
+    with (
+        contextlib.suppress(Stuck, InputError),
+        bench.on_disk(model) as file,
+        subject.opened_under(oracle, bench.runs, file.file, inputs) as source,
+        contextlib.closing(Rest(source)) as rest,
+    ):
+        if named := rest.place(failure):
+            yield Suspects([id for id in working if id in named], rest.causes.places(named)[0])
+        ops = rest.ops_of_rough_repro(Lead(failure, bug, frozenset()), settings, is_pinned=False)
+        if ops and ops != named:
+            yield Suspects([id for id in working if id in ops], rest.causes.places(ops)[0])
+
+
+def bug_for(bench: Bench, failure: Failure) -> Bug:
+    """The BUG under which `reduce` sees a failure that the judge has seen."""
+    if not kinds.of(failure).stops_tool:
+        return bench.oracle.bug if kinds.of(failure).compares else bench.asked.bug
+    return Bug()
+
+
+@dataclass(frozen=True)
+class Part:
+    """The nodes between some values of a model. A rewrite keeps those values, so it has this part too."""
+
+    inputs: dict[str, TypeProto]
+    outputs: list[str]
+    judge: Judge
+
+    def of(self, model: Model, typed: Model) -> Model:
+        """`typed` is the model before the rewrite."""
+        inner = {name for node in slices.needed_for(model, self.outputs, self.inputs) for name in node.output}
+        exposed = set(graphs.output_names(model.proto.graph)) - set(graphs.output_names(typed.proto.graph))
+        outputs = dict.fromkeys([*self.outputs, *(name for name in sorted(exposed) if name in inner)])
+        return slices.between(replace(model, types=typed.types), self.inputs, list(outputs))
+
+
+def part_with(bench: Bench, model: Model, keys: Collection[str], judge: Judge) -> Part | None:
+    """`model` has its types. The part has the sizes and the data that it has within the model."""
+    top = [n for n in model.proto.graph.node if any(graphs.key(each) in keys for each in _with_inner(n))]
+    made = {name for node in top for name in node.output}
+    read = dict.fromkeys(name for node in top for name in slices.outer_reads(node))
+    wanted = [name for name in read if name not in made and name not in slices.constants(model)]
+    outputs = [name for node in top for name in node.output if model.uses[name] and name not in read]
+    if not (judge.samples and outputs and all(graphs.is_typed(model.type_of(name)) for name in outputs)):
+        return None
+    given = judge.samples[0].arrays
+    computed = [name for name in wanted if name not in given]
+    flows = given | ((bench.helpers.evaluate(feeds.exposed(model, computed), given) or {}) if computed else {})
+    if not flows.keys() >= set(wanted):
+        return None
+    inputs = {name: _type_of(model, name, Datum(flows[name])) for name in wanted}
+    part = replace(slices.between(model, inputs, outputs), data={name: Datum(flows[name]) for name in wanted})
+    return Part(inputs, outputs, own) if (own := Judge(bench, part, is_part=True)).samples else None
+
+
+def _with_inner(node: NodeProto) -> Iterator[NodeProto]:
+    yield node
+    yield from (inner for graph in graphs.subgraphs(node) for inner in graphs.nodes(graph))
+
+
+def _type_of(model: Model, name: str, datum: Datum) -> TypeProto:
+    if (known := model.type_of(name)) and graphs.is_typed(known):
+        return known
+    return helper.make_tensor_type_proto(helper.np_dtype_to_tensor_dtype(datum.array.dtype), [None] * datum.array.ndim)
