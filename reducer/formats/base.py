@@ -165,6 +165,10 @@ class Source:
         """The first of `starts` on the first inputs, where that can be told before the failure is known."""
         return None
 
+    def as_on(self, start: Candidate, failure: Failure) -> Failure | None:
+        """The failure of this file as the first of `starts` would give it, where that can be told without a run."""
+        return None if failure.lines else failure
+
     def starts(self, failure: Failure, reduce_text: Callable[[Format, Any], Any]) -> Iterator[tuple[Format, Any]]:
         """The program in each form that we could reduce, the best form first."""
         raise NotImplementedError

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from strategies.remains import Remains
 
 _MOST_ORIGINS = 100
+_MANY_OPS = 5000
 
 
 class Record:
@@ -34,7 +35,10 @@ class Record:
         self._lines: dict[str, RunLine] = {}  # by the key of the repro on which each was tried
 
     def checkpoint(self) -> None:
-        report.write(self._journal.output.report, self._so_far())
+        """A large program has many origins to write, so its misses may wait for the next gain."""
+        best = self._journal.best
+        if best and (best.candidate.ops < _MANY_OPS or best.candidate.key != self._digest[0]):
+            report.write(self._journal.output.report, self._so_far())
 
     def try_run_line(self, best: Best) -> None:
         if not best.is_line_tried:

@@ -15,7 +15,7 @@ from oracles import machine
 from oracles.janitor import RUN_FOLDER
 from oracles.oracle import Oracle
 from oracles.outcome import Outcome, untested
-from oracles.process import Limits, Signal
+from oracles.process import End, Limits, Signal
 from oracles.tools.base import DIRECT, Attempt, Job, Shortcuts
 from reducer.runs.flaky import Flakiness
 from reducer.runs.scheduler import Cancelled, Later, Scheduler, current_scope
@@ -113,7 +113,8 @@ class Runs(Scheduler):
         known = self.once(key, lambda: self.ask(question))
         if not known.shows_bug:  # whoever asks again wants another try
             self._known.pop(key, None)
-            return known
+            is_cut_short = known.run.end is End.TIMED_OUT and known.run.seconds < self._seconds(question) / 2
+            return self.ask(question) if is_cut_short else known
         return judged if (judged := oracle.judged_again(known)).shows_bug else self.ask(question)
 
     def results(self, question: Question) -> Attempt:
@@ -132,11 +133,10 @@ class Runs(Scheduler):
             question.file.placed(may_be_written=not oracle.tool.under_test.builtin) as (file, inputs),
             tempfile.TemporaryDirectory(prefix=RUN_FOLDER, ignore_cleanup_errors=True) as work,
         ):
-            seconds = min(question.seconds, self.longest, math.inf if question.is_essential else self.seconds_left)
             memory = self._memory or machine.memory() // (min(self.jobs, 4) if question.is_one_of_many else 1)
             job = Job(
                 file.absolute(), inputs and inputs.absolute(), Path(work),
-                Limits(seconds, memory, _Either((question.cancel, scope))), question.shortcuts,
+                Limits(self._seconds(question), memory, _Either((question.cancel, scope))), question.shortcuts,
                 oracle.bug.emits or "", oracle.kind.compares, question.file.names,
             )  # fmt: skip
             if not (scope and scope.is_set()):
@@ -144,6 +144,13 @@ class Runs(Scheduler):
         if scope and scope.is_set():
             raise Cancelled
         return result
+
+    def has_shown(self, question: Question) -> bool:
+        """Whether `recall` has a run with the bug at hand."""
+        return _key(question) in self._known and self.once(_key(question), lambda: self.ask(question)).shows_bug
+
+    def _seconds(self, question: Question) -> float:
+        return min(question.seconds, self.longest, math.inf if question.is_essential else self.seconds_left)
 
     def once_ahead(self, key: Hashable, step: Callable[[], T]) -> None:
         if key not in self._known:

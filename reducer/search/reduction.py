@@ -1,5 +1,6 @@
 """From a reproduced bug to a verified result: finds a form to start from, drives the engine, and steps back."""
 
+import contextlib
 import itertools
 import threading
 import time
@@ -23,13 +24,18 @@ from reducer.search.cause import CauseCheck, Checker
 from reducer.search.engine import Engine, Hooks, Trial
 from reducer.search.journal import Best, Journal
 from reducer.search.other_failures import is_bug_of_its_own
-from reducer.search.reproduce import Reproduced
+from reducer.search.reproduce import CHEAP_RUN, Reproduced
 from reducer.search.settings import Settings
 from reducer.wording import counted
 from strategies.base import Strategy
 
-_STEPS_BACK = 40
+_STEPS_BACK, _OPS_KEPT = 40, 20_000  # of the last gains, to step back to
+_MISSES_BEFORE_DOUBT = 5
 _WORTH_TELLING = 20  # seconds; nobody stops a shorter run
+
+
+class _FalseStart(Exception):
+    """Our print of the file was taken to have the bug, and has not."""
 
 
 class Reduction:
@@ -44,12 +50,19 @@ class Reduction:
         self._checker: Checker | None = None
         self._early_check: Later[CauseCheck] | None = None
         self._late_control = start.late_control
+        self._assumed: Candidate | None = None  # a start that has had neither a run nor a gain
+        self._misses = 0
         self._form = 0  # which of the source's starts is being tried
         self._trial: Trial = self._keeping_symptom if start.source.user_file.opening.inputs else self._trials.run
 
     def run(self) -> Best:
         """To a verified result, whose cause is yet to be checked."""
-        engine = self._first_engine()
+        with contextlib.suppress(_FalseStart):
+            return self._run(self._first_engine(may_assume=not self._is_derived))
+        self._assumed = None
+        return self._run(self._first_engine(may_assume=False))
+
+    def _run(self, engine: Engine) -> Best:
         format, first = engine.format, engine.best
         self._first = first
         if best := self._finish(engine):
@@ -121,12 +134,12 @@ class Reduction:
         best, cause = drift.undone(drifted.candidate, failed, checker, states, self._trials.run, reduce)
         return best or self._verified(format, drifted.candidate, drifted.finished) or journal.best or drifted, cause
 
-    def _first_engine(self) -> Engine:
+    def _first_engine(self, may_assume: bool) -> Engine:
         if self._trials.flakiness.is_flaky and not self._start.earlier:
             self._say_flaky()
         for failed, (format, program) in enumerate(self._start.source.starts(self._start.failure, self._reduce_text)):
             self._form = failed
-            pin, engine = self._trials.oracle.pin, self._engine(format, program)
+            pin, engine = self._trials.oracle.pin, self._engine(format, program, may_assume=may_assume and not failed)
             if not engine and (self._turns_out_flaky(1 + 3 * failed) or self._trials.oracle.pin != pin):
                 engine = self._engine(format, program)
             if engine:
@@ -142,6 +155,7 @@ class Reduction:
         """Runs the engine to its end. None if the result can't be verified."""
         trials, flakiness = self._trials, self._trials.flakiness
         engine.run()
+        self._confirm_start(engine.format)
         self._await_control()
         format, candidate, is_finished = engine.format, engine.best, not engine.out_of_time
         if not is_finished:
@@ -219,7 +233,7 @@ class Reduction:
         engine.run()
         return engine.best.program
 
-    def _engine(self, format: Format, program: Any, pinned: bool = False) -> Engine | None:
+    def _engine(self, format: Format, program: Any, pinned: bool = False, may_assume: bool = False) -> Engine | None:
         """An engine that starts from `program`, if that shows the bug."""
         trials, earlier, settings = self._trials, self._start.earlier, self._settings
         if not (start := format.candidate(program)):
@@ -227,6 +241,8 @@ class Reduction:
         if earlier and earlier.resume and earlier.resume.best == start.key and earlier.resume.limit and not pinned:
             trials.allow(earlier.resume.limit)
             outcome = Outcome(Verdict.SAME_BUG, earlier.failure)
+        elif may_assume and (assumed := self._assumed_outcome(start)) is not None:
+            outcome, self._assumed = assumed, start
         else:
             asked = trials.question("reprint", start, trials.shortcuts)
             outcome = trials.learn_from(self._runs.ask(asked) if pinned else self._runs.recall(asked))
@@ -243,13 +259,34 @@ class Reduction:
             self._checker = self._checker_for(format, start, outcome)
             if format.caveat:
                 self._journal.progress.note(format.caveat)
-        self._save(format, start, outcome)
+        if not self._assumed:
+            self._save(format, start, outcome)
         self._journal.show(self._strategy, start, is_gain=True)
         hooks = Hooks(self._on_strategy, self._on_gain, self._on_miss, self._on_clean_up)
         return Engine(
             format, start, outcome.failure, self._trial, runs=self._runs, skip=settings.skip,
             deadline=settings.deadline, hooks=hooks, missed=self._journal.missed,
         )  # fmt: skip
+
+    def _assumed_outcome(self, start: Candidate) -> Outcome | None:
+        """Our print nearly always has the file's error, and the first gain proves that for far less."""
+        first, trials = self._start.first, self._trials
+        if first is None or not first.failure or first.run.seconds < 2 * CHEAP_RUN or trials.flakiness.is_flaky:
+            return None
+        kind = kinds.of(first.failure)
+        asked = trials.question("reprint", start, trials.shortcuts)
+        if not kind.stops_tool or kind.has_symbols or self._runs.has_shown(asked):
+            return None
+        failure = self._start.source.as_on(start, first.failure)
+        return replace(first, failure=failure) if failure else None
+
+    def _confirm_start(self, format: Format) -> None:
+        if start := self._assumed:
+            outcome = self._runs.ask(self._trials.question("reprint", start, self._trials.shortcuts))
+            if not (outcome.shows_bug and outcome.failure and format.confirms(start, outcome.failure)):
+                raise _FalseStart
+            self._assumed = None
+            self._save(format, start, outcome)
 
     def _checker_for(self, format: Format, start: Candidate, outcome: Outcome) -> Checker | None:
         if not (outcome.failure and (causes := format.causes(start))):
@@ -299,6 +336,9 @@ class Reduction:
     def _on_gain(self, engine: Engine, outcome: Outcome) -> None:
         trials, journal, best = self._trials, self._journal, engine.best
         self._gains.append(best)
+        while sum(each.ops for each in self._gains) > _OPS_KEPT and len(self._gains) > 1:
+            self._gains.popleft()
+        self._assumed = None
         trials.learn_from(outcome)
         journal.history.append(Gain(journal.runs.count, round(journal.seconds, 2), best.ops))
         journal.show(self._strategy, best, is_gain=True)
@@ -316,6 +356,9 @@ class Reduction:
         checker = None if engine.format.caveat else self._checker  # without validity checks, any edit may be at fault
         if failure and pin and checker and is_bug_of_its_own(candidate, failure, pin, checker.causes):
             self._journal.output.set_aside(candidate, failure)
+        self._misses += 1
+        if self._misses > _MISSES_BEFORE_DOUBT:
+            self._confirm_start(engine.format)
         self._journal.on_change()
 
     def _save(self, format: Format, candidate: Candidate, outcome: Outcome) -> None:

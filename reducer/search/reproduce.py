@@ -2,6 +2,7 @@
 
 import difflib
 import itertools
+import math
 import time
 from dataclasses import dataclass, replace
 from functools import partial
@@ -26,6 +27,7 @@ from reducer.search.trials import Trials
 from reducer.wording import listed
 
 Seen = tuple[Outcome, Path | None]  # a first run, with its inputs
+CHEAP_RUN = 0.6  # seconds. Where an error takes longer to come, the search starts without a run of our own print
 _LINES = 12
 # A bug that does not show at once may be flaky. Without --tries, we wait for it this many runs or seconds.
 _TRIES = 20
@@ -46,6 +48,7 @@ class Reproduced:
     original: Source | None = None  # that the resumed run started from
     # Where the failure blames an op, the search need not wait for the control on an empty program.
     late_control: Later[tuple[str, frozenset[str]]] | None = None  # what it showed, and the lines that are noise
+    first: Outcome | None = None  # of the first run
 
     def run_again(self, shortcuts: Shortcuts | None = None) -> Outcome:
         return self.trials.ask_once("original", self.source.on_disk(self.inputs), shortcuts)
@@ -77,7 +80,7 @@ def reproduce(source: Source, settings: Settings, seen: Seen | None = None, is_d
     sample = trials.question("stack sample", file, trials.shortcuts)
     for later in [runs.start(partial(runs.ask, sample)) for _ in range(_STACK_SAMPLES if failure.frames else 0)]:
         trials.loosen_pin(later.result())
-    start = Reproduced(source, trials, failure, inputs, controls=held, late_control=late)
+    start = Reproduced(source, trials, failure, inputs, controls=held, late_control=late, first=outcome)
     if missed:
         trials.flakiness.record([True])
         trials.flakiness.measure(start.run_again, missed)
@@ -90,7 +93,9 @@ def _ask_ahead(source: Source, of_first_run: Shortcuts | None, is_derived: bool)
     if of_first_run:
         runs.ask_ahead(_of_original(source, next(source.input_sets()), of_first_run))
     if start := source.likely_start():
-        runs.ask_ahead(Question("reprint", oracle, start, is_essential=True))
+        is_error = oracle.kind.stops_tool and not oracle.kind.has_symbols and not is_derived
+        seconds = CHEAP_RUN if is_error else math.inf
+        runs.ask_ahead(Question("reprint", oracle, start, seconds=seconds, is_essential=True))
     if not is_derived and (empty := controls.question(source, oracle)):
         runs.ask_ahead(replace(empty, seconds=controls.LEAST_SECONDS))
 

@@ -1,7 +1,7 @@
 """Which ops of the original a candidate's ops came from. An op's id is its position in the original, from 1."""
 
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import replace
 
 from strategies.mlir import syntax
@@ -37,15 +37,15 @@ def is_frame(module: Module, op: Op) -> bool:
     return is_function(op) or is_container(op) or (is_terminator(op, module) and not op.successors)
 
 
-def describe(original: Module, ids: Collection[int], file: str = "") -> list[str]:
-    """A phrase an op. Lines come from locations: a place in `file` is given by its line alone."""
+def describe(original: Module, ids: Collection[int], places_of: Callable[[int], list[str]] | None = None) -> list[str]:
+    """A phrase an op. `places_of` takes an op's position, and stands in for the module's own locations."""
     aliases, wanted, found = dict(original.aliases), set(ids), []
-    for op in original.index.ops.values():
+    for position, op in enumerate(original.index.ops.values()):
         if op.origin in wanted:
             function = next(filter(is_function, original.index.ancestors(op)), None)
-            places = _places(op.location, aliases, file)
+            at = places_of(position) if places_of else places(op.location, aliases, "")
             inside = f" in @{name_of(function)}" if function else ""
-            found.append(f"{op.kind}{inside}, at {', '.join(places)}" if places else f"{op.kind}{inside}")
+            found.append(f"{op.kind}{inside}, at {', '.join(at)}" if at else f"{op.kind}{inside}")
     return found
 
 
@@ -78,7 +78,8 @@ def restored(module: Module, origins: Saved) -> Module | None:
     return module.rewritten(lambda op: replace(op, origin=by_id[op.id][0], folded_from=tuple(by_id[op.id][1:])))
 
 
-def _places(location: str, aliases: dict[str, str], file: str) -> list[str]:
+def places(location: str, aliases: dict[str, str], file: str) -> list[str]:
+    """A place in `file` is given by its line alone."""
     found, seen = dict[str, None](), set[str]()
     stack: list[Iterable[str]] = _LOCATION_PART.findall(location)[::-1]
     while stack and len(found) < _MOST_PLACES:

@@ -14,9 +14,11 @@ from oracles import machine, warm
 from oracles.oracle import Oracle
 from oracles.outcome import Answer
 from oracles.spec import Bug, Tool
+from reducer import reduce_file
 from reducer.formats.evaluator import Evaluator
 from reducer.runs.scheduler import Cancelled, Scheduler
 from reducer.runs.service import OUT_OF_TIME, Runs
+from reducer.search import reduction
 from tests.support.tools import asked, chain, question, reduce, report, script, wait_for
 
 
@@ -144,3 +146,15 @@ op=$(grep -aoE -m1 'Sin|Cos' "$1" | head -1); [ -z "$op" ] || {{ echo "error: no
     reduce("model.onnx", "--all", "--file-only", "--", tool, "{}")
     assert len(report()["bugs"]) == 2
     assert len(set(Path("large").read_text().splitlines())) == 1
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("needs", ["math.erf", "keep me"])
+def test_a_slow_error_spares_the_run_of_our_print_until_that_is_in_doubt(needs, monkeypatch):
+    monkeypatch.setattr(reduction, "CHEAP_RUN", 0)
+    (file := Path(chain(6, 2))).write_text(f"// keep me\n{Path('model.mlir').read_text()}")
+    tool = script(
+        "tool.sh", f'''grep -c math "$1" >> sizes; ! grep -q "{needs}" "$1" || {{ echo "error: no" >&2; exit 1; }}'''
+    )
+    result = reduce_file(file, tool=Tool(command=[tool, "{}"]), jobs=1, file_only=True)
+    assert needs in result.text and (Path("sizes").read_text().split().count("6") == 1) is (needs == "math.erf")

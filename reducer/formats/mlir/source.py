@@ -125,6 +125,12 @@ class MlirSource(Source):
             self.ops = self.ops or format.candidate(self._text(file)).ops
             yield format, self._text(file)
 
+    def as_on(self, start: Candidate, failure: Failure) -> Failure | None:
+        if not failure.lines or self._is_split:
+            return None if self._is_split else failure
+        found = lines.in_reprint(failure.lines, self.file, self._first_read[0], start) if self._first_read else ()
+        return replace(failure, lines=found) if found else None
+
     def names(self) -> frozenset[str]:
         return contents.defined_names(self._first_read[1]) if self._first_read else frozenset()
 
@@ -135,12 +141,10 @@ class MlirSource(Source):
         return self._start(*self._first_read)
 
     def describe(self, ids: Ids) -> list[str]:
-        def read(file: Path, *flags: str) -> Module | None:
-            return found[1] if (found := self._read(file, *flags)) else None
-
         file = self._reduced
-        plain = self._first_read[1] if self._first_read and file == self.file else read(file) or self._own_reading(file)
-        return lines.describe(file, plain, ids, read, self._work) if plain else []
+        read = self._first_read if file == self.file else self._read(file)
+        opt, plain = read or (None, self._own_reading(file))
+        return lines.describe(file, plain, ids, opt, self._work) if plain else []
 
     def outline(self) -> list[Node]:
         module = self._first_read[1] if self._first_read else self._own_reading(self.file)
