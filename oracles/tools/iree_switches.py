@@ -1,6 +1,6 @@
 """The flags of iree-compile that are worth a try against wrong results, and those that choose a backend."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 
 VMVX = "--iree-hal-target-backends=vmvx"
 # Defaults differ from release to release, so a switch is tried both ways where either may help.
@@ -35,8 +35,14 @@ def turns_off(switch: str) -> bool:
     return switch.endswith(("=false", "=none", "=O0"))
 
 
-def with_switch(flags: Sequence[str], switch: str) -> tuple[str, ...]:
-    return (*(flag for flag in flags if _name(flag) != _name(switch)), switch)
+def worth_trying_alone(switches: Sequence[str], cures: Callable[..., bool | None]) -> list[str]:
+    """Switches seldom help. Those that turn something off are tried alone only if all of them together may."""
+    off = list(filter(turns_off, switches))
+    return [each for each in switches if each not in off] if off and cures(*off) is False else list(switches)
+
+
+def with_switches(flags: Sequence[str], switches: Sequence[str]) -> tuple[str, ...]:
+    return (*(flag for flag in flags if _name(flag) not in map(_name, switches)), *switches)
 
 
 def on_vmvx(flags: Sequence[str]) -> tuple[str, ...]:

@@ -13,11 +13,11 @@ from reducer.fix.report import Change
 from reducer.fix.suspects import Suspects
 from reducer.reports.summary import labelled
 from reducer.search.settings import Settings
-from strategies.onnx import origins, storage
+from strategies.onnx import graphs, origins, storage
 from strategies.onnx.model import Model
 from strategies.rewrites import apply
 from strategies.rewrites.base import Cure, Rewrite, opset_of
-from strategies.rewrites.table import CURES, LAST_CURE, REWRITES
+from strategies.rewrites.table import CURES, INLINE, LAST_CURE, REWRITES
 
 _MOST_CHANGES = 60
 _LARGEST_TRIED_WHOLE = 3  # nodes
@@ -67,11 +67,14 @@ class Fixer:
         for cure in CURES:
             if cure.name not in self._tried_cures and (cured := self._cured(state, cure, failure)):
                 # Each bug of an old opset would otherwise be met, and rewritten, one by one.
-                if cured.outcome.passes or cure.name == "inline" or opset_of(state.model.proto) < 13:
+                if cured.outcome.passes or cure is INLINE or opset_of(state.model.proto) < 13:
                     return cured
                 fallback = fallback or cured
         self._tried_cures.update(cure.name for cure in CURES if cure.name != "fold")
         for found in suspects.find(self._bench, state.model, self._judge, failure, self._settings):
+            in_functions = {graphs.key(node) for each in state.model.proto.functions for node in graphs.nodes(each)}
+            if in_functions.intersection(found.nodes):  # a node has types, and so rewrites, only where it is called
+                return self._cured(state, INLINE, failure, must_help=False)
             best = None
             for each in self._rewritten(state, typed, found, failure):
                 best = each if each[2].passes else best or each

@@ -10,7 +10,7 @@ from pathlib import Path
 from oracles import opt_help, placeholders, process
 from oracles.errors import InputError
 from oracles.oracle import Oracle
-from oracles.outcome import Answer, Outcome
+from oracles.outcome import Outcome
 from oracles.programs import is_opt
 from oracles.spec import Tool
 from oracles.standalone.failure import Failure
@@ -40,24 +40,31 @@ def that_work(source: Source, oracle: Oracle, verdict: Verdict, failure: Failure
             guilty = search.fewest(optimisers.levels[-1])
             yield optimisers.line(str(source.file), None if guilty else optimisers.levels[0], guilty)
         return
-    for line, tool in (*_with_a_switch(oracle, failure), *_without_a_pass(oracle.tool, source.file)):
+
+    def works(tool: Tool) -> bool | None:
         with oracle.under(tool) as other:
-            if verdict(other).answer is Answer.PASSES:
-                yield line
+            answer = verdict(other)
+        return None if answer.failure and answer.failure.kind != failure.kind else answer.passes
+
+    yield from _switches(oracle, failure, works)
+    yield from (line for line, tool in _without_a_pass(oracle.tool, source.file) if works(tool))
 
 
-def _with_a_switch(oracle: Oracle, failure: Failure) -> Iterator[tuple[str, Tool]]:
-    """None of them acts on an op that IREE can't import or lower from its input."""
+def _switches(oracle: Oracle, failure: Failure, works: Callable[[Tool], bool | None]) -> Iterator[str]:
+    """None of them acts on an op that IREE can't import, or lower from its input."""
     commands = stages.of(oracle.tool)
-    if failure.stage == "import" or failure.op.startswith(("onnx.", "torch.")):
+    at = next((n for n, words in enumerate(commands) if Path(words[0]).name == "iree-compile"), None)
+    if at is None or failure.stage == "import" or failure.op.startswith(("onnx.", "torch.")):
         return
-    for n, (program, *flags) in enumerate(commands):
-        if Path(program).name == "iree-compile":
-            known = opt_help.of(oracle.env.program(program), hidden=True).flags
-            as_run = oracle.runner.programs()[0] if oracle.tool.builtin else flags
-            for switch in iree_switches.to_try(as_run, known):
-                switched = [*commands[:n], [program, *iree_switches.with_switch(flags, switch)], *commands[n + 1 :]]
-                yield switch, stages.replaced(oracle.tool, switched)
+    program, *flags = commands[at]
+
+    def cures(*switches: str) -> bool | None:
+        switched = [program, *iree_switches.with_switches(flags, switches)]
+        return works(stages.replaced(oracle.tool, [*commands[:at], switched, *commands[at + 1 :]]))
+
+    known = opt_help.of(oracle.env.program(program), hidden=True).flags
+    as_run = oracle.runner.programs()[0] if oracle.tool.builtin else flags
+    yield from filter(cures, iree_switches.worth_trying_alone(list(iree_switches.to_try(as_run, known)), cures))
 
 
 def _without_a_pass(tool: Tool, file: Path) -> Iterator[tuple[str, Tool]]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial, reduce
+from functools import partial
 from pathlib import Path
 
 from oracles import opt_help
@@ -22,19 +22,14 @@ def find(reduction: FinishedReduction, _: Path) -> Iterator[Fields]:
         raise Unavailable("the reference fails on a further run")
 
     def cures(*together: str) -> bool | None:
-        got = reduction.results(
-            runner.with_flags(reduce(iree_switches.with_switch, together, tuple(runner.flags))), reduction.repro
-        )
+        got = reduction.results(runner.with_flags(iree_switches.with_switches(runner.flags, together)), reduction.repro)
         return not mismatch.between(got, want, oracle) if got.run.ok else None
 
-    # Switches seldom help. Those that turn something off are tried alone only if all of them together may.
-    off = [each for each in switches if iree_switches.turns_off(each)]
-    tries = {each: reduction.runs.start(partial(cures, each)) for each in switches if each not in off}
-    if off and cures(*off) is not False:
-        tries |= {each: reduction.runs.start(partial(cures, each)) for each in off}
-    for switch in (each for each in switches if each in tries and tries[each].result()):
+    alone = iree_switches.worth_trying_alone(switches, cures)
+    tries = {each: reduction.runs.start(partial(cures, each)) for each in alone}
+    for switch in (each for each in alone if tries[each].result()):
         yield {"workarounds": [*found, Workaround(switch)]}
-        switched = runner.with_flags(iree_switches.with_switch(runner.flags, switch))
+        switched = runner.with_flags(iree_switches.with_switches(runner.flags, [switch]))
         found.append(Workaround(switch, reduction.works_on_original(replace(oracle, runner=switched))))
         yield {"workarounds": list(found)}
     if not found:

@@ -5,9 +5,10 @@ from functools import partial
 from strategies.rewrites import barriers, contrib, control_flow, folding, forms, implied, learned, quantised, whole
 from strategies.rewrites.base import Cure, Rewrite
 
+INLINE = Cure("inline", "its functions inlined", whole.inlined)
 CURES = (
     Cure("opset-17", "opset 17", partial(whole.to_opset, 17)),
-    Cure("inline", "its functions inlined", whole.inlined),
+    INLINE,
     Cure("undeclare", "its declared shapes dropped", whole.without_declared_shapes),
     Cure("fold", "its constants folded", folding.folded),
     Cure("opset-21", "opset 21", partial(whole.to_opset, 21)),

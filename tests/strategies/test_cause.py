@@ -69,7 +69,11 @@ def test_origins_are_described_by_lines_locations_and_names(model):
     text = '#l = loc("fc1"("net.py":7:1))\nfunc.func @f(%x: f32) {\n%y = math.erf %x : f32 loc(#l)\nreturn }'
     given, lined = (read(each, "--mlir-print-debuginfo") for each in (text, origins.without_locations(text)))
     assert origins.describe(given, origins.essential(given)) == ['math.erf in @f, at "fc1", net.py:7']
-    assert origins.describe(lined, origins.essential(given), lambda n: origins.places(list(lined.index.ops.values())[n].location, dict(lined.aliases), "<stdin>")) == ["math.erf in @f, at line 3"]
+    assert origins.describe(
+        lined,
+        origins.essential(given),
+        lambda n: origins.places(list(lined.index.ops.values())[n].location, dict(lined.aliases), "<stdin>"),
+    ) == ["math.erf in @f, at line 3"]
     assert onnx_origins.describe(model, ["a", "j"]) == ["Mul that gives 'a'", "Erf that gives 'j', in Block"]
 
 
