@@ -73,7 +73,7 @@ class Audit:
                 return not self._loads(text.split()[0], [])
             case "Avoid it":
                 code, _, where = text.rpartition(" (")
-                run = self._run([sys.executable, "-c", f"import onnxruntime; {code}"])
+                run = self._run([sys.executable, "-c", f"import onnx, onnxruntime; {code}"])
                 return "the original too" not in where or not run.returncode
         return True
 

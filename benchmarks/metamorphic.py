@@ -35,6 +35,7 @@ class Case:
 def cases() -> Iterator[Case]:
     for family in (all_bugs.MLIR_OPT, all_bugs.ONNXRUNTIME, all_bugs.IREE):
         for pattern, snippet in family.bugs.items():
+            pattern = pattern.replace("SIGSEGV", "SIGSEGV|hasRank")  # a wrapper leaves only the stack of a crash
             yield Case(pattern, partial(family.write, snippets=[snippet], layout="series", seed=0), family.tool)
     for tool, text, bugs in false_claims.FAMILIES.values():
         snippet = list(bugs.values())[-1]

@@ -1,20 +1,24 @@
 """The `*-opt` of the tool under test. It turns custom syntax and bytecode into generic form, and back."""
 
+import contextlib
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from oracles import process, warm
 from oracles.environment import Environment, unwrapped
 from oracles.errors import InputError
 from oracles.process import Limits, Run
-from oracles.programs import is_opt
+from oracles.programs import is_opt, runs_passes, without_launchers
 
 BYTECODE_MAGIC = b"ML\xefR"
 GENERIC = "--mlir-print-op-generic"
 LOCATIONS = "--mlir-print-debuginfo"
 UNVERIFIED = ("--mlir-very-unsafe-disable-verifier-on-parsing", "--verify-each=false")
+_UNREGISTERED = "--allow-unregistered-dialect"
+BINDINGS = ("circt", "jax.interpreters.mlir", "torch_mlir.dialects.torch")
 _KNOWN = ("iree-opt", "torch-mlir-opt", "mlir-opt")
 # Flags of the user's command that decide what can be read at all.
 _READING = re.compile(r"--?(allow-unregistered-dialect|load-dialect-plugin=|irdl-file=|no-implicit-module)")
@@ -25,6 +29,10 @@ class Opt:
 
     def __init__(self, program: Path, env: Environment, flags: Sequence[str] = ()) -> None:
         self.program, self._env, self.flags = program, env, list(flags)
+
+    @property
+    def name(self) -> str:
+        return " ".join([self.program.name, *self.flags])
 
     def run(self, source: Path, output: Path, flags: Sequence[str] = (), limits: Limits | None = None) -> Run:
         argv: list[str | Path] = [unwrapped(self.program), source, *self.flags, *flags, "-o", output]
@@ -41,16 +49,20 @@ class Opt:
 
 
 class Bindings(Opt):
-    """IREE's Python bindings, for old wheels that have no `iree-opt`. They read and print, and run no pass."""
+    """The Python bindings of a toolchain that has no `*-opt`. They read and print, and run no pass."""
 
-    def __init__(self, python: Path, env: Environment) -> None:
+    def __init__(self, python: Path, env: Environment, modules: Sequence[str]) -> None:
         super().__init__(python, env)
-        self._pool = warm.Pool(python, ["iree.compiler.ir"], env.variables())
+        self._modules, self._pool = modules, warm.Pool(python, modules, env.variables())
+
+    @property
+    def name(self) -> str:
+        return f"the MLIR bindings of {self.program}"
 
     def run(self, source: Path, output: Path, flags: Sequence[str] = (), limits: Limits | None = None) -> Run:
         if set(flags) - {GENERIC, LOCATIONS}:
-            return Run(1, stderr="error: this release of IREE has no iree-opt")
-        argv: list[str | Path] = ["print_mlir", source, output, *flags]
+            return Run(1, stderr="error: Python bindings take no such flag")
+        argv: list[str | Path] = ["print_mlir", source, output, *self._modules, *flags]
         return self._pool.run(argv, limits or _time_to_read(source), self._env.cwd, source.parent)
 
     def close(self) -> None:
@@ -78,7 +90,7 @@ def find(commands: Sequence[Sequence[str]], env: Environment, named: str | None)
                     return [Opt(sibling, env, flags)]
             if family[1] == "iree":
                 try:
-                    return [Bindings(env.interpreter("iree", beside=program), env)]
+                    return [Bindings(env.interpreter("iree", beside=program), env, ["iree.compiler.ir"])]
                 except InputError:
                     break
     # A script hides its tool. Those that it names come first, then those beside it, then the usual ones.
@@ -86,6 +98,26 @@ def find(commands: Sequence[Sequence[str]], env: Environment, named: str | None)
     names += [str(path) for program in programs for path in sorted(program.parent.glob("*mlir*-opt"))]
     found = dict.fromkeys(filter(None, map(env.find, [*names, *_KNOWN])))
     return [Opt(program, env, flags) for program in found]
+
+
+def last_resorts(tried: Sequence[Opt], commands: Sequence[Sequence[str]], env: Environment) -> Iterator[Opt]:
+    """Where none of `tried` reads a file. The tool's own may just lack a dialect, and any other's may be too new."""
+    yield from (Opt(each.program, env, [*each.flags, _UNREGISTERED]) for each in tried[:1] if type(each) is Opt)
+    programs = list(filter(None, (env.find(without_launchers(words)[0]) for words in commands)))
+    if any(map(runs_passes, commands)):  # what these refuse, another build can't put right
+        return
+    folders = [path.parent for each in programs for path in (each.resolve(), each)]
+    folders += map(Path, env.path.split(os.pathsep))
+    seen = {each.program.resolve() for each in tried}
+    for path in (path for folder in dict.fromkeys(folders) for path in sorted(folder.glob("*-opt*"))):
+        if is_opt(path.name) and os.access(path, os.X_OK) and path.resolve() not in seen:
+            seen.add(path.resolve())
+            yield Opt(path, env)
+    pythons = [each for each in programs if each.name.startswith("python")]
+    for module in BINDINGS:
+        with contextlib.suppress(InputError):
+            own = replace(env, python=str(pythons[0])) if pythons else env
+            yield Bindings(own.interpreter(module.partition(".")[0]), env, [module])
 
 
 def at_hand(commands: Sequence[Sequence[str]], env: Environment) -> list[Opt]:

@@ -103,6 +103,9 @@ class Tool:
     import_flags: tuple[str, ...] = _option("--import-flag F", "A further flag for iree-import-onnx.", ())
     entry: str | None = _option("--entry NAME", "The MLIR function to run.")
     device: str | None = _option("--device NAME", "The IREE device to run on.")
+    parameters: tuple[str, ...] = _option(
+        "--parameters SCOPE=FILE", "An archive of weights, as for iree-run-module.", (), is_recent=True
+    )
     provider: str | None = _option("--provider NAME", "The onnxruntime execution provider.")
     dims: dict[str, int] = _option("--dim NAME=N", "The size of a dynamic dimension at run time.", {})  # noqa: RUF009
     trust_run_line: bool = _option(
@@ -110,7 +113,7 @@ class Tool:
     )
 
     def __post_init__(self) -> None:
-        for name in ("command", "compile_flags", "import_flags"):
+        for name in ("command", "compile_flags", "import_flags", "parameters"):
             object.__setattr__(self, name, _words(getattr(self, name)))
         if bool(self.command) + (self.shell is not None) + (self.builtin is not None) > 1:
             raise InputError("Name one tool: a command after --, or --shell, or --with.")
@@ -118,8 +121,9 @@ class Tool:
             raise InputError("--transform does not say where it writes. Put {out} there, as in 'onnxslim {} {out}'.")
         if self.builtin is not None:
             tools.class_of(self.builtin)
+        family = self.builtin and self.builtin.removesuffix("-f32")
         for each in fields(self) if self.names_runner else ():
-            if getattr(self, each.name) and (owner := tools.OWNERS.get(each.name, self.builtin)) != self.builtin:
+            if getattr(self, each.name) and (owner := tools.OWNERS.get(each.name, family)) != family:
                 raise InputError(f"{each.metadata['flag']} goes with --with {owner}.")
 
     @property

@@ -10,7 +10,7 @@ SPLIT = re.compile(r"// -{5}\s*$")
 _STRING_OR_COMMENT = re.compile(r'"(?:[^"\\]|\\.)*"|//.*')
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Text:
     """A file as lines."""
 
@@ -71,9 +71,12 @@ def _without_comments(text: Text, _sites: Sequence[int], _: None) -> Text | None
 
 
 SECTIONS = Strategy("sections", "drop sections of a `// -----` split file", _sections, _without, opening=True)
+COMMENTS: Strategy[Text, None] = Strategy(
+    "comments", "drop comments and blank lines", lambda *_: [0], _without_comments, Search.WHOLE
+)
 STRATEGIES: tuple[Strategy[Text, None], ...] = (
     SECTIONS,
-    Strategy("comments", "drop comments and blank lines", lambda *_: [0], _without_comments, Search.WHOLE),
+    COMMENTS,
     Strategy("braces", "drop text from an opening brace to its closing one", _balanced, _without),
     Strategy("lines", "drop lines", _lines, _without),
     Strategy("unwrap", "drop a pair of braces, and keep what is inside", _balanced, _unwrap, Search.EACH),

@@ -158,10 +158,15 @@ def import_model(*arguments: str) -> None:
     importer.main(importer.parse_arguments())
 
 
-def print_mlir(source: str, output: str, *flags: str) -> None:
-    """Stands in for `iree-opt`, which wheels up to 20240724.964 lack."""
-    ir = importlib.import_module("iree.compiler.ir")
-    with ir.Context(), open(source, "rb") as file:
+def print_mlir(source: str, output: str, module: str, *flags: str) -> None:
+    """Stands in for an `*-opt`, which the wheels of JAX, and those of IREE up to 20240724.964, lack."""
+    bindings = importlib.import_module(module)
+    package = module.partition(".")[0]
+    ir = importlib.import_module({"iree": module, "jax": "jaxlib.mlir.ir"}.get(package, f"{package}.ir"))
+    context = bindings.make_ir_context() if package == "jax" else ir.Context()
+    for name in ("register_dialects", "register_dialect"):
+        getattr(bindings, name, id)(context)
+    with context, open(source, "rb") as file:
         text = ir.Module.parse(file.read()).operation.get_asm(
             print_generic_op_form="--mlir-print-op-generic" in flags,
             enable_debug_info="--mlir-print-debuginfo" in flags,

@@ -10,6 +10,7 @@ from oracles.environment import Environment
 from oracles.errors import InputError
 from oracles.process import Limits, Run
 from oracles.spec import Bug, Tool
+from oracles.tools import table
 
 if TYPE_CHECKING:
     from oracles.standalone.compare import Arrays
@@ -185,7 +186,8 @@ class Runner:
                 "Or let it read {inputs} and write {outputs}, two .npz files, which a built-in tool can check."
             )
         name = None if line is not None else bug.reference_with or cls.reference_for(format)
-        return Tool(builtin=name, shell=line, python=tool.python, entry=tool.entry)
+        weights = tool.parameters if table.OWNERS["parameters"] == (name or "").partition("-")[0] else ()
+        return Tool(builtin=name, shell=line, python=tool.python, entry=tool.entry, parameters=weights)
 
     @classmethod
     def gives_arrays_as(cls, tool: Tool) -> bool:

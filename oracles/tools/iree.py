@@ -138,11 +138,21 @@ class Iree(Runner):
     def _run_module(self, module: Path, job: Job) -> Attempt:
         from oracles.standalone import iree_run
 
+        archives = self._archives(job.file)
         run, results = iree_run.run_module(
-            lambda flags: run_program(self._runtime, flags, job, self.env),
+            lambda flags: run_program(self._runtime, [*flags, *archives], job, self.env),
             module, self._entry, self._device, job.inputs, job.work, job.wants_results,
         )  # fmt: skip
         return Attempt(run, "run", results)
+
+    def _archives(self, program: Path) -> list[str]:
+        """Only for a program that still names a parameter. A cut turns one into an input, with its real values."""
+        if not self._tool.parameters or b"parameter" not in program.read_bytes():
+            return []
+        for each in self._tool.parameters:
+            if not (self.env.cwd / each.rpartition("=")[2]).is_file():
+                raise InputError(f"--parameters {each}: there is no such file.")
+        return [f"--parameters={each}" for each in self._tool.parameters]
 
     def _require_device(self) -> None:
         driver = self._device.partition(":")[0]
@@ -173,7 +183,8 @@ class Iree(Runner):
             at.program(self.env.interpreter("zipfile")),
         )
         *unpack, run = iree_run.pasted(Path(at.inputs), signature, self._entry, self._device, python, Path(output))
-        shown = [*lines, *unpack, [at.program(self._runtime), *run[1:]]]
+        archives = self._archives(signature) if signature and signature.exists() else []
+        shown = [*lines, *unpack, [at.program(self._runtime), *run[1:], *archives]]
         scripted = [*lines, ["check", "run_module", output, self._entry or "", self._device, at.inputs, at.results]]
         return Replay(" && ".join(map(shlex.join, shown)), " &&\n  ".join(map(shlex.join, scripted)))
 

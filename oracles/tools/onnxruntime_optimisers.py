@@ -59,7 +59,11 @@ class OrtOptimisers:
 
     def line(self, file: str, level: str | None, off: Sequence[str] = ()) -> str:
         provider = self._tool.load_options()["provider"]
-        arguments = [repr(file), *(["options"] if level else [])]
+        is_text = file.lower().endswith((".onnxtxt", ".onnxtext"))
+        arguments = [
+            f"onnx.load({file!r}).SerializeToString()" if is_text else repr(file),
+            *(["options"] if level else []),
+        ]
         arguments += [f"providers={[provider]!r}"] if provider != _CPU else []
         arguments += [f"disabled_optimizers={list(off)!r}"] if off else []
         setting = (

@@ -9,10 +9,11 @@ BUILT_IN = {
     "onnxruntime": "oracles.tools.onnxruntime:OnnxRuntime",
     "onnx-checker": "oracles.tools.onnx_checker:OnnxChecker",
     "onnx-reference": "oracles.tools.onnx_reference:OnnxReference",
+    "xla": "oracles.tools.xla:Xla",
     "openvino": "oracles.tools.openvino:OpenVino",
 }
 # The fields of `Tool` that only one tool takes.
-OWNERS = {"compile_flags": "iree", "import_flags": "iree", "device": "iree", "provider": "onnxruntime"}
+OWNERS = dict.fromkeys(("compile_flags", "import_flags", "device", "parameters"), "iree") | {"provider": "onnxruntime"}
 
 
 def class_of(name: str) -> str:

@@ -155,7 +155,7 @@ class _Session:
     ) -> None:
         def lines() -> Iterator[str]:
             assert first.failure
-            yield from other_settings.that_work(self._source, oracle, verdict, first.failure, inputs)
+            yield from other_settings.that_work(self._task.file, self._source, oracle, verdict, first.failure, inputs)
             if self._wishes.try_newest:
                 yield from other_settings.newest_release(self._source, oracle, verdict)
 

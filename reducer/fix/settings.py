@@ -27,7 +27,9 @@ _MOST_PASSES = 60
 _INSTALL_SECONDS = 900
 
 
-def that_work(source: Source, oracle: Oracle, verdict: Verdict, failure: Failure, inputs: Path | None) -> Iterator[str]:
+def that_work(
+    file: Path, source: Source, oracle: Oracle, verdict: Verdict, failure: Failure, inputs: Path | None
+) -> Iterator[str]:
     """`oracle` is the tool as the user set it, and `inputs` are those on which it fails."""
     if optimisers := oracle.runner.optimisers():
 
@@ -38,7 +40,7 @@ def that_work(source: Source, oracle: Oracle, verdict: Verdict, failure: Failure
         search = OptimiserSearch(optimisers, source.runs, lambda r: verdict(replace(oracle, runner=r)).answer, that_ran)
         if search.cures(optimisers.levels[0]):
             guilty = search.fewest(optimisers.levels[-1])
-            yield optimisers.line(str(source.file), None if guilty else optimisers.levels[0], guilty)
+            yield optimisers.line(str(file), None if guilty else optimisers.levels[0], guilty)
         return
 
     def works(tool: Tool) -> bool | None:
@@ -47,7 +49,7 @@ def that_work(source: Source, oracle: Oracle, verdict: Verdict, failure: Failure
         return None if answer.failure and answer.failure.kind != failure.kind else answer.passes
 
     yield from _switches(oracle, failure, works)
-    yield from (line for line, tool in _without_a_pass(oracle.tool, source.file) if works(tool))
+    yield from (line for line, tool in _without_a_pass(oracle.tool, file) if works(tool))
 
 
 def _switches(oracle: Oracle, failure: Failure, works: Callable[[Tool], bool | None]) -> Iterator[str]:

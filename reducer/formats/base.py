@@ -29,6 +29,7 @@ class Format:
 
     suffix: str
     strategies: Sequence[Strategy[Any, Any]]
+    reader = ""  # what reads it, where we had to look for that
     caveat = ""  # what the user should know about a reduction in this form
 
     def candidate(self, program: Any) -> Candidate | None:

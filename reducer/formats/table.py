@@ -34,6 +34,7 @@ def strategies(format: str) -> Sequence[Strategy[Any, Any]]:
 def all_strategies() -> Iterator[tuple[str, Sequence[Strategy[Any, Any]]]]:
     """One format at a time, since onnx is slow to import."""
     yield "text", text.STRATEGIES
+    yield "MLIR with no reader", with_plug_ins("strategies.custom.table")
     yield from ((format, strategies(format)) for format in FORMATS)
 
 

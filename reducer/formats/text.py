@@ -15,10 +15,10 @@ _SCAFFOLD = ("//", "}", "^", "#", "!", "module", "func.func", "util.func", "retu
 class TextFormat(Format):
     """Lines, with nothing known of their meaning."""
 
-    suffix = ".mlir"
-
-    def __init__(self, caveat: str = "", strategies: Sequence[Strategy[Text, None]] = text.STRATEGIES) -> None:
-        self.caveat, self.strategies = caveat, strategies
+    def __init__(
+        self, caveat: str = "", strategies: Sequence[Strategy[Text, None]] = text.STRATEGIES, suffix: str = ".mlir"
+    ) -> None:
+        self.caveat, self.strategies, self.suffix = caveat, strategies, suffix
 
     def candidate(self, program: Text) -> Candidate:
         content = str(program).encode(errors="surrogateescape")
@@ -28,4 +28,5 @@ class TextFormat(Format):
         def write(path: Path) -> None:
             path.write_bytes(content)
 
-        return Candidate(program, ops, len(content), (len(content),), (len(content),), key_of(content), write)
+        size = (len(content),)
+        return Candidate(program, ops, len(content), size, size, key_of(content), write, suffix=self.suffix)

@@ -12,7 +12,6 @@ from oracles.spec import Bug, Tool
 from oracles.standalone.failure import Failure
 from oracles.tools.base import Attempt, Job, Runner, Shortcuts
 from reducer import files
-from reducer.formats import table as formats
 from reducer.runs.copies import OnDisk, SharedWeights
 from reducer.runs.scheduler import Later
 from reducer.runs.service import OUT_OF_TIME, Question, Runs, patience
@@ -94,12 +93,6 @@ class FinishedReduction:
     def shortcuts(self) -> Shortcuts:
         """Those that hold under any flags."""
         return self.start.trials.shortcuts.to_the_end
-
-    @property
-    def file_as_named(self) -> str:
-        """In the form that tools take."""
-        format = formats.of(self.file)
-        return str(self.file.with_suffix(format.suffixes[0]) if format.is_text_form(self.file) else self.file)
 
     def question(self, purpose: str, oracle: Oracle, repro: Repro) -> Question:
         """With other flags a tool may never end, so only a multiple of a known run is waited for."""

@@ -41,7 +41,7 @@ def _workaround(
     optimisers: Optimisers, guilty: list[str], clean_level: str, reduction: FinishedReduction
 ) -> Workaround:
     """The mildest that is seen to work on the original, in which other optimisers may meet the same pattern."""
-    levels, file = optimisers.levels, reduction.file_as_named
+    levels, file = optimisers.levels, str(reduction.file)
     mildest = optimisers.line(file, None if guilty else clean_level, guilty)
     if not (original := reduction.original.result()) or reduction.runs.seconds_left <= 0:
         return Workaround(mildest)

@@ -3,7 +3,6 @@
 import shlex
 from collections.abc import Iterator
 from dataclasses import replace
-from pathlib import Path
 
 from oracles import dumps, placeholders
 from oracles.spec import Tool
@@ -48,6 +47,6 @@ def _milder_tools(step: dumps.Step, rewrite: Rewrite | None, tool: Tool) -> Iter
 
 def _line(tool: Tool, reduction: FinishedReduction) -> str:
     if line := tool.under_test.shell:
-        out = (file := Path(reduction.file_as_named)).with_suffix(f".transformed{file.suffix}")
+        out = (file := reduction.file).with_suffix(f".transformed{file.suffix}")
         return placeholders.fill_shell(line, file, None, {placeholders.OUT: out})
-    return shlex.join(placeholders.fill_command(tool.command, reduction.file_as_named))
+    return shlex.join(placeholders.fill_command(tool.command, reduction.file))

@@ -132,5 +132,5 @@ class Record:
             before=start.earlier.before if start.earlier else Size(whole.ops, whole.bytes),
             after=Size(best.candidate.ops, output.out.stat().st_size), failure=best.failure,
             summary=best.failure.summary, rate=best.rate, caveat=best.format.caveat or None,
-            history=journal.history, resume=saved,
+            history=journal.history, reader=best.format.reader or None, resume=saved,
         )  # fmt: skip

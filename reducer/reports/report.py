@@ -136,6 +136,7 @@ class Report:
     summary: str = ""
     rate: float | None = None
     caveat: str | None = None
+    reader: str | None = None  # what read the MLIR, where we had to look for that
     pinned_by: list[str] = field(default_factory=list)
     controls: list[str] = field(default_factory=list)
     weak_pin: str | None = None

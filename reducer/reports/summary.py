@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 SHORT_LINES = 60
 _PROBLEM = "We tried that line, and it did not show the bug: {}"
+_MANY_OPS = 20
 _MOST_ORIGINS = 6
 _CLUTTER = re.compile(
     r"\b\w{1,40}: \[ONNXRuntimeError\] : \d+ : \w+ : "
@@ -60,6 +61,11 @@ def rows(report: Report) -> Iterator[tuple[str, str]]:
     yield from evidence(report)
     if report.rate is not None:
         yield "Flaky", f"it shows in {report.rate:.0%} of runs"
+    if report.reader:
+        yield "Reader", f"{report.reader} read the MLIR. --opt-tool names another"
+    if report.finished and report.after.ops > max(_MANY_OPS, 0.8 * report.before.ops):
+        why = "no reader takes it" if report.caveat else "nearly every cut loses the bug, or the tool refuses it"
+        yield "Note", f"It has barely shrunk, since {why}."
     if report.caveat:
         yield "Note", report.caveat
     yield from remains.rows(report)
@@ -106,6 +112,8 @@ def evidence(report: Report) -> Iterator[tuple[str, str]]:
             "" if n else "Where",
             origin + (" (counted in what was read)" if report.reading and "line " in origin else ""),
         )
+    if report.origins and all(re.match(r"stablehlo\S* in @\S*(?:, at line \d+)?$", each) for each in report.origins):
+        yield "", "For the line of Python, export with locations: jax.jit(f).lower(x).as_text(debug_info=True)"
     if hidden := report.origins[_MOST_ORIGINS:]:
         yield "", f"and {len(hidden)} more, which the report lists"
     for n, failure in enumerate(report.remainder.stepped_over if report.remainder else ()):

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from strategies.mlir.ir import Module
+from strategies.mlir.ir import Module, Op
 
 if TYPE_CHECKING:
     from onnx import ModelProto
@@ -25,6 +25,7 @@ class Context:
     evaluate_onnx: "Callable[[ModelProto], list[Array] | None]" = lambda _: None
     fixed_signature: frozenset[str] = frozenset()  # functions that the user's command calls with its own inputs
     lowered: Callable[[Module], Module | None] = lambda _: None  # as the failing pass gets it, with locations
+    simple_ops: Callable[[], dict[str, Op]] = dict  # of the original, as `simpler.simple_ops` gives them
 
     @property
     def is_run(self) -> bool:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from strategies.mlir import feeds, measure, printer, weights
+from strategies.mlir import feeds, measure, printer, simpler, weights
 from strategies.mlir.context import Context
 from strategies.mlir.table import STRATEGIES
 from tests.support.examples import for_each, offered
@@ -200,6 +200,12 @@ EXAMPLES = {
     "inputs": Example(  # only the data changes
         unary(ERF),
         unary(ERF), entry="f"),
+    "twins": Example(
+        unary("%a = math.sin %x : f32", "%y = math.erf %a : f32") + unary("%a = math.sin %x : f32", "%y = math.erf %a : f32", name="@g"),
+        unary(ERF) + unary(ERF, name="@g")),
+    "simpler": Example(
+        function("(%x: f32, %c: i1) -> f32", "%a = scf.if %c -> f32 { scf.yield %x : f32 } else { scf.yield %x : f32 }", "%y = math.erf %a : f32", "return %y : f32"),
+        unary("%a = math.erf %x : f32", "%y = math.erf %a : f32")),
     "names": Example(
         unary(ERF, name="@acme_ranker"),
         unary(ERF)),
@@ -220,9 +226,8 @@ def test_example(strategy, monkeypatch):
     if example.entry:
         module = with_owners_data(module, example.entry)
     blamed = tuple(op.id for op in module.index.ops.values() if op.name == example.blamed)
-    found = offered(
-        strategy, module, replace(Context(blamed, example.entry), canonicalize=canonicalize, lowered=canonicalize)
-    )
+    context = replace(Context(blamed, example.entry), canonicalize=canonicalize, lowered=canonicalize)
+    found = offered(strategy, module, replace(context, simple_ops=lambda: simpler.simple_ops(module)))
     smaller = [printer.show(each).text for each in found if size(each, example.entry) < size(module, example.entry)]
     done = opt("\n// -----\n".join([example.after, *smaller]), "--split-input-file", UNREGISTERED)
     after, *candidates = map(str.strip, done.stdout.split("// -----"))

@@ -2,13 +2,14 @@
 
 import random
 from dataclasses import replace
+from functools import partial
 
 import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from strategies.base import ReadError, Search
-from strategies.mlir import lowered, printer, reader, symbols, weights
+from strategies.mlir import lowered, printer, reader, simpler, symbols, weights
 from strategies.mlir.context import Context
 from strategies.mlir.table import STRATEGIES
 from tests.support.mlir_programs import EVERY_FEATURE, RARE_FEATURES, canonicalize, programs, with_owners_data
@@ -71,6 +72,8 @@ def test_every_strategy_yields_candidates_and_they_are_valid(monkeypatch):
         for _ in range(2):  # the second round starts from a candidate
             context = replace(base, blamed=(rng.choice(list(module.index.ops)),), canonicalize=canonicalize)
             context = replace(context, lowered=canonicalize if text is RARE_FEATURES else base.lowered)
+            context = replace(context, simple_ops=partial(simpler.simple_ops, module))
+            monkeypatch.setattr(simpler, "_SMALL", 999)
             monkeypatch.setattr(lowered, "_FEW", 99)
             if context.entry and not context.closed:
                 module = with_owners_data(module, context.entry)

@@ -87,7 +87,7 @@ class MlirFormat(Format):
         return Candidate(
             program, size[1], len(content) + size[0], (*size, real), size[:4],
             key_of(content, inputs), printed.write, inputs, printed.op_at_line,
-            names=partial(contents.defined_names, program), made_up=len(inputs or ()) - real,
+            names=partial(contents.defined_names, program), made_up=len(inputs or ()) - real, suffix=self.suffix,
         )  # fmt: skip
 
     def causes(self, start: Candidate) -> MlirCauses:

@@ -31,7 +31,7 @@ class Mlir(FileFormat):
     def bundle(
         self, file: Path, stage: Path, oracle: Oracle, scrub: Scrubber, shows_bug: Callable[[Path], bool]
     ) -> Bundled:
-        target = stage / "repro.mlir"
+        target = stage / f"repro{'.mlir' if file.suffix.lower() in ('', *self.suffixes) else file.suffix}"
         if file.read_bytes().startswith(BYTECODE_MAGIC) and not _as_text(file, target, oracle, shows_bug):
             return Bundled((shutil.copyfile(file, stage / "repro.mlirbc").name,))
         text = copy_ir(target if target.exists() else file, target, scrub)

@@ -8,7 +8,7 @@ import re
 import shutil
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -19,18 +19,19 @@ from oracles.oracle import Oracle
 from oracles.programs import is_compiler, without_launchers
 from oracles.standalone import diagnostics, reading
 from oracles.standalone.failure import Failure
+from reducer import files
 from reducer.formats.base import Format, Opening, Source
 from reducer.formats.candidate import Candidate
 from reducer.formats.causes import Ids
 from reducer.formats.evaluator import Evaluator
-from reducer.formats.mlir import dump_log, lines
+from reducer.formats.mlir import custom, dump_log, lines, portable
 from reducer.formats.mlir.program import MlirFormat
 from reducer.formats.text import TextFormat
 from reducer.runs.copies import OnDisk
 from reducer.runs.service import Question
 from strategies import data, text
 from strategies.base import ReadError, TooLarge
-from strategies.mlir import contents, feeds, origins, outline, reader, weights
+from strategies.mlir import contents, feeds, origins, outline, reader, simpler, weights
 from strategies.mlir.context import Context
 from strategies.mlir.ir import Module, count_ops
 from strategies.mlir.remains import remains
@@ -53,7 +54,10 @@ class MlirSource(Source):
         self.file = self._as_tools_take_it(file)
         self._opts = opt_tool.find(oracle.runner.programs(), oracle.env, oracle.tool.opt_tool)
         self._evaluator, self._numbers = Evaluator(), itertools.count()
-        self._input_set, self._complaint = 0, ""
+        self._input_set, self._complaint, self._has_tried_all = 0, "", False
+        self._guessed_reader: Opt | None = None
+        self._suffix = ".mlir" if file.suffix.lower() in ("", ".mlir", ".mlirbc") else file.suffix  # tools may go by it
+        self._is_by_lines = False  # the ids of its ops are the numbers of their lines
         self._originals: dict[Format, Module] = {}
         self._likely: tuple[Format, Module] | None = None
         self._reduced = self.file  # or its section that has the bug
@@ -99,11 +103,15 @@ class MlirSource(Source):
         if self._is_split and not self.oracle.runner.needs_inputs:
             whole = self._read(file, "--split-input-file")
             self.ops = count_ops(whole[1].ops) if whole else 0
-            section = reduce_text(TextFormat(strategies=[text.SECTIONS]), self._text(file))
-            file = self._reduced = self._work / "section.mlir"
+            section = reduce_text(TextFormat("", [text.SECTIONS], self._suffix), self._text(file))
+            file = self._reduced = self._work / f"section{self._suffix}"
             file.write_text(_in_place(section), "utf-8", "surrogateescape")
         read = self._first_read if file == self.file else self._read(file)
         caveat = "Its bug does not outlast a reprint of the file"
+        if read and (plain := self._as_stablehlo(file)):
+            self._likely, self._reduced, self.ops = None, self._work / "stablehlo.mlir", count_ops(plain[1].ops)
+            yield from self._reprints(self._reduced, *plain)
+            self._reduced = file
         if read:
             self.ops = self.ops or count_ops(read[1].ops)
             reprints, likely = self._reprints(file, *read), self._likely if not self._input_set else None
@@ -121,7 +129,14 @@ class MlirSource(Source):
             self.ops = self.ops or count_ops(module_as_written.ops)
             yield self._start(None, module_as_written, (), f"{caveat}, so candidates were not verified.")
         if not self._is_bytecode and not self.oracle.runner.needs_inputs:
-            format = TextFormat(f"{caveat}, so it was reduced as text, and ops are counted as lines.")
+            hint = "" if read else " --opt-tool names a reader, with which sizes and types shrink too."
+            as_text = self._text(file)
+            by_lines = custom.CustomFormat(f"{caveat}, so it was reduced as text.{hint}", self._suffix)
+            if ops := by_lines.candidate(as_text).ops:
+                self.ops, self._is_by_lines = self.ops or ops, True
+                yield by_lines, as_text
+            caveat += ", so it was reduced as text, and ops are counted as lines."
+            format = TextFormat(caveat, suffix=self._suffix)
             self.ops = self.ops or format.candidate(self._text(file)).ops
             yield format, self._text(file)
 
@@ -132,7 +147,9 @@ class MlirSource(Source):
         return replace(failure, lines=found) if found else None
 
     def names(self) -> frozenset[str]:
-        return contents.defined_names(self._first_read[1]) if self._first_read else frozenset()
+        if self._first_read:
+            return contents.defined_names(self._first_read[1])
+        return frozenset() if self._is_bytecode or self.bytes > _HEAVY else custom.names_in(self._text(self.file))
 
     def whole(self) -> tuple[Format, Module] | None:
         if self._is_split or not self._first_read:
@@ -142,6 +159,8 @@ class MlirSource(Source):
 
     def describe(self, ids: Ids) -> list[str]:
         file = self._reduced
+        if self._is_by_lines:
+            return custom.describe(self._text(file), ids)
         read = self._first_read if file == self.file else self._read(file)
         opt, plain = read or (None, self._own_reading(file))
         return lines.describe(file, plain, ids, opt, self._work) if plain else []
@@ -157,7 +176,7 @@ class MlirSource(Source):
             expected = (
                 re.findall(rb"// *expected-[^\n]{0,2000}", mapped)[:100] if mapped.find(b"expected-") >= 0 else []
             )
-        (path := self._work / "empty.mlir").write_bytes(b"\n".join([*expected, b"module {\n}\n"]))
+        (path := self._work / f"empty{self._suffix}").write_bytes(b"\n".join([*expected, b"module {\n}\n"]))
         return path
 
     def fault(self) -> str:
@@ -212,6 +231,8 @@ class MlirSource(Source):
             if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
                 raise InputError(f"{file} is saved as UTF-16, which MLIR does not read. Save it as UTF-8.")
             if b"\0" in head and not head.startswith(BYTECODE_MAGIC):
+                if files.holds(file, BYTECODE_MAGIC):
+                    raise InputError(f"{file} only holds MLIR. {portable.FROM_AN_EXPORT}")
                 raise InputError(f"{file} is binary, and not MLIR bytecode. An ONNX model's name ends in .onnx.")
             if len(head) < 1 << 16 and not head.removeprefix(codecs.BOM_UTF8).strip():
                 raise InputError(f"{file} is empty.")
@@ -250,7 +271,7 @@ class MlirSource(Source):
     def _read(self, file: Path, *flags: str) -> tuple[Opt, Module] | None:
         """The file as the first opt tool that can read it prints it."""
         complaints = []
-        for opt in self._opts:
+        for opt in itertools.chain(self._opts[:], () if flags else self._last_resorts()):
             generic = self._work / f"generic{next(self._numbers)}.mlir"
             run = opt.run(file.absolute(), generic, [opt_tool.GENERIC, *flags])
             if run.ok:
@@ -259,14 +280,33 @@ class MlirSource(Source):
                 except TooLarge as error:
                     raise InputError(f"{self._name} is past a limit: {error}.") from None
                 except ReadError as error:
-                    complaints.append(f"What {opt.program.name} prints for it can't be read ({error})")
+                    complaints.append(f"What {opt.name} prints for it can't be read ({error})")
                     continue
             said = next((m for m in diagnostics.messages(run.stderr) if m.is_error), None)
             why = f"line {said.line}: {said.text[:200]}" if said else f"it {run.end.value}, with status {run.status}"
-            complaints.append(f"{opt.program.name} can't parse or verify the file ({why})")
+            complaints.append(f"{opt.name} can't parse or verify the file ({why})")
         if not flags:
-            self._complaint = next(iter(complaints), "No *-opt tool was found (--opt-tool names one)")
+            self._complaint = next(iter(complaints), "No *-opt tool was found")
         return None
+
+    def _last_resorts(self) -> Iterator[Opt]:
+        """Each is tried once, and stays among the readers only if it has read the file."""
+        if self._has_tried_all or self.oracle.tool.opt_tool:
+            return
+        self._has_tried_all = True
+        for opt in opt_tool.last_resorts(self._opts[:], self.oracle.runner.programs(), self.oracle.env):
+            self._opts.append(opt)
+            self._guessed_reader = opt
+            yield opt
+            self._opts.pop().close()
+
+    def _as_stablehlo(self, file: Path) -> tuple[Opt, Module] | None:
+        """A portable artifact holds versioned copies of the ops and types, which say little to strategies."""
+        opt, module = self._first_read or (None, None)
+        if not (opt and module and any(op.name.startswith("vhlo.") for op in module.index.ops.values())):
+            return None
+        plain = self._work / "stablehlo.mlir"
+        return self._read(plain) if portable.deserialised(opt, file.absolute(), plain) else None
 
     def _own_reading(self, file: Path) -> Module | None:
         try:
@@ -288,7 +328,9 @@ class MlirSource(Source):
             module = origins.restored(module, self.opening.origins or []) or unknown
         fixed = frozenset() if is_fed or closed else _called_by(self.oracle.runner.programs(), module)
         context = Context(entry=entry, closed=closed, keeps_constants=bug.emits is not None, fixed_signature=fixed)
+        context = replace(context, simple_ops=cache(partial(simpler.simple_ops, module)))
         format = MlirFormat(self.oracle, self.runs, opt, context, self._evaluator, flags, caveat, self._input_set)
+        format.suffix, format.reader = self._suffix, opt.name if opt and opt is self._guessed_reader else ""
         self._originals[format] = module
         return format, self._fed(module) if is_fed else module
 

@@ -1,0 +1,32 @@
+"""The strategies for custom syntax. The tool's own parser is their verifier, so each try costs a run."""
+
+from collections.abc import Sequence
+from functools import partial
+
+from strategies import text
+from strategies.base import Search, Strategy
+from strategies.custom import clean_up, edits
+from strategies.custom.clean_up import everything
+from strategies.text import Text
+
+WHOLE, HALVES, EACH = Search.WHOLE, Search.HALVES, Search.EACH
+CleanUp = partial(Strategy, polish=True)
+
+# fmt: off
+STRATEGIES: Sequence[Strategy[Text, None]] = (
+    text.SECTIONS,
+    text.COMMENTS,
+    Strategy("locations", "strip locations and their aliases", everything, clean_up.without_locations, WHOLE),
+    Strategy("weights", "turn all large constants into splats", everything, clean_up.with_splats, WHOLE),
+    Strategy("functions", "remove functions and globals", edits.symbols, edits.cut, HALVES),
+    Strategy("ops", "delete ops, and cut the graph there", edits.ops, edits.cut, HALVES),
+    Strategy("hoist", "replace an op with its body", edits.bodies, edits.hoist, EACH),
+    Strategy("slices", "delete ops with all their users", edits.ops, edits.with_users, HALVES, polish=True),
+    Strategy("bypass", "replace an op with another value of its type", edits.stand_ins, edits.bypass, EACH,
+             polish=True),
+    Strategy("constants", "turn constants into arguments", edits.constants, edits.cut, polish=True),
+    CleanUp("arguments", "drop unused arguments", edits.unused_arguments, edits.drop_arguments, odds=0.9),
+    CleanUp("attributes", "drop attribute dictionaries", clean_up.dictionaries, clean_up.drop_dictionaries, odds=0.6),
+    CleanUp("aliases", "drop unused aliases", everything, clean_up.without_unused_aliases, WHOLE, odds=0.98),
+    CleanUp("names", "give values and symbols plain names", everything, clean_up.with_plain_names, WHOLE, odds=0.9),
+)

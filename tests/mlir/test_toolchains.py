@@ -1,0 +1,106 @@
+"""MLIR from toolchains whose `*-opt` is elsewhere, or nowhere."""
+
+import importlib.util
+import shutil
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from reducer import Bug, InputError, Tool, ToolPasses, attach_file, reduce_file
+from tests.locate.support import mlir
+from tests.support.tools import IREE_OPT, MLIR_OPT, chain, needs_mlir_22, run, script
+
+pytestmark = pytest.mark.slow
+needs_jax = pytest.mark.skipif(not importlib.util.find_spec("jax"), reason="needs jax")
+
+
+def own_dialect(name="k.ttir"):
+    """No tool reads it. The one under test has its own parser: it turns the dialect into `math`, and goes by the suffix."""
+    Path(chain(30, 17, name)).write_text(Path(name).read_text().replace("math.", "own."))
+    body = f"""case $1 in *.ttir) ;; *) exit 0;; esac
+out=$(sed s/own/math/ "$1" | {IREE_OPT.replace("-opt", '-"opt"')}) || exit 1
+! echo "$out" | grep -q math.erf || {{ echo "error: no erf" >&2; exit 1; }}"""
+    return name, Tool(command=[script("build.sh", body), "{}"])
+
+
+def test_custom_syntax_with_no_reader_keeps_its_suffix():
+    file, tool = own_dialect()
+    result = reduce_file(file, tool=tool, file_only=True)
+    assert result.report["after"]["ops"] == 1 and result.report["runs"] < 40 and "--opt-tool" in result.report["caveat"]
+    assert result.report["origins"] == ["own.erf, at line 19"] and result.report["cause_checked"]
+    assert (attach_file(result.output).folder / "repro.ttir").exists()
+
+
+def test_a_reader_beside_the_command_is_found_and_named():
+    Path("bin").mkdir()
+    script("bin/own-opt", f'f=$1; shift; sed s/own/math/ "$f" | {IREE_OPT} "$@"')
+    script("bin/cc", "! grep -q erf $1 || { echo error: no erf >&2; exit 1; }")
+    found = reduce_file(own_dialect()[0], tool=Tool(command=["bin/cc", "{}"]), file_only=True).report
+    assert (found["reader"], found["caveat"], found["after"]["ops"]) == ("own-opt", None, 1)
+
+
+def test_an_attribute_of_a_dialect_that_the_tool_lacks():
+    file = mlir("""func.func @main(%x: tensor<4xf32>) -> tensor<4xf32> {
+  %a = stablehlo.negate %x : tensor<4xf32>
+  %c = stablehlo.custom_call @kernel(%a) {sdy.rule = #sdy.rule<([i])->([i])>} : (tensor<4xf32>) -> tensor<4xf32>
+  %d = stablehlo.sine %c : tensor<4xf32>
+  return %d : tensor<4xf32>
+}""")
+    assert reduce_file(file, Bug(texts="sdy"), file_only=True).text.count("stablehlo.") == 1
+
+
+def test_weights_in_an_archive_become_an_input():
+    import iree.runtime
+
+    (index := iree.runtime.ParameterIndex()).add_buffer("w", np.full(4, 3, "f"))
+    index.create_archive_file("w.irpa")
+    file = mlir("""util.global private @w = #flow.parameter.named<"model"::"w"> : tensor<4xf32>
+func.func @main(%x: tensor<4xf32>) -> tensor<4xf32> {
+  %w = util.global.load @w : tensor<4xf32>
+  %p = math.powf %x, %w : tensor<4xf32>
+  return %p : tensor<4xf32>
+}""")
+    result = reduce_file(file, Bug(mismatch=True), Tool(parameters="model=w.irpa"), file_only=True)
+    assert "powf" in result.text and "parameter" not in result.text + result.report["paste"]
+
+
+@needs_mlir_22
+def test_functions_that_must_stay_alike_shrink_together():
+    Path("merge.py").write_text(f"""import re, subprocess, sys
+text = subprocess.run([{MLIR_OPT!r}, sys.argv[1], "--canonicalize"], capture_output=True, text=True).stdout
+bodies = re.findall(r"(?s)func private @\\w+(\\(%.*?\\n  \\}})", text)
+sys.exit("error: can't merge" if len(set(bodies)) < len(bodies) else 0)""")
+    tool = Tool(command=[sys.executable, "merge.py", "{}"], opt_tool=MLIR_OPT)
+    assert (
+        reduce_file(shutil.copy(Path(__file__).with_name("twins.mlir"), "."), tool=tool, file_only=True).report[
+            "after"
+        ]["ops"]
+        <= 2
+    )
+
+
+@needs_jax
+def test_a_portable_export_of_jax_and_its_line_of_python():
+    Path("export.py").write_text("""import jax, numpy as np
+def model(x):
+    return jax.numpy.fft.fft(jax.numpy.sin(x) + 1).real
+exported = jax.export.export(jax.jit(model))(np.zeros(12, "f"))
+open("m.mlirbc", "wb").write(exported.mlir_module_serialized)
+open("whole.bin", "wb").write(b"\\0" * 8 + exported.mlir_module_serialized)""")
+    run("python", "export.py")
+    result = reduce_file("m.mlirbc", output="r.mlir", file_only=True)
+    assert result.report["after"]["ops"] <= 2 and "export.py:3" in str(result.report["origins"])
+    with pytest.raises(InputError, match=r"jax\.export\.deserialize"):
+        reduce_file("whole.bin")
+
+
+@needs_jax
+def test_xla_is_a_reference_for_stablehlo():
+    file = mlir("""func.func @f(%x: tensor<4xf32>) -> tensor<4xf32> {
+  %y = stablehlo.tanh %x : tensor<4xf32>
+  return %y : tensor<4xf32>
+}""")
+    with pytest.raises(ToolPasses, match="agree with those of XLA"):
+        reduce_file(file, Bug(mismatch=True, reference_with="xla"))
