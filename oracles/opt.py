@@ -17,7 +17,7 @@ BYTECODE_MAGIC = b"ML\xefR"
 GENERIC = "--mlir-print-op-generic"
 LOCATIONS = "--mlir-print-debuginfo"
 UNVERIFIED = ("--mlir-very-unsafe-disable-verifier-on-parsing", "--verify-each=false")
-_UNREGISTERED = "--allow-unregistered-dialect"
+UNREGISTERED = "--allow-unregistered-dialect"
 BINDINGS = ("circt", "jax.interpreters.mlir", "torch_mlir.dialects.torch")
 _KNOWN = ("iree-opt", "torch-mlir-opt", "mlir-opt")
 # Flags of the user's command that decide what can be read at all.
@@ -102,7 +102,7 @@ def find(commands: Sequence[Sequence[str]], env: Environment, named: str | None)
 
 def last_resorts(tried: Sequence[Opt], commands: Sequence[Sequence[str]], env: Environment) -> Iterator[Opt]:
     """Where none of `tried` reads a file. The tool's own may just lack a dialect, and any other's may be too new."""
-    yield from (Opt(each.program, env, [*each.flags, _UNREGISTERED]) for each in tried[:1] if type(each) is Opt)
+    yield from (Opt(each.program, env, [*each.flags, UNREGISTERED]) for each in tried[:1] if type(each) is Opt)
     programs = list(filter(None, (env.find(without_launchers(words)[0]) for words in commands)))
     if any(map(runs_passes, commands)):  # what these refuse, another build can't put right
         return

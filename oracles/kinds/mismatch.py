@@ -130,8 +130,11 @@ def _why_reference_is_unreliable(
     if not any(map(compare.is_float, inputs.values())):
         return ""
     for seed in range(2):
-        arrays.save(job.work / "nudged.npz", compare.nudged(inputs, seed))
-        moved = oracle.run_reference(replace(job, inputs=job.work / "nudged.npz"))
+        for keeps_whole in (False, True):  # a whole number, such as an exponent, may have to stay so to give any result
+            arrays.save(job.work / "nudged.npz", compare.nudged(inputs, seed, keeps_whole))
+            moved = oracle.run_reference(replace(job, inputs=job.work / "nudged.npz"))
+            if not moved.run.ok or _all_finite(moved) or not _all_finite(want):
+                break
         if moved.run.ok and isinstance(moved.results, dict):
             explained |= compare.explained(found, want.results, moved.results)
     return ILL_CONDITIONED if len(explained) == len(found) else ""

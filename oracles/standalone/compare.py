@@ -42,11 +42,13 @@ def is_float(array: Array) -> bool:
     return "float" in array.dtype.name
 
 
-def nudged(inputs: Arrays, seed: int) -> Arrays:
+def nudged(inputs: Arrays, seed: int, keeps_whole: bool = False) -> Arrays:
     """The inputs with each float moved by a few units in its last place."""
     rng = np.random.default_rng(seed)
 
     def nudge(array: Array) -> Array:
+        if keeps_whole and (array == np.round(array)).all():
+            return array
         step = 2.0**-21 if array.dtype.itemsize > 2 else 2.0**-10
         signs = rng.integers(0, 2, array.shape, np.int8) * 2 - 1
         with np.errstate(over="ignore"):

@@ -10,6 +10,7 @@ def load(model: str) -> Any:
     import numpy as np
     from jax.extend.backend import get_backend, get_compile_options
     from jax.interpreters.mlir import ir, make_ir_context
+    from jaxlib.xla_client import DeviceList
 
     jax.config.update("jax_enable_x64", True)
     backend = get_backend("cpu")
@@ -19,7 +20,7 @@ def load(model: str) -> Any:
         if not any(op.sym_name.value == "main" for op in functions):  # XLA knows its entry by that name alone
             public = next(op for op in functions if "private" not in str(op.sym_visibility))
             public.attributes["sym_name"] = ir.StringAttr.get("main")
-        compiled = backend.compile_and_load(module, backend.devices()[:1], get_compile_options(1, 1))
+        compiled = backend.compile_and_load(module, DeviceList(tuple(backend.devices()[:1])), get_compile_options(1, 1))
 
     def run(inputs: dict[str, Any]) -> Any:
         given = [a.view(jax.numpy.bfloat16) if a.dtype == "V2" else a for a in inputs.values()]

@@ -41,11 +41,15 @@ class Fixer:
         self._tried_cures: set[str] = set()
 
     def run(self, state: State, on_change: Callable[[State], None] = lambda _: None) -> State:
-        while (failure := state.outcome.failure) and len(state.changes) < _MOST_CHANGES and self._has_time:
+        for _ in range(_MOST_CHANGES):
+            if not ((failure := state.outcome.failure) and self._has_time):
+                break
             self._seen.append(failure)
             if not (following := self._step(state, failure)):
                 break
-            on_change(state := following)
+            # A fresh sample may have shown that the change spoils the results. The next step knows that sample.
+            if following.outcome.passes or self._judge.keeps_results(following.model):
+                on_change(state := following)
         return self._without_needless(state) if state.outcome.passes else state
 
     def replayed(self, changes: Sequence[Change]) -> State:

@@ -30,7 +30,7 @@ def without_locations(text: Text, _sites: Sequence[int], _: None) -> Text | None
 def without_unused_aliases(text: Text, _sites: Sequence[int], _: None) -> Text:
     lines, used = list[tuple[int, str]](), set[str]()
     defined = [(id, line, _ALIAS.match(line)) for id, line in text.lines]
-    for id, line, alias in sorted(defined[::-1], key=lambda each: bool(each[2])):
+    for id, line, alias in sorted(defined, key=lambda each: (bool(each[2]), -each[0])):  # users come first
         if not alias or alias[1] in used:
             lines.append((id, line))
             used.update(re.findall(r"[#!][\w$.-]*\w", line))

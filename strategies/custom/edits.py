@@ -10,7 +10,6 @@ from strategies.custom.outline import VALUE, Outline, Statement, is_function
 from strategies.mlir import syntax
 from strategies.text import Text
 
-_MOST_STAND_INS = 2
 Changes = dict[int, str | None]  # new lines by position
 
 
@@ -36,17 +35,17 @@ def symbols(text: Text, _: None) -> list[int]:
 def cut(text: Text, ids: Sequence[int], _: None) -> Text | None:
     """An op stays if a result that is still used can't become an argument."""
     outline = outlines.of(text)
-    gone = _with_inner(outline.statements[id] for id in ids)
-    gone |= _with_inner(user for each in gone if each.symbol for user in outline.all_users(each))
+    gone = with_inner(outline.statements[id] for id in ids)
+    gone |= with_inner(user for each in gone if each.symbol for user in outline.all_users(each))
     arguments: dict[Statement, str] = {}
     while lost := [each for each in gone if each not in arguments and _is_needed(outline, each, gone)]:
         for each in lost:
-            function, type = _open_function(outline, each), types.of_result(outline, each)
+            function, type = open_function(outline, each), types.of_result(outline, each)
             if function and type and function not in gone:
                 arguments[each] = type
             else:
-                gone -= {*_with_inner([each]), *each.ancestors()}
-    return _edited(outline, gone, {each: type for each, type in arguments.items() if each in gone})
+                gone -= {*with_inner([each]), *each.ancestors()}
+    return edited(outline, gone, {each: type for each, type in arguments.items() if each in gone})
 
 
 def with_users(text: Text, ids: Sequence[int], _: None) -> Text | None:
@@ -59,7 +58,7 @@ def with_users(text: Text, ids: Sequence[int], _: None) -> Text | None:
         elif each not in gone and not (each.is_terminator and each.parent not in gone):
             gone.add(each)
             stack += [*each.children, *outline.all_users(each)]
-    return _edited(outline, _swept(outline, gone), {}, returns_orphans=False)
+    return edited(outline, swept(outline, gone), {}, returns_orphans=False)
 
 
 def bodies(text: Text, _: None) -> list[tuple[int, int]]:
@@ -83,38 +82,12 @@ def hoist(text: Text, sites: Sequence[tuple[int, int]], _: None) -> Text | None:
     names = holder.results if len(holder.results) == len(given) else numbered
     kept = {n for each in inner for n in each.lines}
     changes: Changes = {n: _renamed(outline.line(n), starts) if n in kept else None for n in holder.lines}
-    changes |= _redirected(outline, holder, dict(zip(names, given, strict=False)))
+    changes |= redirected(outline, holder, dict(zip(names, given, strict=False)))
     label = outline.line(holder.first + sites[0][1]).strip()
-    if label.startswith("^") and "(" in label and (function := _open_function(outline, holder)):
+    if label.startswith("^") and "(" in label and (function := open_function(outline, holder)):
         added = syntax.split(label[label.index("(") + 1 : label.rindex(")")])
         changes[function.first] = _with_arguments(outline.line(function.first), added)
-    return _applied(text, changes)
-
-
-def stand_ins(text: Text, _: None) -> list[tuple[int, str]]:
-    """An op, and an operand or an earlier value that seems to have its result's type."""
-    outline, found = outlines.of(text), list[tuple[int, str]]()
-    known: dict[Statement | None, dict[str, str]] = {}  # by the op around them
-    for each in outline.statements.values():
-        if is_function(each):
-            known[each] = dict(re.findall(r"(%[\w$.-]+) ?: ([^\s,)]+)", outline.line(each.first)))
-        elif (type := types.of_result(outline, each)) and outline.all_users(each):
-            visible = {name: of for holder in each.ancestors() for name, of in known.get(holder, {}).items()}
-            operands = outline.operands(each)
-            fitting = sorted((name for name in visible if visible[name] == type), key=lambda name: name not in operands)
-            found += [(each.id, name) for name in fitting[:_MOST_STAND_INS]]
-            known.setdefault(each.parent, {})[each.results[0]] = type
-    return found
-
-
-def bypass(text: Text, sites: Sequence[tuple[int, str]], _: None) -> Text | None:
-    outline = outlines.of(text)
-    op, name = outline.statements[sites[0][0]], sites[0][1]
-    edited = _applied(text, _redirected(outline, op, {op.results[0]: name}) | dict.fromkeys(op.lines))
-    now = outlines.of(edited)
-    used = {each.id for each in outline.statements.values() if outline.all_users(each)}
-    dead = {each for each in now.statements.values() if each.id in used and each.results and not now.all_users(each)}
-    return _edited(now, _swept(now, _with_inner(dead)), {}, returns_orphans=False)
+    return applied(text, changes)
 
 
 def unused_arguments(text: Text, _: None) -> list[tuple[int, str]]:
@@ -134,15 +107,15 @@ def drop_arguments(text: Text, sites: Sequence[tuple[int, str]], _: None) -> Tex
         start, arguments, end = _arguments(outline.line(function.first))
         kept = (a for a in arguments if not any((function.id, name) in sites for name in re.findall(r"%[\w$.-]+", a)))
         changes[function.first] = f"{start}{', '.join(kept)}{end}"
-    return _applied(text, changes)
+    return applied(text, changes)
 
 
 def _is_constant(statement: Statement) -> bool:
     return statement.name.endswith(("constant", ".const")) and not statement.children
 
 
-def _with_inner(statements: Iterable[Statement]) -> set[Statement]:
-    return {inner for each in statements for inner in (each, *_with_inner(each.children))}
+def with_inner(statements: Iterable[Statement]) -> set[Statement]:
+    return {inner for each in statements for inner in (each, *with_inner(each.children))}
 
 
 def _is_needed(outline: Outline, statement: Statement, gone: set[Statement]) -> bool:
@@ -150,7 +123,7 @@ def _is_needed(outline: Outline, statement: Statement, gone: set[Statement]) -> 
     return any(user not in gone and not _may_change(outline, user) for user in users)
 
 
-def _open_function(outline: Outline, statement: Statement) -> Statement | None:
+def open_function(outline: Outline, statement: Statement) -> Statement | None:
     """The function around it, if nothing calls that."""
     function = next(filter(is_function, statement.ancestors()), None)
     return function if function and not outline.all_users(function) and "(" in outline.code[function.first] else None
@@ -161,28 +134,28 @@ def _may_change(outline: Outline, statement: Statement) -> bool:
     function = statement.parent
     if statement.name not in ("return", "func.return") or not function:
         return False
-    return function is _open_function(outline, statement) and sum(each.is_terminator for each in function.children) == 1
+    return function is open_function(outline, statement) and sum(each.is_terminator for each in function.children) == 1
 
 
-def _swept(outline: Outline, gone: set[Statement], only_constants: bool = False) -> set[Statement]:
+def swept(outline: Outline, gone: set[Statement], only_constants: bool = False) -> set[Statement]:
     gone = set(gone)
     for each in reversed(outline.statements.values()):
         may_go = _is_constant(each) if only_constants else bool(each.results)
         if may_go and (users := outline.all_users(each)) and gone.issuperset(users):
-            gone |= _with_inner([each])
+            gone |= with_inner([each])
     return gone
 
 
-def _edited(
+def edited(
     outline: Outline, gone: set[Statement], arguments: Mapping[Statement, str], returns_orphans: bool = True
 ) -> Text | None:
-    gone = _swept(outline, gone, only_constants=True)
+    gone = swept(outline, gone, only_constants=True)
     changes: Changes = dict.fromkeys(n for each in gone for n in each.lines)
     try:
         for each, type in sorted(arguments.items(), key=lambda pair: pair[0].id):
-            if (function := _open_function(outline, each)) and _is_needed(outline, each, gone):
+            if (function := open_function(outline, each)) and _is_needed(outline, each, gone):
                 name = f"%in{each.id}"  # a region's own names may be used again in the next
-                changes |= _redirected(outline, each, {each.results[0]: name}, changes)
+                changes |= redirected(outline, each, {each.results[0]: name}, changes)
                 header = changes.get(function.first) or outline.line(function.first)
                 changes[function.first] = _with_arguments(header, [f"{name}: {type}"])
         for end in outline.statements.values():
@@ -193,7 +166,7 @@ def _edited(
     for each in outline.statements.values():  # a private function that lost its callers would be dropped unseen
         if each.symbol and each.children and each not in gone and gone.issuperset(outline.all_users(each) or [each]):
             changes[each.first] = (changes.get(each.first) or outline.line(each.first)).replace(" private @", " @", 1)
-    return _applied(outline.text, changes)
+    return applied(outline.text, changes)
 
 
 def _with_results(outline: Outline, end: Statement, gone: set[Statement], changes: Changes, orphans: bool) -> Changes:
@@ -240,13 +213,13 @@ def _renamed(line: str, names: Mapping[str, str]) -> str:
     return VALUE.sub(lambda found: names.get(found[0], found[0]), line)
 
 
-def _redirected(outline: Outline, op: Statement, names: Mapping[str, str], earlier: Changes | None = None) -> Changes:
+def redirected(outline: Outline, op: Statement, names: Mapping[str, str], earlier: Changes | None = None) -> Changes:
     """The lines that use its results, with other values."""
     lines = {n for user in outline.all_users(op) for n in user.lines if outline.owner[n] is user}
     now = {n: (earlier or {}).get(n, outline.line(n)) for n in lines}
     return {n: line and _renamed(line, names) for n, line in now.items()}
 
 
-def _applied(text: Text, changes: Changes) -> Text:
+def applied(text: Text, changes: Changes) -> Text:
     lines = ((id, changes.get(n, line)) for n, (id, line) in enumerate(text.lines))
     return Text(tuple((id, line) for id, line in lines if line is not None))

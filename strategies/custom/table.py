@@ -5,7 +5,7 @@ from functools import partial
 
 from strategies import text
 from strategies.base import Search, Strategy
-from strategies.custom import clean_up, edits
+from strategies.custom import clean_up, edits, values
 from strategies.custom.clean_up import everything
 from strategies.text import Text
 
@@ -19,10 +19,12 @@ STRATEGIES: Sequence[Strategy[Text, None]] = (
     Strategy("locations", "strip locations and their aliases", everything, clean_up.without_locations, WHOLE),
     Strategy("weights", "turn all large constants into splats", everything, clean_up.with_splats, WHOLE),
     Strategy("functions", "remove functions and globals", edits.symbols, edits.cut, HALVES),
+    Strategy("feeders", "make a value an argument, and drop what fed it", values.feeders, values.to_argument, EACH),
+    Strategy("bypass", "replace an op with another value of its type", values.stand_ins, values.bypass, EACH),
     Strategy("ops", "delete ops, and cut the graph there", edits.ops, edits.cut, HALVES),
     Strategy("hoist", "replace an op with its body", edits.bodies, edits.hoist, EACH),
     Strategy("slices", "delete ops with all their users", edits.ops, edits.with_users, HALVES, polish=True),
-    Strategy("bypass", "replace an op with another value of its type", edits.stand_ins, edits.bypass, EACH,
+    Strategy("reshapes", "drop a broadcast, and its shape everywhere", values.reshapes, values.without_reshape, EACH,
              polish=True),
     Strategy("constants", "turn constants into arguments", edits.constants, edits.cut, polish=True),
     CleanUp("arguments", "drop unused arguments", edits.unused_arguments, edits.drop_arguments, odds=0.9),

@@ -7,12 +7,12 @@ from dataclasses import replace
 from strategies.mlir import syntax
 from strategies.mlir.ir import Module, Op
 from strategies.mlir.repair import follows_users
-from strategies.mlir.symbols import is_container, is_function, is_terminator, name_of
+from strategies.mlir.symbols import is_container, is_function, is_terminator, name_of, symbols
 
 Saved = Sequence[Sequence[int]]
 _LOCATION_PART = re.compile(rf"({syntax.STRING})(?::(\d+):\d+)?|(#[\w$.-]+)")
 _LOCATION_START = re.compile(rf"{syntax.STRING}|//.*|(?P<start>(?:#[\w$.-]+ *= *)?(?<![\w.%@])loc)\(")
-_MOST_PLACES = 3
+_MOST_PLACES, _MOST_CALLS = 3, 8
 
 
 def origins(module: Module) -> frozenset[int]:
@@ -44,9 +44,25 @@ def describe(original: Module, ids: Collection[int], places_of: Callable[[int], 
         if op.origin in wanted:
             function = next(filter(is_function, original.index.ancestors(op)), None)
             at = places_of(position) if places_of else places(op.location, aliases, "")
+            if places_of and at and not any(place[-1].isdigit() for place in at):
+                at += _places_of_callers(original, op, places_of)
             inside = f" in @{name_of(function)}" if function else ""
             found.append(f"{op.kind}{inside}, at {', '.join(at)}" if at else f"{op.kind}{inside}")
     return found
+
+
+def _places_of_callers(module: Module, op: Op, places_of: Callable[[int], list[str]]) -> list[str]:
+    """JAX gives the user's line to the call of a library function, and only a name to the ops within."""
+    positions = {id: n for n, id in enumerate(module.index.ops)}
+    for _ in range(_MOST_CALLS):
+        function = next(filter(is_function, module.index.ancestors(op)), None)
+        if not (calls := symbols(module).users.get((function and name_of(function)) or "")):
+            break
+        found = (place for call in calls for place in places_of(positions[call.id]) if re.search(r":\d+$", place))
+        if lines := list(dict.fromkeys(found))[:_MOST_PLACES]:
+            return [f"called from {' or '.join(lines)}"]
+        op = calls[0]
+    return []
 
 
 def without_locations(text: str) -> str:

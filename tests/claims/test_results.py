@@ -112,7 +112,7 @@ def test_output_that_varies_without_any_op_is_no_repro():
 
 
 def test_a_repro_without_ops_leads_with_that():
-    tool = script("tool.sh", '! grep -q f32 "$1" || { echo error: no floats >&2; exit 1; }')
+    tool = script("tool.sh", '! grep -q chain "$1" || { echo error: no such name >&2; exit 1; }')
     assert "\nEmpty " in reduce(chain(3, 1), "--file-only", "--", tool, "{}").stdout.partition("Reduced")[0]
 
 
@@ -188,7 +188,7 @@ def test_a_flat_index_of_uv_is_a_folder_of_wheels(monkeypatch, tmp_path):
 
 def test_amdgpu_is_not_compiled_for_hip():
     flags = iree_target.with_defaults(["--iree-rocm-target=gfx942"], "amdgpu://0")
-    said = run("iree-compile", chain(1, 0), *flags, "--compile-to=input").stdout
+    said = run("iree-compile", chain(1, 0), *flags, "--compile-to=preprocessing").stdout
     assert '"amdgpu"' in said and '"hip"' not in said
 
 

@@ -34,8 +34,8 @@ def test_other_runtimes_confirm_that_a_transform_changes_the_results(monkeypatch
     monkeypatch.delitem(table.BUILT_IN, "openvino")
     found = located(model(TRIG), Bug(mismatch=True), Tool(transform="LC_ALL=C sed s/Sin/Cos/ {} > {out}"))
     assert found["opinions"]["others"][0]["agrees_with"] == "reference"
-    assert "sed stands alone" in rows()["Others"]
-    assert issue("m.reduced.onnx")[0].startswith("`sed` gives wrong results")
+    assert "so the transform changes the results" in rows()["Others"]
+    assert issue("m.reduced.onnx")[0].startswith("`sed` changes a model's results")
 
 
 def test_a_transform_that_writes_an_invalid_model_has_failed():
@@ -105,7 +105,7 @@ def test_a_runner_of_the_users_is_fed_at_cuts_and_compared_as_arrays():
     found = located(model(TRIG), Bug(mismatch=True), tool, skip=set(ALL) - {"blame"}, file_only=True)
     assert found["after"]["ops"] == 1 and b"Sin" in Path("m.reduced.onnx").read_bytes()
     assert not Path("got.npz").exists()
-    assert issue("m.reduced.onnx")[0].startswith("`onnxruntime` gives wrong results")
+    assert issue("m.reduced.onnx")[0].startswith("`onnxruntime` and its reference disagree")
 
 
 def test_a_runner_that_writes_no_arrays_is_told_so():

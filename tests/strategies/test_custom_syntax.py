@@ -24,6 +24,12 @@ EXAMPLES = {
         function("(%x: f32, %n: index) -> f32", "%y = my.erf %x : f32", RETURN)),
     "slices": (function("(%x: f32)", "my.print %x : f32", SIN, "my.print %a : f32", "return"), function("(%x: f32)", "my.print %x : f32", "return")),
     "bypass": (CHAIN, ALONE),
+    "feeders": (
+        function("(%x: f32)", SIN, ERF, "%z = my.cos %y : f32", "my.print %z : f32", "return"),
+        function("(%x: f32, %in3: f32)", "my.print %in3 : f32", "return")),
+    "reshapes": (
+        function("(%x: f32)", "%s = my.splat %x : f32 -> tensor<4xf32>", "my.print %s : tensor<4xf32>", "return"),
+        function("(%x: f32)", "my.print %x : f32", "return")),
     "constants": (
         function("() -> f32", "%a = my.constant 1.0 : f32", ERF, RETURN),
         function("(%in1: f32) -> f32", "%y = my.erf %in1 : f32", RETURN)),

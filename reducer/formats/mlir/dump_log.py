@@ -60,9 +60,13 @@ def _missing_callees(dump: bytes) -> Iterator[bytes]:
 
 
 def readings_of_any(file: Path, work: Path) -> Iterator[Reading]:
-    """Of pasted text, of a log, and of a log within pasted text."""
-    pieces = list(pasted.readings(file, work))
-    for piece in pieces:
-        yield from [replace(dump, why=f"{piece.why} and {dump.why}") for dump in readings(piece.file, work)] or [piece]
-    if not pieces:
+    """Of pasted text, of a log, and of a log within pasted text. Each reading's file lasts until the next."""
+    piece = None
+    for piece in pasted.readings(file, work):
+        dump = None
+        for dump in readings(piece.file, work):
+            yield replace(dump, why=f"{piece.why} and {dump.why}")
+        if not dump:
+            yield piece
+    if not piece:
         yield from readings(file, work)

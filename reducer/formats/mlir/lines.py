@@ -49,15 +49,15 @@ def _locations(file: Path, opt: Opt, count: int) -> _Locations | None:
     return _Locations(file, texts, aliases) if len(texts) == count else None
 
 
-def describe(file: Path, plain: Module, ids: Collection[int], opt: Opt | None, work: Path) -> list[str]:
-    """`plain` is the file as it was read for the reduction. A location that the file gives follows the line."""
+def describe(file: Path, plain: Module, ids: Collection[int], opt: Opt | None, work: Path | None) -> list[str]:
+    """`plain` is the file as it was read. With a `work` folder, the line comes before a location of its own."""
 
     def located(path: Path) -> list[str]:
         found = _locations(path, opt, len(plain.index.ops)) if opt else None
         return origins.describe(plain, ids, found.places if found else None)
 
     given = located(file)
-    if all(", at line " in phrase for phrase in given) or file.stat().st_size > _LARGEST:
+    if not work or all(", at line " in phrase for phrase in given) or file.stat().st_size > _LARGEST:
         return given
     text = file.read_text("utf-8", "surrogateescape")
     if "\0" in text[: 1 << 16] or not re.search(r"\bloc\(", text):

@@ -215,7 +215,7 @@ class MlirFormat(Format):
             return False
         flags = [opt_tool.LOCATIONS] if any(op.location for op in best.program.index.ops.values()) else []
         if out.suffix.lower() == ".mlirbc":
-            flags.append("--emit-bytecode")
+            flags += ["--emit-bytecode", *([] if flags else ["--strip-debuginfo"])]
         opts = [self._opt] if self._opt else opt_tool.at_hand(self._oracle.runner.programs(), self._oracle.env)
         if not any(opt.run(file, out, flags).ok for opt in opts):
             return False

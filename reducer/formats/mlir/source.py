@@ -163,7 +163,7 @@ class MlirSource(Source):
             return custom.describe(self._text(file), ids)
         read = self._first_read if file == self.file else self._read(file)
         opt, plain = read or (None, self._own_reading(file))
-        return lines.describe(file, plain, ids, opt, self._work) if plain else []
+        return lines.describe(file, plain, ids, opt, None if self._is_bytecode else self._work) if plain else []
 
     def outline(self) -> list[Node]:
         module = self._first_read[1] if self._first_read else self._own_reading(self.file)
@@ -180,14 +180,14 @@ class MlirSource(Source):
         return path
 
     def fault(self) -> str:
-        if self._first_read or not self._opts:
+        if self._is_read or not self._opts:
             return ""
         if cause := next((each.why for each in dump_log.readings_of_any(self.file, self._work)), ""):
             return f"{self._name} {cause}. {self._complaint}."
         return f"{self._name} looks cut short. {self._complaint}." if self.is_truncated else f"{self._complaint}."
 
     def is_rejected(self, failure: Failure, as_invalid: bool) -> bool:
-        if failure.signal or failure.frames or self._first_read:
+        if failure.signal or failure.frames or self._is_read:
             return False
         file, flags = self.file.absolute(), () if as_invalid else opt_tool.UNVERIFIED
         for opt in self._opts[:1]:
@@ -263,6 +263,12 @@ class MlirSource(Source):
         return self._read(self.file)
 
     @property
+    def _is_read(self) -> bool:
+        """With unregistered dialects allowed, a reader takes much that the tool does not."""
+        opt = self._first_read[0] if self._first_read else None
+        return bool(opt) and not (opt is self._guessed_reader and opt and opt_tool.UNREGISTERED in opt.flags)
+
+    @property
     def _module(self) -> tuple[Opt, Module]:
         if not self._first_read:
             raise InputError(f"{self._complaint}.")
@@ -270,7 +276,7 @@ class MlirSource(Source):
 
     def _read(self, file: Path, *flags: str) -> tuple[Opt, Module] | None:
         """The file as the first opt tool that can read it prints it."""
-        complaints = []
+        complaints = list[str]()
         for opt in itertools.chain(self._opts[:], () if flags else self._last_resorts()):
             generic = self._work / f"generic{next(self._numbers)}.mlir"
             run = opt.run(file.absolute(), generic, [opt_tool.GENERIC, *flags])
@@ -285,6 +291,7 @@ class MlirSource(Source):
             said = next((m for m in diagnostics.messages(run.stderr) if m.is_error), None)
             why = f"line {said.line}: {said.text[:200]}" if said else f"it {run.end.value}, with status {run.status}"
             complaints.append(f"{opt.name} can't parse or verify the file ({why})")
+            self._complaint = self._complaint if flags else complaints[0]
         if not flags:
             self._complaint = next(iter(complaints), "No *-opt tool was found")
         return None

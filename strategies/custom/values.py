@@ -1,0 +1,94 @@
+"""Gives an op's users another value, and sweeps away all that only fed the op. Those that free the most come first.
+
+A kernel shows its bug only along a path that ends in a side effect, which a cut through the graph would break.
+"""
+
+import re
+from collections.abc import Sequence
+
+from strategies.custom import edits, types
+from strategies.custom import outline as outlines
+from strategies.custom.outline import Outline, Statement, is_function
+from strategies.text import Text
+
+_MOST_STAND_INS = 2
+_MOST_RANKED = 400  # ops, since the ranking takes quadratic time
+_SHAPED = r"(?:tensor|vector)<((?:[\d?]+x)+)((?:[^<>]|<[^<>]*>)*)>"
+_SPLAT_OF_A_SCALAR = r"dense<([^<>]*)>(?= : \w+\s*$)"
+
+
+def feeders(text: Text, _: None) -> list[int]:
+    """Ops that take others along."""
+    outline = outlines.of(text)
+    found = outline.statements.values() if len(outline.statements) <= _MOST_RANKED else ()
+    freed = {each: _freed(outline, each) for each in found if each.results and outline.all_users(each)}
+    return [each.id for each in sorted(freed, key=lambda each: -freed[each]) if freed[each] > 2]
+
+
+def to_argument(text: Text, ids: Sequence[int], _: None) -> Text | None:
+    outline = outlines.of(text)
+    op = outline.statements[ids[0]]
+    if not (edits.open_function(outline, op) and (type := types.of_result(outline, op))):
+        return None
+    gone = edits.swept(outline, edits.with_inner([op]))
+    return edits.edited(outline, gone, {op: type}, returns_orphans=False)
+
+
+def stand_ins(text: Text, _: None) -> list[tuple[int, str]]:
+    """An op, and an operand or an earlier value that seems to have its result's type. The last op comes first."""
+    outline, found = outlines.of(text), list[tuple[int, str]]()
+    known: dict[Statement | None, dict[str, str]] = {}  # by the op around them
+    for each in outline.statements.values():
+        if is_function(each):
+            known[each] = dict(re.findall(r"(%[\w$.-]+) ?: ([^\s,)]+)", outline.line(each.first)))
+        elif (type := types.of_result(outline, each)) and outline.all_users(each):
+            visible = {name: of for holder in each.ancestors() for name, of in known.get(holder, {}).items()}
+            operands = outline.operands(each)
+            fitting = sorted((name for name in visible if visible[name] == type), key=lambda name: name not in operands)
+            found[:0] = [(each.id, name) for name in fitting[:_MOST_STAND_INS]]
+            known.setdefault(each.parent, {})[each.results[0]] = type
+    return found
+
+
+def bypass(text: Text, sites: Sequence[tuple[int, str]], _: None) -> Text | None:
+    outline = outlines.of(text)
+    op, name = outline.statements[sites[0][0]], sites[0][1]
+    edited = edits.applied(text, edits.redirected(outline, op, {op.results[0]: name}) | dict.fromkeys(op.lines))
+    now, used = outlines.of(edited), {each.id for each in outline.statements.values() if outline.all_users(each)}
+    dead = {each for each in now.statements.values() if each.id in used and each.results and not now.all_users(each)}
+    return edits.edited(now, edits.swept(now, edits.with_inner(dead)), {}, returns_orphans=False)
+
+
+def reshapes(text: Text, _: None) -> list[int]:
+    """Ops that only give their one operand another shape."""
+    outline = outlines.of(text)
+    return [each.id for each in reversed(outline.statements.values()) if _shapes(outline, each)]
+
+
+def without_reshape(text: Text, ids: Sequence[int], _: None) -> Text | None:
+    """Every type of its result's shape gets that of its operand."""
+    outline = outlines.of(text)
+    op = outline.statements[ids[0]]
+    if not ((shapes := _shapes(outline, op)) and (edited := bypass(text, [(op.id, outline.operands(op)[0])], None))):
+        return None
+
+    def reshaped(found: re.Match[str]) -> str:
+        if found[1] != shapes[1]:
+            return found[0]
+        return found[0].replace(shapes[1], shapes[0], 1) if shapes[0] else found[2]
+
+    lines = ((id, re.sub(_SHAPED, reshaped, line)) for id, line in edited.lines)
+    return Text(tuple((id, re.sub(_SPLAT_OF_A_SCALAR, r"\1", line)) for id, line in lines))
+
+
+def _shapes(outline: Outline, op: Statement) -> tuple[str, str] | None:
+    taken, given = types.signature(outline, op)
+    if not (len(taken) == len(given) == len(op.results) == len(outline.operands(op)) == 1):
+        return None
+    before, after = (re.fullmatch(_SHAPED, each[0]) for each in (taken, given))
+    shape, element = before.groups() if before else ("", taken[0])
+    return (shape, after[1]) if after and after[2] == element else None
+
+
+def _freed(outline: Outline, op: Statement) -> int:
+    return len(edits.swept(outline, edits.with_inner([op])))
