@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from oracles.errors import InputError
+from oracles.errors import InputError, MissingTool
 from oracles.oracle import Oracle
 from oracles.spec import Bug, Tool
 from oracles.standalone import arrays
@@ -35,7 +35,12 @@ class Bench:
         bug, tool, row = self.asked.bug, self.asked.tool, tools.of(self.asked.tool)
         # Where the tool gives results, a model works only if they are right, whichever BUG the user named.
         self.gives_results = row.computes and row.gives_arrays_as(tool) and bug.test is None
-        self.oracle = self.under(tool, Bug(mismatch=True)) if self.gives_results and not bug.mismatch else self.asked
+        try:
+            self.oracle = (
+                self.under(tool, Bug(mismatch=True)) if self.gives_results and not bug.mismatch else self.asked
+            )
+        except MissingTool:  # the environment has only the compiler
+            self.oracle, self.gives_results = self.asked, False
 
     def under(self, tool: Tool, bug: Bug | None = None) -> Oracle:
         return self._opened.enter_context(self.asked.under(tool, bug or self.oracle.bug))

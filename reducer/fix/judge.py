@@ -106,7 +106,7 @@ class Judge:
         for number in range(_FRESH_SETS if self.samples and not self._is_part else 0):
             tries = ((grows, keeps) for grows in dict.fromkeys([bool(number), False]) for keeps in ("", "iu", "iu1"))
             sets = (self._seeded(model, next(self._seeds), *each) for each in tries)
-            if sample := next(filter(None, map(self._sample, sets)), None):
+            if sample := next(filter(None, (self._sample(each, is_known=False) for each in sets)), None):
                 self.fresh.append(sample)
                 yield sample
 
@@ -145,10 +145,20 @@ class Judge:
         found = mismatch.differences(got, sample.want, bug.rtol, bug.atol, oracle.runner.signless)
         return found[0].text if found else ""
 
-    def _sample(self, arrays: Mapping[str, Array]) -> Sample | None:
+    def _sample(self, arrays: Mapping[str, Array], is_known: bool = True) -> Sample | None:
         with self._bench.on_disk(self._original) as file:
             want = self._of_reference(file, inputs := self._bench.saved(arrays))
-        return Sample(dict(arrays), inputs, want) if want.run.ok else None
+        return Sample(dict(arrays), inputs, want) if want.run.ok and (is_known or self._fits(want)) else None
+
+    def _fits(self, want: Attempt) -> bool:
+        """Made-up axes or sizes may give results of other shapes than the model declares, which a runtime allows."""
+        results = want.results if isinstance(want.results, dict) else {}
+        for value in self._original.proto.graph.output:
+            if value.name in results and value.type.tensor_type.HasField("shape"):
+                declared, found = graphs.dims(value.type), results[value.name].shape
+                if len(declared) != len(found) or any(d not in (None, n) for d, n in zip(declared, found, strict=True)):
+                    return False
+        return True
 
     def _of_reference(self, file: OnDisk, inputs: Path) -> Attempt:
         assert self.reference

@@ -117,7 +117,7 @@ class Fixer:
             judge, model = (part.judge, part.of(made[0], typed)) if part else (self._judge, made[0])
             if not judge.keeps_results(model):
                 continue
-            if not ((outcome := judge.verdict(model)).passes or self._is_new(outcome)):
+            if not ((outcome := judge.verdict(model)).passes or self._is_new(outcome) or rewrite.prepares):
                 continue
             if whole := self._everywhere(rewrite, typed, like, made) if part else made:
                 yield *whole, outcome, bool(part)

@@ -50,6 +50,7 @@ class Rewrite:
     op_types: Collection[str] = ()  # by default, any
     caveat: str = ""
     breaks_pattern: bool = False  # it leaves the op as it is, so it can't help one that a tool lacks
+    prepares: bool = False  # it is worth making even if the failure stays, since further rewrites then apply
 
 
 def require(condition: object) -> None:

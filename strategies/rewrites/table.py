@@ -2,7 +2,18 @@
 
 from functools import partial
 
-from strategies.rewrites import barriers, contrib, control_flow, folding, forms, implied, learned, quantised, whole
+from strategies.rewrites import (
+    barriers,
+    contrib,
+    control_flow,
+    folding,
+    forms,
+    implied,
+    learned,
+    quantised,
+    recurrent,
+    whole,
+)
 from strategies.rewrites.base import Cure, Rewrite
 
 INLINE = Cure("inline", "its functions inlined", whole.inlined)
@@ -21,11 +32,15 @@ LAST_CURE = Cure("sizes", "the sizes of --dim", whole.with_given_sizes, "those d
 REWRITES = (
     Rewrite("pads", "explicit pads for auto_pad", forms.explicit_pads),
     Rewrite("outputs", "without its unused outputs", forms.without_unused_outputs),
-    Rewrite("implied", "with the constant operand that its shapes imply", implied.as_constant, implied.OP_TYPES),
+    Rewrite("implied", "with the constant operand that its shapes imply", implied.as_constant, implied.OP_TYPES,
+            prepares=True),
+    Rewrite("axes", "over each set of axes that fits its shapes", implied.each_possible_reduction, implied.REDUCTIONS),
+    Rewrite("slice", "as Gathers", implied.slice_as_gathers, ["Slice"]),
     Rewrite("branch", "the branch that is always taken", control_flow.taken_branch, ["If"]),
     Rewrite("loop", "unrolled", control_flow.unrolled_loop, ["Loop"]),
     Rewrite("scan", "unrolled", control_flow.unrolled_scan, ["Scan"]),
     Rewrite("flatten", "both branches, and a Where", control_flow.both_branches, ["If"], "both branches now run"),
+    Rewrite("recurrent", "unrolled, as standard ops", recurrent.unrolled, recurrent.GATES),
     Rewrite("integer", "in float32", quantised.integer_op, ["ConvInteger", "MatMulInteger"],
             "sums above 2^24 are rounded"),
     Rewrite("qlinear", "in float32", quantised.linear_op, quantised.LINEAR),

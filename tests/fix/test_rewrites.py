@@ -20,7 +20,11 @@ BRANCHES = "then_branch = t () => (float[4] a) { a = Sin(x) }, else_branch = e (
 EXAMPLES = [
     ("pads", f'({X}) => (float[1,2,2,2] y) {{ y = MaxPool<kernel_shape = [3, 3], strides = [2, 2], auto_pad = "SAME_LOWER">(x) }}'),
     ("outputs", f"({X}) => (float[1,2,3,3] y) {{ y, i = MaxPool<kernel_shape = [2, 2]>(x) }}"),
-    ("implied", "(float[2,3] x, int64[1] axes) => (float[2] y) { y = ReduceSum<keepdims = 0>(x, axes) }"),
+    ("implied", "(float[2,1] x, int64[1] axes) => (float[2] y) { y = Squeeze(x, axes) }"),
+    ("axes", "(float[3,3] x, int64[1] axes) => (float[3] z) { y = ReduceSum<keepdims = 0>(x, axes) z = Neg(y) }"),
+    ("slice", "(float[3,6] x, int64[1] axes) => (float[3,2] y) <int64[1] a = {-2}, int64[1] b = {0}, int64[1] s = {-2}> { y = Slice(x, a, b, axes, s) }"),
+    ("recurrent", '(float[3,2,4] x, float[2,6,4] w, float[2,6,2] r, float[2,12] b) => (float[3,2,2,2] y) { y = GRU<hidden_size = 2, direction = "bidirectional">(x, w, r, b) }'),
+    ("recurrent", '(float[3,2,4] x, float[1,8,4] w, float[1,8,2] r, float[1,6] p) => (float[3,1,2,2] y, float[1,2,2] c) { y, h, c = LSTM<hidden_size = 2>(x, w, r, "", "", "", "", p) }'),
     ("branch", f"(float[4] x) => (float[4] y) <bool c = {{0}}> {{ y = If(c) <{BRANCHES}> }}"),
     ("flatten", f"(float[4] x, bool c) => (float[4] y) {{ y = If(c) <{BRANCHES}> }}"),
     ("loop", """(float[2] x) => (float[2] y, float[3,2] all) <int64 n = {3}, bool go = {1}> { y, all = Loop(n, go, x) <body =
@@ -100,11 +104,6 @@ def test_an_op_that_looks_at_its_data_is_not_learned(name, node, helpers):
         apply.at(ROWS[name], helpers.typed(parsed(f"({X}) => (float[1,2,4,4] y) {{ y = {node} }}")), ["y"], helpers)[1]
         == []
     )
-
-
-def test_axes_that_the_shapes_leave_open_are_not_guessed(helpers):
-    model = parsed("(float[3,3] x, int64[1] axes) => (float[3] y) { y = ReduceSum<keepdims = 0>(x, axes) }")
-    assert apply.at(ROWS["implied"], helpers.typed(model), ["y"], helpers)[1] == []
 
 
 @pytest.mark.parametrize("cure", [*CURES, LAST_CURE], ids=lambda cure: cure.name)
