@@ -81,7 +81,9 @@ def faults(case: Case, plain: dict[str, Any], way: Way) -> list[str]:
 
 def ways_for(case: Case) -> dict[str, Way]:
     with tempfile.TemporaryDirectory() as folder:
-        return WAYS[case.write(Path(folder, "model")).suffix] | LATER_WAYS
+        ways = WAYS[case.write(Path(folder, "model")).suffix] | LATER_WAYS
+    # onnx's own loader takes a length of 0 at its word, so to a tool that uses it this is another model.
+    return {name: way for name, way in ways.items() if name != "a length of 0" or case.tool.builtin == "onnxruntime"}
 
 
 def _measured(case: Case) -> list[bool]:

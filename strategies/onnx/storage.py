@@ -173,7 +173,7 @@ def _external(tensor: TensorProto, model: Path) -> Blob:
     if not (offset.isdecimal() and (length or "0").isdecimal()):
         raise ReadError(f"the offset or length of '{tensor.name}' is not a number")
     room = path.stat().st_size - int(offset)
-    size = int(length or 0) or _byte_size(tensor)  # others may follow it in the file. To onnx, 0 is no length
+    size = int(length or 0) or _byte_size(tensor)  # others may follow it. To onnxruntime, 0 is no length
     size = room if size is None else size
     if room < max(size, 0):
         raise ReadError(f"its external data file {path} is cut short")

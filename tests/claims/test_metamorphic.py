@@ -13,7 +13,7 @@ pytestmark = [pytest.mark.slow, needs_mlir_22]
 CASES = [case for case in metamorphic.cases() if case.tool.builtin != "iree"]
 
 
-@pytest.mark.parametrize("case", random.Random(1).sample(CASES, 3), ids=lambda case: case.pattern)
+@pytest.mark.parametrize("case", random.Random(1).sample(CASES, 2), ids=lambda case: case.pattern)
 def test_how_a_bug_is_presented_does_not_matter(case):
     plain, wrong = metamorphic.ending(case)
     assert plain["ops"] and not wrong

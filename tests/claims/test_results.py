@@ -17,7 +17,7 @@ from reducer import Bug, NotReproduced, Tool, attach_file, bisect_file, reduce_f
 from reducer.bisect.releases import index_settings
 from reducer.reports import summary
 from reducer.reports.report import ListedBug, Report
-from tests.locate.support import mlir, model
+from tests.locate.support import ALL, mlir, model
 from tests.support.tools import MLIR_OPT, chain, needs_mlir_22, reduce, report, run, script
 
 pytestmark = pytest.mark.slow
@@ -90,7 +90,11 @@ def test_the_name_of_an_op_without_a_schema_is_the_users(op, is_own):
 def test_made_up_inputs_keep_the_users_symptom():
     np.savez("x.npz", arg0=np.float32([1, 100, 200, 250]))
     out = reduce_file(
-        shutil.copy(HERE / "to-uint8.mlir", "."), Bug(mismatch=True), inputs="x.npz", file_only=True
+        shutil.copy(HERE / "to-uint8.mlir", "."),
+        Bug(mismatch=True),
+        inputs="x.npz",
+        file_only=True,
+        skip=set(ALL) - {"inputs"},
     ).output
     assert np.load(out.with_suffix(".inputs.npz"))["arg0"].max() >= 128
     assert "disagree" in attach_file(out).issue.partition("\n")[0]
