@@ -24,7 +24,9 @@ from strategies.base import ReadError
 from strategies.data import Array
 from strategies.onnx import feeds, graphs, storage
 
-_MOST_ROUNDS = 12
+_FIRST_ROUNDS, _MOST_ROUNDS = 4, 12
+_FEW = 48  # nodes, among which each is tried alone. More go by their op types
+_HEAVY_OPS = ("MatMul", "Gemm", "Conv", "ConvTranspose")
 
 
 @dataclass(frozen=True)
@@ -56,16 +58,29 @@ class ExclusionSearch:
 
     def run(self) -> Trial:
         """The smallest set that holds, or else the best."""
-        trial, names = self.tried([]), list[str]()
-        for number in range(_MOST_ROUNDS):
-            ranked = [name for name in self._by_growth(trial) if name not in names]
-            if trial.holds or not ranked or self._bench.runs.seconds_left <= 0:
-                break
-            trial = self.tried(names := names + ranked[: 3 << number])
-        if trial.holds and names:
+        light = [node.name for node in self._nodes if node.op_type not in _HEAVY_OPS]
+        names = self._grown([], 3, _FIRST_ROUNDS)
+        if not self.tried(names).holds:  # the error has many sources. Most of the gain lies in the heavy ops anyway
+            names = self._grown(light, 1, _MOST_ROUNDS)
+        if self.tried(names).holds and len(names) > _FEW:
+            groups: dict[str, list[str]] = {}
+            for node in (node for node in self._nodes if node.name in names):
+                groups.setdefault(node.name if node.op_type in _HEAVY_OPS else node.op_type, []).append(node.name)
+            for group in sorted(groups.values(), key=lambda each: (each[0] in light, -len(each))):
+                names = fewer if self.tried(fewer := [name for name in names if name not in group]).holds else names
+        if self.tried(names).holds and 0 < len(names) <= _FEW:
             halving.fewest(names, lambda some: self.tried(some).holds)
         assert self._best
         return self._best
+
+    def _grown(self, names: list[str], step: int, rounds: int) -> list[str]:
+        for number in range(rounds):
+            trial = self.tried(names)
+            ranked = [] if trial.holds else [name for name in self._by_growth(trial) if name not in names]
+            if not ranked or self._bench.runs.seconds_left <= 0:
+                break
+            names = names + ranked[: step << number]
+        return names
 
     def tried(self, names: Sequence[str]) -> Trial:
         if (key := frozenset(names)) not in self._trials:

@@ -198,3 +198,8 @@ def test_amdgpu_is_not_compiled_for_hip():
 
 def test_a_phases_own_data_tiling_is_turned_off_too():
     assert list(iree_switches.to_try(["--iree-global-opt-data-tiling"], [])) == ["--iree-global-opt-data-tiling=false"]
+
+
+def test_names_go_where_the_bug_is_that_the_model_is_invalid():
+    file = model("g (float[4] acme) => (float[4] y) { y = Relu<alpha = 1>(acme) }")
+    assert reduce_file(file, tool=Tool(builtin="onnx-checker"), jobs=1).report["names_left"] == []

@@ -59,7 +59,7 @@ class OnnxFormat(Format):
         self._validity: Validity | None = None
         self._pins: list[pins.TypePin] = []
         self._with_loops: Model | None = None  # whose loops must run as they do
-        self._source = self._typed = self._traced = ""
+        self._source = self._typed = self._traced = self._checked = ""
         self._first_wrong: tuple[str, ...] = ()
         self._types_key = "types from a run", original, input_set
         self.base = Context(
@@ -138,9 +138,6 @@ class OnnxFormat(Format):
     def prepare(self, best: Candidate, strategy: Strategy[Any, Any]) -> Candidate:
         if strategy.needs_types and self._typed != best.key:
             self._typed, best = best.key, replace(best, program=self._with_types(best.program))
-            if self._validity and not self._validity.is_on:
-                with self._light(best.program) as file:
-                    self._validity.tighten(best.program, file)
         if self._is_fed and strategy.needs_flows and self._traced != best.key and best.ops > 1:
             model, traced = self._with_flows(best.program)
             is_worth_it = strategy.follows_blame and self._oracle.kind.compares and len(traced) > 3
@@ -154,6 +151,11 @@ class OnnxFormat(Format):
         return feeds.with_flows(model, flows), [name for name in names if name in flows]
 
     def context(self, best: Candidate, failure: Failure) -> Context:
+        # Not in `prepare`, which also sees edits that have had no run, and may be valid only for having lost the bug.
+        if self._validity and not self._validity.is_on and self._checked != best.key:
+            self._checked = best.key
+            with self._light(best.program) as file:
+                self._validity.tighten(best.program, file)
         op_type = (failure.source or failure.op).removeprefix("onnx.")
         names = "" if failure.source or kinds.of(failure).is_vague(failure) else failure.message
         blamed = self._first_wrong or blame.suspects(best.program, names, op_type, failure.ordinal)
