@@ -80,7 +80,7 @@ def test_wrong_numbers_end_at_the_op_with_its_inputs(work):
       %c = arith.addf %b, %x : {t}
       return %c, %n : {t}, i32 }}""")
     done = reduce("model.mlir", "--mismatch", "--file-only")
-    assert report()["after"]["ops"] == 2
+    assert report()["after"]["ops"] == 1
     assert re.search(r"expected -[\d.e-]+, got nan", done.stdout)
     assert np.load("model.reduced.inputs.npz")["arg0"].min() < 0
 
