@@ -67,7 +67,7 @@ class Fixer:
 
     def _step(self, state: State, failure: Failure) -> State | None:
         """A change that only leads to another failure waits until none has been found that does more."""
-        typed, fallback = self._bench.helpers.typed(state.model), None
+        fallback: State | None = None
         for cure in CURES:
             if cure.name not in self._tried_cures and (cured := self._cured(state, cure, failure)):
                 # Each bug of an old opset would otherwise be met, and rewritten, one by one.
@@ -75,8 +75,9 @@ class Fixer:
                     return cured
                 fallback = fallback or cured
         self._tried_cures.update(cure.name for cure in CURES if cure.name != "fold")
+        typed = self._bench.helpers.typed(state.model)
+        in_functions = {graphs.key(node) for each in state.model.proto.functions for node in graphs.nodes(each)}
         for found in suspects.find(self._bench, state.model, self._judge, failure, self._settings):
-            in_functions = {graphs.key(node) for each in state.model.proto.functions for node in graphs.nodes(each)}
             if in_functions.intersection(found.nodes):  # a node has types, and so rewrites, only where it is called
                 return self._cured(state, INLINE, failure, must_help=False)
             best = None
