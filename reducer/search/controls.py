@@ -89,7 +89,8 @@ def require_live_reference(source: Source, first: Outcome, inputs: Path | None) 
     oracle = source.oracle
     if not (first.sides and oracle.bug.reference):
         return
-    asked = Question("empty program", oracle, OnDisk(source.empty_program, inputs), seconds=LEAST_SECONDS)
+    empty = OnDisk(source.empty_program, inputs)
+    asked = Question("empty program", oracle, empty, seconds=LEAST_SECONDS, is_essential=True)
     saved = source.runs.reference_results(asked)
     is_same = saved.run.ok and saved.results and not mismatch.differences(saved, first.sides[1], 0, 0)
     if is_same and not source.runs.ask(asked).passes:
