@@ -1,4 +1,4 @@
-"""What the cause check gets from both formats."""
+"""What the cause check gets from each format."""
 
 from typing import Generic, NamedTuple, TypeVar
 

@@ -1,12 +1,13 @@
 """What a program is made of, as a set. A cut of it gives a subset, and any other edit adds something."""
 
 import itertools
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
-from typing import NamedTuple, TypeVar
+from collections.abc import Hashable, Iterable, Iterator
+from typing import NamedTuple
 
-T = TypeVar("T", bound=Hashable)
-Use = tuple[Hashable, int]  # an op, and the position of an operand
+from strategies.view import K, View, Wire
+
 _MOST_PAIRED = 6
+_MOST_NEAR = 4096
 
 
 class Links(NamedTuple):
@@ -19,8 +20,27 @@ class Links(NamedTuple):
         return self.ops <= other.ops and self.values <= other.values
 
 
-def of_value(producer: Hashable, is_constant: bool, uses: Sequence[Use], times_returned: int) -> Iterator[Hashable]:
-    """`producer` is None for an input. A cut makes inputs and results, so only their absence is a link."""
+def of(view: View[K]) -> Links:
+    return Links(frozenset(view.places()), frozenset(link for wire in view.wires() for link in _of_wire(wire)))
+
+
+def nearest(view: View[K], start: Iterable[K]) -> list[K]:
+    """Ops by their distance from these."""
+    found = dict.fromkeys(filter(view.has, start))
+    queue = list(found)
+    for op in queue:
+        if len(queue) > _MOST_NEAR:
+            break
+        for other in view.neighbours(op):
+            if other not in found:
+                found[other] = None
+                queue.append(other)
+    return queue
+
+
+def _of_wire(wire: Wire) -> Iterator[Hashable]:
+    """A cut makes inputs and results, so only their absence is a link."""
+    producer, is_constant, uses, times_returned = wire
     for use in uses:
         yield "constant" if is_constant else "variable", use
         if producer is not None:
@@ -34,16 +54,3 @@ def of_value(producer: Hashable, is_constant: bool, uses: Sequence[Use], times_r
             yield "inner", producer  # a result can block a fusion
         if times_returned > 1:
             yield "returned twice", producer
-
-
-def by_distance(start: Iterable[T], neighbours: Callable[[T], Iterable[T]], most: int = 4096) -> list[T]:
-    found = dict.fromkeys(start)
-    queue = list(found)
-    for item in queue:
-        if len(queue) > most:
-            break
-        for other in neighbours(item):
-            if other not in found:
-                found[other] = None
-                queue.append(other)
-    return queue

@@ -1,22 +1,36 @@
 """Relates the candidates of a search to the program that it started from. An id is an op of the user's file."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
+from functools import cache, cached_property
 from typing import Any
 
 from oracles.standalone.failure import Failure
 from reducer.formats.candidate import Candidate
+from strategies import origins
 from strategies.cause import Cut
+from strategies.origins import Ids
+from strategies.view import View
 
-Ids = frozenset[Any]
+__all__ = ["Causes", "Ids", "reachable"]
 
 
 class Causes:
-    """What a format has to offer for the cause check and for `--all`."""
+    """For the cause check and `--all`. A format gives its view, and writes `blamed`, `cut` and `runs_on_our_data`."""
+
+    view_of: Callable[[Any], View[Any]]
+
+    def __init__(self, original: Any, prepared: Callable[[], Any]) -> None:
+        """`prepared` gives the original with what a cut needs: its types, and the values of a run."""
+        self._original, self._prepared = original, cache(prepared)
+
+    @cached_property
+    def _with_forms(self) -> View[Any]:
+        return self.view_of(self._original)
 
     def essential(self, program: Any) -> Ids:
         """The ops that do a program's work: no constants, functions or terminators."""
-        raise NotImplementedError
+        return origins.essential(self.view_of(program))
 
     def blamed(self, candidate: Candidate, failure: Failure) -> Ids | None:
         """Where a failure points to. Empty if it names no op, and None if it names one of our making."""
@@ -24,19 +38,16 @@ class Causes:
 
     def is_faithful(self, program: Any, ids: Ids | None = None) -> bool:
         """Whether these ops, or all, stand in `program` in the form that they have in the original."""
-        raise NotImplementedError
+        return origins.is_faithful(self._with_forms, self.view_of(program), ids)
 
     def alike(self, ids: Ids) -> Ids:
-        """These, and all ops of the same form."""
-        raise NotImplementedError
+        return origins.alike(self._with_forms, ids)
 
     def of_kind(self, ids: Ids) -> Ids:
-        """All ops that have the name of one of these."""
-        raise NotImplementedError
+        return origins.of_kind(self.view_of(self._original), ids)
 
     def users(self) -> Mapping[Any, Collection[Any]]:
-        """For each op, those that use its results or stand in its body."""
-        raise NotImplementedError
+        return origins.users(self.view_of(self._original))
 
     def cut(self, ids: Ids) -> Cut[Any]:
         """The original without these ops, whose results become inputs."""

@@ -1,10 +1,9 @@
 """Cuts a repro's ops out of the original, to see whether the failure goes with them."""
 
-from collections import defaultdict
-from collections.abc import Collection, Hashable
+from collections.abc import Collection
 
 from strategies.cause import Cut
-from strategies.mlir import guard, literals, origins, types
+from strategies.mlir import literals, origins, types
 from strategies.mlir.context import Context
 from strategies.mlir.ir import Module, Op, walk
 from strategies.mlir.repair import follows_users, repair
@@ -38,27 +37,6 @@ def cut_out(original: Module, ids: Collection[int], context: Context | None = No
     if program := repair(original, original.replacing(stand_ins), context or Context()):
         return Cut(program)
     return Cut(None, f"the results of {cuttable[0].kind} can be neither arguments nor constants where it stands")
-
-
-def alike(original: Module, ids: Collection[int]) -> frozenset[int]:
-    """These ops, and all that have the form and the small constant operands of one of them."""
-    wanted, ops = set(ids), original.index.ops.values()
-    pins: defaultdict[Hashable, set[tuple[tuple[int, Hashable], ...]]] = defaultdict(set)
-    chosen = [op for op in ops if op.origin in wanted and not origins.is_frame(original, op)]
-    for op in chosen:
-        pins[_form(original, op)].add(tuple(guard.constant_operands(original, op).items()))
-    kinds = {op.kind for op in chosen}
-    for op in ops:
-        if op.origin and op.kind in kinds and (constants := pins.get(_form(original, op))):
-            now = guard.constant_operands(original, op)
-            if tuple(now.items()) in constants or any(guard.keeps(dict(pinned), now) for pinned in constants):
-                wanted.add(op.origin)
-    return frozenset(wanted)
-
-
-def _form(module: Module, op: Op) -> Hashable:
-    """A loop or a `linalg.generic` is told from others by what its body does."""
-    return guard.form(module, op), tuple(inner.kind for inner in walk([op]))
 
 
 def _whole(module: Module, op: Op) -> Op:

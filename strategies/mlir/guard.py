@@ -3,6 +3,7 @@
 import re
 from collections.abc import Hashable
 
+from strategies.guard import Form
 from strategies.mlir import fold, literals, types
 from strategies.mlir.attributes import opset
 from strategies.mlir.ir import Module, Op
@@ -26,8 +27,8 @@ def constant_operands(module: Module, op: Op) -> dict[int, Hashable]:
     return found
 
 
-def keeps(pinned: dict[int, Hashable], now: dict[int, Hashable]) -> bool:
-    return all(n in now and value in (None, now[n]) for n, value in pinned.items())
+def form_with_constants(module: Module, op: Op) -> Form:
+    return Form(form(module, op), tuple(constant_operands(module, op).items()))
 
 
 def uninitialised_reads(module: Module) -> set[tuple[int, int]]:

@@ -6,7 +6,6 @@ from dataclasses import replace
 
 from strategies.mlir import syntax
 from strategies.mlir.ir import Module, Op
-from strategies.mlir.repair import follows_users
 from strategies.mlir.symbols import is_container, is_function, is_terminator, name_of, symbols
 
 Saved = Sequence[Sequence[int]]
@@ -18,18 +17,6 @@ _MOST_PLACES, _MOST_CALLS = 3, 8
 def origins(module: Module) -> frozenset[int]:
     """Those that it keeps, and those that were folded into its constants."""
     return frozenset(id for op in module.index.ops.values() for id in (op.origin, *op.folded_from) if id)
-
-
-def essential(module: Module) -> frozenset[int]:
-    """The origins of the ops that do its work. Constants and branches count only where there is nothing else."""
-    ops = [op for op in module.index.ops.values() if op.origin and not is_frame(module, op)]
-    working = [op for op in ops if not (follows_users(op) or op.successors or name_of(op))]
-    return frozenset(op.origin for op in working or ops)
-
-
-def keeps(module: Module, ids: Collection[int]) -> bool:
-    """Whether these ops of the original are all still there, and not folded."""
-    return {op.origin for op in module.index.ops.values()}.issuperset(ids)
 
 
 def is_frame(module: Module, op: Op) -> bool:

@@ -19,7 +19,6 @@ from strategies.mlir import (
     hoist,
     housing,
     inline,
-    links,
     lowered,
     names,
     owner_literals,
@@ -30,13 +29,14 @@ from strategies.mlir import (
     simpler,
     twins,
     unswept,
+    view,
     weights,
 )
 from strategies.mlir.context import Context
 from strategies.mlir.ir import Module
 
 WHOLE, HALVES, GROWING, EACH = Search.WHOLE, Search.HALVES, Search.GROWING, Search.EACH
-Cut = partial(Strategy, links=links.of)
+Cut = partial(Strategy, links=view.links_of)
 CleanUp = partial(Strategy, polish=True)
 
 # fmt: off
@@ -48,10 +48,10 @@ STRATEGIES: Sequence[Strategy[Module, Context]] = (
     Cut("functions", "remove functions and globals", functions.sites, delete.delete, HALVES),
     Cut("inline", "inline a function at its one call", inline.calls, inline.inline),
     Cut("ops", "delete ops, and cut the graph there", delete.outer_ops, delete.delete, HALVES,
-        nearest=links.nearest, needs_flows=True),
+        nearest=view.nearest, needs_flows=True),
     Cut("entry", "make an inner function the entry", functions.entries, functions.as_entry, EACH),
     Cut("results", "drop results, and what only they need", signatures.results, signatures.drop, HALVES),
-    Cut("bodies", "delete ops inside regions", delete.nested_ops, delete.delete, nearest=links.nearest),
+    Cut("bodies", "delete ops inside regions", delete.nested_ops, delete.delete, nearest=view.nearest),
     Strategy("carried", "drop loop-carried values", carried.sites, in_turn(carried.sites, carried.apply)),
     Cut("hoist", "replace an op with its body", hoist.sites, hoist.apply, EACH),
     Cut("branches", "take one way of a branch", branches.ways, branches.take),

@@ -1,16 +1,15 @@
-"""Goes straight to the node that the failure points to, then to growing neighbourhoods of it."""
+"""Finds the node that a failure points to, and cuts out its neighbourhood."""
 
 import re
-from collections import defaultdict
 from collections.abc import Sequence
 
+from strategies import blame
 from strategies.onnx import graphs
 from strategies.onnx.delete import delete
 from strategies.onnx.graphs import key
 from strategies.onnx.model import Context, Model
+from strategies.onnx.view import OnnxView
 
-RADII = (0, 1, 8, 4, 2)  # where 8 is not enough, the rest are parts of it and need no run
-WORTH_IT = 0.75  # a neighbourhood with more of the nodes than this is left to the other strategies
 Site = tuple[str, int]
 
 
@@ -38,8 +37,7 @@ def dims_in(message: str) -> list[list[int | None]]:
 
 
 def sites(model: Model, context: Context) -> list[Site]:
-    blamed = [id for id in context.blamed if id in model.nodes]
-    return [(id, radius) for id in blamed[:1] for radius in RADII] + [(id, 0) for id in blamed[1:3]]
+    return blame.sites([id for id in context.blamed if id in model.nodes])
 
 
 def apply(model: Model, chosen: Sequence[Site], context: Context) -> Model | None:
@@ -48,18 +46,8 @@ def apply(model: Model, chosen: Sequence[Site], context: Context) -> Model | Non
     centre = _outermost(model, id)
     if centre is None:
         return None
-    touching = defaultdict(list)
-    for node in outer:
-        for name in (*graphs.reads(node), *node.output):
-            if name in model.producer and model.producer[name].op_type != "Constant":
-                touching[name].append(node)
-    kept, edge = {centre}, [model.nodes[centre]]
-    for _ in range(radius):
-        near = [model.producer.get(name) for node in edge for name in graphs.reads(node) if name in touching]
-        near += [user for node in edge for name in node.output for user in touching.get(name, ())]
-        edge = list({key(node): node for node in near if node and key(node) not in kept}.values())
-        kept.update(map(key, edge))
-    if radius and len(kept) > WORTH_IT * len(outer):
+    kept = blame.neighbourhood(OnnxView(model), centre, radius)
+    if blame.is_too_wide(len(kept), len(outer), radius):
         return None
     result = delete(model, [key(node) for node in outer if key(node) not in kept], context)
     return _with_seen_dims(result, id, context) if result and not radius and not context.is_run else result

@@ -1,13 +1,13 @@
 """Cuts a repro's nodes out of the original, to see whether the failure goes with them."""
 
-from collections import Counter, defaultdict
-from collections.abc import Collection, Hashable
+from collections import Counter
+from collections.abc import Collection
 from dataclasses import replace
 
 from onnx import NodeProto, TypeProto, helper
 
 from strategies.cause import Cut
-from strategies.onnx import functions, graphs, guard
+from strategies.onnx import functions, graphs
 from strategies.onnx.graphs import key
 from strategies.onnx.model import Context, Model
 from strategies.onnx.repair import repair, type_for_cut
@@ -38,25 +38,6 @@ def cut_out(original: Model, ids: Collection[str], context: Context | None = Non
     return Cut(None, f"a value next to {nodes[0].op_type} has no known type")
 
 
-def alike(original: Model, ids: Collection[str]) -> frozenset[str]:
-    """These nodes, and all that have the form, the types and the small constant inputs of one of them."""
-    wanted = set(ids)
-    for op_type in {node.op_type for node in original.nodes.values() if original.origin_of(node) in wanted}:
-        nodes = [node for node in original.nodes.values() if node.op_type == op_type]
-        forms = [
-            (original.origin_of(node), (form, _types(original, node)), constants)
-            for node, (form, constants) in zip(nodes, guard.forms(original, op_type), strict=True)
-        ]
-        pins: defaultdict[Hashable, set[tuple[tuple[int, Hashable], ...]]] = defaultdict(set)
-        for id, form, constants in forms:
-            if id in wanted:
-                pins[form].add(tuple(constants.items()))
-        for id, form, now in forms:
-            if id and any(all(n in now and value in (None, now[n]) for n, value in pin) for pin in pins.get(form, ())):
-                wanted.add(id)
-    return frozenset(wanted)
-
-
 def _with_lost_types(rest: Model, original: Model, context: Context) -> Model:
     """Inference may have got a shape from the values that are now inputs. Such a shape is declared instead."""
     if not (inferred := context.infer(rest.proto)):
@@ -72,13 +53,6 @@ def _with_lost_types(rest: Model, original: Model, context: Context) -> Model:
         graphs.keep(body.value_info, lambda value: value.name not in lost)  # noqa: B023
         body.value_info.extend(helper.make_value_info(name, type) for name, type in lost.items() if type)
     return rest.with_proto(proto)
-
-
-def _types(model: Model, node: NodeProto) -> Hashable:
-    """Element types, ranks and dynamic dims, and what the node's bodies do."""
-    types = (model.type_of(name) for name in node.input)
-    inner = tuple(each.op_type for body in graphs.subgraphs(node) for each in graphs.nodes(body))
-    return inner, *(t and (t.tensor_type.elem_type, *(dim is None for dim in graphs.dims(t))) for t in types)
 
 
 def _ending_at_inputs(model: Model, nodes: list[NodeProto], context: Context) -> Model | None:

@@ -4,14 +4,13 @@ from collections.abc import Hashable
 
 from onnx import AttributeProto, NodeProto, TensorProto, TypeProto
 
+from strategies.guard import Form
 from strategies.onnx import fold, graphs, storage, weights
 from strategies.onnx.model import Model
 
-Form = tuple[Hashable, dict[int, Hashable]]
-
 
 def forms(model: Model, op_type: str) -> list[Form]:
-    """For each node of this type: its form, and its small constant inputs (None where only implied)."""
+    """Of each node of this type."""
     nodes = [node for node in model.nodes.values() if node.op_type == op_type]
     derived = {name for node in fold.constant_nodes(model).values() for name in node.output} if nodes else set()
     found = []
@@ -24,18 +23,8 @@ def forms(model: Model, op_type: str) -> list[Form]:
                     constants[n] = repr(values.tolist())
             elif name in derived and type and weights.is_small(_tensor_of(type)):
                 constants[n] = None
-        found.append((node_form(node), constants))
+        found.append(Form(node_form(node), tuple(constants.items())))
     return found
-
-
-def keeps(pinned: list[Form], now: list[Form]) -> bool:
-    """Some node of the type is left, and each is one of the first ones, unchanged."""
-
-    def fits(old: Form, new: Form) -> bool:
-        return old[0] == new[0] and all(n in new[1] and value in (None, new[1][n]) for n, value in old[1].items())
-
-    distinct = list({repr(form): form for form in pinned}.values())
-    return bool(now) and all(any(fits(old, new) for old in distinct) for new in now)
 
 
 def node_form(node: NodeProto) -> Hashable:

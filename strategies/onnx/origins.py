@@ -15,17 +15,6 @@ def origins(model: Model) -> frozenset[str]:
     return frozenset({*map(model.origin_of, model.nodes.values()), *folded} - {""})
 
 
-def essential(model: Model) -> frozenset[str]:
-    """The origins of the nodes that do its work. Constants count only where there is nothing else."""
-    nodes = [node for node in model.nodes.values() if model.origin_of(node)]
-    return frozenset(map(model.origin_of, [node for node in nodes if node.op_type != "Constant"] or nodes))
-
-
-def keeps(model: Model, ids: Collection[str]) -> bool:
-    """Whether these nodes of the original are all still there, and not folded."""
-    return set(map(model.origin_of, model.nodes.values())).issuperset(ids)
-
-
 def describe(original: Model, ids: Collection[str]) -> list[str]:
     """A phrase a node: its name or else its output, and the function or subgraph that holds it."""
     wanted, found = set(ids), []

@@ -15,7 +15,6 @@ from strategies.onnx import (
     functions,
     hoist,
     interface,
-    links,
     literals,
     names,
     ranks,
@@ -23,12 +22,13 @@ from strategies.onnx import (
     sparse,
     trees,
     values,
+    view,
     weights,
 )
 from strategies.onnx.model import Context, Model
 
 WHOLE, HALVES, GROWING, EACH = Search.WHOLE, Search.HALVES, Search.GROWING, Search.EACH
-Cut = partial(Strategy, links=links.of, needs_types=True)
+Cut = partial(Strategy, links=view.links_of, needs_types=True)
 CleanUp = partial(Strategy, polish=True)
 
 # fmt: off
@@ -37,11 +37,11 @@ STRATEGIES: Sequence[Strategy[Model, Context]] = (
         opening=True, needs_flows=True, follows_blame=True),
     Strategy("weights", "turn all weights into inputs or fills", weights.all_large, weights.drop, WHOLE, opening=True),
     Cut("ops", "delete nodes, and cut the graph there", delete.outer_nodes, delete.delete, HALVES,
-        nearest=links.nearest, needs_flows=True),
+        nearest=view.nearest, needs_flows=True),
     Strategy("functions", "inline and drop model-local functions", functions.sites, functions.apply),
     Cut("results", "drop outputs, and what only they need", interface.outputs, interface.drop_outputs, HALVES),
     Cut("hoist", "replace an If, Loop or Scan with its body", hoist.sites, hoist.apply, EACH),
-    Cut("bodies", "delete nodes inside subgraphs", delete.nested_nodes, delete.delete, nearest=links.nearest),
+    Cut("bodies", "delete nodes inside subgraphs", delete.nested_nodes, delete.delete, nearest=view.nearest),
     Strategy("carried", "drop carried and scanned values", carried.sites, in_turn(carried.sites, carried.apply),
              needs_types=True),
     Strategy("fold", "fold constant and shape subgraphs", fold.sites, fold.apply, needs_types=True),

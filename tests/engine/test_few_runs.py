@@ -17,8 +17,9 @@ from reducer.search.engine import Engine
 from reducer.terminal.progress import Progress
 from strategies.base import Search, Strategy
 from strategies.links import Links
-from strategies.mlir import bypass, delete, links
+from strategies.mlir import bypass, delete
 from strategies.mlir.context import Context
+from strategies.mlir.view import links_of
 from strategies.search import Plan
 from strategies.text import Text
 from tests.support.mlir_programs import read
@@ -95,9 +96,9 @@ def test_a_cut_is_a_part_of_a_program_and_a_bypass_is_not():
     module = read("""func.func @f(%x: f32) -> f32 {
         %a = math.sin %x : f32  %b = math.cos %a : f32  %y = math.erf %b : f32  return %y : f32 }""")
     first, middle, _ = delete.outer_ops(module, Context())
-    assert links.of(delete.delete(module, [first], Context())).is_part_of(links.of(module))
+    assert links_of(delete.delete(module, [first], Context())).is_part_of(links_of(module))
     (site,) = (site for site in bypass.operands(module, Context()) if site[0] == middle)
-    assert not links.of(bypass.apply(module, [site], Context())).is_part_of(links.of(module))
+    assert not links_of(bypass.apply(module, [site], Context())).is_part_of(links_of(module))
 
 
 def test_the_result_does_not_depend_on_the_jobs():

@@ -60,6 +60,9 @@ class _CustomCauses(Causes):
 
     of_kind = alike
 
+    def users(self) -> dict[int, list[int]]:
+        return {}
+
     def cut(self, ids: Ids) -> Cut[Text]:
         rest = edits.cut(self._original, [id - 1 for id in ids], None)
         is_whole = rest and ids.isdisjoint(id + 1 for id in outline.of(rest).statements)

@@ -1,11 +1,12 @@
 """What a module must keep of the op that a failure blames."""
 
 import re
-from collections.abc import Hashable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from oracles.standalone.failure import Failure
 from reducer.formats.candidate import Candidate
+from strategies.guard import Form
 from strategies.mlir import guard
 from strategies.mlir.ir import SCAFFOLD, Module, Op
 
@@ -15,8 +16,7 @@ class OpPin:
     """One op, as far as it matters."""
 
     kind: str
-    form: Hashable = None  # unless the message says which part matters
-    constants: tuple[tuple[int, Hashable], ...] = ()
+    form: Form | None = None  # unless the message says which part matters
     attributes: tuple[tuple[str, str], ...] = ()  # those that the message names
 
     @property
@@ -28,8 +28,7 @@ class OpPin:
             return False
         if self.form is None:
             return all(op.get(key) == value or re.search(r"[<\[@]", value) for key, value in self.attributes)
-        same_form = guard.form(module, op) == self.form
-        return same_form and guard.keeps(dict(self.constants), guard.constant_operands(module, op))
+        return self.form.is_kept_by(guard.form_with_constants(module, op))
 
 
 def ops_at(candidate: Candidate, failure: Failure) -> Iterator[Op]:
@@ -59,5 +58,5 @@ def _pin(module: Module, op: Op, failure: Failure) -> OpPin:
     named = tuple((key, value) for key, value in op.attrs if key.rpartition(".")[2] in words - {"name", "value"})
     # The types of an op with a body are those of whatever the body uses.
     if failure.is_unhandled_op or (failure.pins_form and not named and not op.regions and not op.successors):
-        return OpPin(op.kind, guard.form(module, op), tuple(guard.constant_operands(module, op).items()))
+        return OpPin(op.kind, guard.form_with_constants(module, op))
     return OpPin(op.kind, attributes=named)

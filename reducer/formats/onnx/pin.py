@@ -8,6 +8,7 @@ from onnx import NodeProto
 
 from oracles.standalone import wording
 from oracles.standalone.failure import Failure
+from strategies.guard import Form, keeps
 from strategies.onnx import graphs, guard
 from strategies.onnx.model import Model
 
@@ -18,7 +19,7 @@ class TypePin:
 
     op_type: str
     must_stay: bool
-    forms: list[guard.Form] | None  # unless the message says which part matters
+    forms: list[Form] | None  # unless the message says which part matters
     attributes: dict[str, set[bytes]]  # those that the message names, with their values
     types: dict[str, list[Hashable]]  # of each node's inputs, by its origin
 
@@ -35,7 +36,7 @@ class TypePin:
             return all(a.SerializeToString() in self.attributes[a.name] for a in named)
         pairs = (zip(self.types.get(model.origin_of(node), ()), _types(model, node), strict=False) for node in nodes)
         same_types = all(None in (old, new) or old == new for of_node in pairs for old, new in of_node)
-        return same_types and guard.keeps(self.forms, guard.forms(model, self.op_type))
+        return same_types and keeps(self.forms, guard.forms(model, self.op_type))
 
 
 def of(model: Model, failure: Failure) -> list[TypePin]:
