@@ -22,6 +22,7 @@ class Environment:
     python: str | None = None
     cwd: Path = field(default_factory=Path.cwd)
     first: tuple[Path, ...] = ()
+    fixed: tuple[tuple[str, str], ...] = field(default=(), kw_only=True)  # variables that a format sets for all tools
 
     @property
     def named_python(self) -> Path | None:
@@ -52,7 +53,7 @@ class Environment:
         return program.name if found and Path(found).absolute() == program else str(program)
 
     def variables(self, **extra: str) -> dict[str, str]:
-        return {**os.environ, "PATH": self.path, **extra}
+        return {**os.environ, "PATH": self.path, **extra, **dict(self.fixed)}
 
     def find(self, name: str) -> Path | None:
         found = shutil.which(self.cwd / name if os.sep in name else name, path=self.path)
@@ -97,7 +98,8 @@ class Environment:
 @cache
 def _missing(python: Path, modules: tuple[str, ...]) -> str:
     script = (
-        "import importlib.util as u, sys; del sys.path[0];print(*[m for m in sys.argv[1:] if not u.find_spec(m)][:1])"
+        "import importlib.util as u, sys; del sys.path[0];"
+        "print(*[m for m in sys.argv[1:] if not (u.find_spec(m.partition('.')[0]) and u.find_spec(m))][:1])"
     )
     answer = process.run([python, "-c", script, *modules], process.Limits(60))
     return answer.stdout.strip() if answer.ok else modules[0]

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from oracles.environment import Environment
+from oracles.formats import table as formats
 from oracles.kinds import table as kinds
 from oracles.kinds.base import Kind
 from oracles.outcome import Outcome, Verdict
@@ -54,7 +55,8 @@ class Oracle:
     @staticmethod
     def open(bug: Bug, tool: Tool, format: str, env: Environment | None = None) -> "Oracle":
         """The caller closes it, which also closes the oracles that were pinned from it."""
-        setup = Setup(bug, tool, env or Environment(tool.python), format, kinds.asked_by(bug).compares)
+        env = formats.of(format).environment(env or Environment(tool.python), tool)
+        setup = Setup(bug, tool, env, format, kinds.asked_by(bug).compares)
         reference = reference_of(bug, tool, format)
         with contextlib.ExitStack() as opened:
             runner = opened.enter_context(contextlib.closing(tools.opened(setup)))

@@ -13,6 +13,7 @@ def _option(usage: str, text: str, default: Any = None, *, asks: str = "", is_re
     """`asks` groups the options that together name one kind of bug. See `as_key` for `is_recent`."""
     flag, _, metavar = usage.partition(" ")
     about = {"flag": flag, "metavar": metavar or None, "help": text, "asks": asks, "is_recent": is_recent}
+    about["alias"] = "--trust" if flag == "--trust-run-line" else ""
     return field(default_factory=dict, metadata=about) if default == {} else field(default=default, metadata=about)
 
 
@@ -109,7 +110,10 @@ class Tool:
     provider: str | None = _option("--provider NAME", "The onnxruntime execution provider.")
     dims: dict[str, int] = _option("--dim NAME=N", "The size of a dynamic dimension at run time.", {})  # noqa: RUF009
     trust_run_line: bool = _option(
-        "--trust-run-line", "Run what the file itself asks for, also options of free text.", False, is_recent=True
+        "--trust-run-line",
+        "Run what the file itself asks for: options of free text, or pickles.",
+        False,
+        is_recent=True,
     )
 
     def __post_init__(self) -> None:

@@ -45,6 +45,7 @@ class Pool:
     """Any number of jobs may run at once. The worker lives from its first use until its last pool closes."""
 
     def __init__(self, python: Path, modules: Sequence[str], env: Mapping[str, str] | None = None) -> None:
+        """Among `modules`, `-name` is one to keep out, and a JSON list is a job that the worker itself does first."""
         self.python, self._modules, self._is_open = python, modules, True
         self._is_ours = env is None and python == Path(sys.executable)
         # Threads do not survive a fork, so numpy must start none.
@@ -90,7 +91,7 @@ class Pool:
                     if self._worker.requests is requests:
                         self._worker.stop()
         raise InputError(
-            f"{self.python} dies as it imports {', '.join(self._modules)}. "
+            f"{self.python} dies as it imports {', '.join(m for m in self._modules if m[0] not in '-[')}. "
             "Check that it is Python 3.9 or later, and that the import works there."
         )
 
@@ -111,8 +112,8 @@ class Pool:
         return lambda: (child.kill(), child.wait())  # type: ignore[func-returns-value]
 
     def _forked(self, requests: socket.socket) -> Callable[[], object]:
-        """A copy of this process has made its imports already."""
-        from oracles.standalone import arrays, jobs, worker  # noqa: F401  # a fork must not import what a thread may hold
+        """A copy of this process has made its imports already. It must make no more: a thread may hold their locks."""
+        from oracles.standalone import arrays, jobs, onnx_jobs, worker  # noqa: F401
 
         if pid := os.fork():
             return lambda: (os.kill(pid, signal.SIGKILL), os.waitpid(pid, 0))  # type: ignore[func-returns-value]

@@ -40,7 +40,8 @@ def holds(file: Path, text: bytes) -> bool:
         return content.find(text) >= 0
 
 
-def require_readable(file: Path) -> None:
+def require_readable(file: Path) -> bytes:
+    """Gives its first bytes."""
     if not file.exists():
         raise InputError(f"{file} does not exist.")
     if not file.is_file():
@@ -51,8 +52,7 @@ def require_readable(file: Path) -> None:
         head = opened.read(512)
     if not head:
         raise InputError(f"{file} is empty.")
-    if file.suffix.lower() != ".npz":  # which is a zip
-        require_plain(head, str(file))
+    return head
 
 
 def require_plain(head: bytes, name: str) -> None:

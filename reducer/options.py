@@ -60,7 +60,10 @@ def takes_bug_and_tool(command: Callable[..., None]) -> Callable[..., None]:
 
     for spec, field in reversed(shared):
         about, is_many = field.metadata, get_origin(field.type) in (tuple, dict)
-        kind, usage = next(iter(get_args(field.type)), str), f"{about['flag']} {about['metavar'] or ''}"
+        kind, usage = (
+            next(iter(get_args(field.type)), str),
+            f"{about['alias']} {about['flag']} {about['metavar'] or ''}",
+        )
         option(usage, about["help"], kind, field.name, multiple=is_many, section=_SECTIONS[spec])(with_specs)
     return with_specs
 

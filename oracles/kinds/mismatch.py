@@ -3,6 +3,7 @@
 import shlex
 from dataclasses import replace
 
+from oracles.formats import table as formats
 from oracles.kinds.base import Kind, OracleView
 from oracles.kinds.error import read_errors
 from oracles.outcome import Outcome, Verdict
@@ -11,7 +12,6 @@ from oracles.spec import Bug
 from oracles.standalone import printed
 from oracles.standalone.failure import Failure
 from oracles.standalone.printed import Difference
-from oracles.tools import half_floats
 from oracles.tools import lookup as tools
 from oracles.tools.base import Attempt, Job
 
@@ -124,7 +124,8 @@ def _why_reference_is_unreliable(
         return ""
     explained: set[int] = set()
     if oracle.trusted and oracle.trusted.computes_halves_in_f32 and oracle.bug.rtol is None and oracle.bug.atol is None:
-        explained = compare.within_rounding(found, got.results, want.results, inputs, half_floats.types_in(job.file))
+        halves = formats.of(oracle.format).half_floats(job.file)
+        explained = compare.within_rounding(found, got.results, want.results, inputs, halves)
         if len(explained) == len(found):
             return ROUNDING.format(found[0].text)
     if not any(map(compare.is_float, inputs.values())):

@@ -23,23 +23,12 @@ def version(*modules: str) -> None:
         print(module, importlib.import_module(module).__version__)
 
 
-def providers() -> None:
-    import onnxruntime
+def package_versions(*packages: str) -> None:
+    from importlib import metadata
 
-    print(*onnxruntime.get_available_providers())
-
-
-def operators() -> None:
-    from onnxruntime.capi import onnxruntime_pybind11_state as core
-
-    print(*{schema.name for schema in core.get_all_operator_schema()})
-
-
-def optimization_levels() -> None:
-    import onnxruntime
-
-    levels = onnxruntime.GraphOptimizationLevel.__members__
-    print(*sorted(levels, key=lambda name: int(levels[name])))
+    owners: Any = getattr(metadata, "packages_distributions", dict)()  # such as onnxruntime-gpu for onnxruntime
+    for package in packages:
+        print(package, metadata.version(owners.get(package, [package])[0]))
 
 
 def names_in(module: str) -> None:
@@ -50,21 +39,14 @@ def names_in(module: str) -> None:
 
 def run_model(script: str, model: str, inputs: str = "", outputs: str = "") -> None:
     """Load a model by a tool's script and, given inputs, run it."""
-    results = _results(script, model, inputs)
+    results = results_of(script, model, inputs)
     if outputs:
         from . import arrays
 
         arrays.save(Path(outputs), dict(pair for item in results.items() for pair in _flattened(*item)))
 
 
-def result_types(script: str, model: str, inputs: str, output: str) -> None:
-    from onnx.helper import np_dtype_to_tensor_dtype
-
-    tensors = {name: array for name, array in _results(script, model, inputs).items() if hasattr(array, "dtype")}
-    Path(output).write_text(json.dumps({n: (np_dtype_to_tensor_dtype(a.dtype), a.ndim) for n, a in tensors.items()}))
-
-
-def _results(script: str, model: str, inputs: str) -> dict[str, Any]:
+def results_of(script: str, model: str, inputs: str) -> dict[str, Any]:
     import numpy as np
 
     names: dict[str, Any] = {"__name__": "tool"}
@@ -138,26 +120,6 @@ def needs_memory(gigabytes: str, *command: str) -> int:
     return SAME_BUG if status is None else OTHER_FAILURE if status else NO_BUG
 
 
-def infer(model: str, output: str) -> None:
-    import onnx
-
-    loaded = onnx.load(model, load_external_data=False)
-    onnx.save(onnx.shape_inference.infer_shapes(loaded, data_prop=True), output)
-
-
-def convert(model: str, output: str, opset: str) -> None:
-    import onnx.version_converter
-
-    onnx.save(onnx.version_converter.convert_version(onnx.load(model, load_external_data=False), int(opset)), output)
-
-
-def import_model(*arguments: str) -> None:
-    """`iree-import-onnx`, without the start of a new interpreter."""
-    importer = importlib.import_module("iree.compiler.tools.import_onnx.__main__")
-    sys.argv = ["iree-import-onnx", *arguments]
-    importer.main(importer.parse_arguments())
-
-
 def print_mlir(source: str, output: str, module: str, *flags: str) -> None:
     """Stands in for an `*-opt`, which the wheels of JAX, and those of IREE up to 20240724.964, lack."""
     bindings = importlib.import_module(module)
@@ -176,8 +138,11 @@ def print_mlir(source: str, output: str, module: str, *flags: str) -> None:
 
 
 def main(argv: list[str]) -> int:
+    """A job of a format's own is named with its module, as `onnx_jobs.infer`."""
+    module, _, name = argv[0].rpartition(".")
     try:
-        return int(globals()[argv[0]](*argv[1:]) or 0)
+        names = vars(importlib.import_module(f".{module}", __package__)) if module else globals()
+        return int(names[name](*argv[1:]) or 0)
     except Exception as error:
         said = f"{type(error).__name__}: {error}"
         if isinstance(error, ImportError) or argv[0] in ("differ", "same_failure", "needs_memory"):

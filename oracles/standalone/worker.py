@@ -21,13 +21,13 @@ from collections.abc import Sequence
 from typing import Any
 
 
-def warm_up(modules: Sequence[str]) -> None:
+def warm_up(modules: Sequence[str], jobs: Any) -> None:
     for module in modules:
         if module.startswith("-"):  # one that must stay out
             sys.modules[module[1:]] = None  # type: ignore[assignment]
             continue
         with contextlib.suppress(Exception):  # the job imports it again, and reports the fault
-            importlib.import_module(module)
+            jobs.main(json.loads(module)) if module.startswith("[") else importlib.import_module(module)
     with contextlib.suppress(Exception):  # onnx registers its schemas at their first use: half of a small job
         sys.modules["onnx"].defs.has("Abs")
     if "numpy" in sys.modules:  # each job that has inputs would import these
@@ -46,7 +46,7 @@ def take_over(requests: socket.socket, modules: Sequence[str], jobs: Any) -> Non
         with contextlib.suppress(OSError):
             os.close(fd)
     sys.stdout, sys.stderr = open(1, "w"), open(2, "w")  # noqa: SIM115
-    warm_up(modules)
+    warm_up(modules, jobs)
     serve(requests, jobs)
 
 
@@ -127,6 +127,6 @@ if __name__ == "__main__":
     sys.modules["ir_reducer_jobs"] = package = types.ModuleType("ir_reducer_jobs")
     package.__path__ = [here]
     gc.disable()  # the imports leave no garbage
-    warm_up(sys.argv[2:])
+    warm_up(sys.argv[2:], our_jobs := importlib.import_module("ir_reducer_jobs.jobs"))
     with contextlib.suppress(ConnectionError):
-        serve(socket.socket(fileno=int(sys.argv[1])), importlib.import_module("ir_reducer_jobs.jobs"))
+        serve(socket.socket(fileno=int(sys.argv[1])), our_jobs)

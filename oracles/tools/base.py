@@ -143,6 +143,7 @@ class Runner:
     optimises = False  # its reference is itself with optimisation off, which must pass where the input did
     computes_halves_in_f32 = False  # it computes 16-bit floats in f32, so its results lack their rounding
     has_float64 = True  # or else it takes such a model, and computes it in less
+    is_truth = False  # it defines what is right, so no third opinion is asked
     takes_every_type = False  # for any op that it knows, float64 too
     as_reference = ""  # what the user is told that the reference is; by default, its name
     needs_inputs = False  # the program is run on data, and not only compiled

@@ -13,6 +13,7 @@ from pathlib import Path
 from oracles import placeholders, process
 from oracles.environment import Environment, unwrapped
 from oracles.errors import InputError
+from oracles.formats import table as formats
 from oracles.process import Limits, Run
 from oracles.programs import is_compiler
 from oracles.spec import Tool
@@ -51,7 +52,7 @@ class Command(Runner):
 
     @classmethod
     def reference_for(cls, format: str) -> str:
-        return "onnxruntime" if format == "ONNX" else "iree"
+        return formats.of(format).reference
 
     def run(self, job: Job) -> Attempt:
         data = _data(job, self.needs_inputs)

@@ -7,17 +7,17 @@ from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
-from oracles import placeholders, process, warm
+from oracles import placeholders, process
 from oracles.environment import unwrapped
 from oracles.errors import InputError
+from oracles.formats import table as formats
 from oracles.process import Run
 from oracles.spec import Bug, Tool
-from oracles.tools import half_floats, iree_phases, iree_target
+from oracles.tools import iree_phases, iree_target
 from oracles.tools.base import Attempt, Job, Placement, Replay, Runner, Setup
 from oracles.tools.command import program_version, run_program
 
 VMVX = ("--iree-hal-target-backends=vmvx",)
-_IMPORTER = "iree.compiler.tools.import_onnx.__main__"
 
 
 class Iree(Runner):
@@ -30,7 +30,8 @@ class Iree(Runner):
 
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)
-        self._tool, self._imports, env = setup.tool, setup.format == "ONNX", setup.env
+        self._tool, self._format, env = setup.tool, formats.of(setup.format), setup.env
+        self._imports = self._format.importer is not None
         self.needs_inputs = self.runs_on_data(setup.tool, setup.wants_results)
         if not self.computes_halves_in_f32:
             self.as_reference = f"IREE's {'llvm-cpu' if self._imports else 'vmvx'} backend"
@@ -40,17 +41,11 @@ class Iree(Runner):
         if self.needs_inputs:
             self._runtime = env.installed("iree-run-module")
             self._require_device()
-        self._pool = None
-        if self._imports:
-            self._importer = env.installed("iree-import-onnx")
-            if env.python or (self._importer.parent / "python").exists():
-                python = env.interpreter("onnx", "iree", beside=self._importer)
-                self._pool = warm.Pool(python, [_IMPORTER], env.variables())
-                self._pool.start()
+        self._importer = self._format.importer(setup) if self._format.importer else None
 
     @classmethod
     def reference_for(cls, format: str) -> str:
-        return "onnxruntime" if format == "ONNX" else "iree"
+        return formats.of(format).reference
 
     @classmethod
     def runs_on_data(cls, tool: Tool, wants_results: bool) -> bool:
@@ -59,7 +54,8 @@ class Iree(Runner):
     @classmethod
     def needs(cls, tool: Tool, format: str, wants_results: bool) -> tuple[list[str], list[str]]:
         programs = ["iree-compile", "iree-run-module"] if cls.runs_on_data(tool, wants_results) else ["iree-compile"]
-        return programs, [*(["onnx"] if format == "ONNX" else []), "iree-base-compiler", "iree-base-runtime"]
+        importer = formats.of(format).importer
+        return programs, [*(importer.packages if importer else ()), "iree-base-compiler", "iree-base-runtime"]
 
     @classmethod
     def variants(cls, bug: Bug, tool: Tool) -> list[Tool]:
@@ -101,16 +97,13 @@ class Iree(Runner):
         return iree_phases.failed(job)
 
     def stand_in(self, job: Job) -> str | None:
-        if self._imports or self.computes_halves_in_f32 or not half_floats.types_in(job.file):
+        if self._imports or self.computes_halves_in_f32 or not self._format.half_floats(job.file):
             return None
         arguments = [str(job.file), *self.flags, "-o", str(job.work / "reference.vmfb")]
         return None if run_program(self._compiler, arguments, job, self.env).ok else "iree-f32"
 
     def import_to_mlir(self, job: Job, mlir: Path) -> Run | None:
-        arguments = [str(job.file), *self._tool.import_flags, "-o", str(mlir)]
-        if self._pool:
-            return self._pool.run(["import_model", *arguments], job.limits, self.env.cwd, job.work)
-        return run_program(self._importer, arguments, job, self.env) if self._imports else None
+        return self._importer.run(job, mlir) if self._importer else None
 
     def keeping_float64(self) -> Runner:
         return self.with_flags([*self.flags, "--iree-input-demote-f64-to-f32=false"])
@@ -167,15 +160,17 @@ class Iree(Runner):
     def replay(self, at: Placement) -> Replay:
         written = at.outputs or Path()
         source, lines = str(written / "imported.mlir") if self._imports else at.file, []
-        if self._imports:
-            flags = at.command(["iree-import-onnx", *self._tool.import_flags])[1:]
-            lines.append([at.program(self._importer), at.file, *flags, "-o", source])
+        first = self._importer.replay(at, source) if self._importer else Replay("", "")
+
+        def joined(start: str, rest: list[list[str]], joint: str = " && ") -> str:
+            return joint.join(filter(None, (start, *map(shlex.join, rest))))
+
         output = str(written / "module.vmfb") if at.inputs else self.as_command().command[-1]
         compiling = [*at.command(["iree-compile", *self.flags])[1:], "-o", output]
         lines.append([at.program(self._compiler), source, *compiling])
         if not at.inputs:
-            line = " && ".join(map(shlex.join, lines))
-            return Replay(line, line, () if self._imports else ("iree-compile", "{}", *compiling))
+            template = () if self._imports else ("iree-compile", "{}", *compiling)
+            return Replay(joined(first.shown, lines), joined(first.scripted, lines), template, first.script)
         from oracles.standalone import iree_run
 
         signature, python = (
@@ -186,28 +181,23 @@ class Iree(Runner):
         archives = self._archives(signature) if signature and signature.exists() else []
         shown = [*lines, *unpack, [at.program(self._runtime), *run[1:], *archives]]
         scripted = [*lines, ["check", "run_module", output, self._entry or "", self._device, at.inputs, at.results]]
-        return Replay(" && ".join(map(shlex.join, shown)), " &&\n  ".join(map(shlex.join, scripted)))
+        return Replay(joined(first.shown, shown), joined(first.scripted, scripted, " &&\n  "), script=first.script)
 
     def template(self) -> list[str]:
-        if not self._imports:
+        if not self._importer:
             return ["iree-compile", "{}", *self.flags, "-o", "/dev/null"]
-        importing = shlex.join(self._tool.import_flags)
         compiling = shlex.join(["iree-compile", "-", *self.flags, "-o", "/dev/null"])
-        return placeholders.shell_as_command(" ".join(filter(None, ("iree-import-onnx {}", importing, "|", compiling))))
+        return placeholders.shell_as_command(f"{self._importer.template()} | {compiling}")
 
     def programs(self) -> list[list[str]]:
         return [[str(self._compiler), "{}", *self.flags, "-o", "/dev/null"]]
 
     def versions(self) -> dict[str, str]:
-        versions = {"iree-compile": program_version(self._compiler)}
-        if self._pool:
-            run = self._pool.run(["version", "onnx"], process.Limits(120), self.env.cwd, self.env.cwd)
-            versions["onnx"] = "".join(run.stdout.split()[1:])
-        return versions
+        return {"iree-compile": program_version(self._compiler)} | (self._importer.versions() if self._importer else {})
 
     def close(self) -> None:
-        if self._pool:
-            self._pool.close()
+        if self._importer:
+            self._importer.close()
 
 
 def _stops_early(tool: Tool) -> bool:

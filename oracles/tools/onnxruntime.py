@@ -102,7 +102,7 @@ class OnnxRuntime(PythonRunner):
         super().__init__(setup)
         self._provider = CPU
         if provider := setup.tool.provider:
-            available = self.ask("providers")
+            available = self.ask("onnx_jobs.providers")
             wanted = (provider.lower(), f"{provider.lower()}executionprovider")
             self._provider = next((name for name in available if name.lower() in wanted), "")
             if not self._provider:

@@ -29,7 +29,7 @@ class OrtOptimisers:
 
     @cached_property
     def levels(self) -> Sequence[str]:
-        return self._tool.ask("optimization_levels")
+        return self._tool.ask("onnx_jobs.optimization_levels")
 
     def runner(self, level: str, off: Sequence[str] = (), save_to: Path | None = None) -> Runner:
         saving = {"optimized_model_filepath": str(save_to)} if save_to else {}

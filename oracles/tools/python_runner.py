@@ -10,6 +10,7 @@ from typing import Any, ClassVar
 
 from oracles import warm
 from oracles.errors import InputError
+from oracles.formats import table as formats
 from oracles.process import Limits
 from oracles.spec import Tool
 from oracles.tools.base import Attempt, Job, Placement, Replay, Runner, Setup
@@ -45,9 +46,21 @@ class PythonRunner(Runner):
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)
         self.needs_inputs, self.phases = self.computes, ("load",) if self.computes else ()
+        self._pools: list[warm.Pool] = []  # the one, shared with the copies that `with_options` makes
+        self.start()
+
+    def new_pool(self) -> warm.Pool:
         modules = [*(f"-{name}" for name in self.kept_out), self.module]
-        self._pool = warm.Pool(self.env.interpreter(self.module.partition(".")[0]), modules, self.env.variables())
-        self._pool.start()
+        return warm.Pool(self.env.interpreter(self.module.partition(".")[0]), modules, self.env.variables())
+
+    @property
+    def pool(self) -> warm.Pool:
+        if not self._pools:
+            self._pools.append(self.new_pool())
+        return self._pools[0]
+
+    def start(self) -> None:
+        self.pool.start()
 
     def load_options(self) -> dict[str, object]:
         return {}
@@ -73,37 +86,38 @@ class PythonRunner(Runner):
         inputs = "" if job.shortcuts.stop_after == "load" else job.inputs or ""
         results = job.work / "results.npz" if inputs and job.wants_results else None
         argv = ("run_model", self.script, job.file, inputs, results or "")
-        run = self._pool.run(argv, job.limits, self.env.cwd, job.work, job.watch)
+        run = self.pool.run(argv, job.limits, self.env.cwd, job.work, job.watch)
         stage = "run" if "stage: run\n" in run.stdout else self.first_stage
         return Attempt(replace(run, stdout=""), stage, arrays.load(results) if run.ok and results else None)
 
     def replay(self, at: Placement) -> Replay:
         data = [at.inputs] if at.inputs else []
-        shown = shlex.join([at.program(self._pool.python), at.script, at.file, *data])
+        shown = shlex.join([at.program(self.pool.python), at.script, at.file, *data])
         saving = shlex.join([at.file, *data, at.results] if data else [at.file])
         return Replay(shown, f'check run_model "$(<{shlex.quote(at.script)})" {saving}', script=self.script)
 
     @classmethod
     def reference_for(cls, format: str) -> str | None:
-        return "onnxruntime"
+        return formats.of(format).reference
 
     @classmethod
     def runs_on_data(cls, tool: Tool, wants_results: bool) -> bool:
         return cls.computes
 
     def template(self) -> list[str]:
-        return [self.env.spelled(self._pool.python), "-c", self.script, "{}"]
+        return [self.env.spelled(self.pool.python), "-c", self.script, "{}"]
 
     def versions(self) -> dict[str, str]:
         package = self.module.partition(".")[0]
         return {package: self.ask("version", package)[-1]}
 
     def ask(self, *argv: str) -> list[str]:
-        run = self._pool.run(argv, Limits(120), self.env.cwd, self.env.cwd)
+        run = self.pool.run(argv, Limits(120), self.env.cwd, self.env.cwd)
         if not run.ok:
             reason = run.stderr.strip().rpartition("\n")[2]
-            raise InputError(f"{self._pool.python} can't import {self.module}: {reason}")
+            raise InputError(f"{self.pool.python} can't import {self.module}: {reason}")
         return run.stdout.split()
 
     def close(self) -> None:
-        self._pool.close()
+        for pool in self._pools:
+            pool.close()

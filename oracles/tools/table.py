@@ -10,6 +10,10 @@ BUILT_IN = {
     "onnx-checker": "oracles.tools.onnx_checker:OnnxChecker",
     "onnx-reference": "oracles.tools.onnx_reference:OnnxReference",
     "xla": "oracles.tools.xla:Xla",
+    "torch-onnx": "oracles.tools.torch_onnx:TorchOnnx",
+    "inductor": "oracles.tools.inductor:Inductor",
+    "aoti": "oracles.tools.aoti:Aoti",
+    "eager": "oracles.tools.eager:Eager",
     "openvino": "oracles.tools.openvino:OpenVino",
 }
 # The fields of `Tool` that only one tool takes.

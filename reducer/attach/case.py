@@ -44,7 +44,7 @@ class Case:
 
 def load(file: Path, report_path: Path | None, runs: Runs) -> Case:
     """The caller closes its oracle."""
-    files.require_readable(file)
+    formats.require_model(file)
     if (format := formats.of(file)).is_text_form(file):
         raise InputError(f"{file} is a model's text. Name the binary model, {file.with_suffix(format.suffixes[0])}.")
     path = report_path or files.report_of(file)

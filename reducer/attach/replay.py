@@ -15,7 +15,7 @@ _KEPT = ("HOME", "LANG", "TMPDIR", "LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH", "PYTH
 
 
 def run(stage: Path, script: str, env: Environment, folders: Sequence[Path], python: Path, job: Job) -> Run:
-    variables = {name: os.environ[name] for name in _KEPT if name in os.environ}
+    variables = {name: os.environ[name] for name in _KEPT if name in os.environ} | dict(env.fixed)
     variables["PATH"] = os.pathsep.join([*map(str, folders), env.path])
     if libraries := [str(folder) for folder in folders if any(folder.glob("*.so*"))]:
         variables["LD_LIBRARY_PATH"] = os.pathsep.join(filter(None, [*libraries, variables.get("LD_LIBRARY_PATH")]))

@@ -109,7 +109,7 @@ def build_question(
     file: Path, bug: Bug, tool: Tool, named: Path | None, inputs: Path | None, seconds: float
 ) -> Question:
     """What the command line leaves out comes from the report, `named` or beside the file."""
-    files.require_readable(file)
+    formats.require_model(file)
     if not 0 < seconds < float("inf"):
         raise InputError("--timeout takes a positive number of seconds.")
     source = named or files.report_of(file)

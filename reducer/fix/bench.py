@@ -13,7 +13,7 @@ from oracles.standalone import arrays
 from oracles.tools import lookup as tools
 from reducer.formats.base import Source
 from reducer.formats.candidate import scratch
-from reducer.formats.evaluator import Evaluator
+from reducer.formats.onnx.evaluator import Evaluator
 from reducer.runs.copies import OnDisk
 from strategies.data import Array
 from strategies.onnx import storage

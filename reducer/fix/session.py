@@ -46,7 +46,7 @@ class Wishes:
 
 
 def places(file: Path, out: Path | None, report: Path | None, inputs: Path | None) -> Output:
-    files.require_readable(file)
+    formats.require_model(file)
     return Output(file, out or file.with_name(f"{file.stem}.fixed{formats.of(file).suffixes[0]}"), report, inputs)
 
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 
 from oracles.environment import Environment
 from oracles.oracle import Oracle
-from oracles.process import Limits
+from oracles.process import Limits, Run
 from oracles.spec import Tool
 from oracles.standalone.failure import Failure
 from reducer.formats import pasted
@@ -22,6 +22,18 @@ from strategies.outline import Node
 
 if TYPE_CHECKING:
     from strategies.remains import Remains
+
+
+SCRIPT_HEAD = "# Reduced with ir-reducer. This exits non-zero while the bug shows."
+
+
+@dataclass(frozen=True)
+class Script:
+    """A repro as Python."""
+
+    text: str  # it starts with SCRIPT_HEAD
+    shows: Callable[[Run], bool]  # whether a run of it has the bug
+    stands_alone: bool = True  # or else it reads OUT
 
 
 class Format:
@@ -93,6 +105,10 @@ class Format:
         """Write a form of the result that is better to read, if there is one."""
         return False
 
+    def scripts(self, best: Candidate, failure: Failure, oracle: Oracle, out: Path) -> Iterator[Script]:
+        """Where its row `has_script`: forms of that, the best first."""
+        return iter(())
+
     def text(self, file: Path) -> str | None:
         """A small file as it is shown to the user."""
         return file.read_text("utf-8", "replace")
@@ -122,6 +138,7 @@ class Source:
     weights: SharedWeights | None = None  # its external data
     ops = 0  # known once `starts` has begun
     bytes: int
+    unlike_copies = "on the file's name, or lie in the reading of its bytecode"  # what a bug may then depend on
 
     def __init__(self, opening: Opening) -> None:
         self.opening, self.runs = opening, opening.runs
@@ -252,6 +269,7 @@ class FileFormat:
     packages: tuple[str, ...] = ()  # that a script needs to read it
     strategy_table: str  # the module
     has_opt_tool = False  # an `*-opt` reads it, and prints its older form
+    has_script = False  # OUT gets a copy in Python, which runs the tool too
     can_be_rewritten = False  # by `fix`
     older_form = ""  # in words, the way to write a file so that older versions of a tool can read it
 
@@ -263,6 +281,10 @@ class FileFormat:
     ) -> Bundled:
         """Copies the file into `stage` without what is private."""
         raise NotImplementedError
+
+    def takes_packed(self, file: Path, head: bytes) -> bool:
+        """Whether the file is an archive of this format. Raises for a near miss, such as a checkpoint with no graph."""
+        return False
 
     def readings(self, file: Path, work: Path) -> Iterator[Reading]:
         """The parts of a file that may be the program, where it holds more than that. The likeliest comes first."""

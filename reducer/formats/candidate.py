@@ -2,7 +2,7 @@
 
 import contextlib
 import hashlib
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -25,7 +25,7 @@ class Candidate:
     skeleton: tuple[int, ...]  # an edit that failed is not tried again until this changes
     key: str  # equal for equal files
     write: Callable[[Path], None]
-    inputs: "dict[str, Array] | None" = None
+    inputs: "Mapping[str, Array] | None" = None
     op_at_line: dict[int, int] = field(default_factory=dict)
     suffix: str = ".mlir"
     names: Callable[[], frozenset[str]] = frozenset  # those that it defines, which a message may hold

@@ -72,7 +72,7 @@ def tools_to_try(bug: Bug, tool: Tool, format: str) -> list[Tool]:
 def opened_under(oracle: Oracle, runs: Runs, file: Path, inputs: Path | None = None, **how: Any) -> Iterator[Source]:
     """`how` are further fields of `Opening`. The oracle is closed at the end, also if the file can't be opened."""
     with oracle, files.work_folder() as work:
-        files.require_readable(file)
+        formats.require_model(file)
         source = formats.of(file).open(file, Opening(oracle, runs, work, inputs, **how))
         with contextlib.closing(source), runs.scope():
             yield source
@@ -90,7 +90,7 @@ def opened(
         if own
         else Oracle.open(bug, tool, format.name) as oracle
     ):
-        files.require_readable(file)
+        formats.require_model(file)
         format.require_trust(file, tool, oracle.runner.programs(), oracle.env)
         source_to_come = Future[Source]()
         with runs.scope(), contextlib.ExitStack() as stack:
@@ -111,6 +111,7 @@ def runnable(file: Path, tool: Tool, inputs: Path | None, work: Path, is_repro: 
     # Our own environment reads it, since the one under test may not be there yet.
     format = formats.of(file)
     reader = Tool(builtin=format.reader, entry=tool.entry, dims={} if inputs else tool.dims)
+    reader = replace(reader, trust_run_line=tool.trust_run_line)
     with Oracle.open(Bug(mismatch=True), reader, format.name) as oracle:
         source = format.open(file, Opening(oracle, Runs(), work, inputs, checks_dims=not is_repro))
         with contextlib.closing(source):

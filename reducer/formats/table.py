@@ -5,14 +5,16 @@ from pathlib import Path
 from typing import Any
 
 from oracles.errors import InputError
+from reducer import files
 from reducer.formats.base import FileFormat
 from reducer.formats.mlir.row import Mlir
 from reducer.formats.onnx.row import Onnx
 from reducer.formats.plug_ins import with_plug_ins
+from reducer.formats.pytorch.row import PyTorch
 from strategies import text
 from strategies.base import Strategy
 
-FORMATS: dict[str, FileFormat] = {format.name: format for format in (Mlir(), Onnx())}
+FORMATS: dict[str, FileFormat] = {format.name: format for format in (Mlir(), Onnx(), PyTorch())}
 SUFFIXES = tuple(suffix for format in FORMATS.values() for suffix in format.suffixes)
 
 
@@ -20,6 +22,13 @@ def of(file: Path) -> FileFormat:
     """A name that no format claims is the first one's."""
     rows = list(FORMATS.values())
     return next((format for format in rows if file.suffix.lower() in format.suffixes), rows[0])
+
+
+def require_model(file: Path) -> None:
+    """Refuses a file that can't be read, or is packed, unless that is its format's way."""
+    head = files.require_readable(file)
+    if not any(format.takes_packed(file, head) for format in FORMATS.values()):
+        files.require_plain(head, str(file))
 
 
 def suffix_for(head: bytes) -> str:

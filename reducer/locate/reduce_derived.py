@@ -48,7 +48,7 @@ def reduce(start: Repro, reduction: FinishedReduction, label: str) -> Repro | No
             failure = seen.run_again().failure or failure
         if not kinds.is_same_elsewhere(start.failure, failure):
             return None
-        output = Output(start.file, source.opening.work / "derived.mlir", None, None)
+        output = Output(start.file, source.opening.work / f"derived{start.file.suffix}", None, None)
         if is_guarded:
             with contextlib.suppress(InputError, NotReproduced):
                 journal = Journal(output, _Relay(reduction, label), oracle.runs, 0)

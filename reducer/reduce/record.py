@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any
 from oracles.kinds import table as kinds
 from oracles.tools.base import Placement
 from reducer import files
-from reducer.reduce import resume
+from reducer.reduce import resume, script
 from reducer.reduce.task import Task
 from reducer.reports import fingerprint, report
-from reducer.reports.findings import RunLine
+from reducer.reports.findings import PythonRepro, RunLine
 from reducer.reports.report import OtherFailure, Remainder, Report, SavedRun, Size
 from reducer.runs import flaky, pasted_line
 from reducer.search import audit
@@ -33,6 +33,7 @@ class Record:
         self._digest = "", ""
         self._origins: Any = None
         self._lines: dict[str, RunLine] = {}  # by the key of the repro on which each was tried
+        self._scripts: dict[str, PythonRepro | None] = {}
 
     def checkpoint(self) -> None:
         """A large program has many origins to write, so its misses may wait for the next gain."""
@@ -41,9 +42,14 @@ class Record:
             report.write(self._journal.output.report, self._so_far())
 
     def try_run_line(self, best: Best) -> None:
-        if not best.is_line_tried:
+        """For a built-in tool, a script that shows the bug is the line to paste."""
+        runs, oracle, output = self._start.source.runs, self._start.trials.oracle, self._journal.output
+        self._scripts[best.candidate.key] = made = script.written(runs, oracle, best, output)
+        if made and output.python and oracle.tool.builtin and not made.problem:
+            self._lines[best.candidate.key] = script.line(oracle, output.python)
+        elif not best.is_line_tried:
             tries = max(flaky.tries_of_replay(best.rate), kinds.of(best.failure).least_tries)
-            runs, oracle, at = self._start.source.runs, self._start.trials.oracle, self._placement(best)
+            at = self._placement(best)
             self._lines[best.candidate.key] = pasted_line.tried(runs, oracle, best.failure, at, tries)
 
     def describe_ahead(self, best: Best) -> None:
@@ -61,6 +67,10 @@ class Record:
         assert best
         text = best.format.text(output.out) if best.candidate.bytes <= SHOWN_BYTES else None
         output.tidy(best.candidate, text)
+        if (made := self._scripts.get(best.candidate.key)) and output.python:
+            text = output.python.read_text("utf-8") if output.python.stat().st_size <= SHOWN_BYTES else None
+        elif output.python:
+            output.python.unlink(missing_ok=True)  # it is an earlier repro's
         self._digest = "", ""  # OUT may have been printed anew
         line = self._lines.get(best.candidate.key) or pasted_line.untried(oracle, self._placement(best))
         origins, left = self._start.source.runs.once(
@@ -70,7 +80,7 @@ class Record:
         located = {**located, "controls": [*checked.controls, *located.get("controls", ())]}
         whole = replace(
             checked, origins=origins, thresholds=list(best.thresholds) or None, paste=line.text,
-            paste_problem=line.problem,
+            paste_problem=line.problem, script=made,
             weights_left=list(left.values) if left else None, names_left=list(left.names) if left else None,
             other_failures=[OtherFailure(str(path), f.summary) for path, f in output.save_others()],
             **located,

@@ -17,7 +17,8 @@ def saved(out: Path | None) -> Path:
         raise InputError("`-` reads the file from standard input, which is a terminal. Pipe the file in, or name it.")
     if not (head := sys.stdin.buffer.read(1 << 12)):
         raise InputError("Standard input is empty.")
-    files.require_plain(head, "Standard input")
+    if not any(format.suffix_for(head) for format in formats.FORMATS.values()):
+        files.require_plain(head, "Standard input")
     folder, suffix = out.parent if out else Path(), formats.suffix_for(head)
     with files.work_folder() as work:
         with (read := work / "stdin").open("wb") as opened:

@@ -105,3 +105,21 @@ class RunLine:
 
     text: str
     problem: str | None = None
+
+
+@dataclass(frozen=True)
+class PythonRepro:
+    """The repro as a script."""
+
+    file: str
+    sha256: str
+    stands_alone: bool = True  # or else it reads OUT
+    problem: str | None = None  # what it gave in place of the bug when it was run
+
+
+@dataclass(frozen=True)
+class Step:
+    """The step within a tool, such as an exporter, at which the bug arises."""
+
+    name: str
+    evidence: str

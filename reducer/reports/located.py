@@ -27,7 +27,7 @@ class Style:
 
 def rows(report: Report, style: Style) -> Iterator[Row]:
     """A label and a line for each finding. Why a step gave nothing is not among them."""
-    for part in (_stage, _pass, _optimisers, _dispatch, _change, _workarounds, _thresholds):
+    for part in (_step, _stage, _pass, _optimisers, _dispatch, _change, _workarounds, _thresholds):
         yield from part(report, style)
     if report.opinions:
         yield from _opinions(report.opinions, style.code)
@@ -43,6 +43,13 @@ def culprit(report: Report) -> str:
     """The one name that belongs in a title."""
     dispatch = report.failing_dispatch.name if report.failing_dispatch else ""
     return report.failing_pass or " and ".join(report.guilty_optimizers or ()) or dispatch
+
+
+def _step(report: Report, style: Style) -> Iterator[Row]:
+    if step := report.failing_step:
+        yield "Fault", f"{step.name}: {step.evidence}"
+    if report.exported:
+        yield "Exported", style.code(style.place(report.exported))
 
 
 def _stage(report: Report, style: Style) -> Iterator[Row]:

@@ -154,6 +154,9 @@ class Report:
     weights_left: list[str] | None = None
     names_left: list[str] | None = None
     other_failures: list[OtherFailure] = field(default_factory=list)
+    script: findings.PythonRepro | None = None
+    failing_step: findings.Step | None = None
+    exported: str | None = None  # the model that the tool made from OUT on its way
     failing_pass: str | None = None
     imported: Derived | None = None
     one_pass: Derived | None = None

@@ -57,6 +57,14 @@ def rows(report: Report) -> Iterator[tuple[str, str]]:
     if report.reading:
         yield "Read", report.reading
     yield "Repro", f"{' and '.join(filter(None, (report.output, report.inputs)))}, {standing(report)}"
+    if made := report.script:
+        said = "which stands alone" if made.stands_alone else "which reads the repro"
+        said = (
+            f"but when we ran it, it did not show the bug: {made.problem}"
+            if made.problem
+            else f"{said}, and fails alike"
+        )
+        yield "Script", f"{Path(report.output).with_name(made.file)}, {said}"
     yield "Failure", report.summary
     yield from evidence(report)
     if report.rate is not None:

@@ -100,7 +100,8 @@ class _AsPasted(Runner):
     def run(self, job: Job) -> Attempt:
         inputs = str(shutil.copyfile(job.inputs, job.work / "inputs.npz")) if job.inputs else None
         at = replace(self._at, file=str(job.file), inputs=inputs, outputs=job.outputs)
-        line, variables = self._spell(self._tool.replay(at).shown), {**os.environ, "TMPDIR": str(job.work)}
+        line = self._spell(self._tool.replay(at).shown)
+        variables = {**os.environ, "TMPDIR": str(job.work), **dict(self.env.fixed)}
         argv: list[str | Path] = [Environment().bash, "-o", "pipefail", "-c", line]
         run = process.run(argv, job.limits, cwd=self.env.cwd, env=variables, watch=job.watch)
         return Attempt(run, results=run.stdout)

@@ -11,6 +11,7 @@ from oracles.standalone.failure import Failure
 from oracles.tools.base import Placement
 from reducer import files
 from reducer.formats import table as formats
+from reducer.formats.base import SCRIPT_HEAD
 from reducer.formats.candidate import Candidate
 
 SHOWN_BYTES = 64 << 10  # of a repro that is shown as text
@@ -22,7 +23,7 @@ class Output:
     """OUT and the files named after it. It refuses names that would lose a file of the user's."""
 
     def __init__(self, file: Path, out: Path | None, report: Path | None, inputs: Path | None) -> None:
-        files.require_readable(file)
+        formats.require_model(file)
         format = formats.of(file)
         suffix = format.suffixes[0] if file.suffix.lower() in ("", *format.suffixes[1:]) else file.suffix
         self.out = out or file.with_name(f"{file.stem}.reduced{suffix}")
@@ -32,6 +33,7 @@ class Output:
         self.report = report or files.report_of(self.out)
         self.inputs = files.inputs_of(self.out)
         self.script = self.out.with_suffix(".run.py")
+        self.python = self.out.with_suffix(".py") if format.has_script else None
         self.text = self.out.with_suffix(format.text_suffixes[0]) if format.text_suffixes else None
         self._data = self.out.with_name(f"{self.out.name}.data")  # external weights
         if format.is_text_form(self.out):
@@ -47,6 +49,8 @@ class Output:
                     raise InputError(f"Writing {path} would overwrite your own {own}. Give -o another name.")
         if self.out.exists() and not self.out.is_file() and not self.out.is_dir():
             raise InputError(f"-o {self.out} is not a plain file.")
+        if self.python and self.python.exists() and not self.python.read_bytes().startswith(SCRIPT_HEAD.encode()):
+            raise InputError(f"Writing {self.python} would overwrite your own. Give -o another name.")
         for path in (self.out, self.report):
             _require_writable(path)
 
@@ -83,7 +87,9 @@ class Output:
 
     def remove(self, others: list[str]) -> None:
         """Of a repro that turns out to be none of the model's bugs."""
-        for path in filter(None, (self.out, self.report, self.inputs, self.script, self.text, self._data, *others)):
+        for path in filter(
+            None, (self.out, self.report, self.inputs, self.script, self.python, self.text, self._data, *others)
+        ):
             if Path(path).is_file():
                 Path(path).unlink()
 

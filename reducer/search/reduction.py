@@ -148,7 +148,7 @@ class Reduction:
             f"The bug no longer shows on {self._journal.output.out}. Drop --resume to start afresh."
             if self._start.earlier
             else "The bug shows on the file, but on no copy of it that we write. "
-            "It may depend on the file's name, or lie in the reading of its bytecode."
+            f"It may depend {self._start.source.unlike_copies}."
         )
 
     def _finish(self, engine: Engine, is_last: bool = False) -> Best | None:

@@ -78,7 +78,7 @@ def find(paths: Sequence[Path], note: Callable[[str], None]) -> tuple[list[Path]
 def fingerprinted(path: Path) -> Model:
     if _is_loop(path):
         raise InputError(f"{path} is a link loop: it never leads to a file.")
-    files.require_readable(path)
+    formats.require_model(path)
     companions = formats.of(path).companions(path)
     if files.inputs_of(path).is_file():
         companions.append(Path(files.inputs_of(path).name))

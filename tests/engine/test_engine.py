@@ -16,8 +16,8 @@ from oracles.outcome import Outcome, Verdict
 from oracles.spec import Bug, Tool
 from oracles.standalone.failure import Failure
 from oracles.tools.predicate import Predicate
-from reducer.formats.evaluator import Evaluator
 from reducer.formats.mlir.program import MlirFormat
+from reducer.formats.onnx.evaluator import Evaluator
 from reducer.formats.onnx.program import OnnxFormat
 from reducer.formats.text import TextFormat
 from reducer.runs.scheduler import Scheduler

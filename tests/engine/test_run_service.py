@@ -15,7 +15,7 @@ from oracles.oracle import Oracle
 from oracles.outcome import Answer
 from oracles.spec import Bug, Tool
 from reducer import reduce_file
-from reducer.formats.evaluator import Evaluator
+from reducer.formats.onnx.evaluator import Evaluator
 from reducer.runs.scheduler import Cancelled, Scheduler
 from reducer.runs.service import OUT_OF_TIME, Runs
 from reducer.search import reduction

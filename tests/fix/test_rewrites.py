@@ -7,7 +7,7 @@ import numpy as np
 import onnx
 import pytest
 
-from reducer.formats.evaluator import Evaluator
+from reducer.formats.onnx.evaluator import Evaluator
 from strategies.onnx import feeds, storage
 from strategies.onnx.model import Model
 from strategies.rewrites import apply

@@ -8,10 +8,11 @@ import numpy as np
 import onnx
 import pytest
 
+from oracles.formats.mlir import Mlir
 from oracles.oracle import Oracle
 from oracles.outcome import Verdict
 from oracles.standalone import arrays, compare
-from oracles.tools import half_floats, iree_target
+from oracles.tools import iree_target
 from oracles.tools.base import Placement
 from reducer import Bug, Tool
 from reducer.formats import subject, user_inputs
@@ -88,7 +89,7 @@ def test_half_floats_are_compared_with_a_wider_reference(work, type):
     Path("m.mlir").write_text(f"func.func @main(%x: {t}) -> {t} {{\n{body}\n}}\n")
     outcome, reference = compared(Path("m.mlir"), "iree")
     assert (outcome.verdict, reference) == (Verdict.NO_BUG, "iree-f32")
-    assert half_floats.types_in(Path("m.mlir")) == (type,)
+    assert Mlir().half_floats(Path("m.mlir")) == (type,)
 
 
 @pytest.mark.slow

@@ -80,14 +80,14 @@ class Sampler:
 
     def _signature_of_trivial(self, oracle: Oracle, like: Path | None) -> str | None:
         """How a program fails that does nothing, and states the same versions as `like`."""
-        if like not in self._trivial:
-            (folder := self._work / f"trivial-{len(self._trivial)}").mkdir()
-            question = self._question
-            question.format.write_trivial(file := folder / self._older.name, like)
-            self._trivial[like] = ReproRunner(replace(question, file=file, inputs=None), folder)
         try:
+            if like not in self._trivial:
+                (folder := self._work / f"trivial-{len(self._trivial)}").mkdir(exist_ok=True)
+                question = self._question
+                question.format.write_trivial(file := folder / self._older.name, like)
+                self._trivial[like] = ReproRunner(replace(question, file=file, inputs=None), folder)
             return sample_of(self._checked(self._trivial[like].run(oracle))).signature
-        except InputError:  # the tool needs something to run, and it has nothing
+        except InputError:  # there is no such program, or the tool needs something to run
             return None
 
     def _has_older_form(self, version: str, oracle: Oracle) -> bool:

@@ -41,7 +41,7 @@ from strategies.mlir.context import Context
 from strategies.mlir.ir import Module, walk
 
 if TYPE_CHECKING:
-    from reducer.formats.evaluator import Evaluator
+    from reducer.formats.onnx.evaluator import Evaluator
 
 _HELPER_SECONDS = 120
 

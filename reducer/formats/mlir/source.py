@@ -23,9 +23,9 @@ from reducer import files
 from reducer.formats.base import Format, Opening, Source
 from reducer.formats.candidate import Candidate
 from reducer.formats.causes import Ids
-from reducer.formats.evaluator import Evaluator
 from reducer.formats.mlir import custom, dump_log, lines, portable
 from reducer.formats.mlir.program import MlirFormat
+from reducer.formats.onnx.evaluator import Evaluator
 from reducer.formats.text import TextFormat
 from reducer.runs.copies import OnDisk
 from reducer.runs.service import Question

@@ -16,9 +16,9 @@ from oracles.process import Limits
 from oracles.standalone.failure import Failure
 from reducer.formats.base import Format
 from reducer.formats.candidate import Candidate, key_of, scratch
-from reducer.formats.evaluator import Evaluator
 from reducer.formats.onnx import pin as pins
 from reducer.formats.onnx.causes import OnnxCauses
+from reducer.formats.onnx.evaluator import Evaluator
 from reducer.formats.onnx.validity import Validity
 from reducer.formats.plug_ins import with_plug_ins
 from reducer.runs.copies import SharedWeights

@@ -16,8 +16,8 @@ from reducer.formats import user_inputs
 from reducer.formats.base import Format, Opening, Source
 from reducer.formats.candidate import Candidate
 from reducer.formats.causes import Ids
-from reducer.formats.evaluator import Evaluator
 from reducer.formats.onnx import pin, validity
+from reducer.formats.onnx.evaluator import Evaluator
 from reducer.formats.onnx.program import HEAVY, OnnxFormat
 from reducer.runs.copies import SharedWeights
 from strategies import data

@@ -5,7 +5,7 @@ from collections.abc import Hashable
 from pathlib import Path
 
 from oracles.standalone import wording
-from reducer.formats.evaluator import Evaluator
+from reducer.formats.onnx.evaluator import Evaluator
 from strategies.onnx import contents, graphs, guard
 from strategies.onnx.model import Model
 

@@ -43,7 +43,7 @@ class Evaluator:
 
     def runtime_ops(self) -> list[str]:
         """The names of all ops that onnxruntime has a schema for."""
-        return self._runtime.run(["operators"], Limits(_SECONDS), Path.cwd(), Path.cwd()).stdout.split()
+        return self._runtime.run(["onnx_jobs.operators"], Limits(_SECONDS), Path.cwd(), Path.cwd()).stdout.split()
 
     def infer(self, model: "ModelProto") -> "ModelProto | None":
         inferred = self._inferred(model.SerializeToString())
@@ -52,12 +52,12 @@ class Evaluator:
     def _infer(self, model: bytes) -> bytes | None:
         with scratch(".onnx") as file:
             file.write_bytes(model)
-            return file.read_bytes() if self._helper.run(["infer", file, file]).ok else None
+            return file.read_bytes() if self._helper.run(["onnx_jobs.infer", file, file]).ok else None
 
     def convert(self, model: "ModelProto", opset: int) -> "ModelProto | None":
         with scratch(".onnx") as file:
             file.write_bytes(model.SerializeToString())
-            is_done = self._helper.run(["convert", file, file, str(opset)]).ok
+            is_done = self._helper.run(["onnx_jobs.convert", file, file, str(opset)]).ok
             return type(model).FromString(file.read_bytes()) if is_done else None
 
     def run(self, model: AbstractContextManager[Path], inputs: "dict[str, Array]") -> "dict[str, Array] | None":
@@ -69,7 +69,7 @@ class Evaluator:
 
     def types(self, model: AbstractContextManager[Path], inputs: "dict[str, Array]") -> dict[str, tuple[int, int]]:
         """The element type and rank of each tensor that a model returns. The values never reach us."""
-        with self._results("result_types", model, inputs) as results:
+        with self._results("onnx_jobs.result_types", model, inputs) as results:
             return json.loads(results.read_bytes()) if results else {}
 
     @contextmanager

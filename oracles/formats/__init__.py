@@ -1,0 +1,1 @@
+"""What tools have to know of each format: a file a format, and a table."""

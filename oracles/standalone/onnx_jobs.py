@@ -1,0 +1,56 @@
+"""The jobs that need onnx or onnxruntime."""
+
+from __future__ import annotations
+
+import importlib
+import json
+import sys
+from pathlib import Path
+
+from .jobs import results_of
+
+
+def providers() -> None:
+    import onnxruntime
+
+    print(*onnxruntime.get_available_providers())
+
+
+def operators() -> None:
+    from onnxruntime.capi import onnxruntime_pybind11_state as core
+
+    print(*{schema.name for schema in core.get_all_operator_schema()})
+
+
+def optimization_levels() -> None:
+    import onnxruntime
+
+    levels = onnxruntime.GraphOptimizationLevel.__members__
+    print(*sorted(levels, key=lambda name: int(levels[name])))
+
+
+def result_types(script: str, model: str, inputs: str, output: str) -> None:
+    from onnx.helper import np_dtype_to_tensor_dtype
+
+    tensors = {name: array for name, array in results_of(script, model, inputs).items() if hasattr(array, "dtype")}
+    Path(output).write_text(json.dumps({n: (np_dtype_to_tensor_dtype(a.dtype), a.ndim) for n, a in tensors.items()}))
+
+
+def infer(model: str, output: str) -> None:
+    import onnx
+
+    loaded = onnx.load(model, load_external_data=False)
+    onnx.save(onnx.shape_inference.infer_shapes(loaded, data_prop=True), output)
+
+
+def convert(model: str, output: str, opset: str) -> None:
+    import onnx.version_converter
+
+    onnx.save(onnx.version_converter.convert_version(onnx.load(model, load_external_data=False), int(opset)), output)
+
+
+def import_model(*arguments: str) -> None:
+    """`iree-import-onnx`, without the start of a new interpreter."""
+    importer = importlib.import_module("iree.compiler.tools.import_onnx.__main__")
+    sys.argv = ["iree-import-onnx", *arguments]
+    importer.main(importer.parse_arguments())

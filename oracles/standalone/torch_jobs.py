@@ -1,0 +1,158 @@
+"""The jobs that run a tool on an exported program."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import io
+import logging
+import re
+import sys
+import traceback
+import warnings
+from pathlib import Path
+from typing import Any
+
+from .jobs import UNAVAILABLE
+
+CANNOT_LOAD = "torch.export.load fails on it"
+_GENERATED_NAME = re.compile(r"\b(tmp_acc|tmp|buf|in_out_ptr|in_ptr|out_ptr|arg|ks|[suxi])\d+(?:_\d+)?")
+_TARGET = re.compile(r"(?:target[=:] ?(?:torch\.ops\.)?|op=')((?:aten|prims|higher_order)\.\w+)")
+_MOST_LINES = 40
+_fault_of_setup = ""  # why the tool fails on the simplest program
+
+
+def arguments(program: Any, inputs: str = "") -> Any:
+    """The program's example inputs, with the arrays of an .npz in place of its tensors."""
+    import numpy as np
+    import torch
+    from torch.utils import _pytree
+
+    arrays = iter(np.load(inputs).values() if inputs else ())
+
+    def replaced(example: Any) -> Any:
+        if (array := next(arrays, None)) is None:
+            return example.detach()
+        raw = torch.from_numpy(np.frombuffer(array.tobytes() or bytes(16), np.uint8).copy())
+        tensor = raw.view(example.dtype)[: array.size].reshape(array.shape).to(example.device)
+        return torch.empty_like(example).copy_(tensor) if tensor.shape == example.shape else tensor
+
+    return _pytree.tree_map_only(torch.Tensor, replaced, program.example_inputs)
+
+
+def as_array(value: Any) -> Any:
+    """The types that numpy lacks go as bytes, under the names that `arrays.py` reads."""
+    import torch
+
+    tensor = torch.as_tensor(value).detach().cpu().resolve_conj().resolve_neg().to_dense()
+    if tensor.dtype == torch.bfloat16:
+        return tensor.view(torch.int16).numpy().view("V2")
+    name = str(tensor.dtype).removeprefix("torch.")
+    return tensor.view(torch.uint8).numpy().view([(name, "u1")]) if "float8" in name else tensor.numpy()
+
+
+def run(script: str, model: str, inputs: str = "", outputs: str = "") -> int:
+    """Loads a program by a tool's script, and runs it."""
+    import torch
+
+    if _fault_of_setup:
+        print(f"it fails on x + 1 too, with {_fault_of_setup}", file=sys.stderr)
+        return UNAVAILABLE
+    _quieten()
+    try:
+        program = torch.export.load(model)
+    except Exception as error:
+        print(f"{CANNOT_LOAD}: {_first_line(error)}", file=sys.stderr)
+        return UNAVAILABLE
+    given = arguments(program, inputs)
+    try:
+        results = _results(script, program, given, outputs)
+    except ModuleNotFoundError:
+        raise
+    except Exception as error:
+        print(_as_diagnostic(error), file=sys.stderr)
+        return 1
+    if outputs.endswith(".npz"):
+        from . import arrays
+
+        leaves = [leaf for leaf in torch.utils._pytree.tree_leaves(results) if not isinstance(leaf, (str, type(None)))]
+        arrays.save(Path(outputs), {f"output{n}": as_array(leaf) for n, leaf in enumerate(leaves)})
+    return 0
+
+
+def _results(script: str, program: Any, given: Any, outputs: str = "") -> Any:
+    """A `load` that gives a function is called on the inputs. One that gives text has converted the program."""
+    import torch
+
+    names: dict[str, Any] = {"__name__": "tool"}
+    exec(script, names)
+    with torch.no_grad():
+        loaded = names["load"](program, **names["OPTIONS"])
+        if isinstance(loaded, str):
+            return Path(outputs).write_text(loaded, "utf-8") if outputs else None
+        return loaded(*given[0], **given[1])
+
+
+def warm_up(script: str) -> None:
+    """torch imports and builds most of what it needs at the first use. The worker makes that use, for all its forks."""
+    import torch
+
+    class Simplest(torch.nn.Module):  # type: ignore[misc]
+        def forward(self, x: Any) -> Any:
+            return x + 1
+
+    global _fault_of_setup
+    _quieten()
+    torch.export.save(torch.export.export(Simplest(), (torch.ones(2),)), saved := io.BytesIO())
+    program = torch.export.load(saved)
+    if "onnx.export" in script:
+        with contextlib.suppress(ImportError, AttributeError):  # each export would build its table of ops anew
+            from torch.onnx._internal.exporter._registration import ONNXRegistry
+
+            ONNXRegistry.from_torchlib = staticmethod(functools.cache(ONNXRegistry.from_torchlib))
+    try:
+        _results(script, program, arguments(program))
+    except Exception as error:
+        _fault_of_setup = _first_line(_chain(error)[-1])
+    torch.compiler.reset()
+
+
+def _quieten() -> None:
+    warnings.simplefilter("ignore")
+    logging.disable(logging.ERROR)
+
+
+def _as_diagnostic(error: BaseException) -> str:
+    """The innermost exception is the error, since those around it fit any cause. They are its notes."""
+    *outer, root = chain = _chain(error)
+    said = without_generated_names(_first_line(root))
+    frames = traceback.extract_tb(root.__traceback__)
+    if op := _TARGET.search("\n".join(map(str, chain))):
+        said += f" [op '{op[1]}']"
+    if frames and "onnxruntime" not in frames[-1].filename:  # its own messages say where
+        said += f" [raised in {frames[-1].name}]"
+    notes = (line for each in (root, *reversed(outer)) for line in _lines(each)[:_MOST_LINES])
+    places = (f"  in {frame.name}, {frame.filename}:{frame.lineno}" for frame in frames[-_MOST_LINES // 4 :])
+    return "\n".join([f"error: {said}", *(f"note: {line}" for line in notes), *places])
+
+
+def without_generated_names(text: str) -> str:
+    """Inductor numbers the variables of its code, and export its symbols."""
+    return _GENERATED_NAME.sub(r"\1N", text)
+
+
+def _chain(error: BaseException) -> list[BaseException]:
+    chain = [error]
+    while (inner := getattr(chain[-1], "inner_exception", None) or chain[-1].__cause__) and inner not in chain:
+        chain.append(inner)
+    return chain
+
+
+def _lines(error: BaseException) -> list[str]:
+    return [line.strip() for line in f"{type(error).__name__}: {error}".splitlines() if line.strip(" ^~|")]
+
+
+def _first_line(error: BaseException) -> str:
+    """Or else the first complaint of a compiler that it quotes."""
+    quoted = (line.partition("error: ")[2] for line in _lines(error)[1:] if "error: " in line)
+    return next((f"{type(error).__name__}: {line}" for line in quoted), _lines(error)[0])

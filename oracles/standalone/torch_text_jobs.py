@@ -1,0 +1,111 @@
+"""The jobs that take a program as Python, in which `data(n)` reads the nth of a list of tensors on disk."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+_MOST_TRACED = 2 << 30  # bytes
+_ADDED_BY_EXPORT = "_assert_tensor_metadata"
+_NAMESPACES = {"linalg_": "torch.linalg", "special_": "torch.special", "fft_": "torch.fft"}
+
+
+def export(request: str, out: str) -> None:
+    """Saves the program, without the places of its lines. Unless it is known to fail there, it must run eagerly."""
+    asked = json.loads(Path(request).read_bytes())
+    if asked["runs"]:
+        with torch.no_grad():
+            _call(_defined(asked))
+    program = _exported(asked)
+    program = program.run_decompositions({}) if asked["is_functional"] else program
+    for module in program.graph_module.modules():
+        for node in list(module.graph.nodes) if hasattr(module, "graph") else ():
+            for key in ("stack_trace", "torch_fn", "custom"):
+                node.meta.pop(key, None)
+            if _ADDED_BY_EXPORT in str(node.target) and _ADDED_BY_EXPORT not in asked["text"]:
+                module.graph.erase_node(node)
+    torch.export.save(program, out)
+
+
+def trace(request: str, out: str) -> None:
+    """Runs it eagerly, or else for its types alone. The values go to `out`, and their places to `out`.json."""
+    asked = json.loads(Path(request).read_bytes())
+    found: dict[str, Any] = {}
+
+    def note(name: str, value: Any) -> None:
+        if name in found:  # a later round of a loop
+            return
+        if not isinstance(value, torch.Tensor):
+            found[name] = value if isinstance(value, (bool, int, float)) else None
+            return
+        place = file.seek(-(-file.tell() // 64) * 64)
+        is_kept = asked["runs"] and place + value.numel() * value.element_size() <= _MOST_TRACED
+        found[name] = [str(value.dtype).removeprefix("torch."), list(map(int, value.shape)), place if is_kept else None]
+        if is_kept and value.numel():
+            plain = torch.empty(value.numel(), dtype=value.dtype).copy_(value.reshape(-1))
+            plain.view(torch.uint8).numpy().tofile(file)
+
+    names = _defined(asked, note=note)
+    mode = contextlib.nullcontext() if asked["runs"] else torch._subclasses.FakeTensorMode(allow_non_fake_inputs=True)
+    with open(out, "wb") as file, torch.no_grad(), mode:
+        _call(names)
+    Path(f"{out}.json").write_text(json.dumps(found))
+
+
+def same_ops(request: str, other: str) -> int:
+    """Whether two texts export to the same calls."""
+    programs = (_exported(json.loads(Path(each).read_bytes())) for each in (request, other))
+    ours, theirs = ([n.target for n in each.graph.nodes if n.op == "call_function"] for each in programs)
+    return int(ours != theirs)
+
+
+def describe(*targets: str) -> None:
+    """Prints, for each op such as `aten.roll.default`, the defaults of its arguments and its public name."""
+    found = {}
+    for target in targets:
+        with contextlib.suppress(AttributeError, ValueError):
+            space, name, overload = target.split(".")
+            schema = getattr(getattr(getattr(torch.ops, space), name), overload)._schema
+            defaults = {each.name: repr(each.default_value) for each in schema.arguments if each.has_default_value()}
+            found[target] = [defaults, _public_name(name) if space == "aten" else ""]
+    print(json.dumps(found))
+
+
+def _public_name(name: str) -> str:
+    """A method starts with its dot."""
+    if hasattr(torch._C._VariableFunctions, name) and name in torch.__all__ and not name.endswith("_"):
+        return f"torch.{name}"
+    for prefix, space in _NAMESPACES.items():
+        if name.startswith(prefix):
+            return f"{space}.{name.removeprefix(prefix)}"
+    if getattr(torch.nn.functional, name, 0) is getattr(torch._C._nn, name, 1) or name == "pad":
+        return f"torch.nn.functional.{name}"
+    return ".size" if name == "sym_size" else f".{name}" if hasattr(torch.Tensor, name) else ""
+
+
+def _defined(asked: dict[str, Any], **names: Any) -> dict[str, Any]:
+    def data(n: int) -> Any:
+        file, offset, length, dtype, shape, strides = asked["data"][n]
+        if not length:
+            return torch.zeros(shape, dtype=getattr(torch, dtype))
+        raw = torch.from_numpy(np.memmap(file, np.uint8, "c", offset, length))
+        return raw.view(getattr(torch, dtype)).as_strided(shape, strides).clone(memory_format=torch.contiguous_format)
+
+    exec(asked["text"], defined := {"__name__": "program", "data": data, **names})
+    return defined
+
+
+def _call(names: dict[str, Any]) -> Any:
+    return names["model"](*names["inputs"])
+
+
+def _exported(asked: dict[str, Any]) -> Any:
+    names = _defined(asked)
+    return torch.export.export(
+        names["model"], names["inputs"], dynamic_shapes=names.get("dynamic_shapes"), strict=False
+    )

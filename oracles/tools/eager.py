@@ -1,0 +1,37 @@
+"""`--with eager`: PyTorch itself, op by op. It is the reference for exported programs."""
+
+import contextlib
+from typing import Any
+
+from oracles.errors import MissingTool
+from oracles.tools.torch_runner import TorchRunner
+
+
+def load(program: Any) -> Any:
+    import torch
+
+    # Results that rest on chance, or on memory that nothing wrote, must differ from run to run.
+    class Unwritten(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
+        def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+            result = function(*args, **kwargs or {})
+            return result.copy_(torch.rand(result.shape) * 100) if "empty" in str(function) else result
+
+    def run(*args: Any, **kwargs: Any) -> Any:
+        with Unwritten():
+            return program.module()(*args, **kwargs)
+
+    torch.seed()
+    return run if "empty" in str(program.graph) else program.module()
+
+
+class Eager(TorchRunner):
+    """It is opened to read a file too, which takes no torch."""
+
+    title = as_reference = "eager PyTorch"
+    load = load
+    is_truth = True
+    call = "actual = model(*inputs)"
+
+    def start(self) -> None:
+        with contextlib.suppress(MissingTool):
+            super().start()

@@ -1,0 +1,50 @@
+"""`--with inductor`: `torch.compile`, with its default backend."""
+
+from typing import Any
+
+from oracles.tools.torch_runner import Ask, Fault, TorchRunner
+
+# Each backend stops one step later than the one before.
+_STEPS = {"eager": "Dynamo", "aot_eager": "AOTAutograd", "aot_eager_decomp_partition": "Inductor's decompositions"}
+
+
+def load(program: Any, backend: str = "inductor") -> Any:
+    import torch
+
+    compiled = torch.compile(program.module(), backend=backend)
+    names = program.graph_signature.user_inputs
+    examples = [node.meta["val"] for node in program.graph.find_nodes(op="placeholder") if node.name in names]
+    examples = [each for each in examples if isinstance(each, torch.Tensor)]
+
+    def run(*args: Any, **kwargs: Any) -> Any:
+        tensors = [each for each in torch.utils._pytree.tree_leaves((args, kwargs)) if isinstance(each, torch.Tensor)]
+        for tensor, example in zip(tensors, examples):  # noqa: B905
+            torch._dynamo.maybe_mark_dynamic(
+                tensor, [n for n, size in enumerate(example.shape) if type(size) is not int]
+            )
+        return compiled(*args, **kwargs)
+
+    return run
+
+
+class Inductor(TorchRunner):
+    """The dims that the program has as dynamic are marked so."""
+
+    title = "torch.compile"
+    load = load
+    packages = ("torch",)
+    is_default = True
+    call = "actual = torch.compile(model)(*inputs)"
+
+    def fault(self, ask: Ask, stage: str) -> Fault | None:
+        """Most faults are Inductor's, so the last of the earlier backends is asked first."""
+        found, evidence = "Inductor's lowering or code generation", ""
+        for backend, step in reversed(_STEPS.items()):
+            if (outcome := ask(backend=backend)).passes:
+                return found, f'{evidence}backend="{backend}" is free of it'
+            if not outcome.shows_bug:
+                return (
+                    (f"{found}, or an earlier step", f'{evidence}backend="{backend}" can\'t tell') if evidence else None
+                )
+            found, evidence = step, f'backend="{backend}" shows it, and '
+        return found, evidence.removesuffix(", and ")

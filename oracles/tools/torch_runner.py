@@ -1,0 +1,91 @@
+"""What the tools share that take an exported PyTorch program."""
+
+import inspect
+import json
+import shlex
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import ClassVar
+
+from oracles import warm
+from oracles.outcome import Outcome
+from oracles.spec import Tool
+from oracles.standalone import torch_jobs
+from oracles.tools.base import Attempt, Job, Placement, Replay, Setup
+from oracles.tools.python_runner import PythonRunner
+
+_SCRIPT = """from __future__ import annotations
+import sys
+import torch
+
+{arguments}
+{load}
+OPTIONS = dict({options})
+if __name__ == "__main__":
+    program = torch.export.load(sys.argv[1])
+    with torch.no_grad():
+        loaded = load(program, **OPTIONS)
+        args, kwargs = arguments(program, *sys.argv[2:])
+        print(loaded if isinstance(loaded, str) else loaded(*args, **kwargs))
+"""
+Ask = Callable[..., Outcome]  # a run of the repro, under further options of `load`
+Fault = tuple[str, str]  # the step at fault, and the evidence
+
+
+class TorchRunner(PythonRunner):
+    """Its `load(program, **options)` takes an `ExportedProgram`, and returns a function to call in its place.
+
+    A program holds inputs of its own, so it is run whether or not it is given others.
+    """
+
+    reads, module = ("PyTorch",), "torch"
+    libraries: ClassVar[tuple[str, ...]] = ()  # that it imports beside torch
+    first_stage = "compile"
+    call = ""  # Python that sets `actual`, from `model`, `inputs` and, if it names that, `program`
+    exports = ""  # the suffix of the model that it makes on its way, which `load` writes to `save_to`
+
+    def __init__(self, setup: Setup) -> None:
+        super().__init__(setup)
+        self.needs_inputs, self.phases = setup.wants_results, ()
+
+    def new_pool(self) -> warm.Pool:
+        python, first_use = self.env.interpreter("torch", *self.libraries), ["torch_jobs.warm_up", self.script]
+        return warm.Pool(python, ["torch", json.dumps(first_use)], self.env.variables())
+
+    @classmethod
+    def script_with(cls, **options: object) -> str:
+        listed = ", ".join(f"{name}={value!r}" for name, value in options.items())
+        sources = map(inspect.getsource, (torch_jobs.arguments, cls.load))
+        return _SCRIPT.format(arguments=next(sources), load=next(sources), options=listed)
+
+    def run(self, job: Job, written: Path | None = None) -> Attempt:
+        from oracles.standalone import arrays
+
+        results = job.work / "results.npz" if job.wants_results and not written else None
+        argv = ("torch_jobs.run", self.script, job.file, job.inputs or "", written or results or "")
+        run = self.pool.run(argv, job.limits, self.env.cwd, job.work, job.watch)
+        stages = [line.removeprefix("stage: ") for line in run.stdout.splitlines() if line.startswith("stage: ")]
+        found = arrays.load(results) if run.ok and results else None
+        return Attempt(replace(run, stdout=""), (self.first_stage, *stages)[-1], found)
+
+    def replay(self, at: Placement) -> Replay:
+        shown = shlex.join([at.program(self.pool.python), at.script, at.file, *filter(None, [at.inputs])])
+        saving = shlex.join([at.file, at.inputs or "", at.results])
+        return Replay(shown, f'check torch_jobs.run "$(<{shlex.quote(at.script)})" {saving}', script=self.script)
+
+    def fault(self, ask: Ask, stage: str) -> Fault | None:
+        """The step within the tool at which the bug arises, from runs that stop earlier. `stage` is the failure's."""
+        return None
+
+    @classmethod
+    def runs_on_data(cls, tool: Tool, wants_results: bool) -> bool:
+        return wants_results
+
+    @classmethod
+    def needs(cls, tool: Tool, format: str, wants_results: bool) -> tuple[list[str], list[str]]:
+        return [], ["torch", "numpy", *cls.libraries]
+
+    def versions(self) -> dict[str, str]:
+        words = self.ask("package_versions", "torch", *self.libraries)
+        return dict(zip(words[::2], words[1::2], strict=True))

@@ -1,0 +1,122 @@
+"""Has the torch under test export and run programs, in the workers that eager PyTorch runs in."""
+
+import contextlib
+import itertools
+import json
+import shutil
+import threading
+from collections import OrderedDict
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from oracles.process import Limits, Run
+from oracles.tools.base import Setup
+from oracles.tools.eager import Eager
+from reducer import files
+from strategies.pytorch import printer, tensors
+from strategies.pytorch.ir import Input, Program, Type
+from strategies.pytorch.tensors import Stored
+
+_LEAST_SECONDS, _FIRST_SECONDS = 20.0, 3600.0
+_BYTES_KEPT, _FILES_KEPT = 256 << 20, 64  # of the candidates that were exported, beside the last two
+
+
+class Evaluator:
+    """A program is handed over as Python, so torch gives it the types, guards and metadata of any export."""
+
+    def __init__(self, setup: Setup, work: Path) -> None:
+        self._eager, self._work, self._numbers = Eager(setup), work, itertools.count()
+        self._exported, self._lock = OrderedDict[str, Path](), threading.Lock()
+        self._seconds = _FIRST_SECONDS  # an edit may make a loop endless
+        self.runs_eagerly = True  # not so where eager PyTorch is what fails
+        self.complaint = ""  # of the last job that failed
+
+    def export(self, program: Program, key: str, out: Path) -> None:
+        """A program that is not valid leaves an empty file."""
+        with self._lock:
+            if known := self._exported.get(key):
+                shutil.copyfile(known, out)
+                return
+        made = self._work / f"{next(self._numbers)}.pt2"
+        if not self._job("export", program, made).ok:
+            made.write_bytes(b"")
+        with self._lock:
+            shutil.copyfile(self._exported.setdefault(key, made), out)
+            sizes = [each.stat().st_size for each in self._exported.values()]
+            if len(sizes) > _FILES_KEPT or sum(sizes[:-2]) > _BYTES_KEPT:
+                self._exported.popitem(last=False)[1].unlink()
+
+    def traced(self, program: Program) -> Program | None:
+        """With the types and the values of a run."""
+        values = self._work / f"{next(self._numbers)}.values"
+        if not (run := self._job("trace", program, values, is_traced=True)).ok:
+            return None
+        self._seconds = min(self._seconds, max(_LEAST_SECONDS, 20 * run.seconds + len(program.ops) / 4))
+        types, flows = dict(program.types), dict[str, Any]()
+        for name, seen in json.loads(Path(f"{values}.json").read_bytes()).items():
+            if not isinstance(seen, list):
+                flows[name] = seen
+                continue
+            dtype, shape, old = seen[0], tuple(seen[1]), types[name]
+            types[name] = Type(dtype, shape, old.dynamic if len(old.shape) == len(shape) else _all_axes(old, shape))
+            if seen[2] is not None:
+                flows[name] = Stored(values, seen[2], dtype, shape, tensors.contiguous(shape))
+        return replace(program, types=types, flows=flows)
+
+    def has_same_ops(self, program: Program, public: Mapping[str, str]) -> bool:
+        """Whether it exports alike when its ops go by these names."""
+        with self._request(program, public=public) as other:
+            return self._job("same_ops", program, other).ok
+
+    def described(self, program: Program) -> dict[str, tuple[dict[str, str], str]]:
+        """By target: the defaults of its arguments, and the name by which users call it."""
+        run = self._run("torch_text_jobs.describe", *{op.target for op in program.ops.values()})
+        return json.loads(run.stdout) if run.ok else {}
+
+    def run_file(self, file: Path) -> Run:
+        return self._run("torch_jobs.run", self._eager.script, file.absolute(), seconds=_FIRST_SECONDS)
+
+    @cached_property
+    def version(self) -> str:
+        return self._eager.versions()["torch"]
+
+    def close(self) -> None:
+        self._eager.close()
+
+    def _job(self, name: str, program: Program, out: Path, is_traced: bool = False) -> Run:
+        with self._request(program, is_traced) as request:
+            run = self._run(f"torch_text_jobs.{name}", request, out, seconds=self._seconds)
+        self.complaint = self.complaint if run.ok else run.stderr.strip()[-300:]
+        return run
+
+    def _run(self, *argv: str | Path, seconds: float = _LEAST_SECONDS) -> Run:
+        return self._eager.pool.run(argv, Limits(seconds), self._work, self._work)
+
+    @contextlib.contextmanager
+    def _request(
+        self, program: Program, is_traced: bool = False, public: Mapping[str, str] | None = None
+    ) -> Iterator[Path]:
+        data: list[Any] = []
+
+        def spell(each: Input) -> str:
+            if not isinstance(held := each.data, Stored):
+                array, file = held.array, folder / str(len(data))
+                is_repeated = not any(array.strides)
+                file.write_bytes(array.flat[:1].tobytes() if is_repeated else array.tobytes())
+                strides = array.strides if is_repeated else tensors.contiguous(array.shape)
+                held = Stored(file, 0, program.types[each.name].dtype, array.shape, strides)
+            data.append([str(held.file), held.offset, held.length, held.dtype, held.shape, held.strides])
+            return f"data({len(data) - 1})"
+
+        with files.work_folder() as folder:
+            text = printer.printed(program, spell, public, is_traced)
+            asked = {"text": text, "data": data, "runs": self.runs_eagerly, "is_functional": program.is_functional}
+            (request := folder / "request.json").write_text(json.dumps(asked))
+            yield request
+
+
+def _all_axes(old: Type, shape: tuple[int, ...]) -> frozenset[int]:
+    return frozenset(n for n, size in enumerate(shape) if old.dynamic and size > 1)

@@ -1,0 +1,68 @@
+"""PyTorch's row in the table of formats."""
+
+import re
+import shutil
+import zipfile
+from collections.abc import Callable
+from pathlib import Path
+
+from oracles.errors import InputError
+from oracles.oracle import Oracle
+from reducer.formats.base import Bundled, FileFormat, Opening, Scrubber, Source
+
+HOW_TO_EXPORT = """
+  program = torch.export.export(model.eval(), example_inputs)
+  torch.export.save(program, "model.pt2")"""
+_ZIP, _OLD_PICKLE = b"PK\x03\x04", b"\x80\x02\x8a\x0al\xfc\x9cF\xf9 j\xa8P\x19"  # torch.save up to 1.5
+_KNOWN_MEMBERS = {
+    "serialized_exported_program.json": "a program that torch 2.7 or earlier exported",
+    "constants.pkl": "a TorchScript file",
+    "data.pkl": "what torch.save writes, such as a state dict, and has no graph",
+}
+
+
+class PyTorch(FileFormat):
+    """A `.pt2`, with its weights and example inputs."""
+
+    name, reader, strategy_table = "PyTorch", "eager", "strategies.pytorch.table"
+    suffixes, packages, has_script = (".pt2",), ("torch",), True
+
+    def open(self, file: Path, opening: Opening) -> Source:
+        from reducer.formats.pytorch.source import TorchSource
+
+        return TorchSource(file, opening)
+
+    def takes_packed(self, file: Path, head: bytes) -> bool:
+        is_named = file.suffix.lower() in self.suffixes
+        try:
+            with zipfile.ZipFile(file if head.startswith(_ZIP) else "") as archive:
+                members = {name.partition("/")[2] or name for name in archive.namelist()}
+        except (OSError, zipfile.BadZipFile):
+            if is_named and head.startswith(_ZIP):
+                raise InputError(f"{file} is a damaged zip. Was it copied to its end?") from None
+            members = {"data.pkl"} if head.startswith(_OLD_PICKLE) else set()
+        what = next((said for name, said in _KNOWN_MEMBERS.items() if name in members), "")
+        if "archive_format" in members:
+            if not is_named:
+                raise InputError(f"{file} is an exported PyTorch program. Tools go by the name, so end it in .pt2.")
+            what = "" if "models/model.json" in members else "a package with no exported program, such as AOTInductor's"
+        if what:
+            raise InputError(f"{file} is {what}. Export the model with the torch that you test:{HOW_TO_EXPORT}")
+        return "archive_format" in members
+
+    def bundle(
+        self, file: Path, stage: Path, oracle: Oracle, scrub: Scrubber, shows_bug: Callable[[Path], bool]
+    ) -> Bundled:
+        """We wrote it, with no path or name of the user's."""
+        return Bundled((shutil.copyfile(file, stage / "repro.pt2").name,))
+
+    def suffix_for(self, head: bytes) -> str:
+        return ".pt2" if re.match(rb"(?s)PK\x03\x04.{26}[^/]*/(?:data/|models/|archive_)", head) else ""
+
+    def as_ir(self, file: Path) -> str:
+        with zipfile.ZipFile(file) as archive:
+            graph = b"".join(archive.read(name) for name in archive.namelist() if name.endswith("/models/model.json"))
+        return "\n".join(f'"torch.{op.decode()}"()' for op in re.findall(rb'"target": "torch\.ops\.(\w+\.\w+)', graph))
+
+    def write_trivial(self, out: Path, like: Path | None = None) -> None:
+        raise InputError("only torch writes an exported program")

@@ -1,0 +1,178 @@
+"""Opens a `.pt2`."""
+
+import contextlib
+import difflib
+import json
+import pickle
+import re
+import struct
+import zipfile
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from oracles.errors import InputError
+from oracles.spec import Bug, Tool
+from oracles.standalone import arrays, diagnostics
+from oracles.standalone.failure import Failure
+from oracles.standalone.torch_jobs import CANNOT_LOAD
+from oracles.tools.base import Setup
+from reducer.errors import Untrusted
+from reducer.formats import user_inputs
+from reducer.formats.base import Format, Opening, Source
+from reducer.formats.candidate import Candidate
+from reducer.formats.causes import Ids
+from reducer.formats.pytorch.evaluator import Evaluator
+from reducer.formats.pytorch.program import Inputs, TorchFormat, names_in
+from reducer.formats.pytorch.row import HOW_TO_EXPORT
+from strategies.base import ReadError
+from strategies.data import Datum
+from strategies.outline import Node
+from strategies.pytorch import reader, repair, tensors, values, vetting, view
+from strategies.pytorch.archive import Archive
+from strategies.pytorch.ir import Body, Input, Program, Ref, Type
+from strategies.remains import Remains
+
+_DAMAGED = (
+    zipfile.BadZipFile, pickle.UnpicklingError, struct.error, EOFError, LookupError, TypeError, ValueError,
+    AttributeError, RecursionError, StopIteration,
+)  # fmt: skip
+_OWN_CLASS = re.compile(r'"type": "(?!builtins\.|collections\.|torch\.)')
+
+
+class TorchSource(Source):
+    """Its weights stay in the file. Only a worker of the environment under test imports torch."""
+
+    unlike_copies = "on the names or the nesting of its inputs, weights and results, or on the ranges of its dims"
+
+    def __init__(self, file: Path, opening: Opening) -> None:
+        super().__init__(opening)
+        self.oracle, self._work, self.bytes, self._path = opening.oracle, opening.work, file.stat().st_size, file
+        try:
+            with contextlib.closing(Archive(file, self._work)) as archive:
+                self._program = self._with_given_data(self._with_origins(self._read(archive)))
+        except ReadError as error:
+            raise InputError(f"Can't read {file}: {error}.") from None
+        except _DAMAGED as error:
+            raise InputError(
+                f"{file} is damaged, or from an older torch ({error!r:.200}). Export it anew:{HOW_TO_EXPORT}"
+            ) from None
+        self.ops = len(self._program.ops)
+        self._evaluator = Evaluator(Setup(Bug(), Tool(), self.oracle.env, self.oracle.format), self._work)
+
+    def _read(self, archive: Archive) -> Program:
+        graph, self._torch = archive.graph, archive.graph.get("torch_version", "")
+        if graph["schema_version"]["major"] != reader.SCHEMA:
+            raise InputError(
+                f"{self._path} is from torch {self._torch}, whose format we can't read. Export it anew:{HOW_TO_EXPORT}"
+            )
+        is_trusted = self.oracle.tool.trust_run_line or self.user_file is not self
+        if not is_trusted and (doubt := next(vetting.doubts(archive), "")):
+            raise Untrusted(self._path, doubt, "--trust")
+        specs = json.dumps(graph["graph_module"]["module_call_graph"][0]["signature"]).replace("\\", "")
+        program = reader.read(archive)
+        self._lacks = "example inputs" if any(each.data.seeded for each in program.inputs) else ""
+        self._lacks = "the classes of its inputs or results" if _OWN_CLASS.search(specs) else self._lacks
+        return program
+
+    @cached_property
+    def file(self) -> Path:  # type: ignore[override]
+        """A built-in tool can't load a program whose results are of a class of the user's, so it gets a flat copy."""
+        if not (self._lacks and self.oracle.tool.builtin):
+            return self._path
+        self.reading = f"{self._path.name} with flat inputs and results, since the tool would lack {self._lacks}"
+        self._format.candidate(self._program).write(flat := self._work / "flat.pt2")
+        if not flat.stat().st_size:
+            raise InputError(f"{self._path} can't be exported again: {self._evaluator.complaint}")
+        return flat
+
+    @cached_property
+    def _format(self) -> TorchFormat:
+        is_fed = self.oracle.runner.needs_inputs or self.opening.inputs is not None
+        return TorchFormat(self.oracle, self.runs, self._evaluator, lambda: self._traced, is_fed)
+
+    @cached_property
+    def _traced(self) -> Program:
+        if traced := self._evaluator.traced(self._program):
+            return traced
+        self._evaluator.runs_eagerly = False
+        return self._evaluator.traced(self._program) or self._program
+
+    def input_sets(self) -> Iterator[Path | None]:
+        user_inputs.require_known_dims(self.oracle.tool.dims if self.opening.checks_dims else (), ())
+        if is_fed := self.oracle.runner.needs_inputs or self.opening.inputs:
+            given = [each.name for each in self._program.inputs if each.role == "input"]
+            arrays.save(self._work / "first.npz", dict(zip(given, Inputs(self._program).values(), strict=True)))
+        yield self._work / "first.npz" if is_fed else None
+
+    def starts(self, failure: Failure, reduce_text: Callable[[Format, Any], Any]) -> Iterator[tuple[Format, Any]]:
+        """Export adds checks of types and sizes by itself, so a program is first tried without them."""
+        program = self._traced
+        plain = program.with_ops(lambda op: [] if re.match(r"aten\.(?:_assert|sym_constrain)", op.kind) else [op])
+        if len(plain.ops) < len(program.ops) and (swept := repair.repair(program, plain, sweep=True)):
+            yield self._format, swept
+        yield self._format, program
+
+    def whole(self) -> tuple[Format, Any]:
+        return self._format, self._traced
+
+    def names(self) -> frozenset[str]:
+        return names_in(self._program)
+
+    def describe(self, ids: Ids) -> list[str]:
+        return [f"{op.kind} {op.where}".strip() for op in self._program.ops.values() if op.origin in ids]
+
+    def outline(self) -> list[Node]:
+        return view.outline(self._program)
+
+    @cached_property
+    def empty_program(self) -> Path:
+        given = Input("x", "input", tensors.seeded("x", "float32", (2,)))
+        program = Program((given,), Body((), (), (Ref("x"),)), {"x": Type("float32", (2,))})
+        self._format.candidate(program).write(path := self._work / "empty.pt2")
+        return path
+
+    def fault(self) -> str:
+        if (run := self._evaluator.run_file(self.file)).ok or (CANNOT_LOAD in run.stderr and self._lacks):
+            return ""
+        said = next((each.text for each in diagnostics.messages(run.stderr)), run.end.value)[:300]
+        if CANNOT_LOAD not in said:
+            return f"{self._path} fails in eager PyTorch too, so the fault is the model's or its inputs': {said}."
+        versions = f"It is from torch {self._torch}, and this is {self._evaluator.version}"
+        return f"{self._path}: {said}. {versions}. Export it with the torch that you test:{HOW_TO_EXPORT}\n"
+
+    def is_rejected(self, failure: Failure, as_invalid: bool) -> bool:
+        is_eager = self.oracle.runner.is_truth
+        return not (is_eager or self._traced is None or self._evaluator.runs_eagerly) and bool(self.fault())
+
+    def remains(self, format: Format, best: Candidate) -> Remains:
+        return values.remains(best.program)
+
+    def close(self) -> None:
+        self._evaluator.close()
+        super().close()
+
+    def _with_origins(self, program: Program) -> Program:
+        """Of a file of our making. Export may have added or merged checks and sizes, so the ops are matched by kind."""
+        if self.user_file is self:
+            return program
+        saved, ops = self.opening.origins or [], list(program.ops.values())
+        matcher = difflib.SequenceMatcher(None, [op.kind for op in ops], [kind for kind, _ in saved], autojunk=False)
+        found = {ops[a + n].id: saved[b + n][1] for a, b, count in matcher.get_matching_blocks() for n in range(count)}
+        return program.with_ops(lambda op: [replace(op, origin=found.get(op.id, 0))])
+
+    def _with_given_data(self, program: Program) -> Program:
+        if not self.opening.inputs:
+            return program
+        types, wanted = dict(program.types), {}
+        for name, type in ((each.name, types[each.name]) for each in program.inputs if each.role == "input"):
+            dims = [None if n in type.dynamic else size for n, size in enumerate(type.shape)]
+            wanted[name] = dims, tensors.numpy_type(type.dtype)
+        given = user_inputs.load(self.opening.inputs, wanted)
+        types |= {name: replace(types[name], shape=array.shape) for name, array in given.items()}
+        inputs = (
+            replace(each, data=Datum(given[each.name])) if each.name in given else each for each in program.inputs
+        )
+        return replace(program, inputs=tuple(inputs), types=types)

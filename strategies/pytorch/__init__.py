@@ -1,0 +1,1 @@
+"""Strategies for exported PyTorch programs. Nothing here imports torch."""

@@ -1,0 +1,106 @@
+"""The strategies that make sizes static, smaller and fewer. A run in eager PyTorch gives the new types."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
+
+from strategies import data
+from strategies.pytorch import tensors
+from strategies.pytorch.ir import Input, Op, Program, Type
+from strategies.pytorch.repair import Context, replaced
+from strategies.pytorch.view import SIZES
+
+_AXES = ("dim", "dims", "dim0", "dim1", "dim2", "start_dim", "end_dim", "dimension", "axis")
+Plan = tuple[tuple[int, int], ...]
+
+
+def symbolic(program: Program, _: Context) -> list[str]:
+    """Inputs with dynamic dims, and numbers that are computed."""
+    numbers = [op.results[0] for op in program.ops.values() if program.is_helper(op)]
+    return [each.name for each in program.inputs if program.types[each.name].dynamic] + numbers
+
+
+def to_static(program: Program, names: Sequence[str], _: Context) -> Program | None:
+    types = {**program.types, **{name: replace(program.types[name], dynamic=frozenset()) for name in names}}
+    if not any(types[each.name].dynamic for each in program.inputs):
+        types = {name: replace(type, dynamic=frozenset()) for name, type in types.items()}
+    numbers = {name: program.flows.get(name) for name in names if not program.is_tensor(name)}
+    return None if None in numbers.values() else replaced(replace(program, types=types), numbers)
+
+
+def plans(program: Program, _: Context) -> list[Plan]:
+    sizes = {size for each in program.inputs for size in program.types[each.name].shape}
+    sizes |= {n for op in program.ops.values() for name, value in op.args if name in SIZES for n in numbers_in(value)}
+    return data.size_plans({size for size in sizes if 1 < size < 1 << 40})
+
+
+def shrink(program: Program, chosen: Sequence[Plan], context: Context) -> Program | None:
+    """A size of 1 can't be dynamic. Where the sizes of a reshape no longer fit, torch works out the largest."""
+    new = dict(chosen[0])
+
+    def shape_of(type: Type) -> tuple[int, ...]:
+        return tuple(
+            max(new.get(size, size), 2 * (n in type.dynamic and size > 1)) for n, size in enumerate(type.shape)
+        )
+
+    def argument(op: Op, name: str, value: Any, is_free: bool) -> Any:
+        if (
+            is_free
+            and op.kind in ("aten.view", "aten.reshape")
+            and name in SIZES
+            and min(numbers_in(value), default=0) > 0
+        ):
+            at = value.index(max(numbers_in(value)))
+            value = (*value[:at], -1, *value[at + 1 :])
+        return with_numbers(value, lambda n: new.get(n, n)) if name in SIZES else value
+
+    def attempt(is_free: bool) -> Program | None:
+        edited = program.with_ops(lambda op: [op.with_args(lambda name, value: argument(op, name, value, is_free))])
+        return context.evaluate(_with_shapes(edited, shape_of, has_small_indices=is_free))
+
+    return attempt(False) or attempt(True)
+
+
+def leading_axes(program: Program, _: Context) -> list[int]:
+    """The highest rank."""
+    rank = max((len(program.types[each.name].shape) for each in program.inputs), default=0)
+    return [rank] * (rank > 1)
+
+
+def drop_axis(program: Program, chosen: Sequence[int], context: Context) -> Program | None:
+    rank = chosen[0]
+
+    def argument(op: Op, name: str, value: Any) -> Any:
+        if name in SIZES and isinstance(value, tuple) and len(value) == rank:
+            return value[1:]
+        if name not in _AXES or not op.operands or len(program.types[op.operands[0]].shape) < rank:
+            return value
+        value = tuple(axis for axis in value if axis) if op.kind == "aten.permute" else value
+        return with_numbers(value, lambda axis: axis - (axis > 0))
+
+    edited = program.with_ops(lambda op: [op.with_args(lambda name, value: argument(op, name, value))])
+    return context.evaluate(_with_shapes(edited, lambda type: type.shape[len(type.shape) == rank :]))
+
+
+def numbers_in(value: Any) -> list[Any]:
+    return [each for each in (value if isinstance(value, tuple) else [value]) if type(each) in (int, float)]
+
+
+def with_numbers(value: Any, change: Callable[[Any], Any]) -> Any:
+    if isinstance(value, tuple):
+        return tuple(with_numbers(each, change) for each in value)
+    return change(value) if type(value) in (int, float) else value
+
+
+def _with_shapes(
+    program: Program, shape_of: Callable[[Type], tuple[int, ...]], has_small_indices: bool = False
+) -> Program:
+    types, inputs = dict(program.types), []
+    for each in program.inputs:
+        lost = len((old := types[each.name]).shape) - len(shape := shape_of(old))
+        types[each.name] = Type(old.dtype, shape, frozenset(n - lost for n in old.dynamic if n >= lost))
+        resized = tensors.resized(each.data, shape)
+        if has_small_indices and old.dtype in ("int64", "int32"):
+            resized = data.Datum(resized.array * 0, seeded=True)
+        inputs.append(Input(each.name, each.role, resized, () if lost else each.order))
+    return replace(program, inputs=tuple(inputs), types=types)
