@@ -6,23 +6,22 @@ A trigger's known size is that of the smallest of a few forms, built directly, t
 import itertools
 import random
 import re
-import subprocess
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from benchmarks.wide.worker import SCAFFOLD, holds, mlir_ops
+from benchmarks.wide.worker import GENERIC, SCAFFOLD, holds, mlir_ops, printed
 from oracles.environment import unwrapped
 from strategies.base import ReadError
 from strategies.mlir import printer, reader, syntax
-from strategies.mlir.ir import Block, Module, Op, Region, walk
+from strategies.mlir.ir import Attrs, Block, Module, Op, Region, Value, walk
 from strategies.mlir.symbols import references, symbols
 
-GENERIC = "--mlir-print-op-generic"
 PROGRAMS = Path(__file__).with_name("programs")
 _KINDS = ("op", "op", "pair", "pair", "inside", "both")
+_FUNCTIONS = (("tt.func", "tt.return"), ("hw.module", "hw.output"))
 _LARGEST_KNOWN = 10  # ops; a larger form is too likely to be far from the smallest
 _OPS = range(6, 400)  # in a program
 
@@ -34,19 +33,19 @@ def programs(folder: Path, opt: str, iree: Path) -> Iterator[tuple[str, str, str
         if phases := re.findall(r"// COMPILE-TO: (.*)", text):
             for phase in phases:
                 flags = "--iree-hal-target-backends=vmvx", f"--compile-to={phase}", GENERIC
-                compiled = _run(str(iree / "iree-compile"), text, "-", *flags)
+                compiled = printed(str(iree / "iree-compile"), text, "-", *flags)
                 yield f"{file.stem}-{phase}", compiled, str(unwrapped(iree / "iree-opt"))
             continue
-        yield file.stem, _run(opt, text, GENERIC), opt
+        yield file.stem, printed(opt, text, GENERIC), opt
         for n, passes in enumerate(re.findall(r"// LOWER: (.*)", text), 1):
-            yield f"{file.stem}-{n}", _run(opt, text, GENERIC, f"--pass-pipeline=builtin.module({passes})"), opt
+            yield f"{file.stem}-{n}", printed(opt, text, GENERIC, f"--pass-pipeline=builtin.module({passes})"), opt
 
 
 def cases(
-    found: Iterator[tuple[str, str, str]], count: int, rng: random.Random, work: Path
+    found: Iterator[tuple[str, str, str]], count: int, rng: random.Random, work: Path, by_dialect: bool = True
 ) -> Iterator[dict[str, Any]]:
-    """Dialects take turns. A trigger with no known form has `known` None."""
-    by_dialect = defaultdict(list)
+    """Dialects take turns, or else each name of an op is as likely. A trigger with no known form has `known` None."""
+    groups = defaultdict(list)
     for n, (name, text, opt) in enumerate(found):
         if len(mlir_ops(text)) in _OPS:
             (file := work / f"{n}-{name}.mlir").write_text(text)
@@ -56,10 +55,12 @@ def cases(
                 continue
             for op in module.index.ops.values():
                 if op.name not in SCAFFOLD:
-                    by_dialect[op.name.partition(".")[0]].append((file, opt, module, op))
+                    groups[op.name.partition(".")[0] if by_dialect else op.name].append((file, opt, module, op))
     seen = set()
-    for dialect in itertools.islice(itertools.cycle(sorted(by_dialect)), 50 * count):
-        file, opt, module, op = rng.choice(by_dialect[dialect])
+    turns = sorted(groups) if by_dialect else rng.sample(sorted(groups), len(groups))
+    for group in itertools.islice(itertools.cycle(turns), 50 * count):
+        file, opt, module, op = rng.choice(groups[group])
+        dialect = op.name.partition(".")[0]
         others = _partners(module, op, kind := rng.choice(_KINDS))
         if not others:
             continue
@@ -94,8 +95,8 @@ def _known_size(module: Module, ops: list[Op], trigger: Sequence[str], opt: str)
         except KeyError:  # it uses a value or a block that it lacks
             continue
     # Through custom syntax, as a repro goes: that gives a named op its whole body back.
-    custom = _run(opt, "// -----\n".join(sorted(texts)), "--split-input-file")
-    valid = _run(opt, custom, GENERIC, "--split-input-file").split("// -----")
+    custom = printed(opt, "// -----\n".join(sorted(texts)), "--split-input-file")
+    valid = printed(opt, custom, GENERIC, "--split-input-file").split("// -----")
     sizes = (len(found) for found in map(mlir_ops, valid) if holds(found, trigger))
     return min((size for size in sizes if size <= _LARGEST_KNOWN), default=None)
 
@@ -135,10 +136,18 @@ def _form(module: Module, ops: list[Op], producers: int, parents: int, terminato
     body = [op for op in top if not op.get("sym_name")]
     defined = {v.id for op in walk(body) for v in (*op.results, *(a for block in op.blocks for a in block.args))}
     args = tuple({v.id: v for op in walk(body) for v in op.operands if v.id not in defined}.values())
-    signature = ("function_type", syntax.function_type([value.type for value in args], [])), ("sym_name", '"known"')
-    function = Op("func.func", properties=signature, regions=((Block(args, (*body, Op("func.return"))),),))
-    return replace(module, ops=(*(op for op in top if op not in body), function))
+    edited = (*(op for op in top if op not in body), _function(module, args, body))
+    if any(name.startswith("ttg.") for name, _ in module.ops[0].attrs):  # layouts are checked against these
+        edited = (replace(module.ops[0], regions=((Block(ops=edited),),)),)
+    return replace(module, ops=edited)
 
 
-def _run(program: str, text: str, *flags: str) -> str:
-    return subprocess.run([program, *flags], input=text, capture_output=True, text=True, errors="replace").stdout
+def _function(module: Module, args: tuple[Value, ...], body: list[Op]) -> Op:
+    """Of the kind that the program's own tool knows."""
+    names, types = {op.name for op in module.index.ops.values()}, [value.type for value in args]
+    name, end = next((pair for pair in _FUNCTIONS if pair[0] in names), ("func.func", "func.return"))
+    signature: Attrs = (("function_type", syntax.function_type(types, [])),)
+    if name == "hw.module":
+        ports = ", ".join(f"input p{n} : {type}" for n, type in enumerate(types))
+        signature = ("module_type", f"!hw.modty<{ports}>"), ("parameters", "[]")
+    return Op(name, properties=(*signature, ("sym_name", '"known"')), regions=((Block(args, (*body, Op(end))),),))

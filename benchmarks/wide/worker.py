@@ -4,6 +4,7 @@ A trigger is a kind and op names: `op` is there, `pair` feeds one to the other, 
 `both` has the two anywhere. Nothing of the product is used to tell whether a file holds it.
 """
 
+import functools
 import importlib
 import json
 import re
@@ -17,6 +18,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 SCAFFOLD = {"builtin.module", "func.func", "func.return", "util.func", "util.return"}
+GENERIC = "--mlir-print-op-generic"
 _OP = re.compile(r'(?m)^( *)(?:(%[^"]*) = )?"([\w.]+)"\(([^)]*)\)')
 
 
@@ -28,6 +30,7 @@ class Seen(NamedTuple):
 
 def mlir_ops(generic: str) -> list[Seen]:
     found, producers, open_ops = [], dict[str, str](), list[tuple[int, str]]()
+    early: dict[str, list[set[str]]] = {}
     for line in generic.splitlines():
         if line.lstrip().startswith("^"):
             producers.update(dict.fromkeys(re.findall(r"%\w+", line), ""))
@@ -36,7 +39,13 @@ def mlir_ops(generic: str) -> list[Seen]:
             open_ops = [each for each in open_ops if each[0] < len(indent)]
             fed_by = {producers.get(value, "") for value in re.findall(r"%\w+", operands)}
             found.append(Seen(name, fed_by, [holder for _, holder in open_ops]))
-            producers.update(dict.fromkeys(re.findall(r"%\w+", results), name))
+            for value in re.findall(r"%\w+", operands):
+                if value not in producers:  # in a circuit, a use may come first
+                    early.setdefault(value, []).append(fed_by)
+            for value in re.findall(r"%\w+", results):
+                producers[value] = name
+                for each in early.pop(value, ()):
+                    each.add(name)
             open_ops.append((len(indent), name))
     return [op for op in found if op.name not in SCAFFOLD]
 
@@ -58,6 +67,26 @@ def holds(ops: Sequence[Seen], trigger: Sequence[str]) -> bool:
     return any(op.name == last and first in near(op) for op in ops)
 
 
+def printed(opt: str, text: str, *flags: str) -> str:
+    """What `opt` prints, which is nothing if the text is not valid. `circt:PYTHON` and `triton:PYTHON` are bindings."""
+    if ":" not in opt:
+        return subprocess.run([opt, *flags], input=text, capture_output=True, text=True, errors="replace").stdout
+    printer, answers = _printer(opt), []
+    assert printer.stdin and printer.stdout
+    for section in text.split("// -----"):
+        print(json.dumps([section, GENERIC in flags]), file=printer.stdin, flush=True)
+        answers.append(json.loads(printer.stdout.readline()))
+    return "\n// -----\n".join(answers)
+
+
+@functools.cache
+def _printer(opt: str) -> subprocess.Popen[str]:
+    """It ends when its input does."""
+    toolchain, _, python = opt.partition(":")
+    argv = [python, Path(__file__).with_name("toolchains") / "printer.py", toolchain]
+    return subprocess.Popen(argv, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True)
+
+
 def read(file: Path, opt: str, verify: bool) -> list[Seen]:
     """Nothing if it is not valid. Candidates have met the verifier before they get here."""
     if file.suffix == ".onnx":
@@ -69,9 +98,8 @@ def read(file: Path, opt: str, verify: bool) -> list[Seen]:
         except (onnx.checker.ValidationError, onnx.shape_inference.InferenceError):
             return []
         return onnx_ops(onnx.load(file))
-    if verify or '"builtin.module"(' not in (text := file.read_text()):
-        text = subprocess.run([opt, file, "--mlir-print-op-generic"], capture_output=True, text=True).stdout
-    return mlir_ops(text)
+    is_generic = '"builtin.module"(' in (text := file.read_text())
+    return mlir_ops(text if is_generic and not verify else printed(opt, text, GENERIC))
 
 
 def count_checks(counts: Counter[str]) -> None:
@@ -107,7 +135,8 @@ def main() -> None:
             try:
                 result = reduce_file(
                     file, lambda path: holds(read(path, opt, False), case["trigger"]),  # noqa: B023
-                    Tool(opt_tool=opt or None), output=out, file_only=True, max_time=120,
+                    Tool(**case.get("tool", {"opt_tool": opt or None})), output=out,
+                    file_only=True, max_time=120,
                 )  # fmt: skip
                 runs, text = result.report["runs"], result.text
             except Exception as error:
