@@ -87,7 +87,9 @@ def messages(output: str) -> list[Message]:
             current.printed = line
             found.append(current)
         elif in_traceback or _EXCEPTION.fullmatch(line) or _TOOL_ERROR.fullmatch(line):
-            found.append(Message(line, True, printed=line, is_exception=in_traceback))
+            # MLIR's bindings raise every failure under one heading, and list the diagnostics below it.
+            is_heading = "MLIRError: " in line and line.endswith(":") and following.startswith("error: ")
+            found.append(Message(line, not is_heading, printed=line, is_exception=in_traceback and not is_heading))
             in_traceback, current = False, None
         elif status := _STATUS.fullmatch(line):
             found.append(Message(status[1], True, printed=line))

@@ -32,6 +32,12 @@ def test_an_odd_name_is_no_part_of_the_message(name):
     assert sameness.in_one_build(*failures)
 
 
+def test_the_diagnostic_below_the_heading_of_mlirs_bindings_is_the_failure():
+    heading = "circt._mlir_libs._mlir.ir.MLIRError: Failure while executing pass pipeline:\n"
+    found = first(f"{TRACEBACK}{heading}error: \"-\":13:5: 'verif.assert' op can't be emitted\n")
+    assert (found.message, found.op) == ("'verif.assert' op can't be emitted", "verif.assert")
+
+
 def test_a_path_is_no_part_of_the_message():
     paths = ("/a b/é (1)/m.onnx", "repro.transformed.onnx")
     assert len({wording.key(f"Load model from {path} failed:Bad node") for path in paths}) == 1
