@@ -122,6 +122,15 @@ def needs_memory(gigabytes: str, *command: str) -> int:
 
 def print_mlir(source: str, output: str, module: str, *flags: str) -> None:
     """Stands in for an `*-opt`, which the wheels of JAX, and those of IREE up to 20240724.964, lack."""
+    generic, locations = "--mlir-print-op-generic" in flags, "--mlir-print-debuginfo" in flags
+    text = (
+        _triton_print(source, generic, locations) if module == "triton" else _print(source, module, generic, locations)
+    )
+    with open(output, "w", encoding="utf-8") as out:
+        out.write(text)
+
+
+def _print(source: str, module: str, generic: bool, locations: bool) -> str:
     bindings = importlib.import_module(module)
     package = module.partition(".")[0]
     ir = importlib.import_module({"iree": module, "jax": "jaxlib.mlir.ir"}.get(package, f"{package}.ir"))
@@ -130,11 +139,23 @@ def print_mlir(source: str, output: str, module: str, *flags: str) -> None:
         getattr(bindings, name, id)(context)
     with context, open(source, "rb") as file:
         text = ir.Module.parse(file.read()).operation.get_asm(
-            print_generic_op_form="--mlir-print-op-generic" in flags,
-            enable_debug_info="--mlir-print-debuginfo" in flags,
+            print_generic_op_form=generic, enable_debug_info=locations
         )
-    with open(output, "w", encoding="utf-8") as out:
-        out.write(text)
+    # The parser calls a text that it is handed "-". An `*-opt` would have named the file.
+    name = json.dumps(source, ensure_ascii=False)
+    return re.sub(r'"-"(?=:\d+:\d)', lambda _: name, text) if locations else str(text)
+
+
+def _triton_print(source: str, generic: bool, locations: bool) -> str:
+    """Its bindings have no flag for generic form, but MLIR prints a module that is not valid in no other."""
+    library = importlib.import_module("triton._C.libtriton")
+    context = library.ir.context()
+    for part in vars(library).values():  # its core, and each back end
+        getattr(part, "load_dialects", id)(context)
+    module = library.ir.parse_mlir_module(source, context)
+    if generic:
+        module.set_attr("_invalid", library.ir.builder(context).get_unit_attr())
+    return re.sub(r" \{_invalid\}|(?<=\{)_invalid, ", "", module.str() if locations else module.str_nodebug())
 
 
 def main(argv: list[str]) -> int:
