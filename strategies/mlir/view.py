@@ -118,6 +118,8 @@ class MlirView(View[int]):
             is_entry = holder and is_function(holder) and not table.is_referenced(holder)
             is_input = holder and is_entry and owner is holder.regions[0][0]
             is_ours = producer and is_constant and not producer.origin
+            if is_input and returned[id] and any(is_computation(self._module, op) for op in index.ops.values()):
+                uses[id].append(("returned", -1))  # no cut gives that, and the bug may need some result beside its ops
             yield Wire(None if is_input or is_ours else id, is_constant, uses[id], returned[id])
 
 
