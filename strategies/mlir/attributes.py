@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
 
-from strategies.mlir import literals
+from strategies.mlir import literals, ports
 from strategies.mlir.context import Context
 from strategies.mlir.ir import Module, Op, map_blocks
 from strategies.mlir.symbols import SEGMENT_SIZES
@@ -11,6 +11,7 @@ from strategies.mlir.symbols import SEGMENT_SIZES
 OPSET = "torch.onnx_meta.opset_version"
 # Without the opset, every ONNX op fails to legalize. The rest give an op its structure.
 STRUCTURAL = {OPSET, "function_type", "sym_name", "callee", "name", "indexing_maps", "iterator_types", *SEGMENT_SIZES}
+STRUCTURAL |= {"module_type", "moduleName", *ports.NAME_LISTS}
 Site = tuple[int, str]
 
 

@@ -20,7 +20,8 @@ def ways(module: Module, _: Context) -> list[Way]:
 
 def exits(module: Module, _: Context) -> list[Way]:
     index = module.index
-    return [(op.id, 0) for op in index.ops.values() if op.successors and is_function(index.parent[op.id])]
+    ends = (op for op in index.ops.values() if op.successors or op.name.endswith(".unreachable"))
+    return [(op.id, 0) for op in ends if op.id in index.parent and is_function(index.parent[op.id])]
 
 
 def kind_of_exit(module: Module, way: Way) -> Hashable:

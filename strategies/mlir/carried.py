@@ -48,6 +48,10 @@ def apply(module: Module, chosen: Sequence[Site], context: Context) -> Module | 
         op = drop_operands(op, [lane.operand])
         if maps := op.get("indexing_maps"):
             op = op.set("indexing_maps", f"[{', '.join(without(syntax.split(maps[1:-1]), [lane.operand]))}]")
+    is_used = module.index.is_used
+    if op.results and any(map(is_used, module.index.ops[id].results)) and not any(map(is_used, op.results)):
+        # It loses the one result that kept it alive, so another is returned.
+        return repair(module, module.replacing({id: op}).redirected(values), context, returned=op.results[:1])
     return repair(module, module.replacing({id: op}).redirected(values), context, sweep=True)
 
 

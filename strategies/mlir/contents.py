@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from strategies.data import Array
-from strategies.mlir import literals, types
+from strategies.mlir import literals, ports, types
 from strategies.mlir.attributes import STRUCTURAL
 from strategies.mlir.ir import Module, Op
 from strategies.mlir.symbols import REFERENCE, SEGMENT_SIZES, symbols
@@ -83,6 +83,7 @@ def strings(module: Module) -> Iterator[tuple[str, str]]:
     dialects = {op.name.partition(".")[0] for op in ops} | {d for each in found for d in _DIALECT.findall(each.text)}
     keys = [key for op in ops if not literals.is_constant(op) for key, _ in op.attributes if key not in STRUCTURAL]
     yield from (("symbol", name) for name in symbols(module).definitions)
+    yield from (("port", port.name.strip('"')) for op in ops if op.regions for port in ports.of(op))
     for text, *_ in found:
         yield from (("symbol", name.strip('"')) for name in REFERENCE.findall(text) if name)
         yield from (("resource name", key.strip('"')) for key in RESOURCE.findall(text) if key != "__elided__")

@@ -9,6 +9,7 @@ from strategies.mlir.ir import Module, Op, Value, walk
 from strategies.mlir.repair import follows_users, repair
 from strategies.mlir.symbols import (
     has_implied_body,
+    inner_symbols,
     is_container,
     is_function,
     is_terminator,
@@ -31,6 +32,7 @@ def delete(
                 doomed.add(op.id)
                 if (op.properties or op.attributes) and table.definitions.get(name_of(op) or "") is op:
                     stack += table.users.get(name_of(op) or "", [])
+                stack += (path for name in inner_symbols(op) for path in table.users.get(name, ()))
     if any(table.definitions[name].id in doomed for name in context.fixed_signature & table.definitions.keys()):
         return None
     if any(is_terminator(index.ops[id], module) and index.parent[id].id not in doomed for id in doomed):

@@ -11,7 +11,7 @@ from strategies.mlir.repair import repair
 
 def sites(module: Module, context: Context) -> list[int]:
     """Not for a poor lowering, which is about the op as it was written."""
-    return [] if context.keeps_constants else [op.id for op in module.index.ops.values() if _is_a_map(op)]
+    return [] if context.keeps_constants else [op.id for op in module.index.ops.values() if is_a_map(op)]
 
 
 def apply(module: Module, ids: Sequence[int], context: Context) -> Module | None:
@@ -46,7 +46,17 @@ def apply(module: Module, ids: Sequence[int], context: Context) -> Module | None
     return repair(module, edited, context, sweep=True)
 
 
-def _is_a_map(op: Op) -> bool:
+def on_one_element(module: Module) -> Module:
+    """With scalars for its tensors, which gives the ops that `apply` lifted their old form. Only for comparing."""
+
+    def scalar(_key: str, text: str) -> str:
+        literal = literals.dense(text)
+        return f"{literal.body} : {literal.shape.element}" if literal and literal.is_splat else text
+
+    return module.map_texts(types.element_of, scalar)
+
+
+def is_a_map(op: Op) -> bool:
     if len(op.regions) != 1 or len(op.regions[0]) != 1 or len(ops := op.regions[0][0].ops) < 2 or not op.results:
         return False
     shapes = [types.shaped(value.type) for value in op.results]

@@ -1,15 +1,15 @@
-"""Moves a function out of the modules and executables that hold it, and makes it a plain `func.func`."""
+"""Moves a function or a global's body out of the modules that hold it, and makes it a plain `func.func`, or none."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 
 from strategies.mlir import syntax
 from strategies.mlir.context import Context
-from strategies.mlir.ir import SCAFFOLD, Block, Module, Op, map_blocks
+from strategies.mlir.ir import SCAFFOLD, Block, Module, Op, map_blocks, walk
 from strategies.mlir.repair import repair
-from strategies.mlir.symbols import is_container, is_function, is_terminator, name_of, symbols
+from strategies.mlir.symbols import is_container, is_function, is_return, is_terminator, name_of, symbols
 
-Site = tuple[int, bool]  # an op, and whether it becomes a `func.func`
+Site = tuple[int, str]  # an op, and what it becomes: "plain", "moved" or "dissolved"
 _FEW = 3
 
 
@@ -24,14 +24,30 @@ def sites(module: Module, context: Context) -> list[Site]:
     ]
     if context.is_run or len(bodies) > _FEW:
         return []
-    plain = [(op.id, True) for op in bodies if op.name not in SCAFFOLD and not symbols(module).is_referenced(op)]
-    return plain + [(op.id, False) for op in bodies if index.parent[op.id].id in index.parent]
+    plain = [(op.id, "plain") for op in bodies if op.name not in SCAFFOLD and not symbols(module).is_referenced(op)]
+    moved = [(op.id, "moved") for op in bodies if index.parent[op.id].id in index.parent]
+    # A tool may know no `func.func`. Its own function and return are then two ops that the body may do without.
+    dissolved = [(id, "dissolved") for id, _ in plain if _needs_no_arguments(index.ops[id])]
+    return plain + moved + dissolved
+
+
+def _needs_no_arguments(op: Op) -> bool:
+    entry, *others = op.regions[0]
+    used = {value.id for inner in walk(_body(op)) for value in inner.operands}
+    return not others and used.isdisjoint(value.id for value in entry.args)
+
+
+def _body(op: Op) -> tuple[Op, ...]:
+    ops = op.regions[0][0].ops
+    return ops[:-1] if ops and (is_return(ops[-1]) or (ops[-1].operands and not ops[-1].results)) else ops
 
 
 def apply(module: Module, chosen: Sequence[Site], context: Context) -> Module | None:
-    id, is_plain = chosen[0]
+    id, becomes = chosen[0]
     op, (*holders, _) = module.index.ops[id], module.index.ancestors(module.index.ops[id])
-    moved = _plain(module, op) if is_plain else op
+    if becomes == "dissolved":
+        return module.replacing({id: _body(op)})
+    moved = _plain(module, op) if becomes == "plain" else op
     if not holders:
         return repair(module, module.replacing({id: moved}), context)
     # What it names comes along. The rest of its holder goes.

@@ -8,7 +8,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
-from strategies.mlir import literals, types
+from strategies.mlir import literals, ports, types
 from strategies.mlir.context import Context
 from strategies.mlir.ir import SCAFFOLD, Block, Module, Op, Value, fresh_id, map_blocks, rewrite, walk
 from strategies.mlir.signature_change import SignatureChange
@@ -26,8 +26,10 @@ def follows_users(op: Op) -> bool:
     return not op.operands and (literals.is_constant(op) or literals.is_uninitialised(op))
 
 
-def repair(old: Module, new: Module, context: Context, *, sweep: bool = False) -> Module | None:
-    """`new` is an edit of `old`. None if some lost value can't be stood in for."""
+def repair(
+    old: Module, new: Module, context: Context, *, sweep: bool = False, returned: Iterable[Value] = ()
+) -> Module | None:
+    """`new` is an edit of `old`. None if some lost value can't be stood in for. `returned` count as orphans."""
     sweep = sweep or context.closed
     if not context.keeps_unused:
         new = _without_lost_functions(old, _swept(old, new, sweep), context, sweep)
@@ -38,7 +40,7 @@ def repair(old: Module, new: Module, context: Context, *, sweep: bool = False) -
         for value in op.operands
         if value.id not in index.producer and value.id not in index.owner
     }
-    orphans = set() if sweep else _orphans(old, new)
+    orphans = set() if sweep else _orphans(old, new) | {value.id for value in returned}
     repairer = _Repairer(old, new, context, lost, orphans)
     functions = {function.id: repairer.function(function) for function in _callees_first(new)}
     if repairer.failed:
@@ -97,17 +99,16 @@ def _without_lost_functions(old: Module, new: Module, context: Context, sweep: b
                     changed[op.id] = op.set("sym_visibility", None)
         if not changed:
             return new
-        new = replace(new, ops=_replaced(new.ops, changed))
+        new = new.replacing({id: op or () for id, op in changed.items()})
 
 
-def _replaced(ops: tuple[Op, ...], new: Mapping[int, Op | None]) -> tuple[Op, ...]:
+def _replaced(ops: tuple[Op, ...], new: Mapping[int, Op]) -> tuple[Op, ...]:
     """Replace ops that stand outside all functions, without a walk through the functions."""
     result = []
     for op in ops:
         if op.id not in new and not is_function(op):
             op = map_blocks(op, lambda block: replace(block, ops=_replaced(block.ops, new)))
-        if kept := new.get(op.id, op):
-            result.append(kept)
+        result.append(new.get(op.id, op))
     return tuple(result)
 
 
@@ -142,7 +143,7 @@ class _Repairer:
         table = symbols(self.new)
         if self.grown:
             (function,) = rewrite((function,), self.call)
-        is_called = table.is_referenced(function)
+        is_called = bool(table.calls(function))
         is_fixed = self.context.closed or name_of(function) in self.context.fixed_signature
         is_open = table.can_change_signature(function) and not is_fixed and self.callers_pending(function)
         self.done.add(function.id)
@@ -162,14 +163,15 @@ class _Repairer:
         args = function.regions[0][0].args
         unused = [n for n, value in enumerate(args) if value.id not in used and self.old.index.is_used(value)]
         # Other dialects' functions may have one result at most, or a return that takes none.
-        results = self.returnable(function) if exits and function.name in SCAFFOLD else []
+        may_return = function.name in SCAFFOLD or ports.has_ports(function)
+        results = self.returnable(function) if exits and may_return else []
         if is_called and (lost or results):
             self.grown[name_of(function) or ""] = lost, results
         return SignatureChange(() if is_called else unused, lost, (), results).on_function(function)
 
     def callers_pending(self, function: Op) -> bool:
         """Whether all calls are in functions that we have yet to repair. Not so in a recursion."""
-        for call in symbols(self.new).users.get(name_of(function) or "", ()):
+        for call in symbols(self.new).calls(function):
             callers = [op.id for op in self.new.index.ancestors(call) if is_function(op)]
             if not callers or callers[-1] in self.done or callers[-1] == function.id:
                 return False
@@ -179,7 +181,8 @@ class _Repairer:
         """The orphans that reach every return."""
         (entry, *others), exits = function.regions[0], returns(function)
         blocks = [entry, *(block for block in others if [*block.ops[-1:]] == exits)]
-        return [v for block in blocks for op in block.ops for v in op.results if v.id in self.orphans]
+        values = (value for block in blocks for op in block.ops for value in op.results)
+        return [value for value in values if value.id in self.orphans and ports.may_be_output(value.type)]
 
     def call(self, op: Op) -> Op:
         if (name := callee(op)) not in self.grown:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from strategies.mlir import syntax
+from strategies.mlir import ports, syntax
 from strategies.mlir.ir import Block, Op, Value, map_blocks
 from strategies.mlir.symbols import SEGMENT_SIZES, is_return, result_types, without
 
@@ -31,6 +31,8 @@ class SignatureChange(NamedTuple):
                 block = replace(block, ops=(*block.ops[:-1], last))
             return replace(block, args=args) if block.id == entry.id else block
 
+        if ports.has_ports(function):
+            return self._on_ports(map_blocks(function, change))
         inputs = [value.type for value in args]
         if function.name == "llvm.func":
             signature = f"!llvm.func<{', '.join(results) or 'void'} ({', '.join(inputs)})>"
@@ -44,7 +46,20 @@ class SignatureChange(NamedTuple):
         for key in SEGMENT_SIZES:
             if sizes := call.get(key):
                 call = call.set(key, re.sub(r": \d+", f": {len(operands)}", sizes, count=1))
+        for is_output, dropped, added in self._sides():
+            names = ports.with_new_names(without(ports.names_at(call, is_output), dropped), len(added), is_output)
+            call = ports.with_names_at(call, names, is_output)
         return self._on_attributes(call)
+
+    def _sides(self) -> list[tuple[bool, Sequence[int], Sequence[Value]]]:
+        return [(False, self.drop_args, self.new_args), (True, self.drop_results, self.new_results)]
+
+    def _on_ports(self, module: Op) -> Op:
+        new = []
+        for is_output, dropped, added in self._sides():
+            kept = without([port for port in ports.of(module) if port.is_output == is_output], dropped)
+            new += ports.added(kept, [value.type for value in added], is_output)
+        return ports.with_ports(module, new)
 
     def _on_attributes(self, op: Op) -> Op:
         for key, dropped, added in (("arg_attrs", *self[:2]), ("res_attrs", *self[2:])):

@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import lru_cache
 from typing import TypeVar
 
-from strategies.mlir import syntax
+from strategies.mlir import ports, syntax
 from strategies.mlir.ir import Module, Op, walk
 from strategies.mlir.syntax import STRING
 
@@ -29,12 +29,21 @@ def references(op: Op) -> list[str]:
 
 
 def callee(op: Op) -> str | None:
-    target = op.get("callee")
+    target = op.get("callee") or op.get("moduleName")
     return target[1:].strip('"') if target and target.startswith("@") and "::" not in target else None
 
 
 def is_function(op: Op) -> bool:
-    return len(op.regions) == 1 and bool(op.regions[0]) and op.get("function_type") is not None
+    return len(op.regions) == 1 and bool(op.regions[0]) and has_signature(op)
+
+
+def has_signature(op: Op) -> bool:
+    return op.get("function_type") is not None or ports.has_ports(op)
+
+
+def inner_symbols(op: Op) -> list[str]:
+    """Those by which a path through a circuit names one of its wires or instances."""
+    return [name.strip('"') for name in REFERENCE.findall(op.get("inner_sym") or "") if name]
 
 
 def is_container(op: Op) -> bool:
@@ -50,7 +59,7 @@ def has_implied_body(op: Op) -> bool:
 
 
 def is_return(op: Op) -> bool:
-    return not op.successors and op.name.lower().endswith(("return", "returnvalue"))
+    return not op.successors and op.name.lower().endswith(("return", "returnvalue", "hw.output"))
 
 
 def is_terminator(op: Op, module: Module) -> bool:
@@ -82,18 +91,22 @@ class Symbols:
                     self.definitions.setdefault(name, op)
                     self._count[name] += 1
                 for name in references(op):
-                    self.users[name].append(op)
+                    if name not in (name_of(op), *inner_symbols(op)):  # a `fir.global` names itself
+                        self.users[name].append(op)
                 if is_function(op):
                     self.functions.append(op)
 
     def is_referenced(self, op: Op) -> bool:
         return bool(self.users.get(name_of(op) or ""))
 
+    def calls(self, function: Op) -> list[Op]:
+        """Its users, but for the paths that only lead through it."""
+        return [op for op in self.users.get(name_of(function) or "", ()) if op.name != "hw.hierpath"]
+
     def can_change_signature(self, function: Op) -> bool:
         """Whether we see all that depends on the function's signature, and can write a new one."""
-        name = name_of(function) or ""
-        users = self.users.get(name, [])
-        known = (function.get("function_type") or "").startswith(("(", "!llvm.func<"))
+        name, users = name_of(function) or "", self.calls(function)
+        known = (function.get("function_type") or "").startswith(("(", "!llvm.func<")) or ports.has_ports(function)
         return known and not (users and self._count[name] > 1) and all(callee(op) == name for op in users)
 
     def reachable(self, roots: Iterable[Op]) -> set[int]:
@@ -119,6 +132,8 @@ def signatures_of(module: Module, names: Container[str]) -> str:
 
 
 def result_types(function: Op) -> list[str]:
+    if ports.has_ports(function):
+        return [port.type for port in ports.of(function) if port.is_output]
     signature = function.get("function_type") or ""
     if signature.startswith("!llvm.func<"):
         result = signature[len("!llvm.func<") : signature.index(" (")]

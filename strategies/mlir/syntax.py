@@ -6,6 +6,7 @@ from functools import cache
 from strategies.base import ReadError
 
 STRING = r'"(?:[^"\\\n]++|\\.)*+"'
+VALUE_NAME = r"%[\w$.-]*\w"
 _CLOSER = {"(": ")", "[": "]", "{": "}", "<": ">"}
 
 

@@ -1,6 +1,7 @@
 """MLIR from toolchains whose `*-opt` is elsewhere, or nowhere."""
 
 import importlib.util
+import re
 import shutil
 import sys
 from pathlib import Path
@@ -14,6 +15,7 @@ from tests.support.tools import IREE_OPT, MLIR_OPT, chain, needs_mlir_22, run, s
 
 pytestmark = pytest.mark.slow
 needs_jax = pytest.mark.skipif(not importlib.util.find_spec("jax"), reason="needs jax")
+needs_triton = pytest.mark.skipif(not importlib.util.find_spec("triton"), reason="needs triton")
 
 
 def own_dialect(name="k.ttir"):
@@ -79,6 +81,42 @@ sys.exit("error: can't merge" if len(set(bodies)) < len(bodies) else 0)""")
         ]["ops"]
         <= 2
     )
+
+
+def test_a_scalar_op_whose_form_is_pinned_goes_on_to_whole_tensors():
+    file = mlir("""#all = affine_map<(i) -> (i)>
+func.func @main(%x: tensor<4xf32>) -> tensor<4xf32> {
+  %r = linalg.generic {indexing_maps = [#all], iterator_types = ["parallel"]} outs(%x : tensor<4xf32>) {
+  ^bb0(%a: f32):
+    %b = math.cbrt %a : f32
+    linalg.yield %b : f32
+  } -> tensor<4xf32>
+  return %r : tensor<4xf32>
+}""")
+    tool = Tool(command=["iree-compile", "{}", "--iree-hal-target-backends=vmvx", "-o", "/dev/null"])
+    result = reduce_file(file, tool=tool, file_only=True)
+    assert result.report["after"]["ops"] == 1 and "math.cbrt" in result.text
+
+
+def test_a_result_that_only_has_to_be_there_needs_no_op():
+    file = mlir("""func.func @f(%m: memref<f32>, %x: f32) -> f32 {
+  %y = math.sin %x : f32
+  memref.store %x, %m[] : memref<f32>
+  return %y : f32
+}""")
+    result = reduce_file(file, lambda path: bool(re.search(r'store.*\n *"?[func.]*return\W*%', path.read_text())))
+    assert result.report["after"]["ops"] == 1
+
+
+@needs_triton
+def test_tritons_bindings_are_a_reader():
+    Path("k.ttir").write_text("""tt.func @k(%p: !tt.ptr<f32>) {
+  %ps = tt.splat %p : !tt.ptr<f32> -> tensor<32x!tt.ptr<f32>>
+  %x = tt.load %ps : tensor<32x!tt.ptr<f32>>
+  tt.return
+}""")
+    found = reduce_file("k.ttir", lambda path: "tt.load" in path.read_text()).report
+    assert "bindings" in found["reader"] and found["origins"] == ["tt.load in @k, at line 3"]
 
 
 @needs_jax

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from oracles.standalone.failure import Failure
 from reducer.formats.candidate import Candidate
 from strategies.guard import Form
-from strategies.mlir import guard
+from strategies.mlir import elementwise, guard
 from strategies.mlir.ir import SCAFFOLD, Module, Op
 
 
@@ -18,6 +18,7 @@ class OpPin:
     kind: str
     form: Form | None = None  # unless the message says which part matters
     attributes: tuple[tuple[str, str], ...] = ()  # those that the message names
+    is_in_a_map: bool = False  # it works on each element of tensors, as it would on the whole of them
 
     @property
     def description(self) -> str:
@@ -28,7 +29,10 @@ class OpPin:
             return False
         if self.form is None:
             return all(op.get(key) == value or re.search(r"[<\[@]", value) for key, value in self.attributes)
-        return self.form.is_kept_by(guard.form_with_constants(module, op))
+        if self.form.is_kept_by(guard.form_with_constants(module, op)):
+            return True
+        scalars = elementwise.on_one_element(module) if self.is_in_a_map else None
+        return bool(scalars and self.form.is_kept_by(guard.form_with_constants(scalars, scalars.index.ops[op.id])))
 
 
 def ops_at(candidate: Candidate, failure: Failure) -> Iterator[Op]:
@@ -58,5 +62,7 @@ def _pin(module: Module, op: Op, failure: Failure) -> OpPin:
     named = tuple((key, value) for key, value in op.attrs if key.rpartition(".")[2] in words - {"name", "value"})
     # The types of an op with a body are those of whatever the body uses.
     if failure.is_unhandled_op or (failure.pins_form and not named and not op.regions and not op.successors):
-        return OpPin(op.kind, guard.form_with_constants(module, op))
+        parent = module.index.parent.get(op.id)
+        is_in_a_map = bool(parent and elementwise.is_a_map(parent))
+        return OpPin(op.kind, guard.form_with_constants(module, op), is_in_a_map=is_in_a_map)
     return OpPin(op.kind, attributes=named)
