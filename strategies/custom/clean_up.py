@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Sequence
 
 from strategies.base import ReadError
+from strategies.custom import edits
 from strategies.custom import outline as outlines
 from strategies.custom.outline import SYMBOL, VALUE
 from strategies.mlir import origins, syntax
@@ -11,6 +12,7 @@ from strategies.text import Text
 
 _ALIAS = re.compile(r"([#!][\w$.-]+) *= ")
 _DICTIONARY = re.compile(rf"{syntax.STRING}|(?: attributes)? (\{{)(?=[\w\"][^\n]*\}})")
+_MODULE_NAME = re.compile(rf"(?<=module) @(?:{syntax.STRING}|[\w$.-]+)")
 _LARGE_CONSTANT = re.compile(r"dense<(?:\"0x\w{16,}\"|\[[^<>]{60,}\])>(?= : \w+<(?:[\d?]+x)*(\w+))")
 
 
@@ -65,6 +67,9 @@ def with_splats(text: Text, _sites: Sequence[int], _: None) -> Text:
 
 def with_plain_names(text: Text, _sites: Sequence[int], _: None) -> Text:
     """A function without a body is named for something outside the file."""
+    outline = outlines.of(text)
+    labels = (each for each in outline.statements.values() if each.name == "module" and not outline.all_users(each))
+    text = edits.applied(text, {each.first: _MODULE_NAME.sub("", outline.line(each.first), 1) for each in labels})
     own = [each.symbol for each in outlines.of(text).statements.values() if each.children and each.symbol != "main"]
     symbols = {name: f"@f{n or ''}" for n, name in enumerate(dict.fromkeys(filter(None, own)))}
     values: dict[str, str] = {}

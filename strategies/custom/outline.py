@@ -5,15 +5,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 
-from strategies.mlir.syntax import STRING
+from strategies.mlir.syntax import STRING, VALUE_NAME
 from strategies.text import Text
 
-VALUE = re.compile(rf"{STRING}|//.*|(%[\w$.-]*\w)(#\d+)?")
+VALUE = re.compile(rf"{STRING}|//.*|({VALUE_NAME})(#\d+)?")
 SYMBOL = re.compile(rf"@({STRING}|[\w$.-]+)|{STRING}")
 _START = re.compile(r"\s*(?:(%[^=]*?) = )?\"?([A-Za-z_][\w.]*)")
 _NOT_CODE = re.compile(rf"{STRING}|//.*")
-_NAME = re.compile(r"%[\w$.-]+")
-_DEFINES = re.compile(rf"\s*[\w.]+ (?:[a-z_]+ )*@({STRING}|[\w$.-]+)")
+_RESULT = re.compile(rf"({VALUE_NAME})(?::(\d{{1,4}}))?")
+_DEFINES = re.compile(rf"\s*[\w.]+ (?:[a-z_]+ |\{{[\w =]*\}} )*@({STRING}|[\w$.-]+)")
 _FRAME = ("module", "builtin.module", "func.func", "return", "func.return", "util.func", "util.return")
 _ENDS_BLOCK = re.compile(r"return$|yield$|\.(?:result|output|condition|terminator|unreachable|has_value|end)$|_end$")
 
@@ -26,12 +26,17 @@ class Statement:
     name: str
     first: int
     last: int
-    results: list[str]
+    values: list[str]  # its results, as they are used: `%0:2` gives `%0#0` and `%0#1`
     parent: "Statement | None"
     scope: range = range(0)  # the lines of the region that holds it
     children: list["Statement"] = field(default_factory=list)
     symbol: str = ""  # that it defines
     is_branch: bool = False
+
+    @cached_property
+    def results(self) -> list[str]:
+        """The names that it defines."""
+        return list(dict.fromkeys(value.partition("#")[0] for value in self.values))
 
     @property
     def lines(self) -> range:
@@ -66,12 +71,14 @@ class Outline:
                 self._end_region(*opened.pop(), n)
                 change += 1
             elif (start := _START.match(line)) and ("." in start[2] or start[2] in ("module", "return", "call")):
-                own = self.statements[id] = Statement(id, start[2], n, n, _NAME.findall(start[1] or ""), parent)
+                own = self.statements[id] = Statement(id, start[2], n, n, _values(start[1] or ""), parent)
                 own.is_branch = "^" in code and not change
                 if not (own.results or any(map(is_function, own.ancestors()))) and (found := _DEFINES.match(line)):
                     own.symbol = found[1].strip('"')
                 if parent:
                     parent.children.append(own)
+            elif change > 0 and parent and parent.children and parent.children[-1].last == n - 1:
+                own = parent.children[-1]  # a region that starts on a line of its own, such as a loop's `cond {`
             self.owner.append(own)
             for each in (own, *own.ancestors()) if own else ():
                 each.last = n
@@ -105,6 +112,9 @@ class Outline:
         names = [*statement.results, *([f"@{statement.symbol}"] if statement.symbol else [])]
         return [user for name in names for user in self.users(statement, name)]
 
+    def names_at(self, position: int) -> list[str]:
+        return re.findall(VALUE_NAME, self.code[position])
+
     def is_mentioned(self, name: str, lines: range) -> bool:
         return any(n in lines for n in self._mentions.get(name, ()))
 
@@ -117,6 +127,11 @@ class Outline:
     @cached_property
     def ops(self) -> int:
         return sum(not each.is_frame for each in self.statements.values())
+
+
+def _values(results: str) -> list[str]:
+    found = _RESULT.findall(results)
+    return [f"{name}#{n}" if count else name for name, count in found for n in range(int(count or 1))]
 
 
 def is_function(statement: Statement) -> bool:

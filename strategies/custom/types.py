@@ -10,11 +10,30 @@ _COMPARES = re.compile(r"\.[if]?cmp\w*$")
 _POINTEE = re.compile(r"!\w+\.(?:ptr|ref)<(.*)>")
 
 
+def of_results(outline: Outline, statement: Statement) -> dict[str, str]:
+    """By value. Nothing unless each has one."""
+    taken, given = signature(outline, statement)
+    if len(statement.values) == 1:
+        return {statement.values[0]: only} if (only := of_result(outline, statement)) else {}
+    listed = given or (taken if statement.children else [])  # a loop's results are what it carries
+    return dict(zip(statement.values, listed, strict=True)) if len(listed) == len(statement.values) else {}
+
+
+def guesses(outline: Outline, statement: Statement) -> list[str]:
+    """The types that an op's one result may have, the likeliest first."""
+    found = [of_result(outline, statement) or ""]
+    for user in outline.all_users(statement):
+        listed = signature(outline, user)[0]
+        found += listed if len(listed) != len(outline.operands(user)) or len(listed) == 1 else ()
+        found += [_element(each, is_whole=False) for each in listed[:1]]
+    return list(dict.fromkeys(each for each in found if each and each[0] != "<"))
+
+
 def of_result(outline: Outline, statement: Statement) -> str | None:
     """Of an op with one result."""
     _, given = signature(outline, statement)
-    if given or len(statement.results) != 1:
-        return given[0] if len(given) == len(statement.results) == 1 else None
+    if given or len(statement.values) != 1:
+        return given[0] if len(given) == len(statement.values) == 1 else None
     for user in outline.users(statement, name := statement.results[0]):
         (taken, gives), operands = signature(outline, user), outline.operands(user)
         if name in operands and len(taken) == len(operands) and (gives or taken[1:] or user.is_terminator):
@@ -25,7 +44,8 @@ def of_result(outline: Outline, statement: Statement) -> str | None:
         return re.sub(r"(?<=x)[a-z]+\d+(?=[,>])|^[^<]*$", "i1", listed[0])
     if statement.name.endswith(("load", ".extract")):
         return _element(listed[0], is_whole=statement.name.startswith("tt."))
-    return listed[-1 if statement.name.endswith("select") else 0]
+    type = listed[-1 if statement.name.endswith("select") else 0]
+    return None if type.startswith("<") else type  # printed without its name
 
 
 def signature(outline: Outline, statement: Statement) -> tuple[list[str], list[str]]:
@@ -55,7 +75,8 @@ def _split(text: str, mark: str) -> list[str]:
 
 def _listed(text: str) -> list[str]:
     text = _split(text.strip(), " attributes ")[0]
-    return syntax.split(text[1:-1] if text.startswith("(") and text.endswith(")") else text)
+    is_list = text.startswith("(") and syntax.end_of_group(text, 0) == len(text)
+    return [re.sub(r"^\w+: ", "", each) for each in syntax.split(text[1:-1] if is_list else text)]  # ports have names
 
 
 def _element(type: str, is_whole: bool) -> str:

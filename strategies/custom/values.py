@@ -3,35 +3,56 @@
 A kernel shows its bug only along a path that ends in a side effect, which a cut through the graph would break.
 """
 
+import itertools
 import re
 from collections.abc import Sequence
 
 from strategies.custom import edits, types
 from strategies.custom import outline as outlines
 from strategies.custom.outline import Outline, Statement, is_function
+from strategies.mlir.syntax import VALUE_NAME
 from strategies.text import Text
 
-_MOST_STAND_INS = 2
+_MOST_STAND_INS, _MOST_GUESSES, _FEEDERS_OF_A_SIZE = 2, 3, 3
+_SMALL = 30  # ops
 _MOST_RANKED = 400  # ops, since the ranking takes quadratic time
 _SHAPED = r"(?:tensor|vector)<((?:[\d?]+x)+)((?:[^<>]|<[^<>]*>)*)>"
 _SPLAT_OF_A_SCALAR = r"dense<([^<>]*)>(?= : \w+\s*$)"
 
 
 def feeders(text: Text, _: None) -> list[int]:
-    """Ops that take others along."""
+    """Ops that take others along. A few stand for all that take about as many, so a long chain costs few tries."""
     outline = outlines.of(text)
     found = outline.statements.values() if len(outline.statements) <= _MOST_RANKED else ()
     freed = {each: _freed(outline, each) for each in found if each.results and outline.all_users(each)}
-    return [each.id for each in sorted(freed, key=lambda each: -freed[each]) if freed[each] > 2]
+    ranked = sorted((each for each in freed if freed[each] > 2), key=lambda each: -freed[each])
+    classes = itertools.groupby(ranked, lambda each: freed[each].bit_length())
+    return [each.id for _, alike in classes for each in itertools.islice(alike, _FEEDERS_OF_A_SIZE)]
 
 
 def to_argument(text: Text, ids: Sequence[int], _: None) -> Text | None:
     outline = outlines.of(text)
     op = outline.statements[ids[0]]
-    if not (edits.open_function(outline, op) and (type := types.of_result(outline, op))):
-        return None
+    return _cut_off(outline, op, edits.as_arguments(outline, op, set()))
+
+
+def guessed_types(text: Text, _: None) -> list[tuple[int, str]]:
+    """Ops that are still there, perhaps since the type of their result was misread, or not read at all."""
+    outline = outlines.of(text)
+    found = outline.statements.values() if outline.ops <= _SMALL else ()
+    used = (each for each in found if len(each.values) == 1 and edits.is_needed(outline, each, set()))
+    return [(each.id, type) for each in used for type in types.guesses(outline, each)[:_MOST_GUESSES]]
+
+
+def to_argument_of_type(text: Text, sites: Sequence[tuple[int, str]], _: None) -> Text | None:
+    outline = outlines.of(text)
+    op = outline.statements[sites[0][0]]
+    return _cut_off(outline, op, {op.values[0]: sites[0][1]} if edits.open_function(outline, op) else {})
+
+
+def _cut_off(outline: Outline, op: Statement, typed: edits.Types) -> Text | None:
     gone = edits.swept(outline, edits.with_inner([op]))
-    return edits.edited(outline, gone, {op: type}, returns_orphans=False)
+    return edits.edited(outline, gone, {op: typed}, returns_orphans=False) if typed else None
 
 
 def stand_ins(text: Text, _: None) -> list[tuple[int, str]]:
@@ -40,7 +61,7 @@ def stand_ins(text: Text, _: None) -> list[tuple[int, str]]:
     known: dict[Statement | None, dict[str, str]] = {}  # by the op around them
     for each in outline.statements.values():
         if is_function(each):
-            known[each] = dict(re.findall(r"(%[\w$.-]+) ?: ([^\s,)]+)", outline.line(each.first)))
+            known[each] = dict(re.findall(rf"({VALUE_NAME}) ?: ([^\s,)]+)", outline.line(each.first)))
         elif (type := types.of_result(outline, each)) and outline.all_users(each):
             visible = {name: of for holder in each.ancestors() for name, of in known.get(holder, {}).items()}
             operands = outline.operands(each)

@@ -3,7 +3,7 @@
 import pytest
 
 from strategies import text
-from strategies.custom import outline, table, types
+from strategies.custom import outline, table, types, values
 from tests.support.examples import for_each, offered
 
 
@@ -33,10 +33,28 @@ EXAMPLES = {
     "constants": (
         function("() -> f32", "%a = my.constant 1.0 : f32", ERF, RETURN),
         function("(%in1: f32) -> f32", "%y = my.erf %in1 : f32", RETURN)),
+    "blocks": (
+        function("(%x: f32, %c: i1)", "cf.cond_br %c, ^a, ^b(%x : f32)", "^a:  // pred: ^bb0", "my.unreachable", "^b(%a: f32):", ERF, "return"),
+        function("(%x: f32, %c: i1, %a: f32)", ERF, "return")),
+    "types": (
+        function("(%x: i4)", "%a = my.concat %x, %x : i4, i4", "my.add %a, %a : i8", "return"),
+        function("(%x: i4, %in1: i8)", "my.add %in1, %in1 : i8", "return")),
+    "users": (
+        function("()", "%a = my.constant 1.0 : f32", "my.print %a : f32", "return"),
+        function("() -> (f32)", "%a = my.constant 1.0 : f32", "return %a : f32")),
+    "wrappers": (
+        function("(%n: i32)", "my.share {", "  my.nest (%a) : f32 = (%n) {", f"    {ERF}", "    my.yield", "  }", "}", "return"),
+        function("(%n: i32, %in1_0: f32)", "%y = my.erf %in1_0 : f32", "return")),
+    "housing": (
+        "my.global internal @g : f32 {\n%a = my.zero : f32\nmy.has_value %a : f32\n}\n",
+        'func.func @"g"() {\n%a = my.zero : f32\n  return\n}\n'),
+    "symbols": ("my.private {type = private} @unused : i32\n" + ALONE, ALONE),
     "arguments": (ALONE.replace("%x: f32", "%x: f32, %z: i1"), ALONE),
     "attributes": (ALONE.replace("%x :", "%x {a = {b = 1}} :"), ALONE),
     "aliases": ("#a = 1\n#b = [#a]\n#c = 2\nmy.op #b\n", "#a = 1\n#b = [#a]\nmy.op #b\n"),
-    "names": (ALONE.replace("@f", "@acme"), ALONE.replace("%x", "%0").replace("%y", "%1")),
+    "names": (
+        "module @jit_acme {\n" + ALONE.replace("@f", "@acme") + "}\n",
+        "module {\n" + ALONE.replace("%x", "%0").replace("%y", "%1") + "}\n"),
 }  # fmt: skip
 
 
@@ -44,6 +62,43 @@ EXAMPLES = {
 def test_example(strategy):
     before, after = EXAMPLES[strategy.name]
     assert after in map(str, offered(strategy, text.Text.of(before), None))
+
+
+# fmt: off
+KINDS = {
+    "an op with several results": ("ops",
+        function("(%x: f32)", "%d:2 = my.declare %x : (f32) -> (f32, i1)", "my.print %d#1 : i1", "return"),
+        function("(%x: f32, %in1: f32, %in1.1: i1)", "my.print %in1.1 : i1", "return")),
+    "the ports of a circuit": ("ops",
+        "hw.module @m(out y : i8) {\n%w = sv.wire : !hw.inout<i8>\n%r = sv.read %w : (!hw.inout<i8>) -> i8\n%y = my.not %r : i8\nhw.output %y : i8\n}\n",
+        "hw.module @m(out o0 : i8) {\n%w = sv.wire : !hw.inout<i8>\n%r = sv.read %w : (!hw.inout<i8>) -> i8\nhw.output %r : i8\n}\n"),
+    "a region on a line of its own, which yields no result": ("hoist",
+        function("(%x: f32) -> f32", "%r = my.while(%a = %x) : f32", "cond {", "%c = my.test %a : (f32) -> i1", "my.return %c, %a : i1, f32", "} do {", "my.return %a : f32", "}", "return %r : f32"),
+        function("(%x: f32) -> (i1)", "%c = my.test %x : (f32) -> i1", "return %c : i1")),
+    "a name that the next region uses again": ("hoist",
+        function("(%x: f32)", "my.once {", SIN, "}", "my.twice {", SIN, "}", "return"),
+        function("(%x: f32)", "%v2_0 = my.sin %x : f32", "my.twice {", SIN, "}", "return")),
+    "a branch to a block that was joined": ("blocks",
+        function("(%c: i1)", "cf.br ^a", "^a:", "cf.cond_br %c, ^b, ^c", "^b:", "cf.br ^a", "^c:", "return"),
+        function("(%c: i1)", "cf.br ^a", "^a:", "cf.cond_br %c, ^b, ^b", "^b:", "return")),
+    "a function that its body does without": ("housing",
+        "tt.func @k() {\n  %r = tt.range : i32\n  tt.return\n}\n", "%r = tt.range : i32\n"),
+}
+# fmt: on
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_kind_of_syntax(kind):
+    name, before, after = KINDS[kind]
+    strategy = next(each for each in table.STRATEGIES if each.name == name)
+    assert after in map(str, offered(strategy, text.Text.of(before), None))
+
+
+def test_a_long_chain_has_few_feeders():
+    chain = [f"%{n + 1} = my.sin %{n} : f32" for n in range(300)]
+    assert (
+        5 < len(values.feeders(text.Text.of(function("(%0: f32)", *chain, "my.print %300 : f32", "return")), None)) < 30
+    )
 
 
 @pytest.mark.parametrize(
@@ -55,6 +110,9 @@ def test_example(strategy):
         ("%r = arith.cmpi slt, %a, %b : tensor<32xi32>", "tensor<32xi1>"),
         ("%r = arith.select %c, %a, %b : tensor<2xi1>, tensor<2xf32>", "tensor<2xf32>"),
         ("%r = tt.load %p : tensor<32x!tt.ptr<f32>>", "tensor<32xf32>"),
+        ('%r = hw.instance "u" @m(a: %a: i8) -> (y: i4)', "i4"),
+        ("%r = fir.box_addr %b : (!fir.boxproc<() -> ()>) -> (() -> ())", "() -> ()"),
+        ("%r = seq.firmem 0, 1 : <16 x 8>", None),
         ("%r = fir.load %p : !fir.ref<i32>", "i32"),
     ],
 )
