@@ -41,6 +41,16 @@ def program(peer: str, case: Case) -> str | None:
     return shutil.which(peer, path=path) or shutil.which(f"{peer}-22", path=path)
 
 
+def arguments(peer: str, test: Path, file: Path, out: Path, jobs: int) -> list[str]:
+    by_peer: dict[str, list[Any]] = {
+        "mlir-reduce": [file, f"-reduction-tree=traversal-mode=0 test={test}", "-o", out],
+        "cvise": ["--not-c", "--tidy", "--n", jobs, test, file.name],
+        "shrinkray": ["--ui=basic", "--input-type=arg", f"--parallelism={jobs}", test, file],
+        "polygraphy": ["debug", "reduce", file, "-o", out, "--mode=bisect", "--check", test],
+    }
+    return list(map(str, by_peer[peer]))
+
+
 def run(peer: str, case: Case, ours: Path, report: dict[str, Any], work: Path, cap: float) -> Finding:
     """`ours` is the path of `report`, from which the peer's test is made."""
     (log := work / "log").mkdir(parents=True)
@@ -48,14 +58,8 @@ def run(peer: str, case: Case, ours: Path, report: dict[str, Any], work: Path, c
     given = {"cvise": file.name, "polygraphy": "polygraphy_debug.onnx"}.get(peer, '"$1"')
     # mlir-reduce and Polygraphy want a test that fails where the bug is.
     test = _script(work, given, _test_line(case, ours, report), inverted=peer in ("mlir-reduce", "polygraphy"))
-    arguments: dict[str, list[Any]] = {
-        "mlir-reduce": [file, f"-reduction-tree=traversal-mode=0 test={test}", "-o", out],
-        "cvise": ["--not-c", "--tidy", "--n", cores(), test, file.name],
-        "shrinkray": ["--ui=basic", "--input-type=arg", f"--parallelism={cores()}", test, file],
-        "polygraphy": ["debug", "reduce", file, "-o", out, "--mode=bisect", "--check", test],
-    }
     start = time.time()
-    argv = [program(peer, case) or peer, *map(str, arguments[peer])]
+    argv = [program(peer, case) or peer, *arguments(peer, test, file, out, cores())]
     done = process.run(argv, process.Limits(cap), cwd=work, env={**case.env, "TMPDIR": str(work)})
     (work / "output.txt").write_text(done.output)
     hits = sorted(log.glob("*.hit"))
