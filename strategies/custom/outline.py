@@ -31,7 +31,7 @@ class Statement:
     scope: range = range(0)  # the lines of the region that holds it
     children: list["Statement"] = field(default_factory=list)
     symbol: str = ""  # that it defines
-    is_branch: bool = False
+    ends_block: bool = False  # where its name need not say so: a branch, or the last op in one that has results
 
     @cached_property
     def results(self) -> list[str]:
@@ -44,7 +44,7 @@ class Statement:
 
     @property
     def is_terminator(self) -> bool:
-        return self.is_branch or bool(_ENDS_BLOCK.search(self.name))
+        return self.ends_block or bool(_ENDS_BLOCK.search(self.name))
 
     @property
     def is_frame(self) -> bool:
@@ -72,7 +72,7 @@ class Outline:
                 change += 1
             elif (start := _START.match(line)) and ("." in start[2] or start[2] in ("module", "return", "call")):
                 own = self.statements[id] = Statement(id, start[2], n, n, _values(start[1] or ""), parent)
-                own.is_branch = "^" in code and not change
+                own.ends_block = "^" in code and not change
                 if not (own.results or any(map(is_function, own.ancestors()))) and (found := _DEFINES.match(line)):
                     own.symbol = found[1].strip('"')
                 if parent:
@@ -90,6 +90,8 @@ class Outline:
     def _end_region(self, holder: Statement | None, start: int, end: int) -> None:
         for each in holder.children if holder else ():
             each.scope = each.scope or range(start + 1, end)
+        if holder and holder.values and holder.children and not holder.children[-1].values:
+            holder.children[-1].ends_block = True
 
     def line(self, position: int) -> str:
         return self.text.lines[position][1]

@@ -21,7 +21,7 @@ def of_results(outline: Outline, statement: Statement) -> dict[str, str]:
 
 def guesses(outline: Outline, statement: Statement) -> list[str]:
     """The types that an op's one result may have, the likeliest first."""
-    found = [of_result(outline, statement) or ""]
+    found = [of_result(outline, statement) or "", *signature(outline, statement)[0][:1]]
     for user in outline.all_users(statement):
         listed = signature(outline, user)[0]
         found += listed if len(listed) != len(outline.operands(user)) or len(listed) == 1 else ()
@@ -31,14 +31,16 @@ def guesses(outline: Outline, statement: Statement) -> list[str]:
 
 def of_result(outline: Outline, statement: Statement) -> str | None:
     """Of an op with one result."""
-    _, given = signature(outline, statement)
+    listed, given = signature(outline, statement)
     if given or len(statement.values) != 1:
         return given[0] if len(given) == len(statement.values) == 1 else None
+    if len(listed) == 1 and not (outline.operands(statement) or listed[0].startswith("<")):
+        return listed[0]  # a user may list its types in another order than its operands
     for user in outline.users(statement, name := statement.results[0]):
         (taken, gives), operands = signature(outline, user), outline.operands(user)
         if name in operands and len(taken) == len(operands) and (gives or taken[1:] or user.is_terminator):
             return taken[operands.index(name)]
-    if not (listed := signature(outline, statement)[0]):
+    if not listed:
         return "i1" if re.search(r"constant (?:true|false)\b", outline.line(statement.first)) else None
     if _COMPARES.search(statement.name):
         return re.sub(r"(?<=x)[a-z]+\d+(?=[,>])|^[^<]*$", "i1", listed[0])
