@@ -1,4 +1,4 @@
-"""Cut an MLIR file or ONNX model down to a small repro of the same bug.
+"""Cut a PyTorch program, an ONNX model or an MLIR file down to a small repro of the same bug.
 
 The public API is the names in `__all__` and in `reducer.plugins`; `docs/api.md` describes it. All else may change.
 """
@@ -12,7 +12,8 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Bisection", "Bug", "Bundle", "CannotTell", "Fix", "InputError", "NotReproduced", "Result", "Tool",
-    "ToolPasses", "Triage", "attach_file", "bisect_file", "fix_file", "reduce_file", "triage_files",
+    "ToolPasses", "Triage", "attach_file", "bisect_file", "fix_file", "reduce_file", "reduce_module",
+    "triage_files",
 ]  # fmt: skip
 
 for _name in ("oracles", "strategies"):

@@ -2,6 +2,7 @@
 
 import json
 import os
+import sys
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -9,6 +10,7 @@ from typing import Any
 
 from oracles.machine import cores
 from oracles.spec import Bug, Tool
+from reducer import files
 from reducer.errors import CannotTell, InputError, NotReproduced, ToolPasses
 from reducer.reduce import session
 from reducer.reports import report as reports
@@ -19,7 +21,8 @@ from reducer.terminal.progress import Progress
 PathLike = str | os.PathLike[str]
 __all__ = [
     "Bisection", "Bug", "Bundle", "CannotTell", "Fix", "InputError", "NotReproduced", "Result", "Tool",
-    "ToolPasses", "Triage", "attach_file", "bisect_file", "fix_file", "reduce_file", "triage_files",
+    "ToolPasses", "Triage", "attach_file", "bisect_file", "fix_file", "reduce_file", "reduce_module",
+    "triage_files",
 ]  # fmt: skip
 
 
@@ -95,6 +98,32 @@ def reduce_file(
     places = Output(Path(file), _path(output), _path(report_path), _path(inputs))
     report, text = session.reduce(Path(file), bug or Bug(), tool or Tool(), _path(inputs), places, settings, Progress())
     return Result(places.out, places.report, reports.as_dict(report), text)
+
+
+def reduce_module(
+    model: Any,
+    args: Sequence[Any],
+    bug: Bug | Callable[[Path], bool] | None = None,
+    tool: Tool | None = None,
+    *,
+    kwargs: dict[str, Any] | None = None,
+    dynamic_shapes: Any = None,
+    output: PathLike = "model.reduced.pt2",
+    **options: Any,
+) -> Result:
+    """Export a `torch.nn.Module` and reduce it, under this Python's tools. `options` are those of `reduce_file`."""
+    torch = sys.modules.get("torch")  # whoever has a module has imported it
+    if not (torch and isinstance(model, torch.nn.Module) and isinstance(args, tuple | list)):
+        raise InputError("reduce_module takes a torch.nn.Module, and a tuple of its arguments.")
+    tool = tool or Tool()
+    with files.work_folder() as work:
+        try:
+            program = torch.export.export(model, tuple(args), kwargs, dynamic_shapes=dynamic_shapes)
+            torch.export.save(program, file := work / "model.pt2")
+        except Exception as error:
+            raise InputError(f"torch.export can't take the model: {type(error).__name__}: {error}") from error
+        trusting = replace(tool, python=tool.python or sys.executable, trust_run_line=True)
+        return reduce_file(file, bug, trusting, output=output, **options)
 
 
 def fix_file(

@@ -108,7 +108,7 @@ def make(
 def _own_ops(case: Case, repro: str) -> tuple[str, ...]:
     """Each phrase of `origins` starts with the op's name. The last comes first, as the others may only feed it."""
     names = (origin.split()[0].rstrip(",") for origin in reversed(case.report.origins))
-    return tuple(name for name in dict.fromkeys(names) if name in repro)
+    return tuple(name for name in dict.fromkeys(names) if name.removeprefix("aten.") in repro)
 
 
 class _Builder:
@@ -125,6 +125,7 @@ class _Builder:
         held = formats.of(case.file).bundle(case.file, stage, case.oracle, self._privacy, case.shows_bug)
         if case.inputs:
             held = replace(held, files=(*held.files, shutil.copyfile(case.inputs, stage / INPUTS).name))
+        held = self._with_script(held)
         main = Recipe.of(case.oracle, held.files[0], bool(case.inputs), self._portable, stage)
         first = self._first_recipe(main)
         run = self._replayed("repro.sh", main, case.oracle, case.failure, held.files)
@@ -147,6 +148,18 @@ class _Builder:
         self._require_no_leak()
         left = tuple(remains.rows(case.report, case.is_changed))
         return Bundle(folder, facts, left, tuple(self._portable.copies.values()))
+
+    def _with_script(self, held: Bundled) -> Bundled:
+        """The one that `reduce` wrote and ran, if it stands alone. With a command of the user's it does not."""
+        case, made = self._case, self._case.report.script
+        if not (made and made.stands_alone and case.oracle.tool.builtin) or made.problem:
+            return held
+        source = case.file.with_name(Path(made.file).name)
+        if case.is_changed or not source.is_file() or files.digest(source) != made.sha256:
+            self._note(f"{source.name} is left out: it is missing, or no longer goes with the repro.")
+            return held
+        name = shutil.copyfile(source, self._stage / "repro.py").name
+        return replace(held, text=source.read_text("utf-8"), text_file=name, language="python", runs_itself=True)
 
     def _first_recipe(self, main: Recipe) -> Recipe:
         """The command as the user gave it. One that needs further files is not worth them."""

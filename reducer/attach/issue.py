@@ -20,6 +20,8 @@ LONGEST_TITLE = 256
 _OUTPUT_LINES, _OUTPUT_COLUMNS = 30, 300
 _INLINE_ELEMENTS = 512
 _PROJECTS = {"iree": "IREE", "mlir-": "LLVM", "onnxruntime": "onnxruntime"}  # by the start of a tool's name
+_PROJECTS |= dict.fromkeys(("torch", "aotinductor", "eager pytorch"), "PyTorch")
+_DESCRIBE = "\N{BUG} Describe the bug"
 _HELPER_OP = re.compile(r"(?:torch\.(?:operator|constant\.|prim\.|vtensor\.literal)|builtin\.unrealized_)")
 # What is left to the zip as the text has to get shorter, the least needed first.
 _OPTIONAL = ("imported", "output", "listings", "one-pass", "data", "repro", "findings", "bisection", "command")
@@ -60,7 +62,7 @@ class Facts:
 
     @property
     def project(self) -> str:
-        blamed = (self.located.blamed or self.tool).lower()
+        blamed = (self.located.blamed or self.tool).lower().replace("torch-mlir", "")
         return next((project for start, project in _PROJECTS.items() if blamed.startswith(start)), "")
 
 
@@ -145,6 +147,12 @@ def _sections(facts: Facts, gone: list[str]) -> list[tuple[str, str]]:
             ("Architecture", {"x86_64": "X64", "aarch64": "ARM64", "arm64": "ARM64"}.get(machine, code(machine))),
             ("Execution Provider", "Default CPU" if provider.upper() == "CPU" else code(provider)),
         ]
+    if facts.project == "PyTorch":  # its form for torch.compile has a field for logs, and its general one has none
+        if facts.tool not in ("torch.compile", "AOTInductor"):
+            return [(_DESCRIBE, f"{what}\n\n{steps}\n\n{context}"), ("Versions", setup)]
+        what = "\n\n".join(_what(facts, [*gone, "output"]))
+        logs = "_No response_" if "output" in gone else _output(facts)
+        return [(_DESCRIBE, f"{what}\n\n{steps}\n\n{context}"), ("Error logs", logs), ("Versions", setup)]
     # LLVM has no form. Its guide asks for what reproduces the problem, the reduced test case, and the version.
     reproducer = "Reduced test case" if facts.project == "LLVM" else "To reproduce"
     return [("Problem", what), (reproducer, steps), ("Version", setup), ("Context", context)]
@@ -157,16 +165,24 @@ def _what(facts: Facts, gone: list[str]) -> Iterator[str]:
         yield _folded(title, text)
     if facts.rate:
         yield f"The bug is flaky: it showed in about {facts.rate:.0%} of runs."
+    if facts.output.strip() and "output" not in gone:
+        yield _folded("Output", _output(facts))
+
+
+def _output(facts: Facts) -> str:
     lines = facts.output.strip().splitlines()
-    if lines and "output" not in gone:
-        shown = [shortened(line, _OUTPUT_COLUMNS) for line in lines[:_OUTPUT_LINES]]
-        if lines[_OUTPUT_LINES:]:
-            shown.append(f"... and {len(lines) - len(shown)} more lines, in output.txt")
-        yield _folded("Output", block("\n".join(shown)))
+    shown = [shortened(line, _OUTPUT_COLUMNS) for line in lines[:_OUTPUT_LINES]]
+    if lines[_OUTPUT_LINES:]:
+        shown.append(f"... and {len(lines) - len(shown)} more lines, in output.txt")
+    return block("\n".join(shown))
 
 
 def _steps(facts: Facts, gone: list[str]) -> Iterator[str]:
     contents, script = facts.contents, ""
+    if contents.runs_itself and contents.text and "repro" not in gone:
+        yield f"{code(contents.text_file)}, which fails while the bug shows:\n\n{block(contents.text, 'python')}"
+        yield from _made_files(facts, gone)
+        return
     if contents.text is None or "repro" in gone:
         yield f"{code(contents.files[0])} is in the zip."
     elif contents.text_file:
@@ -186,9 +202,13 @@ def _steps(facts: Facts, gone: list[str]) -> Iterator[str]:
     yield "The command is in `repro.sh`, in the zip." if "command" in gone else block(facts.command, "sh")
     if "files/" in facts.command:
         yield "`files/` is in the zip."
+    yield from _made_files(facts, gone)
+
+
+def _made_files(facts: Facts, gone: list[str]) -> Iterator[str]:
     for made in facts.derived:
         title = "The IR just before that pass" if made.name == "one-pass" else "The imported MLIR"
-        if made.text != contents.text and made.name not in gone:
+        if made.text != facts.contents.text and made.name not in gone:
             shown = f"{code(made.name + '.mlir')}:\n\n{block(made.text, 'mlir')}"
             yield _folded(title, f"{shown}\n\n{block(made.command, 'sh')}" if made.command else shown)
 

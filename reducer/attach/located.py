@@ -18,6 +18,7 @@ from reducer.reports.report import Report
 FOLDER = "located"
 _TEXT = {".mlir": "mlir", ".diff": "diff", ".ll": "llvm", ".txt": ""}
 _SENTENCES = {  # by the label that a finding has on the screen
+    "Fault": "At fault is {}", "Exported": "The exported model is {}",
     "Pass": "The pass {}", "Pattern": "Within it, {}", "Stage": "Stage {}", "Given": "Its input is {}",
     "Guilty": "At fault is {}", "Level": "The level {}", "Phase": "In IREE, {}", "Dispatch": "The dispatch {}",
     "Change": "It turns {}", "Avoid it": "Workaround: {}", "Others": "Other runtimes: {}",
@@ -44,7 +45,9 @@ def gather(case: Case, stage: Path, privacy: Privacy, note: Callable[[str], None
         source = case.file.with_name(Path(name).name)
         if not source.is_file() or files.digest(source) != digest:
             note(f"{source.name} is left out: it is missing, or no longer goes with the repro.")
-        elif source.suffix in (*_TEXT, ".npz"):  # binary IR can't be cleaned
+        elif source.suffix in (*_TEXT, ".npz") or _is_clean_export(
+            source, report, privacy
+        ):  # binary IR can't be cleaned
             places[name] = f"{FOLDER}/{source.name.removeprefix(Path(report.output).stem).lstrip('.')}"
             (target := stage / places[name]).parent.mkdir(exist_ok=True)
             copy_ir(source, target, privacy) if source.suffix in _TEXT else shutil.copyfile(source, target)
@@ -68,7 +71,13 @@ def gather(case: Case, stage: Path, privacy: Privacy, note: Callable[[str], None
     headline, blamed = _headline(report, marked)
     if blamed:
         findings.append(f"In the message above, *expected* is the result of {marked(blamed)}.")
+    blamed = "onnxruntime" if report.failing_step and report.failing_step.name == "onnxruntime" else blamed
     return Located(privacy.text(wording.culprit(told)), headline, blamed, tuple(findings), tuple(listings))
+
+
+def _is_clean_export(file: Path, report: Report, privacy: Privacy) -> bool:
+    """It was made from a repro that has no names of the user's, but an exporter may note its own folder."""
+    return file.name == report.exported and not privacy.leak_in(file.read_bytes())
 
 
 def _as_told(report: Report, places: dict[str, str]) -> Report:
@@ -80,7 +89,7 @@ def _as_told(report: Report, places: dict[str, str]) -> Report:
         report = replace(report, failing_stage=replace(stage, input=None))
     if change and not {change.before, change.after, change.diff} - {None} <= places.keys():
         report = replace(report, change=None)
-    return report
+    return report if report.exported in places else replace(report, exported=None)
 
 
 def _without_file(text: str, report: Report) -> str:
@@ -98,6 +107,8 @@ def _headline(report: Report, marked: Callable[[str], str]) -> tuple[str, str]:
     opinions = report.opinions
     if report.precision and report.precision.is_rounding:
         return "Results differ from the reference's, perhaps only by rounding", ""
+    if report.bug.mismatch and report.failing_step and not (report.bug.reference or report.bug.reference_with):
+        return "{tool} differs from eager PyTorch", ""
     if not opinions:  # a pass or an optimiser that changes the results is at fault, whoever is right
         is_open = report.bug.mismatch and not (report.failing_pass or report.guilty_optimizers)
         return "{tool} and its reference disagree" if is_open else "", ""

@@ -248,6 +248,7 @@ class Bundled:
     text_file: str = ""  # where a reader saves the text, if that keeps the bug
     language: str = ""  # of the text, in Markdown
     from_text: str = ""  # Python that makes the repro from it
+    runs_itself: bool = False  # the text is a script, which needs no command and no other file
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ from reducer.locate.finished import Fields, FinishedReduction, Unavailable
 from reducer.reports.findings import Step
 
 _OF_IREE = {
+    "": Step("iree-turbine's importer, or IREE", "the program reaches them as it is, with no decompositions"),
     "import": Step("iree-turbine's importer", "it fails before iree-compile starts"),
     "compile": Step("IREE's compiler, or the MLIR that it is given", "the import succeeds"),
     "run": Step("IREE", "the import and the compile succeed, and the module fails as it runs"),

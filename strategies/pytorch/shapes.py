@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from strategies import data
@@ -38,10 +39,12 @@ def shrink(program: Program, chosen: Sequence[Plan], context: Context) -> Progra
     """A size of 1 can't be dynamic. Where the sizes of a reshape no longer fit, torch works out the largest."""
     new = dict(chosen[0])
 
-    def shape_of(type: Type) -> tuple[int, ...]:
-        return tuple(
-            max(new.get(size, size), 2 * (n in type.dynamic and size > 1)) for n, size in enumerate(type.shape)
-        )
+    def resized(each: Input, old: Type, is_free: bool) -> tuple[Input, Type]:
+        shape = tuple(max(new.get(size, size), 2 * (n in old.dynamic and size > 1)) for n, size in enumerate(old.shape))
+        values = tensors.resized(each.data, shape)
+        if is_free and old.dtype in ("int64", "int32"):  # indices
+            values = data.Datum(values.array * 0, seeded=True)
+        return replace(each, data=values), replace(old, shape=shape)
 
     def argument(op: Op, name: str, value: Any, is_free: bool) -> Any:
         if (
@@ -56,30 +59,39 @@ def shrink(program: Program, chosen: Sequence[Plan], context: Context) -> Progra
 
     def attempt(is_free: bool) -> Program | None:
         edited = program.with_ops(lambda op: [op.with_args(lambda name, value: argument(op, name, value, is_free))])
-        return context.evaluate(_with_shapes(edited, shape_of, has_small_indices=is_free))
+        return context.evaluate(_with_inputs(edited, partial(resized, is_free=is_free)))
 
     return attempt(False) or attempt(True)
 
 
-def leading_axes(program: Program, _: Context) -> list[int]:
-    """The highest rank."""
-    rank = max((len(program.types[each.name].shape) for each in program.inputs), default=0)
-    return [rank] * (rank > 1)
+def axes(program: Program, _: Context) -> list[tuple[int, int]]:
+    """Each a rank, the highest, and one of its axes. Those of size 1 come first."""
+    shapes = [program.types[each.name].shape for each in program.inputs]
+    rank = max(map(len, shapes), default=0)
+    units = [axis for axis in range(rank) if all(shape[axis] == 1 for shape in shapes if len(shape) == rank)]
+    return [(rank, axis) for axis in dict.fromkeys([*units, 0]) if rank > 1 and all(map(all, shapes))]
 
 
-def drop_axis(program: Program, chosen: Sequence[int], context: Context) -> Program | None:
-    rank = chosen[0]
+def drop_axis(program: Program, chosen: Sequence[tuple[int, int]], context: Context) -> Program | None:
+    rank, gone = chosen[0]
 
     def argument(op: Op, name: str, value: Any) -> Any:
         if name in SIZES and isinstance(value, tuple) and len(value) == rank:
-            return value[1:]
-        if name not in _AXES or not op.operands or len(program.types[op.operands[0]].shape) < rank:
+            return value[:gone] + value[gone + 1 :]
+        if name not in _AXES or not op.operands or len(program.types[op.operands[0]].shape) != rank:
             return value
-        value = tuple(axis for axis in value if axis) if op.kind == "aten.permute" else value
-        return with_numbers(value, lambda axis: axis - (axis > 0))
+        value = tuple(axis for axis in value if axis % rank != gone) if op.kind == "aten.permute" else value
+        return with_numbers(value, lambda axis: axis - (axis > gone) + (axis < gone - rank))
+
+    def without(each: Input, old: Type) -> tuple[Input, Type]:
+        if len(old.shape) < rank:
+            return each, old
+        dynamic = frozenset(axis - (axis > gone) for axis in old.dynamic - {gone})
+        type = Type(old.dtype, old.shape[:gone] + old.shape[gone + 1 :], dynamic)
+        return Input(each.name, each.role, tensors.without_axis(each.data, gone)), type
 
     edited = program.with_ops(lambda op: [op.with_args(lambda name, value: argument(op, name, value))])
-    return context.evaluate(_with_shapes(edited, lambda type: type.shape[len(type.shape) == rank :]))
+    return context.evaluate(_with_inputs(edited, without))
 
 
 def numbers_in(value: Any) -> list[Any]:
@@ -92,15 +104,7 @@ def with_numbers(value: Any, change: Callable[[Any], Any]) -> Any:
     return change(value) if type(value) in (int, float) else value
 
 
-def _with_shapes(
-    program: Program, shape_of: Callable[[Type], tuple[int, ...]], has_small_indices: bool = False
-) -> Program:
-    types, inputs = dict(program.types), []
-    for each in program.inputs:
-        lost = len((old := types[each.name]).shape) - len(shape := shape_of(old))
-        types[each.name] = Type(old.dtype, shape, frozenset(n - lost for n in old.dynamic if n >= lost))
-        resized = tensors.resized(each.data, shape)
-        if has_small_indices and old.dtype in ("int64", "int32"):
-            resized = data.Datum(resized.array * 0, seeded=True)
-        inputs.append(Input(each.name, each.role, resized, () if lost else each.order))
-    return replace(program, inputs=tuple(inputs), types=types)
+def _with_inputs(program: Program, change: Callable[[Input, Type], tuple[Input, Type]]) -> Program:
+    pairs = [change(each, program.types[each.name]) for each in program.inputs]
+    types = {**program.types, **{each.name: type for each, type in pairs}}
+    return replace(program, inputs=tuple(each for each, _ in pairs), types=types)

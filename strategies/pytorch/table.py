@@ -25,7 +25,7 @@ STRATEGIES: Sequence[Strategy[Program, Context]] = (
     Cut("bypass", "replace an op with one of its operands", cuts.bypasses, cuts.bypass, GROWING),
     CleanUp("defaults", "drop arguments that have their default", values.defaults, values.drop_options, odds=0.98),
     CleanUp("shapes", "shrink sizes, in inputs and arguments together", shapes.plans, shapes.shrink, EACH, odds=0.6),
-    CleanUp("ranks", "drop leading axes", shapes.leading_axes, shapes.drop_axis, EACH, odds=0.8),
+    CleanUp("ranks", "drop axes", shapes.axes, shapes.drop_axis, EACH, odds=0.8),
     CleanUp("constants", "turn parameters and buffers into inputs", values.held, values.to_inputs, odds=0.9),
     CleanUp("strides", "make inputs contiguous", values.strided, values.to_contiguous, odds=0.9),
     CleanUp("inputs", "replace real data with seeded data", values.real, values.to_seeded, odds=0.85),

@@ -1,7 +1,7 @@
 """The data of a tensor: a place in a file, which is read only as far as it is needed, or an array."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -63,8 +63,17 @@ def seeded(name: str, dtype: str, shape: tuple[int, ...]) -> Datum:
 
 
 def resized(old: Data, shape: tuple[int, ...]) -> Data:
-    if isinstance(old, Stored) and len(shape) <= len(old.shape) and math.prod(shape) > SMALL:
-        return Stored(old.file, old.offset, old.dtype, shape, old.strides[len(old.shape) - len(shape) :])
+    if isinstance(old, Stored) and math.prod(shape) > SMALL:
+        return replace(old, shape=shape)
     if isinstance(old, Datum) and not any(old.array.strides) and old.array.size > 1:
         return seeded("", old.array.dtype.name, shape)
     return old if old.array.shape == shape else Datum(data.resized(Datum(old.array), shape).array, old.seeded)
+
+
+def without_axis(old: Data, axis: int) -> Data:
+    """Its first slice."""
+    if isinstance(old, Stored):
+        return replace(
+            old, shape=old.shape[:axis] + old.shape[axis + 1 :], strides=old.strides[:axis] + old.strides[axis + 1 :]
+        )
+    return Datum(old.array[(slice(None),) * axis + (0,)], old.seeded)

@@ -115,7 +115,10 @@ def test_a_long_chain_has_few_feeders():
         ("%r = tt.load %p : tensor<32x!tt.ptr<f32>>", "tensor<32xf32>"),
         ('%r = hw.instance "u" @m(a: %a: i8) -> (y: i4)', "i4"),
         ("%r = fir.box_addr %b : (!fir.boxproc<() -> ()>) -> (() -> ())", "() -> ()"),
-        ("%r = my.iota : tensor<8xi32>\nmy.reduce(%x init: %a), (%r init: %b) : (f32, tensor<8xi32>, f16, i16) -> f32", "tensor<8xi32>"),
+        (
+            "%r = my.iota : tensor<8xi32>\nmy.reduce(%x init: %a), (%r init: %b) : (f32, tensor<8xi32>, f16, i16) -> f32",
+            "tensor<8xi32>",
+        ),
         ("%r = seq.firmem 0, 1 : <16 x 8>", None),
         ("%r = fir.load %p : !fir.ref<i32>", "i32"),
     ],

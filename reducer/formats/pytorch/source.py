@@ -107,13 +107,19 @@ class TorchSource(Source):
             arrays.save(self._work / "first.npz", dict(zip(given, Inputs(self._program).values(), strict=True)))
         yield self._work / "first.npz" if is_fed else None
 
+    def likely_start(self) -> Candidate:
+        return self._format.candidate(self._forms[0])
+
     def starts(self, failure: Failure, reduce_text: Callable[[Format, Any], Any]) -> Iterator[tuple[Format, Any]]:
+        return ((self._format, program) for program in self._forms)
+
+    @cached_property
+    def _forms(self) -> list[Program]:
         """Export adds checks of types and sizes by itself, so a program is first tried without them."""
         program = self._traced
         plain = program.with_ops(lambda op: [] if re.match(r"aten\.(?:_assert|sym_constrain)", op.kind) else [op])
-        if len(plain.ops) < len(program.ops) and (swept := repair.repair(program, plain, sweep=True)):
-            yield self._format, swept
-        yield self._format, program
+        swept = repair.repair(program, plain, sweep=True) if len(plain.ops) < len(program.ops) else None
+        return [swept, program] if swept else [program]
 
     def whole(self) -> tuple[Format, Any]:
         return self._format, self._traced
@@ -144,8 +150,9 @@ class TorchSource(Source):
         return f"{self._path}: {said}. {versions}. Export it with the torch that you test:{HOW_TO_EXPORT}\n"
 
     def is_rejected(self, failure: Failure, as_invalid: bool) -> bool:
-        is_eager = self.oracle.runner.is_truth
-        return not (is_eager or self._traced is None or self._evaluator.runs_eagerly) and bool(self.fault())
+        return not (self.oracle.runner.is_truth or (self._traced and self._evaluator.runs_eagerly)) and bool(
+            self.fault()
+        )
 
     def remains(self, format: Format, best: Candidate) -> Remains:
         return values.remains(best.program)
