@@ -11,13 +11,12 @@ from strategies.custom import edits, types
 from strategies.custom import outline as outlines
 from strategies.custom.outline import Outline, Statement, is_function
 from strategies.mlir.syntax import VALUE_NAME
+from strategies.mlir.types import change_of_shape, reshaped
 from strategies.text import Text
 
 _MOST_STAND_INS, _MOST_GUESSES, _FEEDERS_OF_A_SIZE = 2, 3, 3
 _SMALL = 30  # ops
 _MOST_RANKED = 400  # ops, since the ranking takes quadratic time
-_SHAPED = r"(?:tensor|vector)<((?:[\d?]+x)+)((?:[^<>]|<[^<>]*>)*)>"
-_SPLAT_OF_A_SCALAR = r"dense<([^<>]*)>(?= : \w+\s*$)"
 
 
 def feeders(text: Text, _: None) -> list[int]:
@@ -92,23 +91,14 @@ def without_reshape(text: Text, ids: Sequence[int], _: None) -> Text | None:
     op = outline.statements[ids[0]]
     if not ((shapes := _shapes(outline, op)) and (edited := bypass(text, [(op.id, outline.operands(op)[0])], None))):
         return None
-
-    def reshaped(found: re.Match[str]) -> str:
-        if found[1] != shapes[1]:
-            return found[0]
-        return found[0].replace(shapes[1], shapes[0], 1) if shapes[0] else found[2]
-
-    lines = ((id, re.sub(_SHAPED, reshaped, line)) for id, line in edited.lines)
-    return Text(tuple((id, re.sub(_SPLAT_OF_A_SCALAR, r"\1", line)) for id, line in lines))
+    return Text(tuple((id, reshaped(line, *shapes)) for id, line in edited.lines))
 
 
 def _shapes(outline: Outline, op: Statement) -> tuple[str, str] | None:
     taken, given = types.signature(outline, op)
     if not (len(taken) == len(given) == len(op.results) == len(outline.operands(op)) == 1):
         return None
-    before, after = (re.fullmatch(_SHAPED, each[0]) for each in (taken, given))
-    shape, element = before.groups() if before else ("", taken[0])
-    return (shape, after[1]) if after and after[2] == element else None
+    return change_of_shape(taken[0], given[0])
 
 
 def _freed(outline: Outline, op: Statement) -> int:

@@ -10,6 +10,8 @@ Dims = tuple[int | None, ...]
 
 # The part of a shaped type up to its element type.
 _SHAPE = re.compile(r"\b(?:(tensor|memref|vector)<((?:(?:\d+|\?)x)*)(?![*\[])|(v?tensor)<\[([\d?,]*)\],)")
+_WITH_ELEMENT = re.compile(r"(?:tensor|vector)<((?:[\d?]+x)+)((?:[^<>]|<[^<>]*>)*)>")
+_SPLAT_OF_A_SCALAR = re.compile(r"dense<([^<>]*)>(?= : \w+\s*$)")
 TORCH_NUMBERS = ("!torch.int", "!torch.float", "!torch.bool")
 _SCALAR = re.compile(r"index|[su]?i\d+|(?:b|t)?f\d\w*")
 
@@ -63,6 +65,24 @@ def map_dims(text: str, change: Callable[[Dims], Dims]) -> str:
         return f"{match[3]}<[{','.join(words)}],"
 
     return _SHAPE.sub(changed, text)
+
+
+def change_of_shape(before: str, after: str) -> tuple[str, str] | None:
+    """The sizes of two types of one element, as they are written, such as `4x8x`. The first may be a scalar."""
+    old, new = _WITH_ELEMENT.fullmatch(before), _WITH_ELEMENT.fullmatch(after)
+    sizes, element = old.groups() if old else ("", before)
+    return (sizes, new[1]) if new and new[2] == element else None
+
+
+def reshaped(text: str, sizes: str, replaced: str) -> str:
+    """Undoes a `change_of_shape` in every type of a text."""
+
+    def changed(found: re.Match[str]) -> str:
+        if found[1] != replaced:
+            return found[0]
+        return found[0].replace(replaced, sizes, 1) if sizes else found[2]
+
+    return _SPLAT_OF_A_SCALAR.sub(r"\1", _WITH_ELEMENT.sub(changed, text))
 
 
 def is_scalar(type: str) -> bool:

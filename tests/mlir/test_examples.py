@@ -200,6 +200,9 @@ EXAMPLES = {
     "inputs": Example(  # only the data changes
         unary(ERF),
         unary(ERF), entry="f"),
+    "broadcasts": Example(
+        function("(%x: f32) -> tensor<4xf32>", "%s = tensor.splat %x : tensor<4xf32>", "%c = arith.constant dense<2.0> : tensor<4xf32>", "%y = arith.mulf %s, %c : tensor<4xf32>", "return %y : tensor<4xf32>"),
+        unary("%c = arith.constant 2.0 : f32", "%y = arith.mulf %x, %c : f32")),
     "twins": Example(
         unary("%a = math.sin %x : f32", "%y = math.erf %a : f32") + unary("%a = math.sin %x : f32", "%y = math.erf %a : f32", name="@g"),
         unary(ERF) + unary(ERF, name="@g")),

@@ -21,12 +21,15 @@ LOCATIONS = "--mlir-print-debuginfo"
 CONTEXTS = [Context(), Context(entry="forward", closed=True), Context(entry="forward")]
 WRAPPED = """func.func @forward(%x: f32) {
   "x.share"() ({ "x.nest"() ({ "x.use"(%x) : (f32) -> () "x.end"() : () -> () }) : () -> () }) : () -> ()
+  %s = tensor.splat %x : tensor<4xf32>
+  %t = math.sin %s : tensor<4xf32>
   cf.br ^next(%x : f32)
 ^next(%y: f32):
   return
 }"""
 # These leave the verdict to the opt tool.
 GUESSING = ("properties", "operands", "ranks", "groups", "regions", "ends", "elementwise", "housing", "wrappers")
+GUESSING += ("broadcasts",)
 
 
 def assert_well_formed(text):
