@@ -84,7 +84,7 @@ class NoGrad(nn.Module):
 
 class Types(nn.Module):
     def forward(self, x, z):
-        return F.pad(x.erf().float().clamp(min=float("-inf")), (1, 1), "reflect").sum(), (z * 2j).real
+        return F.pad(x.erf().float().clamp(min=float("-inf")), (1, 1, 0, 0), "reflect").sum(), (z * 2j).real
 
 
 @dataclasses.dataclass
