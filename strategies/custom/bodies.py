@@ -3,11 +3,9 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from strategies.base import ReadError
 from strategies.custom import edits, headers, types
 from strategies.custom import outline as outlines
 from strategies.custom.outline import Outline, Statement, is_function
-from strategies.mlir import syntax
 from strategies.mlir.syntax import VALUE_NAME
 from strategies.text import Text
 
@@ -114,20 +112,10 @@ def _region_arguments(
         if (owner := outline.owner[n]) and owner in body[0].ancestors():
             line = outline.line(n).partition(" = ")[2] if n == owner.first and owner.results else outline.line(n)
             starts |= dict(_FIRST_VALUE.findall(line))
-            typed |= _with_types(line)
+            typed |= headers.argument_types(line)
     starts = {name: starts.get(value, value) for name, value in starts.items()}
     used = [name for name in typed if outline.is_mentioned(name, body[0].scope[body[0].first - body[0].scope.start :])]
     return starts, {name: typed[name] for name in used if name not in outer and name not in starts}
-
-
-def _with_types(line: str) -> dict[str, str]:
-    found = {}
-    for match in re.finditer(rf"({VALUE_NAME})\)? ?: ", line):
-        try:
-            found[match[1]] = line[match.end() : syntax.end_of(line, match.end(), ", ")]
-        except ReadError:
-            break
-    return found
 
 
 def _yields_results(outline: Outline, holder: Statement, end: Statement) -> bool:

@@ -208,3 +208,11 @@ def redirected(outline: Outline, op: Statement, names: Mapping[str, str], earlie
 def applied(text: Text, changes: Changes) -> Text:
     lines = ((id, changes.get(n, line)) for n, (id, line) in enumerate(text.lines))
     return Text(tuple((id, line) for id, line in lines if line is not None))
+
+
+def applied_and_swept(outline: Outline, changes: Changes) -> Text | None:
+    """Also without the ops that the changes left unused, and what only those need."""
+    now = outlines.of(applied(outline.text, changes))
+    used = {each.id for each in outline.statements.values() if outline.all_users(each)}
+    dead = {each for each in now.statements.values() if each.id in used and each.results and not now.all_users(each)}
+    return edited(now, swept(now, with_inner(dead)), {}, returns_orphans=False)

@@ -1,5 +1,6 @@
 """Reads and changes the first line of a function, or of a hardware module, whose arguments and results are ports."""
 
+import re
 from collections.abc import Sequence
 
 from strategies.base import ReadError
@@ -14,6 +15,17 @@ def parts(header: str) -> tuple[str, list[str], str]:
         return header[: start + 1], syntax.split(header[start + 1 : end]), header[end:]
     except (ValueError, ReadError):
         return header, [], ""
+
+
+def argument_types(line: str) -> dict[str, str]:
+    """By name. The line may also be a block's label, or the start of a loop."""
+    found = {}
+    for match in re.finditer(rf"({syntax.VALUE_NAME})\)? ?: ", line):
+        try:
+            found[match[1]] = line[match.end() : syntax.end_of(line, match.end(), ", ")]
+        except ReadError:
+            break
+    return found
 
 
 def with_arguments(header: str, added: Sequence[tuple[str, str]]) -> str:

@@ -5,7 +5,7 @@ from functools import partial
 
 from strategies import text
 from strategies.base import Search, Strategy
-from strategies.custom import blocks, bodies, clean_up, edits, values
+from strategies.custom import blocks, bodies, chains, clean_up, edits, values
 from strategies.custom.clean_up import everything
 from strategies.text import Text
 
@@ -20,6 +20,7 @@ STRATEGIES: Sequence[Strategy[Text, None]] = (
     Strategy("weights", "turn all large constants into splats", everything, clean_up.with_splats, WHOLE),
     Strategy("functions", "remove functions and globals", edits.symbols, edits.cut, HALVES),
     Strategy("feeders", "make a value an argument, and drop what fed it", values.feeders, values.to_argument, EACH),
+    Strategy("chains", "replace many ops with earlier values of their types", chains.links, chains.shorten, HALVES),
     Strategy("ops", "delete ops, and cut the graph there", edits.ops, edits.cut, HALVES),
     Strategy("bypass", "replace an op with another value of its type", values.stand_ins, values.bypass, EACH),
     Strategy("hoist", "replace an op with its body", bodies.own, bodies.hoist, EACH),

@@ -4,26 +4,25 @@ A kernel shows its bug only along a path that ends in a side effect, which a cut
 """
 
 import itertools
-import re
 from collections.abc import Sequence
 
-from strategies.custom import edits, types
+from strategies.custom import edits, headers, types
 from strategies.custom import outline as outlines
 from strategies.custom.outline import Outline, Statement, is_function
-from strategies.mlir.syntax import VALUE_NAME
 from strategies.mlir.types import change_of_shape, reshaped
 from strategies.text import Text
 
 _MOST_STAND_INS, _MOST_GUESSES, _FEEDERS_OF_A_SIZE = 2, 3, 3
 _SMALL = 30  # ops
-_MOST_RANKED = 400  # ops, since the ranking takes quadratic time
+_MOST_RANKED, _SAMPLE = 400, 40  # ops. The ranking takes quadratic time, so a larger program has a sample ranked
 
 
 def feeders(text: Text, _: None) -> list[int]:
     """Ops that take others along. A few stand for all that take about as many, so a long chain costs few tries."""
     outline = outlines.of(text)
-    found = outline.statements.values() if len(outline.statements) <= _MOST_RANKED else ()
-    freed = {each: _freed(outline, each) for each in found if each.results and outline.all_users(each)}
+    used = [each for each in outline.statements.values() if each.results and outline.all_users(each)]
+    step = 1 if len(used) <= _MOST_RANKED else len(used) // _SAMPLE
+    freed = {each: _freed(outline, each) for each in used[::step]}
     ranked = sorted((each for each in freed if freed[each] > 2), key=lambda each: -freed[each])
     classes = itertools.groupby(ranked, lambda each: freed[each].bit_length())
     return [each.id for _, alike in classes for each in itertools.islice(alike, _FEEDERS_OF_A_SIZE)]
@@ -60,7 +59,7 @@ def stand_ins(text: Text, _: None) -> list[tuple[int, str]]:
     known: dict[Statement | None, dict[str, str]] = {}  # by the op around them
     for each in outline.statements.values():
         if is_function(each):
-            known[each] = dict(re.findall(rf"({VALUE_NAME}) ?: ([^\s,)]+)", outline.line(each.first)))
+            known[each] = headers.argument_types(outline.line(each.first))
         elif (type := types.of_result(outline, each)) and outline.all_users(each):
             visible = {name: of for holder in each.ancestors() for name, of in known.get(holder, {}).items()}
             operands = outline.operands(each)
@@ -73,10 +72,9 @@ def stand_ins(text: Text, _: None) -> list[tuple[int, str]]:
 def bypass(text: Text, sites: Sequence[tuple[int, str]], _: None) -> Text | None:
     outline = outlines.of(text)
     op, name = outline.statements[sites[0][0]], sites[0][1]
-    edited = edits.applied(text, edits.redirected(outline, op, {op.results[0]: name}) | dict.fromkeys(op.lines))
-    now, used = outlines.of(edited), {each.id for each in outline.statements.values() if outline.all_users(each)}
-    dead = {each for each in now.statements.values() if each.id in used and each.results and not now.all_users(each)}
-    return edits.edited(now, edits.swept(now, edits.with_inner(dead)), {}, returns_orphans=False)
+    return edits.applied_and_swept(
+        outline, edits.redirected(outline, op, {op.results[0]: name}) | dict.fromkeys(op.lines)
+    )
 
 
 def reshapes(text: Text, _: None) -> list[int]:

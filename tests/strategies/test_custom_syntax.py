@@ -24,6 +24,9 @@ EXAMPLES = {
         function("(%x: f32, %n: index) -> f32", "%y = my.erf %x : f32", RETURN)),
     "slices": (function("(%x: f32)", "my.print %x : f32", SIN, "my.print %a : f32", "return"), function("(%x: f32)", "my.print %x : f32", "return")),
     "bypass": (CHAIN, ALONE),
+    "chains": (
+        function("(%0: f32)", *(f"%{n + 1} = my.sin %{n} : f32" for n in range(40)), "my.print %40 : f32", "return"),
+        function("(%0: f32)", *(f"%{n + 1} = my.sin %{n} : f32" for n in range(20)), "my.print %20 : f32", "return")),
     "feeders": (
         function("(%x: f32)", SIN, ERF, "%z = my.cos %y : f32", "my.print %z : f32", "return"),
         function("(%x: f32, %in3: f32)", "my.print %in3 : f32", "return")),
@@ -97,11 +100,10 @@ def test_a_kind_of_syntax(kind):
     assert after in map(str, offered(strategy, text.Text.of(before), None))
 
 
-def test_a_long_chain_has_few_feeders():
-    chain = [f"%{n + 1} = my.sin %{n} : f32" for n in range(300)]
-    assert (
-        5 < len(values.feeders(text.Text.of(function("(%0: f32)", *chain, "my.print %300 : f32", "return")), None)) < 30
-    )
+@pytest.mark.parametrize("length", [300, 900])
+def test_a_long_chain_has_few_feeders(length):
+    chain = [*(f"%{n + 1} = my.sin %{n} : f32" for n in range(length)), f"my.print %{length} : f32"]
+    assert 5 < len(values.feeders(text.Text.of(function("(%0: f32)", *chain, "return")), None)) < 30
 
 
 @pytest.mark.parametrize(
