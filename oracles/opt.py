@@ -18,7 +18,7 @@ GENERIC = "--mlir-print-op-generic"
 LOCATIONS = "--mlir-print-debuginfo"
 UNVERIFIED = ("--mlir-very-unsafe-disable-verifier-on-parsing", "--verify-each=false")
 UNREGISTERED = "--allow-unregistered-dialect"
-BINDINGS = ("circt", "triton", "jax.interpreters.mlir", "torch_mlir.dialects.torch")
+BINDINGS = ("circt", "pycde.circt", "triton", "jax.interpreters.mlir", "torch_mlir.dialects.torch")
 _KNOWN = ("iree-opt", "torch-mlir-opt", "mlir-opt")
 # Flags of the user's command that decide what can be read at all.
 _READING = re.compile(r"--?(allow-unregistered-dialect|load-dialect-plugin=|irdl-file=|no-implicit-module)")

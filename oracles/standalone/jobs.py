@@ -133,7 +133,8 @@ def print_mlir(source: str, output: str, module: str, *flags: str) -> None:
 def _print(source: str, module: str, generic: bool, locations: bool) -> str:
     bindings = importlib.import_module(module)
     package = module.partition(".")[0]
-    ir = importlib.import_module({"iree": module, "jax": "jaxlib.mlir.ir"}.get(package, f"{package}.ir"))
+    homes = {"iree": module, "jax": "jaxlib.mlir.ir", "pycde": f"{module}.ir"}
+    ir = importlib.import_module(homes.get(package, f"{package}.ir"))
     context = bindings.make_ir_context() if package == "jax" else ir.Context()
     for name in ("register_dialects", "register_dialect"):
         getattr(bindings, name, id)(context)

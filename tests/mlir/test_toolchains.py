@@ -43,6 +43,31 @@ def test_a_reader_beside_the_command_is_found_and_named():
     assert (found["reader"], found["caveat"], found["after"]["ops"]) == ("own-opt", None, 1)
 
 
+def test_a_reader_that_refuses_its_own_generic_form_is_not_used():
+    Path("bin").mkdir()
+    script("bin/own-opt", f"""f=$1; shift; ! grep -q '"builtin' "$f" && sed s/own/math/ "$f" | {IREE_OPT} "$@" """)
+    script("bin/cc", "! grep -q erf $1 || { echo error: no erf >&2; exit 1; }")
+    found = reduce_file(own_dialect()[0], tool=Tool(command=["bin/cc", "{}"]), file_only=True).report
+    assert "reader" not in found and found["after"]["ops"] == 1
+
+
+def test_a_bug_that_needs_both_ends_of_a_long_chain_takes_few_runs():
+    """Its links change their type, and no cut between the ends keeps the bug."""
+    types = ["f32", "i32"] * 251
+    links = (f"%{n + 1} = my.{'erf' if n == 99 else 'cast'} %{n} : {types[n]} to {types[n + 1]}" for n in range(500))
+    Path("k.ttir").write_text("\n".join(["my.func @k(%0: f32) {", *links, "my.store %500 : f32", "my.return", "}"]))
+
+    def is_stored(path):
+        after_erf = set()
+        for result, op, operand in re.findall(r"(?:(%\S+) = )?my\.(\w+) (%\S+)", path.read_text()):
+            if op == "erf" or operand in after_erf:
+                after_erf.add(result)
+        return "" in after_erf
+
+    found = reduce_file("k.ttir", is_stored, Tool(opt_tool="false"), file_only=True).report
+    assert found["after"]["ops"] <= 4 and found["runs"] < 150
+
+
 def test_an_attribute_of_a_dialect_that_the_tool_lacks():
     file = mlir("""func.func @main(%x: tensor<4xf32>) -> tensor<4xf32> {
   %a = stablehlo.negate %x : tensor<4xf32>
@@ -117,6 +142,17 @@ def test_tritons_bindings_are_a_reader():
 }""")
     found = reduce_file("k.ttir", lambda path: "tt.load" in path.read_text()).report
     assert "bindings" in found["reader"] and found["origins"] == ["tt.load in @k, at line 3"]
+
+
+@pytest.mark.skipif(not importlib.util.find_spec("pycde"), reason="needs pycde")
+def test_pycdes_bindings_are_a_reader():
+    file = mlir("""hw.module @m(in %a : i8, out y : i8) {
+  %b = comb.add %a, %a : i8
+  %y = comb.mul %b, %a : i8
+  hw.output %y : i8
+}""")
+    found = reduce_file(file, lambda path: "comb.mul" in path.read_text()).report
+    assert "bindings" in found["reader"] and found["origins"] == ["comb.mul in @m, at line 3"]
 
 
 @needs_jax

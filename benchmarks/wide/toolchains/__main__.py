@@ -20,8 +20,8 @@ NO_READER = {"opt_tool": "false"}
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.wide.toolchains", description=__doc__)
-    for name in ("jax", "triton", "circt"):
-        parser.add_argument(f"--{name}", metavar="PYTHON", help=f"a Python that has {name}")
+    for name, package in (("jax", "jax"), ("triton", "triton"), ("circt", "pycde")):
+        parser.add_argument(f"--{name}", metavar="PYTHON", help=f"a Python that has {package}")
     parser.add_argument("--flang", metavar="PROGRAM", help="such as flang-22, with fir-opt beside it")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--tree", type=Path, default=ROOT, help="a checkout of the release to measure")

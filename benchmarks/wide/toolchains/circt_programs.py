@@ -1,4 +1,4 @@
-"""Builds small circuits with CIRCT's bindings, and writes them into the folder that is its argument. It needs circt."""
+"""Builds small circuits with CIRCT's bindings, and writes them into the folder that is its argument. It needs pycde."""
 
 import functools
 import sys
@@ -6,10 +6,10 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-import circt
-from circt import ir
-from circt.dialects import comb, fsm, hw, hwarith, ltl, seq, sv, verif
-from circt.passmanager import PassManager
+from pycde import circt
+from pycde.circt import ir
+from pycde.circt.dialects import comb, fsm, hw, hwarith, ltl, seq, sv, verif
+from pycde.circt.passmanager import PassManager
 
 Value = Any
 DESIGNS: dict[str, tuple[Callable[[], Any], str]] = {}

@@ -13,7 +13,7 @@ import tempfile
 
 
 def with_circt(text: str, generic: bool) -> str:
-    import circt
+    from pycde import circt
 
     with circt.ir.Context() as context:
         circt.register_dialects(context)
@@ -36,7 +36,7 @@ def with_triton(text: str, generic: bool) -> str:
 
 
 def main(toolchain: str) -> None:
-    importlib.import_module(toolchain)
+    importlib.import_module({"circt": "pycde"}.get(toolchain, toolchain))
     for line in sys.stdin:
         if not os.fork():  # a parser may crash
             try:

@@ -280,6 +280,10 @@ class MlirSource(Source):
         for opt in itertools.chain(self._opts[:], () if flags else self._last_resorts()):
             generic = self._work / f"generic{next(self._numbers)}.mlir"
             run = opt.run(file.absolute(), generic, [opt_tool.GENERIC, *flags])
+            # Some builds print a generic form that they refuse, and so would refuse every candidate.
+            if run.ok and opt is self._guessed_reader and not opt.run(generic, Path(os.devnull), flags).ok:
+                complaints.insert(0, f"The generic form that {opt.name} printed for it is not valid")
+                continue
             if run.ok:
                 try:
                     return opt, reader.read(generic)
