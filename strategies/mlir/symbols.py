@@ -66,7 +66,8 @@ def is_terminator(op: Op, module: Module) -> bool:
     block = module.index.block.get(op.id)
     if not block or block.ops[-1] is not op or (op.results and not op.successors) or name_of(op):
         return False
-    return op.name.endswith("_end") or not _NOT_TERMINATED.search(module.index.parent[op.id].name)
+    parent = module.index.parent[op.id]
+    return op.name.endswith("_end") or not _NOT_TERMINATED.search(parent.name) or ports.has_ports(parent)
 
 
 def returns(function: Op) -> list[Op]:

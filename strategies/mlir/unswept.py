@@ -2,17 +2,31 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
-from strategies.mlir import branches, carried
+from strategies.mlir import branches, carried, delete, types
 from strategies.mlir.context import Context
 from strategies.mlir.ir import Module, count_ops
+from strategies.mlir.repair import follows_users
 
 _FEW = 12  # ops
+
+
+def _users_of_handles(module: Module, context: Context) -> list[int]:
+    """A plain cut returns what an op used, and a tool may refuse a memory or a channel as a result."""
+    index = module.index
+    sources = (op for op in index.ops.values() if not (op.operands or follows_users(op)))
+    handles = (value for op in sources for value in op.results if value.type[0] == "!" and not types.shaped(value.type))
+    users = {user.id for value in handles for user in index.users.get(value.id, ())}
+    return [id for id in delete.outer_ops(module, context) if id in users]
+
+
 _EDITS: dict[str, Any] = {
     "carried": (carried.sites, carried.apply),
     "blocks": (branches.blocks, branches.join),
     "block-arguments": (branches.arguments, branches.drop_arguments),
+    "handles": (_users_of_handles, partial(delete.delete, sweep=True)),
 }
 Site = tuple[str, Any]
 

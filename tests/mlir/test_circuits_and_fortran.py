@@ -55,6 +55,10 @@ def test_an_unused_path_goes_without_the_module_that_it_names():
     assert any("hierpath" not in each and "comb.add" in each for each in candidates("symbols", alone))
 
 
+def test_a_modules_output_is_its_terminator():
+    assert all(each.count('"hw.output"') == each.count('"hw.module"') for each in candidates("ops", CIRCUIT))
+
+
 def test_ports_are_the_owners_names():
     assert ("port", "total") in contents.strings(read(CIRCUIT))
     renamed = candidates("names", CIRCUIT)[0]
@@ -85,6 +89,12 @@ def test_a_body_deep_in_ops_that_need_each_other_comes_out_with_its_clean_up():
     mask = f'"x.mask"() ({{\n{erf}\n"x.yield"(%y) ({{\n{free}\n"x.end"() : () -> ()\n}}) : (f32) -> ()\n}}) : () -> ()'
     forall = f'"x.forall"() ({{\n"x.yield"(%x) : (f32) -> ()\n}}, {{\n{mask}\n"x.end"() : () -> ()\n}}) : () -> ()'
     assert is_offered("wrappers", function(forall, end), function(erf, free, end))
+
+
+def test_a_memory_outlasts_its_last_user_without_becoming_a_result():
+    memory, end = '%m = "seq.firmem"() : () -> !seq.firmem<16 x 8>', '"func.return"() : () -> ()'
+    port = '"seq.firmem.write_port"(%m) : (!seq.firmem<16 x 8>) -> ()'
+    assert is_offered("unswept", function(memory, port, end), function(memory, end))
 
 
 def test_an_unreachable_end_becomes_a_return():
