@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from strategies.remains import Remains
 
 
-SCRIPT_HEAD = "# Reduced with ir-reducer. This exits non-zero while the bug shows."
+SCRIPT_HEAD = "# Reduced with ir-reducer."
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class Script:
     """A repro as Python."""
 
     text: str  # it starts with SCRIPT_HEAD
-    shows: Callable[[Run], bool]  # whether a run of it has the bug
+    shows: Callable[[Run], bool] | None  # whether a run of it has the bug. None if it holds no check
     stands_alone: bool = True  # or else it reads OUT
 
 
@@ -268,6 +268,7 @@ class FileFormat:
     text_suffixes: tuple[str, ...] = ()  # of a form that no tool takes. OUT gets a copy in it
     reader: str  # the built-in tool that makes its inputs
     packages: tuple[str, ...] = ()  # that a script needs to read it
+    writer = ""  # a module that reads only what its own release wrote, so that `bisect` borrows the user's copy of it
     strategy_table: str  # the module
     has_opt_tool = False  # an `*-opt` reads it, and prints its older form
     has_script = False  # OUT gets a copy in Python, which runs the tool too

@@ -29,6 +29,8 @@ def written(runs: Runs, oracle: Oracle, best: Best, output: Output) -> PythonRep
     tries, misses = max(flaky.tries_of_replay(best.rate), kinds.of(best.failure).least_tries), []
     seconds = _LEAST_SECONDS + 20 * best.outcome.run.seconds
     for script in best.format.scripts(best.candidate, best.failure, oracle, output.out):
+        if not script.shows:
+            return replace(_saved(script, output.python), problem="it holds no check, since the test is a function")
         question = Question("script", oracle, OnDisk(output.out), seconds=seconds, is_essential=True)
         for _ in range(tries):
             if script.shows(run := runs.perform(question, partial(_run, script, oracle, output.out.name))):

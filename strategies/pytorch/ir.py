@@ -168,7 +168,10 @@ def substituted(value: Any, new: Mapping[str, Any]) -> Any:
     if isinstance(value, Ref):
         return substituted(new[value.name], new) if value.name in new else value
     if isinstance(value, Body):
-        ops = (op.with_args(lambda _, a: substituted(a, new)) if new.keys() & op.reads else op for op in value.ops)
+        ops = (
+            op.with_args(lambda _, a: substituted(a, new)) if op.bodies or new.keys() & op.reads else op
+            for op in value.ops
+        )
         return replace(value, ops=tuple(ops), outputs=substituted(value.outputs, new))
     return tuple(substituted(each, new) for each in value) if isinstance(value, tuple) else value
 

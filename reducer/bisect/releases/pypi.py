@@ -27,6 +27,8 @@ from reducer.bisect.search.evidence import Unavailable
 from reducer.errors import InputError
 
 _NETWORK = re.compile(r"error sending request|Request failed after|dns error|operation timed out")
+_SITE = """import importlib.metadata as m, os, sys
+print(m.version(sys.argv[1]), *filter(os.path.isdir, sys.path[1:]), sep="\\n")"""
 
 
 class PyPI(Source):
@@ -44,6 +46,14 @@ class PyPI(Source):
         self._question = question.with_builtin(builtin) if builtin else question
         self._releases: dict[str, Release] = {}
         self._counterparts: list[Release] = []
+        self._python = Path(sys.executable)
+        self._borrowed: list[str] = []  # folders of packages, which are searched after the release's own
+        if writer := question.format.writer:
+            self._python = Environment(question.tool.python).interpreter(writer)
+            if not (run := process.run([self._python, "-c", _SITE, writer], process.Limits(60))).ok:
+                raise InputError(f"{self._python} can't say where its {writer} is. Name another with --python.")
+            version, *self._borrowed = run.stdout.splitlines()
+            self.key += (f"{writer} {version} of {self._python}",)
 
     def between(self, old: str, new: str, commit_time: CommitTime) -> list[Listed]:
         known = packages.history(self._named, self._settings)
@@ -65,7 +75,7 @@ class PyPI(Source):
     def using(self, name: str, cancel: threading.Event | None = None) -> Iterator[Installed]:
         release, question = self._releases[name], self._question
         wanted = packages.requirements(release, self._counterparts, question.bug, question.tool, question.format)
-        limits, python = packages.constraints(release), (Path(sys.executable).resolve(), sys.version)
+        limits, python = packages.constraints(release), (self._python.resolve(), sys.version, *self._borrowed)
         entry = cache.place(cache.ENVIRONMENTS, f"{release.package}-{name}", release.wheel, wanted, limits, python)
         with cached_environment(entry, partial(self._install, entry, wanted, limits, cancel)) as env:
             yield _installed(env, release.package)
@@ -84,7 +94,7 @@ class PyPI(Source):
         install = ["pip", "install", "--python", "env/bin/python", "--only-binary=:all:", "--link-mode=hardlink"]
         try:
             for arguments in (
-                ["venv", "--no-project", "--python", sys.executable, "env"],
+                ["venv", "--no-project", "--python", str(self._python), "env"],
                 [*install, "--constraint=constraints.txt", *self._settings.uv_flags, *wanted],
             ):
                 argv = [find_uv_bin(), "--color=never", "-q", *arguments]
@@ -96,6 +106,8 @@ class PyPI(Source):
                     if _NETWORK.search(said):
                         raise InputError(f"Can't reach the index to install {wanted[0]}. Run again to go on. {said}")
                     raise Unavailable(f"it does not install: {said}")
+            if self._borrowed:
+                (next(env.glob("lib/*/site-packages")) / "borrowed.pth").write_text("\n".join(self._borrowed) + "\n")
         finally:
             shutil.rmtree(downloads, ignore_errors=True)
 

@@ -9,10 +9,8 @@ from pathlib import Path
 from oracles.errors import InputError
 from oracles.oracle import Oracle
 from reducer.formats.base import Bundled, FileFormat, Opening, Scrubber, Source
+from reducer.formats.pytorch import HOW_TO_EXPORT
 
-HOW_TO_EXPORT = """
-  program = torch.export.export(model.eval(), example_inputs)
-  torch.export.save(program, "model.pt2")"""
 _ZIP, _OLD_PICKLE = b"PK\x03\x04", b"\x80\x02\x8a\x0al\xfc\x9cF\xf9 j\xa8P\x19"  # torch.save up to 1.5
 _KNOWN_MEMBERS = {
     "serialized_exported_program.json": "a program that torch 2.7 or earlier exported",
@@ -25,7 +23,7 @@ class PyTorch(FileFormat):
     """A `.pt2`, with its weights and example inputs."""
 
     name, reader, strategy_table = "PyTorch", "eager", "strategies.pytorch.table"
-    suffixes, packages, has_script = (".pt2",), ("torch",), True
+    suffixes, packages, writer, has_script = (".pt2",), ("torch",), "torch", True
 
     def open(self, file: Path, opening: Opening) -> Source:
         from reducer.formats.pytorch.source import TorchSource

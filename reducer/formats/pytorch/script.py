@@ -36,6 +36,11 @@ actual = [torch.tensor(y.to_host()) for y in (results if isinstance(results, tup
 
 def forms(program: Program, public: Mapping[str, str], failure: Failure, oracle: Oracle, out: Path) -> Iterator[Script]:
     """The plainest first. The second has the very data of the repro, and goes through a saved file as that did."""
+    if not oracle.runner.template():  # the test is a function of the user's
+        yield Script(
+            f"{SCRIPT_HEAD}\n{printer.printed(program, partial(_tensor, program, _SPELLED_OUT), public)}", None
+        )
+        return
     shows, call = partial(_shows, failure), _call(program, failure, oracle)
     is_dynamic = any(program.types[each.name].dynamic for each in program.inputs)
     export = f"program = torch.export.export(model, inputs{', dynamic_shapes=dynamic_shapes' * is_dynamic})"
@@ -64,9 +69,8 @@ def _whole(*parts: str) -> str:
         [f"import {name}\n" for name in each if re.search(rf"(?<![\w.]){name}\.", body)]
         for each in (_MODULES, _MODULES_OF_TOOLS)
     )
-    return "\n".join(
-        [SCRIPT_HEAD, *filter(None, map("".join, used)), "", body.replace("\nprogram =", "\n\nprogram =", 1), ""]
-    )
+    head = f"{SCRIPT_HEAD} This exits non-zero while the bug shows."
+    return "\n".join([head, *filter(None, map("".join, used)), "", body.replace("\nprogram =", "\n\nprogram =", 1), ""])
 
 
 def _call(program: Program, failure: Failure, oracle: Oracle) -> str:
@@ -104,7 +108,7 @@ def _call(program: Program, failure: Failure, oracle: Oracle) -> str:
 def _command(program: Program, oracle: Oracle) -> list[str]:
     """The user's own, on a saved program. Its files go to a new folder."""
     data = {placeholders.INPUTS: "\0inputs.npz", placeholders.OUTPUTS: "\0outputs.npz"}
-    filled = placeholders.fill_command(oracle.runner.template() or ["false"], "\0repro.pt2", None, data)
+    filled = placeholders.fill_command(oracle.runner.template(), "\0repro.pt2", None, data)
     words = ", ".join(
         re.sub(r"^'' \+ ", "", " + folder + ".join(map(repr, word.replace("\0", "\0/").split("\0")))) for word in filled
     )

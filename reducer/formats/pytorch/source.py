@@ -24,9 +24,9 @@ from reducer.formats import user_inputs
 from reducer.formats.base import Format, Opening, Source
 from reducer.formats.candidate import Candidate
 from reducer.formats.causes import Ids
+from reducer.formats.pytorch import HOW_TO_EXPORT
 from reducer.formats.pytorch.evaluator import Evaluator
 from reducer.formats.pytorch.program import Inputs, TorchFormat, names_in
-from reducer.formats.pytorch.row import HOW_TO_EXPORT
 from strategies.base import ReadError
 from strategies.data import Datum
 from strategies.outline import Node

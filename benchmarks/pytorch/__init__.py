@@ -1,0 +1,1 @@
+"""Exported PyTorch programs: real bugs, PyTorch's own minifier, and healthy programs."""
