@@ -1,6 +1,6 @@
 """`python -m benchmarks.pytorch.healthy [TOOL...]` asks for wrong numbers in programs that should have none.
 
-Some are hard to judge: they draw random numbers, round coarsely, or break ties. A claim of a bug is printed with its repro.
+Some are hard to judge: they draw random numbers, round coarsely, or break ties. A claim is printed with its repro.
 """
 
 import sys

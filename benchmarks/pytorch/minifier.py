@@ -1,6 +1,6 @@
 """`python minifier.py FILE TOOL [ERROR]` runs PyTorch's minifier, with the check that its users write by hand.
 
-The check runs in this process, so nothing is imported twice. It prints the calls that are left, and the count of checks.
+The check runs in this process, so nothing is imported twice. It prints the calls left, and the count of checks.
 """
 
 import json

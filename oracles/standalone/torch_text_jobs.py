@@ -22,7 +22,7 @@ def export(request: str, out: str) -> None:
         with torch.no_grad():
             _call(_defined(asked))
     program = _exported(asked)
-    program = program.run_decompositions({}) if asked["is_functional"] else program
+    program = _functional(program) if asked["is_functional"] else program
     for module in program.graph_module.modules():
         for node in list(module.graph.nodes) if hasattr(module, "graph") else ():
             for key in ("stack_trace", "torch_fn", "custom"):
@@ -74,6 +74,20 @@ def describe(*targets: str) -> None:
             defaults = {each.name: repr(each.default_value) for each in schema.arguments if each.has_default_value()}
             found[target] = [defaults, _public_name(name) if space == "aten" else ""]
     print(json.dumps(found))
+
+
+def _functional(program: Any) -> Any:
+    """Each `copy_` by which we wrote a mutation back would leave a `copy` that the program never had."""
+    program = program.run_decompositions({})
+    output, specs = program.graph.output_node(), program.graph_signature.output_specs
+    results = list(output.args[0])
+    for n, (node, spec) in enumerate(zip(results, specs)):
+        is_ours = "MUTATION" in spec.kind.name and node.target == torch.ops.aten.copy.default and len(node.users) == 1
+        if is_ours and results.count(node) == 1 and node.args[1].op == "call_function":
+            results[n], spec.arg.name = node.args[1], node.args[1].name
+            output.args = (tuple(results),)
+            program.graph.erase_node(node)
+    return program
 
 
 def _public_name(name: str) -> str:

@@ -1,0 +1,101 @@
+"""Files that are no exported program, or that would run code when they are loaded."""
+
+import pickle
+import shutil
+import zipfile
+from pathlib import Path
+
+import pytest
+
+from reducer import InputError, reduce_file
+from strategies.pytorch import reader, vetting
+from strategies.pytorch.archive import GRAPH, SAMPLES, Archive
+
+
+def repacked(file, change, out="model.pt2", compression=zipfile.ZIP_STORED):
+    """`change` edits a dict of the members."""
+    with zipfile.ZipFile(file) as old, zipfile.ZipFile(out, "w", compression) as new:
+        members = {name.partition("/")[2]: old.read(name) for name in old.namelist()}
+        change(members)
+        for name, content in members.items():
+            new.writestr(f"model/{name}", content)
+    return Path(out)
+
+
+def swapped(member, old, new):
+    def change(members):
+        assert old in members[member]
+        members[member] = members[member].replace(old, new)
+
+    return change
+
+
+def with_a_pickled_call(members):
+    class Touching:
+        def __reduce__(self):
+            return open, ("touched", "w")
+
+    with zipfile.ZipFile("samples", "w") as inner:
+        inner.writestr("samples/data.pkl", pickle.dumps(Touching(), 2))
+    members[SAMPLES] = Path("samples").read_bytes()
+
+
+def test_what_export_writes_takes_no_trust(programs, tmp_path):
+    files = list(programs.glob("*.pt2"))
+    assert len(files) > 10
+    assert {file.name: list(vetting.doubts(Archive(file, tmp_path))) for file in files} == {f.name: [] for f in files}
+
+
+@pytest.mark.parametrize(
+    ("name", "change"),
+    [
+        ("weights", with_a_pickled_call),
+        ("weights", lambda members: members.update({"data/aotinductor/model/model.so": b""})),
+        ("weights", swapped("data/weights/model_weights_config.json", b'"use_pickle": false', b'"use_pickle": true')),
+        ("weights", swapped(GRAPH, b"torch.ops.aten.erf.default", b"torch.os.getcwd")),
+        ("weights", swapped(GRAPH, b'"erf"', b'"erf = print(1)"')),
+        ("dynamic", swapped(GRAPH, b"Symbol(", b"print(")),
+    ],
+)
+def test_a_file_that_could_run_code_needs_trust(programs, name, change):
+    with pytest.raises(InputError, match="--trust"):
+        reduce_file(repacked(programs / f"{name}.pt2", change))
+    assert not Path("touched").exists()
+
+
+@pytest.mark.parametrize(("name", "said"), [("state.pt", "state dict"), ("script.pt", "TorchScript")])
+def test_other_files_of_torch_get_the_lines_that_export(programs, name, said):
+    with pytest.raises(InputError, match=rf"(?s){said}.*torch\.export\.save"):
+        reduce_file(shutil.copy(programs / name, name))
+
+
+@pytest.mark.parametrize(
+    ("change", "said"),
+    [
+        (swapped(GRAPH, b'"major": 8', b'"major": 9'), "whose format we can't read"),
+        (swapped(GRAPH, b'"nodes"', b'"knots"'), "damaged"),
+        (lambda members: members.update({"data/weights/weight_0": b"0"}), "less data"),
+    ],
+)
+def test_a_damaged_program_gets_a_message(programs, change, said):
+    with pytest.raises(InputError, match=said):
+        reduce_file(repacked(programs / "weights.pt2", change))
+
+
+def test_a_cut_off_file_gets_a_message(programs):
+    Path("model.pt2").write_bytes((programs / "weights.pt2").read_bytes()[:5000])
+    with pytest.raises(InputError, match="copied to its end"):
+        reduce_file("model.pt2")
+
+
+def test_a_zip_tools_repacking_changes_nothing(programs, tmp_path):
+    packed = repacked(programs / "weights.pt2", len, compression=zipfile.ZIP_DEFLATED)
+    plain, again = (reader.read(Archive(file, tmp_path)) for file in (programs / "weights.pt2", packed))
+    assert [each.data.array.tolist() for each in again.inputs] == [each.data.array.tolist() for each in plain.inputs]
+
+
+def test_a_script_of_the_users_is_not_overwritten(programs):
+    Path("model.reduced.py").write_text("mine")
+    with pytest.raises(InputError, match=r"model\.reduced\.py"):
+        reduce_file(shutil.copy(programs / "pool.pt2", "model.pt2"))
+    assert Path("model.reduced.py").read_text() == "mine"
