@@ -18,10 +18,12 @@ def ours(case: bugs.Case, file: Path) -> str:
         file, file.with_suffix(".reduced.pt2"), ["--with", case.tool, *["--mismatch"] * (not case.error)]
     )
     if done.status:
-        return f"exit {done.status}: {done.log[-200:]!r} | | | "
+        return f"exit {done.status}: {done.log[-200:]!r} | | | | "
     report = done.report
     doubt = "" if report["cause_checked"] and not report["script"]["problem"] else " (in doubt)"
-    return f"{report['before']['ops']} | {report['after']['ops']}{doubt} | {report['runs']} | {done.seconds:.0f}"
+    before, after = report["before"]["ops"], report["after"]["ops"]
+    last_cut = next(each["seconds"] for each in report["history"] if each["ops"] == after)
+    return f"{before} | {after}{doubt} | {report['runs']} | {last_cut:.0f} | {done.seconds:.0f}"
 
 
 def minifiers(case: bugs.Case, file: Path, cap: float) -> str:
@@ -50,7 +52,10 @@ def main() -> None:
     parser.add_argument("--out", type=Path, default=Path("build/pytorch"))
     options = parser.parse_args()
     options.out.mkdir(parents=True, exist_ok=True)
-    print("| case | known | ops before | ops | runs | seconds | minifier: ops | runs | seconds |\n|---|" + "--:|" * 8)
+    print(
+        "| case | known | ops before | ops | runs | seconds to the last cut | in all | minifier: ops | runs | seconds |"
+    )
+    print("|---|" + "--:|" * 9)
     for name in options.names:
         case, file = bugs.CASES[name], bugs.write(name, options.out.absolute() / f"{name}.pt2")
         cells = ours(case, file), minifiers(case, file, options.cap) if options.cap else " | | "

@@ -46,8 +46,9 @@ class Layer(nn.Module):
         self.wide, self.narrow = nn.Linear(WIDTH, 4 * WIDTH), nn.Linear(4 * WIDTH, WIDTH)
 
     def forward(self, x: torch.Tensor) -> torch.Tensor:
-        q, k, v = (each.unflatten(2, (3, -1)).transpose(1, 2) for each in self.qkv(self.norm(x)).chunk(3, 2))
-        x = x + self.merge(((q @ k.mT / 3).softmax(3) @ v).transpose(1, 2).flatten(2))
+        heads = self.qkv(self.norm(x)).unflatten(2, (3, 3, -1)).permute(2, 0, 3, 1, 4)
+        weights = (heads[0] @ heads[1].transpose(2, 3) / 3).softmax(3)
+        x = x + self.merge((weights @ heads[2]).transpose(1, 2).flatten(2))
         return x + self.narrow(F.silu(self.wide(x)))
 
 

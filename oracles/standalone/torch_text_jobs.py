@@ -46,6 +46,7 @@ def trace(request: str, out: str) -> None:
         place = file.seek(-(-file.tell() // 64) * 64)
         is_kept = asked["runs"] and place + value.numel() * value.element_size() <= _MOST_TRACED
         found[name] = [str(value.dtype).removeprefix("torch."), list(map(int, value.shape)), place if is_kept else None]
+        found[name].append(list(map(int, value.stride())))
         if is_kept and value.numel():
             plain = torch.empty(value.numel(), dtype=value.dtype).copy_(value.reshape(-1))
             plain.view(torch.uint8).numpy().tofile(file)

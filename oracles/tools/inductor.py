@@ -33,7 +33,7 @@ class Inductor(TorchRunner):
     title = "torch.compile"
     load = load
     packages = ("torch",)
-    is_default = True
+    is_default = hides_bugs_when_traced = True
     call = "actual = torch.compile(model)(*inputs)"
 
     def fault(self, ask: Ask, stage: str) -> Fault | None:

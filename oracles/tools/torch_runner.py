@@ -43,6 +43,7 @@ class TorchRunner(PythonRunner):
     libraries: ClassVar[tuple[str, ...]] = ()  # that it imports beside torch
     first_stage = "compile"
     call = ""  # Python that sets `actual`, from `model`, `inputs` and, if it names that, `program`
+    hides_bugs_when_traced = False  # returning every value undoes its fusions, and takes longer than halving does
     exports = ""  # the suffix of the model that it makes on its way, which `load` writes to `save_to`
 
     def __init__(self, setup: Setup) -> None:

@@ -22,6 +22,7 @@ class Type:
     dtype: str = ""
     shape: tuple[int, ...] = ()
     dynamic: frozenset[int] = frozenset()  # axes
+    strides: tuple[int, ...] = field(default=(), compare=False)  # in a run
 
 
 @dataclass(frozen=True)

@@ -50,9 +50,7 @@ def read(archive: Archive) -> Program:
 
 
 def _input(name: str, role: Any, data: tensors.Data) -> Input:
-    strides = data.strides if isinstance(data, tensors.Stored) and 1 not in data.shape[1:] else ()
-    order = tuple(sorted(range(len(strides)), key=lambda axis: -strides[axis]))
-    return Input(name, role, data, order if all(strides) and list(order) != sorted(order) else ())
+    return Input(name, role, data, tensors.order(data.shape, data.strides) if isinstance(data, tensors.Stored) else ())
 
 
 def _with_mutations(program: Program, signature: Any, reader: "_Reader") -> Program:

@@ -32,7 +32,12 @@ def to_static(program: Program, names: Sequence[str], _: Context) -> Program | N
 def plans(program: Program, _: Context) -> list[Plan]:
     sizes = {size for each in program.inputs for size in program.types[each.name].shape}
     sizes |= {n for op in program.ops.values() for name, value in op.args if name in SIZES for n in numbers_in(value)}
-    return data.size_plans({size for size in sizes if 1 < size < 1 << 40})
+    sizes = {size for size in sizes if 1 < size < 1 << 40}
+    found = data.size_plans(sizes)
+    # A size and its multiples may have to keep their ratios, as the parts of a split do.
+    units = [unit for unit in sorted(sizes, reverse=True) if unit > 8 and sum(size % unit == 0 for size in sizes) > 1]
+    scaled = [tuple((size, size // unit) for size in sorted(sizes) if size % unit == 0) for unit in units[:2]]
+    return list(dict.fromkeys([*found[:2], *scaled, *found[2:]]))
 
 
 def shrink(program: Program, chosen: Sequence[Plan], context: Context) -> Program | None:
@@ -88,7 +93,9 @@ def drop_axis(program: Program, chosen: Sequence[tuple[int, int]], context: Cont
             return each, old
         dynamic = frozenset(axis - (axis > gone) for axis in old.dynamic - {gone})
         type = Type(old.dtype, old.shape[:gone] + old.shape[gone + 1 :], dynamic)
-        return Input(each.name, each.role, tensors.without_axis(each.data, gone)), type
+        order = tuple(axis - (axis > gone) for axis in each.order if axis != gone)
+        order = () if list(order) == sorted(order) else order
+        return Input(each.name, each.role, tensors.without_axis(each.data, gone), order), type
 
     edited = program.with_ops(lambda op: [op.with_args(lambda name, value: argument(op, name, value))])
     return context.evaluate(_with_inputs(edited, without))

@@ -55,6 +55,14 @@ def contiguous(shape: tuple[int, ...]) -> tuple[int, ...]:
     return tuple(math.prod(shape[n + 1 :]) for n in range(len(shape)))
 
 
+def order(shape: tuple[int, ...], strides: tuple[int, ...]) -> tuple[int, ...]:
+    """The axes as they lie in memory, or none where that is as usual."""
+    steps = [stride for size, stride in zip(shape, strides, strict=False) if size > 1]
+    if not all(steps) or steps == sorted(steps, reverse=True):
+        return ()
+    return tuple(sorted(range(len(strides)), key=lambda axis: -strides[axis]))
+
+
 def seeded(name: str, dtype: str, shape: tuple[int, ...]) -> Datum:
     """A large one repeats one value, and takes no memory."""
     if math.prod(shape) > SMALL:

@@ -9,8 +9,9 @@ from oracles.environment import Environment
 from oracles.spec import Bug, Tool
 from oracles.tools.base import Setup
 from reducer.formats.pytorch.evaluator import Evaluator
-from strategies.pytorch import cuts, measure, reader
+from strategies.pytorch import cuts, measure, reader, shapes
 from strategies.pytorch.archive import Archive
+from strategies.pytorch.ir import Body, Input, Program, Type
 from strategies.pytorch.repair import Context
 from strategies.pytorch.table import STRATEGIES
 
@@ -74,3 +75,15 @@ def test_the_last_op_of_a_body_can_be_bypassed(programs):
     smaller = cuts.bypass(program, [pair], Context())
     assert len(smaller.ops) == len(program.ops) - 1
     assert len(smaller.inputs) == len(program.inputs)
+
+
+def test_a_cut_keeps_the_layout_of_its_value(programs, evaluator):
+    program = evaluator.traced(read(programs / "types.pt2"))
+    cut = cuts.delete(program, [1], Context())
+    assert [each.order for each in cut.inputs if each.name == "erf"] == [(0, 2, 3, 1)]
+
+
+def test_sizes_shrink_in_proportion():
+    sizes = {"x": Type("float32", (8, 2304)), "y": Type("float32", (768,))}
+    program = Program(tuple(Input(name, "input", None) for name in sizes), Body((), (), ()), sizes)
+    assert ((768, 1), (2304, 3)) in shapes.plans(program, Context())

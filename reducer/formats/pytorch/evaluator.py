@@ -61,7 +61,8 @@ class Evaluator:
                 flows[name] = seen
                 continue
             dtype, shape, old = seen[0], tuple(seen[1]), types[name]
-            types[name] = Type(dtype, shape, old.dynamic if len(old.shape) == len(shape) else _all_axes(old, shape))
+            dynamic = old.dynamic if len(old.shape) == len(shape) else _all_axes(old, shape)
+            types[name] = Type(dtype, shape, dynamic, tuple(seen[3]))
             if seen[2] is not None:
                 flows[name] = Stored(values, seen[2], dtype, shape, tensors.contiguous(shape))
         return replace(program, types=types, flows=flows)

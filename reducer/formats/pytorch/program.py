@@ -13,6 +13,7 @@ from oracles.kinds.mismatch import differing_results
 from oracles.oracle import Oracle
 from oracles.process import Limits
 from oracles.standalone.failure import Failure
+from oracles.tools.torch_runner import TorchRunner
 from reducer.formats.base import Format, Script
 from reducer.formats.candidate import Candidate, key_of
 from reducer.formats.causes import Causes, Ids, reachable
@@ -91,7 +92,10 @@ class TorchFormat(Format):
     def prepare(self, best: Candidate, strategy: Strategy[Any, Any]) -> Candidate:
         best = replace(best, program=self._with_flows(best.program)) if strategy.needs_flows else best
         if strategy.follows_blame and self._oracle.kind.compares and self._first_wrong is None:
-            self._first_wrong = self._where_results_part(best.program) if best.ops > 2 else ()
+            is_futile = best.ops <= 2 or (
+                isinstance(runner := self._oracle.runner, TorchRunner) and runner.hides_bugs_when_traced
+            )
+            self._first_wrong = () if is_futile else self._where_results_part(best.program)
         return best
 
     def context(self, best: Candidate, failure: Failure) -> Context:
