@@ -1,6 +1,7 @@
 """Runs C-Vise and Shrink Ray on some of the cases, with the same test, and stops each after so many runs of it."""
 
 import argparse
+import contextlib
 import itertools
 import json
 import shlex
@@ -56,7 +57,8 @@ def run(peer: str, case: Row, most_runs: int) -> tuple[int, int]:
             except (OSError, UnicodeError):
                 ops = []
             sizes.append(len(ops) if worker.holds(ops, case["trigger"]) else None)
-            self.wfile.write(b"0" if sizes[-1] is None else b"1")
+            with contextlib.suppress(BrokenPipeError):  # the peer has ended that test
+                self.wfile.write(b"0" if sizes[-1] is None else b"1")
             if len(sizes) >= most_runs:
                 enough.set()
 
