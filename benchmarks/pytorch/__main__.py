@@ -14,9 +14,8 @@ from benchmarks.pytorch import bugs
 
 
 def ours(case: bugs.Case, file: Path) -> str:
-    done = measured.reduce(
-        file, file.with_suffix(".reduced.pt2"), ["--with", case.tool, *["--mismatch"] * (not case.error)]
-    )
+    bug = ["--oracle", case.error] if case.error else ["--mismatch"]
+    done = measured.reduce(file, file.with_suffix(".reduced.pt2"), ["--with", case.tool, *bug])
     if done.status:
         return f"exit {done.status}: {done.log[-200:]!r} | | | | "
     report = done.report

@@ -32,7 +32,7 @@ CASES = {
     "iree-pow-zero": Case("iree", lambda x: x.relu().pow(x.relu()), 1),
     "iree-sum-int8": Case("iree", lambda x: (x > 0).sum(1, True, dtype=torch.int8), 1, "dstOriginalDtype"),
     "iree-negative-pad": Case("iree", lambda x: F.pad(x, (2, -2), "replicate"), 1, "cast incompatible"),
-    "iree-unsigned-neg": Case("iree", lambda x: (x > 0).to(torch.uint8).neg().float() / 255, 1),
+    "iree-logsigmoid": Case("iree", lambda x: F.logsigmoid(x * 60) / 60, 1),
     "inductor-argmax": Case("inductor", lambda x: x.transpose(1, 2).sin().argmax() / 100, 2),
     "inductor-expm1": Case("inductor", lambda x: (x * 1e-9).expm1() * 1e9, 2),
     "inductor-arange-bool": Case("inductor", lambda x: torch.arange(WIDTH).bool() + x, 3),

@@ -57,12 +57,16 @@ class TorchOnnx(TorchRunner):
             return "the exporter's decompositions", "the decomposed program shows it in eager PyTorch"
         if (plain := ask(optimize=False)).passes:
             return "the exporter's optimiser", "with optimize=False it is gone"
-        if not (decomposed.passes and plain.shows_bug):
+        if not decomposed.passes:
             return None
         translation, known = "the exporter's translation to ONNX", "the decomposed program is free of it"
+        if plain.shows_bug:
+            known += ", optimize=False shows it"
+        else:
+            translation += " or its optimiser"
         if stage == "export":
-            return translation, f"{known}, and optimize=False shows it"
-        if (other := ask(optimize=False, runtime="reference")).passes:
+            return translation, known
+        if (other := ask(optimize=not plain.shows_bug, runtime="reference")).passes:
             return "onnxruntime", "onnx's own evaluator is free of it on the same model"
         if other.failure and other.failure.stage == "load":
             return translation, f"{known}, and onnx's checker refuses the model"

@@ -2,6 +2,7 @@
 
 import keyword
 import math
+import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
@@ -101,10 +102,10 @@ class _Printer:
         return f"{name} = {wrapped if held.role == 'parameter' else tensor}"
 
     def _fresh(self, stem: str) -> str:
-        stem = stem.strip("_").rstrip("0123456789_") or "y"
-        stem += "_" * (stem in _TAKEN or stem in _PREFIXES.values())
+        stem = re.sub(r"^\d|(?:_+\d+)+$", "", stem.strip("_")) or "y"
+        stem += "_" * (stem in _TAKEN or stem.rstrip("0123456789") in _PREFIXES.values())
         self._counts[stem] += 1
-        return f"{stem}{self._counts[stem] - 1 or ''}"
+        return f"{stem}_{self._counts[stem] - 1}".removesuffix("_0")
 
     def _function(self, name: str, parameters: list[str], body: Body, names: dict[str, str]) -> Iterator[str]:
         yield f"def {name}({', '.join(parameters)}):"

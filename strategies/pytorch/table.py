@@ -18,7 +18,8 @@ STRATEGIES: Sequence[Strategy[Program, Context]] = (
         opening=True, follows_blame=True),
     Cut("ops", "delete ops, and feed the cut with eager's values", cuts.outer_ops, cuts.delete, HALVES,
         nearest=view.nearest),
-    Cut("results", "drop results, and what only they need", cuts.results, cuts.drop_results, HALVES),
+    # It has no links, so each edit is run: a kernel that is fused anew can show a bug that a larger program hid.
+    Cut("results", "drop results, and what only they need", cuts.results, cuts.drop_results, HALVES, links=None),
     Cut("hoist", "replace a cond or a loop with its body", cuts.bodies, cuts.hoist, EACH),
     Cut("bodies", "delete ops inside bodies", cuts.nested_ops, cuts.delete, nearest=view.nearest),
     Strategy("static", "fix dynamic dims and computed sizes", shapes.symbolic, shapes.to_static, needs_flows=True),
