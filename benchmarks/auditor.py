@@ -3,6 +3,7 @@
 import re
 import subprocess
 import sys
+import zipfile
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,6 +21,10 @@ ort.InferenceSession(sys.argv[1], options, disabled_optimizers=sys.argv[3:])"""
 def ops(file: Path) -> list[str]:
     if file.suffix.lower() == ".onnx":
         return sorted(_op_types(onnx.load(file, "protobuf", load_external_data=False).graph))
+    if file.suffix.lower() == ".pt2":
+        with zipfile.ZipFile(file) as archive:
+            graph = next(archive.read(name) for name in archive.namelist() if name.endswith("models/model.json"))
+        return sorted(re.findall(r'"target": "torch\.ops\.(\w+\.\w+)', graph.decode()))
     printed = subprocess.run(["mlir-opt-22", file, "--mlir-print-op-generic"], capture_output=True, text=True).stdout
     return sorted(name for name in re.findall(r'"(\w+\.[\w.]+)"\(', printed) if name not in _FRAME)
 

@@ -3,12 +3,14 @@
 Each must end at the ops and the findings of its plain form, with a bundle that replays and no false line.
 """
 
+import importlib.util
 import json
 import os
 import random
 import subprocess
 import sys
 import tempfile
+import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -21,7 +23,8 @@ from benchmarks.presentations import LATER_WAYS, WAYS, Shown, Way
 from reducer import Tool
 
 BIN = Path(sys.executable).parent
-_FINDINGS = ("cause_checked", "weak_pin", "guilty_optimizers", "optimization_level", "names_left")
+_ONE_EXPORT = threading.Lock()
+_FINDINGS = ("cause_checked", "weak_pin", "guilty_optimizers", "optimization_level", "names_left", "failing_step")
 _OF_PASSES = "failing_pass", "no_one_pass"  # a wrapper hides the command in which they are looked for
 
 
@@ -40,6 +43,15 @@ def cases() -> Iterator[Case]:
     for tool, text, bugs in false_claims.FAMILIES.values():
         snippet = list(bugs.values())[-1]
         yield Case(text, lambda path, s=snippet: false_claims.with_both(path, [s], random.Random(0)), tool)
+    if importlib.util.find_spec("torch"):
+        yield Case("No ONNX function found.*cummax", _exported, Tool(builtin="torch-onnx"))
+
+
+def _exported(path: Path) -> Path:
+    from benchmarks.pytorch import bugs
+
+    with _ONE_EXPORT:
+        return bugs.write(lambda x: x.cummax(1)[0], path.with_suffix(".pt2"))
 
 
 def _arguments(tool: Tool) -> list[str]:

@@ -5,6 +5,7 @@ import os
 import re
 import shlex
 import subprocess
+import zipfile
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -84,6 +85,15 @@ def _as_text(shown: Shown) -> None:
     (shown.cwd / shown.file).write_text(text)
 
 
+def _repacked(shown: Shown, change: Callable[[str], str] = str, compression: int = zipfile.ZIP_STORED) -> None:
+    """`change` edits the graph of a `.pt2`."""
+    with zipfile.ZipFile(shown.cwd / shown.file) as archive:
+        members = {name: archive.read(name) for name in archive.namelist()}
+    with zipfile.ZipFile(shown.cwd / shown.file, "w", compression) as archive:
+        for name, content in members.items():
+            archive.writestr(name, change(content.decode()) if name.endswith("models/model.json") else content)
+
+
 def _linked(shown: Shown) -> None:
     name = shown.file
     shown.moved("blobs/0123abcd")
@@ -140,6 +150,11 @@ WAYS: dict[str, dict[str, Way]] = {
         "a length of 0": lambda shown: _external(shown, "0", all_tensors_to_one_file=False),
         "large metadata": lambda shown: _changed(shown, lambda m: m.metadata_props.add(key=SECRET, value="x" * 99_999)),
         "the text form": _as_text,
+    },
+    ".pt2": ANY_FORMAT | {
+        "odd names": lambda shown: _repacked(shown, lambda graph: re.sub(r'"(?=(?:cummax|linear)(?:_\d+)?")', f'"{SECRET}_', graph)),
+        "odd places": lambda shown: _repacked(shown, lambda graph: graph.replace("bugs.py", f"{SECRET}'s (é), 2.py")),
+        "a zip tool's repacking": lambda shown: _repacked(shown, compression=zipfile.ZIP_DEFLATED),
     },
 }  # fmt: skip
 # These were thought of only once all of the above passed, and so show how far the fixes carry.

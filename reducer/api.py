@@ -118,7 +118,9 @@ def reduce_module(
     tool = tool or Tool()
     with files.work_folder() as work:
         try:
-            program = torch.export.export(model, tuple(args), kwargs, dynamic_shapes=dynamic_shapes)
+            # torch can't save most classes of results, not even its own, such as that of topk.
+            with model.register_forward_hook(lambda _, __, results: tuple(torch.utils._pytree.tree_leaves(results))):
+                program = torch.export.export(model, tuple(args), kwargs, dynamic_shapes=dynamic_shapes)
             torch.export.save(program, file := work / "model.pt2")
         except Exception as error:
             raise InputError(f"torch.export can't take the model: {type(error).__name__}: {error}") from error

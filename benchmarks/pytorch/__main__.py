@@ -56,7 +56,8 @@ def main() -> None:
     )
     print("|---|" + "--:|" * 9)
     for name in options.names:
-        case, file = bugs.CASES[name], bugs.write(name, options.out.absolute() / f"{name}.pt2")
+        case = bugs.CASES[name]
+        file = bugs.write(case.trigger, options.out.absolute() / f"{name}.pt2")
         cells = ours(case, file), minifiers(case, file, options.cap) if options.cap else " | | "
         print(f"| {name} | {case.known} | {' | '.join(cells)} |", flush=True)
 

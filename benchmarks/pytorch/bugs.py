@@ -62,7 +62,7 @@ class Network(nn.Module):
         return self.upper(x + self.trigger(x))
 
 
-def write(name: str, path: Path) -> Path:
+def write(trigger: Callable[[torch.Tensor], torch.Tensor], path: Path) -> Path:
     torch.manual_seed(0)
-    torch.export.save(torch.export.export(Network(CASES[name].trigger).eval(), (torch.randn(2, 10, WIDTH),)), path)
+    torch.export.save(torch.export.export(Network(trigger).eval(), (torch.randn(2, 10, WIDTH),)), path)
     return path

@@ -59,7 +59,7 @@ _AFTER_A_LAYER: dict[str, Callable[[Any], Any]] = {
     "in place": lambda y: y.relu_().mul_(2),
     "cumsum": lambda y: y.cumsum(1),
     "gather": lambda y: y.gather(2, (y > 0).long()),
-    "topk": lambda y: y.topk(3),
+    "topk": lambda y: tuple(y.topk(3)),
     "argmax": lambda y: y.argmax(-1),
     "rounding": lambda y: (y * 100).round(),
     "a fine floor": lambda y: (y * 1e6).floor() % 2,

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import contextlib
+import ctypes
 import functools
 import io
 import logging
+import os
 import re
 import sys
 import traceback
@@ -110,11 +112,26 @@ def warm_up(script: str) -> None:
             from torch.onnx._internal.exporter._registration import ONNXRegistry
 
             ONNXRegistry.from_torchlib = staticmethod(functools.cache(ONNXRegistry.from_torchlib))
+    if "torch.compile" in script:
+        with contextlib.suppress(ImportError):  # it would import torch anew for each instruction set that it tries
+            from torch._inductor.cpu_vec_isa import VecISA
+
+            VecISA._probe_load = lambda _, library: _loads_in_a_fork(library)
     try:
         _results(script, program, arguments(program))
     except Exception as error:
         _fault_of_setup = _first_line(_chain(error)[-1])
     torch.compiler.reset()
+
+
+def _loads_in_a_fork(library: str) -> bool:
+    if not (child := os.fork()):
+        try:
+            ctypes.CDLL(library)
+            os._exit(0)
+        finally:
+            os._exit(1)
+    return not os.waitpid(child, 0)[1]
 
 
 def _quieten() -> None:

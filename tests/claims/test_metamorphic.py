@@ -10,7 +10,7 @@ from benchmarks import auditor, metamorphic
 from tests.support.tools import chain, needs_mlir_22
 
 pytestmark = [pytest.mark.slow, needs_mlir_22]
-CASES = [case for case in metamorphic.cases() if case.tool.builtin != "iree"]
+CASES = [case for case in metamorphic.cases() if case.tool.builtin not in ("iree", "torch-onnx")]  # the slow ones
 
 
 @pytest.mark.parametrize("case", random.Random(1).sample(CASES, 2), ids=lambda case: case.pattern)

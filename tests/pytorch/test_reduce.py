@@ -65,6 +65,7 @@ def test_a_module_under_a_function(programs):
     code = """if True:
         import pathlib, torch, reducer
         model = torch.nn.Sequential(torch.nn.Linear(3, 3), torch.nn.Tanh(), torch.nn.Linear(3, 2))
+        model.register_forward_hook(lambda _, __, y: y.topk(1))
         result = reducer.reduce_module(model, (torch.ones(2, 3),), lambda path: b"aten.tanh" in path.read_bytes())
         print(result.report["after"]["ops"], result.report["origins"], result.report["script"]["problem"], result.text)"""
     said = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
