@@ -17,6 +17,7 @@ from torch.nn import functional as F
 
 from oracles import warm
 from reducer import Bug, CannotTell, NotReproduced, Tool, reduce_file
+from reducer.search import reproduce
 
 TOOLS = "torch-onnx", "iree", "inductor"
 IMAGE, ROWS = (2, 4, 8, 8), (2, 8, 16)
@@ -98,7 +99,9 @@ def programs() -> Iterator[tuple[str, Any]]:
 
 def answer(file: Path, tool: str) -> tuple[str, str]:
     try:
-        result = reduce_file(file, Bug(mismatch=True), Tool(builtin=tool), output=file.with_suffix(f".{tool}.pt2"))
+        result = reduce_file(
+            file, Bug(mismatch=True), Tool(builtin=tool), output=file.with_suffix(f".{tool}.pt2"), max_time=60
+        )
     except NotReproduced as error:
         return ("can't tell", str(error)[:300]) if isinstance(error, CannotTell) else ("no bug", "")
     return "a claim", f"{result.report['summary']}\n{result.text}"
@@ -107,6 +110,7 @@ def answer(file: Path, tool: str) -> tuple[str, str]:
 def main() -> None:
     warnings.simplefilter("ignore")
     warm.keeps_idle_workers = True
+    reproduce._TRIES = 1  # none of them is flaky
     with tempfile.TemporaryDirectory() as folder:
         files = {}
         for n, (name, program) in enumerate(programs()):

@@ -2,6 +2,7 @@
 
 import shlex
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from oracles.formats import table as formats
 from oracles.kinds.base import Kind, OracleView
@@ -15,9 +16,12 @@ from oracles.standalone.printed import Difference
 from oracles.tools import lookup as tools
 from oracles.tools.base import Attempt, Job
 
+if TYPE_CHECKING:
+    from oracles.standalone.compare import Arrays
+
 ILL_CONDITIONED = (
-    "the model is ill-conditioned: a change in the last bits of its inputs moves the reference "
-    "as much as the mismatch, so this is no sign of a compiler bug"
+    "the model is ill-conditioned: a change in the last bits of its values, or in the order of ties, moves the "
+    "reference as much as the mismatch, so this is no sign of a compiler bug"
 )
 ROUNDING = (
     "the reference computes 16-bit floats in f32, and their rounding or overflow can explain the difference ({}). "
@@ -128,14 +132,26 @@ def _why_reference_is_unreliable(
         explained = compare.within_rounding(found, got.results, want.results, inputs, halves)
         if len(explained) == len(found):
             return ROUNDING.format(found[0].text)
-    if not any(map(compare.is_float, inputs.values())):
-        return ""
-    for seed in range(2):
+    for nth in range(2):
+        if moved := _moved_reference(nth, inputs, want, job, oracle):
+            explained |= compare.explained(found, want.results, compare.in_types_of(want.results, moved))
+    return ILL_CONDITIONED if len(explained) == len(found) else ""
+
+
+def _moved_reference(nth: int, inputs: "Arrays", want: Attempt, job: Job, oracle: OracleView) -> "Arrays | None":
+    """Its results after a change in the last bits of its inputs, and with such latitude as it knows of."""
+    from oracles.standalone import arrays, compare
+
+    has_floats = any(map(compare.is_float, inputs.values()))
+    other = oracle.trusted.with_latitude(nth) if oracle.trusted else None
+    nudged = replace(job, inputs=job.work / "nudged.npz") if has_floats else job
+    for run in [*([other.run] if other else []), *[oracle.run_reference] * has_floats]:
         for keeps_whole in (False, True):  # a whole number, such as an exponent, may have to stay so to give any result
-            arrays.save(job.work / "nudged.npz", compare.nudged(inputs, seed, keeps_whole))
-            moved = oracle.run_reference(replace(job, inputs=job.work / "nudged.npz"))
+            if has_floats:
+                arrays.save(job.work / "nudged.npz", compare.nudged(inputs, nth, keeps_whole))
+            moved = run(nudged)
             if not moved.run.ok or _all_finite(moved) or not _all_finite(want):
                 break
         if moved.run.ok and isinstance(moved.results, dict):
-            explained |= compare.explained(found, want.results, moved.results)
-    return ILL_CONDITIONED if len(explained) == len(found) else ""
+            return moved.results
+    return None

@@ -64,6 +64,15 @@ def explained(found: Sequence[Difference], want: Arrays, moved: Arrays) -> set[i
     return {d.index for d in found if d.index in gaps and gaps[d.index] >= d.gap / 2}
 
 
+def in_types_of(want: Arrays, wide: Arrays) -> Arrays:
+    """Results that were computed in float64, rounded as the others are."""
+    with np.errstate(over="ignore"):
+        return {
+            name: array.astype(want[name].dtype) if name in want and array.dtype.char in "dD" else array
+            for name, array in wide.items()
+        }
+
+
 def within_rounding(
     found: Sequence[Difference], got: Arrays, want: Arrays, inputs: Arrays, types: Collection[str] = ("f16", "bf16")
 ) -> set[int]:

@@ -244,6 +244,10 @@ class Runner:
         """Those of them that are under test."""
         return self.programs()
 
+    def with_latitude(self, nth: int) -> "Runner | None":
+        """The reference in the nth of two other ways that are as right, such as in float64. It is not to be closed."""
+        return None
+
     def keeping_float64(self) -> "Runner":
         """The tool, set not to demote them. It is not to be closed."""
         return self

@@ -1,9 +1,12 @@
 """`--with eager`: PyTorch itself, op by op. It is the reference for exported programs."""
 
 import contextlib
+import copy
 from typing import Any
 
 from oracles.errors import MissingTool
+from oracles.tools.base import Runner
+from oracles.tools.eager_latitude import EagerLatitude
 from oracles.tools.torch_runner import TorchRunner
 
 
@@ -31,6 +34,11 @@ class Eager(TorchRunner):
     load = load
     is_truth = True
     call = "actual = model(*inputs)"
+
+    def with_latitude(self, nth: int) -> Runner:
+        other = copy.copy(self)
+        other.script = EagerLatitude.script_with(last_first=bool(nth))
+        return other
 
     def start(self) -> None:
         with contextlib.suppress(MissingTool):

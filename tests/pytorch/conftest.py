@@ -28,7 +28,7 @@ def programs(tmp_path_factory):
     return folder
 
 
-@pytest.fixture(autouse=True)
-def with_warm_workers(programs, monkeypatch):
-    """Importing torch takes seconds."""
+@pytest.fixture
+def with_warm_workers(monkeypatch):
+    """For a test that runs several reductions, since importing torch takes seconds."""
     monkeypatch.setattr(warm, "keeps_idle_workers", True)

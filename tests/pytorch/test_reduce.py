@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from reducer import Bug, InputError, NotReproduced, Tool, attach_file, reduce_file, reduce_module
+from reducer import Bug, CannotTell, InputError, Tool, attach_file, reduce_file, reduce_module
 
 pytestmark = pytest.mark.slow
 WRONG_NUMBERS, EXPORTER = Bug(mismatch=True), Tool(builtin="torch-onnx")
@@ -54,10 +54,10 @@ def test_every_op_that_the_exporter_lacks(programs):
     assert result.report["remainder"]["passes"]
 
 
-@pytest.mark.parametrize("name", ["weights", "random", "unwritten"])
-def test_no_bug_is_claimed(programs, name):
-    with pytest.raises(NotReproduced):
-        reduced(programs, name, WRONG_NUMBERS, EXPORTER)
+def test_what_a_backend_is_free_to_change_is_no_bug(programs, with_warm_workers):
+    for name, why in (("random", "itself"), ("unwritten", "itself"), ("ties", "ill-cond"), ("rounding", "ill-cond")):
+        with pytest.raises(CannotTell, match=why):
+            reduced(programs, name, WRONG_NUMBERS, EXPORTER)
     assert not Path("model.reduced.py").exists()
 
 

@@ -132,6 +132,8 @@ def main(folder):
         "roll": export(Wrong(lambda y: y.roll(8, 1)), (x,)),
         "cumsum": export(Wrong(lambda y: y * torch.full((6,), 2.7).cumsum(0, dtype=torch.int64)), (x,)),
         "random": export(Wrong(lambda y: y + torch.rand(6)), (x,)),
+        "ties": export(Wrong(lambda y: y.relu().repeat(1, 3).topk(16)[1].float()), (x,)),
+        "rounding": export(Wrong(lambda y: F.layer_norm(y.repeat(1, 3) * 1e-4 + 100, (18,))), (x,)),
         "unwritten": export(Wrong(lambda y: y + torch.empty(6)), (x,)),
     }
     for name, program in programs.items():
