@@ -50,7 +50,7 @@ class TorchOnnx(TorchRunner):
     packages = ("onnxscript", "onnx-ir")
     is_default = True
     first_stage, exports = "export", ".onnx"
-    call = "exported = torch.onnx.export(program, dynamo=True)"
+    call = "exported = torch.onnx.export(program, dynamo=True, verbose=False)"  # an ASCII locale fails on its emoji
 
     def fault(self, ask: Ask, stage: str) -> Fault | None:
         if (decomposed := ask(runtime="eager")).shows_bug:

@@ -48,10 +48,11 @@ def test_inductor_against_eager(programs):
     assert result.report["failing_step"]["name"].startswith("Inductor")
 
 
-def test_every_op_that_the_exporter_lacks(programs):
+def test_every_op_that_the_exporter_lacks(programs, monkeypatch):
+    monkeypatch.setenv("PYTHONIOENCODING", "ascii")
     result = reduced(programs, "two-errors", None, EXPORTER, all_bugs=True)
     assert [bug["origins"][0].split()[0] for bug in result.report["bugs"]] == ["aten.cummax", "aten.median"]
-    assert result.report["remainder"]["passes"]
+    assert result.report["remainder"]["passes"] and not result.report["script"]["problem"]
 
 
 def test_what_a_backend_is_free_to_change_is_no_bug(programs, with_warm_workers):

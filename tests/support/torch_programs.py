@@ -133,7 +133,7 @@ def main(folder):
         "cumsum": export(Wrong(lambda y: y * torch.full((6,), 2.7).cumsum(0, dtype=torch.int64)), (x,)),
         "random": export(Wrong(lambda y: y + torch.rand(6)), (x,)),
         "ties": export(Wrong(lambda y: y.relu().repeat(1, 3).topk(16)[1].float()), (x,)),
-        "rounding": export(Wrong(lambda y: F.layer_norm(y.repeat(1, 3) * 1e-4 + 100, (18,))), (x,)),
+        "rounding": export(Wrong(lambda y: F.layer_norm(y.repeat(1, 3) * 1e-3 + 100, (18,)) * 9), (x,)),
         "unwritten": export(Wrong(lambda y: y + torch.empty(6)), (x,)),
     }
     for name, program in programs.items():
