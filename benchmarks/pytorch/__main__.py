@@ -10,19 +10,21 @@ import time
 from pathlib import Path
 
 from benchmarks import measured
-from benchmarks.pytorch import bugs
+from benchmarks.pytorch import bugs, published
 
 
 def ours(case: bugs.Case, file: Path) -> str:
     bug = ["--oracle", case.error] if case.error else ["--mismatch"]
     done = measured.reduce(file, file.with_suffix(".reduced.pt2"), ["--with", case.tool, *bug])
     if done.status:
-        return f"exit {done.status}: {done.log[-200:]!r} | | | | "
+        return f"exit {done.status}: {done.log[-200:]!r} | | | | | "
     report = done.report
     doubt = "" if report["cause_checked"] and not report["script"]["problem"] else " (in doubt)"
     before, after = report["before"]["ops"], report["after"]["ops"]
     last_cut = next(each["seconds"] for each in report["history"] if each["ops"] == after)
-    return f"{before} | {after}{doubt} | {report['runs']} | {last_cut:.0f} | {done.seconds:.0f}"
+    return (
+        f"{before} | {after}{doubt} | {report['runs']} | {last_cut:.0f} | {done.seconds:.0f} | {done.own_bytes >> 20}"
+    )
 
 
 def minifiers(case: bugs.Case, file: Path, cap: float) -> str:
@@ -46,18 +48,19 @@ def minifiers(case: bugs.Case, file: Path, cap: float) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.pytorch", description=__doc__)
-    parser.add_argument("names", nargs="*", default=list(bugs.CASES))
+    parser.add_argument("names", nargs="*", default=list(bugs.CASES), help=f"also {', '.join(published.CASES)}")
     parser.add_argument("--cap", type=float, default=600, help="seconds for the minifier. 0 leaves it out")
     parser.add_argument("--out", type=Path, default=Path("build/pytorch"))
     options = parser.parse_args()
     options.out.mkdir(parents=True, exist_ok=True)
     print(
-        "| case | known | ops before | ops | runs | seconds to the last cut | in all | minifier: ops | runs | seconds |"
+        "| case | known | ops before | ops | runs | seconds to the last cut | in all | our MB | minifier: ops | runs | seconds |"
     )
-    print("|---|" + "--:|" * 9)
+    print("|---|" + "--:|" * 10)
     for name in options.names:
-        case = bugs.CASES[name]
-        file = bugs.write(case.trigger, options.out.absolute() / f"{name}.pt2")
+        case, file = (bugs.CASES | published.CASES)[name], options.out.absolute() / f"{name}.pt2"
+        if not file.exists():
+            bugs.write(case.trigger, file) if case.trigger else published.write(name, file)
         cells = ours(case, file), minifiers(case, file, options.cap) if options.cap else " | | "
         print(f"| {name} | {case.known} | {' | '.join(cells)} |", flush=True)
 

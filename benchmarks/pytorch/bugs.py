@@ -14,7 +14,7 @@ WIDTH = 24
 @dataclass(frozen=True)
 class Case:
     tool: str
-    trigger: Callable[[torch.Tensor], torch.Tensor]  # its result is added to its argument
+    trigger: Callable[[torch.Tensor], torch.Tensor] | None  # its result is added to its argument
     known: int  # ops of the smallest form that we know
     error: str = ""  # a part of the message. Without one, the numbers are wrong
 
