@@ -53,9 +53,7 @@ def main() -> None:
     parser.add_argument("--out", type=Path, default=Path("build/pytorch"))
     options = parser.parse_args()
     options.out.mkdir(parents=True, exist_ok=True)
-    print(
-        "| case | known | ops before | ops | runs | seconds to the last cut | in all | our MB | minifier: ops | runs | seconds |"
-    )
+    print("| case | known | ops before | ops | runs | s to the last cut | s in all | MB | minifier: ops | runs | s |")
     print("|---|" + "--:|" * 10)
     for name in options.names:
         case, file = (bugs.CASES | published.CASES)[name], options.out.absolute() / f"{name}.pt2"

@@ -3,11 +3,8 @@
 from __future__ import annotations
 
 import contextlib
-import ctypes
-import functools
 import io
 import logging
-import os
 import re
 import sys
 import traceback
@@ -95,7 +92,7 @@ def _results(script: str, program: Any, given: Any, outputs: str = "") -> Any:
         return loaded(*given[0], **given[1])
 
 
-def warm_up(script: str) -> None:
+def warm_up(script: str, hasten: str) -> None:
     """torch imports and builds most of what it needs at the first use. The worker makes that use, for all its forks."""
     import torch
 
@@ -107,31 +104,13 @@ def warm_up(script: str) -> None:
     _quieten()
     torch.export.save(torch.export.export(Simplest(), (torch.ones(2),)), saved := io.BytesIO())
     program = torch.export.load(saved)
-    if "onnx.export" in script:
-        with contextlib.suppress(ImportError, AttributeError):  # each export would build its table of ops anew
-            from torch.onnx._internal.exporter._registration import ONNXRegistry
-
-            ONNXRegistry.from_torchlib = staticmethod(functools.cache(ONNXRegistry.from_torchlib))
-    if "torch.compile" in script:
-        with contextlib.suppress(ImportError):  # it would import torch anew for each instruction set that it tries
-            from torch._inductor.cpu_vec_isa import VecISA
-
-            VecISA._probe_load = lambda _, library: _loads_in_a_fork(library)
+    with contextlib.suppress(ImportError, AttributeError):  # it reaches into torch, which may have changed
+        exec(f"{hasten}\nhasten()", {})
     try:
         _results(script, program, arguments(program))
     except Exception as error:
         _fault_of_setup = _first_line(_chain(error)[-1])
     torch.compiler.reset()
-
-
-def _loads_in_a_fork(library: str) -> bool:
-    if not (child := os.fork()):
-        try:
-            ctypes.CDLL(library)
-            os._exit(0)
-        finally:
-            os._exit(1)
-    return not os.waitpid(child, 0)[1]
 
 
 def _quieten() -> None:

@@ -27,11 +27,30 @@ def load(program: Any, backend: str = "inductor") -> Any:
     return run
 
 
+def hasten() -> None:
+    """To try each instruction set, torch would start a Python and import itself. A fork has it already."""
+    import ctypes
+    import os
+
+    from torch._inductor.cpu_vec_isa import VecISA
+
+    def loads(_: object, library: str) -> bool:
+        if not (child := os.fork()):
+            try:
+                ctypes.CDLL(library)
+                os._exit(0)
+            finally:
+                os._exit(1)
+        return not os.waitpid(child, 0)[1]
+
+    VecISA._probe_load = loads
+
+
 class Inductor(TorchRunner):
     """The dims that the program has as dynamic are marked so."""
 
     title = "torch.compile"
-    load = load
+    load, hasten = load, hasten
     packages = ("torch",)
     is_default = hides_bugs_when_traced = True
     call = "actual = torch.compile(model)(*inputs)"

@@ -41,11 +41,20 @@ def load(program: Any, optimize: bool = True, runtime: str = "onnxruntime", save
     return run
 
 
+def hasten() -> None:
+    """Each export would build its table of ops anew."""
+    import functools
+
+    from torch.onnx._internal.exporter._registration import ONNXRegistry
+
+    ONNXRegistry.from_torchlib = staticmethod(functools.cache(ONNXRegistry.from_torchlib))
+
+
 class TorchOnnx(TorchRunner):
     """With the exporter's own optimiser on, as it is by default."""
 
     title = "torch.onnx.export"
-    load = load
+    load, hasten = load, hasten
     libraries = ("onnx", "onnxscript", "onnxruntime")
     packages = ("onnxscript", "onnx-ir")
     is_default = True

@@ -33,6 +33,10 @@ Ask = Callable[..., Outcome]  # a run of the repro, under further options of `lo
 Fault = tuple[str, str]  # the step at fault, and the evidence
 
 
+def hasten() -> None:
+    """A tool's own is run once in its worker, and spares it work that changes no result."""
+
+
 class TorchRunner(PythonRunner):
     """Its `load(program, **options)` takes an `ExportedProgram`, and returns a function to call in its place.
 
@@ -41,6 +45,7 @@ class TorchRunner(PythonRunner):
 
     reads, module = ("PyTorch",), "torch"
     libraries: ClassVar[tuple[str, ...]] = ()  # that it imports beside torch
+    hasten: ClassVar[Callable[[], None]] = hasten
     first_stage = "compile"
     call = ""  # Python that sets `actual`, from `model`, `inputs` and, if it names that, `program`
     hides_bugs_when_traced = False  # returning every value undoes its fusions, and takes longer than halving does
@@ -51,7 +56,8 @@ class TorchRunner(PythonRunner):
         self.needs_inputs, self.phases = setup.wants_results, ()
 
     def new_pool(self) -> warm.Pool:
-        python, first_use = self.env.interpreter("torch", *self.libraries), ["torch_jobs.warm_up", self.script]
+        python = self.env.interpreter("torch", *self.libraries)
+        first_use = ["torch_jobs.warm_up", self.script, inspect.getsource(type(self).hasten)]
         return warm.Pool(python, ["torch", json.dumps(first_use)], self.env.variables())
 
     @classmethod
