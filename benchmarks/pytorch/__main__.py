@@ -34,10 +34,9 @@ def minifiers(case: bugs.Case, file: Path, cap: float) -> str:
         time.monotonic(),
     )
     with tempfile.TemporaryDirectory() as caches:
+        env = os.environ | {"TMPDIR": caches, "TORCHINDUCTOR_CACHE_DIR": caches}
         try:
-            done = subprocess.run(
-                argv, env=os.environ | {"TMPDIR": caches}, capture_output=True, text=True, timeout=cap
-            )
+            done = subprocess.run(argv, env=env, capture_output=True, text=True, timeout=cap)
         except subprocess.TimeoutExpired:
             return f" | | {cap:.0f} (cap)"
     if done.returncode:

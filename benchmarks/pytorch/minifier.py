@@ -49,7 +49,11 @@ def main(file: str, tool: str, error: str = "") -> None:
         except Exception as raised:
             return bool(error) and error in f"{raised} {raised.__cause__}"
 
-    inputs = [each.detach() for each in program._graph_module_flat_inputs(*program.example_inputs)]
+    given = program._graph_module_flat_inputs(*program.example_inputs)
+    inputs = [each.detach() for each in given if isinstance(each, torch.Tensor)]
+    for node, each in zip(program.graph.find_nodes(op="placeholder"), given, strict=True):
+        if not isinstance(each, torch.Tensor):  # export has put its value in
+            program.graph.erase_node(node)
     for node in list(program.graph.nodes):  # the minifier would keep these checks, which export added
         if "_assert_tensor_metadata" in str(node.target):
             program.graph.erase_node(node)
