@@ -9,11 +9,13 @@ from oracles.errors import InputError
 from oracles.tools import table as tools
 
 
-def _option(usage: str, text: str, default: Any = None, *, asks: str = "", is_recent: bool = False) -> Any:
+def _option(
+    usage: str, text: str, default: Any = None, *, asks: str = "", is_recent: bool = False, alias: str = ""
+) -> Any:
     """`asks` groups the options that together name one kind of bug. See `as_key` for `is_recent`."""
     flag, _, metavar = usage.partition(" ")
     about = {"flag": flag, "metavar": metavar or None, "help": text, "asks": asks, "is_recent": is_recent}
-    about["alias"] = "--trust" if flag == "--trust-run-line" else ""
+    about["alias"] = alias
     return field(default_factory=dict, metadata=about) if default == {} else field(default=default, metadata=about)
 
 
@@ -114,6 +116,7 @@ class Tool:
         "Run what the file itself asks for: options of free text, or pickles.",
         False,
         is_recent=True,
+        alias="--trust",
     )
 
     def __post_init__(self) -> None:

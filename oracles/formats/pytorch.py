@@ -48,8 +48,7 @@ class TurbineImporter(Importer):
         return f"{shlex.join(self._turbine.template()[:-1])} {{}}"
 
     def versions(self) -> dict[str, str]:
-        words = self._turbine.ask("package_versions", *self.packages)
-        return dict(zip(words[::2], words[1::2], strict=True))
+        return self._turbine.versions_of(*self.packages)
 
     def close(self) -> None:
         self._turbine.close()

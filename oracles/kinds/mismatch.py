@@ -145,7 +145,7 @@ def _moved_reference(nth: int, inputs: "Arrays", want: Attempt, job: Job, oracle
     has_floats = any(map(compare.is_float, inputs.values()))
     other = oracle.trusted.with_latitude(nth) if oracle.trusted else None
     nudged = replace(job, inputs=job.work / "nudged.npz") if has_floats else job
-    for run in [*([other.run] if other else []), *[oracle.run_reference] * has_floats]:
+    for run in filter(None, (other.run if other else None, oracle.run_reference if has_floats else None)):
         for keeps_whole in (False, True):  # a whole number, such as an exponent, may have to stay so to give any result
             if has_floats:
                 arrays.save(job.work / "nudged.npz", compare.nudged(inputs, nth, keeps_whole))

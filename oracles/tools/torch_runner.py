@@ -94,5 +94,8 @@ class TorchRunner(PythonRunner):
         return [], ["torch", "numpy", *cls.libraries]
 
     def versions(self) -> dict[str, str]:
-        words = self.ask("package_versions", "torch", *self.libraries)
+        return self.versions_of("torch", *self.libraries)
+
+    def versions_of(self, *packages: str) -> dict[str, str]:
+        words = self.ask("package_versions", *packages)
         return dict(zip(words[::2], words[1::2], strict=True))

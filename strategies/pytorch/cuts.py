@@ -14,7 +14,8 @@ def outer_ops(program: Program, _: Context) -> list[int]:
 
 
 def nested_ops(program: Program, _: Context) -> list[int]:
-    return [op.id for op in _free_ops(program) if op.id not in {each.id for each in program.body.ops}]
+    outer = {op.id for op in program.body.ops}
+    return [op.id for op in _free_ops(program) if op.id not in outer]
 
 
 def delete(program: Program, ids: Sequence[int], _: Context) -> Program | None:
@@ -37,7 +38,8 @@ def results(program: Program, _: Context) -> list[str]:
 
 
 def drop_results(program: Program, names: Sequence[str], _: Context) -> Program | None:
-    kept = tuple(Ref(name) for name in program.returned if name not in set(names))
+    gone = set(names)
+    kept = tuple(Ref(name) for name in program.returned if name not in gone)
     return repair(program, replace(program, body=replace(program.body, outputs=kept)), sweep=True) if kept else None
 
 
@@ -71,9 +73,9 @@ def hoist(program: Program, chosen: Sequence[tuple[int, int]], _: Context) -> Pr
 
 def _free_ops(program: Program) -> Iterator[Op]:
     """Not those that may count a loop's rounds: without them it would never end."""
-    loops = (op for op in program.ops.values() if "while" in op.target)
+    loops = [op for op in program.ops.values() if "while" in op.target]
     inner = {each.id for op in loops for body in op.bodies for each in walk(body.ops)}
-    tests = {each.id for op in program.ops.values() if "while" in op.target for each in walk(op.bodies[0].ops)}
+    tests = {each.id for op in loops for each in walk(op.bodies[0].ops)}
     for op in program.ops.values():
         counts = op.id in inner and any(name and not program.types[name].shape for name in op.results)
         if not (program.is_helper(op) or counts or op.id in tests):

@@ -31,8 +31,10 @@ def defaults(program: Program, context: Context) -> list[Site]:
 
 
 def drop_options(program: Program, chosen: Sequence[Site], context: Context) -> Program | None:
+    sites = set(chosen)
+
     def without(op: Op) -> list[Op]:
-        gone = [n for n, (name, _) in enumerate(op.args) if (op.id, name) in set(chosen)]
+        gone = [n for n, (name, _) in enumerate(op.args) if (op.id, name) in sites]
         kept = tuple(each for n, each in enumerate(op.args) if n not in gone)
         return [replace(op, args=kept, positional=min([op.positional, *gone]))]
 
