@@ -9,6 +9,17 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+@pytest.fixture(autouse=True, scope="session")
+def own_cache_and_state(tmp_path_factory):
+    """Keeps what the product stores for a user, such as the record of trusted commands, out of the real home folder.
+
+    It lasts for the session, so that it also covers the fixtures that a whole module shares.
+    """
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("REDUCER_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
 @pytest.fixture(autouse=True)
 def away_from_the_checkout(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
