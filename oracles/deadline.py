@@ -19,10 +19,19 @@ class OutOfTime(Exception):
     """A process was stopped at the limit. That says nothing about the bug, so it is an exception and no verdict."""
 
 
-@contextlib.contextmanager
-def enforced(deadline: float) -> Iterator[None]:
+def enforced(deadline: float) -> contextlib.AbstractContextManager[None]:
     """Within this block, no process runs for more than `GRACE_SECONDS` past `deadline`, a `time.monotonic()` value."""
-    token = _latest_end.set(deadline + GRACE_SECONDS)
+    return _ending_at(deadline + GRACE_SECONDS)
+
+
+def extended(seconds: float) -> contextlib.AbstractContextManager[None]:
+    """Within this block, processes may run for `seconds` from now, even where the limit has passed."""
+    return _ending_at(max(_latest_end.get(), time.monotonic() + seconds))
+
+
+@contextlib.contextmanager
+def _ending_at(end: float) -> Iterator[None]:
+    token = _latest_end.set(end)
     try:
         yield
     finally:

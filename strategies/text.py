@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from strategies.base import Search, Strategy
 
 SPLIT = re.compile(r"// -{5}\s*$")
-_STRING_OR_COMMENT = re.compile(r'"(?:[^"\\]|\\.)*"|//.*')
+# The repeats are possessive. Without that, `re` keeps over 100 bytes of state for each character of a string.
+_STRING_OR_COMMENT = re.compile(r'"(?:[^"\\]++|\\.)*+"|//.*')
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,7 +12,7 @@ _TOOL_ERROR = re.compile(r"(?:\S+: (?:fatal )?error: |LLVM ERROR: |ERROR: |Error
 _EXCEPTION = re.compile(r"(?=[\w.]{1,200}: )[\w.]*(?:Error|Exception|Fail|Invalid\w+|NotImplemented): .*")
 _STATUS = re.compile(r"\S+:\d+: ([A-Z_]{7,}; .*)")  # IREE's runtime
 _CHAINED = ("During handling of the above exception", "The above exception was the direct cause")
-_STRING = r'"(?:[^"\\]|\\.)*"'
+_STRING = r'"[^"\\]*(?:\\.[^"\\]*)*"'
 _PLACE = re.compile(rf"{_STRING}:\d+:\d+: ")  # as MLIR's Python bindings print it
 _LOCATION_PART = re.compile(rf"{_STRING}|[()]")
 _LOG_PREFIX = re.compile(r"^\d{4}-\d\d-\d\d \d\d:\d\d:\d\d[.\d]* ")

@@ -7,6 +7,7 @@ import contextlib
 from dataclasses import replace
 from functools import partial
 
+from oracles.deadline import OutOfTime
 from oracles.kinds import table as kinds
 from oracles.standalone.failure import Failure
 from reducer.errors import NotReproduced
@@ -31,10 +32,17 @@ def walk(original: Source, task: Task, found: BugList) -> None:
         with contextlib.closing(Rest(original, found.cut)) as rest:
             found.counters.append(rest.runs)
             _Listing(original, task, found, rest).run()
+    except OutOfTime:
+        end_out_of_time(found)
     except Stuck as reason:
         if str(reason) == OUT_OF_TIME:
-            return found.end("--max-time ran out before it was tried to its end. --resume goes on.", is_over=False)
-        found.end(f"We could not go on: {reason}.")
+            end_out_of_time(found)
+        else:
+            found.end(f"We could not go on: {reason}.")
+
+
+def end_out_of_time(found: BugList) -> None:
+    found.end("--max-time ran out before it was tried to its end. --resume goes on.", is_over=False)
 
 
 class _Listing:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
+from oracles import deadline
 from oracles.errors import InputError
 from reducer.errors import NotReproduced
 from reducer.formats.causes import Ids
@@ -21,6 +22,8 @@ from reducer.search.output import Output
 from reducer.search.reduction import Reduction
 from reducer.search.reproduce import Reproduced
 from reducer.search.trials import Trials
+
+_SECONDS_FOR_REPORT = 2.0
 
 
 @dataclass(frozen=True)
@@ -49,13 +52,28 @@ def reduce(
     try:
         with start.source.runs.scope():
             best = _Steps(start, task, journal, record, findings, is_kept).run()
+    except deadline.OutOfTime:
+        if not journal.best:
+            raise
+        best = journal.best
+        if not best.verified:
+            _finish(record, findings)
+            task.progress.note(f"The best so far is in {output.out}, but it has not had its last check.")
+            raise
+        task.progress.note("--max-time ran out after the repro was verified. Some commands below were not tried.")
     except (KeyboardInterrupt, Cancelled, InputError, OSError):
         if journal.best:
             with contextlib.suppress(InputError, OSError, Cancelled):  # a full disk, say
-                record.finish(findings.fields)
+                _finish(record, findings)
             task.progress.note(f"Stopped. The best so far is in {output.out}, and --resume goes on from it.")
         raise
-    return Reduced(*record.finish(findings.fields), output, best.ops, best.outcome.follows)
+    return Reduced(*_finish(record, findings), output, best.ops, best.outcome.follows)
+
+
+def _finish(record: Record, findings: steps.Findings) -> tuple[Report, str | None]:
+    """The report is written even past --max-time. Its look at the original gets a few more seconds at most."""
+    with deadline.extended(_SECONDS_FOR_REPORT):
+        return record.finish(findings.fields)
 
 
 @dataclass(frozen=True)

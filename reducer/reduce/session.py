@@ -5,12 +5,13 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from oracles import deadline
 from oracles.errors import InputError, MissingTool
 from oracles.spec import Bug, Tool
 from oracles.tools.base import Runner
 from oracles.tools.predicate import Predicate
 from reducer import files
-from reducer.errors import NotReproduced, Untrusted
+from reducer.errors import CannotTell, NotReproduced, Untrusted
 from reducer.formats import subject
 from reducer.formats import table as formats
 from reducer.formats.base import Source
@@ -40,7 +41,7 @@ def reduce(
         runner = Predicate(bug)
         bug = Bug(test=runner.name)
     task = Task(file, inputs, output, settings, progress, settings.runs())
-    with files.locked(output.out):
+    with files.locked(output.out), _within_max_time(settings):
         bug, tool = subject.with_placeholders(bug, tool, file)
         session = _Session(task, bug, attempts.tools(file, bug, tool, progress), runner)
         earlier = resume.unfinished(output) if settings.resume else None
@@ -55,6 +56,17 @@ def reduce(
             session = replace(session, tools=[replace(each, trust_run_line=True) for each in session.tools])
             reduced = session.resumed(earlier) if earlier else session.afresh()
     return reduced.report, reduced.text
+
+
+@contextlib.contextmanager
+def _within_max_time(settings: Settings) -> Iterator[None]:
+    try:
+        with deadline.enforced(settings.deadline):
+            yield
+    except deadline.OutOfTime:
+        raise CannotTell(
+            "--max-time ran out before a repro was verified. Give it more time, with --resume to go on from here."
+        ) from None
 
 
 def _whole_cure(repro: Path, source: Source) -> tuple[str, str]:
@@ -156,6 +168,13 @@ class _Session:
         found = BugList(self.task, source.oracle.bug)
         found.counters.append(source.oracle.runs)
         found.add(first)
+        try:
+            self._list_other_bugs(first, source, found)
+        except deadline.OutOfTime:
+            all_bugs.end_out_of_time(found)
+        return found.first or first
+
+    def _list_other_bugs(self, first: Reduced, source: Source, found: BugList) -> None:
         may_cure = formats.of(self.task.file).can_be_rewritten and not self.task.settings.lists_each
         name, summary = _whole_cure(first.output.out, source) if may_cure and first.report.finished else ("", "")
         with _with_cure(name, source) as cured:
@@ -163,7 +182,6 @@ class _Session:
                 self.task.progress.note(f"This goes with {summary}. Going on from the model with that.")
                 found.was_cured(name, summary)
             all_bugs.walk(cured or source, self._afresh_task, found)
-        return found.first or first
 
     def _behind_other_failures(self, misses: attempts.Misses) -> Reduced:
         error, notes = misses.as_error(), []

@@ -1,13 +1,14 @@
 """Turns a strategy's sites into candidates, and leaves out those whose run would tell nothing new."""
 
 from collections import deque
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 from reducer.formats.base import Format
 from reducer.formats.candidate import Candidate
+from reducer.search.faults import StrategyFaults
 from strategies.base import Strategy
 from strategies.links import Links
 from strategies.search import Plan
@@ -25,17 +26,29 @@ class Place:
     base: Candidate
     context: Any
     plan: Plan[Any]
+    faults: StrategyFaults
 
     @staticmethod
-    def first(strategy: Strategy[Any, Any], base: Candidate, context: Any) -> "Place":
-        return Place(strategy, base, context, Plan.of(strategy.search, strategy.sites(base.program, context)))
+    def first(strategy: Strategy[Any, Any], base: Candidate, context: Any, faults: StrategyFaults) -> "Place":
+        sites = _sites(strategy, base, context, faults)
+        return Place(strategy, base, context, Plan.of(strategy.search, sites), faults)
 
     def after_miss(self) -> "Place":
-        nearest = self.strategy.nearest
-        return replace(self, plan=self.plan.after_miss(nearest and partial(nearest, self.base.program)))
+        if self.strategy.nearest:
+            with self.faults.contained(self.strategy):
+                nearest = partial(self.strategy.nearest, self.base.program)
+                return replace(self, plan=self.plan.after_miss(nearest))
+        return replace(self, plan=self.plan.after_miss())
 
     def after_gain(self, base: Candidate, context: Any) -> "Place":
-        return Place(self.strategy, base, context, self.plan.after_gain(self.strategy.sites(base.program, context)))
+        sites = _sites(self.strategy, base, context, self.faults)
+        return replace(self, base=base, context=context, plan=self.plan.after_gain(sites))
+
+
+def _sites(strategy: Strategy[Any, Any], base: Candidate, context: Any, faults: StrategyFaults) -> Sequence[Any]:
+    with faults.contained(strategy):
+        return strategy.sites(base.program, context)
+    return ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,10 +80,12 @@ class Edits:
     def next(self, place: Place) -> Edit | None:
         """The first edit from here on that is worth a run."""
         while place.plan.chunk:
-            if not self._is_spent(place):
-                if (edit := self._build(place)) and not self._is_healthy(edit):
-                    return edit
-                self._spend(place, was_run=False)
+            with place.faults.contained(place.strategy):
+                if not self._is_spent(place):
+                    edit = self._build(place)
+                    if edit and not self._is_healthy(edit):
+                        return edit
+                    self._spend(place, was_run=False)
             place = place.after_miss()
         return None
 

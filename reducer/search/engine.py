@@ -19,6 +19,7 @@ from reducer.formats.base import Format
 from reducer.formats.candidate import Candidate
 from reducer.runs.scheduler import Scheduler
 from reducer.search.edits import Edit, Edits, Place
+from reducer.search.faults import StrategyFaults
 from strategies.base import Strategy
 
 Trial = Callable[[Format, Candidate, threading.Event], Outcome]
@@ -54,10 +55,12 @@ class Engine:
     def __init__(
         self, format: Format, start: Candidate, failure: Failure, trial: Trial,
         *, runs: Scheduler | None = None, skip: Sequence[str] = (), deadline: float = math.inf,
-        hooks: Hooks | None = None, missed: set[str] | None = None,
+        hooks: Hooks | None = None, missed: set[str] | None = None, faults: StrategyFaults | None = None,
     ) -> None:  # fmt: skip
         self.format, self.best, self.failure = format, start, failure
-        self._trial, self._runs, self._deadline, self._hooks = trial, runs or Scheduler(1), deadline, hooks or Hooks()
+        self.deadline = deadline
+        self._trial, self._runs, self._hooks = trial, runs or Scheduler(1), hooks or Hooks()
+        self._faults = faults or StrategyFaults()
         strategies = [strategy for strategy in format.strategies if strategy.name not in skip]
         self._main = [each for each in strategies if each.odds is None and not each.polish]
         self._polish = [each for each in strategies if each.odds is None and each.polish]
@@ -71,7 +74,7 @@ class Engine:
 
     @property
     def out_of_time(self) -> bool:
-        return time.monotonic() > self._deadline
+        return time.monotonic() > self.deadline
 
     def run(self) -> None:
         with ThreadPoolExecutor(2 * self._runs.jobs) as self._pool:
@@ -119,8 +122,8 @@ class Engine:
                     and (not flights or self.best.ops <= _FEW_OPS)
                 ):
                     self._hooks.on_strategy(self, strategy := later.pop(0))
-                    self.best = self.format.prepare(self.best, strategy)
-                    place = Place.first(strategy, self.best, self._context())
+                    place = self._place(strategy, self.best)
+                    self.best = place.base
                 elif flights:
                     self._wait(flights)
                 else:
@@ -152,7 +155,7 @@ class Engine:
     def _wait(self, flights: Sequence[_Flight]) -> None:
         if not flights[0].outcome.done():
             running = [flight.outcome for flight in flights if not flight.outcome.done() or flight is flights[0]]
-            wait(running, min(0.1, max(0.0, self._deadline - time.monotonic())), FIRST_COMPLETED)
+            wait(running, min(0.1, max(0.0, self.deadline - time.monotonic())), FIRST_COMPLETED)
 
     def _landed(self, flight: _Flight) -> bool:
         edit, outcome = flight.edit, flight.outcome.result()
@@ -198,7 +201,9 @@ class Engine:
         return self.best.key != before
 
     def _place(self, strategy: Strategy[Any, Any], base: Candidate) -> Place:
-        return Place.first(strategy, self.format.prepare(base, strategy), self._context())
+        with self._faults.contained(strategy):
+            base = self.format.prepare(base, strategy)
+        return Place.first(strategy, base, self._context(), self._faults)
 
     def _chain(self, place: Place, odds: dict[str, float]) -> list[Edit]:
         chain, together = list[Edit](), 1.0

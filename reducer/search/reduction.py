@@ -9,6 +9,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from oracles.deadline import GRACE_SECONDS
 from oracles.kinds import table as kinds
 from oracles.outcome import Outcome, Verdict
 from oracles.tools.base import Shortcuts
@@ -22,6 +23,7 @@ from reducer.runs.service import OUT_OF_TIME
 from reducer.search import drift, threshold, verify
 from reducer.search.cause import CauseCheck, Checker
 from reducer.search.engine import Engine, Hooks, Trial
+from reducer.search.faults import StrategyFaults
 from reducer.search.journal import Best, Journal
 from reducer.search.other_failures import is_bug_of_its_own
 from reducer.search.reproduce import CHEAP_RUN, Reproduced
@@ -52,6 +54,7 @@ class Reduction:
         self._late_control = start.late_control
         self._assumed: Candidate | None = None  # a start that has had neither a run nor a gain
         self._misses = 0
+        self._faults = StrategyFaults(journal.progress.note)
         self._form = 0  # which of the source's starts is being tried
         self._trial: Trial = self._keeping_symptom if start.source.user_file.opening.inputs else self._trials.run
 
@@ -265,8 +268,14 @@ class Reduction:
         hooks = Hooks(self._on_strategy, self._on_gain, self._on_miss, self._on_clean_up)
         return Engine(
             format, start, outcome.failure, self._trial, runs=self._runs, skip=settings.skip,
-            deadline=settings.deadline, hooks=hooks, missed=self._journal.missed,
+            deadline=self._search_deadline(outcome), hooks=hooks, missed=self._journal.missed, faults=self._faults,
         )  # fmt: skip
+
+    def _search_deadline(self, best: Outcome) -> float:
+        """The search stops early enough for the last check of its result, which takes about two runs."""
+        oracle = self._trials.oracle
+        one_run = max(best.run.seconds + best.waited, oracle.kind.wait(oracle.bug))
+        return self._settings.deadline - max(0.0, 2 * one_run - GRACE_SECONDS)
 
     def _assumed_outcome(self, start: Candidate) -> Outcome | None:
         """Our print nearly always has the file's error, and the first gain proves that for far less."""
@@ -339,6 +348,7 @@ class Reduction:
         while sum(each.ops for each in self._gains) > _OPS_KEPT and len(self._gains) > 1:
             self._gains.popleft()
         self._assumed = None
+        engine.deadline = self._search_deadline(outcome)
         trials.learn_from(outcome)
         journal.history.append(Gain(journal.runs.count, round(journal.seconds, 2), best.ops))
         journal.show(self._strategy, best, is_gain=True)

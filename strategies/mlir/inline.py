@@ -13,19 +13,30 @@ from strategies.mlir.symbols import callee, is_function, name_of, references, re
 def calls(module: Module, context: Context) -> list[int]:
     """Only a function's one call: a copy of its body would make the program larger."""
     table = symbols(module)
-    return [
-        users[0].id
-        for function in table.functions
-        if (name := name_of(function)) and not context.must_keep(name) and len(users := table.users.get(name, [])) == 1
-        if callee(users[0]) == name and len(function.regions[0]) == 1 and returns(function)
-        if len(users[0].operands) == len(function.regions[0][0].args)
-        if function.id not in table.reachable([function])
-    ]
+    found = []
+    for name, function in _functions_by_name(module).items():
+        users = table.users.get(name, [])
+        if context.must_keep(name) or len(users) != 1:
+            continue
+        call = users[0]
+        is_one_block = len(function.regions[0]) == 1 and bool(returns(function))
+        if callee(call) != name or not is_one_block or len(call.operands) != len(function.regions[0][0].args):
+            continue
+        reached = table.reachable([function])
+        is_recursive = table.definitions[name].id in reached or any(op is call for op in walk([function]))
+        if not is_recursive:
+            found.append(call.id)
+    return found
+
+
+def _functions_by_name(module: Module) -> dict[str, Op]:
+    """Those with a body. A name may also belong to a declaration or a comdat in another symbol table."""
+    return {name_of(function) or "": function for function in symbols(module).functions}
 
 
 def inline(module: Module, ids: Sequence[int], _: Context) -> Module | None:
-    table = symbols(module)
-    bodies = {id: table.definitions[callee(module.index.ops[id]) or ""] for id in ids}
+    functions = _functions_by_name(module)
+    bodies = {id: functions[callee(module.index.ops[id]) or ""] for id in ids}
     gone = {function.id for function in bodies.values()}
     values: dict[int, Value] = {}
 
