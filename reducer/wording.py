@@ -10,6 +10,11 @@ def printable(text: str) -> str:
     return _CONTROL.sub("", text.encode(errors="replace").decode())
 
 
+def escaped(text: str) -> str:
+    """One line that hides nothing, for a person who has to judge it: what can't be seen is spelled out, as `\\x1b`."""
+    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
+
+
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}" if number == 1 else f"{number:,} {noun}s"
 

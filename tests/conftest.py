@@ -1,5 +1,10 @@
+import os
+
 import pytest
 from hypothesis import HealthCheck, Phase, settings
+
+# An exception in a strategy is fatal here, where for a user it costs only that strategy.
+os.environ["REDUCER_DEBUG"] = "1"
 
 # No shrinking: each example runs a compiler.
 settings.register_profile(
