@@ -69,12 +69,13 @@ def _flattened(name: str, value: Any) -> Iterator[tuple[str, Any]]:
         yield name, array.astype(str) if array.dtype == object else array
 
 
-def run_module(module: str, entry: str, device: str, inputs: str, outputs: str) -> int:
+def run_module(module: str, entry: str, device: str, inputs: str, outputs: str, *more: str) -> int:
+    """`more` are further flags of `iree-run-module`, such as `--parameters`."""
     from . import arrays, iree_run
     from .reading import Finished
 
     def execute(flags: list[str]) -> Finished:
-        done = subprocess.run(["iree-run-module", *flags], capture_output=True, text=True, errors="replace")
+        done = subprocess.run(["iree-run-module", *flags, *more], capture_output=True, text=True, errors="replace")
         return Finished(done.returncode, done.stdout, done.stderr)
 
     run, results = iree_run.run_module(execute, Path(module), entry, device, Path(inputs), Path(), True)
