@@ -71,27 +71,34 @@ def work_folder() -> Iterator[Path]:
 
 
 @contextlib.contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """Yields a file to write, which takes the place of `path` once it is whole.
+def staging_folder(target: Path, shown_as: Path | None = None) -> Iterator[Path]:
+    """An empty folder beside `target`, from which a file can take its place in one step.
 
-    Files that are written beside it move too, just before it.
+    Its name is fixed, so that the next run clears away what a killed one left in it.
     """
-    if path.exists() and not path.is_file():  # /dev/null, say
-        yield path
-        return
-    target = path.resolve()
     folder = target.with_name(f".{target.name}.partial")
     try:
-        shutil.rmtree(folder, ignore_errors=True)
+        shutil.rmtree(folder, ignore_errors=True)  # It follows no link, and then `mkdir` fails.
         folder.mkdir()
-        yield (partial := folder / path.name)
-        for companion in set(folder.iterdir()) - {partial}:
-            shutil.move(companion, path.with_name(companion.name))
-        partial.replace(target)
+        yield folder
     except OSError as error:
-        raise InputError(f"Can't write {path}: {error.strerror}.") from None
+        raise InputError(f"Can't write {shown_as or target}: {error.strerror}.") from None
     finally:
         shutil.rmtree(folder, ignore_errors=True)
+
+
+@contextlib.contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yields a file to write, which takes the place of `path` once it is whole. A link is replaced, not followed.
+
+    This asks no questions, so it is only for folders of our own. Those of the user go through `owned.OwnedFiles`.
+    """
+    with staging_folder(path) as folder:
+        partial = folder / path.name
+        yield partial
+        for companion in set(folder.iterdir()) - {partial}:
+            companion.replace(path.with_name(companion.name))
+        partial.replace(path)
 
 
 def write_text(path: Path, text: str) -> None:
@@ -105,6 +112,9 @@ def locked(out: Path) -> Iterator[None]:
     from filelock import FileLock, Timeout
 
     path = out.resolve().with_name(f".{out.resolve().name}.lock")
+    # Taking the lock empties the file, and with it any file that this one is a link to.
+    if path.is_symlink() or (path.exists() and (not path.is_file() or path.stat().st_nlink > 1)):
+        raise InputError(f"{path} should be our lock, but it is a link or no plain file. Move it away.")
     lock = FileLock(path, timeout=0)
     try:
         lock.acquire()

@@ -1,6 +1,5 @@
 """What the steps after a reduction start from, and how they ask their questions."""
 
-import shutil
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -149,15 +148,16 @@ class FinishedReduction:
 
     def place_for(self, suffix: str) -> Path:
         """A name beside OUT."""
-        target = self.journal.output.out.with_suffix(f".{suffix}")
-        if target.exists() and any(map(target.samefile, (self.start.source.file, self.file))):
+        output = self.journal.output
+        target = output.out.with_suffix(f".{suffix}")
+        if not output.owned.is_free(target):
             raise Unavailable(f"it would overwrite your own {target}")
         return target
 
     def keep(self, file: Path, suffix: str) -> str:
         """Copies a file to its place beside OUT, and gives its name there."""
-        with files.replacing(target := self.place_for(suffix)) as partial:
-            shutil.copyfile(file, partial)
+        target = self.place_for(suffix)
+        self.journal.output.owned.copy(file, target)
         self.kept[target.name] = files.digest(target)
         return target.name
 

@@ -5,7 +5,6 @@ import importlib
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 
 from oracles import placeholders
 from oracles.kinds import table as kinds
@@ -17,6 +16,7 @@ from reducer.errors import InputError
 from reducer.formats import table as formats
 from reducer.locate import imported, minimal_command, one_pass, table
 from reducer.locate.finished import Fields, FinishedReduction, Repro, Unavailable
+from reducer.owned import OwnedFiles
 from reducer.reports.findings import RunLine, Stage
 from reducer.reports.report import Derived
 from reducer.runs import pasted_line
@@ -43,11 +43,11 @@ class Findings:
         missed = {label: why for each in steps for label, why in each.get("not_located", {}).items()}
         return {name: value for each in steps for name, value in each.items()} | {"not_located": missed or None}
 
-    def remove_files(self, folder: Path) -> None:
+    def remove_files(self, owned: OwnedFiles) -> None:
         fields = self.fields
         made = [each.file for each in (fields.get("imported"), fields.get("one_pass")) if each]
         for name in (*made, *fields.get("located_files", ())):
-            (folder / name).unlink(missing_ok=True)
+            owned.remove(owned.out.with_name(name))
         self._by_step.clear()
 
 
@@ -106,6 +106,7 @@ def _lines_as_pasted(reduction: FinishedReduction, found: Fields) -> dict[str, R
         tries = max(reduction.start.trials.flakiness.tries, kinds.of(each.failure).least_tries)
         with reduction.oracle.under(each.tool, each.bug, formats.of(each.file).name) as oracle:
             at = replace(at, inputs=str(each.inputs) if each.inputs else None)
+            reduction.journal.output.save_script(oracle.runner.replay(at).script)
             return pasted_line.tried(reduction.runs, oracle, each.failure, at, tries, _SHORTEST_HANG)
 
     started = {label: reduction.runs.start(partial(tried, each)) for label, each in wanted.items()}

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from functools import cache
 from importlib import resources
 from pathlib import Path
+from typing import Any
 
 import jinja2
 
@@ -47,10 +48,18 @@ class Rest:
     marks: Mapping[str, Sequence[tuple[int, str]]] = field(default_factory=dict)  # by name: cards, each with a hint
 
 
-def write(
-    path: Path, title: str, headline: str, versions: dict[str, str], cards: Sequence[Card],
-    rest: Sequence[Rest] | None = None, overview: Overview | None = None,
-) -> None:  # fmt: skip
+def write(path: Path, *parts: Any, **more: Any) -> None:
+    files.write_text(path, html(*parts, **more))
+
+
+def html(
+    title: str,
+    headline: str,
+    versions: dict[str, str],
+    cards: Sequence[Card],
+    rest: Sequence[Rest] | None = None,
+    overview: Overview | None = None,
+) -> str:
     """With `rest`, it is the page of a zoo, with a search. With `overview`, the cards are numbered."""
     script, style = (resources.files(__package__).joinpath(name).read_text("utf-8") for name in ("page.js", "page.css"))
     page = _template().render(
@@ -58,7 +67,7 @@ def write(
         overview=overview,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )  # fmt: skip
-    files.write_text(path, wording.printable(page))
+    return wording.printable(page)
 
 
 def _located(report: Report) -> list[tuple[str, str]]:

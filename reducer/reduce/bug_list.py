@@ -1,20 +1,15 @@
 """The bugs of one model that are found so far. The list is kept in the report of the first, which is OUT's."""
 
-import contextlib
-import glob
 import itertools
 import os
 import re
 import time
 from dataclasses import replace
-from pathlib import Path
 
 from oracles.kinds import table as kinds
 from oracles.oracle import RunCounter
 from oracles.spec import Bug
 from oracles.standalone.failure import Failure
-from reducer import files
-from reducer.errors import InputError
 from reducer.formats.causes import Ids
 from reducer.reduce import resume
 from reducer.reduce.one_bug import Reduced
@@ -67,14 +62,18 @@ class BugList:
         return self.next_outputs(1)[0]
 
     def next_outputs(self, count: int) -> list[Output]:
-        task, out = self._task, self._task.output.out
         taken = {(self._folder / bug.repro).resolve() for bug in self.bugs}
-        later = (
-            Output(task.file, out.with_suffix(f".bug{n}{out.suffix}"), None, task.inputs) for n in itertools.count(2)
-        )
-        later = (each for each in later if not each.out.exists() or (task.settings.resume and resume.unfinished(each)))
-        free = (each for each in itertools.chain([task.output], later) if each.out.resolve() not in taken)
+        numbered = (_numbered_output(self._task, number) for number in itertools.count(2))
+        usable = itertools.chain([self._task.output], filter(self._is_usable, numbered))
+        free = (each for each in usable if each.out.resolve() not in taken)
         return list(itertools.islice(free, count))
+
+    def _is_usable(self, output: Output) -> bool:
+        """A number is passed over where a file of the user's has one of its names, or a finished repro lies there."""
+        is_resumed = self._task.settings.resume
+        if not output.is_free(is_resumed=is_resumed):
+            return False
+        return not output.out.exists() or (is_resumed and resume.unfinished(output) is not None)
 
     def add(self, reduced: Reduced) -> None:
         report, failure = reduced.report, reduced.report.failure
@@ -87,7 +86,7 @@ class BugList:
         self._save()
 
     def discard(self, reduced: Reduced) -> None:
-        reduced.output.remove(_made_beside(reduced.output, reduced.report))
+        reduced.output.remove()
 
     def was_cut(self, number: int, ops: Ids, places: int, cut: Ids) -> None:
         bug = self.bugs[number - 1]
@@ -120,24 +119,26 @@ class BugList:
         report = replace(self.first.report, bugs=bugs, remainder=self.remainder, runs=runs)
         report = replace(report, seconds=max(report.seconds, round(seconds, 2)))
         self.first = replace(self.first, report=report)
-        reports.write(self._task.output.report, report)
+        self._task.output.save_report(reports.as_dict(report))
 
 
 def remove_earlier(task: Task) -> None:
     """The further repros of an earlier `--all`. One that has been edited since stays, and its name is not used."""
     out = task.output.out
-    for file in out.parent.glob(f"{glob.escape(out.stem)}.bug*{out.suffix}"):
-        if re.fullmatch(r"\.bug\d+", file.stem.removeprefix(out.stem)) and files.report_of(file).is_file():
-            with contextlib.suppress(InputError):
-                stored, output = reports.read(files.report_of(file)), Output(task.file, file, None, task.inputs)
-                if stored.sha256 == files.digest(file):
-                    output.remove(_made_beside(output, stored))
-                else:
-                    task.progress.note(f"{file} is of an earlier run and has been edited, so it stays as it is.")
+    numbered = re.compile(rf"{re.escape(out.stem)}\.bug([1-9]\d*){re.escape(out.suffix)}")
+    for file in sorted(out.parent.iterdir()):
+        match = numbered.fullmatch(file.name)
+        if not match:
+            continue
+        output = _numbered_output(task, int(match[1]))
+        if output.is_free(is_resumed=False):
+            output.remove()
+        else:
+            task.progress.note(f"{file} or a file beside it has been edited, or is not ours, so they stay as they are.")
 
 
-def _made_beside(output: Output, report: Report) -> list[str]:
-    """A report may come from a stranger, so only files that are named after its repro count."""
-    derived = (each.file for each in (report.imported, report.one_pass, *report.other_failures) if each)
-    names = (Path(name).name for name in (*derived, *(report.located_files or ())))
-    return [str(output.out.with_name(name)) for name in names if name.startswith(f"{output.out.stem}.")]
+def _numbered_output(task: Task, number: int) -> Output:
+    out = task.output.out
+    output = Output(task.file, out.with_suffix(f".bug{number}{out.suffix}"), None, task.inputs, is_side_file=True)
+    output.owned = replace(output.owned, read=task.output.owned.read, note=task.progress.note)
+    return output

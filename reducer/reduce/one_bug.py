@@ -104,7 +104,7 @@ class _Steps:
             search, best = again, again.run()
         except NotReproduced:
             self.journal.keep(best)
-        self.findings.remove_files(self.task.output.out.parent)
+        self.findings.remove_files(self.task.output.owned)
         return self._checked_and_located(search, best)
 
     def _checked_and_located(self, search: Reduction, best: Best, may_reduce_again: bool = False) -> Best:
@@ -117,7 +117,7 @@ class _Steps:
             self.journal.show("cause", best.candidate)
             checked = search.with_cause(best, cause.result())
             if checked.candidate.key != best.candidate.key or (runs.jobs == 1 and cause.result().holds is False):
-                self.findings.remove_files(self.task.output.out.parent)
+                self.findings.remove_files(self.task.output.owned)
                 self._locate(checked, runs.start(lambda: checked.cause or cause.result()), may_reduce_again)
         return checked
 

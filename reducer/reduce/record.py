@@ -4,6 +4,7 @@ from dataclasses import replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
+from oracles import deadline
 from oracles.kinds import table as kinds
 from oracles.tools.base import Placement
 from reducer import files
@@ -39,7 +40,7 @@ class Record:
         """A large program has many origins to write, so its misses may wait for the next gain."""
         best = self._journal.best
         if best and (best.candidate.ops < _MANY_OPS or best.candidate.key != self._digest[0]):
-            report.write(self._journal.output.report, self._so_far())
+            self._journal.output.save_report(report.as_dict(self._so_far()))
 
     def try_run_line(self, best: Best) -> None:
         """For a built-in tool, a script that shows the bug is the line to paste."""
@@ -70,12 +71,14 @@ class Record:
         if (made := self._scripts.get(best.candidate.key)) and output.python:
             text = output.python.read_text("utf-8") if output.python.stat().st_size <= SHOWN_BYTES else None
         elif output.python:
-            output.python.unlink(missing_ok=True)  # it is an earlier repro's
+            output.owned.remove(output.python)  # It is an earlier repro's.
         self._digest = "", ""  # OUT may have been printed anew
         line = self._lines.get(best.candidate.key) or pasted_line.untried(oracle, self._placement(best))
-        origins, left = self._start.source.runs.once(
-            (self, best.candidate.key, best.ops), partial(self._described, best)
-        )
+        try:
+            key = (self, best.candidate.key, best.ops)
+            origins, left = self._start.source.runs.once(key, partial(self._described, best))
+        except deadline.OutOfTime:  # --max-time leaves no time to read the original again.
+            origins, left = [], None
         checked = self._with_evidence(self._so_far(), bool(located.get("same_pass_on_original")))
         located = {**located, "controls": [*checked.controls, *located.get("controls", ())]}
         whole = replace(
@@ -85,7 +88,7 @@ class Record:
             other_failures=[OtherFailure(str(path), f.summary) for path, f in output.save_others()],
             **located,
         )  # fmt: skip
-        report.write(output.report, whole)
+        output.save_report(report.as_dict(whole))
         return whole, text
 
     def _with_evidence(self, so_far: Report, has_same_pass: bool) -> Report:
@@ -107,7 +110,11 @@ class Record:
         )  # fmt: skip
 
     def _placement(self, best: Best) -> Placement:
-        return self._journal.output.placement(best.candidate, self._start.trials.oracle.env)
+        """Also writes the script that the line runs there."""
+        output, oracle = self._journal.output, self._start.trials.oracle
+        at = output.placement(best.candidate, oracle.env)
+        output.save_script(oracle.runner.replay(at).script)
+        return at
 
     @cached_property
     def _setting(self) -> Report:

@@ -10,7 +10,6 @@ from oracles.errors import InputError, MissingTool
 from oracles.spec import Bug, Tool
 from oracles.tools.base import Runner
 from oracles.tools.predicate import Predicate
-from reducer import files
 from reducer.errors import CannotTell, NotReproduced, Untrusted
 from reducer.formats import subject
 from reducer.formats import table as formats
@@ -41,7 +40,8 @@ def reduce(
         runner = Predicate(bug)
         bug = Bug(test=runner.name)
     task = Task(file, inputs, output, settings, progress, settings.runs())
-    with files.locked(output.out), _within_max_time(settings):
+    with output.claimed(progress.note), _within_max_time(settings):
+        output.adopt_earlier(is_resumed=settings.resume)
         bug, tool = subject.with_placeholders(bug, tool, file)
         session = _Session(task, bug, attempts.tools(file, bug, tool, progress), runner)
         earlier = resume.unfinished(output) if settings.resume else None

@@ -1,6 +1,7 @@
 """The JSON report beside a reduced file, as typed records. `docs/reports.md` describes its fields."""
 
 import json
+from collections.abc import Callable
 from dataclasses import dataclass, field, fields, is_dataclass, replace
 from enum import Enum
 from functools import cache
@@ -11,6 +12,7 @@ from oracles.errors import InputError
 from oracles.spec import Bug, Tool
 from oracles.standalone.failure import Failure
 from reducer import files
+from reducer.owned import OwnedFiles
 from reducer.reports import findings
 
 if TYPE_CHECKING:
@@ -230,15 +232,31 @@ def load(path: Path, what: str, newest: int) -> dict[str, Any]:
     return stored
 
 
+def printed(stored: dict[str, Any]) -> str:
+    return json.dumps(stored, indent=2) + "\n"
+
+
 def store(path: Path, stored: dict[str, Any]) -> None:
-    files.write_text(path, json.dumps(stored, indent=2) + "\n")
+    files.write_text(path, printed(stored))
+
+
+def amend(path: Path, stored: dict[str, Any], *, is_named: bool, note: Callable[[str], None]) -> None:
+    """Writes a report to which a later step has added. One that was unedited still counts as that for its OUT."""
+    out_name = Path(str(stored.get("output") or "")).name
+    out = path.parent / out_name if out_name not in ("", "..") else path
+    owned = OwnedFiles(out, named=(path,) if is_named else (), note=note)
+    owned.amend(path, printed(stored), loses_a_part=not _is_contained(path, stored))
+
+
+def _is_contained(path: Path, stored: dict[str, Any]) -> bool:
+    """Whether `stored` has every field that the file has now, with its value."""
+    try:
+        return path.is_file() and all(stored[name] == value for name, value in json.loads(path.read_bytes()).items())
+    except (OSError, ValueError, KeyError, AttributeError):
+        return False
 
 
 def read(path: Path) -> Report:
     stored, known = load(path, "a report", FORMAT), {each.name for each in fields(Report)}
     rest = {name: value for name, value in stored.items() if name not in known}
     return replace(from_json(stored, Report, f"The report {path}"), rest=rest)
-
-
-def write(path: Path, report: Report) -> None:
-    store(path, as_dict(report))

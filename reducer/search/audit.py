@@ -12,7 +12,7 @@ def require_ops(start: Reproduced, best: Best, output: Output) -> None:
     kind, oracle = kinds.of(best.failure), start.trials.oracle
     is_own = oracle.bug.reference or not oracle.tool.under_test.builtin
     if start.source.user_file.ops and not best.candidate.ops and (kind.compares or kind.varies) and is_own:
-        output.remove([])
+        output.remove()
         raise CannotTell(
             f"The input's ops are not the cause: with none of them, the tool still {kind.verb}.\n"
             f"  {best.failure.summary}\nLook at the command and the reference, and for a time or a path in the output."

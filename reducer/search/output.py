@@ -1,8 +1,14 @@
 """The files that a reduction leaves: OUT, its inputs and text, and other failures met on the way."""
 
-import os
+import contextlib
+import itertools
+import re
 import shutil
+import tempfile
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from oracles.environment import Environment
 from oracles.errors import InputError
@@ -11,54 +17,150 @@ from oracles.standalone.failure import Failure
 from oracles.tools.base import Placement
 from reducer import files
 from reducer.formats import table as formats
-from reducer.formats.base import SCRIPT_HEAD
 from reducer.formats.candidate import Candidate
+from reducer.owned import InTheWay, OwnedFiles
+from reducer.reports import report as reports
+from reducer.search import earlier_outputs
 
 SHOWN_BYTES = 64 << 10  # of a repro that is shown as text
 MAX_OTHERS = 10
 LARGEST_OTHER = 64 << 20
+# What follows OUT's stem in the names of the files that say where a bug is, and of the other failures.
+_LOCATED = re.compile(
+    r"(one-pass|imported|dispatch)\.mlir|dispatch\.(inputs|expected)\.npz|(before|after)\.(mlir|onnx)|change\.diff"
+    r"|(exported|stage-input)\.\w+"
+)
+_OTHER = re.compile(r"other\d+\.(inputs\.npz|\w+|\w+\.data)")
 
 
 class Output:
-    """OUT and the files named after it. It refuses names that would lose a file of the user's."""
+    """OUT and the files named after it. All of them are written through `owned`.
 
-    def __init__(self, file: Path, out: Path | None, report: Path | None, inputs: Path | None) -> None:
+    With `is_side_file`, we chose the name `out` ourselves, so a file of the user's may lie there.
+    """
+
+    def __init__(
+        self, file: Path, out: Path | None, report: Path | None, inputs: Path | None, *, is_side_file: bool = False
+    ) -> None:
         formats.require_model(file)
-        format = formats.of(file)
+        self._format = format = formats.of(file)
         suffix = format.suffixes[0] if file.suffix.lower() in ("", *format.suffixes[1:]) else file.suffix
         self.out = out or file.with_name(f"{file.stem}.reduced{suffix}")
         if not self.out.name:
             raise InputError(f"-o {self.out} is a folder. Name a file.")
-        self._file = file
         self.report = report or files.report_of(self.out)
         self.inputs = files.inputs_of(self.out)
         self.script = self.out.with_suffix(".run.py")
+        self.page = self.out.with_suffix(".html")
         self.python = self.out.with_suffix(".py") if format.has_script else None
         self.text = self.out.with_suffix(format.text_suffixes[0]) if format.text_suffixes else None
         self._data = self.out.with_name(f"{self.out.name}.data")  # external weights
+        self._others: dict[str, tuple[Candidate, Failure]] = {}
+        # A stranger can foresee a default name, and the user may have worked on the file there without typing it.
+        has_default_name = self.out.stem in (f"{file.stem}.reduced", f"{file.stem}.fixed")
+        named_out = None if is_side_file or has_default_name else self.out
+        self.owned = OwnedFiles(
+            self.out,
+            named=tuple(path for path in (named_out, report) if path),
+            keeps_copy_of_out=not is_side_file,
+            read=(file, inputs or files.inputs_of(file)),
+        )
         if format.is_text_form(self.out):
             raise InputError(f"OUT is a binary model, with its text beside it. Give -o a name that ends in {suffix}.")
-        if formats.of(self.out) is not format:
-            raise InputError(f"-o {self.out} must end in {suffix}, as {file} is {format.name}: tools go by the name.")
-        self._others: dict[str, tuple[Candidate, Failure]] = {}
+        if not is_side_file:
+            self._require_usable_names(file, suffix)
+
+    def _require_usable_names(self, file: Path, suffix: str) -> None:
+        for path in (self.out, self.report):
+            if path.is_symlink() and path not in self.owned.named:
+                self.owned.require_free([path])
+        if self.out.exists() and not self.out.is_file() and not self.out.is_dir():
+            raise InputError(f"-o {self.out} is not a plain file.")
+        if formats.of(self.out) is not self._format:
+            raise InputError(
+                f"-o {self.out} must end in {suffix}, as {file} is {self._format.name}: tools go by the name."
+            )
         if self.report.resolve() == self.out.resolve():
             raise InputError(f"{self.out} would be both the repro and its report. Give -o or --json another name.")
         for path in filter(None, (self.out, self.report, self.inputs, self.text)):
-            for own in filter(None, (file, inputs)):
+            for own in self.owned.read:
                 if path.exists() and own.exists() and path.samefile(own):
                     raise InputError(f"Writing {path} would overwrite your own {own}. Give -o another name.")
-        if self.out.exists() and not self.out.is_file() and not self.out.is_dir():
-            raise InputError(f"-o {self.out} is not a plain file.")
-        if self.python and self.python.exists() and not self.python.read_bytes().startswith(SCRIPT_HEAD.encode()):
-            raise InputError(f"Writing {self.python} would overwrite your own. Give -o another name.")
         for path in (self.out, self.report):
             _require_writable(path)
 
+    @contextlib.contextmanager
+    def claimed(self, note: Callable[[str], None]) -> Iterator[None]:
+        """Keeps other runs away from OUT. `note` is told of each file that is left alone or kept under a new name."""
+        self.owned = replace(self.owned, note=note)
+        with files.locked(self.out):
+            yield
+
+    def require_free(self, *, is_resumed: bool, locates: bool) -> None:
+        """Refuses, before the first run, where a reduction might have to replace or delete a file of the user's."""
+        self.adopt_earlier(is_resumed=is_resumed)
+        self._require_report_of_no_other()
+        self.owned.require_free(self._may_be_written(locates=locates))
+
+    def is_free(self, *, is_resumed: bool) -> bool:
+        """The same as a question, for a name that can be passed over."""
+        self.adopt_earlier(is_resumed=is_resumed)
+        return all(map(self.owned.is_free, self._may_be_written(locates=True)))
+
+    def require_free_for_fix(self, *, is_resumed: bool) -> None:
+        """`fix` writes only the model, its weights and its report."""
+        self.adopt_earlier(is_resumed=is_resumed)
+        self._require_report_of_no_other()
+        self.owned.require_free([self.out, self.report, self._data])
+
+    def require_free_page(self) -> None:
+        if self.page.resolve() in (self.out.resolve(), self.report.resolve()):
+            raise InputError(f"The page would overwrite {self.page}. Give -o or --json another name.")
+        earlier_outputs.adopt_page(self.owned, self.page)
+        self.owned.require_free([self.page])
+
     def require_apart(self, others: list[Path]) -> None:
         """`others` are the files that hold the original's external weights."""
-        for own in others:
-            if own.resolve() in (self._data.resolve(), self.out.resolve()):
-                raise InputError(f"Writing {self.out} would overwrite your own {own}. Give -o another name.")
+        for path in self._always_written():
+            for own in others:
+                if own.resolve() == path.resolve():
+                    raise InputError(f"Writing {self.out} would overwrite your own {own}. Give -o another name.")
+        self.owned = replace(self.owned, read=(*self.owned.read, *others))
+
+    def adopt_earlier(self, *, is_resumed: bool) -> None:
+        """Recognises the files of an earlier run that has left no ledger."""
+        if not self.report.is_file():
+            return
+        unhashed = [self.inputs, self.script, self._data, *self._named_after_out(_OTHER)]
+        unhashed += [self.text] if self.text else []
+        earlier_outputs.adopt(self.owned, self.report, self._format.suffixes, unhashed, is_resumed)
+
+    def _require_report_of_no_other(self) -> None:
+        """`m.mlir` and `m.onnx` have different OUTs, whose reports have one name."""
+        if self.owned.is_free(self.report):
+            return
+        other = Path(str((earlier_outputs.stored_json(self.report) or {}).get("output") or "")).name
+        if other and other != self.out.name:
+            raise InTheWay(
+                f"{self.report} is the report of {other}, so we won't overwrite it. "
+                f"Give -o another name, such as {self.out.stem}-2{self.out.suffix}."
+            )
+
+    def _may_be_written(self, *, locates: bool) -> list[Path]:
+        # Where the user reduces one of the located files itself, only the step that would write it is left out.
+        located = self._named_after_out(_LOCATED) if locates else []
+        return [*self._always_written(), *(path for path in located if not self.owned.is_read(path))]
+
+    def _always_written(self) -> list[Path]:
+        """Those that any reduction may write, or delete as stale."""
+        weights = self._data if self.text else None  # Only ONNX has either.
+        paths = (self.out, self.report, self.inputs, self.script, self.python, self.text, weights)
+        return [path for path in paths if path]
+
+    def _named_after_out(self, ending: re.Pattern[str]) -> list[Path]:
+        start = f"{self.out.stem}."
+        beside = sorted(path for path in self.out.parent.iterdir() if path.name.startswith(start))
+        return [path for path in beside if ending.fullmatch(path.name.removeprefix(start))]
 
     def placement(self, best: Candidate, env: Environment) -> Placement:
         """Where the line that the user pastes finds OUT."""
@@ -67,31 +169,39 @@ class Output:
         )
 
     def save(self, candidate: Candidate) -> None:
-        _save(candidate, self.out)
+        self._save(candidate, self.out)
 
     def save_file(self, file: Path) -> None:
-        with files.replacing(self.out) as partial:
-            shutil.copyfile(file, partial)
+        self.owned.copy(file, self.out)
+
+    def save_script(self, text: str) -> None:
+        """The script that the line to paste runs. Most tools need none."""
+        if text:
+            self.owned.write_text(self.script, text)
+
+    def save_report(self, stored: dict[str, Any]) -> None:
+        self.owned.write_text(self.report, reports.printed(stored))
 
     def tidy(self, best: Candidate, text: str | None) -> None:
         """Write the text form of a model, and remove what earlier bests left beside OUT."""
-        stale = [self.inputs] if best.inputs is None else []
-        if self.text and text:
-            files.write_text(self.text, text)
-        elif self.text:
-            stale.append(self.text)
-        if self.text and text and self._data.name.encode() not in self.out.read_bytes():
-            stale.append(self._data)
-        for path in stale:
-            path.unlink(missing_ok=True)
+        if best.inputs is None:
+            self.owned.remove(self.inputs)
+        if not self.text:
+            return
+        if not text:
+            self.owned.remove(self.text)
+            return
+        if self.owned.is_free(self.text):
+            self.owned.write_text(self.text, text)
+        else:
+            self.owned.note(f"{self.text} has appeared or changed during the run, so it does not get the repro's text.")
+        if self._data.name.encode() not in self.out.read_bytes():
+            self.owned.remove(self._data)
 
-    def remove(self, others: list[str]) -> None:
+    def remove(self) -> None:
         """Of a repro that turns out to be none of the model's bugs."""
-        for path in filter(
-            None, (self.out, self.report, self.inputs, self.script, self.python, self.text, self._data, *others)
-        ):
-            if Path(path).is_file():
-                Path(path).unlink()
+        for path in (*self._always_written(), *self._named_after_out(_LOCATED), *self._named_after_out(_OTHER)):
+            self.owned.remove(path)
 
     def copied_to(self, folder: Path, has_inputs: bool) -> tuple[Path, Path | None]:
         """A copy of OUT and of its inputs, which stay as they are while OUT changes."""
@@ -108,18 +218,22 @@ class Output:
             self._others[kinds.signature(failure)] = candidate, failure
 
     def save_others(self) -> list[tuple[Path, Failure]]:
+        """A number whose name is taken by a file of the user's is passed over."""
         saved = []
-        for n, (candidate, failure) in enumerate(self._others.values(), 1):
-            if (path := self.out.with_suffix(f".other{n}{self.out.suffix}")).resolve() == self._file.resolve():
-                continue
-            _save(candidate, path)
+        numbers = itertools.count(1)
+        for candidate, failure in self._others.values():
+            names = (self.out.with_suffix(f".other{number}{self.out.suffix}") for number in numbers)
+            path = next(name for name in names if self._is_free_with_companions(name))
+            self._save(candidate, path)
             saved.append((path, failure))
         return saved
 
+    def _is_free_with_companions(self, path: Path) -> bool:
+        return all(map(self.owned.is_free, (path, files.inputs_of(path), path.with_name(f"{path.name}.data"))))
 
-def _save(candidate: Candidate, path: Path) -> None:
-    with files.replacing(path) as partial:
-        candidate.save(partial)
+    def _save(self, candidate: Candidate, path: Path) -> None:
+        with self.owned.replacing(path) as partial:
+            candidate.save(partial)
 
 
 def _require_writable(path: Path) -> None:
@@ -131,7 +245,6 @@ def _require_writable(path: Path) -> None:
     if path.exists() and not path.is_file():
         return
     try:
-        (probe := folder / f".{path.name}.{os.getpid()}").touch()
-        probe.unlink()
+        tempfile.TemporaryFile(dir=folder).close()
     except OSError as error:
         raise InputError(f"Can't write in {folder}: {error.strerror}. Name another place with -o.") from None
