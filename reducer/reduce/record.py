@@ -10,7 +10,7 @@ from oracles.tools.base import Placement
 from reducer import files
 from reducer.reduce import resume, script
 from reducer.reduce.task import Task
-from reducer.reports import fingerprint, report
+from reducer.reports import fingerprint, report, trust
 from reducer.reports.findings import PythonRepro, RunLine
 from reducer.reports.report import OtherFailure, Remainder, Report, SavedRun, Size
 from reducer.runs import flaky, pasted_line
@@ -89,6 +89,7 @@ class Record:
             **located,
         )  # fmt: skip
         output.save_report(report.as_dict(whole))
+        trust.remember_report(whole, output.out)
         return whole, text
 
     def _with_evidence(self, so_far: Report, has_same_pass: bool) -> Report:
@@ -120,6 +121,7 @@ class Record:
     def _setting(self) -> Report:
         oracle = self._start.trials.oracle
         command = oracle.runner.template()
+        trust.remember_typed(oracle.bug, oracle.tool)  # Now, so that attach also takes the report of a killed run.
         return Report(
             input=str(self._task.file), output=str(self._journal.output.out), bug=oracle.bug, tool=oracle.tool,
             command=command, minimal_command=command, versions=oracle.versions(), reading=self._start.source.reading,

@@ -183,6 +183,12 @@ class Report:
     def __post_init__(self) -> None:
         if self.rate is not None and not 0 < self.rate <= 1:
             raise ValueError(f"its rate, {self.rate!r}, is not a share of runs")
+        made = (each.file for each in (self.script, self.imported, self.one_pass) if each)
+        listed = (name for bug in self.bugs for name in (bug.repro, bug.report))
+        given = filter(None, (self.inputs, self.input, self.output))
+        for name in (*made, *listed, *given, *(self.located_files or ())):
+            if "\0" in name or not Path(name).name:
+                raise ValueError(f"{name!r} is not the name of a file")
 
 
 def to_json(record: object) -> Any:

@@ -48,6 +48,7 @@ class Output:
         self.out = out or file.with_name(f"{file.stem}.reduced{suffix}")
         if not self.out.name:
             raise InputError(f"-o {self.out} is a folder. Name a file.")
+        self.file = file
         self.report = report or files.report_of(self.out)
         self.inputs = files.inputs_of(self.out)
         self.script = self.out.with_suffix(".run.py")
