@@ -1,17 +1,24 @@
 """Where tools come from: `--python`, then PATH, then our own environment."""
 
 import os
-import re
 import shutil
 import sys
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
 
-from oracles import process
+from oracles import confinement, python_code
+from oracles.confinement import Confinement
 from oracles.errors import InputError, MissingTool
+from oracles.spec import Tool
+from oracles.standalone.wrappers import unwrapped
 
+__all__ = ["Environment", "unwrapped"]
+
+_FIRST_MISSING = """from importlib.util import find_spec
+missing = [name for name in sys.argv[1:] if not (find_spec(name.partition(".")[0]) and find_spec(name))]
+print(*missing[:1])"""
 _HINTS = {"iree-run-module": "iree-base-runtime", "iree-": "iree-base-compiler"}
 
 
@@ -23,6 +30,23 @@ class Environment:
     cwd: Path = field(default_factory=Path.cwd)
     first: tuple[Path, ...] = ()
     fixed: tuple[tuple[str, str], ...] = field(default=(), kw_only=True)  # variables that a format sets for all tools
+    is_trusted: bool = field(default=False, kw_only=True)  # The user gave --trust, so nothing is confined.
+    is_confined: bool = field(default=False, kw_only=True)  # The user did not type what runs here.
+    writable: tuple[Path, ...] = field(default=(), kw_only=True)  # The paths that the user's own flags name.
+
+    def for_tool(self, tool: Tool) -> "Environment":
+        """The same place, confined or not as this tool has to be."""
+        is_trusted = self.is_trusted or tool.trust_run_line
+        is_confined = not (is_trusted or tool.is_typed)
+        named = confinement.paths_named_by((*tool.compile_flags, *tool.import_flags), self.cwd) if is_confined else ()
+        writable = tuple(dict.fromkeys((*self.writable, *named)))
+        return replace(self, is_trusted=is_trusted, is_confined=is_confined, writable=writable)
+
+    def confinement(self, argv: Iterable[str | Path], *folders: Path) -> Confinement | None:
+        """For a run here that may write to `folders`. None if it is not to be confined, or can't be."""
+        if not self.is_confined:
+            return None
+        return confinement.of_run((*argv, *dict(self.fixed).values()), (*folders, *self.writable))
 
     @property
     def named_python(self) -> Path | None:
@@ -39,7 +63,9 @@ class Environment:
     @property
     def path(self) -> str:
         named = [python.parent] if (python := self.named_python) else []
-        folders = [*self.first, *named, *os.get_exec_path(), Path(sys.executable).parent]
+        # An empty entry is a stray colon, but it would stand for the working folder.
+        searched = filter(None, os.get_exec_path())
+        folders = [*self.first, *named, *searched, Path(sys.executable).parent]
         return os.pathsep.join(map(str, folders))
 
     @property
@@ -97,24 +123,5 @@ class Environment:
 
 @cache
 def _missing(python: Path, modules: tuple[str, ...]) -> str:
-    script = (
-        "import importlib.util as u, sys; del sys.path[0];"
-        "print(*[m for m in sys.argv[1:] if not (u.find_spec(m.partition('.')[0]) and u.find_spec(m))][:1])"
-    )
-    answer = process.run([python, "-c", script, *modules], process.Limits(60))
+    answer = python_code.run(python, _FIRST_MISSING, *modules)
     return answer.stdout.strip() if answer.ok else modules[0]
-
-
-@cache
-def unwrapped(program: Path) -> Path:
-    """The binary behind a pip console script, which starts sooner and keeps its signals."""
-    script = program.resolve()
-    with script.open("rb") as file:
-        head = file.read(2048)
-    if head.startswith(b"#!") and (package := re.search(rb"(?m)^from (\w+)[\w.]* import main", head)):
-        root = f"lib*/python*/*-packages/{package[1].decode()}"
-        for folder in ("_mlir_libs", "*/_mlir_libs", "_runtime_libs"):
-            for binary in script.parent.parent.glob(f"{root}/{folder}/{script.name}"):
-                if os.access(binary, os.X_OK):
-                    return binary
-    return program

@@ -3,15 +3,17 @@
 import contextlib
 import os
 import re
-from collections.abc import Iterator, Sequence
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from oracles import process, warm
-from oracles.environment import Environment, unwrapped
+from oracles.environment import Environment
 from oracles.errors import InputError
 from oracles.process import Limits, Run
 from oracles.programs import is_opt, runs_passes, without_launchers
+from oracles.standalone.wrappers import is_script, unwrapped
 
 BYTECODE_MAGIC = b"ML\xefR"
 GENERIC = "--mlir-print-op-generic"
@@ -28,7 +30,10 @@ class Opt:
     """One such program, with the flags that it needs to read the file."""
 
     def __init__(self, program: Path, env: Environment, flags: Sequence[str] = ()) -> None:
-        self.program, self._env, self.flags = program, env, list(flags)
+        self.program, self.flags = program, list(flags)
+        # A script that wraps the user's own tool, to run it in a container say, is as free as their command is.
+        is_users_wrapper = not env.is_confined and is_script(program)
+        self._env = replace(env, is_confined=not (env.is_trusted or is_users_wrapper))
 
     @property
     def name(self) -> str:
@@ -36,8 +41,12 @@ class Opt:
 
     def run(self, source: Path, output: Path, flags: Sequence[str] = (), limits: Limits | None = None) -> Run:
         argv: list[str | Path] = [unwrapped(self.program), source, *self.flags, *flags, "-o", output]
-        variables = self._env.variables(LLVM_DISABLE_SYMBOLIZATION="1")
-        return process.run(argv, limits or _time_to_read(source), cwd=self._env.cwd, env=variables)
+        with _folder_for(output) as folder:
+            variables = self._env.variables(LLVM_DISABLE_SYMBOLIZATION="1", TMPDIR=str(folder))
+            rules = self._env.confinement(argv, folder)
+            return process.run(
+                argv, limits or _time_to_read(source), cwd=self._env.cwd, env=variables, confinement=rules
+            )
 
     def dialects(self) -> list[str] | None:
         """None if it does not say."""
@@ -53,7 +62,7 @@ class Bindings(Opt):
 
     def __init__(self, python: Path, env: Environment, modules: Sequence[str]) -> None:
         super().__init__(python, env)
-        self._modules, self._pool = modules, warm.Pool(python, modules, env.variables())
+        self._modules, self._pool = modules, warm.Pool(python, modules, env)
 
     @property
     def name(self) -> str:
@@ -63,10 +72,21 @@ class Bindings(Opt):
         if set(flags) - {GENERIC, LOCATIONS}:
             return Run(1, stderr="error: Python bindings take no such flag")
         argv: list[str | Path] = ["print_mlir", source, output, *self._modules, *flags]
-        return self._pool.run(argv, limits or _time_to_read(source), self._env.cwd, source.parent)
+        with _folder_for(output) as folder:
+            return self._pool.run(argv, limits or _time_to_read(source), self._env.cwd, folder)
 
     def close(self) -> None:
         self._pool.close()
+
+
+@contextlib.contextmanager
+def _folder_for(output: Path) -> Iterator[Path]:
+    """The one folder in which a run may write. An output is always in a folder of ours, unless it is thrown away."""
+    if output != Path(os.devnull):
+        yield output.parent
+        return
+    with tempfile.TemporaryDirectory(prefix="reduce-", ignore_cleanup_errors=True) as folder:
+        yield Path(folder)
 
 
 def _time_to_read(source: Path) -> Limits:
@@ -95,7 +115,8 @@ def find(commands: Sequence[Sequence[str]], env: Environment, named: str | None)
                     break
     # A script hides its tool. Those that it names come first, then those beside it, then the usual ones.
     names = [name for program in programs for name in _named_in(program)]
-    names += [str(path) for program in programs for path in sorted(program.parent.glob("*mlir*-opt"))]
+    folders = _without_working_folder((program.parent for program in programs), env)
+    names += [str(path) for folder in folders for path in sorted(folder.glob("*mlir*-opt"))]
     found = dict.fromkeys(filter(None, map(env.find, [*names, *_KNOWN])))
     return [Opt(program, env, flags) for program in found]
 
@@ -109,7 +130,7 @@ def last_resorts(tried: Sequence[Opt], commands: Sequence[Sequence[str]], env: E
     folders = [path.parent for each in programs for path in (each.resolve(), each)]
     folders += map(Path, env.path.split(os.pathsep))
     seen = {each.program.resolve() for each in tried}
-    for path in (path for folder in dict.fromkeys(folders) for path in sorted(folder.glob("*-opt*"))):
+    for path in (path for folder in _without_working_folder(folders, env) for path in sorted(folder.glob("*-opt*"))):
         if is_opt(path.name) and os.access(path, os.X_OK) and path.resolve() not in seen:
             seen.add(path.resolve())
             yield Opt(path, env)
@@ -127,6 +148,11 @@ def at_hand(commands: Sequence[Sequence[str]], env: Environment) -> list[Opt]:
     versions = {path.name for folder in folders for name in _KNOWN for path in folder.glob(f"{name}-[0-9]*")}
     names = [*_KNOWN, *sorted(filter(is_opt, versions), reverse=True)]
     return [Opt(program, env, flags) for program in map(env.find, names) if program]
+
+
+def _without_working_folder(folders: Iterable[Path], env: Environment) -> list[Path]:
+    """A program that lies beside the model may be a stranger's, so it is never run on a guess."""
+    return [folder for folder in dict.fromkeys(folders) if (env.cwd / folder).resolve() != env.cwd.resolve()]
 
 
 def _named_in(script: Path) -> list[str]:

@@ -28,10 +28,10 @@ class Option:
     def is_plain(self, value: str | None) -> bool:
         """Whether the value, if any is given, is a truth value, a number or a choice, and so can name nothing."""
         if self.takes_text:  # with no `=`, LLVM takes the next word for the value, unless that is optional
-            return self.value_type.startswith("[") if value is None else value in ("", "{}")
+            return self.value_type.startswith("[") if value is None else value == ""
         if self.choices:
             return set((value or "").strip("{}").split(",")) <= {"", *self.choices}
-        return not value or bool(re.fullmatch(rf"(?i)true|false|\{{\}}|{_NUMBERS}", value))
+        return not value or bool(re.fullmatch(rf"(?i)true|false|{_NUMBERS}", value))
 
 
 @dataclass(frozen=True)

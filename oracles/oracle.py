@@ -7,6 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from oracles import denials
 from oracles.environment import Environment
 from oracles.formats import table as formats
 from oracles.kinds import table as kinds
@@ -55,7 +56,7 @@ class Oracle:
     @staticmethod
     def open(bug: Bug, tool: Tool, format: str, env: Environment | None = None) -> "Oracle":
         """The caller closes it, which also closes the oracles that were pinned from it."""
-        env = formats.of(format).environment(env or Environment(tool.python), tool)
+        env = formats.of(format).environment(env or Environment(tool.python), tool).for_tool(tool)
         setup = Setup(bug, tool, env, format, kinds.asked_by(bug).compares)
         reference = reference_of(bug, tool, format)
         with contextlib.ExitStack() as opened:
@@ -66,6 +67,8 @@ class Oracle:
 
     def under(self, tool: Tool, bug: Bug | None = None, format: str | None = None) -> "Oracle":
         """Another one, unpinned, whose runs count as ours. The caller closes it."""
+        if self.env.is_confined:  # A command that is made from one that the user did not type is not theirs either.
+            tool = replace(tool, is_confined=not tool.builtin)
         opened = Oracle.open(bug or self.bug, tool, format or self.format, self.env)
         return replace(opened, runs=self.runs, noise=self.noise)
 
@@ -124,6 +127,9 @@ class Oracle:
     def check(self, job: Job) -> Outcome:
         """Jobs come from the run service, `reducer.runs.service`, and from nowhere else."""
         outcome = self.kind.see(self, job)
+        is_new_failure = outcome.failure is not None and not (self.pin and outcome.shows_bug)
+        if is_new_failure and outcome.run.was_confined and not outcome.run.ok and self.format == "MLIR":
+            outcome = denials.unless_refused(outcome, job, lambda redirected: self.kind.see(self, redirected))
         if not outcome.shows_bug:
             return outcome
         if job.shortcuts.notes_phase:
@@ -158,7 +164,7 @@ class Oracle:
         if self.needs_working_reference and not self.run_reference(job).run.ok:
             return "it fails without optimisation too"
         if self.bug.control is not None:
-            run = run_shell(self.bug.control, job, self.env)
+            run = run_shell(self.bug.control, job, replace(self.env, is_confined=False))
             if not run.ok:
                 said = run.stderr.strip().partition("\n")[0][:300]
                 return f"--control fails on it ({said or f'exit status {run.status}'})"

@@ -14,6 +14,9 @@ from oracles.tools.base import UNAVAILABLE, Attempt
 # IREE gives its linker's path to a shell unquoted. These are the wait statuses of that shell's exits 126 and 127.
 _NO_LINKER = re.compile(r"(?m)^Linking failed; escaped command line returned exit code (?:32256|32512):")
 
+# What a tool says of a write that Landlock refused. LLVM says the last also if it could not make the file's folder.
+_REFUSED = re.compile(r"Permission denied|PERMISSION_DENIED|Invalid cross-device link|cannot open output file")
+
 
 class Verdict(Enum):
     """What one run says of a file."""
@@ -48,6 +51,7 @@ class Outcome:
     follows: bool = False  # another error came before it
     phase: str | None = None  # the first that the tool did not get through, or ""; known with `Shortcuts.notes_phase`
     sides: tuple[Attempt, Attempt] | None = None  # of a mismatch: the tool's results, and the reference's
+    remark: str = ""  # why a run passes although something looked like the bug
 
     @property
     def shows_bug(self) -> bool:
@@ -73,6 +77,14 @@ def full_disk() -> str:
     return f"the disk is full. Our work folders are in {os.environ.get('TMPDIR', '/tmp')}, and TMPDIR names another"
 
 
+def refusal(what: str) -> str:
+    """The reason for a run that failed because it was confined."""
+    return (
+        f"{what}. A run that you did not type may write only to its private folder, so this says nothing of the tool. "
+        "If you trust the file, --trust lifts that limit"
+    )
+
+
 def failed_start(run: Run) -> str:
     """Why the tool can't run at all, whatever the file."""
     if run.status in UNAVAILABLE:
@@ -94,6 +106,9 @@ def outside_fault(run: Run) -> str:
         return "the tool was killed from outside, perhaps for want of memory"
     if run.status and "No space left on device" in run.stderr:
         return full_disk()
+    if run.status and run.was_confined and _REFUSED.search(run.stderr):
+        said = next(line for line in run.stderr.splitlines() if _REFUSED.search(line))
+        return refusal(f"the tool was refused a file ({said.strip()[:300]})")
     if run.status == jobs.OUR_FAULT and jobs.OUR_FAULT_SAYS in run.stderr:
         return run.stderr[run.stderr.index(jobs.OUR_FAULT_SAYS) :].strip()[:300]
     return ""

@@ -45,6 +45,11 @@ def holds(name: str, *texts: str | None) -> bool:
     return any(name in _NAMED.findall(text or "") for text in texts)
 
 
+def has_any(word: str) -> bool:
+    """Whether a word of a command holds something that may be replaced by a path."""
+    return bool(_HOLE.search(word) or _NAMED.search(word))
+
+
 def data(inputs: Path | None, folder: Path) -> dict[str, Path]:
     """`{inputs}` and `{outputs}` for one run, which may write in `folder`."""
     return {INPUTS: inputs or folder / "inputs.npz", OUTPUTS: folder / "outputs.npz"}

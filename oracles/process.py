@@ -7,12 +7,13 @@ import signal
 import subprocess
 import time
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import Enum
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
-from oracles import janitor, machine
+from oracles import deadline, janitor, machine
+from oracles.confinement import Confinement
 from oracles.errors import InputError
 from oracles.programs import is_compiler
 from oracles.standalone.reading import Finished
@@ -41,6 +42,7 @@ class Limits:
     cancel: Signal | None = None
     # It is shown the processes that ran out of time or memory, and stderr, again and again while it returns True.
     before_kill: "Callable[[list[psutil.Process], str], bool] | None" = None
+    times_tool_alone: bool = False  # In a warm worker, `seconds` leave out our own start-up.
 
 
 class End(Enum):
@@ -59,6 +61,7 @@ class Run(Finished):
     end: End = End.EXITED
     seconds: float = 0.0
     seen: bool = False  # the watched text went by, even in a part that was not kept
+    was_confined: bool = False
 
     @property
     def ok(self) -> bool:
@@ -95,13 +98,23 @@ def run(
     cwd: Path | None = None,
     env: Mapping[str, str] | None = None,
     watch: str = "",
+    confinement: Confinement | None = None,
 ) -> Run:
     """Run a command to its end. Standard input is empty."""
+
+    def start() -> "subprocess.Popen[bytes]":
+        return subprocess.Popen(
+            argv,
+            cwd=cwd,
+            env=env,
+            start_new_session=True,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+        )
+
     try:
-        child = subprocess.Popen(
-            argv, cwd=cwd, env=env, start_new_session=True,
-            stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.PIPE,
-        )  # fmt: skip
+        child = confinement.call(start) if confinement else start()
     except OSError as error:
         raise InputError(f"Can't run {argv[0]}: {error.strerror}.") from None
 
@@ -112,7 +125,8 @@ def run(
 
     with child:
         assert child.stdout and child.stderr
-        return supervise(argv, child.pid, wait, (child.stdout.fileno(), child.stderr.fileno()), limits, watch)
+        done = supervise(argv, child.pid, wait, (child.stdout.fileno(), child.stderr.fileno()), limits, watch)
+    return replace(done, was_confined=confinement is not None)
 
 
 def supervise(
@@ -137,6 +151,7 @@ def supervise(
                 age = time.monotonic() - start
                 if status is not None:
                     break
+                deadline.check()
                 if limits.cancel and limits.cancel.is_set() and (age > GRACE or is_compiler(str(argv[0]))):
                     end = End.CANCELLED
                 elif age > limits.seconds:

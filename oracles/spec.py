@@ -36,7 +36,7 @@ class Bug:
     emits: str | None = _option("--emits TEXT", "A successful run whose output holds TEXT.", asks="emits")
     mismatch: bool = _option("--mismatch", "Results that differ from a reference's.", False, asks="mismatch")
     rtol: float | None = _option("--rtol X", "Relative tolerance: 1e-3, wider for 16-bit floats.")
-    atol: float | None = _option("--atol X", "Absolute tolerance, with the same default.")
+    atol: float | None = _option("--atol X", "Absolute tolerance. By default it follows the size of each result.")
     reference: str | None = _option(
         "--reference CMD", "A shell line that prints the right results, or writes {outputs}."
     )
@@ -112,12 +112,14 @@ class Tool:
     provider: str | None = _option("--provider NAME", "The onnxruntime execution provider.")
     dims: dict[str, int] = _option("--dim NAME=N", "The size of a dynamic dimension at run time.", {})  # noqa: RUF009
     trust_run_line: bool = _option(
-        "--trust-run-line",
-        "Run what the file itself asks for: options of free text, or pickles.",
+        "--trust",
+        "Run what the file or its report asks for, and confine no run.",
         False,
         is_recent=True,
-        alias="--trust",
+        alias="--trust-run-line",
     )
+    # The command came from a file's RUN line, or we made it for a built-in tool. It is the same command either way.
+    is_confined: bool = field(default=False, compare=False)
 
     def __post_init__(self) -> None:
         for name in ("command", "compile_flags", "import_flags", "parameters"):
@@ -138,6 +140,11 @@ class Tool:
         return self.names_runner or self.transform is not None
 
     @property
+    def is_typed(self) -> bool:
+        """Whether the user wrote the command under test, which may then write wherever it likes."""
+        return self.under_test.builtin is None and not self.is_confined
+
+    @property
     def names_runner(self) -> bool:
         return bool(self.command) or self.shell is not None or self.builtin is not None
 
@@ -155,6 +162,8 @@ class Tool:
 def as_key(spec: Bug | Tool) -> dict[str, Any]:
     """For the keys of caches, which must not change as options are added: those count only where they are given."""
     unused = {f.name for f in fields(spec) if f.metadata.get("is_recent") and getattr(spec, f.name) == f.default}
+    if isinstance(spec, Tool) and not spec.is_confined:
+        unused.add("is_confined")
     return {name: value for name, value in asdict(spec).items() if name not in unused}
 
 

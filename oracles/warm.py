@@ -8,14 +8,20 @@ import signal
 import socket
 import subprocess
 import sys
+import tempfile
 import threading
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from oracles import process
+from oracles import confinement, process
+from oracles.confinement import Confinement
+from oracles.environment import Environment
 from oracles.errors import InputError
-from oracles.process import Limits, Run
+from oracles.process import End, Limits, Run
+from oracles.standalone import clock
+from oracles.standalone.jobs import UNAVAILABLE
 
 _SCRIPT = Path(__file__).parent / "standalone" / "worker.py"
 _START_SECONDS = 300
@@ -44,12 +50,20 @@ class _Worker:
 class Pool:
     """Any number of jobs may run at once. The worker lives from its first use until its last pool closes."""
 
-    def __init__(self, python: Path, modules: Sequence[str], env: Mapping[str, str] | None = None) -> None:
-        """Among `modules`, `-name` is one to keep out, and a JSON list is a job that the worker itself does first."""
+    def __init__(
+        self, python: Path, modules: Sequence[str], env: "Environment | Mapping[str, str] | None" = None
+    ) -> None:
+        """Among `modules`, `-name` is one to keep out, and a JSON list is a job that the worker itself does first.
+
+        No job is one that the user typed, so each is confined, unless `env` says that they trust the file.
+        """
         self.python, self._modules, self._is_open = python, modules, True
         self._is_ours = env is None and python == Path(sys.executable)
+        variables = env.variables() if isinstance(env, Environment) else env or os.environ
+        self._is_confined = not (isinstance(env, Environment) and env.is_trusted)
+        self._writable = env.writable if isinstance(env, Environment) else ()
         # Threads do not survive a fork, so numpy must start none.
-        self._env = {**(env or os.environ), "OPENBLAS_NUM_THREADS": "1"}
+        self._env = {**variables, "OPENBLAS_NUM_THREADS": "1"}
         with _lock:
             self._worker = _workers.setdefault(repr((python, list(modules), self._env)), _Worker())
             self._worker.users += 1
@@ -65,22 +79,37 @@ class Pool:
             return worker.requests
 
     def run(self, argv: Sequence[str | Path], limits: Limits, cwd: Path, tmp: Path, watch: str = "") -> Run:
-        """Run one of the functions in `standalone/jobs.py`."""
+        """Run one of the functions in `standalone/jobs.py`. It may write to `tmp`, and to our folders in `argv`."""
+        # Where a format has given the worker a folder for temporary files, that is a cache which the jobs share.
+        caches = confinement.temporary_folders_in([self._env.get("TMPDIR", "")])
+        rules = confinement.of_run(argv, (tmp, *caches, *self._writable)) if self._is_confined else None
+        request = {"argv": list(map(str, argv)), "cwd": str(cwd), "tmp": str(tmp), "has_cache": bool(caches)}
+        overall = limits
+        if limits.times_tool_alone:
+            request["variables"] = {clock.VARIABLE: str(limits.seconds)}
+            overall = replace(limits, seconds=limits.seconds + clock.START_UP_SECONDS)
         (out, their_out), (err, their_err) = os.pipe(), os.pipe()
         with open(out), open(err):
             with open(their_out, "w"), open(their_err, "w"):
-                request = {"argv": list(map(str, argv)), "cwd": str(cwd), "tmp": str(tmp)}
-                channel, pid = self.fork(request, their_out, their_err)
+                channel, pid = self.fork(request, rules, their_out, their_err)
             with channel:
-                return process.supervise(argv, pid, partial(_status, channel), (out, err), limits, watch)
+                done = process.supervise(argv, pid, partial(_status, channel), (out, err), overall, watch)
+        done = replace(done, was_confined=rules is not None)
+        return _by_own_clock(done) if limits.times_tool_alone else done
 
-    def fork(self, request: Mapping[str, object], *pipes: int) -> tuple[socket.socket, int]:
+    def fork(self, request: Mapping[str, object], rules: Confinement | None, *pipes: int) -> tuple[socket.socket, int]:
         """The socket of a new fork, and its process id."""
+        if rules is None:
+            return self._fork(request, pipes)
+        with rules.descriptor() as ruleset:
+            return self._fork({**request, "has_ruleset": True}, (*pipes, ruleset))
+
+    def _fork(self, request: Mapping[str, object], descriptors: Sequence[int]) -> tuple[socket.socket, int]:
         for _ in range(2):  # the worker may have been killed from outside
             channel, theirs = socket.socketpair()
             try:
                 with theirs, _lock:
-                    socket.send_fds(requests := self.start(), [b"j"], [theirs.fileno(), *pipes])
+                    socket.send_fds(requests := self.start(), [b"j"], [theirs.fileno(), *descriptors])
                 channel.sendall(json.dumps(request).encode() + b"\n")
                 if (pid := _number(channel, _START_SECONDS)) is None:
                     raise ConnectionError
@@ -136,7 +165,9 @@ class Helper:
     def run(self, argv: Sequence[str | Path]) -> Run:
         with self._lock:
             if not self._channel:
-                self._channel = self._pool.fork({"seconds": self._seconds})[0]
+                # Its jobs are given files in folders that are yet to be made.
+                rules = confinement.of_run((), [Path(tempfile.gettempdir())])
+                self._channel = self._pool.fork({"seconds": self._seconds}, rules)[0]
             answer = b""
             try:
                 with contextlib.suppress(ConnectionError), self._channel.makefile("rb") as lines:
@@ -152,6 +183,16 @@ class Helper:
         if channel := self._channel:
             self._channel = None
             channel.close()
+
+
+def _by_own_clock(run: Run) -> Run:
+    """Only the job's own clock says that the tool ran out of time. Ours also counts what came before the tool."""
+    if run.end is End.TIMED_OUT:
+        said = f"our own start-up took over {clock.START_UP_SECONDS} s"
+        return replace(run, end=End.EXITED, status=UNAVAILABLE, stderr=said)
+    if run.end is End.EXITED and run.status == -signal.SIGALRM:
+        return replace(run, end=End.TIMED_OUT)
+    return run
 
 
 def _status(channel: socket.socket, seconds: float) -> int | None:

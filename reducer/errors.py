@@ -28,6 +28,6 @@ class UnknownDim(InputError):
 class Untrusted(InputError):
     """The file chooses something to run that may start a program, or write a file."""
 
-    def __init__(self, file: object, why: str, flag: str = "--trust-run-line") -> None:
+    def __init__(self, file: object, why: str, flag: str = "--trust") -> None:
         super().__init__(f"{file} was not run: {why}. If you trust the file, give {flag}.")
         self.why = why

@@ -72,6 +72,7 @@ def pasted(
     """Commands that run the module on the arrays of an `.npz`. Small ones are spelled out."""
     scalars = _scalar_arguments(source, entry) if source else set()
     folder = inputs.with_suffix("")
+    # These commands run in the user's folder, from which `-I` keeps Python from importing.
     given, writing = [], []
     for n, (key, array) in enumerate(arrays.load(inputs).items()):
         if n in scalars or _is_spelled_out(array):
@@ -81,9 +82,9 @@ def pasted(
         else:
             given.append(f"--input={_type(array)}=@{folder}.{n}.bin")
             code = _WRITE_BYTES.format(count=array.nbytes, data=_PACK if array.dtype.name.endswith("int4") else "d")
-            writing.append([python, "-c", code, str(inputs), f"{key}.npy", f"{folder}.{n}.bin"])
+            writing.append([python, "-I", "-c", code, str(inputs), f"{key}.npy", f"{folder}.{n}.bin"])
     if any(flag.startswith("--input=@") for flag in given):
-        writing.append([python, "-m", "zipfile", "-e", str(inputs), str(folder)])
+        writing.append([python, "-I", "-m", "zipfile", "-e", str(inputs), str(folder)])
     return [*writing, ["iree-run-module", *_flags(module, entry, device), *given]]
 
 

@@ -6,6 +6,7 @@ It imports the slow modules once, then forks for each job, so that a crash costs
 from __future__ import annotations
 
 import contextlib
+import ctypes
 import gc
 import importlib
 import io
@@ -15,13 +16,19 @@ import select
 import signal
 import socket
 import sys
+import tempfile
 import traceback
 import types
 from collections.abc import Sequence
 from typing import Any
 
+_NO_NEW_PRIVILEGES = 38  # The option of `prctl` that Landlock requires.
+_LANDLOCK_RESTRICT_SELF = 446  # The number of that system call.
+
 
 def warm_up(modules: Sequence[str], jobs: Any) -> None:
+    # A library may start another Python, which would import from the user's folder if we stayed there.
+    os.chdir("/")
     for module in modules:
         if module.startswith("-"):  # one that must stay out
             sys.modules[module[1:]] = None  # type: ignore[assignment]
@@ -51,7 +58,7 @@ def take_over(requests: socket.socket, modules: Sequence[str], jobs: Any) -> Non
 
 
 def serve(requests: socket.socket, jobs: Any) -> None:
-    """Each request brings a socket of its own, and the pipes for the job's output.
+    """Each request brings a socket of its own, the pipes for the job's output, and the rules that confine it.
 
     That socket is told the job's process id, and then its exit status.
     """
@@ -69,7 +76,7 @@ def serve(requests: socket.socket, jobs: Any) -> None:
                     with channels.pop(pid) as channel, contextlib.suppress(OSError):
                         channel.sendall(b"%15d\n" % os.waitstatus_to_exitcode(status))
             continue
-        if not (fds := socket.recv_fds(requests, 1, 3)[1]):
+        if not (fds := socket.recv_fds(requests, 1, 4)[1]):
             return
         channel = socket.socket(fileno=fds[0])
         if (pid := os.fork()) == 0:
@@ -91,6 +98,8 @@ def attend(channel: socket.socket, pipes: list[int], jobs: Any) -> int:
     os.setsid()
     with channel, channel.makefile() as lines:
         request = json.loads(lines.readline())
+        if request.get("has_ruleset"):
+            confine(pipes.pop())
         channel.sendall(b"%15d\n" % os.getpid())
         for line in () if pipes else lines:
             signal.alarm(request["seconds"])
@@ -101,6 +110,18 @@ def attend(channel: socket.socket, pipes: list[int], jobs: Any) -> int:
     return work(request, pipes, jobs) if pipes else 0
 
 
+def confine(ruleset: int) -> None:
+    """Binds this fork by Landlock rules that our parent made. The environment under test lacks that library."""
+    libc = ctypes.CDLL(None, use_errno=True)
+    if libc.prctl(*map(ctypes.c_ulong, (_NO_NEW_PRIVILEGES, 1, 0, 0, 0))) != 0:
+        raise OSError(ctypes.get_errno(), "prctl failed")
+    if libc.syscall(*map(ctypes.c_long, (_LANDLOCK_RESTRICT_SELF, ruleset, 0))) != 0:
+        raise OSError(ctypes.get_errno(), "landlock_restrict_self failed")
+    os.close(ruleset)
+    # Where the C++ compiler is ccache in disguise, it would fail at its cache in the home folder.
+    os.environ["CCACHE_DISABLE"] = "1"
+
+
 def work(request: dict[str, Any], pipes: list[int], jobs: Any) -> int:
     for target, pipe in enumerate(pipes, 1):
         os.dup2(pipe, target)
@@ -108,6 +129,9 @@ def work(request: dict[str, Any], pipes: list[int], jobs: Any) -> int:
     try:
         os.chdir(request["cwd"])
         os.environ["TMPDIR"] = request["tmp"]
+        os.environ.update(request.get("variables", {}))
+        if not request["has_cache"]:
+            tempfile.tempdir = None  # It may hold the worker's folder, in which this job can't write.
         gc.enable()
         return int(jobs.main(request["argv"]))
     except SystemExit as stop:

@@ -17,6 +17,7 @@ from oracles.formats import table as formats
 from oracles.process import Limits, Run
 from oracles.programs import is_compiler
 from oracles.spec import Tool
+from oracles.standalone.wrappers import is_script
 from oracles.tools import iree_phases
 from oracles.tools.base import Attempt, Job, Placement, Replay, Runner, Setup
 
@@ -129,7 +130,7 @@ class Command(Runner):
 
 def versions_of(programs: Iterable[Path]) -> dict[str, str]:
     """Only programs known to be compilers are asked: a script may take `--version` for a file."""
-    known = (p for p in programs if (is_compiler(p.name) or _HAS_VERSION.match(p.name)) and not _is_script(p))
+    known = (p for p in programs if (is_compiler(p.name) or _HAS_VERSION.match(p.name)) and not is_script(p))
     return {program.name: version for program in known if (version := program_version(program))}
 
 
@@ -148,7 +149,8 @@ def executable(env: Environment, name: str) -> Path:
 def run_program(program: Path, arguments: list[str], job: Job, env: Environment) -> Run:
     argv: list[str | Path] = [unwrapped(program) if job.shortcuts.direct else program, *arguments]
     variables = env.variables(TMPDIR=str(job.work), **job.shortcuts.variables)
-    return process.run(argv, job.limits, cwd=env.cwd, env=variables, watch=job.watch)
+    confinement = env.confinement(argv, job.work)
+    return process.run(argv, job.limits, cwd=env.cwd, env=variables, watch=job.watch, confinement=confinement)
 
 
 def run_shell(line: str, job: Job, env: Environment) -> Run:
@@ -188,11 +190,6 @@ def program_version(program: Path) -> str:
     run = process.run([unwrapped(program), "--version"], Limits(20))
     lines = [line.strip() for line in run.output.splitlines() if re.search(r"\d\.\d|version", line)]
     return lines[0] if run.ok and lines else ""
-
-
-def _is_script(program: Path) -> bool:
-    with unwrapped(program).open("rb") as file:
-        return file.read(2) == b"#!"
 
 
 def _compiler_stages(line: str) -> list[list[re.Match[str]]]:

@@ -1,6 +1,7 @@
 """Loads and opens the tool that a `Tool` names."""
 
 import pkgutil
+from dataclasses import replace
 
 from oracles.errors import InputError
 from oracles.spec import Tool
@@ -33,7 +34,7 @@ def opened(setup: Setup) -> Runner:
         raise InputError(f"--with {name} reads {' and '.join(found.reads)} models, not {setup.format}.")
     if setup.wants_results and not found.computes:
         raise InputError(f"{name} computes no results. For --mismatch, name a tool that runs the model.")
-    return found(setup)
+    return found(replace(setup, env=setup.env.for_tool(setup.tool)))
 
 
 def rows() -> dict[str, type[Runner]]:

@@ -147,7 +147,7 @@ class Transform(Runner):
             found.close()
             if not isinstance(found, opt.Bindings):
                 command = (self.env.spelled(found.program), "{}", *found.flags, "-o", os.devnull)
-                return Command(replace(setup, tool=replace(tool, command=command)))
+                return tools.opened(replace(setup, tool=replace(tool, command=command, is_confined=True)))
         return None
 
 

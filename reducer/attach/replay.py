@@ -11,14 +11,16 @@ from oracles.process import Run
 from oracles.tools.base import Job
 
 # A tool may need these to start at all. A bug that needs any other variable would not show elsewhere.
-_KEPT = ("HOME", "LANG", "TMPDIR", "LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH", "PYTHONPATH", "LLVM_SYMBOLIZER_PATH")
+_KEPT = ("HOME", "LANG", "LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH", "PYTHONPATH", "LLVM_SYMBOLIZER_PATH")
 
 
 def run(stage: Path, script: str, env: Environment, folders: Sequence[Path], python: Path, job: Job) -> Run:
-    variables = {name: os.environ[name] for name in _KEPT if name in os.environ} | dict(env.fixed)
+    variables = {name: os.environ[name] for name in _KEPT if name in os.environ}
+    variables |= {"TMPDIR": str(job.work), **dict(env.fixed)}
     variables["PATH"] = os.pathsep.join([*map(str, folders), env.path])
     if libraries := [str(folder) for folder in folders if any(folder.glob("*.so*"))]:
         variables["LD_LIBRARY_PATH"] = os.pathsep.join(filter(None, [*libraries, variables.get("LD_LIBRARY_PATH")]))
     variables["PYTHON"] = str(python)
     copy = shutil.copytree(stage, job.work / "moved bundle")
-    return process.run(["bash", copy / script], job.limits, cwd=job.outputs, env=variables)
+    argv = [env.bash, copy / script]
+    return process.run(argv, job.limits, cwd=job.outputs, env=variables, confinement=env.confinement(argv, job.work))

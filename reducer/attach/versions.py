@@ -1,9 +1,8 @@
 """The versions for an issue: those of the tools, and of the packages that a Python script among them imports."""
 
 import json
-from pathlib import Path
 
-from oracles import process
+from oracles import python_code
 from oracles.oracle import Oracle
 from oracles.programs import without_launchers
 from reducer.reports import naming
@@ -21,6 +20,6 @@ def of(oracle: Oracle) -> dict[str, str]:
     for words in map(without_launchers, oracle.runner.own_programs()):
         python, modules = naming.python_imports(words, oracle.env)
         if python and modules:
-            run = process.run([python, "-c", _ASK, *modules], process.Limits(60), cwd=Path(python.anchor))
+            run = python_code.run(python, _ASK, *modules)
             found |= json.loads(run.stdout) if run.ok else {}
     return found

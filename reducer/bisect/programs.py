@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from oracles import placeholders, process
+from oracles import placeholders, python_code
 from oracles.environment import Environment
 from oracles.oracle import reference_of
 from oracles.programs import without_launchers
@@ -78,14 +78,15 @@ def script_text(program: Path) -> str:
 
 def origins(python: Path, modules: list[str], env: Environment, from_cwd: bool = False) -> dict[str, Path]:
     """The file that each module would be imported from. Those that are missing are left out."""
-    script = (
-        "import importlib.util, sys\n"
-        f"sys.path[:] = [each for each in sys.path if each or {from_cwd}]\n"
+    # The working folder joins the search only after our own imports, and `find_spec` runs nothing that it finds.
+    code = (
+        "from importlib.util import find_spec\n"
+        f"if {from_cwd}: sys.path.insert(0, '')\n"
         "for name in sys.argv[1:]:\n"
-        "    try: print(name, importlib.util.find_spec(name).origin)\n"
+        "    try: print(name, find_spec(name).origin)\n"
         "    except Exception: pass"
     )
-    run = process.run([python, "-c", script, *modules], process.Limits(60), cwd=env.cwd, env=env.variables())
+    run = python_code.run(python, code, *modules, cwd=env.cwd, env=env.variables())
     rows = (line.partition(" ") for line in run.stdout.splitlines())
     return {name: env.cwd / origin for name, _, origin in rows if name in modules and origin != "None"}
 

@@ -28,17 +28,21 @@ def tools(file: Path, bug: Bug, tool: Tool, progress: Progress) -> list[Tool]:
     plain = Tool(python=tool.python, opt_tool=tool.opt_tool, trust_run_line=tool.trust_run_line)
     if tool != plain or bug.test is not None or bug.mismatch:
         return usual
-    found, own = list(format.commands(file, Environment(tool.python))), list[Tool]()
+    found = list(format.commands(file, Environment(tool.python)))
+    own: list[Tool] = []
     for command in found:
-        says, line = f"The file says `RUN: {shortened(command.line, 500)}`", shlex.join(command.argv)
+        says = f"The file says `RUN: {shortened(command.line, 500)}`"
+        line = shlex.join(command.argv)
         question = f"{says}, but {command.doubt}.\nRun {ascii(line)[1:-1]} all the same?"
         if command.argv and (not command.doubt or tool.trust_run_line or progress.agrees(question)):
             progress.note(f"{says}, so we try: {line}")
-            own.append(replace(plain, command=command.argv))
+            # A line that the user has read and agreed to is as good as typed.
+            is_unasked = not (command.doubt or tool.trust_run_line)
+            own.append(replace(plain, command=command.argv, is_confined=is_unasked))
         else:
             progress.note(f"{says}, which we don't run: {command.doubt}.")
     if found and not own and bug.is_unnamed:
-        how = "give --trust-run-line" if any(command.argv for command in found) else "give it after --"
+        how = "give --trust" if any(command.argv for command in found) else "give it after --"
         raise InputError(f"{file} is a test with a command of its own. If you trust it, {how}.")
     # Another tool's first error would not be the bug that the test is about.
     return own if own and bug.is_unnamed else [*own, *usual]

@@ -55,4 +55,6 @@ def _run(script: Script, oracle: Oracle, name: str, job: Job) -> Run:
         shutil.copyfile(job.file, job.outputs / name)
     oracle.runs.add()
     env, cwd = oracle.env, job.outputs if oracle.tool.builtin else oracle.env.cwd
-    return process.run([env.interpreter("torch"), path], job.limits, cwd=cwd, env=env.variables())
+    argv = [env.interpreter("torch"), path]
+    variables = env.variables(TMPDIR=str(job.work))
+    return process.run(argv, job.limits, cwd=cwd, env=variables, confinement=env.confinement(argv, job.work))

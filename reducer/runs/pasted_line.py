@@ -103,7 +103,8 @@ class _AsPasted(Runner):
         line = self._spell(self._tool.replay(at).shown)
         variables = {**os.environ, "TMPDIR": str(job.work), **dict(self.env.fixed)}
         argv: list[str | Path] = [Environment().bash, "-o", "pipefail", "-c", line]
-        run = process.run(argv, job.limits, cwd=self.env.cwd, env=variables, watch=job.watch)
+        rules = self.env.confinement(argv, job.work)
+        run = process.run(argv, job.limits, cwd=self.env.cwd, env=variables, watch=job.watch, confinement=rules)
         return Attempt(run, results=run.stdout)
 
     def programs(self) -> list[list[str]]:

@@ -51,6 +51,7 @@ def test_switches_numbers_and_choices_run_unasked(line, flags):
         "./iree-opt %s", "cat %s", "A=b iree-opt %s", "iree-opt '%s", "iree-opt %s $(touch x)", "iree-opt %s @flags",
         "iree-opt %S/other.mlir", "iree-opt %s --o=x", "| iree-opt", "iree-opt %s --load-pass-plugin=x.so",
         "iree-opt --mlir-pass-pipeline-crash-reproducer %s", "iree-opt %s --no-such-flag", "* %s",
+        "iree-opt %s --mlir-pass-pipeline-crash-reproducer={}", "iree-opt %s --canonicalize='disable-patterns={} top-down=0'",
         "iree-opt %s --iree-hal-preprocess-executables-with=touch", f"iree-opt %s --{PASS}=command=touch",
         "iree-opt %s --inline=default-pipeline=cse", "iree-opt %s --canonicalize='}),cse{'",
         *(f"iree-opt %s --pass-pipeline='{starting(option)}'"
@@ -76,7 +77,7 @@ def test_free_text_runs_only_when_trusted(work):
     Path("m.mlir").write_text(
         f"""// RUN: iree-opt %s --pass-pipeline='{starting('"command"="touch MARK"')}'\n{EXECUTABLE}"""
     )
-    assert "--trust-run-line" in reduce("m.mlir", status=2).stderr and not Path("MARK").exists()
+    assert "--trust" in reduce("m.mlir", status=2).stderr and not Path("MARK").exists()
     for answer, is_run in (("n", False), ("y", True)):
         ours, terminal = pty.openpty()
         os.write(ours, f"{answer}\n".encode())
@@ -99,9 +100,9 @@ def test_free_text_runs_only_when_trusted(work):
 def test_passes_inside_a_file_need_a_yes_too(work, text):
     Path("m.mlir").write_text(text)
     tool = Tool(command=["iree-opt", "{}", "--run-reproducer"])
-    with pytest.raises(InputError, match="--trust-run-line"):
+    with pytest.raises(InputError, match="--trust"):
         reduce_file("m.mlir", Bug(), tool)
-    with pytest.raises(InputError, match="--trust-run-line"):
+    with pytest.raises(InputError, match="--trust"):
         bisect_file("1..2", "m.mlir", Bug(), tool, builds="none/{version}")
     assert not Path("MARK").exists()
 

@@ -3,10 +3,10 @@
 import itertools
 import re
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from oracles import opt_help
+from oracles import confinement, opt_help, placeholders
 from oracles.environment import Environment
 from reducer.formats.base import OwnCommand
 from reducer.formats.mlir import vetting
@@ -29,10 +29,22 @@ def commands(file: Path, env: Environment) -> Iterator[OwnCommand]:
         except ValueError as reason:
             yield OwnCommand(line, doubt=str(reason))
             continue
-        doubt = "it does not start a known *-opt tool by its bare name"
-        if _KNOWN.fullmatch(program):
-            doubt = vetting.of_flags((word for word in words if word != "{}"), opt_help.of(env.program(program)))
-        yield OwnCommand(line, (program, *words), doubt)
+        yield OwnCommand(line, (program, *words), _doubt(program, words, env))
+
+
+def _doubt(program: str, words: Sequence[str], env: Environment) -> str:
+    """Why the user has to be asked before this is run, or nothing."""
+    if not _KNOWN.fullmatch(program):
+        return "it does not start a known *-opt tool by its bare name"
+    flags = [word for word in words if word != "{}"]
+    # A flag must run as it was vetted, also after others around it have been dropped, so none may be filled in.
+    for flag in flags:
+        if placeholders.has_any(flag):
+            return f"{flag[:80]} holds braces that we may replace by the path of a file"
+    doubt = vetting.of_flags(flags, opt_help.of(env.program(program)))
+    if not (doubt or confinement.is_available()):
+        return "this system has no Landlock, so we can't keep the run from writing to your files"
+    return doubt
 
 
 def _argv(line: str, file: Path) -> list[str]:

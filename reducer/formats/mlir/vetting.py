@@ -1,7 +1,8 @@
 """Tells whether flags and passes that a file chooses can be run unasked. The file may come from a stranger.
 
 Only what the tool's own `--help` calls a switch, a number or a choice is allowed: free text may name a program to
-start, or a file to write. Each function returns why the user has to be asked, or nothing.
+start, a library to load or a file to read, and confinement stops only writes. Each function returns why the user has
+to be asked, or nothing.
 """
 
 import mmap
