@@ -33,6 +33,16 @@ def is_on() -> bool:
 
 
 @contextlib.contextmanager
+def turned_off() -> Iterator[None]:
+    """For a run of the tool on a program of our own. The clock must be on."""
+    seconds = os.environ.pop(VARIABLE)
+    try:
+        yield
+    finally:
+        os.environ[VARIABLE] = seconds
+
+
+@contextlib.contextmanager
 def timing_the_tool() -> Iterator[None]:
     """The block is the tool's work. The clock stands still while a module is imported, as many are at first use."""
     if not is_on():
