@@ -6,8 +6,10 @@ import importlib
 import json
 import sys
 from pathlib import Path
+from typing import Any
 
-from .jobs import results_of
+from . import clock
+from .jobs import _flattened, results_of
 
 
 def providers() -> None:
@@ -36,6 +38,28 @@ def result_types(script: str, model: str, inputs: str, output: str) -> None:
     Path(output).write_text(json.dumps({n: (np_dtype_to_tensor_dtype(a.dtype), a.ndim) for n, a in tensors.items()}))
 
 
+def run_on_each(script: str, model: str, folder: str, *inputs: str) -> None:
+    """Loads a model once. The nth file of inputs gives FOLDER/n.npz or, if the tool refuses them, FOLDER/n.txt."""
+    import numpy as np
+
+    from . import arrays
+
+    tool: dict[str, Any] = {"__name__": "tool"}
+    exec(script, tool)
+    run = tool["load"](model, **tool["OPTIONS"])
+    print("stage: run", flush=True)
+    for number, file in enumerate(inputs):
+        partial = Path(folder, "partial")
+        try:
+            results = dict(run(dict(np.load(file))))
+        except Exception as error:
+            Path(folder, f"{number}.txt").write_text(f"{type(error).__name__}: {error}", "utf-8", "replace")
+            continue
+        # The file gets its name only when it is whole, since the next set of inputs may kill this process.
+        arrays.save(partial, dict(pair for item in results.items() for pair in _flattened(*item)))
+        partial.rename(Path(folder, f"{number}.npz"))
+
+
 def infer(model: str, output: str) -> None:
     import onnx
 
@@ -53,4 +77,5 @@ def import_model(*arguments: str) -> None:
     """`iree-import-onnx`, without the start of a new interpreter."""
     importer = importlib.import_module("iree.compiler.tools.import_onnx.__main__")
     sys.argv = ["iree-import-onnx", *arguments]
-    importer.main(importer.parse_arguments())
+    with clock.timing_the_tool():
+        importer.main(importer.parse_arguments())

@@ -1,22 +1,21 @@
 """What the tools share that are Python libraries. Each runs in warm workers of the environment under test."""
 
 import copy
-import inspect
 import shlex
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
-from functools import cache, cached_property
+from functools import cached_property
+from pathlib import Path
 from typing import Any, ClassVar
 
-from oracles import warm
+from oracles import python_code, warm
 from oracles.errors import InputError
 from oracles.formats import table as formats
-from oracles.process import Limits
+from oracles.process import Limits, Run
 from oracles.spec import Tool
 from oracles.tools.base import Attempt, Job, Placement, Replay, Runner, Setup
 
-_SCRIPT = """from __future__ import annotations
-import sys
+_SCRIPT = """{start}
 import numpy as np
 
 {load}
@@ -28,7 +27,6 @@ if __name__ == "__main__":
     except Exception as error:
         sys.exit(f"{{type(error).__name__}}: {{error}}")
 """
-_source_of = cache(inspect.getsource)
 
 
 class PythonRunner(Runner):
@@ -51,7 +49,7 @@ class PythonRunner(Runner):
 
     def new_pool(self) -> warm.Pool:
         modules = [*(f"-{name}" for name in self.kept_out), self.module]
-        return warm.Pool(self.env.interpreter(self.module.partition(".")[0]), modules, self.env.variables())
+        return warm.Pool(self.env.interpreter(self.module.partition(".")[0]), modules, self.env)
 
     @property
     def pool(self) -> warm.Pool:
@@ -68,7 +66,7 @@ class PythonRunner(Runner):
     @classmethod
     def script_with(cls, **options: object) -> str:
         listed = ", ".join(f"{name}={value!r}" for name, value in options.items())
-        return _SCRIPT.format(load=_source_of(cls.load), options=listed)
+        return _SCRIPT.format(start=python_code.SCRIPT_START, load=python_code.source_of(cls.load), options=listed)
 
     @cached_property
     def script(self) -> str:
@@ -89,6 +87,38 @@ class PythonRunner(Runner):
         run = self.pool.run(argv, job.limits, self.env.cwd, job.work, job.watch)
         stage = "run" if "stage: run\n" in run.stdout else self.first_stage
         return Attempt(replace(run, stdout=""), stage, arrays.load(results) if run.ok and results else None)
+
+    def run_each(self, job: Job, input_sets: Iterable[Path | None]) -> Iterator[Attempt]:
+        """A list of sets is run in one process, which loads the model once. If a set kills it, another goes on."""
+        files = list(filter(None, input_sets)) if isinstance(input_sets, list) else []
+        if not files:
+            yield from super().run_each(job, input_sets)
+            return
+        while files:
+            attempts = self._run_in_one_process(job, files)
+            yield from attempts
+            files = files[len(attempts) :]
+
+    def _run_in_one_process(self, job: Job, files: list[Path]) -> list[Attempt]:
+        """Up to the set of inputs on which the process dies."""
+        from oracles.standalone import arrays
+
+        folder = job.work / f"results{len(files)}"
+        folder.mkdir()
+        argv = ("onnx_jobs.run_on_each", self.script, job.file, folder, *files)
+        run = self.pool.run(argv, job.limits, self.env.cwd, job.work)
+        if "stage: run\n" not in run.stdout:
+            return [Attempt(run, self.first_stage)] * len(files)
+        attempts = []
+        for number in range(len(files)):
+            results, refusal = folder / f"{number}.npz", folder / f"{number}.txt"
+            if results.exists():
+                attempts.append(Attempt(Run(0), "run", arrays.load(results)))
+            elif refusal.exists():
+                attempts.append(Attempt(Run(1, stderr=refusal.read_text("utf-8")), "run"))
+            else:
+                return [*attempts, Attempt(replace(run, stdout=""), "run")]
+        return attempts
 
     def replay(self, at: Placement) -> Replay:
         data = [at.inputs] if at.inputs else []

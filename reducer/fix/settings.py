@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from oracles import opt_help, placeholders, process
+from oracles import deadline, opt_help, placeholders, process
 from oracles.errors import InputError
 from oracles.oracle import Oracle
 from oracles.outcome import Outcome
@@ -94,11 +94,15 @@ def newest_release(source: Source, oracle: Oracle, verdict: Verdict) -> Iterator
     packages += ["onnxruntime"] if oracle.format == "ONNX" else []
     folder, index = source.opening.work / "newest", index_settings.configured()
     for words in (
-        ["venv", "--python", sys.executable, str(folder)],
+        ["venv", "--no-project", "--python", sys.executable, str(folder)],
         ["pip", "install", "--python", str(folder / "bin" / "python"), *index.uv_flags, *packages],
     ):
         limits = process.Limits(min(_INSTALL_SECONDS, source.runs.seconds_left))
-        if not (run := process.run([uv.find_uv_bin(), *words], limits, env=oracle.env.variables(**index.variables))).ok:
+        variables = oracle.env.variables(**index.variables)
+        # uv reads its settings from the working folder, where a stranger's file may name another index.
+        run = process.run([uv.find_uv_bin(), *words], limits, cwd=source.opening.work, env=variables)
+        if not run.ok:
+            deadline.check()
             said = index_settings.without_secrets(run.stderr.strip()[-300:])
             raise InputError(f"The newest release can't be installed: {said}")
     with contextlib.closing(Oracle.open(oracle.bug, replace(oracle.tool, python=str(folder)), oracle.format)) as newest:
