@@ -73,6 +73,8 @@ def reduce(
         if file == Path("-"):
             progress.note(f"Standard input is saved as {(file := standard_input.saved(output))}.")
         places = Output(file, output, json, inputs)
+        if html:
+            places.require_free_page()
         report, text = session.reduce(file, bug, tool, inputs, places, settings, progress)
     summary.show(report, text)
     if formats.of(file).can_be_rewritten:

@@ -30,21 +30,23 @@ def written(runs: Runs, oracle: Oracle, best: Best, output: Output) -> PythonRep
     seconds = _LEAST_SECONDS + 20 * best.outcome.run.seconds
     for script in best.format.scripts(best.candidate, best.failure, oracle, output.out):
         if not script.shows:
-            return replace(_saved(script, output.python), problem="it holds no check, since the test is a function")
+            return replace(_saved(script, output), problem="it holds no check, since the test is a function")
         question = Question("script", oracle, OnDisk(output.out), seconds=seconds, is_essential=True)
         for _ in range(tries):
             if script.shows(run := runs.perform(question, partial(_run, script, oracle, output.out.name))):
-                return _saved(script, output.python)
+                return _saved(script, output)
         misses.append((script, run.stderr.strip().rpartition("\n")[2][:300] if run.status else "it passes"))
-    return replace(_saved(misses[0][0], output.python), problem=misses[0][1] or "it fails in another way")
+    return replace(_saved(misses[0][0], output), problem=misses[0][1] or "it fails in another way")
 
 
 def line(oracle: Oracle, path: Path) -> RunLine:
     return RunLine(shlex.join([oracle.env.spelled(oracle.env.interpreter("torch")), str(path)]))
 
 
-def _saved(script: Script, path: Path) -> PythonRepro:
-    files.write_text(path, script.text)
+def _saved(script: Script, output: Output) -> PythonRepro:
+    path = output.python
+    assert path
+    output.owned.write_text(path, script.text)
     return PythonRepro(path.name, files.digest(path), script.stands_alone)
 
 

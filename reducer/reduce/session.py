@@ -41,7 +41,7 @@ def reduce(
         bug = Bug(test=runner.name)
     task = Task(file, inputs, output, settings, progress, settings.runs())
     with output.claimed(progress.note), _within_max_time(settings):
-        output.adopt_earlier(is_resumed=settings.resume)
+        output.require_free(is_resumed=settings.resume, locates=not settings.file_only)
         bug, tool = subject.with_placeholders(bug, tool, file)
         session = _Session(task, bug, attempts.tools(file, bug, tool, progress), runner)
         earlier = resume.unfinished(output) if settings.resume else None

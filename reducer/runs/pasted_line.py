@@ -16,7 +16,6 @@ from oracles.outcome import Outcome, Verdict
 from oracles.standalone.failure import Failure
 from oracles.tools.base import Attempt, Job, Placement, Runner, Shortcuts
 from oracles.tools.command import Command
-from reducer import files
 from reducer.reports.findings import RunLine
 from reducer.runs.copies import OnDisk
 from reducer.runs.service import Question, Runs
@@ -25,10 +24,8 @@ Spelling = Callable[[str], str]
 
 
 def untried(oracle: Oracle, at: Placement) -> RunLine:
-    """Writes the script that it runs, if it needs one."""
+    """If the line runs a script, the caller has written that to `at.script`."""
     replay = oracle.runner.replay(at)
-    if replay.script:
-        files.write_text(Path(at.script), replay.script)
     return RunLine(next(_spellings(oracle))(replay.shown) if replay.shown else "")
 
 

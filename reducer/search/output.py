@@ -99,18 +99,18 @@ class Output:
 
     def require_free(self, *, is_resumed: bool, locates: bool) -> None:
         """Refuses, before the first run, where a reduction might have to replace or delete a file of the user's."""
-        self.adopt_earlier(is_resumed=is_resumed)
+        self._adopt_earlier(is_resumed=is_resumed)
         self._require_report_of_no_other()
         self.owned.require_free(self._may_be_written(locates=locates))
 
     def is_free(self, *, is_resumed: bool) -> bool:
         """The same as a question, for a name that can be passed over."""
-        self.adopt_earlier(is_resumed=is_resumed)
+        self._adopt_earlier(is_resumed=is_resumed)
         return all(map(self.owned.is_free, self._may_be_written(locates=True)))
 
     def require_free_for_fix(self, *, is_resumed: bool) -> None:
         """`fix` writes only the model, its weights and its report."""
-        self.adopt_earlier(is_resumed=is_resumed)
+        self._adopt_earlier(is_resumed=is_resumed)
         self._require_report_of_no_other()
         self.owned.require_free([self.out, self.report, self._data])
 
@@ -128,7 +128,7 @@ class Output:
                     raise InputError(f"Writing {self.out} would overwrite your own {own}. Give -o another name.")
         self.owned = replace(self.owned, read=(*self.owned.read, *others))
 
-    def adopt_earlier(self, *, is_resumed: bool) -> None:
+    def _adopt_earlier(self, *, is_resumed: bool) -> None:
         """Recognises the files of an earlier run that has left no ledger."""
         if not self.report.is_file():
             return

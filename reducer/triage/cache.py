@@ -3,6 +3,7 @@
 import contextlib
 import hashlib
 import json
+import os
 import shutil
 import time
 from collections.abc import Collection
@@ -12,7 +13,7 @@ from typing import Any
 from reducer import files
 from reducer.errors import InputError
 from reducer.reports.report import from_json, to_json
-from reducer.triage import layout
+from reducer.triage import folder, layout
 from reducer.triage.tasks import Blockers, Check, Explanation, Finding, Reduce, Repro, Survey
 
 FORMAT = 1
@@ -42,11 +43,11 @@ class Cache:
         with contextlib.suppress(OSError, ValueError, TypeError, KeyError, InputError):
             stored = self._read(key)
             found = from_json(stored["repro"], Repro, key)
+            if found.file and Path(found.file).name != found.file:
+                return None  # A cache from a stranger must not lead the summary and the page to a file of its choosing.
             needed = [found.file, f"{layout.BUNDLE}/issue.md"] if found.issue else [found.file]
             is_whole = not found.file or all((task.folder / name).is_file() for name in needed)
-            if is_whole and (
-                not (found.file and found.report) or found.report.finished or stored["max_time"] == task.max_time
-            ):
+            if is_whole and (not found.is_cut_short or stored["max_time"] == task.max_time):
                 return found
         return None
 
@@ -69,17 +70,19 @@ class Cache:
         if repro.is_lasting:
             self._write(key, {"repro": to_json(repro), "max_time": task.max_time})
         if task.folder.is_dir():
-            self._write(task.folder.name, _contents(task.folder))
+            # A file that the user put there before this run must not come to count as ours.
+            is_ours = folder.holds_only_ours(task.out)
+            self._write(task.folder.name, _contents(task.folder) if is_ours else {})
 
     def tidy(self, in_use: Collection[Path]) -> None:
         """Removes what has long gone unused, and the folders of groups that are gone, unless the user changed them."""
-        for folder in self._groups.glob("*"):
+        for group in self._groups.glob(layout.GROUP_NAMES):
             with contextlib.suppress(OSError, ValueError):
-                written = self._load(folder.name)
-                if folder not in in_use and written == _contents(folder):
-                    shutil.rmtree(folder)
+                written = self._load(group.name)
+                if group not in in_use and written == _contents(group) and all(map(_is_name_of_ours, written)):
+                    shutil.rmtree(group)
         for entry in self._folder.glob("*.json"):
-            if entry.stat().st_mtime < time.time() - KEPT_DAYS * 86400:
+            if entry.lstat().st_mtime < time.time() - KEPT_DAYS * 86400:
                 entry.unlink()
 
     def _read(self, key: str) -> Any:
@@ -89,12 +92,22 @@ class Cache:
 
     def _load(self, key: str) -> Any:
         stored = json.loads((entry := self._folder / f"{key}.json").read_bytes())
-        entry.touch()
+        os.utime(entry, follow_symlinks=False)
         return stored
 
     def _write(self, key: str, fields: dict[str, Any]) -> None:
         files.write_text(self._folder / f"{key}.json", json.dumps(fields))
 
 
-def _contents(folder: Path) -> dict[str, str]:
-    return {str(path.relative_to(folder)): files.digest(path) for path in folder.rglob("*") if path.is_file()}
+def _contents(group: Path) -> dict[str, str]:
+    """The hash of each file. We write no links, so none gets a hash."""
+    paths = (path for path in group.rglob("*") if path.is_symlink() or not path.is_dir())
+    return {
+        str(path.relative_to(group)): files.digest(path) if path.is_file() and not path.is_symlink() else ""
+        for path in paths
+    }
+
+
+def _is_name_of_ours(name: str) -> bool:
+    """Earlier releases listed the user's files in a group's folder too, and a cache may come from a stranger."""
+    return name.startswith((f"{layout.REPRO}.", f".{layout.REPRO}.", f"{layout.BUNDLE}/", f"{layout.BUNDLE}.zip"))

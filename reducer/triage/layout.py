@@ -5,4 +5,6 @@ PAGE = "index.html"
 GROUPS = "groups"
 CACHE = ".triage-cache"
 LAST_SUMMARY = f"{CACHE}/last-finished.json"
+REPRO = "repro"
 BUNDLE = "bundle"
+GROUP_NAMES = "*-" + "[0-9a-f]" * 10  # a pattern for the folders in GROUPS

@@ -1,7 +1,6 @@
 """Puts a triage on the page."""
 
 from collections.abc import Sequence
-from pathlib import Path
 
 from reducer.page import render
 from reducer.page.overview import Overview, Row
@@ -15,7 +14,7 @@ from reducer.wording import counted
 _OPEN_ROWS = 30
 
 
-def write(path: Path, summary: Summary, groups: Sequence[Group]) -> None:
+def html(summary: Summary, groups: Sequence[Group]) -> str:
     cards = [_card(fields, group, summary) for fields, group in zip(summary.groups, groups, strict=True)]
     rest = [
         render.Rest(f"{status.capitalize()} since the baseline", rows, is_open=True)
@@ -33,7 +32,7 @@ def write(path: Path, summary: Summary, groups: Sequence[Group]) -> None:
         rest.append(_blockers(summary.blockers, numbers))
     rest.append(render.Rest("Passed", [(model, "") for model in summary.passed]))
     headline = terminal.headline(summary) + ("" if summary.finished else " The run has not finished.")
-    render.write(path, "Triage", headline, summary.versions, cards, [each for each in rest if each.rows], overview)
+    return render.html("Triage", headline, summary.versions, cards, [each for each in rest if each.rows], overview)
 
 
 def _blockers(models: Sequence[Blocked], numbers: dict[str, int]) -> render.Rest:

@@ -1,52 +1,55 @@
 """Reduces one member of a group, and makes its bundle."""
 
 import contextlib
-import shutil
+import time
 from collections.abc import Iterator
 from dataclasses import replace
-from pathlib import Path
 
+from oracles import deadline
 from reducer import files
 from reducer.attach import bundle
 from reducer.errors import InputError, NotReproduced
 from reducer.formats import subject
 from reducer.formats import table as formats
 from reducer.formats.base import Source
+from reducer.owned import InTheWay
 from reducer.reduce import one_bug, resume, session
 from reducer.reduce.task import Task
 from reducer.reports import report
 from reducer.reports.report import Remainder, Report
 from reducer.runs.service import Runs
-from reducer.search.output import Output
 from reducer.search.reproduce import reproduce
 from reducer.search.rest import Rest, Stuck
 from reducer.search.settings import Settings
 from reducer.terminal.progress import Progress
-from reducer.triage import checking, layout
+from reducer.triage import checking, folder, layout
 from reducer.triage.tasks import Announce, Explain, Reduce, Repro, Step
 
 _LARGEST_OUTLINE = 500
 _CURE_SECONDS = 30
+_OUT_OF_TIME = "--max-time ran out before a repro was verified. With a larger one, the next run tries again."
 
 
 def reduce(task: Reduce, memory: int, announce: Announce = lambda _: None) -> Repro:
-    out = task.folder / f"repro{formats.of(task.model.path).suffixes[0]}"
-    announce(Step.of(task, "Reducing it", task.max_time))
+    out = task.out
+    seconds = task.max_time and task.max_time - task.seconds_spent
+    settings = Settings(task.jobs, max_time=seconds, memory=memory, file_only=task.file_only)
+    announce(Step.of(task, "Reducing it", seconds))
     try:
-        result, text = _resumed(task, out, memory)
-    except (InputError, NotReproduced) as error:
-        # A full disk, say, may be over by the next run.
-        return Repro(problem=str(error), is_lasting=isinstance(error, NotReproduced))
-    repro = Repro(out.name, "", result, text)
+        result, text = _searched(task, settings)
+    except InputError as error:  # A full disk, say, may be over by the next run.
+        return Repro(problem=str(error), is_lasting=False, seconds=time.monotonic() - settings.started)
+    except (NotReproduced, deadline.OutOfTime) as error:
+        if time.monotonic() >= settings.deadline:
+            return Repro(problem=_OUT_OF_TIME, is_out_of_time=True)
+        return Repro(problem=str(error), seconds=time.monotonic() - settings.started)
+    repro = Repro(out.name, "", result, text, seconds=time.monotonic() - settings.started)
     announce(Step.of(task, "Drawing its repro", kept=repro))
     nodes = subject.outline_of(out, task.tool)
     repro = replace(repro, outline=tuple(nodes) if len(nodes) <= _LARGEST_OUTLINE else ())
     if formats.of(out).can_be_rewritten and not task.file_only:
-        from reducer.fix import cures  # which imports onnx
-
         announce(Step.of(task, "Looking for its cure", _CURE_SECONDS, kept=repro))
-        settings = Settings(task.jobs, max_time=_CURE_SECONDS, memory=memory)
-        repro = replace(repro, cure=cures.of_repro(out, result.bug, result.tool, settings))
+        repro = replace(repro, cure=_cure(task, result, memory))
     announce(Step.of(task, "Making its bundle", kept=repro))
     try:
         made = bundle.make(out, None, task.folder / layout.BUNDLE)
@@ -70,6 +73,41 @@ def opened(task: Reduce | Explain, runs: Runs) -> Iterator[tuple[Source, Source]
         yield original, stack.enter_context(rest.opened(original.oracle.bug)) if rest else original
 
 
+def _cure(task: Reduce, result: Report, memory: int) -> str:
+    from reducer.fix import cures  # which imports onnx
+
+    settings = Settings(task.jobs, max_time=_CURE_SECONDS, memory=memory)
+    try:
+        with deadline.enforced(settings.deadline):
+            return cures.of_repro(task.out, result.bug, result.tool, settings)
+    except deadline.OutOfTime:
+        return ""
+
+
+def _searched(task: Reduce, settings: Settings) -> tuple[Report, str | None]:
+    """An unfinished search is taken up. If that fails, a fresh one gets the time that is left."""
+    try:
+        if report.read(files.report_of(task.out)).resume:
+            return _search(task, replace(settings, resume=True))
+    except InTheWay:
+        raise
+    except (InputError, NotReproduced):
+        if time.monotonic() >= settings.deadline and files.report_of(task.out).exists():
+            raise
+    return _search(task, settings)
+
+
+def _search(task: Reduce, settings: Settings) -> tuple[Report, str | None]:
+    model = task.model.path
+    inputs = checking.inputs_of(task.model, task.bug, task.tool)
+    output = folder.repro_output(model, task.out, inputs)
+    if not task.cut:
+        return session.reduce(model, task.bug, task.tool, inputs, output, settings, Progress())
+    output.require_free(is_resumed=settings.resume, locates=not settings.file_only)
+    with deadline.enforced(settings.deadline):
+        return _of_rest(task, Task(model, inputs, output, settings, Progress(), settings.runs()))
+
+
 def _of_rest(task: Reduce, own: Task) -> tuple[Report, str | None]:
     earlier = resume.unfinished(own.output) if own.settings.resume else None
     with opened(task, own.runs) as (_, source), contextlib.ExitStack() as stack:
@@ -78,25 +116,3 @@ def _of_rest(task: Reduce, own: Task) -> tuple[Report, str | None]:
         )
         reduced = one_bug.reduce(start, own, Remainder(cut=list(task.cut), input=own.fingerprint, bug=task.bug))
     return reduced.report, reduced.text
-
-
-def _resumed(task: Reduce, out: Path, memory: int) -> tuple[Report, str | None]:
-    model = task.model
-    inputs = checking.inputs_of(model, task.bug, task.tool)
-
-    def run(resume: bool) -> tuple[Report, str | None]:
-        task.folder.mkdir(parents=True, exist_ok=True)
-        settings = Settings(task.jobs, None, task.max_time, memory, file_only=task.file_only, resume=resume)
-        output = Output(model.path, out, None, inputs)
-        if task.cut:
-            return _of_rest(task, Task(model.path, inputs, output, settings, Progress(), settings.runs()))
-        return session.reduce(model.path, task.bug, task.tool, inputs, output, settings, Progress())
-
-    try:
-        if report.read(files.report_of(out)).resume:
-            return run(resume=True)
-    except (InputError, NotReproduced):
-        pass  # there is nothing to take up
-    if not (task.folder / layout.BUNDLE / "bundle.json").exists():  # a kill cut it short
-        shutil.rmtree(task.folder / layout.BUNDLE, ignore_errors=True)
-    return run(resume=False)

@@ -14,6 +14,7 @@ from oracles.spec import Bug, Tool
 from reducer.errors import InputError
 from reducer.reports import fingerprint
 from reducer.reports.report import Report, from_json, to_json
+from reducer.triage import folder as triage_folder
 from reducer.triage.agent import Agents
 from reducer.triage.tasks import Reduce, Repro, Task
 from reducer.triage.toolchain import Toolchain
@@ -88,9 +89,15 @@ def perform(parcel: Parcel) -> tuple[Any, Files]:
         return replace(repro, report=renamed, problem=_renamed(repro.problem, places)), made
 
 
-def unpacked(task: Task, result: T, made: Files) -> T:
-    if isinstance(task, Reduce) and made:
-        _unpack(made, task.folder)
+def unpacked(task: Task, result: T, made: Files) -> T | Repro:
+    if not isinstance(task, Reduce) or not made:
+        return result
+    with tempfile.TemporaryDirectory(prefix="reduce-") as work:
+        _unpack(made, Path(work))
+        try:
+            triage_folder.take_in(Path(work), triage_folder.repro_output(task.model.path, task.out, None))
+        except InputError as error:
+            return Repro(problem=str(error), is_lasting=False)
     return result
 
 

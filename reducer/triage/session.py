@@ -1,7 +1,6 @@
 """One triage from start to end: opens the workers, and keeps the summary and the page up to date."""
 
 import contextlib
-import os
 import shutil
 import time
 from collections.abc import Sequence
@@ -15,7 +14,9 @@ from reducer import files
 from reducer.errors import InputError
 from reducer.formats import subject
 from reducer.formats import table as formats
-from reducer.triage import grouping, layout, models, page
+from reducer.owned import OwnedFiles
+from reducer.reports import trust
+from reducer.triage import folder, grouping, layout, models, page
 from reducer.triage import summary as summaries
 from reducer.triage.baseline import Baseline
 from reducer.triage.cluster import Cluster
@@ -36,7 +37,7 @@ def run(paths: Sequence[Path], bug: Bug, tool: Tool, options: Options, terminal:
     bug, tool = _with_placeholders(bug, tool, found)
     if address and tool.python:  # a worker has another working directory
         tool = replace(tool, python=str(Environment(tool.python).named_python))
-    _require_free(options.out)
+    owned = folder.require_free(options.out, terminal.note)
     with contextlib.ExitStack() as stack:
         local = stack.enter_context(contextlib.closing(Local(jobs or cores())))
         chains = {
@@ -45,6 +46,9 @@ def run(paths: Sequence[Path], bug: Bug, tool: Tool, options: Options, terminal:
         usable = {format: chain for format, chain in chains.items() if isinstance(chain, Toolchain)}
         if not usable:
             raise InputError(str(next(iter(chains.values()))))
+        for chain in usable.values():
+            for each in chain.tools:
+                trust.remember_typed(bug, each)  # Repros may come from a cache that another machine filled.
         workers: Workers = local
         if address:
             local.close()
@@ -52,8 +56,8 @@ def run(paths: Sequence[Path], bug: Bug, tool: Tool, options: Options, terminal:
         options.out.mkdir(parents=True, exist_ok=True)
         stack.enter_context(files.locked(options.out / layout.SUMMARY))
         zoo = Zoo(bug, chains, options, workers)
-        zoo.findings |= {Path(folder): Finding("unreadable", reason) for folder, reason in closed.items()}
-        session = _Session(zoo, len(found) + len(closed), baseline, terminal, started)
+        zoo.findings |= {Path(name): Finding("unreadable", reason) for name, reason in closed.items()}
+        session = _Session(zoo, len(found) + len(closed), baseline, terminal, started, owned)
         try:
             return session.run(found, tool)
         except KeyboardInterrupt:
@@ -64,7 +68,10 @@ def run(paths: Sequence[Path], bug: Bug, tool: Tool, options: Options, terminal:
 
 
 class _Session:
-    def __init__(self, zoo: Zoo, models: int, baseline: Baseline | None, terminal: Watcher, started: float) -> None:
+    def __init__(
+        self, zoo: Zoo, models: int, baseline: Baseline | None, terminal: Watcher, started: float, owned: OwnedFiles
+    ) -> None:
+        self._owned = owned
         self._zoo, self._models, self._baseline, self._terminal = zoo, models, baseline, terminal
         self._out, self._started, self._next_write, self._is_grouped = zoo.options.out, started, started + 5, False
         if baseline:
@@ -106,8 +113,8 @@ class _Session:
         summary.finished, summary.seconds = is_finished, round(start - self._started, 1)
         if self._baseline:
             self._baseline.mark(summary, self._out)
-        summaries.write(self._out / layout.SUMMARY, summary)
-        page.write(self._out / layout.PAGE, summary, groups)
+        summaries.write(self._out / layout.SUMMARY, summary, self._owned)
+        self._owned.write_text(self._out / layout.PAGE, page.html(summary, groups))
         self._next_write = start + (time.monotonic() - start) / _WRITING_SHARE
         return summary
 
@@ -127,12 +134,3 @@ def _with_placeholders(bug: Bug, tool: Tool, found: Sequence[Path]) -> tuple[Bug
         with contextlib.suppress(InputError):
             return subject.with_placeholders(bug, tool, path)
     return subject.with_placeholders(bug, tool, found[0])
-
-
-def _require_free(out: Path) -> None:
-    if os.path.lexists(out) and not out.is_dir():
-        raise InputError(f"-o {out} is not a folder.")
-    if (out / layout.SUMMARY).exists():
-        summaries.read(out / layout.SUMMARY)
-    elif (out / layout.PAGE).exists() and not (out / layout.CACHE).is_dir():
-        raise InputError(f"Writing in {out} would overwrite your own {layout.PAGE}. Name another folder with -o.")

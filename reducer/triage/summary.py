@@ -8,6 +8,7 @@ from pathlib import Path
 from oracles.spec import Bug
 from oracles.standalone.failure import Failure
 from reducer.errors import InputError
+from reducer.owned import OwnedFiles
 from reducer.reports import report
 from reducer.triage import blocking, layout
 from reducer.triage.blocking import Blocked, Fix
@@ -160,12 +161,12 @@ def _group(group: Group, out: Path) -> GroupSummary:
     return found
 
 
-def write(path: Path, summary: Summary) -> None:
+def write(path: Path, summary: Summary, owned: OwnedFiles | None = None) -> None:
     stored = {"format": FORMAT, **report.to_json(summary)}
     for fields in () if summary.baseline else (stored, *stored["groups"]):
         for name in _ONLY_WITH_BASELINE:
             fields.pop(name, None)
-    report.store(path, stored)
+    (owned or OwnedFiles(path)).write_text(path, report.printed(stored))
 
 
 def read(path: Path) -> Summary:

@@ -6,6 +6,7 @@ Unlike `reduce --all`, it reduces only a failure that blames no op, since a zoo 
 import contextlib
 from dataclasses import replace
 
+from oracles import deadline
 from oracles.kinds import table as kinds
 from oracles.spec import Bug
 from oracles.standalone.failure import Failure
@@ -27,19 +28,22 @@ _UNCONFIRMED = {"once": "a failure showed only once", "like empty": "an empty pr
 def survey(task: Survey, memory: int, announce: Announce = lambda _: None) -> Blockers:
     announce(Step.of(task, "Opening it"))
     settings = Settings(task.jobs, None, task.max_time, memory)
-    runs, inputs = (
-        Runs(task.jobs, task.timeout, memory, settings.deadline),
-        checking.inputs_of(task.model, task.bug, task.tool),
-    )
-    with subject.opened(task.model.path, task.bug, task.tool, runs, inputs) as original:
-        listing = _Listing(task, original, settings, announce)
-        try:
+    runs = Runs(task.jobs, task.timeout, memory, settings.deadline)
+    inputs = checking.inputs_of(task.model, task.bug, task.tool)
+    listing = None
+    try:
+        with (
+            deadline.enforced(settings.deadline),
+            subject.opened(task.model.path, task.bug, task.tool, runs, inputs) as original,
+        ):
+            listing = _Listing(task, original, settings, announce)
             with contextlib.closing(Rest(original)) as rest:
                 return listing.run(rest)
-        except Stuck as reason:
-            if runs.seconds_left <= 0:
-                return replace(listing.found, rest="--max-time ran out.", max_time=task.max_time)
-            return replace(listing.found, rest=f"We could not go on: {reason}.")
+    except (Stuck, deadline.OutOfTime) as reason:
+        found = listing.found if listing else Blockers()
+        if runs.seconds_left <= 0:
+            return replace(found, rest="--max-time ran out.", max_time=task.max_time)
+        return replace(found, rest=f"We could not go on: {reason}.")
 
 
 class _Listing:

@@ -7,7 +7,9 @@ from typing import Any, Literal
 
 from oracles.spec import Bug, Tool
 from oracles.standalone.failure import Failure
+from reducer.formats import table as formats
 from reducer.reports.report import Report
+from reducer.triage import layout
 from reducer.triage.models import Model
 from strategies.outline import Node
 
@@ -41,6 +43,11 @@ class Reduce:
     jobs: int = 1
     timeout: float = 600  # of one run on the whole model
     cut: Cut = ()
+    seconds_spent: float = 0.0  # of `max_time`, on other members of the group
+
+    @property
+    def out(self) -> Path:
+        return self.folder / f"{layout.REPRO}{formats.of(self.model.path).suffixes[0]}"
 
 
 @dataclass(frozen=True)
@@ -140,6 +147,13 @@ class Repro:
     outline: tuple[Node, ...] = ()
     is_lasting: bool = True
     cure: str = ""  # what `fix` does to make the repro work
+    seconds: float = 0.0  # that the search took
+    is_out_of_time: bool = False  # `max_time` ran out before there was a repro
+
+    @property
+    def is_cut_short(self) -> bool:
+        """Whether it might be better with another `max_time`."""
+        return self.is_out_of_time or bool(self.file and self.report and not self.report.finished)
 
 
 @dataclass(frozen=True)

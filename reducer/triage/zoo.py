@@ -131,15 +131,20 @@ class Zoo:
     def _reduce(
         self, groups: Sequence[Group], untried: dict[int, list[Member]], note: Callable[[str], None]
     ) -> Iterator[Group]:
-        while turn := {n: left.pop(0) for n, left in untried.items() if left}:
+        """The members that are tried for one group share its `--max-time`."""
+        spent = dict.fromkeys(untried, 0.0)
+        while any(untried.values()):
+            turn = {n: left.pop(0) for n, left in untried.items() if left}
             note(f"Reducing {counted(len(turn), 'group')}.")
-            wanted = {str(n): self._task(member) for n, member in turn.items()}
+            wanted = {str(n): replace(self._task(member), seconds_spent=spent[n]) for n, member in turn.items()}
             for name, repro in self._workers.run(wanted):
                 n, task = int(name), wanted[name]
+                spent[n] += repro.seconds
+                is_out_of_time = repro.is_out_of_time or spent[n] >= self.options.max_time
                 repro = _vetted(repro, turn[n], self.bug)
                 self._cache.keep_repro(self._key(turn[n]), task, repro)
                 self.reductions += 1
-                if self._take(groups[n], turn[n], repro):
+                if self._take(groups[n], turn[n], repro) or is_out_of_time:
                     untried[n] = []
                 if not untried[n]:
                     yield groups[n]
@@ -198,7 +203,7 @@ class Zoo:
         for member in group.members:
             if (repro := self._cache.repro(self._key(member), self._task(member))) is None:
                 untried.setdefault(member.key, member)
-            elif self._take(group, member, repro):
+            elif self._take(group, member, repro) or repro.is_out_of_time:
                 return []
             else:
                 failed += 1
