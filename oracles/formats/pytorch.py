@@ -58,6 +58,7 @@ class PyTorch(ToolFormat):
     """Its reference is eager PyTorch."""
 
     reference, importer, imported_op = "eager", TurbineImporter, r"torch\.((?:aten|prims)\.\w+)"
+    left_out = "Only the forward pass ran, so gradients were not computed or compared."
 
     def environment(self, env: Environment, tool: Tool) -> Environment:
         """What torch builds stays out of the user's caches, and only C++ that is unchanged is not built again."""
@@ -70,6 +71,4 @@ class PyTorch(ToolFormat):
             "TORCHINDUCTOR_AUTOGRAD_CACHE": "0",
             "TORCHINDUCTOR_COMPILE_THREADS": "1",  # a pool of them would not survive a fork
         }
-        if not (tool.trust_run_line or "TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD" in os.environ):
-            fixed["TORCH_FORCE_WEIGHTS_ONLY_LOAD"] = "1"
         return replace(env, fixed=tuple(fixed.items()))

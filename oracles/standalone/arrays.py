@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import tokenize
 import zipfile
 from collections.abc import Mapping
 from pathlib import Path
@@ -10,6 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from . import zips
 from .errors import InputError
 
 Array = NDArray[Any]
@@ -18,6 +20,7 @@ _FROM_A_LIBRARY = 2  # what `dtype.isbuiltin` is for the types of ml_dtypes
 
 def load(path: Path) -> dict[str, Array]:
     try:
+        zips.require_safe_to_unpack(path)
         with zipfile.ZipFile(path) as archive:
             return {
                 name.removesuffix(".npy"): _typed(np.lib.format.read_array(archive.open(name)))
@@ -25,10 +28,12 @@ def load(path: Path) -> dict[str, Array]:
             }
     except OSError as error:
         raise InputError(f"Can't read {path}: {error.strerror}.") from None
-    except (ValueError, EOFError, zipfile.BadZipFile) as error:
+    except MemoryError:
+        raise InputError(f"{path} is damaged, or has an array that is too large for this machine's memory.") from None
+    except (*zips.DAMAGE, SyntaxError, tokenize.TokenError, TypeError) as error:  # an array's header is Python
         if "allow_pickle" in str(error):
             raise InputError(f"{path} holds pickled objects. Save plain arrays with numpy.savez.") from None
-        raise InputError(f"{path} is not an .npz file ({error}). Write it with numpy.savez.") from None
+        raise InputError(f"{path} is damaged, or is not an .npz file ({error}). Write it with numpy.savez.") from None
 
 
 def save(path: Path, arrays: Mapping[str, Array]) -> None:

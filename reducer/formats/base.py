@@ -128,6 +128,7 @@ class Opening:
     is_resumed: bool = False  # it is OUT of an earlier run
     checks_dims: bool = False  # that each `--dim` names one of its own. A file of our making may have lost some
     checks_reference: bool = False  # that the reference can run it
+    is_only_read: bool = False  # for its names or its outline. No tool is given it
 
 
 class Source:
@@ -272,6 +273,7 @@ class FileFormat:
     strategy_table: str  # the module
     has_opt_tool = False  # an `*-opt` reads it, and prints its older form
     has_script = False  # OUT gets a copy in Python, which runs the tool too
+    can_run_code = False  # when a tool loads it, so that tools are given its `safe_copy`
     can_be_rewritten = False  # by `fix`
     older_form = ""  # in words, the way to write a file so that older versions of a tool can read it
 
@@ -297,6 +299,10 @@ class FileFormat:
 
     def require_trust(self, file: Path, tool: Tool, commands: Sequence[Sequence[str]], env: Environment) -> None:
         """Raises `Untrusted` where the file holds something to run that the user has to agree to."""
+
+    def safe_copy(self, file: Path, oracle: Oracle, work: Path) -> Path:
+        """What a tool may be given for a file that no `Source` has opened. Raises `Untrusted` if there is nothing."""
+        return file
 
     def suffix_for(self, head: bytes) -> str:
         """The suffix for a file that starts with these bytes, if they tell that it is of this format."""

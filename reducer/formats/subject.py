@@ -81,7 +81,7 @@ def opened_under(oracle: Oracle, runs: Runs, file: Path, inputs: Path | None = N
 @contextlib.contextmanager
 def opened(
     file: Path, bug: Bug, tool: Tool, runs: Runs, inputs: Path | None = None, own: Runner | None = None,
-    reading: str | None = None, is_run_next: bool = False,
+    reading: str | None = None, is_run_next: bool = False, is_only_read: bool = False,
 ) -> Iterator[Source]:  # fmt: skip
     """A file of the user's."""
     format = formats.of(file)
@@ -99,20 +99,26 @@ def opened(
                 # The tool can start while we import what reads the file.
                 unread = OnDisk(file, names=lambda: source_to_come.result().names())
                 runs.ask_ahead(Question("original", oracle, unread, oracle.first_shortcuts, is_essential=True))
-            how = {"reading": reading, "checks_dims": True, "checks_reference": True}
+            how = {"reading": reading, "checks_dims": True, "checks_reference": True, "is_only_read": is_only_read}
             source_to_come.set_result(source := stack.enter_context(opened_under(oracle, runs, file, inputs, **how)))
             yield source
 
 
-def runnable(file: Path, tool: Tool, inputs: Path | None, work: Path, is_repro: bool = False) -> list[OnDisk]:
-    """The file as tools take it, with each set of data to try: `inputs`, or what lies beside it, or seeded data."""
+def runnable(
+    file: Path, tool: Tool, inputs: Path | None, work: Path, is_repro: bool = False, env: Environment | None = None
+) -> list[OnDisk]:
+    """The file as tools take it, with each set of data to try: `inputs`, or what lies beside it, or seeded data.
+
+    `env` is the environment under test.
+    """
     if inputs is None and files.inputs_of(file).exists():
         inputs = files.inputs_of(file)
-    # Our own environment reads it, since the one under test may not be there yet.
     format = formats.of(file)
+    # Our own environment reads it, since the one under test may lack the reader. Only torch is no dependency of ours.
+    readers_env = env if format.writer else None
     reader = Tool(builtin=format.reader, entry=tool.entry, dims={} if inputs else tool.dims)
     reader = replace(reader, trust_run_line=tool.trust_run_line)
-    with Oracle.open(Bug(mismatch=True), reader, format.name) as oracle:
+    with Oracle.open(Bug(mismatch=True), reader, format.name, readers_env) as oracle:
         source = format.open(file, Opening(oracle, Runs(), work, inputs, checks_dims=not is_repro))
         with contextlib.closing(source):
             return [OnDisk(source.file, data, source.weights) for data in source.input_sets()]
@@ -120,11 +126,12 @@ def runnable(file: Path, tool: Tool, inputs: Path | None, work: Path, is_repro: 
 
 def names_of(file: Path) -> frozenset[str]:
     """Those that a file defines, as our own environment reads it."""
-    with opened(file, Bug(), Tool(builtin=formats.of(file).reader, trust_run_line=True), Runs()) as source:
+    reader = Tool(builtin=formats.of(file).reader, trust_run_line=True)
+    with opened(file, Bug(), reader, Runs(), is_only_read=True) as source:
         return source.names()
 
 
 def outline_of(file: Path, tool: Tool) -> list[Node]:
     """The graph of a file, as `tool` reads it."""
-    with opened(file, Bug(), replace(tool, dims={}, device=None), Runs()) as source:
+    with opened(file, Bug(), replace(tool, dims={}, device=None), Runs(), is_only_read=True) as source:
         return source.outline()

@@ -13,6 +13,7 @@ from strategies.pytorch.tensors import Data
 # These pass their last argument on to their bodies: as a list, or spread out.
 TAKES_LIST = ("higher_order.cond", "higher_order.while_loop", "higher_order.map_impl", "higher_order.scan")
 TAKES_REST = ("higher_order.wrap_with_set_grad_enabled", "higher_order.wrap_with_autocast")
+OUR_MESSAGE = "A check failed."  # stands in a clean copy for the text of each assertion
 
 
 @dataclass(frozen=True)
@@ -106,6 +107,7 @@ class Input:
     role: Literal["input", "parameter", "buffer", "constant"]
     data: Data
     order: tuple[int, ...] = ()  # its axes as they lie in memory, where it is not contiguous
+    requires_grad: bool = False
 
 
 @dataclass(frozen=True, eq=False)

@@ -82,7 +82,7 @@ class _Printer:
             yield ""
         yield from (f"    {line}" for line in forward)
         yield from ("", "", "model = Model()")
-        tensors = [_laid_out(spell(each), each.order) for each in given]
+        tensors = [_laid_out(spell(each), each.order) + ".requires_grad_()" * each.requires_grad for each in given]
         is_long = sum(map(len, tensors)) > 100
         yield (
             "\n".join(["inputs = (", *(f"    {each}," for each in tensors), ")"])
@@ -97,8 +97,7 @@ class _Printer:
         name = self._names[held.name]
         if held.role == "buffer":
             return f'self.register_buffer("{name.removeprefix("self.")}", {tensor})'
-        is_trained = self._program.types[held.name].dtype.startswith(("float", "bfloat", "complex"))
-        wrapped = f"torch.nn.Parameter({tensor}{'' if is_trained else ', requires_grad=False'})"
+        wrapped = f"torch.nn.Parameter({tensor}{'' if held.requires_grad else ', requires_grad=False'})"
         return f"{name} = {wrapped if held.role == 'parameter' else tensor}"
 
     def _fresh(self, stem: str) -> str:

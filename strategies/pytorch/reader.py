@@ -9,6 +9,7 @@ from strategies.base import ReadError
 from strategies.pytorch import tensors
 from strategies.pytorch.archive import DTYPES, Archive
 from strategies.pytorch.ir import TAKES_LIST, TAKES_REST, Body, Input, Named, Op, Program, Ref, Type, refs, substituted
+from strategies.pytorch.pickles import SavedTensor
 
 SCHEMA = 8
 _ROLES: dict[str, Any] = {"parameter": "parameter", "buffer": "buffer", "tensor_constant": "constant"}
@@ -26,21 +27,24 @@ _UNKNOWN_SIZE = 2
 
 def read(archive: Archive) -> Program:
     module, reader = archive.graph["graph_module"], _Reader()
-    body, inputs = reader.body(module["graph"], ""), []
-    specs = [next(iter(each.items())) for each in module["signature"]["input_specs"]]
-    given = [
-        spec["arg"]["as_tensor"]["name"] for kind, spec in specs if kind == "user_input" and "as_tensor" in spec["arg"]
-    ]
-    samples = dict(zip(given, archive.samples, strict=True)) if len(given) == len(archive.samples) else {}
+    body = reader.body(module["graph"], "")
+    saved = examples(archive)
+    inputs: list[Input] = []
     fixed: dict[str, Any] = {}
-    for (kind, spec), value in zip(specs, module["graph"]["inputs"], strict=True):
+    for spec, value in zip(module["signature"]["input_specs"], module["graph"]["inputs"], strict=True):
+        ((kind, about),) = spec.items()
         if kind in _ROLES:
-            inputs.append(_input(spec["arg"]["name"], _ROLES[kind], archive.payload(spec[f"{kind}_name"])))
+            name = about["arg"]["name"]
+            held = archive.held(about[f"{kind}_name"], reader.types[name].dtype)
+            inputs.append(_input(name, _ROLES[kind], held))
         elif kind == "user_input" and "as_tensor" in value:
-            type = reader.types[name := value["as_tensor"]["name"]]
-            data = samples[name](type.dtype) if samples else tensors.seeded(name, type.dtype, type.shape)
-            reader.types[name] = replace(type, shape=data.array.shape)
-            inputs.append(_input(name, "input", data))
+            name = value["as_tensor"]["name"]
+            type = reader.types[name]
+            if saved:
+                reader.types[name] = replace(type, shape=saved[name].shape)
+                inputs.append(_input(name, "input", saved[name]))
+            else:
+                inputs.append(Input(name, "input", tensors.seeded(name, type.dtype, type.shape)))
         elif kind in ("user_input", "constant_input"):
             fixed |= {name: reader.hints.get(name, _UNKNOWN_SIZE) for name in refs(reader.argument(value, ""))}
         else:
@@ -49,8 +53,36 @@ def read(archive: Archive) -> Program:
     return _with_mutations(program, module["signature"], reader)
 
 
-def _input(name: str, role: Any, data: tensors.Data) -> Input:
-    return Input(name, role, data, tensors.order(data.shape, data.strides) if isinstance(data, tensors.Stored) else ())
+def examples(archive: Archive) -> dict[str, SavedTensor]:
+    """The example of each input that is a tensor, by its name. There are none unless all of them fit their inputs."""
+    module = archive.graph["graph_module"]
+    specs = zip(module["signature"]["input_specs"], module["graph"]["inputs"], strict=True)
+    names = [value["as_tensor"]["name"] for spec, value in specs if "user_input" in spec and "as_tensor" in value]
+    metas = [module["graph"]["tensor_values"][name] for name in names]
+    samples = archive.samples([DTYPES[meta["dtype"]] for meta in metas])
+    if len(samples) != len(names) or not all(map(_fits, samples, metas)):
+        return {}
+    return dict(zip(names, samples, strict=True))
+
+
+def example_size(size: Any) -> int:
+    hint = _hint(size)
+    return _UNKNOWN_SIZE if hint is None else int(hint)
+
+
+def literal(union: Any) -> Any:
+    """An argument that is no value of the graph, as Python has it."""
+    return _Reader().argument(union, "")
+
+
+def _fits(sample: SavedTensor, meta: Any) -> bool:
+    if len(sample.shape) != len(meta["sizes"]):
+        return False
+    return all(wanted.get("as_int", size) == size for size, wanted in zip(sample.shape, meta["sizes"], strict=True))
+
+
+def _input(name: str, role: Any, tensor: SavedTensor) -> Input:
+    return Input(name, role, tensor.data, tensors.order(tensor.shape, tensor.strides), tensor.requires_grad)
 
 
 def _with_mutations(program: Program, signature: Any, reader: "_Reader") -> Program:
@@ -87,7 +119,7 @@ class _Reader:
     def body(self, graph: Any, prefix: str) -> Body:
         for name, meta in graph["tensor_values"].items():
             dynamic = frozenset(n for n, size in enumerate(meta["sizes"]) if "as_expr" in size)
-            shape = tuple(_UNKNOWN_SIZE if (hint := _hint(size)) is None else hint for size in meta["sizes"])
+            shape = tuple(map(example_size, meta["sizes"]))
             self.types[prefix + name] = Type(DTYPES[meta["dtype"]], shape, dynamic)
         for name, number in (
             item for kind in ("int", "bool", "float") for item in graph.get(f"sym_{kind}_values", {}).items()

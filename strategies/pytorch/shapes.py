@@ -95,7 +95,7 @@ def drop_axis(program: Program, chosen: Sequence[tuple[int, int]], context: Cont
         type = Type(old.dtype, old.shape[:gone] + old.shape[gone + 1 :], dynamic)
         order = tuple(axis - (axis > gone) for axis in each.order if axis != gone)
         order = () if list(order) == sorted(order) else order
-        return Input(each.name, each.role, tensors.without_axis(each.data, gone), order), type
+        return replace(each, data=tensors.without_axis(each.data, gone), order=order), type
 
     edited = program.with_ops(lambda op: [op.with_args(lambda name, value: argument(op, name, value))])
     return context.evaluate(_with_inputs(edited, without))

@@ -3,17 +3,19 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from strategies.pytorch import printer, tensors
-from strategies.pytorch.ir import Input, Op, Program
+from strategies.pytorch.ir import OUR_MESSAGE, Body, Input, Op, Program
 from strategies.pytorch.repair import Context, repair
 from strategies.pytorch.shapes import numbers_in, with_numbers
 from strategies.pytorch.view import SIZES
 from strategies.remains import Remains, is_telling
 
 Site = tuple[int, str]  # an op, and the name of an argument
+_OF_TORCH = ("aten.", "prims.", "higher_order.", "torch.")  # the strings that these ops take are modes
 
 
 def options(program: Program, context: Context) -> list[Site]:
@@ -68,11 +70,11 @@ def to_plain(program: Program, chosen: Sequence[tuple[int, str, float]], context
 
 
 def held(program: Program, _: Context) -> list[str]:
-    return [each.name for each in _small(program) if each.role != "input"]
+    return [each.name for each in _small(program) if each.role != "input" or each.requires_grad]
 
 
 def to_inputs(program: Program, names: Sequence[str], _: Context) -> Program:
-    return _with_inputs(program, names, lambda each: replace(each, role="input"))
+    return _with_inputs(program, names, lambda each: replace(each, role="input", requires_grad=False))
 
 
 def strided(program: Program, _: Context) -> list[str]:
@@ -96,21 +98,51 @@ def to_seeded(program: Program, names: Sequence[str], _: Context) -> Program:
 
 def remains(program: Program) -> Remains:
     """No name outlasts the printer. Data that is not ours is the original's, or was computed from it."""
-    names, sizes = printer.input_names(program), {size for type in program.types.values() for size in type.shape}
-    small, counts = {each.name for each in _small(program)}, {e.name: e.data.array.size for e in program.inputs}
-    left = [e for e in program.inputs if not e.data.seeded and (e.name not in small or is_telling(e.data.array, sizes))]
-    values = [f"{counts[e.name]} numbers in {names[e.name].removeprefix('self.')}" for e in left]
-    values += [
-        f"the {name} of {op.kind}" for op, name, numbers in _numbers(program) if is_telling(np.array(numbers), sizes)
-    ]
-    texts = (value for op in program.ops.values() for name, value in op.args if name.endswith("msg"))
-    return Remains(tuple(dict.fromkeys(values)), tuple(f"the message {str(text)[:60]!r}" for text in texts))
+    present = (*(each.name for each in program.inputs), *program.producer)
+    sizes = {size for name in present for size in program.types[name].shape}
+    names, small = printer.input_names(program), {each.name for each in _small(program)}
+    values, texts = [], []
+    for each in program.inputs:
+        if not each.data.seeded and (each.name not in small or is_telling(each.data.array, sizes)):
+            values.append(f"{each.data.array.size} numbers in {names[each.name].removeprefix('self.')}")
+    for op in program.ops.values():
+        for name, value in op.args:
+            if _has_telling_number(value, sizes):
+                values.append(f"the {name or 'operands'} of {op.kind}")
+            if name.endswith("msg") and value != OUR_MESSAGE:
+                texts.append(f"the message {str(value)[:60]!r}")
+            elif not op.target.startswith(_OF_TORCH):
+                texts += [f"the string {text[:60]!r}" for text in _literals_in(value) if isinstance(text, str)]
+    if _has_telling_number(program.body, sizes):
+        values.append("a number among the results")
+    return Remains(tuple(dict.fromkeys(values)), tuple(dict.fromkeys(texts)))
+
+
+def _has_telling_number(argument: Any, sizes: set[int]) -> bool:
+    found = list(_literals_in(argument))
+    integers = np.array([each for each in found if type(each) is int and abs(each) < 1 << 63], np.int64)
+    others = np.array([each for each in found if type(each) in (float, complex)])
+    return is_telling(integers, sizes) or is_telling(others[np.isfinite(others)], sizes)
+
+
+def _literals_in(argument: Any) -> Iterator[Any]:
+    """However deep they are nested. Those of a body are the ones that it returns."""
+    if isinstance(argument, Body):
+        yield from _literals_in(argument.outputs)
+    elif isinstance(argument, tuple):
+        for each in argument:
+            yield from _literals_in(each)
+    else:
+        yield argument
 
 
 def _numbers(program: Program) -> Iterator[tuple[Op, str, list[float]]]:
+    """A float is no size, even as the `end` of a range."""
     for op in program.ops.values():
         for name, value in op.args:
-            if name not in SIZES and not op.bodies and (numbers := list(filter(math.isfinite, numbers_in(value)))):
+            numbers = list(filter(math.isfinite, numbers_in(value)))
+            is_size = name in SIZES and all(type(each) is int for each in numbers)
+            if numbers and not is_size and not op.bodies:
                 yield op, name, numbers
 
 

@@ -1,6 +1,5 @@
-"""Files that are no exported program, or that would run code when they are loaded."""
+"""Files that are no exported program, or are damaged."""
 
-import pickle
 import shutil
 import zipfile
 from pathlib import Path
@@ -8,8 +7,8 @@ from pathlib import Path
 import pytest
 
 from reducer import InputError, reduce_file
-from strategies.pytorch import reader, vetting
-from strategies.pytorch.archive import GRAPH, SAMPLES, Archive
+from strategies.pytorch import reader
+from strategies.pytorch.archive import GRAPH, Archive
 
 
 def repacked(file, change, out="model.pt2", compression=zipfile.ZIP_STORED):
@@ -28,39 +27,6 @@ def swapped(member, old, new):
         members[member] = members[member].replace(old, new)
 
     return change
-
-
-def with_a_pickled_call(members):
-    class Touching:
-        def __reduce__(self):
-            return open, ("touched", "w")
-
-    with zipfile.ZipFile("samples", "w") as inner:
-        inner.writestr("samples/data.pkl", pickle.dumps(Touching(), 2))
-    members[SAMPLES] = Path("samples").read_bytes()
-
-
-def test_what_export_writes_takes_no_trust(programs, tmp_path):
-    files = list(programs.glob("*.pt2"))
-    assert len(files) > 10
-    assert {file.name: list(vetting.doubts(Archive(file, tmp_path))) for file in files} == {f.name: [] for f in files}
-
-
-@pytest.mark.parametrize(
-    ("name", "change"),
-    [
-        ("weights", with_a_pickled_call),
-        ("weights", lambda members: members.update({"data/aotinductor/model/model.so": b""})),
-        ("weights", swapped("data/weights/model_weights_config.json", b'"use_pickle": false', b'"use_pickle": true')),
-        ("weights", swapped(GRAPH, b"torch.ops.aten.erf.default", b"torch.os.getcwd")),
-        ("weights", swapped(GRAPH, b'"erf"', b'"erf = print(1)"')),
-        ("dynamic", swapped(GRAPH, b"Symbol(", b"print(")),
-    ],
-)
-def test_a_file_that_could_run_code_needs_trust(programs, name, change):
-    with pytest.raises(InputError, match="--trust"):
-        reduce_file(repacked(programs / f"{name}.pt2", change))
-    assert not Path("touched").exists()
 
 
 @pytest.mark.parametrize(("name", "said"), [("state.pt", "state dict"), ("script.pt", "TorchScript")])

@@ -8,6 +8,8 @@ from pathlib import Path
 
 from oracles.errors import InputError
 from oracles.oracle import Oracle
+from oracles.standalone import zips
+from reducer import files
 from reducer.formats.base import Bundled, FileFormat, Opening, Scrubber, Source
 from reducer.formats.pytorch import HOW_TO_EXPORT
 
@@ -24,6 +26,7 @@ class PyTorch(FileFormat):
 
     name, reader, strategy_table = "PyTorch", "eager", "strategies.pytorch.table"
     suffixes, packages, writer, has_script = (".pt2",), ("torch",), "torch", True
+    can_run_code = True
 
     def open(self, file: Path, opening: Opening) -> Source:
         from reducer.formats.pytorch.source import TorchSource
@@ -35,7 +38,7 @@ class PyTorch(FileFormat):
         try:
             with zipfile.ZipFile(file if head.startswith(_ZIP) else "") as archive:
                 members = {name.partition("/")[2] or name for name in archive.namelist()}
-        except (OSError, zipfile.BadZipFile):
+        except (OSError, *zips.DAMAGE):
             if is_named and head.startswith(_ZIP):
                 raise InputError(f"{file} is a damaged zip. Was it copied to its end?") from None
             members = {"data.pkl"} if head.startswith(_OLD_PICKLE) else set()
@@ -51,15 +54,28 @@ class PyTorch(FileFormat):
     def bundle(
         self, file: Path, stage: Path, oracle: Oracle, scrub: Scrubber, shows_bug: Callable[[Path], bool]
     ) -> Bundled:
-        """We wrote it, with no path or name of the user's."""
-        return Bundled((shutil.copyfile(file, stage / "repro.pt2").name,))
+        """The bundle is replayed here, and loaded by whoever gets it, so it holds what was run."""
+        with files.work_folder() as work:
+            repro = shutil.copyfile(self.safe_copy(file, oracle, work), stage / "repro.pt2")
+        return Bundled((repro.name,))
+
+    def safe_copy(self, file: Path, oracle: Oracle, work: Path) -> Path:
+        from reducer.formats.pytorch import safety
+
+        if oracle.tool.trust_run_line:
+            return file
+        with safety.opened(file, work) as archive:
+            return safety.clean_copy(archive, oracle, work)
 
     def suffix_for(self, head: bytes) -> str:
         return ".pt2" if re.match(rb"(?s)PK\x03\x04.{26}[^/]*/(?:data/|models/|archive_)", head) else ""
 
     def as_ir(self, file: Path) -> str:
-        with zipfile.ZipFile(file) as archive:
-            graph = b"".join(archive.read(name) for name in archive.namelist() if name.endswith("/models/model.json"))
+        from reducer.formats.pytorch import safety
+        from strategies.pytorch.archive import GRAPH
+
+        with files.work_folder() as work, safety.opened(file, work) as archive:
+            graph = archive.read(GRAPH)
         return "\n".join(f'"torch.{op.decode()}"()' for op in re.findall(rb'"target": "torch\.ops\.(\w+\.\w+)', graph))
 
     def write_trivial(self, out: Path, like: Path | None = None) -> None:

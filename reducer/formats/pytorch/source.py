@@ -1,12 +1,8 @@
 """Opens a `.pt2`."""
 
-import contextlib
 import difflib
 import json
-import pickle
 import re
-import struct
-import zipfile
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cached_property
@@ -19,26 +15,20 @@ from oracles.standalone import arrays, diagnostics
 from oracles.standalone.failure import Failure
 from oracles.standalone.torch_jobs import CANNOT_LOAD
 from oracles.tools.base import Setup
-from reducer.errors import Untrusted
 from reducer.formats import user_inputs
 from reducer.formats.base import Format, Opening, Source
 from reducer.formats.candidate import Candidate
 from reducer.formats.causes import Ids
-from reducer.formats.pytorch import HOW_TO_EXPORT
+from reducer.formats.pytorch import HOW_TO_EXPORT, safety
 from reducer.formats.pytorch.evaluator import Evaluator
 from reducer.formats.pytorch.program import Inputs, TorchFormat, names_in
-from strategies.base import ReadError
 from strategies.data import Datum
 from strategies.outline import Node
-from strategies.pytorch import reader, repair, tensors, values, vetting, view
+from strategies.pytorch import reader, repair, tensors, values, view
 from strategies.pytorch.archive import Archive
-from strategies.pytorch.ir import Body, Input, Program, Ref, Type
+from strategies.pytorch.ir import Body, Input, Op, Program, Ref, Type
 from strategies.remains import Remains
 
-_DAMAGED = (
-    zipfile.BadZipFile, pickle.UnpicklingError, struct.error, EOFError, LookupError, TypeError, ValueError,
-    AttributeError, RecursionError, StopIteration,
-)  # fmt: skip
 _OWN_CLASS = re.compile(r'"type": "(?!builtins\.|collections\.|torch\.)')
 
 
@@ -50,40 +40,44 @@ class TorchSource(Source):
     def __init__(self, file: Path, opening: Opening) -> None:
         super().__init__(opening)
         self.oracle, self._work, self.bytes, self._path = opening.oracle, opening.work, file.stat().st_size, file
-        try:
-            with contextlib.closing(Archive(file, self._work)) as archive:
-                self._program = self._with_given_data(self._with_origins(self._read(archive)))
-        except ReadError as error:
-            raise InputError(f"Can't read {file}: {error}.") from None
-        except _DAMAGED as error:
-            raise InputError(
-                f"{file} is damaged, or from an older torch ({error!r:.200}). Export it anew:{HOW_TO_EXPORT}"
-            ) from None
-        self.ops = len(self._program.ops)
+        # Its worker imports torch while the file is read.
         self._evaluator = Evaluator(Setup(Bug(), Tool(), self.oracle.env, self.oracle.format), self._work)
+        try:
+            self._program = self._read()
+        except BaseException:
+            self._evaluator.close()
+            raise
+        self.ops = len(self._program.ops)
 
-    def _read(self, archive: Archive) -> Program:
-        graph, self._torch = archive.graph, archive.graph.get("torch_version", "")
-        if graph["schema_version"]["major"] != reader.SCHEMA:
-            raise InputError(
-                f"{self._path} is from torch {self._torch}, whose format we can't read. Export it anew:{HOW_TO_EXPORT}"
-            )
-        is_trusted = self.oracle.tool.trust_run_line or self.user_file is not self
-        if not is_trusted and (doubt := next(vetting.doubts(archive), "")):
-            raise Untrusted(self._path, doubt, "--trust")
-        specs = json.dumps(graph["graph_module"]["module_call_graph"][0]["signature"]).replace("\\", "")
-        program = reader.read(archive)
-        self._lacks = "example inputs" if any(each.data.seeded for each in program.inputs) else ""
-        self._lacks = "the classes of its inputs or results" if _OWN_CLASS.search(specs) else self._lacks
-        return program
+    def _read(self) -> Program:
+        """Candidates are printed as Python, so without trust they too are made from the clean copy."""
+        with safety.opened(self._path, self._work) as archive:
+            self._torch = str(archive.graph.get("torch_version", ""))[:40]
+            program = reader.read(archive)
+            self._lacks = _what_tools_lack(archive, program)
+            program = self._with_given_data(self._with_origins(program))
+            self._loadable = self._path
+            if not self._needs_clean_copy():
+                return program
+            self._loadable = safety.clean_copy(archive, self.oracle, self._work)
+            self._lacks = ""
+        with safety.opened(self._loadable, self._work) as copy:
+            return _like(reader.read(copy), program)
+
+    def _needs_clean_copy(self) -> bool:
+        """OUT of an earlier run has lain in the user's folder since, so it counts as anyone's."""
+        is_ours = self.user_file is not self and not self.opening.is_resumed
+        return not (is_ours or self.oracle.tool.trust_run_line or self.opening.is_only_read)
 
     @cached_property
     def file(self) -> Path:  # type: ignore[override]
         """A built-in tool can't load a program whose results are of a class of the user's, so it gets a flat copy."""
+        assert not self.opening.is_only_read
         if not (self._lacks and self.oracle.tool.builtin):
-            return self._path
+            return self._loadable
         self.reading = f"{self._path.name} with flat inputs and results, since the tool would lack {self._lacks}"
-        self._format.candidate(self._program).write(flat := self._work / "flat.pt2")
+        flat = self._work / "flat.pt2"
+        self._format.candidate(self._program).write(flat)
         if not flat.stat().st_size:
             raise InputError(f"{self._path} can't be exported again: {self._evaluator.complaint}")
         return flat
@@ -147,6 +141,8 @@ class TorchSource(Source):
         if CANNOT_LOAD not in said:
             return f"{self._path} fails in eager PyTorch too, so the fault is the model's or its inputs': {said}."
         versions = f"It is from torch {self._torch}, and this is {self._evaluator.version}"
+        if self._loadable != self._path:
+            versions += ". We gave it a clean copy, and --trust gives it the file itself"
         return f"{self._path}: {said}. {versions}. Export it with the torch that you test:{HOW_TO_EXPORT}\n"
 
     def is_rejected(self, failure: Failure, as_invalid: bool) -> bool:
@@ -183,3 +179,24 @@ class TorchSource(Source):
             replace(each, data=Datum(given[each.name])) if each.name in given else each for each in program.inputs
         )
         return replace(program, inputs=tuple(inputs), types=types)
+
+
+def _what_tools_lack(archive: Archive, program: Program) -> str:
+    """What a tool would need beside the file itself, to load and run it."""
+    specs = json.dumps(archive.graph["graph_module"]["module_call_graph"][0]["signature"]).replace("\\", "")
+    if _OWN_CLASS.search(specs):
+        return "the classes of its inputs or results"
+    return "example inputs" if any(each.data.seeded for each in program.inputs) else ""
+
+
+def _like(copy: Program, original: Program) -> Program:
+    """The program of a clean copy, with the data of the original and the places of its ops in the user's Python."""
+    inputs, types = [], dict(copy.types)
+    for ours, theirs in zip(copy.inputs, original.inputs, strict=True):
+        inputs.append(replace(theirs, name=ours.name))
+        types[ours.name] = original.types[theirs.name]
+
+    def placed(op: Op) -> list[Op]:
+        return [replace(op, origin=original.ops[op.id].origin, where=original.ops[op.id].where)]
+
+    return replace(copy, inputs=tuple(inputs), types=types).with_ops(placed)
