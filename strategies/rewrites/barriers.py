@@ -5,7 +5,7 @@ from strategies.rewrites.base import Site, require
 
 
 def after(site: Site) -> list[str]:
-    require(site.node.op_type != "Constant")
+    require(site.node.op_type != "Constant" and site.node.output[0])
     first, *others = site.again()
     return [_reshaped_to_itself(site, first), *others]
 
@@ -23,4 +23,6 @@ def as_output(site: Site) -> list[str]:
 
 
 def _reshaped_to_itself(site: Site, name: str) -> str:
+    known = site.model.type_of(name)
+    require(known is None or known.WhichOneof("value") in (None, "tensor_type"))
     return site.op("Reshape", name, site.op("Shape", name))

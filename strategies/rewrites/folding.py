@@ -10,7 +10,7 @@ from onnx import NodeProto, helper, numpy_helper
 from strategies.data import Array
 from strategies.onnx import graphs
 from strategies.onnx.model import Model
-from strategies.rewrites import slices
+from strategies.rewrites import facts, slices
 from strategies.rewrites.base import Helpers
 
 _LARGEST = 4096  # elements of a result. Weights that are computed stay so
@@ -21,10 +21,10 @@ def folded(model: Model, helpers: Helpers, only: Container[str] | None = None) -
     """None if nothing folds. `only` holds the values that may."""
     found = model
     for _ in range(_MOST_ROUNDS):  # each round may let more shapes be inferred
-        nodes = [n for n in found.nodes.values() if n.op_type != "Constant" and (only is None or graphs.key(n) in only)]
-        if not any(n.op_type in ("Shape", "Size") or graphs.key(n) in slices.constants(found) for n in nodes):
-            break
-        if not (values := _values(helpers.typed(found), nodes, helpers)):
+        nodes = [node for key, node in found.nodes.items() if only is None or key in only]
+        nodes = [node for node in nodes if _may_fold(found, node)]
+        values = _values(facts.confirmed(found, helpers), nodes, helpers) if nodes else {}
+        if not values:
             break
         proto = found.copy()
         for graph in reversed(graphs.bodies(proto.graph)):
@@ -52,24 +52,57 @@ def swept(model: Model, old: Model) -> Model:
     return replace(model.with_proto(proto), types={})
 
 
-def _values(model: Model, nodes: list[NodeProto], helpers: Helpers) -> dict[str, Array]:
-    def shape(name: str) -> list[int] | None:
-        found = model.type_of(name)
-        dims = graphs.dims(found) if found and found.tensor_type.HasField("shape") else (None,)
-        return None if None in dims else [dim or 0 for dim in dims]
+def _may_fold(model: Model, node: NodeProto) -> bool:
+    if slices.op_name(node) in ("Shape", "Size"):
+        return True
+    # A DequantizeLinear of constants is how a model stores quantised weights.
+    return graphs.key(node) in slices.constants(model) and node.op_type not in ("Constant", "DequantizeLinear")
 
-    values, wanted = dict[str, Array](), list[str]()
+
+def _values(model: Model, nodes: list[NodeProto], helpers: Helpers) -> dict[str, Array]:
+    """The results of those nodes for which all can be computed, and are small."""
+    values: dict[str, Array] = {}
+    wanted: list[str] = []
     for node in nodes:
-        if node.op_type in ("Shape", "Size") and (sizes := shape(node.input[0])) is not None:
-            ends = {each.name: each.i for each in node.attribute}
-            whole = math.prod(sizes) if node.op_type == "Size" else sizes[ends.get("start") : ends.get("end")]
-            values[node.output[0]] = np.asarray(whole, np.int64)
-        elif graphs.key(node) in slices.constants(model) and node.op_type != "DequantizeLinear":
-            is_small = all(math.prod(shape(name) or ()) <= _LARGEST for name in node.output)
-            wanted += filter(None, node.output) if is_small else ()
+        sizes = _measured(model, node) if node.op_type in ("Shape", "Size") else None
+        if sizes is not None:
+            values[node.output[0]] = sizes
+        elif graphs.key(node) in slices.constants(model) and all(_may_be_stored(model, name) for name in node.output):
+            wanted += node.output
     results = helpers.evaluate(slices.between(model, {}, wanted), {}) if wanted else None
-    small = {name: array for name, array in (results or {}).items() if array.size <= _LARGEST and name in wanted}
-    return values | {name: array for name, array in small.items() if array.dtype.kind != "U"}
+    for name, array in (results or {}).items():
+        if name in wanted and array.size <= _LARGEST and _has_its_type(model, name, array):
+            values[name] = array
+    return values
+
+
+def _measured(model: Model, node: NodeProto) -> Array | None:
+    """The result of a Shape or a Size, if the sizes that it reads are static."""
+    operand = model.type_of(node.input[0])
+    if operand is None or not operand.tensor_type.HasField("shape"):
+        return None
+    ends = {each.name: each.i for each in node.attribute}
+    sizes = graphs.dims(operand)[ends.get("start") : ends.get("end")]
+    if None in sizes:
+        return None
+    array = np.asarray(sizes, np.int64)
+    return np.asarray(array.prod()) if node.op_type == "Size" else array
+
+
+def _may_be_stored(model: Model, name: str) -> bool:
+    """Whether a value is a tensor that is not known to be large."""
+    type = model.type_of(name)
+    if type is None or not type.HasField("tensor_type"):
+        return False
+    return math.prod(size or 1 for size in graphs.dims(type)) <= _LARGEST
+
+
+def _has_its_type(model: Model, name: str, array: Array) -> bool:
+    """A runtime hands over the types that numpy lacks, such as float8, as others."""
+    type = model.type_of(name)
+    if type is None or array.dtype.kind not in "biuf":
+        return False
+    return helper.np_dtype_to_tensor_dtype(array.dtype) == type.tensor_type.elem_type
 
 
 def _as_constants(node: NodeProto, values: dict[str, Array]) -> list[NodeProto]:

@@ -4,21 +4,50 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
 
-from onnx import GraphProto, NodeProto, TypeProto, helper
+from onnx import GraphProto, ModelProto, NodeProto, TypeProto, defs, helper
 
 from strategies.onnx import graphs
 from strategies.onnx.model import Model
 
-_OF_CHANCE = ("Random", "Bernoulli", "Multinomial", "Dropout")
+_STANDARD_DOMAINS = ("", "ai.onnx")
+# Dropout draws only in training mode, which an operand may turn on at run time.
+_RANDOM_OPS = ("Random", "Bernoulli", "Multinomial", "Dropout")
+
+
+def op_name(node: NodeProto) -> str:
+    """The op's type, after its domain unless that is the standard one: `Add`, `com.microsoft.Gelu`."""
+    return node.op_type if node.domain in _STANDARD_DOMAINS else f"{node.domain}.{node.op_type}"
+
+
+def is_random(node: NodeProto) -> bool:
+    """Whether it is one of the standard ops that may draw random numbers."""
+    return node.domain in _STANDARD_DOMAINS and node.op_type.startswith(_RANDOM_OPS)
+
+
+def is_repeatable(node: NodeProto) -> bool:
+    """Whether the same operands are known to give the same results. A function or a vendor's op may hide a draw."""
+    if is_random(node) or node.domain not in (*_STANDARD_DOMAINS, "ai.onnx.ml"):
+        return False
+    if not defs.has(node.op_type, "" if node.domain == "ai.onnx" else node.domain):
+        return False
+    return all(is_repeatable(inner) for graph in graphs.subgraphs(node) for inner in graph.node)
+
+
+def overridable(proto: ModelProto) -> set[str]:
+    """The initializers that are only defaults of inputs. Up to IR version 3, all had to be listed as inputs."""
+    if proto.ir_version <= 3:
+        return set()
+    return set(graphs.input_names(proto.graph)) & set(graphs.initializer_names(proto.graph))
 
 
 @lru_cache(4)
 def constants(model: Model) -> frozenset[str]:
-    """The values that depend on no input. An initializer that a caller may override counts as an input."""
-    may_change = set(graphs.input_names(model.proto.graph)) if model.proto.ir_version > 3 else set()
-    found = {name for graph in graphs.all_graphs(model.proto) for name in graphs.initializer_names(graph)} - may_change
+    """The values that are the same in every run."""
+    found = set(graphs.initializer_names(model.proto.graph)) - overridable(model.proto)
+    for subgraph in graphs.bodies(model.proto.graph)[1:]:
+        found |= set(graphs.initializer_names(subgraph)) - set(graphs.input_names(subgraph))
     for node in graphs.nodes(model.proto.graph):
-        if not (node.op_type.startswith(_OF_CHANCE) or graphs.subgraphs(node)) and found >= set(graphs.reads(node)):
+        if found.issuperset(graphs.reads(node)) and not graphs.subgraphs(node) and is_repeatable(node):
             found.update(node.output)
     return frozenset(found - {""})
 

@@ -1,115 +1,120 @@
-"""Each rewrite, on a node that it is for: the op goes or changes, and onnxruntime gives the same results."""
-
-from contextlib import nullcontext
-from pathlib import Path
+"""Each rewrite gives onnxruntime's results for its node on hostile inputs, or leaves the node alone."""
 
 import numpy as np
 import onnx
 import pytest
 
-from reducer.formats.onnx.evaluator import Evaluator
-from strategies.onnx import feeds, storage
-from strategies.onnx.model import Model
-from strategies.rewrites import apply
-from strategies.rewrites.base import Helpers
+from strategies.rewrites import apply, folding, whole
 from strategies.rewrites.table import CURES, LAST_CURE, REWRITES
+from tests.fix import exactness
+from tests.fix.exactness import HELPERS
+from tests.fix.rewrite_examples import APPLIES, LEFT_ALONE, parsed
 
-X = "float[1,2,4,4] x"
-Q = "<float s = {0.1}, uint8 z = {3}>"
-BRANCHES = "then_branch = t () => (float[4] a) { a = Sin(x) }, else_branch = e () => (float[4] b) { b = Neg(x) }"
-EXAMPLES = [
-    ("pads", f'({X}) => (float[1,2,2,2] y) {{ y = MaxPool<kernel_shape = [3, 3], strides = [2, 2], auto_pad = "SAME_LOWER">(x) }}'),
-    ("outputs", f"({X}) => (float[1,2,3,3] y) {{ y, i = MaxPool<kernel_shape = [2, 2]>(x) }}"),
-    ("implied", "(float[2,1] x, int64[1] axes) => (float[2] y) { y = Squeeze(x, axes) }"),
-    ("axes", "(float[3,3] x, int64[1] axes) => (float[3] z) { y = ReduceSum<keepdims = 0>(x, axes) z = Neg(y) }"),
-    ("slice", "(float[3,6] x, int64[1] axes) => (float[3,2] y) <int64[1] a = {-2}, int64[1] b = {0}, int64[1] s = {-2}> { y = Slice(x, a, b, axes, s) }"),
-    ("recurrent", '(float[3,2,4] x, float[2,6,4] w, float[2,6,2] r, float[2,12] b) => (float[3,2,2,2] y) { y = GRU<hidden_size = 2, direction = "bidirectional">(x, w, r, b) }'),
-    ("recurrent", '(float[3,2,4] x, float[1,8,4] w, float[1,8,2] r, float[1,6] p) => (float[3,1,2,2] y, float[1,2,2] c) { y, h, c = LSTM<hidden_size = 2>(x, w, r, "", "", "", "", p) }'),
-    ("branch", f"(float[4] x) => (float[4] y) <bool c = {{0}}> {{ y = If(c) <{BRANCHES}> }}"),
-    ("flatten", f"(float[4] x, bool c) => (float[4] y) {{ y = If(c) <{BRANCHES}> }}"),
-    ("loop", """(float[2] x) => (float[2] y, float[3,2] all) <int64 n = {3}, bool go = {1}> { y, all = Loop(n, go, x) <body =
-        b (int64 i, bool c, float[2] s) => (bool d, float[2] t, float[2] u) { d = Identity(c) t = Tanh(s) u = Identity(s) }> }"""),
-    ("scan", """(float[2] x, float[3,2] rows) => (float[2] y, float[3,2] all) { y, all = Scan(x, rows) <num_scan_inputs = 1,
-        body = b (float[2] s, float[2] r) => (float[2] t, float[2] u) { t = Add(s, r) u = Neg(t) }> }"""),
-    ("integer", "(uint8[2,3] x, uint8[3,2] w) => (int32[2,2] y) <uint8 z = {3}> { y = MatMulInteger(x, w, z, z) }"),
-    ("integer", "(uint8[1,1,3,3] x, uint8[2,1,2,2] w) => (int32[1,2,4,4] y) <uint8 z = {3}> { y = ConvInteger<pads = [1,1,1,1]>(x, w, z) }"),
-    ("qlinear", f"(uint8[4] x, uint8[4] w) => (uint8[4] y) {Q} {{ y = com.microsoft.QLinearAdd(x, s, z, w, s, z, s, z) }}"),
-    ("dequantize", "(uint8[2,3] x) => (float[2,3] y) <float[2] s = {0.5, 2}> { y = DequantizeLinear<axis = 0>(x, s) }"),
-    ("quantize", f"(float[9] x) => (uint8[9] y) {Q} {{ y = QuantizeLinear(x, s, z) }}"),
-    ("layer-norm", "(float[1,2,4] x, float[1,2,4] r, float[4] g, float[4] b) => (float[1,2,4] y) { y = com.microsoft.SkipLayerNormalization(x, r, g, b, g) }"),
-    ("gelu", "(float[4] x, float[4] b) => (float[4] y) { y = com.microsoft.BiasGelu(x, b) }"),
-    ("gelu", "(float[4] x) => (float[4] y) { y = com.microsoft.FastGelu(x) }"),
-    ("fused-matmul", "(float[3,2] x, float[3,4] w) => (float[2,4] y) { y = com.microsoft.FusedMatMul<transA = 1, alpha = 2.0>(x, w) }"),
-    ("body", "(float[4] x) => (float[4] y) { y = Selu<alpha = 2.0>(x) }"),
-    ("body", "(float[2,4] x, float[4] g) => (float[2,4] y) { y = LayerNormalization(x, g) }"),
-    ("wider", "(int8[4] x) => (int8[4] y) { y = Abs(x) }"),
-    ("float32", "(double[4] x) => (double[4] y) { y = Sin(x) }"),
-    ("gather", f"({X}) => (float[1,2,4,2] y) <int64[1] a = {{3}}, int64[1] b = {{-9}}, int64[1] s = {{-2}}> {{ y = Slice(x, a, b, a, s) }}"),
-    ("gather", "(float[3,3] x) => (float[3,3] y) { y = Trilu(x) }"),
-    ("matmul", f'({X}) => (float[1,2,2,2] y) <float[4] k = {{1, 1, 0.5, 0.5}}> {{ y = Resize<mode = "linear", antialias = 1>(x, "", k) }}'),
-    ("matmul", "(float[2,3] x) => (float[3] y) <int64[1] a = {0}> { y = ReduceMean<keepdims = 0>(x, a) }"),
-    ("barrier", "(float[4] x) => (float[4] z) { y = Sin(x) z = Cos(y) }"),
-    ("barriers", "(float[4] x) => (float[4] y) { y = Sin(x) }"),
-    ("output", "(float[4] x) => (float[4] z) { y = Sin(x) z = Cos(y) }"),
-]  # fmt: skip
 ROWS = {row.name: row for row in REWRITES}
+CURE_ROWS = {cure.name: cure for cure in (*CURES, LAST_CURE)}
 
 
-@pytest.fixture(scope="module")
-def helpers():
-    def evaluate(model, inputs):
-        storage.write(model, file := Path("evaluated.onnx").absolute())
-        return evaluator.run(nullcontext(file), inputs)
-
-    evaluator = Evaluator()
-    yield Helpers(evaluator.infer, evaluator.convert, evaluate, {"N": 2})
-    evaluator.close()
+def op_types(model):
+    return [node.op_type for node in model.proto.graph.node]
 
 
-def parsed(text, opset=18):
-    return Model(
-        onnx.parser.parse_model(
-            f'<ir_version: 8, opset_import: ["" : {opset}, "com.microsoft" : 1, "own" : 1]> g {text}'
-        )
-    )
+def assert_exact(old, new, given=(), steps=0, specials=exactness.SPECIALS):
+    assert new.proto != old.proto
+    onnx.checker.check_model(new.proto)
+    found = list(exactness.differences(old.proto, new.proto, given, steps, specials))
+    assert not found, "\n".join(found)
 
 
-def assert_same_results(old, new, helpers):
-    inputs = feeds.arrays(feeds.fed(old, 1))
-    inputs |= {"axes": np.array([1])} if "axes" in inputs else {}
-    want, got = (helpers.evaluate(each, inputs) for each in (old, new))
-    assert new.proto != old.proto and new.proto.graph.input[0].name == "x"
-    for name, array in want.items():
-        np.testing.assert_allclose(got[name], array, 1e-4, 1e-5, strict=True)
-
-
-@pytest.mark.parametrize(("name", "text"), EXAMPLES, ids=[name for name, _ in EXAMPLES])
-def test_a_rewrite_keeps_the_results(name, text, helpers):
-    new, places = apply.at(ROWS[name], helpers.typed(old := parsed(text)), ["y"], helpers)
+@pytest.mark.parametrize("example", APPLIES, ids=lambda example: example.rewrite)
+def test_a_rewrite_keeps_the_results(example):
+    old = parsed(example.text, example.opset)
+    new, places = apply.at(ROWS[example.rewrite], HELPERS.typed(old), ["y"], HELPERS)
     assert places == ["y"]
-    onnx.checker.check_model(new.proto, full_check=True)
-    assert_same_results(old, new, helpers)
+    # onnxruntime's recurrent kernels turn a NaN into a number, where the definition passes it on.
+    specials = (np.inf, -np.inf, 0) if example.rewrite == "recurrent" else exactness.SPECIALS
+    assert_exact(old, new, example.given, example.steps, specials)
 
 
 def test_every_rewrite_has_an_example():
-    assert {name for name, _ in EXAMPLES} == ROWS.keys()
+    assert {example.rewrite for example in APPLIES} == ROWS.keys()
 
 
-@pytest.mark.parametrize("name", ["gather", "matmul"])
-@pytest.mark.parametrize(
-    "node", ["MaxPool<kernel_shape = [3, 3], pads = [1, 1, 1, 1]>(x)", "Relu(x)", "Abs(x)", "Tanh(x)"]
-)
-def test_an_op_that_looks_at_its_data_is_not_learned(name, node, helpers):
-    assert (
-        apply.at(ROWS[name], helpers.typed(parsed(f"({X}) => (float[1,2,4,4] y) {{ y = {node} }}")), ["y"], helpers)[1]
-        == []
+@pytest.mark.parametrize("example", LEFT_ALONE, ids=lambda example: example.rewrite)
+def test_a_rewrite_that_would_not_be_exact_does_not_apply(example):
+    old = HELPERS.typed(parsed(example.text, example.opset))
+    assert "y" in old.nodes
+    assert apply.at(ROWS[example.rewrite], old, ["y"], HELPERS) == (old, [])
+
+
+def test_a_layer_norm_keeps_a_small_variance_around_a_large_mean():
+    old = parsed("(float[1,4] x, float[4] g) => (float[1,4] y) { y = LayerNormalization(x, g) }")
+    new, _ = apply.at(ROWS["layer-norm"], old, ["y"], HELPERS)
+    inputs = {"x": np.float32([[9999, 10001, 9999, 10001]]), "g": np.ones(4, "f")}
+    np.testing.assert_allclose(HELPERS.evaluate(new, inputs)["y"], [[-1, 1, -1, 1]], 1e-4)
+
+
+def test_shapes_are_known_behind_an_op_of_onnxruntime():
+    old = parsed("(float[3,3] x) => (float[3,3] y) { a = com.microsoft.Gelu(x) y = Trilu(a) }")
+    assert_exact(old, apply.at(ROWS["gather"], old, ["y"], HELPERS)[0])
+
+
+@pytest.mark.parametrize("cure", CURE_ROWS.values(), ids=CURE_ROWS)
+def test_a_cure_keeps_the_results_and_the_metadata(cure):
+    old = parsed(
+        """(float[N,3] x) => (float[1,N,3] y) <float k = {2}, float[N,3] a> { n = Neg(k) a = own.scaled(x, n) y = Unsqueeze<axes = [0]>(a) }
+        <domain: "own", opset_import: ["" : 11]> scaled <slope: float = 0.5> (p, q) => (r) { m = Mul(p, q) r = LeakyRelu<alpha: float = @slope>(m) }""",
+        11,
     )
-
-
-@pytest.mark.parametrize("cure", [*CURES, LAST_CURE], ids=lambda cure: cure.name)
-def test_a_cure_keeps_the_results_and_the_metadata(cure, helpers):
-    old = parsed("""(float[N,3] x) => (float[1,N,3] y) <float k = {2}, float[N,3] a> { n = Neg(k) a = own.scaled(x, n) y = Unsqueeze<axes = [0]>(a) }
-<domain: "own", opset_import: ["" : 11]> scaled (p, q) => (r) { r = Mul(p, q) }""", 11)  # fmt: skip
     old.proto.metadata_props.add(key="author", value="me")
-    assert_same_results(old, new := cure.apply(old, helpers), helpers)
+    new = cure.apply(old, HELPERS)
+    assert_exact(old, new, {"x": [[[1, -2, 300], [np.inf, 0, -1e-9]]]} if cure is LAST_CURE else {})
     assert new.proto.metadata_props == old.proto.metadata_props
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "(float[N] x) => (int64[1] y) <float[1] a> { a = Neg(x) y = Shape(a) }",
+        "(float[N] x) => (float[1] a, int64 y) { a = Neg(x) y = Size(a) }",
+        "(float x) => (float y) <float x = {1}> { y = Neg(x) }",
+        "(float x, int64[1] s) => (int64[1] y) <int64[1] s = {3}> { a = Expand(x, s) y = Shape(a) }",
+        "() => (float[2] y) { a = RandomNormal<shape = [2]>() y = Neg(a) }",
+        "() => (float[2] y) <float[2] k = {1, 2}> { y = com.microsoft.BitmaskDropout(k) }",
+        '() => (float[2] y) { y = own.noise() } <domain: "own", opset_import: ["" : 18]> noise () => (r) { r = RandomNormal<shape = [2]>() }',
+        """(float[1] x) => (float[A] y, int64[3,1] all) <int64 n = {3}> { y, all = Loop(n, , x) <body =
+            b (int64 i, bool c, float[1] s) => (bool d, float[2] t, int64[1] u) { d = Identity(c) t = Concat<axis = 0>(s, s) u = Shape(s) }> }""",
+    ],
+    ids=["stale shape", "stale output", "default", "default shape", "random", "vendor", "function", "growing"],
+)
+def test_what_may_differ_between_runs_is_not_folded(text):
+    assert folding.folded(parsed(text), HELPERS) is None
+
+
+def test_a_static_size_beside_a_dynamic_one_is_folded():
+    new = folding.folded(parsed("(float[N,3] x) => (int64[1] y) { y = Shape<start = 1>(x) }"), HELPERS)
+    assert op_types(new) == ["Constant"]
+
+
+@pytest.mark.parametrize(
+    ("opset", "text"),
+    [
+        (18, "(float[2,4,4] x, float[2] s) => (float[2,4,4] y) { y = GroupNormalization<num_groups = 2>(x, s, s) }"),
+        (10, "(float[1,1,5,5] x) => (float[1,1,3,3] y) <float[4] s = {1, 1, 0.6, 0.6}> { y = Resize(x, s) }"),
+    ],
+)
+def test_an_op_whose_meaning_the_converter_would_change_keeps_its_opset(opset, text):
+    assert whole.to_opset(21, parsed(text, opset), HELPERS) is None
+
+
+def test_a_default_is_still_one_in_another_opset():
+    text = "(float[3,3] x, int64[1] axes) => (float[A,B] y) <int64[1] axes = {0}> { y = ReduceMax(x, axes) }"
+    old = parsed(text)
+    assert whole.to_opset(17, old, HELPERS) is None
+    assert_exact(old, whole.to_opset(21, old, HELPERS), {"axes": [[0], [1]]})
+
+
+def test_only_sizes_that_follow_from_the_inputs_are_declared():
+    old = parsed("(float[N] x) => (float[1] y) <float[N] b> { a = Neg(x) b = Concat<axis = 0>(a, a) y = Neg(b) }")
+    inferred = whole.with_inferred_shapes(old, HELPERS).declared
+    assert not inferred["b"].tensor_type.shape.dim[0].HasField("dim_value")
+    assert whole.with_given_sizes(old, HELPERS).declared["b"].tensor_type.shape.dim[0].dim_value == 4
