@@ -38,6 +38,11 @@ def _ending_at(end: float) -> Iterator[None]:
         _latest_end.reset(token)
 
 
+def seconds_left() -> float:
+    """Until the limit, for a process that a library starts."""
+    return _latest_end.get() - time.monotonic()
+
+
 def check() -> None:
     if time.monotonic() > _latest_end.get():
         raise OutOfTime

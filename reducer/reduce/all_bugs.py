@@ -58,6 +58,7 @@ class _Listing:
             elif self._task.runs.seconds_left <= 0 or found.is_cut_short:
                 raise Stuck(OUT_OF_TIME)
             elif stopped := resume.unfinished(found.next_output()) if self._settings.resume else None:
+                resume.require_typed(stopped.bug, self._oracle.bug)
                 task = replace(self._task, output=found.next_output())
                 with self._rest.opened(stopped.bug) as source, resume.taken_up(source, stopped, task) as start:
                     self._list(one_bug.reduce(start, task, found.remainder))
