@@ -6,7 +6,7 @@ from typing import ClassVar
 from oracles.environment import Environment
 from oracles.process import Run
 from oracles.spec import Tool
-from oracles.tools.base import Job, Placement, Replay, Setup
+from oracles.tools.base import Job, Placement, Replay, Setup, Variant
 
 
 class Importer:
@@ -40,6 +40,15 @@ class ToolFormat:
     reference: str  # the built-in tool whose results are trusted
     importer: type[Importer] | None = None
     imported_op = ""  # a pattern that finds the file's own op in a line of the imported MLIR
+    left_out = ""  # what a run that passes has not tried, as a sentence
+
+    def write_variant(self, file: Path, variant: Variant, out: Path) -> bool:
+        """Tells whether it could. A program with no floats to widen has no wider variant."""
+        return False
+
+    def may_err_absolutely(self, file: Path, *, in_half_floats: bool) -> bool:
+        """Whether a correct tool may make an error on it that does not shrink with the result."""
+        return True
 
     def half_floats(self, file: Path) -> tuple[str, ...]:
         """The 16-bit floats that a program may compute in."""

@@ -6,7 +6,7 @@ from pathlib import Path
 from oracles import warm
 from oracles.formats.base import Importer, ToolFormat
 from oracles.process import Limits, Run
-from oracles.tools.base import Job, Placement, Replay, Setup
+from oracles.tools.base import Job, Placement, Replay, Setup, Variant
 from oracles.tools.command import run_program
 
 _NAME, _MODULE = "iree-import-onnx", "iree.compiler.tools.import_onnx.__main__"
@@ -53,3 +53,8 @@ class Onnx(ToolFormat):
     """Its reference is onnxruntime with optimisation off."""
 
     reference, importer, imported_op = "onnxruntime", OnnxImporter, r'"(onnx\.\w+)"'
+
+    def write_variant(self, file: Path, variant: Variant, out: Path) -> bool:
+        from oracles.formats import onnx_variants
+
+        return onnx_variants.write(file, variant, out)

@@ -1,10 +1,8 @@
 """`--mismatch`: results that differ from a reference's in a way that the tool can be blamed for."""
 
 import shlex
-from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from oracles.formats import table as formats
 from oracles.kinds.base import Kind, OracleView
 from oracles.kinds.error import read_errors
 from oracles.outcome import Outcome, Verdict
@@ -17,16 +15,11 @@ from oracles.tools import lookup as tools
 from oracles.tools.base import Attempt, Job
 
 if TYPE_CHECKING:
-    from oracles.standalone.compare import Arrays
+    from oracles.kinds.rounding import Inquiry
 
-ILL_CONDITIONED = (
-    "the model is ill-conditioned: a change in the last bits of its values, or in the order of ties, moves the "
-    "reference as much as the mismatch, so this is no sign of a compiler bug"
-)
-ROUNDING = (
-    "the reference computes 16-bit floats in f32, and their rounding or overflow can explain the difference ({}). "
-    "To count it all the same, give --rtol or --atol"
-)
+# A small difference is the known bug only if it is at least this share of the known one. So a search can't drift
+# from a real bug into rounding noise, and a replay does not take the noise that a fix leaves for the bug.
+_LEAST_SHARE = 1 / 16
 
 
 class Mismatch(Kind):
@@ -39,22 +32,44 @@ class Mismatch(Kind):
         return bug.mismatch
 
     def see(self, oracle: OracleView, job: Job) -> Outcome:
-        if not (want := oracle.run_reference(job)).run.ok:
+        want = oracle.run_reference(job)
+        if not want.run.ok:
             failed = read_errors(oracle, want, job)
             why = failed.reason or (failed.failure.summary if failed.failure else "")
             return Outcome(Verdict.COULD_NOT_TEST, run=want.run, reason=f"the reference fails: {why}")
-        if not (got := oracle.run(job)).run.ok:
+        got = oracle.run(job)
+        if not got.run.ok:
             return read_errors(oracle, got, job)
-        if not (found := between(got, want, oracle)):
+        found = between(got, want, oracle)
+        if not found:
             return Outcome(Verdict.NO_BUG, run=got.run)
-        worst = max(found, key=lambda difference: difference.excess)
-        failure = Failure(self.name, worst.text, excess=worst.excess, finite=_all_finite(want))
-        failure = replace(failure, manner=worst.manner, gap=min(worst.gap, printed.HUGE))
-        if not oracle.judge([failure], None, got.run).shows_bug:
-            return Outcome(Verdict.COULD_NOT_TEST, run=got.run, reason="the mismatch is faint, or not finite")
-        if reason := _why_reference_is_unreliable(found, got, want, job, oracle):
+
+        faint = Outcome(Verdict.COULD_NOT_TEST, run=got.run, reason="the mismatch is faint, or not finite")
+        if not oracle.judge([self._failure(found, want)], None, got.run).shows_bug:
+            return faint
+        if not repeats(oracle.run_reference(job), want):
+            reason = "the reference does not agree with itself on a second run"
             return Outcome(Verdict.COULD_NOT_TEST, run=got.run, reason=reason)
+        inquiry = _inquiry(found, got, want, oracle, job)
+        if not inquiry.remaining:
+            if inquiry.excuse.clears_tool:
+                return Outcome(Verdict.NO_BUG, run=got.run, remark=inquiry.excuse.text)
+            return Outcome(Verdict.COULD_NOT_TEST, run=got.run, reason=inquiry.excuse.text)
+        failure = self._failure(inquiry.remaining, want)
+        if not oracle.judge([failure], None, got.run).shows_bug:
+            return faint
         return Outcome(Verdict.SAME_BUG, failure, got.run, waited=want.run.seconds, sides=(got, want))
+
+    def _failure(self, found: list[Difference], want: Attempt) -> Failure:
+        worst = max(found, key=lambda difference: (not difference.is_small, difference.excess))
+        return Failure(
+            self.name,
+            worst.text,
+            excess=worst.excess,
+            finite=_all_finite(want),
+            manner=worst.manner,
+            gap=min(worst.gap, printed.HUGE),
+        )
 
     def is_same(self, pin: Failure, other: Failure) -> bool:
         """A difference that has faded to the edge of the tolerance is rounding, not the bug."""
@@ -78,9 +93,10 @@ class Mismatch(Kind):
     def replay(self, oracle: OracleView, failure: Failure) -> str:
         files = ["got.npz", "want.npz"] if oracle.runner.gives_arrays else ["stdout", "wanted"]
         tolerances = ["" if given is None else str(given) for given in (oracle.bug.rtol, oracle.bug.atol)]
+        options = [*tolerances, "signless" if _is_signless(oracle) else "", f"{least_gap(failure):.3g}"]
         return (
             "reference >wanted 2>log </dev/null || return 2\nrun >stdout 2>log </dev/null || return 2\n"
-            f"check differ {shlex.join([*files, *tolerances, 'signless' if _is_signless(oracle) else ''])} >>log 2>&1"
+            f"check differ {shlex.join([*files, *options])} >>log 2>&1"
         )
 
 
@@ -91,8 +107,38 @@ def differing_results(oracle: OracleView, job: Job) -> list[int]:
 
 
 def between(got: Attempt, want: Attempt, oracle: OracleView) -> list[Difference]:
-    """By the user's tolerances."""
-    return differences(got, want, oracle.bug.rtol, oracle.bug.atol, _is_signless(oracle))
+    """By the user's tolerances, without those that are too faint to be the pinned bug."""
+    found = differences(got, want, oracle.bug.rtol, oracle.bug.atol, _is_signless(oracle))
+    return printed.without_faint(found, least_gap(oracle.pin)) if oracle.pin else found
+
+
+def least_gap(failure: Failure) -> float:
+    """How large a small difference has to be, to count as this failure."""
+    return failure.gap * _LEAST_SHARE
+
+
+def repeats(again: Attempt, first: Attempt) -> bool:
+    """Whether two runs of one program agree. Threads may sum in another order, which changes the last bits."""
+    if not again.run.ok:
+        return False
+    return not differences(again, first, 0, 1e-6) and not differences(again, first, None, None)
+
+
+def beyond_rounding(
+    found: list[Difference], got: Attempt, want: Attempt, oracle: OracleView, job: Job
+) -> list[Difference]:
+    """Leaves out the small differences that further runs of the reference on this job explain."""
+    small = [each for each in found if each.is_small]
+    unexplained = _inquiry(small, got, want, oracle, job).remaining if small else []
+    return [each for each in found if not each.is_small or each in unexplained]
+
+
+def _inquiry(found: list[Difference], got: Attempt, want: Attempt, oracle: OracleView, job: Job) -> "Inquiry":
+    from oracles.kinds.rounding import Inquiry  # it imports numpy
+
+    inquiry = Inquiry(found, got, want, oracle, job, signless=_is_signless(oracle))
+    inquiry.hold()
+    return inquiry
 
 
 def differences(
@@ -114,44 +160,3 @@ def _all_finite(attempt: Attempt) -> bool:
 
     results = attempt.results
     return compare.all_finite(results) if isinstance(results, dict) else printed.all_finite(results or "")
-
-
-def _why_reference_is_unreliable(
-    found: list[Difference], got: Attempt, want: Attempt, job: Job, oracle: OracleView
-) -> str:
-    from oracles.standalone import arrays, compare
-
-    if not (again := oracle.run_reference(job)).run.ok or differences(again, want, 0, 1e-6):
-        return "the reference does not agree with itself on a second run"
-    inputs = arrays.load(job.inputs) if job.inputs else {}
-    if not (isinstance(want.results, dict) and isinstance(got.results, dict)):
-        return ""
-    explained: set[int] = set()
-    if oracle.trusted and oracle.trusted.computes_halves_in_f32 and oracle.bug.rtol is None and oracle.bug.atol is None:
-        halves = formats.of(oracle.format).half_floats(job.file)
-        explained = compare.within_rounding(found, got.results, want.results, inputs, halves)
-        if len(explained) == len(found):
-            return ROUNDING.format(found[0].text)
-    for nth in range(2):
-        if moved := _moved_reference(nth, inputs, want, job, oracle):
-            explained |= compare.explained(found, want.results, compare.in_types_of(want.results, moved))
-    return ILL_CONDITIONED if len(explained) == len(found) else ""
-
-
-def _moved_reference(nth: int, inputs: "Arrays", want: Attempt, job: Job, oracle: OracleView) -> "Arrays | None":
-    """Its results after a change in the last bits of its inputs, and with such latitude as it knows of."""
-    from oracles.standalone import arrays, compare
-
-    has_floats = any(map(compare.is_float, inputs.values()))
-    other = oracle.trusted.with_latitude(nth) if oracle.trusted else None
-    nudged = replace(job, inputs=job.work / "nudged.npz") if has_floats else job
-    for run in filter(None, (other.run if other else None, oracle.run_reference if has_floats else None)):
-        for keeps_whole in (False, True):  # a whole number, such as an exponent, may have to stay so to give any result
-            if has_floats:
-                arrays.save(job.work / "nudged.npz", compare.nudged(inputs, nth, keeps_whole))
-            moved = run(nudged)
-            if not moved.run.ok or _all_finite(moved) or not _all_finite(want):
-                break
-        if moved.run.ok and isinstance(moved.results, dict):
-            return moved.results
-    return None

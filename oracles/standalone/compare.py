@@ -3,15 +3,13 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Collection, Sequence
 
 import numpy as np
 
+from . import tolerance
 from .arrays import Array
-from .printed import DEFAULT_TOLERANCE, HUGE, Difference
+from .printed import HUGE, Difference
 
-TOLERANCE = {"float16": 1e-2, "bfloat16": 5e-2}
-ONE_BYTE_TOLERANCE = 0.25  # a unit in the last place of the coarsest float8
 Arrays = dict[str, Array]
 
 
@@ -21,12 +19,18 @@ def differences(
     """One entry for each result that differs. NaNs in the same places are equal."""
     if len(got) != len(want):
         return [Difference(0, f"expected {len(want)} results, got {len(got)}", is_of_form=True)]
-    got = in_order_of(want, got)
-    found = (
-        _difference(n, name, *(_alike(ours, theirs) if signless else (ours, theirs)), rtol, atol)
-        for n, (ours, (name, theirs)) in enumerate(zip(got.values(), want.items()))
-    )
-    return [difference for difference in found if difference]
+    found = []
+    for index, (name, (ours, theirs)) in enumerate(zip(want, paired(got, want, signless=signless))):
+        difference = _difference(index, name, ours, theirs, rtol, atol, signless=signless)
+        if difference:
+            found.append(difference)
+    return found
+
+
+def paired(got: Arrays, want: Arrays, *, signless: bool) -> list[tuple[Array, Array]]:
+    """Each result of the tool with the reference's."""
+    pairs = zip(in_order_of(want, got).values(), want.values())
+    return [_alike(ours, theirs) if signless else (ours, theirs) for ours, theirs in pairs]
 
 
 def in_order_of(want: Arrays, got: Arrays) -> Arrays:
@@ -42,95 +46,51 @@ def is_float(array: Array) -> bool:
     return "float" in array.dtype.name
 
 
-def nudged(inputs: Arrays, seed: int, keeps_whole: bool = False) -> Arrays:
-    """The inputs with each float moved by a few units in its last place."""
-    rng = np.random.default_rng(seed)
-
-    def nudge(array: Array) -> Array:
-        if keeps_whole and (array == np.round(array)).all():
-            return array
-        step = 2.0**-21 if array.dtype.itemsize > 2 else 2.0**-10
-        signs = rng.integers(0, 2, array.shape, np.int8) * 2 - 1
-        with np.errstate(over="ignore"):
-            moved = np.asarray(array * (1 + step * signs)).astype(array.dtype)
-        return np.where(np.isfinite(moved), moved, array)  # masks often hold the type's largest value
-
-    return {name: nudge(array) if is_float(array) else array for name, array in inputs.items()}
-
-
-def explained(found: Sequence[Difference], want: Arrays, moved: Arrays) -> set[int]:
-    """The differing results that the reference itself moves about as far, between `want` and `moved`."""
-    gaps = {difference.index: difference.gap for difference in differences(moved, want, 0, 0)}
-    return {d.index for d in found if d.index in gaps and gaps[d.index] >= d.gap / 2}
-
-
-def in_types_of(want: Arrays, wide: Arrays) -> Arrays:
-    """Results that were computed in float64, rounded as the others are."""
-    with np.errstate(over="ignore"):
-        return {
-            name: array.astype(want[name].dtype) if name in want and array.dtype.char in "dD" else array
-            for name, array in wide.items()
-        }
-
-
-def within_rounding(
-    found: Sequence[Difference], got: Arrays, want: Arrays, inputs: Arrays, types: Collection[str] = ("f16", "bf16")
-) -> set[int]:
-    """The differing results that rounding to 16 bits can explain, where the reference did without it.
-
-    A sum of n terms loses up to n/2 roundings of its largest value, and the longest axis stands for n.
-    `types` are those that the program may compute in. Only f16 overflows where f32 does not.
-    """
-    got = in_order_of(want, got)
-    tensors = [*inputs.values(), *got.values()]
-    unit = 2.0**-8 if "bf16" in types else 2.0**-11
-    roundings = max([32, *(size for array in tensors for size in array.shape)]) / 2
-    explained = set()
-    for difference in found if len(got) == len(want) else ():
-        ours, theirs = (list(side.values())[difference.index] for side in (got, want))
-        if ours.shape == theirs.shape and is_float(theirs):
-            largest = np.abs(theirs[np.isfinite(theirs)]).max(initial=1)
-            overflows = "f16" in types and not np.isfinite(ours).all()
-            if overflows or difference.gap <= unit * roundings * float(largest):
-                explained.add(difference.index)
-    return explained
-
-
-def _is_integer(array: Array) -> bool:
-    return array.dtype.name.startswith(("int", "uint", "bool"))
+def wrong_places(
+    got: Array, want: Array, rtol: float | None, atol: float | None, *, signless: bool = False
+) -> tuple[Array, Array]:
+    """The flat positions of the values that are past the tolerance, and how many tolerances each is off."""
+    places = np.flatnonzero(got != want)
+    if not places.size or want.dtype.kind in "USO":
+        return places, np.full(places.size, HUGE)
+    ours, theirs = got.reshape(-1)[places], want.reshape(-1)[places]
+    relative = tolerance.default_for(want.dtype) if rtol is None else rtol
+    absolute = tolerance.absolute(want, ours, theirs, may_be_demoted=signless) if atol is None else atol
+    gaps = tolerance.gaps(ours, theirs)
+    with np.errstate(all="ignore"):
+        allowed = absolute + relative * np.abs(tolerance.widened(theirs))
+        excess = np.where(gaps == 0, 0, np.nan_to_num(gaps / allowed, nan=HUGE, posinf=HUGE))
+    return places[excess > 1], excess[excess > 1]
 
 
 def _difference(
-    index: int, name: str, got: Array, want: Array, rtol: float | None, atol: float | None
+    index: int, name: str, got: Array, want: Array, rtol: float | None, atol: float | None, *, signless: bool
 ) -> Difference | None:
     if got.shape != want.shape:
         return Difference(index, f"{name}: expected shape {list(want.shape)}, got {list(got.shape)}", is_of_form=True)
     if got.dtype != want.dtype and not (got.dtype.kind == want.dtype.kind == "U"):
         return Difference(index, f"{name}: expected type {want.dtype}, got {got.dtype}", is_of_form=True)
-    wrong = np.asarray(got != want)
-    if not wrong.any():
+    places, excess = wrong_places(got, want, rtol, atol, signless=signless)
+    if not places.size:
         return None
-    excess, gap = np.full(int(wrong.sum()), HUGE), np.array([math.inf])
-    if want.dtype.kind not in "USO":
-        wide = np.complex128 if want.dtype.kind == "c" else np.float64
-        ours, theirs = got[wrong].astype(wide), want[wrong].astype(wide)
-        exact = _is_integer(want)
-        default = ONE_BYTE_TOLERANCE if want.itemsize == 1 else TOLERANCE.get(want.dtype.name, DEFAULT_TOLERANCE)
-        default = 0.0 if exact else default
-        with np.errstate(all="ignore"):
-            gap = np.nan_to_num(np.abs(ours - theirs), nan=math.inf, posinf=math.inf)
-            gap = np.maximum(gap, 1) if exact else np.where(np.isnan(ours) & np.isnan(theirs), 0, gap)
-            allowed = (default if atol is None else atol) + (default if rtol is None else rtol) * abs(theirs)
-            excess = np.where(gap == 0, 0, np.nan_to_num(gap / allowed, nan=HUGE, posinf=HUGE))
-    if excess.max() <= 1:
-        return None
-    worst = int(excess.argmax())
-    at = np.unravel_index(np.flatnonzero(wrong)[worst], want.shape) if want.ndim else ()
+
+    at = np.unravel_index(places[excess.argmax()], want.shape) if want.ndim else ()
     place = f"{name}{[int(n) for n in at] if at else ''}"
-    count = f" ({int((excess > 1).sum())} of {want.size} elements differ)" if want.size > 1 else ""
+    count = f" ({places.size} of {want.size} elements differ)" if want.size > 1 else ""
     text = f"{place}: expected {want[at]!s}, got {got[at]!s}{count}"
-    manner = "" if want.dtype.kind in "USOc" else _manner(float(got[at]), float(want[at]))
-    return Difference(index, text, float(min(excess[worst], HUGE)), float(gap.max()), manner=manner)
+    if want.dtype.kind in "USO":
+        return Difference(index, text)
+
+    ours, theirs = got.reshape(-1)[places], want.reshape(-1)[places]
+    is_small = atol is None and not wrong_places(ours, theirs, rtol, tolerance.default_for(want.dtype))[0].size
+    return Difference(
+        index,
+        text,
+        excess=float(min(excess.max(), HUGE)),
+        gap=float(tolerance.gaps(ours, theirs).max()),
+        manner="" if want.dtype.kind == "c" else _manner(float(got[at]), float(want[at])),
+        is_small=is_small,
+    )
 
 
 def _manner(got: float, want: float) -> str:
@@ -138,14 +98,17 @@ def _manner(got: float, want: float) -> str:
         return "not finite"
     if not (got and want):
         return "zero for another value" if want else "another value for zero"
-    return "of the other sign" if got * want < 0 else "too large" if abs(got) > abs(want) else "too small"
+    if (got < 0) != (want < 0):
+        return "of the other sign"
+    return "too large" if abs(got) > abs(want) else "too small"
 
 
 def _alike(ours: Array, theirs: Array) -> tuple[Array, Array]:
     """In one type, where they differ only as IREE's ABI makes them: it has no signs, and changes floats' widths."""
-    if _is_integer(ours) and _is_integer(theirs) and ours.itemsize == theirs.itemsize:
+    are_integers = tolerance.is_integer(ours.dtype) and tolerance.is_integer(theirs.dtype)
+    if are_integers and ours.itemsize == theirs.itemsize:
         return ours.view(theirs.dtype), theirs
-    if ours.dtype.name in TOLERANCE and theirs.dtype == np.float32:
+    if ours.dtype.name in tolerance.OF_HALF_FLOATS and theirs.dtype == np.float32:
         with np.errstate(over="ignore"):
             return ours, theirs.astype(ours.dtype)
     is_demoted = {ours.dtype.name, theirs.dtype.name} == {"float32", "float64"}

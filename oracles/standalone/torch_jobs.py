@@ -31,10 +31,12 @@ def arguments(program: Any, inputs: str = "") -> Any:
 
     def replaced(example: Any) -> Any:
         if (array := next(arrays, None)) is None:
-            return example.detach()
+            return example.detach().requires_grad_(example.requires_grad)
         raw = torch.from_numpy(np.frombuffer(array.tobytes() or bytes(16), np.uint8).copy())
         tensor = raw.view(example.dtype)[: array.size].reshape(array.shape).to(example.device)
-        return torch.empty_like(example).copy_(tensor) if tensor.shape == example.shape else tensor
+        if tensor.shape == example.shape:
+            tensor = torch.empty_like(example).copy_(tensor)  # for its strides
+        return tensor.requires_grad_(example.requires_grad)
 
     return _pytree.tree_map_only(torch.Tensor, replaced, program.example_inputs)
 
@@ -80,16 +82,16 @@ def run(script: str, model: str, inputs: str = "", outputs: str = "") -> int:
 
 
 def _results(script: str, program: Any, given: Any, outputs: str = "") -> Any:
-    """A `load` that gives a function is called on the inputs. One that gives text has converted the program."""
-    import torch
+    """A `load` that gives a function is called on the inputs. One that gives text has converted the program.
 
+    Gradients stay on, as they are for the user: torch takes other paths without them.
+    """
     names: dict[str, Any] = {"__name__": "tool"}
     exec(script, names)
-    with torch.no_grad():
-        loaded = names["load"](program, **names["OPTIONS"])
-        if isinstance(loaded, str):
-            return Path(outputs).write_text(loaded, "utf-8") if outputs else None
-        return loaded(*given[0], **given[1])
+    loaded = names["load"](program, **names["OPTIONS"])
+    if isinstance(loaded, str):
+        return Path(outputs).write_text(loaded, "utf-8") if outputs else None
+    return loaded(*given[0], **given[1])
 
 
 def warm_up(script: str, hasten: str) -> None:

@@ -19,8 +19,7 @@ def export(request: str, out: str) -> None:
     """Saves the program, without the places of its lines. Unless it is known to fail there, it must run eagerly."""
     asked = json.loads(Path(request).read_bytes())
     if asked["runs"]:
-        with torch.no_grad():
-            _call(_defined(asked))
+        _call(_defined(asked))
     program = _exported(asked)
     program = _functional(program) if asked["is_functional"] else program
     for module in program.graph_module.modules():

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from enum import Enum, auto
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar, Protocol
 
@@ -39,6 +40,20 @@ class Shortcuts:
 
 
 DIRECT = Shortcuts(direct=True, symbols=False)
+
+
+class Variant(Enum):
+    """Another way to compute a program, which shows how much of a result is rounding."""
+
+    FLOAT64 = auto()
+    FLOAT32 = auto()  # in place of 16-bit floats
+    # Each sum and each approximated function gets the error that a correct tool may make, one way or the other.
+    ERRING_UP = auto()
+    ERRING_DOWN = auto()
+
+    @property
+    def widens(self) -> bool:
+        return self in (Variant.FLOAT64, Variant.FLOAT32)
 
 
 @dataclass(frozen=True)
@@ -246,6 +261,10 @@ class Runner:
 
     def with_latitude(self, nth: int) -> "Runner | None":
         """The reference in the nth of two other ways that are as right, such as in float64. It is not to be closed."""
+        return None
+
+    def as_variant(self, variant: Variant) -> "Runner | None":
+        """The reference, set to compute that variant of the file as it is. It is not to be closed."""
         return None
 
     def keeping_float64(self) -> "Runner":

@@ -5,7 +5,8 @@ import copy
 from typing import Any
 
 from oracles.errors import MissingTool
-from oracles.tools.base import Runner
+from oracles.tools.base import Runner, Variant
+from oracles.tools.eager_erring import EagerErring
 from oracles.tools.eager_latitude import EagerLatitude
 from oracles.tools.torch_runner import TorchRunner
 
@@ -38,6 +39,14 @@ class Eager(TorchRunner):
     def with_latitude(self, nth: int) -> Runner:
         other = copy.copy(self)
         other.script = EagerLatitude.script_with(last_first=bool(nth))
+        return other
+
+    def as_variant(self, variant: Variant) -> Runner:
+        other = copy.copy(self)
+        if variant.widens:
+            other.script = EagerLatitude.script_with(widens_halves=True)
+        else:
+            other.script = EagerErring.script_with(sign=1 if variant is Variant.ERRING_UP else -1)
         return other
 
     def start(self) -> None:

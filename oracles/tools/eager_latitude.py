@@ -5,14 +5,16 @@ from typing import Any
 from oracles.tools.torch_runner import TorchRunner
 
 
-def load(program: Any, last_first: bool = False) -> Any:
+def load(program: Any, last_first: bool = False, widens_halves: bool = False) -> Any:
     import torch
     from torch.utils._pytree import tree_map
 
+    narrow = (torch.float32, torch.float16, torch.bfloat16) if widens_halves else (torch.float32,)
+
     def wide(value: Any) -> Any:
         if isinstance(value, torch.Tensor):
-            return value.double() if value.dtype == torch.float32 else value
-        return torch.float64 if value is torch.float32 else value
+            return value.double() if value.dtype in narrow else value
+        return torch.float64 if isinstance(value, torch.dtype) and value in narrow else value
 
     def sort(x: Any, dim: int = -1, descending: bool = False) -> Any:
         values, places = torch.sort(x.flip(dim) if last_first else x, dim=dim, descending=descending, stable=True)
@@ -38,7 +40,7 @@ def load(program: Any, last_first: bool = False) -> Any:
 
     def run(*args: Any, **kwargs: Any) -> Any:
         torch.set_default_dtype(torch.float64)
-        with Widened():
+        with torch.no_grad(), Widened():
             return module(*tree_map(wide, args), **tree_map(wide, kwargs))
 
     return run

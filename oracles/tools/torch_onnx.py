@@ -32,7 +32,7 @@ def load(program: Any, optimize: bool = True, runtime: str = "onnxruntime", save
 
     def run(*args: Any, **kwargs: Any) -> Any:
         leaves = torch.utils._pytree.tree_leaves((args, kwargs))
-        tensors = [each.contiguous() for each in leaves if isinstance(each, torch.Tensor)]
+        tensors = [each.detach().contiguous() for each in leaves if isinstance(each, torch.Tensor)]
         results = (exported if runtime == "onnxruntime" else exported.call_reference)(*tensors)
         # ONNX holds a complex number as a pair.
         is_complex = [isinstance(each, torch.Tensor) and each.is_complex() for each in returned][-len(results) :]

@@ -24,10 +24,9 @@ import torch
 OPTIONS = dict({options})
 if __name__ == "__main__":
     program = torch.export.load(sys.argv[1])
-    with torch.no_grad():
-        loaded = load(program, **OPTIONS)
-        args, kwargs = arguments(program, *sys.argv[2:])
-        print(loaded if isinstance(loaded, str) else loaded(*args, **kwargs))
+    loaded = load(program, **OPTIONS)
+    args, kwargs = arguments(program, *sys.argv[2:])
+    print(loaded if isinstance(loaded, str) else loaded(*args, **kwargs))
 """
 Ask = Callable[..., Outcome]  # a run of the repro, under further options of `load`
 Fault = tuple[str, str]  # the step at fault, and the evidence

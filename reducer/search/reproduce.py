@@ -9,6 +9,7 @@ from functools import partial
 from pathlib import Path
 
 from oracles.errors import InputError, MissingTool
+from oracles.formats import table as tool_formats
 from oracles.kinds import table as kinds
 from oracles.oracle import Oracle
 from oracles.outcome import Outcome, Verdict, failed_start
@@ -224,12 +225,15 @@ def explain(outcome: Outcome, oracle: Oracle) -> str:
             End.OUT_OF_MEMORY: " Raise --memory-limit or, if that is the bug, give --out-of-memory GB.",
         }
         return f"The bug can't be confirmed: {outcome.reason}.{hints.get(run.end, '')}"
-    what = oracle.kind.miss(bug, run)
+    what = outcome.remark or oracle.kind.miss(bug, run)
     if outcome.failure:
         what = f"the tool {kinds.of(outcome.failure).verb} in another way"
     output = diagnostics.plain(run.stderr if run.ok and bug.test is None else run.output)
     lines = [line for line in output.splitlines() if line.strip()]
     parts = [f"The bug does not show: {what}."]
+    left_out = tool_formats.of(oracle.format).left_out
+    if outcome.passes and left_out:
+        parts.append(left_out)
     if lines:
         parts += ["It printed:", *(f"  {line[:240]}" for line in lines[:_LINES])]
     if lines[_LINES:]:

@@ -13,7 +13,7 @@ from oracles.standalone import compare
 from reducer import Bug, Tool
 from reducer.reports import naming
 from strategies import halving
-from strategies.mlir import float64, magnitudes, printer, reader
+from strategies.mlir import magnitudes, printer, reader
 
 
 @given(st.integers(1, 40), st.data())
@@ -65,16 +65,6 @@ def test_a_tool_is_never_called_python(work, words, script, output, name):
     (work / "run.py").write_text(script)
     with Oracle.open(Bug(), Tool(command=("env", "A=1", sys.executable, *words, "{}")), "ONNX") as oracle:
         assert naming.of_tool(oracle.runner, output) == name
-
-
-def test_widening_keeps_the_value_of_each_constant():
-    text = b"""%0 = "arith.constant"() <{value = 0xFF800000 : f32}> : () -> f32
-%1 = "arith.constant"() <{value = dense<[0.1, 2.0]> : tensor<2xf16>}> : () -> tensor<2xf16>
-%2 = "arith.extf"(%1) : (tensor<2xf16>) -> tensor<2xf32>
-"t.use"(%2) : (tensor<2xf32>) -> ()"""
-    wide = printer.show(float64.converted(reader.parse(text))).text
-    assert "0xFFF0000000000000 : f64" in wide and "dense<[9.99755859375e-02, 2.0e+00]> : tensor<2xf64>" in wide
-    assert "extf" not in wide and "f32" not in wide
 
 
 def test_a_size_is_lowered_in_types_bounds_and_constants_alike():

@@ -9,6 +9,7 @@ import onnx
 import pytest
 
 from oracles.formats.mlir import Mlir
+from oracles.kinds import noise
 from oracles.oracle import Oracle
 from oracles.outcome import Verdict
 from oracles.standalone import arrays, compare
@@ -105,7 +106,8 @@ def test_the_evaluator_stands_in_where_onnxruntime_has_no_kernel(work):
 def test_only_what_16_bits_can_cause_is_put_down_to_them(got, types, is_explained):
     ours, theirs = {"y": np.float32([got])}, {"y": np.float32([1])}
     found = compare.differences(ours, theirs, None, None)
-    assert compare.within_rounding(found, ours, theirs, {}, types) == ({0} if is_explained else set())
+    (suspect,) = noise.suspects(found, ours, theirs, None, None, signless=False)
+    assert noise.within_half_rounding(suspect, ours.values(), types) == is_explained
 
 
 @pytest.mark.parametrize(

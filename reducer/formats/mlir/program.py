@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from oracles import opt as opt_tool
+from oracles.formats.mlir import Mlir
 from oracles.kinds import table as kinds
 from oracles.kinds.mismatch import differing_results
 from oracles.opt import Opt
@@ -16,6 +17,7 @@ from oracles.oracle import Oracle
 from oracles.process import Limits
 from oracles.programs import runs_passes
 from oracles.standalone.failure import Failure
+from oracles.tools.base import Variant
 from reducer.formats.base import Format
 from reducer.formats.candidate import Candidate, key_of, scratch
 from reducer.formats.mlir import lowering
@@ -27,7 +29,6 @@ from strategies.base import ReadError, Strategy
 from strategies.mlir import (
     contents,
     feeds,
-    float64,
     groups,
     guard,
     loops,
@@ -199,9 +200,8 @@ class MlirFormat(Format):
         return hash((op.operands, *inside, *users, *producers, index.parent.get(op.id, op).id))
 
     def write_in_float64(self, best: Candidate, out: Path) -> bool:
-        if wide := float64.converted(best.program):
-            printer.show(wide).write(out)
-        return wide is not None
+        printer.show(best.program).write(out)
+        return Mlir().write_variant(out, Variant.FLOAT64, out)
 
     def large_numbers(self, best: Candidate) -> list[int]:
         return magnitudes.large(best.program)

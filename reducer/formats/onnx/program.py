@@ -9,6 +9,7 @@ from typing import Any
 
 from onnx import ModelProto, TypeProto, helper, printer
 
+from oracles.formats import onnx_widening
 from oracles.kinds import table as kinds
 from oracles.kinds.mismatch import differing_results
 from oracles.oracle import Oracle
@@ -29,7 +30,6 @@ from strategies.onnx import (
     blame,
     contents,
     feeds,
-    float64,
     graphs,
     loops,
     magnitudes,
@@ -174,7 +174,7 @@ class OnnxFormat(Format):
         if best.bytes > storage.LARGEST_INLINE // 4:
             return False
         storage.write(best.program, out)
-        if is_changed := float64.converted(proto := ModelProto.FromString(out.read_bytes())):
+        if is_changed := onnx_widening.widen(proto := ModelProto.FromString(out.read_bytes())):
             out.write_bytes(proto.SerializeToString())
         return is_changed
 

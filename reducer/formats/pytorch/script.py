@@ -8,10 +8,11 @@ from pathlib import Path
 import numpy as np
 
 from oracles import placeholders
+from oracles.kinds import mismatch
 from oracles.kinds import table as kinds
 from oracles.oracle import Oracle
 from oracles.process import Run
-from oracles.standalone import compare, diagnostics, printed, stack, torch_jobs, wording
+from oracles.standalone import diagnostics, printed, stack, tolerance, torch_jobs, wording
 from oracles.standalone.failure import Failure
 from oracles.tools.iree import Iree
 from oracles.tools.torch_runner import TorchRunner
@@ -30,7 +31,7 @@ actual = exported(*inputs)"""
 _IREE = """mlir = str(iree.turbine.aot.export(program).mlir_module)
 binary = iree.compiler.compile_str(mlir, extra_args={flags!r})"""
 _IREE_RUN = """module = iree.runtime.load_vm_flatbuffer(binary, driver={driver!r})
-results = module.main(*(x.contiguous().numpy() for x in inputs))
+results = module.main(*(x.detach().contiguous().numpy() for x in inputs))
 actual = [torch.tensor(y.to_host()) for y in (results if isinstance(results, tuple) else [results])]"""
 
 
@@ -86,23 +87,26 @@ def _call(program: Program, failure: Failure, oracle: Oracle) -> str:
     if kind.compares:
         is_mutating = any(op.has_effect for op in program.ops.values())
         eager = "copy.deepcopy(model)(*copy.deepcopy(inputs))" if is_mutating else "model(*inputs)"
-        dtypes = [program.types[name].dtype for name in program.returned]
-        usual = max(
-            (compare.TOLERANCE.get(d, printed.DEFAULT_TOLERANCE) for d in dtypes if re.match("b?float|complex", d)),
-            default=0,
-        )
-        rtol, atol = (usual if given is None else given for given in (oracle.bug.rtol, oracle.bug.atol))
+        rtol, atol = _tolerances(program, failure, oracle)
         is_list = not isinstance(runner, TorchRunner) or runner.exports
         actual = "actual[0]" if is_list and len(program.body.outputs) == 1 else "actual"
         lenient = ", check_dtype=False" * runner.signless
         check = f"torch.testing.assert_close({actual}, expected, {rtol=}, {atol=}, equal_nan=True{lenient})"
         call = f"expected = {eager}\n{call}\n{check}"
-    has_weights = any(each.role == "parameter" for each in program.inputs)
-    return (
-        "torch.set_grad_enabled(False)\n" * has_weights
-        + f"faulthandler.dump_traceback_later({wait}, exit=True)\n" * bool(wait)
-        + call
-    )
+    if wait:
+        call = f"faulthandler.dump_traceback_later({wait}, exit=True)\n{call}"
+    return call
+
+
+def _tolerances(program: Program, failure: Failure, oracle: Oracle) -> tuple[float, float]:
+    """`rtol` and `atol`. For small results, the default `atol` is what a bundle takes for the least of this bug."""
+    dtypes = [program.types[name].dtype for name in program.returned]
+    floats = [dtype for dtype in dtypes if re.match("b?float|complex", dtype)]
+    usual = max((tolerance.OF_HALF_FLOATS.get(dtype, printed.DEFAULT_TOLERANCE) for dtype in floats), default=0)
+    rtol = usual if oracle.bug.rtol is None else oracle.bug.rtol
+    if oracle.bug.atol is not None:
+        return rtol, oracle.bug.atol
+    return rtol, min(usual, float(f"{mismatch.least_gap(failure):.0e}"))
 
 
 def _command(program: Program, oracle: Oracle) -> list[str]:
@@ -115,7 +119,7 @@ def _command(program: Program, oracle: Oracle) -> list[str]:
     names = [name for name in printer.input_names(program).values() if not name.startswith("self.")]
     lines = ["folder = tempfile.mkdtemp()", "torch.export.save(program, folder + '/repro.pt2')"]
     if oracle.runner.needs_inputs:
-        lines.append(f"numpy.savez(folder + '/inputs.npz', **dict(zip({names}, inputs)))")
+        lines.append(f"numpy.savez(folder + '/inputs.npz', **dict(zip({names}, (x.detach() for x in inputs))))")
     if oracle.bug.test is not None and not oracle.bug.test_must_fail:
         return [*lines, f"sys.exit(subprocess.run([{words}]).returncode == 0)"]
     reading = "actual = [torch.tensor(y) for y in numpy.load(folder + '/outputs.npz').values()]"

@@ -1,0 +1,56 @@
+"""Eager PyTorch with the errors that a correct backend may make in sums and in approximated functions."""
+
+from typing import Any
+
+from oracles.tools.torch_runner import TorchRunner
+
+
+def load(program: Any, sign: int = 1) -> Any:
+    import itertools
+
+    import torch
+
+    sums = {"add", "sub", "rsub"}
+    # Backends compute these by a polynomial, or from `exp` and a sum, so their error does not shrink with the result.
+    approximated = {"sigmoid", "tanh", "erf", "erfc", "gelu", "silu", "mish", "glu", "hardsigmoid", "hardswish"}
+    approximated |= {"elu", "selu", "celu", "softplus", "log_sigmoid", "expm1", "log", "log1p", "log2", "log10"}
+    approximated |= {"log_softmax", "logsumexp", "logaddexp", "sin", "cos", "tan", "sinh", "asinh", "acosh", "atanh"}
+    approximated |= {"acos", "expit", "ndtr", "lstm", "gru", "rnn_tanh"}
+    # The errors of successive sums neither cancel each other nor pile up.
+    multiples = itertools.cycle((sign, -2 * sign))
+
+    def is_float(value: Any) -> bool:
+        return isinstance(value, torch.Tensor) and value.is_floating_point() and value.element_size() > 1
+
+    def epsilon(value: Any) -> float:
+        return float(max(torch.finfo(value.dtype).eps, torch.finfo(torch.float32).eps))
+
+    def approximate(result: Any) -> Any:
+        return result.add_(sign * epsilon(result) * (4 if result.element_size() > 2 else 0.25))
+
+    class Erring(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
+        def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+            spelled = getattr(function, "__name__", "").partition(".")[0].removeprefix("special_")
+            name = spelled.strip("_")
+            if name in sums and is_float(args[0]):
+                factor = 1 + next(multiples) * epsilon(args[0])
+                is_in_place = spelled == f"{name}_"
+                args = (args[0].mul_(factor) if is_in_place else args[0] * factor, *args[1:])
+            result = function(*args, **kwargs or {})
+            if name in approximated:
+                return torch.utils._pytree.tree_map_only(is_float, approximate, result)
+            return result
+
+    module = program.module()
+
+    def run(*args: Any, **kwargs: Any) -> Any:
+        with torch.no_grad(), Erring():
+            return module(*args, **kwargs)
+
+    return run
+
+
+class EagerErring(TorchRunner):
+    """Only its script is used, in eager's own workers."""
+
+    load = load

@@ -1,0 +1,225 @@
+"""The default tolerance follows the size of each result, and rounding is still no bug."""
+
+import importlib.util
+import subprocess
+from pathlib import Path
+
+import ml_dtypes
+import numpy as np
+import onnx
+import pytest
+
+from oracles.formats import mlir_widening
+from oracles.outcome import Verdict
+from oracles.standalone import arrays, compare, jobs, printed
+from reducer import Bug, Tool, attach_file, reduce_file
+from reducer.formats import subject
+from reducer.runs.service import Runs
+from tests.support.tools import BIN, asked
+
+f32, f16 = np.float32, np.float16
+needs_jax = pytest.mark.skipif(not importlib.util.find_spec("jax"), reason="needs jax")
+POOL = """g (float[1,1,6,6] x) => (float[1,1,4,4] y) <float scale = {%s}> {
+    p = AveragePool<kernel_shape = [3, 3], strides = [2, 2], pads = [1, 1, 1, 1], ceil_mode = 1, count_include_pad = 1>(x)
+    y = Mul(p, scale) }"""
+
+
+def model(text, name="m.onnx"):
+    onnx.save(onnx.parser.parse_model(f'<ir_version: 8, opset_import: ["" : 17]> {text}'), name)
+    return Path(name)
+
+
+def outcome_of(file, tool, inputs=None, **bug):
+    if inputs:
+        arrays.save(Path("given.npz"), inputs)
+    with subject.opened(file, Bug(mismatch=True, **bug), tool, Runs(), inputs and Path("given.npz")) as source:
+        return asked(source.oracle, source.file, next(source.input_sets()))
+
+
+def rewritten(before, after, x, **bug):
+    """The verdict on a transform that turns one body into another, with onnxruntime on both sides."""
+    type = {"float32": "float", "float16": "float16"}[x.dtype.name]
+    head = f"g ({type}[{x.size}] x) => ({type}[N] y)"
+    model(f"{head} {{ {after} }}", "after.onnx")
+    tool = Tool(transform=f"test -f {{}} && cp {Path('after.onnx').absolute()} {{out}}")
+    return outcome_of(model(f"{head} {{ {before} }}"), tool, {"x": x}, **bug)
+
+
+def constant(name, value):
+    return f"{name} = Constant<value = float {{{value}}}>()"
+
+
+@pytest.mark.parametrize(
+    ("got", "want", "differs"),
+    [
+        (f32([1e-5, 3e-5]), f32([1e-5, 2e-5]), True),
+        (f32(3e-20), f32(2e-20), True),
+        (f32([1.0001e-5, 1e-9, 2e-5]), f32([1e-5, 0, 2e-5]), False),
+        (f32([-1e9, -1e9, -1e9, 3e-5]), f32([-1e9, -1e9, -1e9, 2e-5]), True),
+        (f32([640, 480, 100, 3e-5]), f32([640, 480, 100, 2e-5]), True),
+        (f32([0.99, 1e-5, 3e-5]), f32([0.99, 1e-5, 2e-5]), True),
+        (f32([0, 0, 0, 3e-5]), f32([0, 0, 0, 2e-5]), True),
+        (f32([1e6, 0.6]), f32([1e6, 0.5]), True),
+        (f32([0, 0]), f32([1e-39, 1e-44]), False),
+        (f16([0, 0]), f16([3e-5, 1e-6]), False),
+        (f16([3e-4]), f16([2e-4]), True),
+        (np.array([3e-6], ml_dtypes.bfloat16), np.array([2e-6], ml_dtypes.bfloat16), True),
+        (np.array([0.125], ml_dtypes.float8_e4m3fn), np.array([0.03125], ml_dtypes.float8_e4m3fn), True),
+        (np.float64([3e-200]), np.float64([2e-200]), True),
+        (np.complex64([3e-5j]), np.complex64([2e-5j]), True),
+    ],
+)
+def test_the_default_tolerance_follows_the_size(got, want, differs):
+    assert bool(compare.differences({"y": np.asarray(got)}, {"y": np.asarray(want)}, None, None)) == differs
+
+
+def test_each_result_has_its_own_size_and_a_given_atol_stays_absolute():
+    got, want = {"a": f32([0.5]), "b": f32([3e-5])}, {"a": f32([0.5]), "b": f32([2e-5])}
+    assert [each.index for each in compare.differences(got, want, None, None)] == [1]
+    assert not compare.differences(got, want, None, 1e-3)
+    assert not compare.differences(got, want, None, 1e-6)[0].is_small
+
+
+def test_printed_numbers_follow_their_size_too():
+    assert printed.differences("size 2: [1e-05, 3e-05]", "size 2: [1e-05, 2e-05]", None, None)
+    assert not printed.differences("[1e-05, 3e-05]", "[1e-05, 2e-05]", None, 1e-3)
+    assert not printed.differences("[1e-05, 2.0001e-05]", "[1e-05, 2e-05]", None, None)
+
+
+@pytest.mark.parametrize(
+    ("got", "want", "verdict"),
+    [
+        ("0.000300", "0.000200", Verdict.SAME_BUG),
+        ("0.00013", "0.00012", Verdict.COULD_NOT_TEST),
+        ("1.19209e-07", "0", Verdict.COULD_NOT_TEST),
+    ],
+)
+def test_printed_noise_is_not_blamed(work, got, want, verdict):
+    file, tool = model("g (float[2] x) => (float[2] y) { y = Neg(x) }"), Tool(shell=f"test -f {{}} && echo {got}")
+    assert outcome_of(file, tool, reference=f"test -f {{}} && echo {want}").verdict is verdict
+
+
+def test_a_replay_takes_no_noise_for_the_bug(work):
+    for name, value in (("want", 1e-7), ("noise", 2e-7), ("bug", 1e-4)):
+        np.savez(f"{name}.npz", y=f32([value]))
+    assert jobs.differ("bug.npz", "want.npz", "", "", "", "6e-6") == jobs.SAME_BUG
+    assert jobs.differ("noise.npz", "want.npz", "", "", "", "6e-6") == jobs.NO_BUG
+
+
+X = np.random.default_rng(0).normal(size=64).astype(f32)
+ONE, HALF, TINY = constant("one", 1), constant("half", 0.5), constant("tiny", 1e-9)
+MASKED = f"{TINY} {constant('mask', -1e9)} m = Mul(x, mask) s = Mul(v, tiny) y = Concat<axis = 0>(m, s)"
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "x"),
+    [
+        pytest.param(
+            "m = ReduceMean(x) d = Sub(x, m) y = ReduceSum(d)",
+            f"{constant('n', 64)} s = ReduceSum(x) q = Div(x, n) m = ReduceSum(q) t = Mul(m, n) u = Sub(s, t) "
+            f"{constant('e', 3e-7)} y = Add(u, e)",
+            X,
+            id="a single residual",
+        ),
+        pytest.param(
+            "a = Mul(x, x) y = Sub(a, a)",
+            "a = Mul(x, x) d = Cast<to = 11>(x) p = Mul(d, d) w = Cast<to = 11>(a) r = Sub(p, w) y = Cast<to = 1>(r)",
+            X,
+            id="a fused multiply-add where the reference gives 0",
+        ),
+        pytest.param(
+            "y = Tanh(x)",
+            f"{ONE} t = Add(x, x) e = Exp(t) a = Sub(e, one) b = Add(e, one) y = Div(a, b)",
+            X * f32(1e-6),
+            id="tanh from exp",
+        ),
+        pytest.param(
+            f"{constant('k', 100)} s = Sigmoid(x) t = ReduceSum(s) y = Mul(t, k)",
+            f"{constant('k', 100)} {ONE} n = Neg(x) e = Exp(n) d = Add(e, one) s = Div(one, d) t = ReduceSum(s) "
+            "y = Mul(t, k)",
+            X - f32(17),
+            id="a sum of the tails of sigmoid",
+        ),
+    ],
+)
+def test_noise_around_zero_is_no_bug(work, before, after, x):
+    outcome = rewritten(before, after, x)
+    assert outcome.passes and outcome.remark
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "x"),
+    [
+        (f"{TINY} s = Sigmoid(x) y = Mul(s, tiny)", f"{TINY} s = HardSigmoid(x) y = Mul(s, tiny)", X),
+        (f"v = Abs(x) {MASKED}", f"v = Relu(x) {MASKED}", X),
+        ("y = Add(x, x)", "y = Identity(x)", (X * 1e-3).astype(f16)),
+        (f"{TINY} y = Sub(x, x)", f"{TINY} y = Identity(x)", X * f32(1e-9)),
+    ],
+    ids=["behind an approximation", "beside a mask", "in float16", "in place of zeros"],
+)
+def test_small_wrong_results_are_a_bug(work, before, after, x):
+    assert rewritten(before, after, x).shows_bug
+
+
+@pytest.mark.parametrize(("to", "large"), [(1, 1e7), (10, 1000)])
+def test_a_tool_that_is_nearer_to_float64_has_no_bug(work, to, large):
+    coarse = f"{constant('k', large)} s = Add(x, k) n = Cast<to = {to}>(s) w = Cast<to = 1>(n) y = Sub(w, k)"
+    assert rewritten(coarse, "y = Identity(x)", X).passes
+    assert rewritten("y = Identity(x)", coarse, X).shows_bug
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("scale", ["0.0001", "1e-12"])
+def test_small_results_are_reduced_and_replayed(work, scale):
+    skip = ["shapes"]
+    result = reduce_file(model(POOL % scale), Bug(mismatch=True), Tool(builtin="iree"), file_only=True, skip=skip)
+    assert [node.op_type for node in onnx.load(result.output).graph.node] == ["AveragePool"]
+    assert result.report["cause_checked"]
+    assert attach_file(result.output).folder.joinpath("repro.sh").exists()
+
+
+def test_widened_mlir_is_valid_and_keeps_the_value_of_each_constant():
+    text = """func.func @f32(%f16: tensor<2xf16>) -> (f32, tensor<2xf32>, tensor<1xf32>, tensor<1xbf16>, tensor<2xf16>) {
+      %0 = arith.constant 0xFF800000 : f32
+      %1 = arith.constant dense<[0.1, 2.0]> : tensor<2xf16>
+      %2 = arith.extf %1 : tensor<2xf16> to tensor<2xf32>
+      %3 = arith.constant dense_resource<w> : tensor<1xf32>
+      %4 = arith.constant dense<"0xC03F"> : tensor<1xbf16>
+      %5 = "arith.truncf"(%2) : (tensor<2xf32>) -> tensor<2xf16>
+      return %0, %2, %3, %4, %5 : f32, tensor<2xf32>, tensor<1xf32>, tensor<1xbf16>, tensor<2xf16>
+    }
+    {-# dialect_resources: { builtin: { w: "0x040000000000803F" } } #-}"""
+    wide = subprocess.run([BIN / "iree-opt"], input=mlir_widening.widened(text), capture_output=True, text=True)
+    assert wide.returncode == 0, wide.stderr
+    for kept in ("@f32", "0xFFF0000000000000 : f64", "[0.0999755859375, 2.0", "1.500000e+00", "000000000000F03F"):
+        assert kept in wide.stdout
+
+
+def mlir(text):
+    Path("m.mlir").write_text(text)
+    return Path("m.mlir")
+
+
+@needs_jax
+@pytest.mark.slow
+@pytest.mark.parametrize("first", ["f", "main"])
+def test_xla_runs_the_entry(work, first):
+    t = "tensor<4xf32>"
+    file = mlir(
+        f"func.func @{first}(%x: {t}) -> {t} {{\n%y = stablehlo.negate %x : {t}\nreturn %y : {t}\n}}\n"
+        f"func.func @g(%x: {t}) -> {t} {{\n%n = call @{first}(%x) : ({t}) -> {t}\n"
+        f"%y = stablehlo.add %n, %n : {t}\nreturn %y : {t}\n}}\n"
+    )
+    assert outcome_of(file, Tool(builtin="iree", entry="g"), reference_with="xla").passes
+    assert outcome_of(file, Tool(builtin="xla", entry="g")).passes
+
+
+@needs_jax
+@pytest.mark.slow
+def test_xla_gets_float8(work):
+    t = "tensor<4xf8E4M3FN>"
+    file = mlir(
+        f"func.func @main(%x: {t}) -> (tensor<4xf32>, {t}) {{\n%y = stablehlo.convert %x : ({t}) -> tensor<4xf32>\n"
+        f"return %y, %x : tensor<4xf32>, {t}\n}}\n"
+    )
+    assert outcome_of(file, Tool(builtin="iree"), reference_with="xla").passes
