@@ -22,7 +22,7 @@ class OnnxImporter(Importer):
         env, self._flags, self._pool = self.env, setup.tool.import_flags, None
         self._program = env.installed(_NAME)
         if env.python or (self._program.parent / "python").exists():
-            self._pool = warm.Pool(env.interpreter("onnx", "iree", beside=self._program), [_MODULE], env.variables())
+            self._pool = warm.Pool(env.interpreter("onnx", "iree", beside=self._program), [_MODULE], env)
             self._pool.start()
 
     def run(self, job: Job, mlir: Path) -> Run:

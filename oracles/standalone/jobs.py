@@ -6,12 +6,13 @@ import dis
 import importlib
 import json
 import re
-import subprocess
 import sys
 import traceback
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
+
+from . import clock
 
 OUR_FAULT, UNAVAILABLE = 123, 125
 OUR_FAULT_SAYS = "an error in ir-reducer's own code"
@@ -51,11 +52,13 @@ def results_of(script: str, model: str, inputs: str) -> dict[str, Any]:
 
     names: dict[str, Any] = {"__name__": "tool"}
     exec(script, names)
-    run = names["load"](model, **names["OPTIONS"])
-    if not (run and inputs):
-        return {}
-    print("stage: run", flush=True)
-    return dict(run(dict(np.load(inputs))))
+    given = dict(np.load(inputs)) if inputs else {}
+    with clock.timing_the_tool():
+        run = names["load"](model, **names["OPTIONS"])
+        if not (run and inputs):
+            return {}
+        print("stage: run", flush=True)
+        return dict(run(given))
 
 
 def _flattened(name: str, value: Any) -> Iterator[tuple[str, Any]]:
@@ -75,7 +78,7 @@ def run_module(module: str, entry: str, device: str, inputs: str, outputs: str, 
     from .reading import Finished
 
     def execute(flags: list[str]) -> Finished:
-        done = subprocess.run(["iree-run-module", *flags, *more], capture_output=True, text=True, errors="replace")
+        done = clock.run("iree-run-module", *flags, *more)
         return Finished(done.returncode, done.stdout, done.stderr)
 
     run, results = iree_run.run_module(execute, Path(module), entry, device, Path(inputs), Path(), True)

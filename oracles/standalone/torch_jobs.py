@@ -12,6 +12,7 @@ import warnings
 from pathlib import Path
 from typing import Any
 
+from . import clock
 from .jobs import UNAVAILABLE
 
 CANNOT_LOAD = "torch.export.load fails on it"
@@ -19,6 +20,7 @@ _GENERATED_NAME = re.compile(r"\b(tmp_acc|tmp|buf|in_out_ptr|in_ptr|out_ptr|arg|
 _TARGET = re.compile(r"(?:target[=:] ?(?:torch\.ops\.)?|op=')((?:aten|prims|higher_order)\.\w+)")
 _MOST_LINES = 40
 _fault_of_setup = ""  # why the tool fails on the simplest program
+_is_warm = False
 
 
 def arguments(program: Any, inputs: str = "") -> Any:
@@ -56,6 +58,9 @@ def run(script: str, model: str, inputs: str = "", outputs: str = "") -> int:
     """Loads a program by a tool's script, and runs it."""
     import torch
 
+    if clock.is_on() and not _is_warm:
+        with clock.turned_off():  # A bundle has no warm worker, and torch sets much up at its first use.
+            warm_up(script, "def hasten(): pass")
     if _fault_of_setup:
         print(f"it fails on x + 1 too, with {_fault_of_setup}", file=sys.stderr)
         return UNAVAILABLE
@@ -88,10 +93,11 @@ def _results(script: str, program: Any, given: Any, outputs: str = "") -> Any:
     """
     names: dict[str, Any] = {"__name__": "tool"}
     exec(script, names)
-    loaded = names["load"](program, **names["OPTIONS"])
-    if isinstance(loaded, str):
-        return Path(outputs).write_text(loaded, "utf-8") if outputs else None
-    return loaded(*given[0], **given[1])
+    with clock.timing_the_tool():
+        loaded = names["load"](program, **names["OPTIONS"])
+        if not isinstance(loaded, str):
+            return loaded(*given[0], **given[1])
+    return Path(outputs).write_text(loaded, "utf-8") if outputs else None
 
 
 def warm_up(script: str, hasten: str) -> None:
@@ -102,7 +108,8 @@ def warm_up(script: str, hasten: str) -> None:
         def forward(self, x: Any) -> Any:
             return x + 1
 
-    global _fault_of_setup
+    global _fault_of_setup, _is_warm
+    _is_warm = True
     _quieten()
     torch.export.save(torch.export.export(Simplest(), (torch.ones(2),)), saved := io.BytesIO())
     program = torch.export.load(saved)

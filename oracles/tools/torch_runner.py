@@ -8,15 +8,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import ClassVar
 
-from oracles import warm
+from oracles import python_code, warm
 from oracles.outcome import Outcome
 from oracles.spec import Tool
 from oracles.standalone import torch_jobs
 from oracles.tools.base import Attempt, Job, Placement, Replay, Setup
 from oracles.tools.python_runner import PythonRunner
 
-_SCRIPT = """from __future__ import annotations
-import sys
+_SCRIPT = """{start}
 import torch
 
 {arguments}
@@ -57,20 +56,25 @@ class TorchRunner(PythonRunner):
     def new_pool(self) -> warm.Pool:
         python = self.env.interpreter("torch", *self.libraries)
         first_use = ["torch_jobs.warm_up", self.script, inspect.getsource(type(self).hasten)]
-        return warm.Pool(python, ["torch", json.dumps(first_use)], self.env.variables())
+        return warm.Pool(python, ["torch", json.dumps(first_use)], self.env)
 
     @classmethod
     def script_with(cls, **options: object) -> str:
         listed = ", ".join(f"{name}={value!r}" for name, value in options.items())
-        sources = map(inspect.getsource, (torch_jobs.arguments, cls.load))
-        return _SCRIPT.format(arguments=next(sources), load=next(sources), options=listed)
+        return _SCRIPT.format(
+            start=python_code.SCRIPT_START,
+            arguments=python_code.source_of(torch_jobs.arguments),
+            load=python_code.source_of(cls.load),
+            options=listed,
+        )
 
     def run(self, job: Job, written: Path | None = None) -> Attempt:
         from oracles.standalone import arrays
 
         results = job.work / "results.npz" if job.wants_results and not written else None
         argv = ("torch_jobs.run", self.script, job.file, job.inputs or "", written or results or "")
-        run = self.pool.run(argv, job.limits, self.env.cwd, job.work, job.watch)
+        # Inductor starts `python -c`, which would import from the user's folder if that were the working one.
+        run = self.pool.run(argv, job.limits, job.work, job.work, job.watch)
         stages = [line.removeprefix("stage: ") for line in run.stdout.splitlines() if line.startswith("stage: ")]
         found = arrays.load(results) if run.ok and results else None
         return Attempt(replace(run, stdout=""), (self.first_stage, *stages)[-1], found)
