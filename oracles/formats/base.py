@@ -42,6 +42,10 @@ class ToolFormat:
     imported_op = ""  # a pattern that finds the file's own op in a line of the imported MLIR
     left_out = ""  # what a run that passes has not tried, as a sentence
 
+    def what_ran(self, tool: Tool) -> str:
+        """A sentence for a bug that does not show, where the tool was given another file than the user named."""
+        return ""
+
     def write_variant(self, file: Path, variant: Variant, out: Path) -> bool:
         """Tells whether it could. A program with no floats to widen has no wider variant."""
         return False

@@ -43,7 +43,9 @@ def trace(request: str, out: str) -> None:
             found[name] = value if isinstance(value, (bool, int, float)) else None
             return
         place = file.seek(-(-file.tell() // 64) * 64)
-        is_kept = asked["runs"] and place + value.numel() * value.element_size() <= _MOST_TRACED
+        # Within `torch.vmap` or `jvp`, a value has no storage.
+        has_storage = asked["runs"] and not torch._C._functorch.is_functorch_wrapped_tensor(value)
+        is_kept = has_storage and place + value.numel() * value.element_size() <= _MOST_TRACED
         found[name] = [str(value.dtype).removeprefix("torch."), list(map(int, value.shape)), place if is_kept else None]
         found[name].append(list(map(int, value.stride())))
         if is_kept and value.numel():

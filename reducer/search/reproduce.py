@@ -218,6 +218,12 @@ def _vetted(source: Source, outcome: Outcome) -> Outcome:
 
 def explain(outcome: Outcome, oracle: Oracle) -> str:
     """What happened in place of the bug, with what the tool printed."""
+    format = tool_formats.of(oracle.format)
+    left_out = format.left_out if outcome.passes else ""
+    return "\n".join(filter(None, (_what_happened(outcome, oracle), left_out, format.what_ran(oracle.tool))))
+
+
+def _what_happened(outcome: Outcome, oracle: Oracle) -> str:
     run, bug = outcome.run, oracle.bug
     if outcome.reason:
         hints = {
@@ -231,9 +237,6 @@ def explain(outcome: Outcome, oracle: Oracle) -> str:
     output = diagnostics.plain(run.stderr if run.ok and bug.test is None else run.output)
     lines = [line for line in output.splitlines() if line.strip()]
     parts = [f"The bug does not show: {what}."]
-    left_out = tool_formats.of(oracle.format).left_out
-    if outcome.passes and left_out:
-        parts.append(left_out)
     if lines:
         parts += ["It printed:", *(f"  {line[:240]}" for line in lines[:_LINES])]
     if lines[_LINES:]:
