@@ -29,13 +29,15 @@ def commands(file: Path, env: Environment) -> Iterator[OwnCommand]:
         except ValueError as reason:
             yield OwnCommand(line, doubt=str(reason))
             continue
-        yield OwnCommand(line, (program, *words), _doubt(program, words, env))
+        yield OwnCommand(line, (program, *words), _doubt(program, words, file, env))
 
 
-def _doubt(program: str, words: Sequence[str], env: Environment) -> str:
+def _doubt(program: str, words: Sequence[str], file: Path, env: Environment) -> str:
     """Why the user has to be asked before this is run, or nothing."""
     if not _KNOWN.fullmatch(program):
         return "it does not start a known *-opt tool by its bare name"
+    if env.program(program).parent.samefile(file.absolute().parent):
+        return f"PATH leads to a {program} that lies beside the file, and may have come with it"
     flags = [word for word in words if word != "{}"]
     # A flag must run as it was vetted, also after others around it have been dropped, so none may be filled in.
     for flag in flags:
