@@ -12,14 +12,20 @@ from typing import Any
 
 from oracles.spec import Bug, Tool
 from reducer.errors import InputError
+from reducer.reports import trust
 from reducer.triage import remote, tasks, toolchain
-from reducer.triage.tasks import Task
+from reducer.triage.tasks import Reduce, Task
 from reducer.triage.toolchain import Toolchain
 
 CONNECT_SECONDS = 10
 WAIT_SECONDS = 60  # for a first worker, or for one to take the place of the last
 _BYTES_IN_FLIGHT = 2 << 30
 _LOOK_EVERY = 0.5
+_TLS_FILES = ("ca_file", "cert")
+_TLS_ADVICE = (
+    "DASK_DISTRIBUTED__COMM__TLS__CA_FILE, DASK_DISTRIBUTED__COMM__TLS__CLIENT__CERT and "
+    "DASK_DISTRIBUTED__COMM__TLS__CLIENT__KEY must name the files that the scheduler trusts."
+)
 
 
 @dataclass(frozen=True)
@@ -50,13 +56,19 @@ class Cluster:
         self._threads: dict[str, int] = {}  # of the accepted workers that are alive
         self._last_look = self._last_worker = 0.0
         warnings.filterwarnings("ignore", "Sending large graph")  # the workers have no other way to the models
+        uses_tls = address.startswith(("tls://", "wss://"))
+        if uses_tls and not all(distributed.Security().get_tls_config_for_role("client")[key] for key in _TLS_FILES):
+            raise InputError(f"{address} needs a certificate, and Dask's configuration names none. {_TLS_ADVICE}")
         try:
             self._client = distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
         except (OSError, ValueError, TypeError, RuntimeError) as error:
-            raise InputError(
-                f"Can't reach a Dask scheduler at {address}: {str(error).rstrip('.')}. "
-                "`dask scheduler` starts one, and prints its address."
-            ) from None
+            advice = _TLS_ADVICE if uses_tls else "The manual of triage says how to start one, with a tls:// address."
+            raise InputError(f"Can't reach a Dask scheduler at {address}: {str(error).rstrip('.')}. {advice}") from None
+        if not uses_tls:
+            note(
+                f"warning: {address} is not a tls:// address. Anyone who can reach it can read your models, and run "
+                "code on its workers and on this machine. The manual of triage says how to set up TLS."
+            )
 
     def run(self, work: Mapping[str, Task]) -> Iterator[tuple[str, Any]]:
         waiting, sent, self._last_worker = deque(work), list[_Sent](), time.monotonic()
@@ -105,7 +117,11 @@ class Cluster:
         except Exception as error:
             self._require_scheduler()
             return tasks.lost(task, f"The cluster failed on it: {type(error).__name__}: {error}")
-        return remote.unpacked(task, result, made)
+        result = remote.unpacked(task, result, made)
+        if isinstance(task, Reduce) and result.file and result.report:
+            # The worker's record is on another machine, and `attach` and `bisect` will run on this one.
+            trust.remember_report(result.report, task.folder / result.file)
+        return result
 
     def _require_scheduler(self) -> None:
         if self._client.status != "running":
