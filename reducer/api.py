@@ -171,13 +171,17 @@ def bisect_file(
     builds: str | None = None,
     max_time: float | None = None,
     original: PathLike | None = None,
+    trust: bool = False,
 ) -> Bisection:
     """Search `OLD..NEW` for the version that brought the bug or fixed it, and add that to the file's report."""
     from reducer.bisect import session
     from reducer.bisect.job import Scope
     from reducer.bisect.question import build_question
 
-    question = build_question(Path(file), bug or Bug(), tool or Tool(), _path(report_path), _path(inputs), timeout)
+    tool = tool or Tool()
+    if trust:
+        tool = replace(tool, trust_run_line=True)
+    question = build_question(Path(file), bug or Bug(), tool, _path(report_path), _path(inputs), timeout)
     scope = Scope(_path(repo), build, package, find_links, None, builds, max_time, _path(original))
     result = session.bisect(span, question, scope, lambda _: None, None)
     fields = result.fields()
@@ -185,12 +189,19 @@ def bisect_file(
 
 
 def attach_file(
-    file: PathLike, *, output: PathLike | None = None, report_path: PathLike | None = None, all_bugs: bool = False
+    file: PathLike,
+    *,
+    output: PathLike | None = None,
+    report_path: PathLike | None = None,
+    all_bugs: bool = False,
+    trust: bool = False,
 ) -> Bundle:
     """Write the bundle of a reduced file, after replaying it. Nothing is posted."""
     from reducer.attach import bundle, tracking
+    from reducer.reports.trust import Consent
 
-    made = (tracking if all_bugs else bundle).make(Path(file), _path(report_path), _path(output))
+    maker = tracking if all_bugs else bundle
+    made = maker.make(Path(file), _path(report_path), _path(output), consent=Consent(is_given=trust))
     return Bundle(made.folder, made.archive, (made.folder / "issue.md").read_text("utf-8"))
 
 

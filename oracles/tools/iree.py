@@ -116,7 +116,7 @@ class Iree(Runner):
 
     def as_command(self) -> Tool:
         command = ("iree-compile", "{}", *self.flags, "-o", "-" if self.setup.bug.is_in_output else "/dev/null")
-        return Tool(command=command, python=self._tool.python, opt_tool=self._tool.opt_tool)
+        return Tool(command=command, python=self._tool.python, opt_tool=self._tool.opt_tool, is_confined=True)
 
     def _compile_and_run(self, job: Job) -> Attempt:
         module = job.work / "reference.vmfb" if self.setup.is_reference else job.outputs / "module.vmfb"
@@ -138,9 +138,11 @@ class Iree(Runner):
         )  # fmt: skip
         return Attempt(run, "run", results)
 
-    def _archives(self, program: Path) -> list[str]:
-        """Only for a program that still names a parameter. A cut turns one into an input, with its real values."""
-        if not self._tool.parameters or b"parameter" not in program.read_bytes():
+    def _archives(self, program: Path | None) -> list[str]:
+        """Not for a program that is seen to name no parameter. A cut turns one into an input, with its real values."""
+        if not self._tool.parameters:
+            return []
+        if program and program.exists() and b"parameter" not in program.read_bytes():
             return []
         for each in self._tool.parameters:
             if not (self.env.cwd / each.rpartition("=")[2]).is_file():
@@ -178,9 +180,10 @@ class Iree(Runner):
             at.program(self.env.interpreter("zipfile")),
         )
         *unpack, run = iree_run.pasted(Path(at.inputs), signature, self._entry, self._device, python, Path(output))
-        archives = self._archives(signature) if signature and signature.exists() else []
+        archives = at.command(["iree-run-module", *self._archives(signature)])[1:]
         shown = [*lines, *unpack, [at.program(self._runtime), *run[1:], *archives]]
-        scripted = [*lines, ["check", "run_module", output, self._entry or "", self._device, at.inputs, at.results]]
+        running = ["check", "run_module", output, self._entry or "", self._device, at.inputs, at.results, *archives]
+        scripted = [*lines, running]
         return Replay(joined(first.shown, shown), joined(first.scripted, scripted, " &&\n  "), script=first.script)
 
     def template(self) -> list[str]:

@@ -14,8 +14,21 @@ from oracles.programs import is_opt
 from oracles.spec import Tool
 from oracles.standalone.failure import Failure
 from reducer import files
+from reducer.attach import (
+    archives,
+    culprit,
+    destination,
+    evidence,
+    issue,
+    lit,
+    located,
+    portable,
+    replay,
+    script,
+    variables,
+    versions,
+)
 from reducer.attach import case as cases
-from reducer.attach import culprit, destination, evidence, issue, lit, located, portable, replay, script, versions
 from reducer.attach.case import Case
 from reducer.attach.issue import Derived, Facts
 from reducer.attach.privacy import Privacy
@@ -24,10 +37,10 @@ from reducer.errors import InputError, NotReproduced
 from reducer.formats import table as formats
 from reducer.formats.base import Bundled
 from reducer.formats.mlir.row import copy_ir
-from reducer.reports import naming, remains, report
+from reducer.reports import naming, reach, remains, report, trust
 from reducer.runs.copies import OnDisk
 from reducer.runs.service import OUT_OF_TIME, Question, Runs
-from reducer.wording import printable, size
+from reducer.wording import listed, printable, size
 
 Note = Callable[[str], None]
 LARGEST_ATTACHMENT = 25_000_000  # GitHub's limit for a zip
@@ -90,12 +103,17 @@ class Bundle(Packed):
 
 
 def make(
-    file: Path, report: Path | None, folder: Path | None, note: Note = lambda _: None, runs: Runs | None = None
+    file: Path,
+    report: Path | None,
+    folder: Path | None,
+    note: Note = lambda _: None,
+    runs: Runs | None = None,
+    consent: trust.Consent | None = None,
 ) -> Bundle:
     files.require_readable(file)
     folder = folder or file.with_suffix(".repro")
     destination.require_free(folder)
-    case = cases.load(file, report, runs or Runs())
+    case = cases.load(file, report, runs or Runs(), consent or trust.Consent(), note)
     if case.is_changed:
         note(f"{file} has changed since its report, so it was run afresh.")
     with case.oracle, files.work_folder() as work:
@@ -109,6 +127,14 @@ def _own_ops(case: Case, repro: str) -> tuple[str, ...]:
     """Each phrase of `origins` starts with the op's name. The last comes first, as the others may only feed it."""
     names = (origin.split()[0].rstrip(",") for origin in reversed(case.report.origins))
     return tuple(name for name in dict.fromkeys(names) if name.removeprefix("aten.") in repro)
+
+
+@dataclass(frozen=True)
+class _Weights:
+    """What a bundle holds of the user's archives."""
+
+    text: str
+    holds_values: bool
 
 
 class _Builder:
@@ -128,7 +154,7 @@ class _Builder:
         held = self._with_script(held)
         main = Recipe.of(case.oracle, held.files[0], bool(case.inputs), self._portable, stage)
         first = self._first_recipe(main)
-        run = self._replayed("repro.sh", main, case.oracle, case.failure, held.files)
+        run, weights = self._replayed_with_least_weights(main, held)
         if not run.ok and case.runs.seconds_left <= 0:
             raise NotReproduced(f"{OUT_OF_TIME} before the bundle was replayed.")
         if not run.ok:
@@ -136,6 +162,7 @@ class _Builder:
             raise NotReproduced(
                 "The bug shows here, but not from a bundle in an empty folder, so none was written. It may need a "
                 "folder or an environment variable of yours. Name files, and set variables, in the command itself."
+                + self._left_behind()
                 + said
             )
         output = self._privacy.text(run.stdout)
@@ -146,8 +173,42 @@ class _Builder:
         facts = self._facts(held, main, first, derived, output, has_lit)
         (stage / "issue.md").write_text(issue.compose(facts).whole, "utf-8")
         self._require_no_leak()
-        left = tuple(remains.rows(case.report, case.is_changed))
-        return Bundle(folder, facts, left, tuple(self._portable.copies.values()))
+        left = dict(remains.rows(case.report, case.is_changed))
+        if weights.holds_values:
+            others = "" if left["Weights"].startswith("none") else f". In the repro itself, {left['Weights']}"
+            left["Weights"] = f"original values remain, in {weights.text}{others}"
+        elif weights.text:
+            left["Archive"] = f"only zeros of the same sizes, which show the bug too, stand in for {weights.text}"
+        kept = variables.names(case.oracle.tool)
+        if kept:
+            left["Sets"] = (
+                f"the command sets {', '.join(kept)}, and the bundle shows the values. Look at what you share"
+            )
+        return Bundle(folder, facts, tuple(left.items()), tuple(self._portable.copies.values()))
+
+    def _replayed_with_least_weights(self, main: Recipe, held: Bundled) -> tuple[Run, _Weights]:
+        """Weights are private, so the bundle gets their values only if zeros lose the bug."""
+        case, stage = self._case, self._stage
+        for with_values in (False, True):
+            parts = []
+            for archive, name in self._portable.archives.items():
+                entries = archives.write_part(archive, stage / name, case.file, with_values=with_values)
+                parts.append(f"{', '.join(entries) or 'no entry'} of {archive.name} ({name})")
+            run = self._replayed("repro.sh", main, case.oracle, case.failure, held.files)
+            if run.ok or not parts:
+                break
+        return run, _Weights("; ".join(parts), holds_values=with_values)
+
+    def _left_behind(self) -> str:
+        """A sentence on what the command may use from the user's folder, and the bundle lacks."""
+        oracle = self._case.oracle
+        options = trust.active_options(oracle.bug) | trust.active_options(oracle.tool)
+        texts = [str(word) for value in options.values() for word in (value if isinstance(value, tuple) else [value])]
+        taken = {path.resolve() for path in (*self._portable.copies, *self._portable.archives)}
+        names = [
+            name for name in reach.in_folder(texts, oracle.env.cwd) if (oracle.env.cwd / name).resolve() not in taken
+        ]
+        return f" The bundle lacks {listed(sorted(names), 10)}, which the command may use." if names else ""
 
     def _with_script(self, held: Bundled) -> Bundled:
         """The one that `reduce` wrote and ran, if it stands alone. With a command of the user's it does not."""
@@ -175,16 +236,18 @@ class _Builder:
                 first = Recipe.of(oracle, main.file, bool(case.inputs), moved, self._stage)
             except InputError:
                 return main
-        return first if moved.copies == self._portable.copies else main
+        needs_the_same = (moved.copies, moved.archives) == (self._portable.copies, self._portable.archives)
+        return first if needs_the_same else main
 
     def _replayed(self, name: str, recipe: Recipe, oracle: Oracle, failure: Failure, needs: Sequence[str]) -> Run:
         script.write(self._stage / name, recipe, oracle, failure, needs, self._case.tries, self._privacy)
         modules = [side.module.partition(".")[0] for side in (oracle.runner, oracle.trusted) if side and side.module]
         python = oracle.env.interpreter(*modules, "numpy" if INPUTS in needs else "json")
         question = Question("bundle", oracle, OnDisk(self._stage / name))
-        return self._case.runs.perform(
-            question, partial(replay.run, self._stage, name, oracle.env, self._portable.folders, python)
-        )
+        # The script also runs a --reference line. The user typed that, so it may write where it likes.
+        env = oracle.env if oracle.bug.reference is None else replace(oracle.env, is_confined=False)
+        replaying = partial(replay.run, self._stage, name, env, self._portable.folders, python)
+        return self._case.runs.perform(question, replaying)
 
     def _derived(self, name: str, made: report.Derived) -> Derived | None:
         """A file that `reduce` made from OUT. It goes in only if it is as it was, and replays."""

@@ -1,7 +1,10 @@
 """Reads a reduced file's report, and checks afresh that the file shows the bug."""
 
+import os
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from oracles.kinds import table as kinds
 from oracles.oracle import Oracle
@@ -10,14 +13,23 @@ from oracles.spec import Bug, Tool
 from oracles.standalone.failure import Failure
 from oracles.tools.base import Shortcuts
 from reducer import files
+from reducer.attach import variables
 from reducer.errors import InputError, NotReproduced
 from reducer.formats import table as formats
 from reducer.reports import report as reports
+from reducer.reports import trust
 from reducer.reports.report import Report
 from reducer.runs import flaky
 from reducer.runs.copies import OnDisk
 from reducer.runs.service import Question, Runs
 from reducer.search import reproduce
+
+_EXTRAS = {
+    "minimal_tool": "The minimal command",
+    "imported": "The imported MLIR",
+    "one_pass": "The one-pass repro",
+    "script": "The Python script",
+}
 
 
 @dataclass(frozen=True)
@@ -42,28 +54,90 @@ class Case:
         return same_bug(self.runs, self.oracle, self.failure, file, self.inputs, self.tries).shows_bug
 
 
-def load(file: Path, report_path: Path | None, runs: Runs) -> Case:
+def load(file: Path, report_path: Path | None, runs: Runs, consent: trust.Consent, note: Callable[[str], None]) -> Case:
     """The caller closes its oracle."""
     formats.require_model(file)
     if (format := formats.of(file)).is_text_form(file):
         raise InputError(f"{file} is a model's text. Name the binary model, {file.with_suffix(format.suffixes[0])}.")
+    format.companions(file)  # refuses weights outside the model's folder, which would be copied into the bundle
     path = report_path or files.report_of(file)
     if report_path is None and not path.exists():
         raise InputError(f"{file} has no report beside it ({path}). Run `reduce` first, or name one with --report.")
     report = reports.read(path)
-    if (pin := report.failure) is None or not report.sha256:
+    pin = report.failure
+    if pin is None or not report.sha256:
         raise InputError(f"{path} is not the report of a reduction. Run `reduce` on {file} first.")
     if not report.command:
         raise InputError(f"{file} was reduced under a Python function, which no script can replay. Use --test SCRIPT.")
-    inputs, tries = _inputs(file, report), max(flaky.tries_of_replay(report.rate), kinds.of(pin).least_tries)
+    inputs = _inputs(file, report)
+    # A control keeps a reduction's candidates honest. A bundle has only one file.
+    if report.bug.control is not None:
+        note("--control is no part of the bundle: repro.sh runs only the tool under test.")
+    report = replace(report, bug=replace(report.bug, control=None))
+    report = _trusted_part(report, path, file, inputs, consent, note)
+    if inputs:
+        from oracles.standalone import arrays
+
+        arrays.load(inputs)  # a damaged file is bad input, and must not look like a bug that has gone
+    tries = max(flaky.tries_of_replay(report.rate), kinds.of(pin).least_tries)
     for tool in filter(None, (report.minimal_tool, report.tool)):
-        oracle = _oracle(replace(report.bug, control=None), tool, format.name)
+        oracle = _oracle(report.bug, tool, format.name)
         outcome = same_bug(runs, oracle, pin, file, inputs, tries)
         if outcome.shows_bug and outcome.failure:
             is_changed = files.digest(file) != report.sha256
-            return Case(file, inputs, report, is_changed, oracle, outcome.failure, tries, runs)
+            return _without_needless_variables(
+                Case(file, inputs, report, is_changed, oracle, outcome.failure, tries, runs)
+            )
         oracle.close()
     raise NotReproduced(f"{reproduce.explain(outcome, oracle)}\nNo bundle was written.")
+
+
+def _without_needless_variables(case: Case) -> Case:
+    """One that the user has exported too can't be tested in this way, so it stays."""
+    for name in variables.names(case.oracle.tool):
+        tool = variables.without(case.oracle.tool, name)
+        if name in os.environ or tool == case.oracle.tool:
+            continue
+        try:
+            oracle = Oracle.open(case.bug, tool, case.oracle.format)
+        except InputError:
+            continue
+        outcome = same_bug(case.runs, oracle, case.failure, case.file, case.inputs, case.tries)
+        if outcome.shows_bug and outcome.failure:
+            case.oracle.close()
+            report = replace(case.report, tool=variables.without(case.report.tool, name))
+            case = replace(case, oracle=oracle, failure=outcome.failure, report=report)
+        else:
+            oracle.close()
+    return case
+
+
+def _trusted_part(
+    report: Report, path: Path, file: Path, inputs: Path | None, consent: trust.Consent, note: Callable[[str], None]
+) -> Report:
+    """The report without the extras that this user has not agreed to. Without its tool there is no bundle at all."""
+    needed = [*trust.of_bug(report, report.bug), *trust.of_tool(report, report.tool)]
+    if inputs:
+        needed += trust.of_inputs(report, file, inputs)
+    script = report.script and file.with_name(Path(report.script.file).name)
+    extras = {
+        "minimal_tool": trust.of_tool(report, report.minimal_tool),
+        "imported": trust.of_derived(report, report.imported),
+        "one_pass": trust.of_derived(report, report.one_pass),
+        "script": [trust.of_file(report, trust.SCRIPT, script)] if script and script.is_file() else [],
+    }
+    optional = [request for requests in extras.values() for request in requests]
+    if report.tool.trust_run_line or consent.is_given:
+        optional.append(trust.of_own_code(file))
+    consent.settle(path, needed, optional)
+
+    left_out: dict[str, Any] = {name: None for name, requests in extras.items() if not trust.are_known(requests)}
+    for name in left_out:
+        note(f"{_EXTRAS[name]} is left out, since you did not make it here. If you trust the report, give --trust.")
+    report = replace(report, **left_out)
+    is_trusted = consent.is_given or trust.believed(report.tool, file).trust_run_line
+    minimal_tool = report.minimal_tool and replace(report.minimal_tool, trust_run_line=is_trusted)
+    return replace(report, tool=replace(report.tool, trust_run_line=is_trusted), minimal_tool=minimal_tool)
 
 
 def same_bug(runs: Runs, oracle: Oracle, pin: Failure, file: Path, inputs: Path | None, tries: int) -> Outcome:
@@ -73,12 +147,14 @@ def same_bug(runs: Runs, oracle: Oracle, pin: Failure, file: Path, inputs: Path 
         if pin.has_addresses
         else replace(pin, stage=pin.stage if oracle.tool.builtin or oracle.tool.transform else "")
     )
-    for _ in range(tries):
-        outcome = runs.ask(Question("bundle", oracle, OnDisk(file, inputs), Shortcuts(direct=True)))
-        if outcome.shows_bug and outcome.failure:
-            if oracle.bug.any_match or kinds.is_same_elsewhere(pin, outcome.failure):
-                break
-            outcome = replace(outcome, verdict=Verdict.OTHER_FAILURE)
+    with files.work_folder() as work:
+        safe = OnDisk(formats.of(file).safe_copy(file, oracle, work), inputs)
+        for _ in range(tries):
+            outcome = runs.ask(Question("bundle", oracle, safe, Shortcuts(direct=True)))
+            if outcome.shows_bug and outcome.failure:
+                if oracle.bug.any_match or kinds.is_same_elsewhere(pin, outcome.failure):
+                    break
+                outcome = replace(outcome, verdict=Verdict.OTHER_FAILURE)
     return outcome
 
 

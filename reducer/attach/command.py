@@ -1,7 +1,5 @@
 """The `attach` command."""
 
-import sys
-from functools import partial
 from pathlib import Path
 
 import click
@@ -16,7 +14,10 @@ from reducer.options import command, option
 @option("--all", "After `reduce --all`: one tracking issue, and each bug's bundle.", name="all_bugs")
 @option("--post OWNER/REPO[#N]", "Open an issue, or comment on issue N, through your own gh.")
 @option("--yes", "With --post: don't ask first.")
-def attach(file: Path, report: Path | None, output: Path | None, all_bugs: bool, post: str | None, yes: bool) -> None:
+@option("--trust", "Run what the report names, even if you have not run it before.")
+def attach(
+    file: Path, report: Path | None, output: Path | None, all_bugs: bool, post: str | None, yes: bool, trust: bool
+) -> None:
     """Write a repro that a maintainer can replay, a lit test, and the text of an issue.
 
     \b
@@ -28,12 +29,16 @@ def attach(file: Path, report: Path | None, output: Path | None, all_bugs: bool,
     from reducer.attach import bundle, posting, tracking
     from reducer.errors import InputError
     from reducer.reports import report as reports
+    from reducer.reports.trust import Consent
+    from reducer.terminal.screen import Prompt
     from reducer.wording import printable
 
     if yes and post is None:
         raise InputError("--yes answers the question that --post asks. Give --post too, or drop it.")
     target = None if post is None else posting.Target.of(post)
-    made = (tracking if all_bugs else bundle).make(file, report, output, partial(print, file=sys.stderr))
+    prompt = Prompt()
+    maker = tracking if all_bugs else bundle
+    made = maker.make(file, report, output, prompt.note, consent=Consent(trust, prompt))
     for label, text in made.rows():
         print(f"{label:9}{printable(text)}")
     if not all_bugs and (others := reports.read(report or files.report_of(file)).bugs[1:]):

@@ -32,7 +32,9 @@ def of(case: Case, repro: str, clean: Callable[[str], str]) -> Evidence:
         return Evidence()
     parts = []
     if report.weak_pin:
-        parts.append(f"**It is weakly pinned, and may show another bug than the original:** {report.weak_pin}.")
+        parts.append(
+            f"**It is weakly pinned, and may show another bug than the original:** {_as_text(report.weak_pin)}."
+        )
     if not report.bug.any_match:
         pins = kinds.of(case.failure).pinned_by(case.failure)  # in the repro's own names
         own = [clean(text) if re.fullmatch(r"[a-z\d ,-]+", text) else code(clean(text)) for text in pins]
@@ -43,5 +45,10 @@ def of(case: Case, repro: str, clean: Callable[[str], str]) -> Evidence:
                 own.append(f"the {match[1]} {code(match[2])}")
         parts.append(f"While it was reduced, the bug was pinned by {', '.join(own)}.")
     if report.controls:
-        parts.append(f"Controls: {'; '.join(report.controls)}.")
+        parts.append(f"Controls: {'; '.join(map(_as_text, report.controls))}.")
     return Evidence(" ".join([*parts, _CAUSE[report.cause_checked]]), bool(report.weak_pin))
+
+
+def _as_text(phrase: str) -> str:
+    """Our own phrases are plain words. Anything else in a report must not become markup, a link or a mention."""
+    return phrase if re.fullmatch(r"(?:[A-Za-z\d ,;'()-]|[.:](?= |$))+", phrase) else code(phrase)

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from oracles import placeholders
 from oracles.environment import Environment
+from reducer.attach import archives
 from reducer.attach.privacy import Privacy
 from reducer.errors import InputError
 
@@ -17,6 +18,7 @@ _LARGEST = 8 << 20
 _LIBRARY = re.compile(r"\.(?:so|dylib)(?:\.|$)")
 _ENTRY_POINT = re.compile(rb"(?s)#!.*\nfrom [\w.]+ import (\w+)\n.*sys\.argv\[0\].*sys\.exit\(\1\(\)\)\s*")
 _OUTPUT_FLAGS = ("-o", "--o", ">", ">>")
+_READS_WEIGHTS = re.compile(r"--parameters|--iree-(?:opt-import-parameters|parameter-import)")
 _SCRIPT_PATH = re.compile(r"""(?<![\w./$}-])(?:/|\./|\.\./|~/|\$HOME/|\$\{HOME\}/)[\w.+@/-]+""")
 _QUOTED_PATH = re.compile(r"""(?<=["'])/[^"'\n$]+(?=["'])""")
 
@@ -28,6 +30,7 @@ class Portable:
         self._env, self._privacy, self._stage = env, privacy, stage
         self.folders: list[Path] = []  # where the tools are that lost their paths
         self.copies: dict[Path, str] = {}
+        self.archives: dict[Path, str] = {}  # of weights. They only get a name here, since no whole one is copied
 
     def command(self, argv: Sequence[str]) -> list[str]:
         pairs = zip(["", *argv], argv, strict=False)
@@ -55,10 +58,13 @@ class Portable:
             return word
         if (flag or before) in _OUTPUT_FLAGS:
             return f"{flag}{equals}{self._privacy.text(Path(value).name)}" if value else word
-        at, name = ("@", value[1:]) if value.startswith("@") else ("", value)
-        # A bare word, such as the `main` of `-e main`, is no file even if one has that name.
-        if re.search(r"[./]", name) and (path := self._existing(name)) and path.is_file():
-            return f"{flag}{equals}{at}{self._file(path)}"
+        # The file may follow a further `=`, as in `--parameters=scope=w.irpa` or `--input=4xf32=@x.bin`.
+        for name in (value.removeprefix("@"), value.rpartition("=")[2].removeprefix("@")):
+            # A bare word, such as the `main` of `-e main`, is no file even if one has that name.
+            path = self._existing(name) if re.search(r"[./]", name) else None
+            if path and path.is_file():
+                is_for_iree = bool(_READS_WEIGHTS.fullmatch(flag or before)) and path.suffix in archives.SUFFIXES
+                return word.removesuffix(name) + self._file(path, is_for_iree=is_for_iree)
         if equals and value and value == self._privacy.user:
             return f"{flag}=user"
         return self._privacy.without_paths(self._inner_paths(word))
@@ -75,10 +81,12 @@ class Portable:
         path = self._env.cwd / os.path.expanduser(re.sub(r"^\$(HOME|\{HOME\})/", "~/", value))
         return path if value and os.path.exists(path) else None
 
-    def _file(self, path: Path) -> str:
+    def _file(self, path: Path, *, is_for_iree: bool = False) -> str:
         if _is_tool(path):
             self.folders.append(path.parent)
             return path.name
+        if is_for_iree or path.suffix.lower() == ".irpa":
+            return self.archives.setdefault(path, f"{FOLDER}/weights{len(self.archives)}.irpa")
         if path not in self.copies:
             if path.stat().st_size > _LARGEST or _LIBRARY.search(path.name):
                 return self._library(path)

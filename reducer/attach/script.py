@@ -20,7 +20,7 @@ from reducer.attach.privacy import Privacy
 INPUTS = "inputs.npz"
 _CHECK = "check"
 _SCRIPT = """#!/usr/bin/env bash
-# Replays the bug, on {file} or on the file that is named as the argument. Tools come from PATH.
+# Replays the bug, on the repro beside it or on the file that is named as the argument. Tools come from PATH.
 # Exits 0 if the same bug shows, 1 if the run is free of it, and 2 if it fails in another way.
 [ -n "${{BASH_VERSION-}}" ] || exec bash "$0" "$@"
 set -o pipefail
@@ -103,7 +103,9 @@ def write(
         f"\njudge() {{\n{judge if chr(10) in (oracle.bug.emits or '') else textwrap.indent(judge, '  ')}\n}}\n"
     )
     needs = [*needs, *recipe.scripts, _CHECK, *([FOLDER] if (stage / FOLDER).exists() else [])]
-    text = _SCRIPT.format(file=recipe.file, pin=pin, needs=shlex.join(needs), functions="".join(functions), tries=tries)
+    text = _SCRIPT.format(
+        file=shlex.quote(recipe.file), pin=pin, needs=shlex.join(needs), functions="".join(functions), tries=tries
+    )
     path.write_text(text, "utf-8", "surrogateescape")
     path.chmod(0o755)
 

@@ -12,7 +12,8 @@ from reducer.attach.issue import Issue
 from reducer.attach.markdown import code
 from reducer.errors import InputError, NotReproduced
 from reducer.reports import report as reports
-from reducer.reports.report import ListedBug, Remainder
+from reducer.reports import trust
+from reducer.reports.report import ListedBug, Remainder, Report
 from reducer.wording import counted, listed
 
 
@@ -81,20 +82,29 @@ _HOW = (
 )
 
 
-def make(file: Path, report: Path | None, folder: Path | None, note: Note = lambda _: None) -> Tracking:
+def make(
+    file: Path,
+    report: Path | None,
+    folder: Path | None,
+    note: Note = lambda _: None,
+    consent: trust.Consent | None = None,
+) -> Tracking:
     files.require_readable(file)
     path, folder = report or files.report_of(file), folder or file.with_suffix(".bugs")
     found = reports.read(path)
     if not (found.bugs and found.remainder):
         raise InputError(f"{path} lists no bugs. `reduce --all` lists them in the report of OUT, the first repro.")
+    consent = consent or trust.Consent()
     destination.require_free(folder)
     items, left_out = list[tuple[ListedBug, Bundle]](), list[str]()
     with files.work_folder() as work:
         stage = work / "bugs"
         for number, bug in enumerate(found.bugs, 1):
-            repro, own = (file, path) if number == 1 else (path.parent / bug.repro, path.parent / bug.report)
+            repro, own = (file, path) if number == 1 else _files_of(bug, found, file, path, consent)
             try:
-                made = bundle.make(repro, own, stage / f"bug{number}", note)
+                made = bundle.make(repro, own, stage / f"bug{number}", note, consent=consent)
+            except trust.UntrustedReport:
+                raise
             except (InputError, NotReproduced) as error:
                 left_out.append(f"{repro}: {error}")
                 continue
@@ -106,6 +116,15 @@ def make(file: Path, report: Path | None, folder: Path | None, note: Note = lamb
         (stage / "issue.md").write_text(tracking.text().whole, "utf-8")
         destination.write(stage, folder)
     return tracking
+
+
+def _files_of(bug: ListedBug, found: Report, out: Path, path: Path, consent: trust.Consent) -> tuple[Path, Path]:
+    """A further bug's repro and report. The list could name any file of the user's, which would then be handed over."""
+    usual = trust.usual_place(bug.repro, out)
+    repro = usual if usual.exists() else path.parent / bug.repro
+    if repro.exists() and not trust.is_at(repro, usual):
+        consent.settle(path, [trust.of_file(found, "a further bug's repro", repro)])
+    return repro, files.report_of(repro)
 
 
 def _item(bug: ListedBug, made: Bundle) -> str:

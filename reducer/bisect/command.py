@@ -51,9 +51,10 @@ def bisect(
     from reducer.bisect import session, text
     from reducer.bisect.job import Scope
     from reducer.bisect.question import build_question
+    from reducer.terminal.screen import Prompt
 
     scope = Scope(**where)
-    question = build_question(file, bug, tool, report, inputs, timeout)
+    question = build_question(file, bug, tool, report, inputs, timeout, Prompt())
     line = shlex.join(["reducer", *sys.argv[1:]])
     result = session.bisect(span, question, scope, partial(print, file=sys.stderr), json, line)
     print("\n" + "\n\n".join(filter(None, (result.stopped, text.render(result)))), flush=True)
@@ -77,8 +78,10 @@ def bisect_check(
     """Judge the current checkout for `git bisect run`: exit 0 if good, 1 if bad, 125 to skip."""
     from reducer.bisect.commits.check import judge
     from reducer.bisect.question import build_question
+    from reducer.terminal.screen import Prompt
 
-    status, reason = judge(build_question(file, bug, tool, report, inputs, timeout), build, runs, good_if)
+    question = build_question(file, bug, tool, report, inputs, timeout, Prompt())
+    status, reason = judge(question, build, runs, good_if)
     print(reason)
     sys.exit(status)
 

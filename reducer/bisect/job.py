@@ -6,12 +6,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from oracles.deadline import OutOfTime
 from reducer.bisect.result import Result
 from reducer.errors import InputError
-
-
-class OutOfTime(Exception):
-    """--max-time has passed."""
 
 
 @dataclass(frozen=True)

@@ -1,10 +1,12 @@
 """What is asked of every version: a file, a BUG and a TOOL, from the command line and the report."""
 
+import math
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any
 
 from oracles import placeholders
+from oracles.deadline import OutOfTime
 from oracles.environment import Environment
 from oracles.kinds import table as kinds
 from oracles.oracle import Oracle
@@ -21,10 +23,13 @@ from reducer.errors import InputError
 from reducer.formats import subject
 from reducer.formats import table as formats
 from reducer.formats.base import FileFormat
-from reducer.reports import fingerprint, report
+from reducer.reports import fingerprint, report, trust
 from reducer.runs import service
 from reducer.runs.copies import OnDisk
-from reducer.runs.service import Runs
+from reducer.runs.service import OUT_OF_TIME, Runs
+from reducer.terminal.progress import Progress
+
+_RULES = 2  # Raised when the same run would get another verdict, as under a new default tolerance.
 
 
 @dataclass(frozen=True)
@@ -39,6 +44,9 @@ class Question:
     failure: Failure | None = None  # the one that a reduction kept
     tool_is_stored: bool = False  # its paths are those of the reduction, and not meant for this search
     report: Path | None = None
+    original: Path | None = None  # the file that the report names as the reduction's input
+    is_original_trusted: bool = False
+    deadline: float = math.inf  # of --max-time, as a `time.monotonic()` value
 
     @property
     def format(self) -> FileFormat:
@@ -56,7 +64,10 @@ class Question:
         """Everything that a verdict depends on, but for the version."""
         read = [self.file, self.inputs, Path(self.bug.test) if self.bug.test else None]
         digests = fingerprint.of_files(read)
-        return [digests, self.file.suffix, as_key(self.bug), as_key(self.tool), self.seconds]
+        key: list[object] = [digests, self.file.suffix, as_key(self.bug), as_key(self.tool), self.seconds]
+        if kinds.asked_by(self.bug).compares or self.format.name == "PyTorch":
+            key.append(_RULES)
+        return key
 
     def with_builtin(self, builtin: str) -> "Question":
         named = self.tool.is_named or self.bug.test is not None
@@ -67,7 +78,8 @@ class ReproRunner:
     """Runs the repro under one oracle after another, with the same data."""
 
     def __init__(self, question: Question, work: Path) -> None:
-        self._question, self._work, self._runs = question, work, Runs(longest=question.seconds)
+        self._question, self._work = question, work
+        self._runs = Runs(longest=question.seconds, deadline=question.deadline)
         self._samples: list[OnDisk] = []  # the file as tools take it, with each set of inputs. Set on first use
 
     @property
@@ -78,19 +90,22 @@ class ReproRunner:
         """`form` is the same program, written in another way. As in `reduce`, each set of inputs is tried."""
         question = self._question
         if not self._samples:
-            is_plain = not (question.format.is_text_form(question.file) or question.format.companions(question.file))
+            format = question.format
+            is_plain = not (
+                format.can_run_code or format.is_text_form(question.file) or format.companions(question.file)
+            )
             self._samples = [OnDisk(question.file, question.inputs)]
             if oracle.runner.needs_inputs or not is_plain:
                 self._samples = subject.runnable(
-                    question.file, oracle.tool, question.inputs, self._work, question.tool_is_stored
+                    question.file, oracle.tool, question.inputs, self._work, question.tool_is_stored, env=oracle.env
                 )
         outcomes = list[Outcome]()
         for sample in self._samples if oracle.runner.needs_inputs else self._samples[:1]:
-            outcomes.append(
-                outcome := self._runs.ask(
-                    service.Question("bisect", oracle, replace(sample, file=form or sample.file), Shortcuts())
-                )
-            )
+            on_disk = replace(sample, file=form or sample.file)
+            outcome = self._runs.ask(service.Question("bisect", oracle, on_disk, Shortcuts()))
+            if outcome.reason == OUT_OF_TIME or self._runs.seconds_left <= 0:
+                raise OutOfTime  # a run that was cut short must not be kept as a skip, or as a hang
+            outcomes.append(outcome)
             # An unnamed failure on later, odder data may be the fault of that data.
             if outcome.shows_bug or oracle.bug.is_unnamed or (outcome.failure and outcome.failure.is_before_data):
                 return outcome
@@ -106,34 +121,87 @@ def sample_of(outcome: Outcome) -> Sample:
 
 
 def build_question(
-    file: Path, bug: Bug, tool: Tool, named: Path | None, inputs: Path | None, seconds: float
+    file: Path,
+    bug: Bug,
+    tool: Tool,
+    named: Path | None,
+    inputs: Path | None,
+    seconds: float,
+    progress: Progress | None = None,
 ) -> Question:
-    """What the command line leaves out comes from the report, `named` or beside the file."""
+    """What the command line leaves out comes from the report, `named` or beside the file.
+
+    `progress` can ask the user about what the report names. `--trust` arrives as `tool.trust_run_line`.
+    """
     formats.require_model(file)
     if not 0 < seconds < float("inf"):
         raise InputError("--timeout takes a positive number of seconds.")
-    source = named or files.report_of(file)
-    stored = report.read(source) if named or is_report(source) else None
     bug, tool = subject.with_placeholders(bug, tool, file)
-    tool_is_stored, failure = bool(stored) and not tool.is_named and bug.test is None, None
-    if stored and bug.is_unnamed and not (tool.is_named and stored.bug.test):
-        bug, failure = replace(stored.bug, **_set_fields(bug)), stored.failure
-    if stored and tool_is_stored:
-        tool = replace(stored.tool, **_set_fields(tool))
-    if inputs is None:
-        kept = source.parent / stored.inputs if stored and stored.inputs else None
-        inputs = next((each for each in (kept, files.inputs_of(file)) if each and each.exists()), kept)
-    if inputs:
-        files.require_readable(inputs)
-    if not tool_is_stored:  # or else `reduce` has asked
-        commands = [list(tool.command)] if tool.command else placeholders.shell_commands(tool.under_test.shell or "")
-        formats.of(file).require_trust(file, tool, commands, Environment(tool.python))
     # A control keeps a reduction's candidates honest. Here the file is fixed, and the tools on PATH change.
-    bug = replace(bug, control=None)
-    return Question(
-        file.absolute(), bug, tool, inputs and inputs.absolute(), seconds, failure, tool_is_stored,
-        source if stored else None,
-    )  # fmt: skip
+    question = Question(file.absolute(), replace(bug, control=None), tool, inputs and inputs.absolute(), seconds)
+    source = named or files.report_of(file)
+    if named or is_report(source):
+        question = _with_report(question, source, trust.Consent(tool.trust_run_line, progress or Progress()))
+    if question.inputs is None and files.inputs_of(file).exists():
+        question = replace(question, inputs=files.inputs_of(question.file))
+    if question.inputs:
+        from oracles.standalone import arrays
+
+        files.require_readable(question.inputs)
+        arrays.load(question.inputs)  # a damaged file is bad input, and must not look like a version that fails
+    tool = question.tool
+    commands = [list(tool.command)] if tool.command else placeholders.shell_commands(tool.under_test.shell or "")
+    if not question.tool_is_stored:  # or else `reduce` has asked
+        formats.of(file).require_trust(file, tool, commands, Environment(tool.python))
+    trust.remember_typed(question.bug, tool)  # --json stores them in a report of its own
+    return question
+
+
+def _with_report(typed: Question, source: Path, consent: trust.Consent) -> Question:
+    """Only the parts of the report that the command line does not replace need the user's trust."""
+    stored = report.read(source)
+    question = replace(typed, report=source)
+    needed: list[trust.Request] = []
+    optional: list[trust.Request] = []
+    if typed.bug.is_unnamed and not (typed.tool.is_named and stored.bug.test):
+        bug = replace(stored.bug, control=None, **_set_fields(typed.bug))
+        question = replace(question, bug=bug, failure=stored.failure)
+        needed += trust.of_bug(stored, bug)
+    takes_tool = not typed.tool.is_named and typed.bug.test is None
+    if takes_tool and trust.active_options(stored.tool).keys() - _set_fields(typed.tool).keys():
+        needed += trust.of_tool(stored, stored.tool)
+    if takes_tool and stored.tool.trust_run_line:
+        optional.append(trust.of_own_code(typed.file))
+    if typed.inputs is None and stored.inputs:
+        inputs = _inputs_of(typed.file, source, stored.inputs)
+        files.require_readable(inputs)
+        question = replace(question, inputs=inputs.absolute())
+        needed += trust.of_inputs(stored, typed.file, inputs)
+    original = _original_of(typed.file, stored)
+    may_run_original = [trust.of_file(stored, trust.ORIGINAL, original)] if original else []
+
+    consent.settle(source, needed, [*optional, *may_run_original])
+
+    if takes_tool:
+        tool = replace(trust.believed(stored.tool, typed.file), **_set_fields(typed.tool))
+        question = replace(question, tool=tool, tool_is_stored=True)
+    return replace(question, original=original, is_original_trusted=trust.are_known(may_run_original))
+
+
+def _inputs_of(file: Path, source: Path, name: str) -> Path:
+    named = source.parent / name
+    beside = files.inputs_of(file)
+    return beside if beside.exists() and not named.exists() else named
+
+
+def _original_of(file: Path, stored: report.Report) -> Path | None:
+    """The report names FILE and OUT from the folder where the reduction ran, so OUT's place tells which that was."""
+    if not stored.input:
+        return None
+    file = file.resolve()
+    ran_in = (folder for folder in (Path.cwd(), *file.parents) if (folder / stored.output).resolve() == file)
+    found = (folder / stored.input for folder in ran_in)
+    return next((path for path in found if path.is_file() and not path.samefile(file)), None)
 
 
 def is_report(path: Path) -> bool:

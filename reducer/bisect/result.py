@@ -83,6 +83,7 @@ class Result:
     suspects_among: str = ""
     tested: dict[str, str] = field(default_factory=dict)
     left: tuple[str, ...] = ()  # of a search that was interrupted
+    is_out_of_time: bool = False
     steps: int = 0
     stopped: str = ""  # why no culprit can be named
     notes: list[str] = field(default_factory=list)
@@ -123,7 +124,8 @@ class Result:
     def fields(self) -> dict[str, Any]:
         fixed = self.goes if self.goes and not self.goes.only_changed else None
         hidden = next((change.candidates for change in self.changes if change.candidates), ())
-        details = {name: value for name, value in asdict(self).items() if name not in ("left", "steps")}
+        not_stored = ("left", "is_out_of_time", "steps")
+        details = {name: value for name, value in asdict(self).items() if name not in not_stored}
         return {
             "first_bad": self.appears and self.appears.culprit and self.appears.culprit.id,
             "first_fixed": fixed and fixed.culprit and fixed.culprit.id,

@@ -3,18 +3,21 @@
 import contextlib
 import os
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from oracles import deadline
 from reducer import files
 from reducer.bisect import cache, text
-from reducer.bisect.job import Job, OutOfTime, Scope
+from reducer.bisect.job import Job, Scope
 from reducer.bisect.question import Question, is_report
 from reducer.bisect.releases.index_settings import without_secrets
 from reducer.bisect.releases.search import search_releases
 from reducer.bisect.result import Result
 from reducer.errors import InputError, NotReproduced
 from reducer.reports import report
+from reducer.wording import counted
 
 
 def bisect(
@@ -34,18 +37,15 @@ def bisect(
         files.require_readable(scope.original)
     cache.bound()
     try:
-        if scope.repo:
-            _search_repository(question, scope.repo, job)
-        else:
-            with contextlib.ExitStack() as resources:
-                search_releases(question, job, resources)
-    except OutOfTime:
-        left = f", with {len(result.left)} candidates left" if result.left else ""
+        _search(replace(question, deadline=scope.deadline), job)
+    except deadline.OutOfTime:
+        result.is_out_of_time = True
+        left = f", with {counted(len(result.left), 'candidate')} left" if result.left else ""
         if not result.changes:
             result.stopped = f"--max-time has passed{left}. The same command goes on from here."
             _save(question, job, json, finished=False)
             return result
-        result.notes.append(f"--max-time has passed{left}, so the search went no further than this.")
+        result.notes.append("--max-time has passed, so the search went no further than this.")
     except KeyboardInterrupt:
         result.stopped = "The search was interrupted."
         _save(question, job, json, finished=False)
@@ -61,6 +61,16 @@ def bisect(
         raise
     _save(question, job, json, finished=True)
     return result
+
+
+def _search(question: Question, job: Job) -> None:
+    # Builds, installs and runs stop at --max-time by themselves. The limit is for all other processes.
+    with deadline.enforced(job.scope.deadline):
+        if job.scope.repo:
+            _search_repository(question, job.scope.repo, job)
+            return
+        with contextlib.ExitStack() as resources:
+            search_releases(question, job, resources)
 
 
 def _search_repository(question: Question, repo: Path, job: Job) -> None:
@@ -106,9 +116,10 @@ def _save(question: Question, job: Job, json: Path | None, finished: bool) -> No
         **fields,
     }
     if json:
-        report.store(json, whole)
+        report.amend(json, whole, is_named=True, note=job.progress)
     if question.report and finished:
         try:
-            report.store(question.report, whole)
+            is_named = question.report.absolute() != files.report_of(question.file)
+            report.amend(question.report, whole, is_named=is_named, note=job.progress)
         except InputError as error:
             job.progress(f"warning: {error} --json names another place for the result.")

@@ -1,5 +1,6 @@
 """A result as plain text, ready to paste."""
 
+import re
 from collections.abc import Iterator, Sequence
 
 from reducer.bisect.result import Change, Result, Submodule, Version
@@ -9,11 +10,15 @@ SHOWN = 10
 
 def render(result: Result) -> str:
     blocks = [
-        *(_change(change, kind == "appears") for kind, change in result.releases.items()),
-        *(_change(change, change is result.appears) for change in result.changes),
-        *(_change(change, True, "With that reverted, the next bad commit") for change in result.other_causes),
+        *(_change(change, result, appears=kind == "appears") for kind, change in result.releases.items()),
+        *(_change(change, result, appears=change is result.appears) for change in result.changes),
+        *(
+            _change(change, result, appears=True, title="With that reverted, the next bad commit")
+            for change in result.other_causes
+        ),
         _reverts(result),
         _suspects(result),
+        _known_so_far(result),
         iter(result.notes),
         iter([_sentence(result.summary)] if result.summary != result.stopped else []),
         filter(None, (result.logs and f"Build logs: {result.logs}", f"To run this again: {result.command}")),
@@ -25,7 +30,7 @@ def _sentence(text: str) -> str:
     return f"{text[:1].upper()}{text[1:]}."
 
 
-def _change(change: Change, appears: bool, title: str = "") -> Iterator[str]:
+def _change(change: Change, result: Result, *, appears: bool, title: str = "") -> Iterator[str]:
     unit = "commit" if change.before.author else "release"
     if change.only_changed and not appears:
         title = f"The failure changed in this {unit}, but the file still fails"
@@ -40,8 +45,11 @@ def _change(change: Change, appears: bool, title: str = "") -> Iterator[str]:
         yield f"  It came with the merge {_line(change.merge)}"
     if change.failure_before and change.failure_after and appears:
         yield f"  The failure changed here: the {unit} before fails too, in another way."
-    yield f"  Before, at {change.before.short}: {change.failure_before or 'no bug'}"
-    yield f"  After: {change.failure_after or 'no bug'}"
+    # A rare bug can hide from any number of runs, so the claim says how many there were.
+    before = change.failure_before or result.tested.get(change.before.id, "no bug")
+    after = change.failure_after or result.tested.get(change.after.id, "no bug")
+    yield f"  Before, at {change.before.short}: {before}"
+    yield f"  After: {after}"
     if change.doubt:
         yield f"  In doubt: {change.doubt}"
     for submodule in change.submodules:
@@ -79,6 +87,23 @@ def _suspects(result: Result) -> Iterator[str]:
         if suspect.reverted_by:
             reland = f", relanded by {suspect.relanded_by.short}" if suspect.relanded_by else ""
             yield f"       reverted by {suspect.reverted_by.short}{reland}"
+
+
+def _known_so_far(result: Result) -> Iterator[str]:
+    """Of a search that ran out of time. Its last version may have had fewer runs than a verdict takes."""
+    has_commit = any(change.culprit and change.culprit.author for change in result.changes)
+    if not result.is_out_of_time or has_commit:
+        return
+    yield "Tested so far:" if result.tested else "No version was tested in that time."
+    for version, verdict in result.tested.items():
+        yield f"  {_short(version)}: {verdict}"
+    if result.left and not any(change.after.id in result.left for change in result.changes):
+        first, last = (_short(result.left[n]) for n in (0, -1))
+        yield f"Left, unconfirmed: {first}" + ("" if first == last else f" to {last}")
+
+
+def _short(version: str) -> str:
+    return version[:10] if re.fullmatch(r"[0-9a-f]{40,64}", version) else version
 
 
 def _listed(versions: Sequence[Version], skips: dict[str, str]) -> Iterator[str]:

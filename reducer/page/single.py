@@ -5,11 +5,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from oracles.kinds import table as kinds
+from oracles.spec import Tool
 from reducer import files
 from reducer.attach import bundle
 from reducer.errors import InputError, NotReproduced
 from reducer.formats import subject
 from reducer.formats import table as formats
+from reducer.owned import OwnedFiles
 from reducer.page import render
 from reducer.page.overview import UNLISTED, Outline, Overview, Row
 from reducer.reports import report as reports
@@ -27,11 +29,12 @@ def write(report: Report, report_path: Path, text: str | None, runs: Runs | None
     if path.resolve() in (each.resolve() for each in (out, report_path, Path(report.input))):
         raise InputError(f"The page would overwrite {path}. Give -o or --json another name.")
     if report.bugs and report.remainder:
-        cards = [_listed_card(bug, report_path.parent, path, runs) for bug in report.bugs]
+        cards = [_listed_card(bug, report_path.parent, path, runs, report.tool) for bug in report.bugs]
         overview = _overview(report, report.remainder)
     else:
         cards, overview = [_card(out, report, report_path, text, path, runs)], None
-    render.write(path, Path(report.input).name, "", report.versions, cards, overview=overview)
+    html = render.html(Path(report.input).name, "", report.versions, cards, overview=overview)
+    OwnedFiles(out).write_text(path, html)
     return path
 
 
@@ -52,10 +55,11 @@ def _card(
     )  # fmt: skip
 
 
-def _listed_card(bug: ListedBug, folder: Path, page: Path, runs: Runs | None) -> render.Card:
+def _listed_card(bug: ListedBug, folder: Path, page: Path, runs: Runs | None, tool: Tool) -> render.Card:
+    """`tool` is this run's. After `--resume`, the one in the bug's own report could be a stranger's."""
     repro, report_path = (Path(os.path.normpath(folder / name)) for name in (bug.repro, bug.report))
     try:
-        report = reports.read(report_path)
+        report = replace(reports.read(report_path), tool=tool)
         files.require_readable(repro)
     except InputError as error:
         return render.Card(summary.labelled(bug.failure), bug.summary, notes=[str(error)])

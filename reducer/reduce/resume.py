@@ -8,12 +8,13 @@ from typing import Any
 
 from oracles.errors import InputError
 from oracles.oracle import Oracle
+from oracles.spec import Bug
 from oracles.tools.predicate import Predicate
 from reducer import files
 from reducer.formats import subject
 from reducer.formats.base import Source
 from reducer.reduce.task import Task
-from reducer.reports import fingerprint, report
+from reducer.reports import fingerprint, report, trust
 from reducer.reports.report import Report
 from reducer.runs.flaky import MEASURING_RUNS
 from reducer.search.output import Output
@@ -22,17 +23,40 @@ from reducer.search.trials import Trials
 
 
 def unfinished(output: Output) -> Report | None:
-    stored = report.read(output.report) if output.report.is_file() and output.out.is_file() else None
+    stored = _stored(output)
     return stored if stored and stored.resume and stored.failure else None
 
 
 def with_more_bugs(output: Output) -> Report | None:
     """A finished one, from which `--all` can go on."""
-    stored = report.read(output.report) if output.report.is_file() and output.out.is_file() else None
+    stored = _stored(output)
     if not (stored and stored.bugs and stored.remainder):
         return None
     is_whole = all((output.report.parent / bug.repro).is_file() for bug in stored.bugs)
     return None if stored.remainder.finished and is_whole else stored
+
+
+def _stored(output: Output) -> Report | None:
+    """OUT's report. It may come from a stranger, and parts of it outlast this run, so it chooses no file or command."""
+    if not (output.report.is_file() and output.out.is_file()):
+        return None
+    stored = report.read(output.report)
+    folder = output.report.parent
+    for number, bug in enumerate(stored.bugs, 1):
+        repro = output.out if number == 1 else trust.usual_place(bug.repro, output.out)
+        own_report = output.report if number == 1 else files.report_of(repro)
+        for name, usual in ((bug.repro, repro), (bug.report, own_report)):
+            is_named_by_user = number == 1 and (folder / name).resolve() == usual.resolve()
+            if not (is_named_by_user or trust.is_at(folder / name, usual)):
+                raise InputError(f"{output.report} lists {name}, which is not {usual}. Drop --resume to start afresh.")
+    tool = trust.believed(stored.tool, output.out)
+    return replace(stored, input=str(output.file), output=str(output.out), tool=tool)
+
+
+def require_typed(stored: Bug, typed: Bug) -> None:
+    """A further bug of `--all` has a BUG of its own, but it runs no command that the user's does not."""
+    if not trust.active_options(stored).items() <= trust.active_options(typed).items():
+        raise InputError("BUG has changed since the run that was stopped. Drop --resume to start afresh.")
 
 
 @contextlib.contextmanager

@@ -7,6 +7,7 @@ So it holds no command in the clear, and any number of processes can add to it a
 import hashlib
 import json
 import os
+import re
 import shlex
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, fields, replace
@@ -112,8 +113,11 @@ def of_bug(report: Report, bug: Bug) -> list[Request]:
 
 
 def of_derived(report: Report, made: Derived | None) -> list[Request]:
-    """Without a failure, its command is never run."""
-    return of_tool(report, Tool(command=tuple(made.command))) if made and made.failure else []
+    """Its command is run only if it has a failure. That run may be confined, so it vouches for no typed command."""
+    if not (made and made.failure):
+        return []
+    requests = of_tool(report, Tool(command=tuple(made.command)))
+    return [replace(each, what=["derived", each.what]) for each in requests]
 
 
 def of_file(report: Report, role: str, path: Path) -> Request:
@@ -167,9 +171,18 @@ def remember_report(report: Report, repro: Path) -> None:
 
 
 def of_inputs(report: Report, repro: Path, inputs: Path) -> list[Request]:
-    """The plain file that is named after the repro is no choice of the report's. A link to elsewhere may be."""
-    is_usual = inputs.resolve() == repro.parent.resolve() / files.inputs_of(repro).name
-    return [] if is_usual else [of_file(report, INPUTS, inputs)]
+    return [] if is_at(inputs, files.inputs_of(repro)) else [of_file(report, INPUTS, inputs)]
+
+
+def is_at(path: Path, usual: Path) -> bool:
+    """Whether a file is the one that we would look for anyway. A link to elsewhere is a stranger's choice."""
+    return os.path.realpath(path) == os.path.join(os.path.realpath(usual.parent), usual.name)
+
+
+def usual_place(listed_repro: str, out: Path) -> Path:
+    """Where `--all` puts a further bug's repro: `m.reduced.bug2.mlir` beside `m.reduced.mlir`."""
+    number = re.search(r"\.bug\d+$", Path(listed_repro).stem)
+    return out.with_suffix(f"{number[0] if number else '.bug'}{out.suffix}")
 
 
 def folder() -> Path:
@@ -193,7 +206,7 @@ def _to_run(report: Report, options: dict[str, Any], spec: Bug | Tool) -> Reques
         if name == "command":
             parts.append(shlex.join(words))
         elif isinstance(value, bool):
-            parts.append(flags[name])
+            parts.append(flags[name] or f"({name.replace('_', ' ')})")
         else:
             parts += [f"{flags[name]} {word}" for word in words]
     here = Path.cwd()

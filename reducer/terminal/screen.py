@@ -23,7 +23,20 @@ def console(stderr: bool = False) -> "Console":
     return screen
 
 
-class Screen(Progress):
+class Prompt(Progress):
+    """Notes and questions on standard error, for a command with no live line."""
+
+    def note(self, text: str) -> None:
+        print(printable(text), file=sys.stderr, flush=True)
+
+    def agrees(self, question: str) -> bool:
+        if not all(stream and stream.isatty() for stream in (sys.stdin, sys.stderr)):
+            return False
+        print(printable(question), "[y/N] ", end="", file=sys.stderr, flush=True)
+        return sys.stdin.readline().strip().lower() in ("y", "yes")
+
+
+class Screen(Prompt):
     """Progress on standard error."""
 
     def __init__(self) -> None:
@@ -49,16 +62,15 @@ class Screen(Progress):
         if self._live:
             self._live.console.print(printable(text))
         else:
-            print(printable(text), file=sys.stderr, flush=True)
+            super().note(text)
 
     def agrees(self, question: str) -> bool:
-        if not (self._live and sys.stdin and sys.stdin.isatty()):
+        if not self._live:
             return False
         self._live.stop()
-        print(printable(question), "[y/N] ", end="", file=sys.stderr, flush=True)
-        answer = sys.stdin.readline()
+        is_agreed = super().agrees(question)
         self._live.start()
-        return answer.strip().lower() in ("y", "yes")
+        return is_agreed
 
     def step(self, step: Step, is_gain: bool) -> None:
         ops = "1 op " if step.ops == 1 else counted(step.ops, "op")

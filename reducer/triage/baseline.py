@@ -87,7 +87,12 @@ class Baseline:
         return [old for old in self._old.groups if not any(self._is_same(new, old) for new in now.groups)]
 
     def _repro(self, old: GroupSummary) -> Path | None:
-        return self._path.parent / old.repro if old.repro else None
+        """Only in the baseline's own folder of groups: it may come from a stranger, and name any file."""
+        if not old.repro or "\0" in old.repro:
+            return None
+        path = self._path.parent / old.repro
+        groups = self._path.parent.resolve() / layout.GROUPS
+        return path if path.resolve().is_relative_to(groups) else None
 
     def _fate(self, old: GroupSummary) -> Gone:
         verdicts = [found.verdict if (found := self.findings.get(Path(member))) else "" for member in old.members]

@@ -154,7 +154,7 @@ def test_iree_results_are_compared_with_the_reference_backend(desk):
         "failure": {"kind": "mismatch", "message": ""},
     }  # fmt: skip
     Path("r.json").write_text(json.dumps(stored))
-    done = desk.attach(out)
+    done = desk.attach(out, "--trust")
     if "the results agree" in done.stderr:
         pytest.skip("this release of IREE raises a negative base to a power correctly")
     assert done.returncode == 0, done.stderr

@@ -13,6 +13,7 @@ from reducer import Bug, Tool, attach_file, reduce_file, triage_files
 from reducer.bisect.question import build_question
 from reducer.bisect.search.verdicts import Verdicts
 from reducer.reports import report
+from reducer.terminal.progress import Progress
 from reducer.triage import summary
 
 pytestmark = pytest.mark.slow
@@ -24,6 +25,13 @@ TOOL = Tool(command=["./tool.sh", "{}"])
 def stored(work):
     shutil.copytree(Path(__file__).with_name("format-1"), work, dirs_exist_ok=True)
     os.utime("tool.sh", (1700000000, 1700000000))  # as the saved run knows it
+
+
+class Agreeing(Progress):
+    """These releases kept no record of what the user ran, so the user is asked once."""
+
+    def agrees(self, question):
+        return True
 
 
 def holds(new, old):
@@ -55,11 +63,11 @@ def test_a_saved_run_is_resumed():
 
 def test_a_bundle_replays_and_is_replaced_with_its_bisection():
     assert subprocess.run(["bash", "done.repro/repro.sh"], capture_output=True).returncode == 0
-    assert "First bad: `e2948b27da` `Lower erf`" in attach_file("done.mlir").issue
+    assert "First bad: `e2948b27da` `Lower erf`" in attach_file("done.mlir", trust=True).issue
 
 
 def test_cached_verdicts_of_a_bisection_are_found_and_read():
-    question = build_question(Path("done.mlir"), Bug(), Tool(), None, None, 600)
+    question = build_question(Path("done.mlir"), Bug(), Tool(), None, None, 600, Agreeing())
     assert json.loads(json.dumps(question.key)) == json.loads(Path("bisect-cache/key.json").read_text())
     runs = [sample for samples in Verdicts(Path("bisect-cache")).earlier.values() for sample in samples]
     assert {(run.verdict, run.signature) for run in runs} == {

@@ -11,10 +11,10 @@ from collections.abc import Callable
 from pathlib import Path
 
 from oracles import process
+from oracles.deadline import OutOfTime
 from oracles.standalone.diagnostics import plain
 from reducer.bisect import cache
 from reducer.bisect.commits import recipes
-from reducer.bisect.job import OutOfTime
 from reducer.bisect.search.evidence import Unavailable
 
 REPORT_EVERY = 30.0  # seconds

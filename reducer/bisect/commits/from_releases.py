@@ -82,7 +82,8 @@ def commit_time(history: History, version: str) -> str | None:
 
 
 def _tagged(history: History, version: str, package: str) -> str | None:
-    tags = (tag.format(version, package=package) for tag in _TAGS)
+    public = version.partition("+")[0]  # 2.10.0+cpu is a build of the commit that is tagged 2.10.0
+    tags = (tag.format(name, package=package) for name in (version, public) for tag in _TAGS)
     return next((history.find(f"refs/tags/{tag}") for tag in tags if tag in history.tags), None)
 
 

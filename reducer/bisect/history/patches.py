@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from oracles import deadline
 from reducer.bisect.history.repository import History
 
 MOST_LINES = 20_000  # of one commit: the rest of a generated file or a mass edit adds nothing
@@ -42,6 +43,7 @@ def read(history: History, *selection: str) -> Iterator[Patch]:
     for raw in process.stdout:
         line = raw[:1000].decode(errors="replace").rstrip()
         if line.startswith("\0"):
+            deadline.check()
             if patch:
                 yield patch.without_moves()
             patch, in_hunk = Patch(line[1:]), False

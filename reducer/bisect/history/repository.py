@@ -1,13 +1,19 @@
 """Reads a git repository. Nothing here writes to one."""
 
+import contextlib
 import os
 import re
 import tempfile
+import threading
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 from urllib.parse import quote, urlsplit
 
+import psutil
+
+from oracles import deadline
 from reducer.bisect.result import Version
 from reducer.errors import InputError
 
@@ -188,8 +194,36 @@ def home_page(remote: str) -> str | None:
     return f"https://{host}{quote(parts.path.rstrip('/').removesuffix('.git'), safe='/%')}"
 
 
+class _GitInTime(git.Git):
+    """Stops at the limit of --max-time. A checkout, or the patches of a long range, can take minutes."""
+
+    def execute(self, command: Any, **how: Any) -> Any:  # type: ignore[override]
+        deadline.check()
+        seconds = deadline.seconds_left()
+        if seconds > threading.TIMEOUT_MAX:
+            return super().execute(command, **how)
+        # GitPython's `kill_after_timeout` leaves its timer running after Ctrl-C, and the exit would wait for that.
+        timer = threading.Timer(seconds, _kill_child, [list(map(str, command))])
+        timer.daemon = True
+        timer.start()
+        try:
+            return super().execute(command, **how)
+        finally:
+            timer.cancel()
+            deadline.check()  # the output of a git that was killed is no answer
+
+
+def _kill_child(argv: list[str]) -> None:
+    """With all that it has started, such as a fetch for a partial clone, which holds its pipes open."""
+    for child in psutil.Process().children():
+        with contextlib.suppress(psutil.Error):
+            if child.cmdline()[1:] == argv[1:]:
+                for member in (*child.children(recursive=True), child):
+                    member.kill()
+
+
 def _git_in(folder: Path) -> git.Git:
-    command = git.Git(folder)
+    command = _GitInTime(folder)
     command.update_environment(GIT_LITERAL_PATHSPECS="1", GIT_OPTIONAL_LOCKS="0")
     command.set_persistent_git_options(c=["log.showSignature=false", "log.follow=false", "core.quotePath=false"])
     return command

@@ -29,7 +29,7 @@ class CondaForge(Source):
     """One environment for each version, with the build that micromamba prefers."""
 
     def __init__(self, package: str, scope: Scope, question: Question) -> None:
-        super().__init__()
+        super().__init__(scope.deadline)
         if not re.fullmatch(r"\w[\w.-]*", package):
             raise InputError(f"--package {scope.package} is not a package's name. Versions go in OLD..NEW.")
         if scope.find_links:
@@ -61,7 +61,7 @@ class CondaForge(Source):
     @contextlib.contextmanager
     def using(self, name: str, cancel: threading.Event | None = None) -> Iterator[Installed]:
         entry = cache.place(cache.ENVIRONMENTS, f"conda-{self.package}-{name}", self._listed[name].identity)
-        with source.cached_environment(entry, partial(self._install, name, entry, cancel)) as env:
+        with self._cached_environment(entry, partial(self._install, name, entry, cancel), cancel) as env:
             records = (json.loads(path.read_bytes()) for path in env.glob(f"conda-meta/{self.package}-*.json"))
             files = [Path(file) for record in records if record["name"] == self.package for file in record["files"]]
             programs = frozenset(file.name for file in files if file.parent == Path("bin"))
@@ -99,7 +99,7 @@ class CondaForge(Source):
     def _run(self, arguments: list[str | Path], downloads: Path, cancel: threading.Event | None) -> process.Run:
         # micromamba's own cache has no bound, and would keep a copy of every release that we remove.
         variables = {**os.environ, "CONDA_PKGS_DIRS": str(downloads)}
-        return process.run([self._micromamba, *arguments], process.Limits(cancel=cancel), env=variables)
+        return self._run_installer([self._micromamba, *arguments], variables, cancel)
 
 
 def _said(run: process.Run) -> str:

@@ -19,7 +19,7 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.version import Version
 from pypi_simple import ACCEPT_JSON_PREFERRED, DistributionPackage, RepositoryPage, UnsupportedRepoVersionError
 
-from reducer.bisect.job import OutOfTime
+from oracles.deadline import OutOfTime
 from reducer.bisect.releases.index_settings import DEFAULT_INDEX, IndexSettings, local_path, without_secrets
 from reducer.errors import InputError
 

@@ -1,5 +1,6 @@
 """What is known of packages: their names, the order of their releases, and what they need beside them."""
 
+import contextlib
 import importlib.metadata
 import sys
 from collections.abc import Sequence
@@ -118,7 +119,11 @@ def _is_dated(version: Version) -> bool:
 
 
 def _position(known: Sequence[Release], package: str, text: str) -> int:
-    try:
-        return [release.version for release in known].index(Version(text))
-    except (InvalidVersion, ValueError):
-        raise source.no_such_release([release.name for release in known], text, package) from None
+    """As for pip, an end such as 2.10.0 also stands for 2.10.0+cpu."""
+    with contextlib.suppress(InvalidVersion):
+        wanted = Version(text)
+        exact = [n for n, release in enumerate(known) if release.version == wanted]
+        builds = [n for n, release in enumerate(known) if Version(release.version.public) == wanted]
+        if exact or builds:
+            return (exact or builds)[-1]
+    raise source.no_such_release([release.name for release in known], text, package)

@@ -15,27 +15,27 @@ from pathlib import Path
 from packaging.utils import canonicalize_name
 from uv import find_uv_bin
 
-from oracles import process
+from oracles import python_code
 from oracles.environment import Environment
 from reducer.bisect import cache
 from reducer.bisect.job import Scope
 from reducer.bisect.question import Question
-from reducer.bisect.releases import index_settings, nightlies, packages
+from reducer.bisect.releases import index_settings, local_versions, nightlies, packages
 from reducer.bisect.releases.index import Release
-from reducer.bisect.releases.source import CommitTime, Installed, Listed, Source, cached_environment
+from reducer.bisect.releases.source import CommitTime, Installed, Listed, Source
 from reducer.bisect.search.evidence import Unavailable
 from reducer.errors import InputError
 
 _NETWORK = re.compile(r"error sending request|Request failed after|dns error|operation timed out")
 _SITE = """import importlib.metadata as m, os, sys
-print(m.version(sys.argv[1]), *filter(os.path.isdir, sys.path[1:]), sep="\\n")"""
+print(m.version(sys.argv[1]), *filter(os.path.isdir, sys.path), sep="\\n")"""
 
 
 class PyPI(Source):
     """The user's package indexes, and the pages of --find-links."""
 
     def __init__(self, package: str, scope: Scope, question: Question) -> None:
-        super().__init__()
+        super().__init__(scope.deadline)
         self.package = packages.family(package)[-1]
         self.key = self.package, packages.PYTHON
         self._named, self._settings = (
@@ -50,13 +50,14 @@ class PyPI(Source):
         self._borrowed: list[str] = []  # folders of packages, which are searched after the release's own
         if writer := question.format.writer:
             self._python = Environment(question.tool.python).interpreter(writer)
-            if not (run := process.run([self._python, "-c", _SITE, writer], process.Limits(60))).ok:
+            run = python_code.run(self._python, _SITE, writer)
+            if not run.ok:
                 raise InputError(f"{self._python} can't say where its {writer} is. Name another with --python.")
             version, *self._borrowed = run.stdout.splitlines()
             self.key += (f"{writer} {version} of {self._python}",)
 
     def between(self, old: str, new: str, commit_time: CommitTime) -> list[Listed]:
-        known = packages.history(self._named, self._settings)
+        known = local_versions.one_build_each(packages.history(self._named, self._settings), old, new)
         self._releases = {release.name: release for release in known}
         self._counterparts = packages.counterparts(self.package, self._settings)
         known = nightlies.in_commit_order(known, (old, new), commit_time, self._version_text)
@@ -77,7 +78,7 @@ class PyPI(Source):
         wanted = packages.requirements(release, self._counterparts, question.bug, question.tool, question.format)
         limits, python = packages.constraints(release), (self._python.resolve(), sys.version, *self._borrowed)
         entry = cache.place(cache.ENVIRONMENTS, f"{release.package}-{name}", release.wheel, wanted, limits, python)
-        with cached_environment(entry, partial(self._install, entry, wanted, limits, cancel)) as env:
+        with self._cached_environment(entry, partial(self._install, entry, wanted, limits, cancel), cancel) as env:
             yield _installed(env, release.package)
 
     def _version_text(self, name: str) -> str:
@@ -98,7 +99,7 @@ class PyPI(Source):
                 [*install, "--constraint=constraints.txt", *self._settings.uv_flags, *wanted],
             ):
                 argv = [find_uv_bin(), "--color=never", "-q", *arguments]
-                run = process.run(argv, process.Limits(cancel=cancel), cwd=entry, env=variables)
+                run = self._run_installer(argv, variables, cancel, cwd=entry)
                 if not run.ok:
                     shutil.rmtree(env, ignore_errors=True)
                     cache.require_room(run.stderr)

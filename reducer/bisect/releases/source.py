@@ -2,19 +2,25 @@
 
 import contextlib
 import difflib
+import math
 import re
 import threading
+import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-from filelock import FileLock
+from filelock import FileLock, Timeout
 
+from oracles import process
+from oracles.deadline import OutOfTime
 from reducer.bisect import cache
 from reducer.errors import InputError
 
+_LONGEST_INSTALL = 3600.0
+_LOCK_TICK = 0.2
 CommitTime = Callable[[str], str | None]  # when a release's commit was made, in UTC, as ISO 8601
 
 
@@ -50,7 +56,8 @@ class Source(ABC):
     package: str
     key: tuple[object, ...]  # tells the source's verdicts from others in the cache
 
-    def __init__(self) -> None:
+    def __init__(self, deadline: float = math.inf) -> None:
+        self._deadline = deadline  # of --max-time
         self._pool = ThreadPoolExecutor(2)
         self._prefetching: dict[str, tuple[Future[None], threading.Event]] = {}
 
@@ -86,18 +93,48 @@ class Source(ABC):
         with self.using(name, cancel):
             pass
 
+    @contextlib.contextmanager
+    def _cached_environment(
+        self, entry: Path, install: Callable[[], None], cancel: threading.Event | None
+    ) -> Iterator[Path]:
+        """The folder `env` of a cache entry, which `install` makes if no earlier search has finished it."""
+        with cache.using(entry):
+            with self._acquired(FileLock(entry / "lock"), cancel):
+                is_new = not (entry / "ready").exists()
+                if is_new:
+                    install()
+                    (entry / "ready").touch()
+            if is_new:
+                cache.trim()
+            yield entry / "env"
 
-@contextlib.contextmanager
-def cached_environment(entry: Path, install: Callable[[], None]) -> Iterator[Path]:
-    """The folder `env` of a cache entry, which `install` makes if no earlier search has finished it."""
-    with cache.using(entry):
-        with FileLock(entry / "lock"):
-            if new := not (entry / "ready").exists():
-                install()
-                (entry / "ready").touch()
-        if new:
-            cache.trim()
-        yield entry / "env"
+    def _acquired(self, lock: FileLock, cancel: threading.Event | None) -> contextlib.AbstractContextManager[object]:
+        """Another search may be installing the same release, and take longer than we have."""
+        while True:
+            with contextlib.suppress(Timeout):
+                return lock.acquire(timeout=_LOCK_TICK)
+            self._require_time()
+            if cancel and cancel.is_set():
+                raise CancelledError
+
+    def _run_installer(
+        self,
+        argv: Sequence[str | Path],
+        variables: Mapping[str, str],
+        cancel: threading.Event | None,
+        cwd: Path | None = None,
+    ) -> process.Run:
+        """An install that --max-time cuts short says nothing of its release, so it must not become a skip."""
+        self._require_time()
+        seconds = min(_LONGEST_INSTALL, self._deadline - time.monotonic())
+        run = process.run(argv, process.Limits(seconds, cancel=cancel), cwd=cwd, env=variables)
+        if not run.ok:
+            self._require_time()
+        return run
+
+    def _require_time(self) -> None:
+        if time.monotonic() >= self._deadline:
+            raise OutOfTime
 
 
 def in_version_order(name: str) -> list[tuple[int, int, str]]:

@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import Callable, Iterator
 from typing import TypeVar
 
-from reducer.bisect.job import OutOfTime
+from oracles.deadline import OutOfTime
 from reducer.bisect.result import Change, Result
 from reducer.bisect.search.algorithm import Bisector, Boundary, Finding
 from reducer.bisect.search.evidence import Mark
@@ -43,6 +43,8 @@ def conclude(
         result.stopped = _edge_found(search, finding.edge, tester)
     elif not (appears or goes):
         result.stopped = _nothing_found(search, tester.unit) + hint
+        if tester.question.format.can_run_code and not tester.question.tool.trust_run_line:
+            result.stopped += " A clean copy of the file was run. --trust runs the original."
     return appears, goes
 
 

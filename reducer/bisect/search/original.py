@@ -3,9 +3,10 @@
 from dataclasses import replace
 from pathlib import Path
 
+from oracles.deadline import OutOfTime
 from oracles.standalone import wording
 from reducer import files
-from reducer.bisect.question import Question, ReproRunner, sample_of
+from reducer.bisect.question import ReproRunner, sample_of
 from reducer.bisect.result import Change
 from reducer.bisect.search import drift
 from reducer.bisect.search.algorithm import Bisector
@@ -13,27 +14,24 @@ from reducer.bisect.search.evidence import SURE_HITS, Sample
 from reducer.bisect.search.tester import Tester
 from reducer.errors import InputError
 from reducer.formats import subject
-from reducer.reports import report
+from reducer.wording import escaped
 
 FLAKY_RUNS = 5 * SURE_HITS
 
 
-def named_by_report(question: Question) -> Path | None:
-    """The report names FILE and OUT from the folder where the reduction ran, so OUT's place tells which that was."""
-    if question.report is None or not (stored := report.read(question.report)).input:
-        return None
-    file = question.file.resolve()
-    ran_in = (folder for folder in (Path.cwd(), *file.parents) if (folder / stored.output).resolve() == file)
-    found = (folder / stored.input for folder in ran_in)
-    return next((path for path in found if path.is_file() and not path.samefile(file)), None)
-
-
 def check(search: Bisector, tester: Tester, appears: Change | None, goes: Change | None) -> None:
     result, change = tester.job.result, appears or goes
-    file = tester.job.scope.original or named_by_report(tester.question)
+    file = tester.job.scope.original or tester.question.original
     if file is None or change is None or change.culprit is None or result.holds_for_original is not None:
         return
-    (work := tester.work / "original").mkdir(exist_ok=True)
+    if not (tester.job.scope.original or tester.question.is_original_trusted):
+        result.notes.append(
+            f"The report names {escaped(file.name)} as the original. It was not run, since you did not reduce "
+            "that file here. To run it, name it with --original."
+        )
+        return
+    work = tester.work / "original"
+    work.mkdir(exist_ok=True)
     runner = ReproRunner(replace(tester.question, file=file.absolute(), inputs=None), work)
     bad, good = (change.culprit.id, change.before.id)[:: 1 if appears else -1]
     evidence, seen, has_generated_data = search.evidence, dict[str, Sample](), False
@@ -49,6 +47,9 @@ def check(search: Bisector, tester: Tester, appears: Change | None, goes: Change
                     seen[version] = hit
                 if evidence.is_hit(seen[version]):
                     break
+    except OutOfTime:
+        result.notes.append(f"The original, {file.name}, was not checked.")
+        raise
     except InputError as error:
         result.notes.append(f"The original, {file.name}, could not be run: {error}")
         return
