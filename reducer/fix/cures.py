@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
+from oracles.deadline import OutOfTime
 from oracles.spec import Bug, Tool
 from reducer import files
 from reducer.errors import InputError
@@ -21,7 +22,7 @@ from strategies.rewrites.table import CURES
 
 @contextlib.contextmanager
 def _bench(repro: Path, bug: Bug, tool: Tool, runs: Runs) -> Iterator[Bench]:
-    inputs = path if (path := files.inputs_of(repro)).exists() else None
+    inputs = files.inputs_of(repro) if files.inputs_of(repro).exists() else None
     with (
         subject.opened(repro, bug, replace(tool, dims={}), runs, inputs) as source,
         contextlib.closing(Bench(source)) as bench,
@@ -31,8 +32,10 @@ def _bench(repro: Path, bug: Bug, tool: Tool, runs: Runs) -> Iterator[Bench]:
 
 def of_repro(repro: Path, bug: Bug, tool: Tool, settings: Settings) -> str:
     """In words, or nothing."""
-    with contextlib.suppress(InputError), _bench(repro, bug, tool, settings.runs()) as bench:
+    with contextlib.suppress(InputError, OutOfTime), _bench(repro, bug, tool, settings.runs()) as bench:
         judge = Judge(bench, bench.original)
+        if not judge.samples:
+            return ""
         state = Fixer(bench, judge, settings).run(State(bench.original, (), judge.verdict(bench.original)))
         said = (f"{each.where[0].split()[0]}: {each.summary}" if each.where else each.summary for each in state.changes)
         return "; ".join(said) if state.outcome.passes else ""
@@ -55,7 +58,7 @@ def of_whole_model(repro: Path, original: Source) -> Cure | None:
 
 @contextlib.contextmanager
 def applied(name: str, original: Source) -> Iterator[Source | None]:
-    """The model with that cure, opened. None if it does not apply, or changes the results."""
+    """The model with that cure, opened. None if it does not apply, or is not seen to keep the results."""
     cure = next((each for each in CURES if each.name == name), None)
     with contextlib.closing(Bench(original)) as bench:
         model = cure.apply(bench.original, bench.helpers) if cure else None

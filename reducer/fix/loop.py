@@ -3,14 +3,16 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
+from oracles.deadline import OutOfTime
 from oracles.kinds import table as kinds
-from oracles.outcome import Outcome
+from oracles.outcome import Outcome, untested
 from oracles.standalone.failure import Failure
 from reducer.fix import suspects
 from reducer.fix.bench import Bench
 from reducer.fix.judge import Judge
-from reducer.fix.report import Change
-from reducer.fix.suspects import Suspects
+from reducer.fix.report import Change, Rejected
+from reducer.fix.second_check import SecondCheck
+from reducer.fix.suspects import Part, Suspects
 from reducer.reports.summary import labelled
 from reducer.search.settings import Settings
 from strategies.onnx import graphs, origins, storage
@@ -20,7 +22,8 @@ from strategies.rewrites.base import Cure, Rewrite, opset_of
 from strategies.rewrites.table import CURES, INLINE, LAST_CURE, REWRITES
 
 _MOST_CHANGES = 60
-_LARGEST_TRIED_WHOLE = 3  # nodes
+_FIRST_MODERN_OPSET = 13
+_SPOILED = "the reference does not give the original's results for it"
 
 
 @dataclass(frozen=True)
@@ -30,126 +33,227 @@ class State:
     model: Model
     changes: tuple[Change, ...]
     outcome: Outcome
+    checked: str = ""  # how its results were compared, if it passes
+
+
+@dataclass(frozen=True)
+class Edit:
+    """A model, and the change that gave it."""
+
+    model: Model
+    change: Change
 
 
 class Fixer:
-    """A change is kept if the model works with it, or gets to a failure that has not been seen before."""
+    """A change is kept if the model works with it, or gets to a failure that has not been seen before.
 
-    def __init__(self, bench: Bench, judge: Judge, settings: Settings) -> None:
-        self._bench, self._judge, self._settings = bench, judge, settings
+    The judge must have samples. A model passes only if it has met both those and the second check.
+    """
+
+    def __init__(
+        self, bench: Bench, judge: Judge, settings: Settings, on_rejection: Callable[[Rejected], None] = lambda _: None
+    ) -> None:
+        assert judge.samples
+        self._bench, self._judge, self._settings, self._on_rejection = bench, judge, settings, on_rejection
+        self._second_check = SecondCheck(bench, judge)
         self._seen: list[Failure] = []
         self._tried_cures: set[str] = set()
+        self._on_trial: Change | None = None
 
     def run(self, state: State, on_change: Callable[[State], None] = lambda _: None) -> State:
-        for _ in range(_MOST_CHANGES):
-            if not ((failure := state.outcome.failure) and self._has_time):
-                break
-            self._seen.append(failure)
-            if not (following := self._step(state, failure)):
-                break
-            # A fresh sample may have shown that the change spoils the results. The next step knows that sample.
-            if following.outcome.passes or self._judge.keeps_results(following.model):
-                on_change(state := following)
-        return self._without_needless(state) if state.outcome.passes else state
+        """When --max-time runs out, this gives the state that it has reached."""
+        try:
+            for _ in range(_MOST_CHANGES):
+                failure = state.outcome.failure
+                if failure is None:
+                    break
+                self._seen.append(failure)
+                following = self._step(state, failure)
+                if following is None:
+                    break
+                # A fresh sample may have shown that the change spoils the results. The next step knows that sample.
+                if following.outcome.passes or not self._judge.is_spoiled(following.model):
+                    state = following
+                    on_change(state)
+            # The last change is the one that made it work, but it may have made an earlier one needless.
+            for change in reversed(state.changes[:-1]) if state.outcome.passes else ():
+                state = self._without(change, state)
+        except OutOfTime:
+            if self._on_trial and self._on_trial not in state.changes and not state.outcome.passes:
+                self._reject(self._on_trial, "--max-time ran out before its trial had ended")
+        return state
 
     def replayed(self, changes: Sequence[Change]) -> State:
         """Those that no longer apply are left out."""
+        rows = {row.name: row for row in (*CURES, LAST_CURE, *REWRITES)}
         model, made = self._bench.original, list[Change]()
         for change in changes:
-            row = next((each for each in (*CURES, LAST_CURE, *REWRITES) if each.name == change.rewrite), None)
-            if row and (found := self._applied(row, self._bench.helpers.typed(model), change.places, change.bug)):
-                model, made = found[0], [*made, found[1]]
-        return State(model, tuple(made), self._judge.verdict(model))
+            row = rows.get(change.rewrite)
+            edit = self._applied(row, self._bench.helpers.typed(model), change.places, change.bug) if row else None
+            if edit:
+                model = edit.model
+                made.append(edit.change)
+        return self._judged(model, tuple(made))
 
-    @property
-    def _has_time(self) -> bool:
-        return self._bench.runs.seconds_left > 0
+    def _without(self, change: Change, state: State) -> State:
+        if change not in state.changes:
+            return state
+        fewer = self.replayed([each for each in state.changes if each != change])
+        return fewer if fewer.outcome.passes and fewer.changes else state
+
+    def _judged(self, model: Model, changes: tuple[Change, ...]) -> State:
+        outcome = self._judge.verdict(model)
+        if not outcome.passes:
+            return State(model, changes, outcome)
+        evidence = self._judge.evidence
+        found = self._second_check.of_fix(model, {place for change in changes for place in change.places})
+        if found.objection:
+            return State(model, changes, untested(found.objection))
+        return State(model, changes, outcome, f"{evidence}. {found.evidence}")
 
     def _step(self, state: State, failure: Failure) -> State | None:
         """A change that only leads to another failure waits until none has been found that does more."""
         fallback: State | None = None
         for cure in CURES:
-            if cure.name not in self._tried_cures and (cured := self._cured(state, cure, failure)):
-                # Each bug of an old opset would otherwise be met, and rewritten, one by one.
-                if cured.outcome.passes or cure is INLINE or opset_of(state.model.proto) < 13:
-                    return cured
-                fallback = fallback or cured
+            cured = None if cure.name in self._tried_cures else self._cured(state, cure, failure)
+            if cured is None:
+                continue
+            # Each bug of an old opset would otherwise be met, and rewritten, one by one.
+            if cured.outcome.passes or cure is INLINE or opset_of(state.model.proto) < _FIRST_MODERN_OPSET:
+                return cured
+            fallback = fallback or cured
         self._tried_cures.update(cure.name for cure in CURES if cure.name != "fold")
         typed = self._bench.helpers.typed(state.model)
         in_functions = {graphs.key(node) for each in state.model.proto.functions for node in graphs.nodes(each)}
         for found in suspects.find(self._bench, state.model, self._judge, failure, self._settings):
             if in_functions.intersection(found.nodes):  # a node has types, and so rewrites, only where it is called
                 return self._cured(state, INLINE, failure, must_help=False)
-            best = None
-            for each in self._rewritten(state, typed, found, failure):
-                best = each if each[2].passes else best or each
-                if each[2].passes:
-                    break
-            if best:
-                model, change, outcome, is_of_part = best
-                return State(model, (*state.changes, change), self._judge.verdict(model) if is_of_part else outcome)
+            rewritten = self._rewritten(state, typed, found, failure)
+            if rewritten:
+                return rewritten
         return fallback or self._cured(state, LAST_CURE, failure, must_help=False)
 
-    def _cured(self, state: State, cure: Cure, failure: Failure, must_help: bool = True) -> State | None:
-        if not (self._has_time and (found := self._applied(cure, state.model, (), labelled(failure)))):
+    def _cured(self, state: State, cure: Cure, failure: Failure, *, must_help: bool = True) -> State | None:
+        edit = self._applied(cure, state.model, (), labelled(failure))
+        if edit is None:
             return None
-        if must_help and not self._judge.keeps_results(found[0]):
+        if must_help and self._judge.is_spoiled(edit.model):
+            self._reject(edit.change, _SPOILED)
             return None
-        outcome = self._judge.verdict(found[0])
-        is_kept = outcome.passes or self._is_new(outcome) or not must_help
-        return State(found[0], (*state.changes, found[1]), outcome) if is_kept else None
+        cured = self._judged(edit.model, (*state.changes, edit.change))
+        if cured.outcome.passes:
+            return cured
+        if not (self._is_new(cured.outcome) if must_help else cured.outcome.failure):
+            self._reject(edit.change, _why_not(cured.outcome))
+            return None
+        # Every later change would build on this one, so it is checked now.
+        objection = self._second_check.of_nodes(state.model, edit.model).objection
+        if objection:
+            self._reject(edit.change, objection)
+            return None
+        return cured
 
-    def _rewritten(
-        self, state: State, typed: Model, found: Suspects, failure: Failure
-    ) -> Iterator[tuple[Model, Change, Outcome, bool]]:
-        """Each rewrite that helps, applied at every like place; how it did; and whether that was on a part alone."""
-        is_small = sum(node.op_type != "Constant" for node in typed.nodes.values()) <= _LARGEST_TRIED_WHOLE
-        part = None if is_small else suspects.part_with(self._bench, typed, found.nodes, self._judge)
-        if part and (own := part.judge.verdict(part.of(state.model, typed))).failure:
-            self._seen.append(own.failure)
-        else:
-            part = None
-        for rewrite, id in ((rewrite, id) for rewrite in REWRITES for id in found.nodes):
-            if not self._has_time or (rewrite.breaks_pattern and (failure.is_unhandled_op or len(found.nodes) < 2)):
+    def _rewritten(self, state: State, typed: Model, found: Suspects, failure: Failure) -> State | None:
+        """The first rewrite with which the suspects pass, or else the first that leads to another failure."""
+        part = self._failing_part(state, typed, found)
+        lesser: list[Edit | State] = []
+        for rewrite, id, like in _candidates(typed, found, failure):
+            edit = self._applied(rewrite, typed, [id] if part else like, labelled(failure))
+            if edit is None or not self._is_exact(edit, typed, part, state):
                 continue
-            like = [each for each in found.alike if each in typed.nodes and _are_like(typed, each, id)]
-            if not (made := self._applied(rewrite, typed, [id] if part else like, labelled(failure))):
-                continue
-            judge, model = (part.judge, part.of(made[0], typed)) if part else (self._judge, made[0])
-            if not judge.keeps_results(model):
-                continue
-            if not ((outcome := judge.verdict(model)).passes or self._is_new(outcome) or rewrite.prepares):
-                continue
-            if whole := self._everywhere(rewrite, typed, like, made) if part else made:
-                yield *whole, outcome, bool(part)
+            if part:
+                outcome = part.judge.verdict(part.of(edit.model, typed))
+                whole = None
+            else:
+                whole = self._judged(edit.model, (*state.changes, edit.change))
+                outcome = whole.outcome
+            helps = self._is_new(outcome) or (rewrite.prepares and outcome.failure)
+            if not (outcome.passes or helps):
+                self._reject(edit.change, _why_not(outcome))
+            elif outcome.passes:
+                whole = whole or self._on_whole_model(state, self._everywhere(rewrite, typed, like, edit))
+                if whole:
+                    return whole
+            elif not lesser:
+                lesser.append(whole or self._everywhere(rewrite, typed, like, edit))
+        if not lesser:
+            return None
+        return lesser[0] if isinstance(lesser[0], State) else self._on_whole_model(state, lesser[0])
 
-    def _everywhere(
-        self, rewrite: Rewrite, typed: Model, like: list[str], at_one: tuple[Model, Change]
-    ) -> tuple[Model, Change] | None:
-        everywhere = self._applied(rewrite, typed, like, at_one[1].bug) if like[1:] else None
-        return next((each for each in (everywhere, at_one) if each and self._judge.keeps_results(each[0])), None)
+    def _failing_part(self, state: State, typed: Model, found: Suspects) -> Part | None:
+        """The suspects as a model of their own, if that fails too."""
+        if suspects.is_small(typed):
+            return None
+        part = suspects.part_with(self._bench, typed, found.nodes, self._judge)
+        failure = part.judge.verdict(part.of(state.model, typed)).failure if part else None
+        if failure is None:
+            return None
+        self._seen.append(failure)
+        return part
 
-    def _applied(self, row: Cure | Rewrite, model: Model, keys: Sequence[str], bug: str) -> tuple[Model, Change] | None:
+    def _is_exact(self, edit: Edit, typed: Model, part: Part | None, state: State) -> bool:
+        """Under the reference, which is far cheaper to ask than the tool."""
+        is_spoiled = part.judge.is_spoiled(part.of(edit.model, typed)) if part else self._judge.is_spoiled(edit.model)
+        objection = _SPOILED if is_spoiled else self._second_check.of_nodes(state.model, edit.model).objection
+        if objection:
+            self._reject(edit.change, objection)
+        return not objection
+
+    def _everywhere(self, rewrite: Rewrite, typed: Model, like: list[str], at_one: Edit) -> Edit:
+        """The rewrite at every like place, if it is as exact there."""
+        edit = self._applied(rewrite, typed, like, at_one.change.bug) if len(like) > 1 else None
+        if edit is None or self._judge.is_spoiled(edit.model):
+            return at_one
+        return at_one if self._second_check.of_nodes(typed, edit.model).objection else edit
+
+    def _on_whole_model(self, state: State, edit: Edit) -> State | None:
+        """For a rewrite that has helped on a part."""
+        if self._judge.is_spoiled(edit.model):
+            self._reject(edit.change, _SPOILED)
+            return None
+        judged = self._judged(edit.model, (*state.changes, edit.change))
+        if judged.outcome.passes or judged.outcome.failure:
+            return judged
+        self._reject(edit.change, judged.outcome.reason)
+        return None
+
+    def _applied(self, row: Cure | Rewrite, model: Model, keys: Sequence[str], bug: str) -> Edit | None:
+        self._bench.require_time()
         helpers = self._bench.helpers
-        new, places = (row.apply(model, helpers), []) if isinstance(row, Cure) else apply.at(row, model, keys, helpers)
-        if not new or new is model:
+        if isinstance(row, Cure):
+            new, places = row.apply(model, helpers), list[str]()
+        else:
+            new, places = apply.at(row, model, keys, helpers)
+        if new is None or new is model:
             return None
-        nodes, size = (measure(new) - measure(model) for measure in (lambda each: len(each.nodes), _bytes))
+        added_nodes, added_bytes = len(new.nodes) - len(model.nodes), _bytes(new) - _bytes(model)
         where = origins.describe(replace(model, inherited=None), places)
-        return new, Change(bug, row.name, row.summary, places, where, row.caveat, nodes, size)
+        self._on_trial = Change(bug, row.name, row.summary, places, where, row.caveat, added_nodes, added_bytes)
+        return Edit(new, self._on_trial)
+
+    def _reject(self, change: Change, reason: str) -> None:
+        self._on_trial = None
+        self._on_rejection(Rejected(change.rewrite, change.summary, change.where, reason))
 
     def _is_new(self, outcome: Outcome) -> bool:
         """Wrong numbers tell nothing of their cause, so they are new only after an error."""
         failure = outcome.failure
-        return bool(failure) and not any(failure and _is_same(each, failure) for each in self._seen)
+        return failure is not None and not any(_is_same(each, failure) for each in self._seen)
 
-    def _without_needless(self, state: State) -> State:
-        """The last change is the one that made it work."""
-        for change in reversed(state.changes[:-1]):
-            if self._has_time and change in state.changes:
-                fewer = self.replayed([each for each in state.changes if each != change])
-                state = fewer if fewer.outcome.passes else state
-        return state
+
+def _candidates(typed: Model, found: Suspects, failure: Failure) -> Iterator[tuple[Rewrite, str, list[str]]]:
+    """Each rewrite with each suspect, and with the places that are like that suspect."""
+    may_be_a_pattern = len(found.nodes) > 1 and not failure.is_unhandled_op
+    for rewrite in REWRITES:
+        if rewrite.breaks_pattern and not may_be_a_pattern:
+            continue
+        for id in found.nodes:
+            like = [each for each in found.alike if each in typed.nodes and _are_like(typed, each, id)]
+            yield rewrite, id, like
+
+
+def _why_not(outcome: Outcome) -> str:
+    return f"it still fails: {labelled(outcome.failure)}" if outcome.failure else outcome.reason
 
 
 def _is_same(one: Failure, other: Failure) -> bool:

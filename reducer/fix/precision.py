@@ -2,6 +2,7 @@
 
 import math
 import shutil
+import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -11,6 +12,7 @@ from onnx import TypeProto
 
 from oracles import placeholders
 from oracles.kinds import mismatch
+from oracles.spec import Bug
 from oracles.standalone import compare
 from oracles.tools import transform
 from oracles.tools.base import Attempt, Job
@@ -43,8 +45,13 @@ class Trial:
 class ExclusionSearch:
     """Each round leaves alone the nodes at which the error grows most, twice as many as the round before."""
 
-    def __init__(self, bench: Bench, judge: Judge, cosine: float | None, note: Callable[[str], None]) -> None:
-        self._bench, self._judge, self._cosine, self._note = bench, judge, cosine, note
+    def __init__(
+        self, bench: Bench, judge: Judge, cosine: float | None, on_trial: Callable[[Trial, Trial], None]
+    ) -> None:
+        """`on_trial` is told of each trial, and of the best so far."""
+        self._bench, self._judge, self._cosine, self._on_trial = bench, judge, cosine, on_trial
+        self._longest_trial = 0.0
+        self.was_cut_short = False  # by --max-time
         self._model = model = bench.helpers.typed(bench.original)
         self._nodes = [node for node in model.proto.graph.node if node.name and node.op_type != "Constant"]
         if not self._nodes:
@@ -53,7 +60,7 @@ class ExclusionSearch:
             raise InputError(f"Results can't be compared: {judge.why_not_compared}.")
         self._trials: dict[frozenset[str], Trial] = {}
         self._best: Trial | None = None
-        exposed = feeds.exposed(model, feeds.traceable(model))
+        exposed = feeds.exposed(bench.with_fixed_draws(model), feeds.traceable(model))
         self._flows = bench.helpers.evaluate(exposed, judge.samples[0].arrays) or {}
 
     def run(self) -> Trial:
@@ -76,20 +83,33 @@ class ExclusionSearch:
     def _grown(self, names: list[str], step: int, rounds: int) -> list[str]:
         for number in range(rounds):
             trial = self.tried(names)
-            ranked = [] if trial.holds else [name for name in self._by_growth(trial) if name not in names]
-            if not ranked or self._bench.runs.seconds_left <= 0:
+            ranked = (
+                [] if trial.holds or self._is_late else [name for name in self._by_growth(trial) if name not in names]
+            )
+            self.was_cut_short |= self._is_late and not trial.holds
+            if not ranked:
                 break
             names = names + ranked[: step << number]
         return names
 
+    @property
+    def _is_late(self) -> bool:
+        """The time of two trials is kept for the check on fresh inputs, without which no model is written."""
+        return self._best is not None and self._bench.runs.seconds_left <= 3 * self._longest_trial
+
     def tried(self, names: Sequence[str]) -> Trial:
-        if (key := frozenset(names)) not in self._trials:
-            is_late = self._best and self._bench.runs.seconds_left <= 0
-            self._trials[key] = trial = Trial(list(names), None) if is_late else self._run(list(names))
-            self._best = min(self._best or trial, trial, key=_merit)
-            if not is_late:
-                self._note(f"With {len(key)} left alone: {trial.figure}")
-        return self._trials[key]
+        key = frozenset(names)
+        if key in self._trials:
+            return self._trials[key]
+        if self._is_late:
+            self.was_cut_short = True
+            return Trial(list(names), None)
+        started = time.monotonic()
+        trial = self._trials[key] = self._run(list(names))
+        self._longest_trial = max(self._longest_trial, time.monotonic() - started)
+        self._best = min(self._best or trial, trial, key=_merit)
+        self._on_trial(trial, self._best)
+        return trial
 
     def on_fresh_inputs(self, trial: Trial) -> tuple[bool, str]:
         samples = list(self._judge.fresh_samples(self._model))
@@ -98,34 +118,49 @@ class ExclusionSearch:
 
     def _run(self, names: list[str], samples: Sequence[Sample] = ()) -> Trial:
         bench, samples = self._bench, samples or self._judge.samples
-        (folder := bench.work / f"trial{len(self._trials)}-{samples[0].file.stem}").mkdir()
-        files.write_text(listed := folder / "exclude.txt", "".join(f"{name}\n" for name in names))
-        line = placeholders.with_named(bench.asked.tool.transform or "", {placeholders.EXCLUDE: listed})
+        folder = bench.work / f"trial{len(self._trials)}-{samples[0].file.stem}"
+        folder.mkdir()
+        files.write_text(folder / "exclude.txt", "".join(f"{name}\n" for name in names))
+        line = placeholders.with_named(bench.asked.tool.transform or "", {placeholders.EXCLUDE: folder / "exclude.txt"})
 
-        def results(job: Job) -> list[Attempt]:
+        def transform_and_run(job: Job) -> tuple[Path, list[Attempt]]:
             oracle.runs.add()
             found = list(oracle.runner.run_each(replace(job, wants_results=True), [each.file for each in samples]))
             shutil.copytree(job.outputs, folder, dirs_exist_ok=True)
-            written.append(folder / transform.written_by(job).name)
-            return found
+            return folder / transform.written_by(job).name, found
 
-        written = list[Path]()
         with bench.oracle.under(replace(bench.asked.tool, transform=line)) as oracle:
-            asked = Question("exclude", oracle, bench.source.on_disk(samples[0].file), is_essential=True)
-            attempts = bench.runs.perform(asked, results)
-        if failed := next((each.run for each in attempts if not each.run.ok), None):
-            return Trial(names, None, figure=f"it fails ({failed.stderr.strip().rpartition(chr(10))[2][:200]})")
-        measured = [self._measured(got, each.want) for got, each in zip(attempts, samples, strict=True)]
-        return Trial(names, written[0], all(each[0] for each in measured), *max(measured, key=lambda m: m[1])[1:])
+            asked = Question("exclude", oracle, bench.source.on_disk(samples[0].file))
+            written, attempts = bench.runs.perform(asked, transform_and_run)
+        if self._judge.has_draws and all(each.run.ok for each in attempts):
+            attempts = self._with_fixed_draws(written, samples)
+        failed = next((each.run for each in attempts if not each.run.ok), None)
+        if failed:
+            bench.require_time()
+            last_line = failed.stderr.strip().rpartition("\n")[2]
+            return Trial(names, None, figure=f"it fails ({last_line[:200]})")
+        measured = [self._measured(got, each) for got, each in zip(attempts, samples, strict=True)]
+        _, distance, figure = max(measured, key=lambda each: each[1])
+        return Trial(names, written, all(holds for holds, _, _ in measured), distance, figure)
 
-    def _measured(self, got: Attempt, want: Attempt) -> tuple[bool, float, str]:
+    def _with_fixed_draws(self, written: Path, samples: Sequence[Sample]) -> list[Attempt]:
+        """The results of what the transform wrote, with the draws that the original had."""
+        bench = self._bench
+        model = bench.with_fixed_draws(storage.load(written, written.with_name("weights.drawn")))
+        # As its own reference, a transform runs a model as it is.
+        with bench.oracle.under(bench.asked.tool, Bug(mismatch=True)) as plain, bench.on_disk(model) as file:
+            questions = [Question("exclude", plain, replace(file, inputs=each.file)) for each in samples]
+            return [bench.runs.reference_results(each) for each in questions]
+
+    def _measured(self, got: Attempt, sample: Sample) -> tuple[bool, float, str]:
+        want = sample.want
         assert isinstance(got.results, dict) and isinstance(want.results, dict)
         if self._cosine is not None:
             pairs = zip(compare.in_order_of(want.results, got.results).values(), want.results.values(), strict=False)
             least = min(_cosine(*pair) for pair in pairs)
             return least >= self._cosine, 1 - least, f"a cosine of {least:.4f}"
         gap = max((each.gap for each in mismatch.differences(got, want, 0, 0)), default=0.0)
-        return not mismatch.between(got, want, self._bench.oracle), gap, f"off by {gap:.3g} at most"
+        return not self._judge.differences(got, sample, self._bench.oracle), gap, f"off by {gap:.3g} at most"
 
     def _by_growth(self, trial: Trial) -> list[str]:
         """Each node with those that feed it, since a value that is narrowed does its harm only where it is used."""
@@ -144,7 +179,7 @@ class ExclusionSearch:
     def _errors(self, file: Path) -> dict[str, float]:
         """Relative, and 1 at most, for each value that has kept its name."""
         try:
-            model = storage.load(file, file.with_name("weights.spilled"))
+            model = self._bench.with_fixed_draws(storage.load(file, file.with_name("weights.spilled")))
         except ReadError:
             return {}
         names = [name for name, flow in self._flows.items() if name in model.producer and compare.is_float(flow)]

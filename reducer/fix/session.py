@@ -7,34 +7,35 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from oracles import placeholders
+from oracles import deadline, placeholders
+from oracles.kinds import table as kinds
 from oracles.oracle import Oracle
 from oracles.outcome import Outcome
 from oracles.spec import Bug, Tool
+from oracles.standalone.printed import HUGE
 from oracles.tools import lookup as tools
-from reducer import files
 from reducer.errors import CannotTell, InputError, NotReproduced, ToolPasses
 from reducer.fix import report as fix_reports
+from reducer.fix import rounding, suspects
 from reducer.fix import settings as other_settings
-from reducer.fix import suspects
 from reducer.fix.bench import Bench
 from reducer.fix.judge import Judge
 from reducer.fix.loop import Fixer, State
-from reducer.fix.precision import ExclusionSearch
-from reducer.fix.report import FixReport, Unfixed
+from reducer.fix.precision import ExclusionSearch, Trial
+from reducer.fix.report import FixReport, Rejected, Unfixed
 from reducer.formats import subject
 from reducer.formats import table as formats
 from reducer.formats.base import Source
 from reducer.reduce import attempts
 from reducer.reduce import session as reducing
 from reducer.reduce.task import Task
-from reducer.reports import report as reports
 from reducer.reports.summary import labelled
 from reducer.runs.service import Question
 from reducer.search import reproduce
 from reducer.search.output import Output
 from reducer.terminal.progress import Progress
 from strategies.onnx import storage
+from strategies.onnx.model import Model
 
 
 @dataclass(frozen=True)
@@ -57,90 +58,174 @@ def fix(task: Task, bug: Bug, tool: Tool, wishes: Wishes) -> FixReport:
     ):
         raise InputError("--cosine takes a number up to 1, and goes with a --transform that has {exclude}.")
     bug, tool = subject.with_placeholders(bug, tool, task.file)
-    with files.locked(task.output.out):
-        for each in attempts.tools(task.file, bug, tool, task.progress):
-            with (
-                contextlib.suppress(ToolPasses),
-                subject.opened(task.file, bug, each, task.runs, task.inputs) as source,
-            ):
-                task.output.require_apart(
-                    [source.weights.home / n for n in source.weights.names] if source.weights else []
-                )
+    # No step of `fix` has to run after the deadline, so processes get none of the usual grace.
+    with task.output.claimed(task.progress.note), deadline.enforced(task.settings.deadline - deadline.GRACE_SECONDS):
+        task.output.require_free_for_fix(is_resumed=task.settings.resume)
+        if not task.settings.file_only:
+            _unfixed_output(task, task.file, None).require_free(is_resumed=False, locates=False)
+        try:
+            return _fix_under_first_failing_tool(task, bug, tool, wishes)
+        except deadline.OutOfTime:
+            raise CannotTell(f"--max-time ran out while {task.file} was being read. Give it more time.") from None
+
+
+def _fix_under_first_failing_tool(task: Task, bug: Bug, tool: Tool, wishes: Wishes) -> FixReport:
+    how = "works as it is"
+    for each in attempts.tools(task.file, bug, tool, task.progress):
+        try:
+            with subject.opened(task.file, bug, each, task.runs, task.inputs) as source:
+                weights = [source.weights.home / name for name in source.weights.names] if source.weights else []
+                task.output.require_apart(weights)
                 return _Session(task, source, wishes).run()
-    raise ToolPasses(f"There is nothing to fix: {task.file} works as it is. --inputs gives your own data.")
+        except _PassesUncompared:
+            how = "runs as it is, though its results could not be compared"
+        except ToolPasses:
+            continue
+    raise ToolPasses(f"There is nothing to fix: {task.file} {how}. --inputs gives your own data.")
+
+
+def _unfixed_output(task: Task, file: Path, inputs: Path | None) -> Output:
+    out = task.output.out
+    return Output(file, out.with_suffix(f".unfixed{out.suffix}"), None, inputs, is_side_file=True)
+
+
+class _PassesUncompared(ToolPasses):
+    """The tool does not fail, and there is no reference for its results."""
 
 
 class _Session:
     def __init__(self, task: Task, source: Source, wishes: Wishes) -> None:
         self._task, self._source, self._wishes, oracle = task, source, wishes, source.oracle
         self._report = FixReport(input=str(task.file), fingerprint=task.fingerprint, bug=oracle.bug, tool=oracle.tool)
+        self._was_cut_short = False
+        # These are read before the first save, which would replace them.
+        self._report = replace(self._report, changes=self._earlier_changes())
 
     def run(self) -> FixReport:
-        if formats.of(self._task.file).can_be_rewritten:
-            self._fix_model()
+        """The report is saved as soon as anything is known, so that little is left to do when time runs out."""
+        with contextlib.suppress(deadline.OutOfTime):
+            if formats.of(self._task.file).can_be_rewritten:
+                with contextlib.closing(Bench(self._source)) as bench:
+                    self._fix_model(bench)
+            else:
+                self._find_settings_only()
+        is_in_time = bool(self._report.output) or self._task.runs.seconds_left > 0
+        return self._save(finished=is_in_time and not self._was_cut_short)
+
+    def _find_settings_only(self) -> None:
+        source = self._source
+        outcome, inputs = reproduce.first_outcome(source, source.oracle.first_shortcuts)
+        self._require_failure(outcome)
+        self._save(settings_compared=source.oracle.kind.compares)
+        asked = Question("fix", source.oracle, source.on_disk(inputs))
+        self._add_settings(
+            source.oracle, lambda oracle: source.runs.ask(replace(asked, oracle=oracle)), outcome, inputs
+        )
+        if self._report.settings:
+            self._save(unfixed=[])
         else:
-            outcome, inputs = reproduce.first_outcome(source := self._source, source.oracle.first_shortcuts)
-            self._require_failure(outcome)
-            asked = Question("fix", source.oracle, source.on_disk(inputs))
-            self._add_settings(
-                source.oracle, lambda oracle: source.runs.ask(replace(asked, oracle=oracle)), outcome, inputs
+            self._list_unfixed(source.file, source.oracle.bug, self._task.inputs)
+
+    def _fix_model(self, bench: Bench) -> None:
+        judge = Judge(bench, bench.original)
+        if placeholders.holds(placeholders.EXCLUDE, self._source.oracle.tool.transform) and bench.gives_results:
+            self._exclude(bench, judge)
+            return
+        first = judge.verdict(bench.original)
+        if first.passes and not judge.samples:
+            if bench.asked.kind.compares:
+                raise CannotTell(f"Results can't be compared: {judge.why_not_compared}.")
+            raise _PassesUncompared
+        self._require_failure(first)
+        first_inputs, state = judge.inputs, State(bench.original, (), first)
+        self._save(settings_compared=bool(judge.samples) and bench.gives_results)
+        if judge.samples:
+            state = self._search(bench, judge, state)
+        else:
+            self._save(
+                checked=f"no rewrite was tried, since its results could not be compared: {judge.why_not_compared}"
             )
-            if not self._report.settings:
-                self._list_unfixed(source.file, source.oracle.bug, outcome, self._task.inputs)
-        return self._save(finished=bool(self._report.output) or self._task.runs.seconds_left > 0)
 
-    def _fix_model(self) -> None:
-        task, source = self._task, self._source
-        with contextlib.closing(Bench(source)) as bench:
-            judge = Judge(bench, bench.original)
-            if placeholders.holds(placeholders.EXCLUDE, source.oracle.tool.transform) and bench.gives_results:
-                return self._exclude(bench, judge)
-            self._require_failure(first := judge.verdict(bench.original))
-            first_inputs, fixer = judge.inputs, Fixer(bench, judge, task.settings)
+        if state.outcome.passes:
+            self._write(state.model, external=bool(self._source.weights))
+            self._save(output=str(self._task.output.out), checked=state.checked, unfixed=[])
+            self._save(reference_seconds=judge.reference_seconds(state.model))
+        else:
+            self._save(hint=_hint(state))
+        self._add_settings(bench.oracle, lambda oracle: judge.verdict(bench.original, oracle), first, first_inputs)
+        failure = state.outcome.failure
+        if failure:
+            model = bench.with_fixed_draws(state.model) if kinds.of(failure).compares else state.model
+            with bench.on_disk(model) as file:
+                inputs = judge.inputs if bench.gives_results else None
+                self._list_unfixed(file.file, suspects.bug_for(bench, failure), inputs)
 
-            def on_change(state: State) -> None:
-                change = state.changes[-1]
-                where = "".join(change.where[:1]) or "The whole model"
-                task.progress.note(f"{where}: {change.summary}, for {change.bug[:160]}")
-                self._save(changes=list(state.changes))
+    def _search(self, bench: Bench, judge: Judge, state: State) -> State:
+        def on_change(state: State) -> None:
+            change = state.changes[-1]
+            where = change.where[0] if change.where else "The whole model"
+            self._task.progress.note(f"{where}: {change.summary}, for {change.bug[:160]}")
+            self._save_state(state)
 
-            earlier = self._earlier_changes()
-            state = fixer.run(fixer.replayed(earlier) if earlier else State(bench.original, (), first), on_change)
-            self._save(changes=list(state.changes))
-            if state.outcome.passes:
-                with files.replacing(task.output.out) as partial:
-                    storage.write(state.model, partial, external=bool(source.weights))
-                seconds = judge.reference_seconds(state.model)
-                self._save(output=str(task.output.out), checked=judge.evidence, reference_seconds=seconds)
-            self._add_settings(bench.oracle, lambda oracle: judge.verdict(bench.original, oracle), first, first_inputs)
-            if not state.outcome.passes:
-                bug = suspects.bug_for(bench, state.outcome.failure) if state.outcome.failure else source.oracle.bug
-                with bench.on_disk(state.model) as file:
-                    self._list_unfixed(file.file, bug, state.outcome, judge.inputs if bench.gives_results else None)
+        def on_rejection(rejected: Rejected) -> None:
+            if rejected not in self._report.rejected:
+                self._save(rejected=[*self._report.rejected, rejected])
+
+        fixer = Fixer(bench, judge, self._task.settings, on_rejection)
+        if self._report.changes:
+            resumed = fixer.replayed(self._report.changes)
+            # The changes may be those of a release whose checks were weaker. The search then starts afresh.
+            if resumed.outcome.passes or resumed.outcome.failure:
+                state = resumed
+        self._save_state(state)
+        state = fixer.run(state, on_change)
+        self._save_state(state)
+        return state
+
+    def _save_state(self, state: State) -> None:
+        failure = state.outcome.failure
+        self._save(changes=list(state.changes), unfixed=[Unfixed(labelled(failure))] if failure else [])
 
     def _exclude(self, bench: Bench, judge: Judge) -> None:
-        search = ExclusionSearch(bench, judge, self._wishes.cosine, self._task.progress.note)
-        if (best := search.run()).holds and not best.exclude:
+        def on_trial(trial: Trial, best: Trial) -> None:
+            self._task.progress.note(f"With {len(trial.exclude)} left alone: {trial.figure}")
+            if trial.exclude:
+                self._save(exclude=best.exclude, figure=best.figure)
+            elif not trial.holds:
+                self._save(exclude=[], figure=trial.figure, failure=f"with no node left alone: {trial.figure}")
+
+        search = ExclusionSearch(bench, judge, self._wishes.cosine, on_trial)
+        best = search.run()
+        self._was_cut_short = search.was_cut_short
+        if best.holds and not best.exclude:
             raise ToolPasses
-        self._save(exclude=best.exclude, figure=best.figure)
         if not (best.holds and best.file):
             return
-        # Seeded data may lie far from what a quantiser was calibrated on, so beside the user's own it only warns.
         holds, figure = search.on_fresh_inputs(best)
         own = "your inputs" if self._task.inputs else "seeded inputs"
         checked = f"the results hold on {own}. On fresh seeded ones they {'do too' if holds else 'do NOT'}: {figure}"
+        self._save(checked=checked)
+        # Seeded data may lie far from what a quantiser was calibrated on, so beside the user's own it only warns.
         if holds or self._task.inputs:
             model = storage.load(best.file, best.file.with_name("weights.kept"))
-            with files.replacing(self._task.output.out) as partial:
-                storage.write(model, partial, external=bool(model.external_files))
-        self._save(output=str(self._task.output.out) if holds or self._task.inputs else None, checked=checked)
+            self._write(model, external=bool(model.external_files))
+            self._save(output=str(self._task.output.out))
+
+    def _write(self, model: Model, *, external: bool) -> None:
+        output = self._task.output
+        with output.owned.replacing(output.out) as partial:
+            storage.write(model, partial, external=external)
 
     def _require_failure(self, outcome: Outcome) -> None:
         if outcome.passes:
             raise ToolPasses
         if not outcome.failure:
+            if self._task.runs.seconds_left <= 0:
+                raise deadline.OutOfTime
             raise CannotTell(reproduce.explain(outcome, self._source.oracle))
-        self._task.progress.note(f"The first failure: {labelled(outcome.failure)[:300]}")
+        summary = labelled(outcome.failure)
+        self._task.progress.note(f"The first failure: {summary[:300]}")
+        self._save(failure=summary, unfixed=[Unfixed(summary)])
 
     def _earlier_changes(self) -> list[fix_reports.Change]:
         if not (self._task.settings.resume and self._task.output.report.is_file()):
@@ -162,14 +247,13 @@ class _Session:
         for line in lines():
             self._save(settings=[*self._report.settings, line])
 
-    def _list_unfixed(self, file: Path, bug: Bug, outcome: Outcome, inputs: Path | None) -> None:
+    def _list_unfixed(self, file: Path, bug: Bug, inputs: Path | None) -> None:
         """Each with its repro, as `reduce --all` finds them."""
         task, tool, out = self._task, self._source.oracle.tool, self._task.output.out
-        self._save(unfixed=[Unfixed(labelled(outcome.failure) if outcome.failure else outcome.reason)])
         if task.runs.seconds_left <= 0 or task.settings.file_only:
             return
         inputs = inputs if tools.of(tool).runs_on_data(tool, bug.mismatch) else None
-        output = Output(file, out.with_suffix(f".unfixed{out.suffix}"), None, inputs)
+        output = _unfixed_output(task, file, inputs)
         settings = replace(task.settings, all=True, lists_each=True, resume=False, file_only=True)
         with contextlib.suppress(NotReproduced, InputError):
             found = reducing.reduce(
@@ -181,5 +265,16 @@ class _Session:
     def _save(self, **fields: Any) -> FixReport:
         seconds = round(time.monotonic() - self._task.settings.started, 2)
         self._report = replace(self._report, runs=self._source.oracle.runs.count, seconds=seconds, **fields)
-        reports.store(self._task.output.report, fix_reports.as_dict(self._report))
+        self._task.output.save_report(fix_reports.as_dict(self._report))
         return self._report
+
+
+def _hint(state: State) -> str:
+    failure = state.outcome.failure
+    if not (failure and kinds.of(failure).compares and 0 < failure.gap < HUGE):
+        return ""
+    changed = "With the changes above, the model" if state.changes else "The model"
+    hint = f"{changed} runs, and its results are off by up to {failure.gap:.3g}."
+    if rounding.is_quantised(state.model):
+        hint += " It is quantised, so a few rounding steps may be all that this is."
+    return f"{hint} If that is near enough for you, give a larger --atol."

@@ -4,12 +4,13 @@ import contextlib
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 
-from onnx import NodeProto, TypeProto, helper
+from onnx import NodeProto, TypeProto
 
 from oracles.kinds import table as kinds
 from oracles.spec import Bug
 from oracles.standalone.failure import Failure
 from reducer.errors import InputError
+from reducer.fix import changed
 from reducer.fix.bench import Bench
 from reducer.fix.judge import Judge
 from reducer.formats import subject
@@ -21,7 +22,7 @@ from strategies.onnx import feeds, graphs
 from strategies.onnx.model import Model
 from strategies.rewrites import slices
 
-_FEW = 3  # nodes, which are all suspects
+_FEW = 3  # nodes
 
 
 @dataclass(frozen=True)
@@ -32,10 +33,19 @@ class Suspects:
     alike: Ids  # those, and the like places of the model
 
 
+def is_small(model: Model) -> bool:
+    """Such a model is not worth cutting: all of its nodes are suspects, and ideas are tried on the whole of it."""
+    return len(_working_nodes(model)) <= _FEW
+
+
+def _working_nodes(model: Model) -> list[str]:
+    return [id for id, node in model.nodes.items() if node.op_type != "Constant"]
+
+
 def find(bench: Bench, model: Model, judge: Judge, failure: Failure, settings: Settings) -> Iterator[Suspects]:
     """First those that the failure names. Then those of a rough repro, since it may take several to bring it on."""
-    working = [id for id, node in model.nodes.items() if node.op_type != "Constant"]
-    if len(working) <= _FEW:
+    working = _working_nodes(model)
+    if is_small(model):
         yield Suspects(working, frozenset(working))
         return
     bug = bug_for(bench, failure)
@@ -43,7 +53,7 @@ def find(bench: Bench, model: Model, judge: Judge, failure: Failure, settings: S
     inputs = judge.inputs if oracle.runner.needs_inputs else None
     with (
         contextlib.suppress(Stuck, InputError),
-        bench.on_disk(model) as file,
+        bench.on_disk(bench.with_fixed_draws(model) if kinds.of(failure).compares else model) as file,
         subject.opened_under(oracle, bench.runs, file.file, inputs) as source,
         contextlib.closing(Rest(source)) as rest,
     ):
@@ -91,7 +101,7 @@ def part_with(bench: Bench, model: Model, keys: Collection[str], judge: Judge) -
     flows = given | ((bench.helpers.evaluate(feeds.exposed(model, computed), given) or {}) if computed else {})
     if not flows.keys() >= set(wanted):
         return None
-    inputs = {name: _type_of(model, name, Datum(flows[name])) for name in wanted}
+    inputs = {name: changed.type_of(model, name, flows[name]) for name in wanted}
     part = replace(slices.between(model, inputs, outputs), data={name: Datum(flows[name]) for name in wanted})
     return Part(inputs, outputs, own) if (own := Judge(bench, part, is_part=True)).samples else None
 
@@ -99,9 +109,3 @@ def part_with(bench: Bench, model: Model, keys: Collection[str], judge: Judge) -
 def _with_inner(node: NodeProto) -> Iterator[NodeProto]:
     yield node
     yield from (inner for graph in graphs.subgraphs(node) for inner in graphs.nodes(graph))
-
-
-def _type_of(model: Model, name: str, datum: Datum) -> TypeProto:
-    if (known := model.type_of(name)) and graphs.is_typed(known):
-        return known
-    return helper.make_tensor_type_proto(helper.np_dtype_to_tensor_dtype(datum.array.dtype), [None] * datum.array.ndim)

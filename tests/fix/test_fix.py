@@ -19,7 +19,7 @@ from tests.support.tools import MLIR_OPT, SAMPLES, needs_mlir_22, reduce, report
 pytestmark = pytest.mark.slow
 ORT = Tool(builtin="onnxruntime")
 OLD = '<ir_version: 6, opset_import: ["" : 11]> g (float[N,3] x) => (float[N,3] y) { a = Unsqueeze<axes = [1]>(x) b = Relu(a) y = Squeeze<axes = [1]>(b) }'
-NO_KERNELS = "g (int16[N] x, double[N] d) => (int16[N] y, double[N] z) { a = Relu(x) b = Neg(a) y = Relu(b) c = Atanh(d) z = Neg(c) }"
+NO_KERNELS = "g (int16[N] x, uint32[N] d) => (int16[N] y, uint32[1] z) { a = Relu(x) b = Neg(a) y = Relu(b) c = ReduceMax(d) z = Identity(c) }"
 
 
 def test_an_optimisers_pattern_is_broken_and_its_setting_given_too():
@@ -38,10 +38,10 @@ def test_an_optimisers_pattern_is_broken_and_its_setting_given_too():
 def test_one_bug_after_another_and_every_like_place():
     found = fix_file(model(NO_KERNELS), tool=ORT).report
     assert sorted((each["rewrite"], sorted(each["places"])) for each in found["changes"]) == [
-        ("float32", ["c"]),
         ("wider", ["a", "y"]),
+        ("wider", ["c"]),
     ]
-    assert "at 2 sizes" in found["checked"]
+    assert "at 3 sizes" in found["checked"]
     again = fix_file("m.onnx", tool=ORT, resume=True).report
     assert again["changes"] == found["changes"] and again["runs"] < found["runs"]
 
