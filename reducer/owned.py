@@ -17,8 +17,8 @@ import os
 import shutil
 import stat
 import threading
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import asdict, dataclass, field, replace
+from collections.abc import Callable, Container, Iterable, Iterator
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from reducer import files
@@ -28,6 +28,7 @@ FORMAT = 1
 # A larger file is known by its size and time of change, since weights may take minutes to hash.
 LARGEST_HASHED = 32 << 20
 _LARGEST_LEDGER = 16 << 20
+_LEDGER_RESTART_BYTES = 16 << 10
 # The steps of a reduction write from several threads. Other processes are kept out by `files.locked`.
 _ledger_lock = threading.RLock()
 
@@ -232,27 +233,42 @@ class OwnedFiles:
         return path.exists() and any(each.exists() and path.samefile(each) for each in self.read)
 
     def _load(self) -> _Ledger:
-        """A ledger that can't be read claims nothing."""
+        """Each line is a whole ledger, and the last that can be read counts. A kill may have cut one short."""
         if not _is_plain_file(self.ledger) or self.ledger.stat().st_size > _LARGEST_LEDGER:
             return {}
         try:
-            stored = json.loads(self.ledger.read_bytes())
-            if stored["format"] != FORMAT:
-                return {}
-            return {name: [_Version(**each) for each in versions] for name, versions in stored["files"].items()}
-        except (OSError, ValueError, KeyError, TypeError, AttributeError, RecursionError):
+            lines = self.ledger.read_bytes().splitlines()
+        except OSError:
             return {}
+        for line in reversed(lines):
+            with contextlib.suppress(ValueError, KeyError, TypeError, AttributeError, RecursionError):
+                stored = json.loads(line)
+                if stored["format"] == FORMAT:
+                    return {name: [_Version(**each) for each in listed] for name, listed in stored["files"].items()}
+        return {}
 
-    def _store(self, ledger: _Ledger, coming: Iterable[str] = ()) -> None:
+    def _store(self, ledger: _Ledger, coming: Container[str] = ()) -> None:
         """Forgets the files that are gone. The ledger goes with the last of them."""
         folder = self.out.parent
         kept = {name for name in ledger if name in coming or os.path.lexists(folder / name)}
         if not kept:
             self.ledger.unlink(missing_ok=True)
             return
-        listed = {name: [asdict(version) for version in ledger[name]] for name in sorted(kept)}
-        with files.replacing(self.ledger) as partial:
-            partial.write_text(json.dumps({"format": FORMAT, "files": listed}) + "\n")
+        listed = {name: [vars(version) for version in ledger[name]] for name in sorted(kept)}
+        line = "\n" + json.dumps({"format": FORMAT, "files": listed})
+        # A report is rewritten after every run, and adding a line costs far less than replacing a file.
+        if self._may_append():
+            with self.ledger.open("a", encoding="utf-8") as opened:
+                opened.write(line)
+        else:
+            files.write_text(self.ledger, line)
+
+    def _may_append(self) -> bool:
+        """Not through a link of either kind, which may lead to a file of the user's."""
+        if not _is_plain_file(self.ledger) or not os.access(self.ledger, os.W_OK):
+            return False
+        status = self.ledger.stat()
+        return status.st_nlink == 1 and status.st_size < _LEDGER_RESTART_BYTES
 
 
 def _is_plain_file(path: Path) -> bool:

@@ -5,6 +5,7 @@ fail to show an edit, so those are kept under another name when they have to go.
 """
 
 import json
+import os
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
@@ -36,7 +37,9 @@ def adopt(owned: OwnedFiles, report: Path, suffixes: tuple[str, ...], unhashed: 
             owned.adopt(path, is_proven=True)
     latest = report.stat().st_mtime + _COPYING_SECONDS
     for path in unhashed:
-        if _is_unlisted(owned, path) and (is_resumed or path.stat().st_mtime <= latest):
+        if not _is_unlisted(owned, path) or not _is_accounted_for(path, stored, owned.out, suffixes):
+            continue
+        if is_resumed or path.stat().st_mtime <= latest:
             owned.adopt(path, is_proven=False)
     if _is_unlisted(owned, report) and (is_resumed or _shows_no_edit(report, stored)):
         owned.adopt(report, is_proven=False)
@@ -81,6 +84,18 @@ def _is_report_of(stored: dict[str, Any], out: Path, suffixes: tuple[str, ...]) 
         return True
     # OUT may have been renamed together with its report.
     return out.is_file() and stored.get("sha256") == files.digest(out)
+
+
+def _is_accounted_for(path: Path, stored: dict[str, Any], out: Path, suffixes: tuple[str, ...]) -> bool:
+    """Whether the run that wrote this report has also written a file of this name."""
+    if path.name == f"{out.name}.data":
+        return out.is_file() and out.stat().st_size > 0 and files.holds(out, os.fsencode(path.name))
+    if _is_of_fix(stored):
+        return False
+    is_text_form = path.stem == out.stem and path.suffix in suffixes
+    # A run that was killed may have written the script, though its report has no line to paste yet.
+    may_be_script = path.name == f"{out.stem}.run.py" and not stored.get("paste")
+    return is_text_form or may_be_script or json.dumps(path.name).strip('"') in json.dumps(stored)
 
 
 def _shows_no_edit(report: Path, stored: dict[str, Any]) -> bool:

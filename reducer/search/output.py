@@ -27,8 +27,8 @@ MAX_OTHERS = 10
 LARGEST_OTHER = 64 << 20
 # What follows OUT's stem in the names of the files that say where a bug is, and of the other failures.
 _LOCATED = re.compile(
-    r"(one-pass|imported|dispatch)\.mlir|dispatch\.(inputs|expected)\.npz|(before|after)\.(mlir|onnx)|change\.diff"
-    r"|(exported|stage-input)\.\w+"
+    r"(one-pass|imported|dispatch)\.mlir|dispatch\.(inputs|expected)\.npz|(before|after|exported)\.(mlir|onnx)"
+    r"|change\.diff|stage-input\.\w+"
 )
 _OTHER = re.compile(r"other\d+\.(inputs\.npz|\w+|\w+\.data)")
 

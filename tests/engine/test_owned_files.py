@@ -49,6 +49,15 @@ def test_a_kill_on_either_side_of_the_move_leaves_the_file_ours(monkeypatch, is_
     assert OURS.state(SIDE) is State.OURS
 
 
+def test_a_ledger_outlasts_a_torn_line_and_stays_small():
+    for number in range(300):
+        OURS.write_text(SIDE, str(number))
+        with OURS.ledger.open("a") as ledger:
+            ledger.write('\n{"format": 1, "fil')
+    assert OURS.state(SIDE) is State.OURS
+    assert OURS.ledger.stat().st_size < 20_000
+
+
 def test_a_model_is_not_replaced_without_its_weights():
     OUT.write_text("old")
     Path("a.onnx.data").write_text("mine")
