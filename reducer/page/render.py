@@ -7,11 +7,10 @@ from dataclasses import dataclass, field
 from functools import cache
 from importlib import resources
 from pathlib import Path
-from typing import Any
 
 import jinja2
 
-from reducer import files, wording
+from reducer import wording
 from reducer.page import chart, drawing, highlight
 from reducer.page.overview import Overview
 from reducer.reports import located, summary
@@ -46,10 +45,6 @@ class Rest:
     rows: Sequence[tuple[str, str]]
     is_open: bool = False
     marks: Mapping[str, Sequence[tuple[int, str]]] = field(default_factory=dict)  # by name: cards, each with a hint
-
-
-def write(path: Path, *parts: Any, **more: Any) -> None:
-    files.write_text(path, html(*parts, **more))
 
 
 def html(
