@@ -26,6 +26,7 @@ ALLOWED = {
     "files.py": "the primitives",
     "owned.py": "the mechanism",
     "attach/destination.py": "a bundle's manifest is its ledger",
+    "attach/archives.py": "a work folder",
     "attach/bundle.py": "a work folder",
     "attach/tracking.py": "a work folder",
     "bisect/cache.py": "our cache",
