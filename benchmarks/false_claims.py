@@ -1,9 +1,9 @@
 """`python -m benchmarks.false_claims [healthy|look-alikes]` counts the answers that are wrong.
 
 A healthy model must give no bug. A file with two bugs that look alike must be reduced to the one that it shows.
+`delicate-onnx`, `delicate-mlir`, `nodes` and `mlir` each name one part of `healthy`.
 """
 
-import contextlib
 import itertools
 import random
 import sys
@@ -16,9 +16,11 @@ import onnx
 import onnxruntime
 from onnx.backend.test.loader import load_model_tests
 
+from benchmarks import delicate
 from oracles import warm
 from oracles.oracle import Oracle
 from reducer.api import Bug, InputError, NotReproduced, Tool, reduce_file
+from reducer.errors import CannotTell
 from reducer.formats import subject
 from reducer.formats import table as formats
 from reducer.reduce import session
@@ -85,12 +87,15 @@ FAMILIES: dict[str, tuple[Tool, str, dict[str, str]]] = {
 }  # fmt: skip
 
 
-def claim(file: Path, bug: Bug, tool: Tool) -> str:
-    """What `reduce` reports as a bug, if anything."""
-    output, settings = Output(file, None, None, None), Settings(max_time=1, file_only=True, tries=1)
-    with contextlib.suppress(NotReproduced, InputError):
-        return session.reduce(file, bug, tool, None, output, settings, Progress())[0].summary
-    return ""
+def answer(file: Path, bug: Bug, tool: Tool) -> tuple[str, str]:
+    """What `reduce` makes of it, and its words unless the tool passes."""
+    output, settings = Output(file, None, None, None), Settings(file_only=True, tries=1)
+    try:
+        return "a claim", session.reduce(file, bug, tool, None, output, settings, Progress())[0].summary
+    except (CannotTell, InputError) as error:
+        return "can't tell", str(error)
+    except NotReproduced:
+        return "no bug", ""
 
 
 def node_tests(work: Path) -> Iterator[tuple[Path, Bug, Tool]]:
@@ -122,15 +127,31 @@ def healthy_mlir(work: Path) -> Iterator[tuple[Path, Bug, Tool]]:
         yield file, Bug(), Tool(command=(MLIR_OPT, "{}", "--canonicalize", "--convert-elementwise-to-linalg"))
 
 
-def healthy(work: Path) -> None:
+def delicate_onnx(work: Path) -> Iterator[tuple[Path, Bug, Tool]]:
+    for file in delicate.onnx_models(work):
+        for tool in ("onnxruntime", "iree", "openvino"):
+            yield file, Bug(mismatch=True), Tool(builtin=tool)
+
+
+def delicate_mlir(work: Path) -> Iterator[tuple[Path, Bug, Tool]]:
+    for file in delicate.mlir_programs(work):
+        yield file, Bug(mismatch=True), Tool(builtin="iree")
+
+
+HEALTHY = {"delicate-onnx": delicate_onnx, "delicate-mlir": delicate_mlir, "nodes": node_tests, "mlir": healthy_mlir}
+
+
+def healthy(part: str, work: Path) -> None:
     onnxruntime.set_default_logger_severity(4)
-    files, claims = set[Path](), 0
-    for file, bug, tool in itertools.chain(node_tests(work), healthy_mlir(work)):
+    files, counts = set[Path](), Counter[str]()
+    for file, bug, tool in HEALTHY[part](work):
         files.add(file)
-        if said := claim(file, bug, tool):
-            claims += 1
-            print(f"{file.name}{' --mismatch' if bug.mismatch else ''}: {said[:300]}", flush=True)
-    print(f"{len(files)} healthy models, each with no BUG and with --mismatch: {claims} bugs claimed.")
+        kind, said = answer(file, bug, tool)
+        counts[kind] += 1
+        if said:
+            options = f"{' --mismatch' if bug.mismatch else ''} {tool.builtin or tool.command[0]}"
+            print(f"{file.name}{options}: {kind}: {said.splitlines()[0][:300]}", flush=True)
+    print(f"{part}, {len(files)} healthy programs: {counts['a claim']} bugs claimed. {dict(counts)}", flush=True)
 
 
 def with_both(path: Path, snippets: list[str], pick: random.Random) -> Path:
@@ -182,8 +203,16 @@ def look_alikes(work: Path) -> None:
     )
 
 
-if __name__ == "__main__":
+def main() -> None:
     warm.keeps_idle_workers = True
-    for part in sys.argv[1:] or ("healthy", "look-alikes"):
-        with tempfile.TemporaryDirectory() as folder:
-            {"healthy": healthy, "look-alikes": look_alikes}[part](Path(folder))
+    for asked in sys.argv[1:] or ("healthy", "look-alikes"):
+        for part in HEALTHY if asked == "healthy" else [asked]:
+            with tempfile.TemporaryDirectory() as folder:
+                if part == "look-alikes":
+                    look_alikes(Path(folder))
+                else:
+                    healthy(part, Path(folder))
+
+
+if __name__ == "__main__":
+    main()

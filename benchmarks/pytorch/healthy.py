@@ -1,9 +1,10 @@
-"""`python -m benchmarks.pytorch.healthy [TOOL...]` asks for wrong numbers in programs that should have none.
+"""`python -m benchmarks.pytorch.healthy [--part PART] [TOOL...]` asks for wrong numbers in healthy programs.
 
 Some are hard to judge: they draw random numbers, round coarsely, or break ties. A claim is printed with its repro.
+The part `delicate` has results that are very small or only noise, in three types, and `ordinary` has the others.
 """
 
-import sys
+import argparse
 import tempfile
 import warnings
 from collections import Counter
@@ -78,7 +79,28 @@ _AFTER_A_LAYER: dict[str, Callable[[Any], Any]] = {
 }
 
 
-def programs() -> Iterator[tuple[str, Any]]:
+_DELICATE: dict[str, Callable[[Any], Any]] = {
+    "scaled": lambda y: y * 1e-4,
+    "probabilities": lambda y: (y * 20).softmax(-1),
+    "sigmoid's tail": lambda y: (y - 14).sigmoid(),
+    "gelu's tail": lambda y: F.gelu(y - 5),
+    "expm1 near zero": lambda y: (y * 1e-4).expm1(),
+    "a centred sum": lambda y: (y - y.mean()).sum(),
+    "a fused product": lambda y: y * 1.1 - 1.1 * y,
+    "small beside a mask": lambda y: (y * 1e-3).masked_fill(y > 0, -1e4),
+    "a sine of a product": lambda y: (y * 60 * y).sin(),
+}
+
+
+def delicate_programs() -> Iterator[tuple[str, Any]]:
+    torch.manual_seed(0)
+    for dtype in (torch.float32, torch.float16, torch.bfloat16):
+        for name, function in _DELICATE.items():
+            model = Then(nn.Linear(16, 16), function).eval().to(dtype)
+            yield f"{name} in {dtype}", torch.export.export(model, (torch.randn(ROWS).to(dtype),))
+
+
+def ordinary_programs() -> Iterator[tuple[str, Any]]:
     torch.manual_seed(0)
     of_images = (
         nn.Conv2d(4, 4, 3, groups=4), nn.ConvTranspose2d(4, 2, 3, 2), nn.GroupNorm(2, 4), nn.InstanceNorm2d(4),
@@ -97,10 +119,13 @@ def programs() -> Iterator[tuple[str, Any]]:
         yield f"{name}, dynamic", torch.export.export(make().eval(), (x,), dynamic_shapes=(batch,))
 
 
+PARTS = {"delicate": delicate_programs, "ordinary": ordinary_programs}
+
+
 def answer(file: Path, tool: str) -> tuple[str, str]:
     try:
         result = reduce_file(
-            file, Bug(mismatch=True), Tool(builtin=tool), output=file.with_suffix(f".{tool}.pt2"), max_time=60
+            file, Bug(mismatch=True), Tool(builtin=tool), output=file.with_suffix(f".{tool}.pt2"), file_only=True
         )
     except NotReproduced as error:
         return ("can't tell", str(error)[:300]) if isinstance(error, CannotTell) else ("no bug", "")
@@ -108,14 +133,19 @@ def answer(file: Path, tool: str) -> tuple[str, str]:
 
 
 def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--part", choices=PARTS)
+    parser.add_argument("tools", nargs="*", default=TOOLS)
+    arguments = parser.parse_args()
+    parts = [PARTS[arguments.part]] if arguments.part else PARTS.values()
     warnings.simplefilter("ignore")
     warm.keeps_idle_workers = True
     reproduce._TRIES = 1  # none of them is flaky
     with tempfile.TemporaryDirectory() as folder:
         files = {}
-        for n, (name, program) in enumerate(programs()):
+        for n, (name, program) in enumerate(each for part in parts for each in part()):
             torch.export.save(program, files.setdefault(name, Path(folder, f"{n}.pt2")))
-        for tool in sys.argv[1:] or TOOLS:
+        for tool in arguments.tools:
             counts = Counter[str]()
             for name, file in files.items():
                 kind, said = answer(file, tool)

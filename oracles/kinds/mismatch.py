@@ -17,10 +17,6 @@ from oracles.tools.base import Attempt, Job
 if TYPE_CHECKING:
     from oracles.kinds.rounding import Inquiry
 
-# A small difference is the known bug only if it is at least this share of the known one. So a search can't drift
-# from a real bug into rounding noise, and a replay does not take the noise that a fix leaves for the bug.
-_LEAST_SHARE = 1 / 16
-
 
 class Mismatch(Kind):
     """The reference must succeed, be finite where it was, and agree with itself."""
@@ -93,7 +89,7 @@ class Mismatch(Kind):
     def replay(self, oracle: OracleView, failure: Failure) -> str:
         files = ["got.npz", "want.npz"] if oracle.runner.gives_arrays else ["stdout", "wanted"]
         tolerances = ["" if given is None else str(given) for given in (oracle.bug.rtol, oracle.bug.atol)]
-        options = [*tolerances, "signless" if _is_signless(oracle) else "", f"{least_gap(failure):.3g}"]
+        options = [*tolerances, "signless" if _is_signless(oracle) else "", f"{failure.gap:.3g}"]
         return (
             "reference >wanted 2>log </dev/null || return 2\nrun >stdout 2>log </dev/null || return 2\n"
             f"check differ {shlex.join([*files, *options])} >>log 2>&1"
@@ -101,20 +97,17 @@ class Mismatch(Kind):
 
 
 def differing_results(oracle: OracleView, job: Job) -> list[int]:
-    """The positions of the results on which the two sides disagree."""
+    """The positions of the results on which the two sides disagree. Small differences may be noise, so they yield."""
     want, got = oracle.run_reference(job), oracle.run(job)
-    return [each.index for each in between(got, want, oracle)] if want.run.ok and got.run.ok else []
+    found = between(got, want, oracle) if want.run.ok and got.run.ok else []
+    large = [each for each in found if not each.is_small]
+    return [each.index for each in large or found]
 
 
-def between(got: Attempt, want: Attempt, oracle: OracleView) -> list[Difference]:
+def between(got: Attempt, want: Attempt, oracle: OracleView, *, signless: bool = False) -> list[Difference]:
     """By the user's tolerances, without those that are too faint to be the pinned bug."""
-    found = differences(got, want, oracle.bug.rtol, oracle.bug.atol, _is_signless(oracle))
-    return printed.without_faint(found, least_gap(oracle.pin)) if oracle.pin else found
-
-
-def least_gap(failure: Failure) -> float:
-    """How large a small difference has to be, to count as this failure."""
-    return failure.gap * _LEAST_SHARE
+    found = differences(got, want, oracle.bug.rtol, oracle.bug.atol, signless or _is_signless(oracle))
+    return printed.without_faint(found, oracle.pin.gap) if oracle.pin else found
 
 
 def repeats(again: Attempt, first: Attempt) -> bool:

@@ -137,5 +137,8 @@ def within_half_rounding(suspect: Suspect, tensors: Collection[Array], types: Co
         return True
     unit = tolerance.EPSILON["bfloat16" if "bf16" in types else "float16"] / 2
     roundings = max([32, *(size for array in tensors for size in array.shape)]) / 2
-    largest = np.abs(theirs[np.isfinite(theirs)]).max(initial=1)
+    # An outlier that the tool gets right, such as a mask's value, is no term of the sums that it gets wrong.
+    wrong = np.abs(tolerance.widened(theirs.reshape(-1)[suspect.places]))
+    usual = max(1.0, _LIKE_SIZE * (tolerance.median_magnitude(theirs) or 0.0))
+    largest = wrong[np.isfinite(wrong)].max(initial=usual)
     return suspect.difference.gap <= unit * roundings * float(largest)

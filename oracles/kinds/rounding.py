@@ -75,17 +75,20 @@ class Inquiry:
 
     def hold(self) -> None:
         """Each step runs only while something is left to explain."""
-        if self._printed is not None and not any(each.is_small for each in self.remaining):
+        if self._printed is not None and not self._has_small:
             return
-        if self._is_worth_a_wide_run():
-            self._compare_with_truth()
+        lacks_truth = self._is_worth_a_wide_run() and not self._compare_with_truth()
         self._allow_for_half_rounding()
         for nth in range(2):
             moved = self._nudged_reference(nth) if self._suspects else None
             if moved:
                 self._allow_for_movement([moved])
-        if any(each.is_small for each in self.remaining):
+        if self._has_small or (self._suspects and lacks_truth and not self._oracle.pin):
             self._allow_for_errors_on_the_way()
+
+    @property
+    def _has_small(self) -> bool:
+        return any(each.is_small for each in self.remaining)
 
     @cached_property
     def _inputs(self) -> Arrays:
@@ -98,18 +101,26 @@ class Inquiry:
         return max((tolerance.EPSILON[name] for name in names if name in tolerance.OF_HALF_FLOATS), default=0.0)
 
     def _is_worth_a_wide_run(self) -> bool:
-        """A plain float32 bug is spared it after the first run: the nudged runs keep its candidates from noise."""
+        """A candidate is spared it where it shows a float32 bug about as strongly as the first run did."""
         if self._printed is not None or all(each.is_of_form for each in self.remaining):
             return False
-        return not self._oracle.pin or bool(self._half_epsilon) or any(each.is_small for each in self.remaining)
+        pin, reference = self._oracle.pin, self._oracle.trusted
+        if reference and reference.computes_halves_in_f32:  # it is the wider run itself
+            return False
+        if not pin:
+            return True
+        has_faded = max(each.gap for each in self.remaining) < printed.least_gap(pin.gap)
+        return has_faded or bool(self._half_epsilon) or self._has_small
 
-    def _compare_with_truth(self) -> None:
+    def _compare_with_truth(self) -> bool:
+        """Tells whether a run with wider floats could be had."""
         truth = self._run_variant(Variant.FLOAT64)
         if not truth and (self._half_epsilon or not self._oracle.pin):
             truth = self._run_variant(Variant.FLOAT32)  # many kernels have no float64
         if truth:
             self._narrow(partial(noise.farther_from, truth), NEARER_THE_TRUTH, clears_tool=True)
             self._allow_for_movement([truth])
+        return bool(truth)
 
     def _allow_for_half_rounding(self) -> None:
         reference, bug = self._oracle.trusted, self._oracle.bug
@@ -135,15 +146,11 @@ class Inquiry:
         """A tool may fuse a sum or approximate `tanh`. The error of that does not shrink with the result."""
         up = self._run_variant(Variant.ERRING_UP) if self._printed is None else None
         down = self._run_variant(Variant.ERRING_DOWN) if up else None
-        if not (up and down):
-            self._narrow(self._beyond_likely_errors, MAY_BE_NOISE, clears_tool=False)
-            return
-
-        def beyond(suspect: Suspect) -> Suspect | None:
+        if up and down:
             # An index that is computed in floats jumps in only one of the two runs, and that is no noise.
-            return noise.beyond_movement([up, down], suspect) if suspect.difference.is_small else suspect
-
-        self._narrow(beyond, ONLY_NOISE, clears_tool=True)
+            self._allow_for_movement([up, down])
+        else:
+            self._narrow(self._beyond_likely_errors, MAY_BE_NOISE, clears_tool=False)
 
     def _beyond_likely_errors(self, suspect: Suspect) -> Suspect | None:
         """For want of runs, takes the values on the way to be of size 1."""

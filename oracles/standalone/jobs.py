@@ -100,8 +100,8 @@ def same_failure(pinned: str, file: str, status: str, stdout: str, stderr: str) 
     return OTHER_FAILURE if first else NO_BUG
 
 
-def differ(got: str, want: str, rtol: str, atol: str, signless: str = "", least_gap: str = "") -> int:
-    """The verdict on two files of results: arrays, or what was printed. See `without_faint` for `least_gap`."""
+def differ(got: str, want: str, rtol: str, atol: str, signless: str = "", known_gap: str = "") -> int:
+    """The verdict on two files of results: arrays, or what was printed. `known_gap` is that of the reported bug."""
     from . import printed
 
     relative, absolute = (float(each) if each else None for each in (rtol, atol))
@@ -112,7 +112,7 @@ def differ(got: str, want: str, rtol: str, atol: str, signless: str = "", least_
     else:
         ours, theirs = (Path(name).read_text("utf-8", "replace") for name in (got, want))
         found = printed.differences(ours, theirs, relative, absolute)
-    found = printed.without_faint(found, float(least_gap or 0))
+    found = printed.without_faint(found, float(known_gap or 0))
     print("\n".join(each.text for each in found) or "the results agree")
     return SAME_BUG if found else NO_BUG
 

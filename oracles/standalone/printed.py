@@ -29,9 +29,17 @@ class Difference:
     is_small: bool = False  # it would be within the default tolerance of a result of size 1, so it may be only noise
 
 
-def without_faint(found: Sequence[Difference], least_gap: float) -> list[Difference]:
-    """Leaves out the small differences that are too faint to be a known bug, which has at least `least_gap`."""
-    return [each for each in found if not each.is_small or each.gap >= least_gap]
+def least_gap(known_gap: float) -> float:
+    """How large a small difference has to be, to count as a bug that is known to be so large.
+
+    So a search can't drift from a real bug into noise, and a replay does not take the noise after a fix for the bug.
+    """
+    return known_gap / 16
+
+
+def without_faint(found: Sequence[Difference], known_gap: float) -> list[Difference]:
+    """Leaves out the small differences that are too faint to be the known bug."""
+    return [each for each in found if not each.is_small or each.gap >= least_gap(known_gap)]
 
 
 def differences(got: str, want: str, rtol: float | None, atol: float | None) -> list[Difference]:

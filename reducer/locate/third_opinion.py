@@ -84,10 +84,9 @@ def _asked(name: str, got: Attempt, want: Attempt, reduction: FinishedReduction)
     if not theirs.run.ok:
         said = next((m.text for m in reversed(diagnostics.messages(theirs.run.stderr)) if m.text), theirs.run.end.value)
         return Opinion(title, version, None, shortened(said, 200))
-    bug, signless = reduction.oracle.bug, runner.signless or reduction.oracle.runner.signless
 
     def agree(one: Attempt, other: Attempt) -> bool:
-        return not mismatch.differences(one, other, bug.rtol, bug.atol, signless)
+        return not mismatch.between(one, other, reduction.oracle, signless=runner.signless)
 
     with_tool, with_reference = agree(got, theirs), agree(theirs, want)
     if with_reference and (line := reduction.oracle.tool.transform) and (both := opened(name, reduction, line)):

@@ -102,8 +102,8 @@ def test_printed_noise_is_not_blamed(work, got, want, verdict):
 def test_a_replay_takes_no_noise_for_the_bug(work):
     for name, value in (("want", 1e-7), ("noise", 2e-7), ("bug", 1e-4)):
         np.savez(f"{name}.npz", y=f32([value]))
-    assert jobs.differ("bug.npz", "want.npz", "", "", "", "6e-6") == jobs.SAME_BUG
-    assert jobs.differ("noise.npz", "want.npz", "", "", "", "6e-6") == jobs.NO_BUG
+    assert jobs.differ("bug.npz", "want.npz", "", "", "", "1e-4") == jobs.SAME_BUG
+    assert jobs.differ("noise.npz", "want.npz", "", "", "", "1e-4") == jobs.NO_BUG
 
 
 X = np.random.default_rng(0).normal(size=64).astype(f32)

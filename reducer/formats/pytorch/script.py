@@ -8,7 +8,6 @@ from pathlib import Path
 import numpy as np
 
 from oracles import placeholders
-from oracles.kinds import mismatch
 from oracles.kinds import table as kinds
 from oracles.oracle import Oracle
 from oracles.process import Run
@@ -106,7 +105,7 @@ def _tolerances(program: Program, failure: Failure, oracle: Oracle) -> tuple[flo
     rtol = usual if oracle.bug.rtol is None else oracle.bug.rtol
     if oracle.bug.atol is not None:
         return rtol, oracle.bug.atol
-    return rtol, min(usual, float(f"{mismatch.least_gap(failure):.0e}"))
+    return rtol, min(usual, float(f"{printed.least_gap(failure.gap):.0e}"))
 
 
 def _command(program: Program, oracle: Oracle) -> list[str]:
