@@ -19,7 +19,7 @@ from tests.support.tools import MLIR_OPT, SAMPLES, needs_mlir_22, reduce, report
 pytestmark = pytest.mark.slow
 ORT = Tool(builtin="onnxruntime")
 OLD = '<ir_version: 6, opset_import: ["" : 11]> g (float[N,3] x) => (float[N,3] y) { a = Unsqueeze<axes = [1]>(x) b = Relu(a) y = Squeeze<axes = [1]>(b) }'
-NO_KERNELS = "g (int16[N] x, uint32[N] d) => (int16[N] y, uint32[1] z) { a = Relu(x) b = Neg(a) y = Relu(b) c = ReduceMax(d) z = Identity(c) }"
+NO_KERNELS = "g (int16[N] x, uint32[N] d) => (int16[N] y, uint32[N] z) <int64 axis = {0}> { a = Relu(x) b = Neg(a) y = Relu(b) c = CumSum(d, axis) z = Identity(c) }"
 
 
 def test_an_optimisers_pattern_is_broken_and_its_setting_given_too():
