@@ -103,3 +103,11 @@ def _uses_the_ends_of_its_type(site: Site) -> bool:
         # That is the result for an empty set. For floats, it is an infinity in any width.
         return site.element(site.input(0)) not in HALF_FLOATS and 0 in site.shape(site.input(0))
     return False
+
+
+def bitcast_as_cast(site: Site) -> list[str]:
+    """Between integers of one width, a Cast keeps the bits too."""
+    source = site.dtype(site.input(0))
+    target = site.dtype(site.node.output[0])
+    require(source.kind in "iu" and target.kind in "iu" and source.itemsize == target.itemsize)
+    return [site.cast(site.input(0), site.element(site.node.output[0]))]

@@ -71,6 +71,22 @@ def quantize(site: Site) -> list[str]:
     return [_rounded(site, steps, zero and _spread(site, zero, x, axis), zero or site.node.output[0])]
 
 
+def dynamic_quantize(site: Site) -> list[str]:
+    x = site.input(0)
+    zero = site.constant(0, np.float32)
+    steps = site.constant(255, np.float32)
+    lowest = site.op("Min", site.op("ReduceMin", x, keepdims=0), zero)
+    highest = site.op("Max", site.op("ReduceMax", x, keepdims=0), zero)
+    scale = site.op("Div", site.op("Sub", highest, lowest), steps)
+    # If all values are zero, the formula would divide by zero. onnxruntime then takes a scale of 1.
+    scale = site.op("Where", site.op("Equal", highest, lowest), site.constant(1, np.float32), scale)
+    like = site.node.output[0]
+    offset = site.op("Neg", site.op("Div", lowest, scale))
+    # A lowest value of minus infinity makes that NaN, and leaves all steps to the values below zero.
+    zero_point = _rounded(site, site.op("Where", site.op("Less", offset, steps), offset, steps), "", like)
+    return [_rounded(site, site.op("Div", x, scale), site.cast(zero_point, _FLOAT), like), scale, zero_point]
+
+
 def _product(site: Site, x: str, x_zero: str, w: str, w_zero: str) -> str:
     """The convolution or the matrix product of the operands less their zero points, in int32."""
     require(all(site.dtype(name) in (np.int8, np.uint8) for name in (x, w)))

@@ -3,7 +3,7 @@
 import numpy as np
 from onnx import TensorProto
 
-from strategies.rewrites import axes
+from strategies.rewrites import sizes
 from strategies.rewrites.base import Site, require
 
 # Each is a sum between two elementwise steps.
@@ -30,7 +30,7 @@ def as_sum(site: Site) -> list[str]:
 def over_any_axes(site: Site) -> list[str]:
     """Each axis gets its reduction as a further, last element. The axes operand then only chooses what to keep."""
     x = site.input(0)
-    count = axes.run_time_count(site, 1)
+    count = sizes.run_time_count(site, 1)
     if count == 0:
         return site.again([x])
     op_type = site.node.op_type
@@ -50,11 +50,11 @@ def over_any_axes(site: Site) -> list[str]:
         value = site.op("Concat", value, reduced, axis=axis)
 
     shape = site.op("Shape", x)
-    is_named = axes.named_axes(site, site.input(1), rank)
+    is_named = sizes.named_axes(site, site.input(1), rank)
     starts = site.op("Mul", shape, is_named)
     value = site.op("Slice", value, starts, site.op("Add", shape, is_named), site.constant(range(rank)))
     if not site.attributes.get("keepdims", 1):
-        value = axes.without_axes(site, value, shape, is_named, rank, count)
+        value = sizes.without_axes(site, value, is_named, count)
     return [site.cast(value, TensorProto.BOOL) if is_boolean else site.narrowed(_finished(site, value), x)]
 
 

@@ -24,6 +24,9 @@ class Example:
     given: dict = field(default_factory=dict)  # for each input that steers the op, the values to try
     opset: int = 18
     steps: int = 0  # by which a quantised result may differ, since a tie may be rounded either way
+    finite: bool = (
+        False  # the definition leaves open what becomes of an infinity or a NaN, or onnxruntime departs from it
+    )
 
 
 def loop(operands, condition):
@@ -39,6 +42,14 @@ def guarded(then_nodes):
 
 AXES = {"axes": [[0], [1], [-1], [-3]]}
 TWO_AXES = {"axes": [[0, 1], [2, 0], [-1, 1]]}
+PADS = {"p": [[1, 0, 2, 3], [0, -1, 0, 2], [-1, 1, 1, -2], [0, 0, 0, 0]]}
+SIZES = {"n": [[1, 2, 3, 3], [1, 2, 8, 10], [1, 2, 1, 7], [1, 2, 6, 1], [1, 2, 2, 15]]}
+ROUNDINGS = [
+    ("round_prefer_floor", "half_pixel"),
+    ("round_prefer_ceil", "pytorch_half_pixel"),
+    ("floor", "asymmetric"),
+    ("ceil", "align_corners"),
+]
 BOUNDS = {
     "a": [[-2], [0], [LONGEST], [-LONGEST], [1]],
     "b": [[-LONGEST], [LONGEST], [1], [-1]],
@@ -62,7 +73,17 @@ APPLIES = [
     Example("axes", "(float[2,3] x, int64[0] axes) => (float[2,3] y) { y = ReduceSum<noop_with_empty_axes = 1>(x, axes) }"),
     Example("slice", "(float[N,6] x, int64[1] a, int64[1] b, int64[1] axes, int64[1] s) => (float[3,2] y) { y = Slice(x, a, b, axes, s) }", BOUNDS),
     Example("slice", "(float[5,6] x, int64[1] a, int64[1] b) => (float[3,6] y) { y = Slice(x, a, b) }", BOUNDS),
-    Example("recurrent", '(float[3,2,4] x, float[2,6,4] w, float[2,6,2] r, float[2,12] b) => (float[3,2,2,2] y) { y = GRU<hidden_size = 2, direction = "bidirectional">(x, w, r, b) }'),
+    *(Example("pad", f'(float[3,4] x, int64[4] p) => (float[3,4] y) {{ y = Pad<mode = "{mode}">(x, p) }}', PADS, 19) for mode in ("constant", "edge", "reflect", "wrap")),
+    Example("pad", "(int32[3,4] x, int64[2] p, int32 v, int64[1] axes) => (int32[3,4] y) { y = Pad(x, p, v, axes) }", {"p": [[1, 2], [-1, 5], [2, -3], [0, 0], [-3, 0]], **AXES}),
+    *(Example("resize", f'(float[1,2,N,5] x, int64[4] n) => (float[1,2,3,3] y) {{ y = Resize<nearest_mode = "{mode}", coordinate_transformation_mode = "{transform}">(x, , , n) }}', SIZES, 19) for mode, transform in ROUNDINGS),
+    Example("resize", '(float[N,2,3,5] x) => (float[1,2,6,2] y) <float[4] k = {1, 1, 2, 0.5}> { y = Resize<mode = "linear">(x, , k) }'),
+    Example("resize", '(float[2,1,4,5] x, int64[2] n) => (float[2,1,3,3] y) { y = Resize<mode = "cubic", antialias = 1, axes = [2, 3]>(x, , , n) }', {"n": [[3, 3], [2, 9], [7, 1]]}, finite=True),
+    Example("resize", '(float[1,1,4,5] x, float[4] r, int64[2] n) => (float[1,1,3,3] y) { y = Resize<mode = "linear", axes = [3, 2], coordinate_transformation_mode = "tf_crop_and_resize", extrapolation_value = 7.0>(x, r, , n) }', {"n": [[3, 3], [2, 9], [7, 1]], "r": [[0.1, 0.2, 0.9, 0.7], [-0.3, 0.6, 1.2, 0.1]]}, finite=True),
+    Example("cumulative", "(float[3,5] x, int64 axis) => (float[3,5] y) { y = CumSum<exclusive = 1, reverse = 1>(x, axis) }", {"axis": [0, 1, -1, -2]}),
+    Example("cumulative", "(int32[N,7] x) => (int32[N,7] y) <int32 axis = {-1}> { y = CumProd(x, axis) }", opset=26),
+    Example("bitcast", "(int32[9] x) => (uint32[9] y) { y = BitCast<to = 12>(x) }", opset=26),
+    Example("dynamic-quantize", "(float[N] x) => (uint8[N] y, float s, uint8 z) { y, s, z = DynamicQuantizeLinear(x) }", finite=True),
+    Example("recurrent", '(float[3,2,4] x, float[2,6,4] w, float[2,6,2] r, float[2,12] b) => (float[3,2,2,2] y) { y = GRU<hidden_size = 2, direction = "bidirectional">(x, w, r, b) }', finite=True),
     Example("recurrent", '(float[3,2,4] x, float[1,8,4] w, float[1,8,2] r, float[1,6] p) => (float[3,1,2,2] y, float[1,2,2] c) { y, h, c = LSTM<hidden_size = 2>(x, w, r, "", "", "", "", p) }'),
     Example("recurrent", '(float[3,2,4] x, float[2,8,4] w, float[2,8,2] r, int32[2] n, float[2,2,2] h0) => (float[3,2,2,2] y, float[2,2,2] h, float[2,2,2] c) { y, h, c = LSTM<hidden_size = 2, direction = "bidirectional">(x, w, r, "", n, h0, h0) }', {"n": [[3, 1], [2, 0], [1, 1]]}),
     Example("branch", f"(float[4] x) => (float[4] y) <bool c = {{0}}> {{ y = If(c) <{BRANCHES}> }}"),
@@ -135,6 +156,7 @@ LEFT_ALONE = [
     Example("wider", "(int32[4] x) => (int32[1] y) { y = ReduceMean(x) }"),
     Example("wider", "(int8[N] x) => (int8[1] y) { y = ReduceMax(x) }"),
     Example("wider", "(float[4] x, float16[1] like) => (float16[4] y) { y = CastLike(x, like) }"),
+    Example("bitcast", "(float[9] x) => (int32[9] y) { y = BitCast<to = 6>(x) }", opset=26),
     Example("branch", f"(float[4] x, bool c) => (float[4] y) <bool c = {{0}}> {{ y = If(c) <{BRANCHES}> }}"),
     Example("flatten", guarded("a = Gather(x, i)")),
     Example("flatten", guarded("q = Div(one, i) a = Cast<to = 1>(q)")),

@@ -30,8 +30,7 @@ def test_a_rewrite_keeps_the_results(example):
     old = parsed(example.text, example.opset)
     new, places = apply.at(ROWS[example.rewrite], HELPERS.typed(old), ["y"], HELPERS)
     assert places == ["y"]
-    # onnxruntime's recurrent kernels turn a NaN into a number, where the definition passes it on.
-    specials = (np.inf, -np.inf, 0) if example.rewrite == "recurrent" else exactness.SPECIALS
+    specials = (0,) if example.finite else exactness.SPECIALS
     assert_exact(old, new, example.given, example.steps, specials)
 
 
