@@ -60,6 +60,14 @@ class PyTorch(ToolFormat):
     reference, importer, imported_op = "eager", TurbineImporter, r"torch\.((?:aten|prims)\.\w+)"
     left_out = "Only the forward pass ran, so gradients were not computed or compared."
 
+    def what_ran(self, tool: Tool) -> str:
+        if tool.trust_run_line:
+            return ""
+        return (
+            "The tool was given a clean copy of the program, with flat inputs and results and none of its names. "
+            "If you trust the file, --trust runs the original."
+        )
+
     def environment(self, env: Environment, tool: Tool) -> Environment:
         """What torch builds stays out of the user's caches, and only C++ that is unchanged is not built again."""
         if not (_caches and os.path.isdir(_caches[-1].name)):
