@@ -126,8 +126,9 @@ def runnable(
 
 def names_of(file: Path) -> frozenset[str]:
     """Those that a file defines, as our own environment reads it."""
-    reader = Tool(builtin=formats.of(file).reader, trust_run_line=True)
-    with opened(file, Bug(), reader, Runs(), is_only_read=True) as source:
+    format = formats.of(file)
+    oracle = Oracle.open(Bug(), Tool(builtin=format.reader), format.name)
+    with opened_under(oracle, Runs(), file, is_only_read=True) as source:
         return source.names()
 
 

@@ -9,24 +9,7 @@ import pytest
 from reducer import InputError, reduce_file
 from strategies.pytorch import reader
 from strategies.pytorch.archive import GRAPH, Archive
-
-
-def repacked(file, change, out="model.pt2", compression=zipfile.ZIP_STORED):
-    """`change` edits a dict of the members."""
-    with zipfile.ZipFile(file) as old, zipfile.ZipFile(out, "w", compression) as new:
-        members = {name.partition("/")[2]: old.read(name) for name in old.namelist()}
-        change(members)
-        for name, content in members.items():
-            new.writestr(f"model/{name}", content)
-    return Path(out)
-
-
-def swapped(member, old, new):
-    def change(members):
-        assert old in members[member]
-        members[member] = members[member].replace(old, new)
-
-    return change
+from tests.support.pt2_files import repacked, swapped
 
 
 @pytest.mark.parametrize(("name", "said"), [("state.pt", "state dict"), ("script.pt", "TorchScript")])

@@ -16,7 +16,7 @@ from strategies.pytorch.repair import Context
 from strategies.pytorch.table import STRATEGIES
 
 pytestmark = pytest.mark.slow
-FEATURES = "weights dynamic data-dependent nested results mutation functional cond loop no-grad types own-class".split()  # noqa: SIM905
+FEATURES = "weights dynamic data-dependent nested results mutation functional cond loop no-grad types own-class vmap keys".split()  # noqa: SIM905
 # A program in which each strategy has work to do.
 WORK = {"results": "nested", "hoist": "cond", "bodies": "loop", "static": "dynamic", "strides": "types"}
 WORK |= {"defaults": "pool", "options": "pool", "ranks": "no-grad"}

@@ -87,6 +87,21 @@ class Types(nn.Module):
         return F.pad(x.erf().float().clamp(min=float("-inf")), (1, 1, 0, 0), "reflect").sum(), (z * 2j).real
 
 
+class Vmap(nn.Module):
+    def forward(self, x):
+        return torch.vmap(lambda row: row.erf().sum())(x)
+
+
+class Sqrt(nn.Module):
+    def forward(self, x):
+        return x.erf() / torch.sym_sqrt(x.shape[0])
+
+
+class Keys(nn.Module):
+    def forward(self, batch, mode):
+        return {"last-state": F.gelu(batch["input-ids"].erf(), approximate="tanh")}
+
+
 @dataclasses.dataclass
 class Answer:
     logits: torch.Tensor
@@ -126,6 +141,9 @@ def main(folder):
         "loop": export(Loop(), (x,)),
         "no-grad": export(NoGrad(), (x,)),
         "types": export(Types(), (image, torch.randn(3, dtype=torch.complex64))),
+        "vmap": export(Vmap(), (x,)),
+        "sqrt": export(Sqrt(), (x,), dynamic_shapes=({0: Dim.AUTO},)),
+        "keys": export(Keys(), ({"input-ids": x.clone().requires_grad_()}, "fast")),
         "own-class": export(OwnClass(), (x,)),
         "pool": export(Wrong(lambda y: F.avg_pool2d(y[None], 3, 1, 1, divisor_override=2)), (x,)),
         "two-errors": export(Wrong(lambda y: y.cummax(1)[0].sin().median(1)[0]), (x,)),
