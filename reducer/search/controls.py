@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from oracles.errors import InputError
+from oracles.formats import table as formats
 from oracles.kinds import mismatch
 from oracles.kinds import table as kinds
 from oracles.oracle import Oracle
@@ -55,14 +56,18 @@ def verdict(empty: Outcome, oracle: Oracle, first: Outcome) -> str:
         return HELD if empty.run.end is End.EXITED else ""
     if kinds.of(first.failure).needs_no_input:
         return NEEDS_NO_INPUT
+    # A command that goes by the names in the user's file fails on a copy without them, as on an empty program.
+    what_ran = formats.of(oracle.format).what_ran(oracle.tool)
+    about_copy = f"\n{what_ran}" if what_ran else ""
     if oracle.bug.test is not None:
         raise InputError(
             "The test also accepts a file with no ops, so it would reduce anything to nothing. "
-            "It must exit 0 only where the bug shows (the other way round: --test-must-fail)."
+            f"It must exit 0 only where the bug shows (the other way round: --test-must-fail).{about_copy}"
         )
     raise NotReproduced(
         f"The input's ops are not the cause: the tool {kinds.of(first.failure).verb} in the same way on an empty "
         f"program.\n  {first.failure.summary}\nLook at the command, and at what the file asks for outside its ops."
+        + about_copy
     )
 
 

@@ -102,7 +102,8 @@ class Pickled:
 
     def all_tensors(self) -> list[Any]:
         """The stand-ins of the plain tensors, in the order in which they are nested."""
-        found, waiting = [], [self.value]
+        found: list[Any] = []
+        waiting = [self.value]
         for _ in range(_MOST_VISITED):
             if not waiting:
                 return found

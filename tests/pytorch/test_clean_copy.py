@@ -21,6 +21,7 @@ from reducer.runs.service import Runs
 from strategies.pytorch import printer, reader
 from strategies.pytorch.archive import CONSTANTS, GRAPH, WEIGHTS, config_of
 from strategies.pytorch.clean import NeedsTrust, archives, expressions, programs
+from strategies.pytorch.table import STRATEGIES
 from tests.support.pt2_files import repacked, swapped
 
 MARK = "zqmark"
@@ -226,7 +227,8 @@ def test_only_with_trust_is_the_file_itself_loaded(programs, with_warm_workers):
 @pytest.mark.slow
 def test_attach_loads_and_bundles_a_copy_too(programs, with_warm_workers):
     file = shutil.copy(programs / "two-errors.pt2", "model.pt2")
-    result = reduce_file(file, tool=Tool(builtin="torch-onnx"), file_only=True)
+    clean_up = [strategy.name for strategy in STRATEGIES if strategy.polish]
+    result = reduce_file(file, tool=Tool(builtin="torch-onnx"), skip=clean_up, file_only=True)
     repacked(result.output, with_a_pickled_constant, result.output)
     bundle = attach_file(result.output)
     assert not Path("touched").exists()

@@ -98,7 +98,7 @@ class GraphWriter:
         else:
             raise NeedsTrust(f"it calls {target[:80]!r}, which is not known to only compute on tensors")
         outputs = [self._argument(each) for each in node["outputs"]]
-        written = {"target": target, "inputs": inputs, "outputs": outputs, "metadata": {}}
+        written: dict[str, Any] = {"target": target, "inputs": inputs, "outputs": outputs, "metadata": {}}
         # An older torch refuses a field that it does not know, so these are written only where the file has them.
         if node.get("is_hop_single_tensor_return") is not None:
             written["is_hop_single_tensor_return"] = exactly(bool, node["is_hop_single_tensor_return"])
