@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache, partial
@@ -37,6 +38,7 @@ class Bench:
         self._evaluator, self._opened, self._numbers = Evaluator(), contextlib.ExitStack(), itertools.count()
         self._opened.callback(self._evaluator.close)
         self._own_references: dict[str, Oracle | None] = {}
+        self._compiled: Model | None = None
         self.helpers = Helpers(self._evaluator.infer, self._evaluator.convert, self._evaluate, source.oracle.tool.dims)
         self.with_fixed_draws = lru_cache(4)(partial(draws.pinned, helpers=self.helpers))
         whole = source.whole()
@@ -85,12 +87,21 @@ class Bench:
         _save(path, inputs)
         return path
 
+    def keep_compiled(self, model: Model, job: Job) -> None:
+        """Keeps what the tool made of a model in this job, so that `run_on_each` need not compile it again."""
+        folder = self.work / "compiled"
+        shutil.rmtree(folder, ignore_errors=True)
+        shutil.move(job.outputs, folder)
+        self._compiled = model
+
     def run_on_each(
         self, oracle: Oracle, runner: Runner, model: Model, input_sets: Sequence[Mapping[str, Array]], seconds: float
     ) -> list[Attempt]:
         """The results of one of the oracle's runners. They end early if it can't compile or load the model."""
 
         def run(job: Job) -> list[Attempt]:
+            if runner is self.oracle.runner and model is self._compiled:
+                shutil.copytree(self.work / "compiled", job.outputs, symlinks=True, dirs_exist_ok=True)
             files: list[Path | None] = []
             for number, inputs in enumerate(input_sets):
                 _save(job.work / f"inputs{number}.npz", inputs)

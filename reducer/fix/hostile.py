@@ -173,7 +173,8 @@ def _sizes(known: Array, rng: np.random.Generator) -> Iterator[Variant]:
 
 
 def _floats(known: Array, limits: list[float], rng: np.random.Generator) -> Iterator[Variant]:
-    info, shape = ml_dtypes.finfo(known.dtype), known.shape
+    info = ml_dtypes.finfo(known.dtype)  # type: ignore[no-untyped-call]
+    shape = known.shape
     largest, smallest = float(info.max), float(info.tiny)
 
     def spread(scale: float) -> Array:
@@ -203,7 +204,8 @@ def _floats(known: Array, limits: list[float], rng: np.random.Generator) -> Iter
 
 
 def _integers(known: Array, limits: list[float], rng: np.random.Generator) -> Iterator[Variant]:
-    info, shape = ml_dtypes.iinfo(known.dtype), known.shape
+    info = ml_dtypes.iinfo(known.dtype)  # type: ignore[no-untyped-call]
+    shape = known.shape
     least, most = int(info.min), int(info.max)
 
     def up_to(bound: int) -> Array:

@@ -176,6 +176,8 @@ class Judge:
                 return _failure_of(oracle, got, job)
             gap = min(max(each.gap for each in found), HUGE)
             return Outcome(Verdict.SAME_BUG, Failure(mismatch.Mismatch.name, found[0].text, gap=gap), got.run)
+        if oracle is self._bench.oracle:
+            self._bench.keep_compiled(model, job)
         return PASSES
 
     def _keeps_result(self, model: Model, sample: Sample) -> bool | None:

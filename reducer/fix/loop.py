@@ -167,8 +167,7 @@ class Fixer:
             else:
                 whole = self._judged(edit.model, (*state.changes, edit.change))
                 outcome = whole.outcome
-            helps = self._is_new(outcome) or (rewrite.prepares and outcome.failure)
-            if not (outcome.passes or helps):
+            if not (outcome.passes or self._is_new(outcome)):
                 self._reject(edit.change, _why_not(outcome))
             elif outcome.passes:
                 whole = whole or self._on_whole_model(state, self._everywhere(rewrite, typed, like, edit))

@@ -145,7 +145,8 @@ class SecondCheck:
             if want is not None and (has_known_values or fits_declared_shapes(pair.before, want)):
                 valid.append((case, want))
         oracle = self._bench.oracle
-        oracle.runs.add()
+        if pair.node:
+            oracle.runs.add()
         attempts = self._run(oracle, oracle.runner, pair.after, [case.arrays for case, _ in valid])
         if not attempts[0].run.ok:
             # The tool can't take this part out of its model, which says nothing about the change.
