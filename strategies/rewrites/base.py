@@ -60,7 +60,6 @@ class Rewrite:
     caveat: str = ""
     breaks_pattern: bool = False  # it leaves the op as it is, so it can't help one that a tool lacks
     since: int = 7  # the oldest opset whose ops it can be spelled in. Before 7, they did not broadcast as they do now
-    prepares: bool = False  # it is worth making even if the failure stays, since further rewrites then apply
 
 
 def require(condition: object) -> None:

@@ -11,7 +11,7 @@ from onnx import ModelProto, TypeProto, helper
 
 from strategies.onnx import graphs
 from strategies.onnx.model import Model
-from strategies.rewrites import slices
+from strategies.rewrites import doubts, slices
 
 if TYPE_CHECKING:
     from strategies.rewrites.base import Helpers
@@ -34,9 +34,24 @@ def confirmed(model: Model, helpers: "Helpers") -> Model:
     """The model, where `type_of` gives only the shapes that follow from its inputs."""
     bare = without_assumptions(model.proto, in_subgraphs=True)
     _stand_in_for_unknown_ops(bare)
-    inferred = helpers.infer(bare) or bare
     unknown = {name: TypeProto() for name in model.declared}
-    return replace(model, types=unknown | graphs.declared_types(inferred))
+    known = replace(model, types=unknown | graphs.declared_types(helpers.infer(bare) or bare))
+    in_doubt = [node for node in graphs.all_nodes(bare) if doubts.may_be_misinferred(known, node)]
+    if not in_doubt:
+        return known
+    for node in in_doubt:
+        node.op_type = "NotInferred"  # onnx passes over an op that it does not know
+    # The element types were right, and the second inference would lose them.
+    elements = {name: _element_only(type) for name, type in known.types.items()}
+    inferred = graphs.declared_types(helpers.infer(bare) or bare)
+    return replace(model, types=elements | {name: type for name, type in inferred.items() if graphs.is_typed(type)})
+
+
+def _element_only(type: TypeProto) -> TypeProto:
+    copy = TypeProto()
+    copy.CopyFrom(type)
+    _forget_shape(copy)
+    return copy
 
 
 def without_assumptions(proto: ModelProto, *, in_subgraphs: bool) -> ModelProto:

@@ -31,9 +31,12 @@ class _Matrix:
 
 def as_weighted_taps(site: Site) -> list[str]:
     name = site.input(0)
-    shape = site.shape(name)
+    if site.node.op_type == "AveragePool":
+        # A pool treats all images and channels alike, so one of each will do, and their numbers may be dynamic.
+        shape = [1, 1, *(site.size(name, axis) for axis in range(2, site.rank(name)))]
+    else:
+        shape = site.shape(name)
     require(site.working_element(name) in (TensorProto.FLOAT, TensorProto.DOUBLE) and math.prod(shape))
-    require(site.attributes.get("mode", b"linear" if site.node.op_type != "Resize" else b"nearest") != b"nearest")
     of_zeros, of_ones = _results(site, [np.zeros(shape), np.ones(shape)])
     require(of_zeros.size and not of_zeros.any() and np.isfinite(of_ones).all())
     value = site.widened(name)

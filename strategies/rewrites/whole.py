@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from onnx import FunctionProto, ModelProto, NodeProto, helper, inliner
+from onnx import FunctionProto, ModelProto, NodeProto, TensorProto, helper, inliner
 
 from strategies.onnx import graphs, names, storage
 from strategies.onnx.model import Model
@@ -45,6 +45,9 @@ def _converts_exactly(model: Model, node: NodeProto, version: int) -> bool:
     op_name = slices.op_name(node)
     if min(old, version) < _CHANGED_IN.get(op_name, 0) <= max(old, version):
         return False
+    if op_name in ("Cast", "CastLike") and version < 24 <= old:
+        # Only since opset 24 does an infinity saturate in the float8 types that have none. Before, it became NaN.
+        return not _has_fnuz_floats(model)
     if op_name == "Resize" and old == 10:
         # The converter always rounds the coordinates down, but onnxruntime rounds them up on an axis that shrinks.
         is_nearest = all(each.s == b"nearest" for each in node.attribute if each.name == "mode")
@@ -52,6 +55,12 @@ def _converts_exactly(model: Model, node: NodeProto, version: int) -> bool:
         scales = None if tensor is None else storage.array(model, tensor)
         return not is_nearest or (scales is not None and bool((scales >= 1).all()))
     return True
+
+
+def _has_fnuz_floats(model: Model) -> bool:
+    elements = {type.tensor_type.elem_type for type in model.declared.values()}
+    elements |= {each.i for node in model.nodes.values() for each in node.attribute if each.name == "to"}
+    return bool(elements & {TensorProto.FLOAT8E4M3FNUZ, TensorProto.FLOAT8E5M2FNUZ})
 
 
 def inlined(model: Model, _: Helpers) -> Model | None:

@@ -106,3 +106,12 @@ def _agree(got, want, steps):
     tolerance = {2: 2e-3, 4: 1e-4, 8: 1e-7}[want.itemsize]
     size = float(np.abs(want[np.isfinite(want)]).max(initial=0))
     return np.allclose(got.astype(float), want.astype(float), tolerance, tolerance * size, equal_nan=True)
+
+
+def has_kernels(proto):
+    """Whether onnxruntime implements each op of a valid model for its types."""
+    try:
+        session(proto)
+    except onnxruntime.capi.onnxruntime_pybind11_state.NotImplemented:
+        return False
+    return True

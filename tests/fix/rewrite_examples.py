@@ -126,7 +126,7 @@ APPLIES = [
     Example("gather", "(int8[20,9] x, int8 fill) => (int8[21,8] y) <int64[4] p = {1, 0, 0, -1}> { y = Pad(x, p, fill) }"),
     Example("gather", "(float[3] x) => (float[4] y) { y = Pad<pads = [1, 0], value = 2.0>(x) }", opset=10),
     Example("taps", f'({X}) => (float[1,2,2,2] y) <float[4] k = {{1, 1, 0.5, 0.5}}> {{ y = Resize<mode = "linear", antialias = 1>(x, "", k) }}'),
-    Example("taps", f"({X}) => (float[1,2,3,3] y) {{ y = AveragePool<kernel_shape = [3, 3], strides = [2, 2], pads = [1, 1, 1, 1], count_include_pad = 1, ceil_mode = 1>(x) }}"),
+    Example("taps", "(float[N,2,4,4] x) => (float[N,2,3,3] y) { y = AveragePool<kernel_shape = [3, 3], strides = [2, 2], pads = [1, 1, 1, 1], count_include_pad = 1, ceil_mode = 1>(x) }"),
     Example("taps", "(float[1,1,3] x) => (float[1,1,7] y) <float[1,1,2] w = {0, -2}> { y = ConvTranspose<strides = [2], output_padding = [1]>(x, w) }"),
     Example("taps", "(float16[1,2,5,5] x) => (float16[1,2,1,1] y) { y = GlobalAveragePool(x) }"),
     Example("barrier", "(float[N,0] x) => (float[N,0] z) { y = Sin(x) z = Cos(y) }"),

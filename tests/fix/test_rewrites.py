@@ -8,7 +8,7 @@ from strategies.rewrites import apply, folding, whole
 from strategies.rewrites.table import CURES, LAST_CURE, REWRITES
 from tests.fix import exactness
 from tests.fix.exactness import HELPERS
-from tests.fix.rewrite_examples import APPLIES, LEFT_ALONE, parsed
+from tests.fix.rewrite_examples import APPLIES, LEFT_ALONE, LONGEST, parsed
 
 ROWS = {row.name: row for row in REWRITES}
 CURE_ROWS = {cure.name: cure for cure in (*CURES, LAST_CURE)}
@@ -75,6 +75,9 @@ def test_a_cure_keeps_the_results_and_the_metadata(cure):
     [
         "(float[N] x) => (int64[1] y) <float[1] a> { a = Neg(x) y = Shape(a) }",
         "(float[N] x) => (float[1] a, int64 y) { a = Neg(x) y = Size(a) }",
+        "(float[10] x) => (int64[1] y) <float[1] s = {0.7}> { a = Resize(x, , s) b = Neg(a) y = Shape(b) }",
+        "(float[1,1,6] x) => (int64[3] y) { a = MaxPool<kernel_shape = [2], strides = [3], ceil_mode = 1>(x) y = Shape(a) }",
+        f"(float[6] x) => (int64 y) <int64[1] a = {{-1}}, int64[1] b = {{{LONGEST}}}> {{ r = Slice(x, a, b, a, a) y = Size(r) }}",
         "(float x) => (float y) <float x = {1}> { y = Neg(x) }",
         "(float x, int64[1] s) => (int64[1] y) <int64[1] s = {3}> { a = Expand(x, s) y = Shape(a) }",
         "() => (float[2] y) { a = RandomNormal<shape = [2]>() y = Neg(a) }",
@@ -83,10 +86,30 @@ def test_a_cure_keeps_the_results_and_the_metadata(cure):
         """(float[1] x) => (float[A] y, int64[3,1] all) <int64 n = {3}> { y, all = Loop(n, , x) <body =
             b (int64 i, bool c, float[1] s) => (bool d, float[2] t, int64[1] u) { d = Identity(c) t = Concat<axis = 0>(s, s) u = Shape(s) }> }""",
     ],
-    ids=["stale shape", "stale output", "default", "default shape", "random", "vendor", "function", "growing"],
+    ids=[
+        "stale shape",
+        "stale output",
+        "rounded size",
+        "last window",
+        "open end",
+        "default",
+        "default shape",
+        "random",
+        "vendor",
+        "function",
+        "growing",
+    ],
 )
 def test_what_may_differ_between_runs_is_not_folded(text):
     assert folding.folded(parsed(text), HELPERS) is None
+
+
+def test_a_size_that_onnx_infers_rightly_is_folded():
+    old = parsed("""(float[1,1,5] x) => (int64[3] y) <float[3] s = {1, 1, 1.5}> {
+        a = Resize(x, , s) b = MaxPool<kernel_shape = [2], strides = [2], ceil_mode = 1>(a) y = Shape(b) }""")
+    new = folding.folded(old, HELPERS)
+    assert op_types(new) == ["Constant"]
+    assert_exact(old, new)
 
 
 def test_a_static_size_beside_a_dynamic_one_is_folded():
@@ -98,6 +121,7 @@ def test_a_static_size_beside_a_dynamic_one_is_folded():
     ("opset", "text"),
     [
         (18, "(float[2,4,4] x, float[2] s) => (float[2,4,4] y) { y = GroupNormalization<num_groups = 2>(x, s, s) }"),
+        (24, "(float[2] x) => (float[2] y) { a = Cast<to = 18>(x) y = Cast<to = 1>(a) }"),
         (10, "(float[1,1,5,5] x) => (float[1,1,3,3] y) <float[4] s = {1, 1, 0.6, 0.6}> { y = Resize(x, s) }"),
     ],
 )
