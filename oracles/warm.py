@@ -50,18 +50,16 @@ class _Worker:
 class Pool:
     """Any number of jobs may run at once. The worker lives from its first use until its last pool closes."""
 
-    def __init__(
-        self, python: Path, modules: Sequence[str], env: "Environment | Mapping[str, str] | None" = None
-    ) -> None:
+    def __init__(self, python: Path, modules: Sequence[str], env: Environment | None = None) -> None:
         """Among `modules`, `-name` is one to keep out, and a JSON list is a job that the worker itself does first.
 
         No job is one that the user typed, so each is confined, unless `env` says that they trust the file.
         """
         self.python, self._modules, self._is_open = python, modules, True
         self._is_ours = env is None and python == Path(sys.executable)
-        variables = env.variables() if isinstance(env, Environment) else env or os.environ
-        self._is_confined = not (isinstance(env, Environment) and env.is_trusted)
-        self._writable = env.writable if isinstance(env, Environment) else ()
+        self._is_confined = not (env and env.is_trusted)
+        self._writable = env.writable if env else ()
+        variables = env.variables() if env else os.environ
         # Threads do not survive a fork, so numpy must start none.
         self._env = {**variables, "OPENBLAS_NUM_THREADS": "1"}
         with _lock:
@@ -83,7 +81,12 @@ class Pool:
         # Where a format has given the worker a folder for temporary files, that is a cache which the jobs share.
         caches = confinement.temporary_folders_in([self._env.get("TMPDIR", "")])
         rules = confinement.of_run(argv, (tmp, *caches, *self._writable)) if self._is_confined else None
-        request = {"argv": list(map(str, argv)), "cwd": str(cwd), "tmp": str(tmp), "has_cache": bool(caches)}
+        request: dict[str, object] = {
+            "argv": list(map(str, argv)),
+            "cwd": str(cwd),
+            "tmp": str(tmp),
+            "has_cache": bool(caches),
+        }
         overall = limits
         if limits.times_tool_alone:
             request["variables"] = {clock.VARIABLE: str(limits.seconds)}

@@ -12,6 +12,7 @@ import importlib
 import io
 import json
 import os
+import py_compile
 import select
 import signal
 import socket
@@ -24,6 +25,7 @@ from typing import Any
 
 _NO_NEW_PRIVILEGES = 38  # The option of `prctl` that Landlock requires.
 _LANDLOCK_RESTRICT_SELF = 446  # The number of that system call.
+_MOST_SOURCES = 500  # Their paths have to fit in one datagram.
 
 
 def warm_up(modules: Sequence[str], jobs: Any) -> None:
@@ -57,6 +59,34 @@ def take_over(requests: socket.socket, modules: Sequence[str], jobs: Any) -> Non
     serve(requests, jobs)
 
 
+class BytecodeWriter:
+    """Caches the bytecode of what a job imported. A confined job can't, and the next would compile it all again.
+
+    That matters where uv installed the packages, since it leaves compiling them to their first import.
+    """
+
+    def __init__(self) -> None:
+        self.wanted, self._asking = socket.socketpair(type=socket.SOCK_DGRAM)
+        self._asking.setblocking(False)
+        self._tried: set[str] = set()
+
+    def ask_for(self, modules: Sequence[object]) -> None:
+        """Called in a fork. Nothing that goes wrong here may change the job's exit status."""
+        with contextlib.suppress(Exception):
+            specs = [vars(each).get("__spec__") for each in modules if type(each) is types.ModuleType]
+            uncached = {spec.origin for spec in specs if spec and spec.cached and not os.path.exists(spec.cached)}
+            sources = sorted(uncached - self._tried)[:_MOST_SOURCES]
+            if sources and not sys.dont_write_bytecode:
+                self._asking.send(json.dumps(sources).encode())
+
+    def write(self) -> None:
+        """Called in the worker."""
+        for source in set(json.loads(self.wanted.recv(1 << 20))) - self._tried:
+            self._tried.add(source)
+            with contextlib.suppress(OSError):
+                py_compile.compile(source, quiet=2)
+
+
 def serve(requests: socket.socket, jobs: Any) -> None:
     """Each request brings a socket of its own, the pipes for the job's output, and the rules that confine it.
 
@@ -65,10 +95,12 @@ def serve(requests: socket.socket, jobs: Any) -> None:
     channels: dict[int, socket.socket] = {}
     woken, waker = socket.socketpair()
     waker.setblocking(False)
+    bytecode = BytecodeWriter()
     signal.set_wakeup_fd(waker.fileno())
     signal.signal(signal.SIGCHLD, lambda *_: None)
     while True:
-        if woken in select.select([requests, woken], [], [])[0]:
+        ready = select.select([requests, woken, bytecode.wanted], [], [])[0]
+        if woken in ready:
             woken.recv(4096)
             for pid in list(channels):
                 done, status = os.waitpid(pid, os.WNOHANG)
@@ -76,16 +108,24 @@ def serve(requests: socket.socket, jobs: Any) -> None:
                     with channels.pop(pid) as channel, contextlib.suppress(OSError):
                         channel.sendall(b"%15d\n" % os.waitstatus_to_exitcode(status))
             continue
-        if not (fds := socket.recv_fds(requests, 1, 4)[1]):
+        if bytecode.wanted in ready:
+            bytecode.write()
+            continue
+        fds = socket.recv_fds(requests, 1, 4)[1]
+        if not fds:
             return
         channel = socket.socket(fileno=fds[0])
-        if (pid := os.fork()) == 0:
+        pid = os.fork()
+        if pid == 0:
             try:
                 signal.set_wakeup_fd(-1)
                 signal.signal(signal.SIGCHLD, signal.SIG_DFL)
                 for each in (requests, woken, waker, *channels.values()):
                     each.close()
-                os._exit(attend(channel, fds[1:], jobs))
+                inherited = len(sys.modules)
+                status = attend(channel, fds[1:], jobs)
+                bytecode.ask_for(list(sys.modules.values())[inherited:])
+                os._exit(status)
             finally:
                 os._exit(1)
         channels[pid] = channel

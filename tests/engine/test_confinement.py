@@ -108,6 +108,19 @@ def test_the_fork_of_a_worker_is_confined_unless_trusted(work, mine, is_trusted)
     assert list(private.glob("made*"))
 
 
+def test_what_a_confined_job_imports_is_compiled_only_once(work, monkeypatch):
+    Path("lazy.py").touch()
+    monkeypatch.setenv("PYTHONPATH", str(work))
+    monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
+    private = work.with_name("private")
+    private.mkdir()
+    pool = warm.Pool(Path(sys.executable), ["json"])
+    for _ in range(2):
+        assert pool.run(["names_in", "lazy"], Limits(), work, private).ok
+    pool.close()
+    assert list(work.glob("__pycache__/lazy.*.pyc"))
+
+
 @pytest.mark.slow
 def test_an_attribute_under_a_run_line_overwrites_nothing_unless_trusted(mine):
     file = writing_a_library(mine, "// RUN: iree-opt --iree-transformation-pipeline %s")

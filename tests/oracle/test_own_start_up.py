@@ -5,6 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import onnx
 import onnx.parser
 import pytest
@@ -17,7 +18,7 @@ from reducer import Bug, Tool
 from reducer.attach import script as bundle_script
 from reducer.attach.portable import Portable
 from reducer.attach.privacy import Privacy
-from tests.support.tools import BIN, asked, reduce, report, run, script
+from tests.support.tools import BIN, asked, script
 
 HEAD = '<ir_version: 8, opset_import: ["" : 17]>'
 RELU = f"{HEAD} g (float[4] x) => (float[4] y) {{ y = Relu(x) }}"
@@ -47,37 +48,31 @@ def test_a_small_model_is_no_hang_of_onnxruntime():
         assert asked(oracle, saved(RELU, "m.onnx")).passes
 
 
+def replayed(tool, model, stage):
+    """The exit status of a bundle's script for a hang of half a second, under a Python that takes longer to start."""
+    bundle = Path("bundle").absolute()
+    bundle.mkdir()
+    saved(model, str(bundle / "repro.onnx"))
+    np.savez(bundle / "inputs.npz", x=np.ones(4, np.float32))
+    privacy = Privacy.of([])
+    with Oracle.open(Bug(hang=0.5), Tool(builtin=tool), "ONNX") as oracle:
+        portable = Portable(oracle.env, privacy, bundle)
+        recipe = bundle_script.Recipe.of(oracle, "repro.onnx", oracle.runner.needs_inputs, portable, bundle)
+        failure = Failure("hang", "no exit within 0.5 s", stage=stage)
+        bundle_script.write(bundle / "repro.sh", recipe, oracle, failure, ["repro.onnx", "inputs.npz"], 1, privacy)
+    slow_python = Path(script("python.sh", f'sleep 1; exec {sys.executable} "$@"')).absolute()
+    variables = {**os.environ, "PATH": f"{Path.cwd()}:{BIN}:{os.environ['PATH']}", "PYTHON": str(slow_python)}
+    return subprocess.run(["bash", bundle / "repro.sh"], env=variables).returncode
+
+
 @pytest.mark.slow
-def test_a_bundle_shows_a_hang_and_not_our_start_up(work):
-    reduce(saved(ENDLESS, "m.onnx"), "--with", "onnxruntime", "--hang", 0.3, "--file-only")
-    assert report("m.reduced.json")["failure"]["kind"] == "hang"
-    run("reducer", "attach", "m.reduced.onnx")
-    slow_python = script("python.sh", f'sleep 1; exec {sys.executable} "$@"')
-    variables = {**os.environ, "PYTHON": str(work / slow_python)}
-    replay = ["bash", "m.reduced.repro/repro.sh"]
-    assert subprocess.run(replay, env=variables).returncode == 0
-    healthy = onnx.load("m.reduced.onnx")
-    del healthy.graph.node[:]
-    del healthy.graph.output[:]
-    healthy.graph.node.append(onnx.helper.make_node("Constant", [], ["one"], value_float=1.0))
-    healthy.graph.output.append(onnx.helper.make_tensor_value_info("one", onnx.TensorProto.FLOAT, []))
-    onnx.save(healthy, "healthy.onnx")
-    assert subprocess.run([*replay, "healthy.onnx"], env=variables).returncode == 1
+@pytest.mark.parametrize(("model", "status"), [(RELU, 1), (ENDLESS, 0)], ids=["healthy", "endless"])
+def test_a_replay_times_onnxruntime_alone(model, status):
+    assert replayed("onnxruntime", model, "run") == status
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize(("compiler", "status"), [("exit 0", 1), ("exec sleep 99", 0)])
-def test_a_replay_of_iree_times_the_compiler_and_not_the_importers_imports(work, compiler, status):
-    stage, tools = work / "bundle", work / "bin"
-    stage.mkdir()
-    tools.mkdir()
-    saved(RELU, str(stage / "repro.onnx"))
-    privacy = Privacy.of([])
-    with Oracle.open(Bug(hang=0.5), Tool(builtin="iree"), "ONNX") as oracle:
-        recipe = bundle_script.Recipe.of(oracle, "repro.onnx", False, Portable(oracle.env, privacy, stage), stage)
-        failure = Failure("hang", "no exit within 0.5 s", stage="compile")
-        bundle_script.write(stage / "repro.sh", recipe, oracle, failure, ["repro.onnx"], 1, privacy)
-    script(tools / "iree-compile", compiler)
-    slow_python = script("python.sh", f'sleep 1; exec {sys.executable} "$@"')
-    variables = {**os.environ, "PATH": f"{tools}:{BIN}:{os.environ['PATH']}", "PYTHON": str(work / slow_python)}
-    assert subprocess.run(["bash", stage / "repro.sh"], env=variables).returncode == status
+def test_a_replay_times_iree_and_not_the_importers_imports(compiler, status):
+    script("iree-compile", compiler)
+    assert replayed("iree", RELU, "compile") == status
