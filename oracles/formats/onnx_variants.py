@@ -17,10 +17,11 @@ _MOST_BYTES = 256 << 20
 _SUMS = ("Add", "Sub", "Sum")
 # Tools compute these by a polynomial, or from `exp` and a sum, so their error does not shrink with the result.
 _APPROXIMATED = (
-    *("Sigmoid", "Tanh", "Erf", "Gelu", "FastGelu", "BiasGelu", "QuickGelu", "Swish", "Mish", "HardSigmoid"),
-    *("HardSwish", "Elu", "Selu", "Celu", "Softplus", "Log", "LogSoftmax", "ReduceLogSumExp", "Sin", "Cos", "Tan"),
+    *("Sigmoid", "Tanh", "Erf", "HardSigmoid", "Elu", "Selu", "Celu", "Log", "LogSoftmax", "ReduceLogSumExp"),
     *("Sinh", "Asinh", "Acosh", "Atanh", "Acos", "LSTM", "GRU", "RNN"),
 )
+# So are these, and the operand itself enters a sum or a product, so their error also grows with it.
+_GROWING = ("Gelu", "FastGelu", "BiasGelu", "QuickGelu", "Swish", "Mish", "HardSwish", "Softplus", "Sin", "Cos", "Tan")
 # By element type: the relative error of a sum's operand, and the absolute error of an approximation.
 _ERRORS: dict[int, tuple[float, float]] = {
     TensorProto.DOUBLE: (EPSILON["float32"], 4 * EPSILON["float32"]),  # a tool may compute doubles as floats
@@ -97,6 +98,15 @@ def _add_errors(model: ModelProto, sign: int) -> None:
             elif type in _ERRORS and node.op_type in _APPROXIMATED:
                 result, node.output[0] = node.output[0], next(names)
                 after = applying("Add", node.output[0], sign * _ERRORS[type][1], type, result)
+            elif type in _ERRORS and node.op_type in _GROWING:
+                result, node.output[0] = node.output[0], next(names)
+                size, factor, error = itertools.islice(names, 3)
+                after = [
+                    helper.make_node("Abs", [node.input[0]], [size]),
+                    *applying("Add", size, 4, type, factor),
+                    *applying("Mul", factor, sign * _ERRORS[type][1] / 4, type, error),
+                    helper.make_node("Add", [node.output[0], error], [result]),
+                ]
             nodes += [*before, node, *after]
         graph.ClearField("node")
         graph.node.extend(nodes)

@@ -12,10 +12,11 @@ def load(program: Any, sign: int = 1) -> Any:
 
     sums = {"add", "sub", "rsub"}
     # Backends compute these by a polynomial, or from `exp` and a sum, so their error does not shrink with the result.
-    approximated = {"sigmoid", "tanh", "erf", "erfc", "gelu", "silu", "mish", "glu", "hardsigmoid", "hardswish"}
-    approximated |= {"elu", "selu", "celu", "softplus", "log_sigmoid", "expm1", "log", "log1p", "log2", "log10"}
-    approximated |= {"log_softmax", "logsumexp", "logaddexp", "sin", "cos", "tan", "sinh", "asinh", "acosh", "atanh"}
-    approximated |= {"acos", "expit", "ndtr", "lstm", "gru", "rnn_tanh"}
+    approximated = {"sigmoid", "expit", "tanh", "erf", "erfc", "ndtr", "glu", "hardsigmoid", "elu", "selu", "celu"}
+    approximated |= {"expm1", "log", "log1p", "log2", "log10", "log_softmax", "logsumexp", "logaddexp"}
+    approximated |= {"sinh", "asinh", "acosh", "atanh", "acos", "lstm", "gru", "rnn_tanh"}
+    # So are these, and the operand itself enters a sum or a product, so their error also grows with it.
+    growing = {"gelu", "silu", "mish", "hardswish", "softplus", "log_sigmoid", "sin", "cos", "tan"}
     # The errors of successive sums neither cancel each other nor pile up.
     multiples = itertools.cycle((sign, -2 * sign))
 
@@ -25,8 +26,8 @@ def load(program: Any, sign: int = 1) -> Any:
     def epsilon(value: Any) -> float:
         return float(max(torch.finfo(value.dtype).eps, torch.finfo(torch.float32).eps))
 
-    def approximate(result: Any) -> Any:
-        return result.add_(sign * epsilon(result) * (4 if result.element_size() > 2 else 0.25))
+    def approximate(result: Any, factor: Any = 1) -> Any:
+        return result.add_(factor * sign * epsilon(result) * (4 if result.element_size() > 2 else 0.25))
 
     class Erring(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
         def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
@@ -36,6 +37,9 @@ def load(program: Any, sign: int = 1) -> Any:
                 factor = 1 + next(multiples) * epsilon(args[0])
                 is_in_place = spelled == f"{name}_"
                 args = (args[0].mul_(factor) if is_in_place else args[0] * factor, *args[1:])
+            if name in growing and is_float(args[0]):
+                factor = 1 + args[0].abs() / 4  # before an op in place overwrites its operand
+                return approximate(function(*args, **kwargs or {}), factor)
             result = function(*args, **kwargs or {})
             if name in approximated:
                 return torch.utils._pytree.tree_map_only(is_float, approximate, result)

@@ -2,6 +2,7 @@
 
 import importlib.util
 import subprocess
+import sys
 from pathlib import Path
 
 import ml_dtypes
@@ -147,6 +148,12 @@ def test_noise_around_zero_is_no_bug(work, before, after, x):
     assert outcome.passes and outcome.remark
 
 
+def test_the_error_of_softplus_grows_with_its_operand(work):
+    """OpenVINO gives 4e-6 at about -33, which is a unit in the last place of the operand."""
+    outcome = rewritten("y = Softplus(x)", f"{constant('e', 4e-6)} s = Softplus(x) y = Add(s, e)", X - f32(33))
+    assert outcome.passes and outcome.remark
+
+
 @pytest.mark.parametrize(
     ("before", "after", "x"),
     [
@@ -169,13 +176,28 @@ def test_a_tool_that_is_nearer_to_float64_has_no_bug(work, to, large):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("scale", ["0.0001", "1e-12"])
-def test_small_results_are_reduced_and_replayed(work, scale):
-    skip = ["shapes"]
-    result = reduce_file(model(POOL % scale), Bug(mismatch=True), Tool(builtin="iree"), file_only=True, skip=skip)
+def test_small_results_are_reduced_to_the_op_at_fault(work):
+    result = reduce_file(
+        model(POOL % "1e-12"), Bug(mismatch=True), Tool(builtin="iree"), file_only=True, skip=["shapes"]
+    )
     assert [node.op_type for node in onnx.load(result.output).graph.node] == ["AveragePool"]
     assert result.report["cause_checked"]
-    assert attach_file(result.output).folder.joinpath("repro.sh").exists()
+
+
+@pytest.mark.slow
+def test_a_bundle_of_small_results_replays(work):
+    """The transform is wrong only in a constant that makes the results small, so the repro's have to stay so."""
+    Path("halve.py").write_text(
+        "import sys, onnx\nmodel = onnx.load(sys.argv[1])\n"
+        "for node in model.graph.node:\n    for each in node.attribute:\n        each.f /= 2 if each.f < 1e-5 else 1\n"
+        "onnx.save(model, sys.argv[2])\n"
+    )
+    file = model("g (float[8] x) => (float[8] y) { y = HardSigmoid<alpha = 1e-6, beta = 1e-6>(x) }")
+    tool = Tool(transform=f"{sys.executable} halve.py {{}} {{out}}")
+    result = reduce_file(file, Bug(mismatch=True), tool, file_only=True, skip=["shapes"])
+    assert result.report["failure"]["gap"] < 1e-4
+    replay = subprocess.run(["bash", "repro.sh"], cwd=attach_file(result.output).folder, capture_output=True, text=True)
+    assert "expected" in replay.stdout + replay.stderr
 
 
 def test_widened_mlir_is_valid_and_keeps_the_value_of_each_constant():

@@ -22,12 +22,13 @@ def save(name, function, *inputs):
     model = type("Model", (torch.nn.Module,), {"forward": lambda self, *inputs: function(*inputs)})()
     torch.export.save(torch.export.export(model, inputs), f"{name}.pt2")
 
-def attention(q, mask):
+def attention(x, bias):
+    q, mask = x.view(2, 5, 2, 8).transpose(1, 2), bias.permute(2, 0, 1).unsqueeze(0)
     return F.scaled_dot_product_attention(q, q, q, attn_mask=mask).transpose(1, 2).contiguous().reshape(2, 5, -1)
 
 torch.manual_seed(0)
 save("coarse-sine", lambda x, y: (x * y).sin(), torch.arange(64.0).bfloat16(), torch.rand(64).bfloat16())
-save("attention", attention, torch.randn(2, 5, 2, 8).transpose(1, 2), torch.randn(1, 2, 5, 5, requires_grad=True))
+save("attention", attention, torch.randn(2, 5, 16), torch.randn(5, 5, 2, requires_grad=True))
 save("sigmoid-tail", torch.sigmoid, torch.randn(32) - 17)
 save("small-pool", lambda x: F.avg_pool2d(x, 2, divisor_override=2), torch.randn(1, 2, 2) * 1e-7)
 """
@@ -42,7 +43,7 @@ def exported(tmp_path_factory):
 
 def reduced(exported, name, bug, tool):
     file = shutil.copy(exported / f"{name}.pt2", f"{name}.pt2")
-    return reduce_file(file, bug, tool, file_only=True, skip=["shapes", "ranks", "options", "literals"])
+    return reduce_file(file, bug, tool, file_only=True, skip=["shapes", "ranks", "options", "literals", "inputs"])
 
 
 def test_inductor_is_not_blamed_for_being_nearer_to_float64(exported, monkeypatch):
