@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import importlib
 import json
+import signal
 import sys
 from pathlib import Path
 from typing import Any
@@ -38,8 +39,11 @@ def result_types(script: str, model: str, inputs: str, output: str) -> None:
     Path(output).write_text(json.dumps({n: (np_dtype_to_tensor_dtype(a.dtype), a.ndim) for n, a in tensors.items()}))
 
 
-def run_on_each(script: str, model: str, folder: str, *inputs: str) -> None:
-    """Loads a model once. The nth file of inputs gives FOLDER/n.npz or, if the tool refuses them, FOLDER/n.txt."""
+def run_on_each(script: str, model: str, folder: str, seconds: str, *inputs: str) -> None:
+    """Loads a model once. The nth file of inputs gives FOLDER/n.npz or, if the tool refuses them, FOLDER/n.txt.
+
+    A set of inputs that takes more than `seconds` of CPU time kills the process.
+    """
     import numpy as np
 
     from . import arrays
@@ -50,6 +54,7 @@ def run_on_each(script: str, model: str, folder: str, *inputs: str) -> None:
     print("stage: run", flush=True)
     for number, file in enumerate(inputs):
         partial = Path(folder, "partial")
+        signal.setitimer(signal.ITIMER_PROF, float(seconds))
         try:
             results = dict(run(dict(np.load(file))))
         except Exception as error:

@@ -15,6 +15,7 @@ from oracles.process import Limits, Run
 from oracles.spec import Tool
 from oracles.tools.base import Attempt, Job, Placement, Replay, Runner, Setup
 
+_LEAST_SECONDS_A_SET = 1.0
 _SCRIPT = """{start}
 import numpy as np
 
@@ -94,18 +95,20 @@ class PythonRunner(Runner):
         if not files:
             yield from super().run_each(job, input_sets)
             return
+        # Each set has only its share of the time, since many of them may keep a loop from ending.
+        seconds = max(job.limits.seconds / len(files), _LEAST_SECONDS_A_SET)
         while files:
-            attempts = self._run_in_one_process(job, files)
+            attempts = self._run_in_one_process(job, files, seconds)
             yield from attempts
             files = files[len(attempts) :]
 
-    def _run_in_one_process(self, job: Job, files: list[Path]) -> list[Attempt]:
+    def _run_in_one_process(self, job: Job, files: list[Path], seconds: float) -> list[Attempt]:
         """Up to the set of inputs on which the process dies."""
         from oracles.standalone import arrays
 
         folder = job.work / f"results{len(files)}"
         folder.mkdir()
-        argv = ("onnx_jobs.run_on_each", self.script, job.file, folder, *files)
+        argv: list[str | Path] = ["onnx_jobs.run_on_each", self.script, job.file, folder, str(seconds), *files]
         run = self.pool.run(argv, job.limits, self.env.cwd, job.work)
         if "stage: run\n" not in run.stdout:
             return [Attempt(run, self.first_stage)] * len(files)

@@ -168,7 +168,7 @@ class SecondCheck:
         for (case, want), attempt in zip(valid, attempts, strict=False):
             if not (attempt.run.ok and isinstance(attempt.results, dict)):
                 said = attempt.run.stderr.strip().rpartition("\n")[2][:200]
-                return f"{subject} now fails with {case.label} ({said or attempt.run.end.value})"
+                return f"{subject} now fails with {case.label} ({said or 'it crashes, or takes too long'})"
             got = without_added_outputs(attempt.results, want)
             disputes.append(_Dispute(case, want, got, self._differences(case, got, want, is_tool=is_tool)))
         for explain in (self._without_open_questions, self._without_ill_conditioned, self._without_rounding):

@@ -103,6 +103,20 @@ def test_the_next_rewrite_is_tried_after_a_refusal(monkeypatch):
     assert found.output and [each["rewrite"] for each in found.report["changes"]] == ["as_product"]
 
 
+def test_hostile_inputs_on_which_the_original_never_ends_do_not_count(monkeypatch):
+    def copied(site):
+        return [site.op("Identity", *site.again())]
+
+    write("""g (float x) => (float y) <bool go = {1}> {
+      y = Loop(, go, x) <body = b (int64 i, bool c, float v) => (bool on, float w) {
+        stuck = Constant<value = float {77}>() w = Identity(v) on = Equal(w, stuck) }> }""")
+    np.savez("x.npz", x=np.float32(3))
+    monkeypatch.setattr(loop, "REWRITES", [Rewrite("copy", "", copied, ["Loop"])])
+    monkeypatch.setattr(loop, "CURES", [])
+    tool = script("tool", 'if cmp -s "$1" m.onnx; then echo "error: no" >&2; exit 1; fi')
+    assert fix_file("m.onnx", tool=Tool(command=(tool, "{}")), inputs="x.npz", jobs=1, file_only=True).output
+
+
 @pytest.mark.parametrize(
     "drawing",
     [
