@@ -33,7 +33,7 @@ def run(
 def source_of(function: Callable[..., Any]) -> str:
     """The source of a function for such a script. Its annotations become strings, which need no imports."""
     source = inspect.getsource(function)
-    annotations = []
+    annotations: list[Any] = []
     for node in ast.walk(ast.parse(source)):
         annotations += filter(None, (getattr(node, "annotation", None), getattr(node, "returns", None)))
     encoded = source.encode()  # The offsets of `ast` count bytes.
