@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from oracles import deadline, placeholders
+from oracles.formats import table as oracle_formats
 from oracles.kinds import table as kinds
 from oracles.oracle import Oracle
 from oracles.outcome import Outcome
@@ -70,18 +71,19 @@ def fix(task: Task, bug: Bug, tool: Tool, wishes: Wishes) -> FixReport:
 
 
 def _fix_under_first_failing_tool(task: Task, bug: Bug, tool: Tool, wishes: Wishes) -> FixReport:
-    how = "works as it is"
+    how, what_ran = "works as it is", ""
     for each in attempts.tools(task.file, bug, tool, task.progress):
         try:
             with subject.opened(task.file, bug, each, task.runs, task.inputs) as source:
                 weights = [source.weights.home / name for name in source.weights.names] if source.weights else []
                 task.output.require_apart(weights)
+                what_ran = oracle_formats.of(source.oracle.format).what_ran(source.oracle.tool)
                 return _Session(task, source, wishes).run()
         except _PassesUncompared:
             how = "runs as it is, though its results could not be compared"
         except ToolPasses:
             continue
-    raise ToolPasses(f"There is nothing to fix: {task.file} {how}. --inputs gives your own data.")
+    raise ToolPasses(f"There is nothing to fix: {task.file} {how}. --inputs gives your own data.\n{what_ran}".strip())
 
 
 def _unfixed_output(task: Task, file: Path, inputs: Path | None) -> Output:
