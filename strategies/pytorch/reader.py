@@ -1,11 +1,12 @@
 """Reads the graph of a `.pt2`, as torch's serialisation schema 8 gives it."""
 
 import itertools
+import math
 import re
 from dataclasses import replace
 from typing import Any
 
-from strategies.base import ReadError
+from strategies.base import ReadError, TooLarge
 from strategies.pytorch import tensors
 from strategies.pytorch.archive import DTYPES, Archive
 from strategies.pytorch.ir import TAKES_LIST, TAKES_REST, Body, Input, Named, Op, Program, Ref, Type, refs, substituted
@@ -23,6 +24,7 @@ _ENUMS = {
 _IMPLIED = (("pin_memory", False), ("layout", Named("torch.strided")), ("device", "cpu"))  # export adds these
 _FRAME = re.compile(r'File "([^"\n]*)", line (\d+)')
 _UNKNOWN_SIZE = 2
+_MOST_REPEATED = 1 << 28  # elements
 
 
 def read(archive: Archive) -> Program:
@@ -82,6 +84,9 @@ def _fits(sample: SavedTensor, meta: Any) -> bool:
 
 
 def _input(name: str, role: Any, tensor: SavedTensor) -> Input:
+    # With strides of 0, a few bytes can stand for any number of elements, and we would write each of them out.
+    if math.prod(tensor.shape) > max(tensor.storage.size, _MOST_REPEATED):
+        raise TooLarge(f"a tensor of the shape {list(tensor.shape)} only repeats {tensor.storage.size} bytes")
     return Input(name, role, tensor.data, tensors.order(tensor.shape, tensor.strides), tensor.requires_grad)
 
 

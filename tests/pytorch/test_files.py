@@ -1,5 +1,6 @@
 """Files that are no exported program, or are damaged."""
 
+import json
 import shutil
 import zipfile
 from pathlib import Path
@@ -8,8 +9,15 @@ import pytest
 
 from reducer import InputError, reduce_file
 from strategies.pytorch import reader
-from strategies.pytorch.archive import GRAPH, Archive
+from strategies.pytorch.archive import GRAPH, WEIGHTS, Archive, config_of
 from tests.support.pt2_files import repacked, swapped
+
+
+def with_an_endless_weight(members):
+    weights = json.loads(members[config_of(WEIGHTS)])
+    for entry in weights["config"].values():
+        entry["tensor_meta"] |= {"sizes": [{"as_int": 1 << 20}] * 2, "strides": [{"as_int": 0}] * 2}
+    members[config_of(WEIGHTS)] = json.dumps(weights).encode()
 
 
 @pytest.mark.parametrize(("name", "said"), [("state.pt", "state dict"), ("script.pt", "TorchScript")])
@@ -24,6 +32,7 @@ def test_other_files_of_torch_get_the_lines_that_export(programs, name, said):
         (swapped(GRAPH, b'"major": 8', b'"major": 9'), "whose format we can't read"),
         (swapped(GRAPH, b'"nodes"', b'"knots"'), "damaged"),
         (lambda members: members.update({"data/weights/weight_0": b"0"}), "less data"),
+        (with_an_endless_weight, "only repeats"),
     ],
 )
 def test_a_damaged_program_gets_a_message(programs, change, said):

@@ -108,7 +108,8 @@ class GraphWriter:
 
     def _op_input(self, given: Any) -> dict[str, Any]:
         name = exactly(str, given["name"])
-        is_message = name == "assert_msg"  # any text may stand there, and it changes no result
+        # Any text may stand in an assertion, and it changes no result.
+        is_message = name == "assert_msg" and only_item(given["arg"])[0] == "as_string"
         argument = {"as_string": OUR_MESSAGE} if is_message else self._argument(given["arg"])
         return {"name": name, "arg": argument, "kind": values.optional_int(given.get("kind"))}
 
