@@ -189,7 +189,9 @@ class MakesAFolder:
 def with_a_pickled_constant(members):
     entry = {"path_name": "opaque_obj_0", "is_param": False, "use_pickle": True, "tensor_meta": None}
     members["data/constants/opaque_obj_0"] = pickle.dumps(MakesAFolder())
-    members[config_of(CONSTANTS)] = json.dumps({"config": {"c": entry}}).encode()
+    constants = json.loads(members[config_of(CONSTANTS)])
+    constants["config"]["c"] = entry
+    members[config_of(CONSTANTS)] = json.dumps(constants).encode()
 
 
 @pytest.mark.slow
@@ -257,3 +259,25 @@ def test_the_pickled_weights_of_torch_2_8_are_read():
         ("constant", False, [3, 3]),
         ("input", False, [[4, 5]]),
     ]
+
+
+@pytest.mark.slow
+def test_the_repro_that_is_resumed_counts_as_a_strangers(programs, with_warm_workers):
+    earlier = repacked(programs / "weights.pt2", with_a_pickled_constant)
+    with subject.opened(programs / "weights.pt2", Bug(), EAGER, Runs()) as original:
+        oracle = original.oracle.under(EAGER)
+        with subject.opened_under(oracle, Runs(), earlier, made_from=original, is_resumed=True) as source:
+            assert b"opaque_obj" not in source.file.read_bytes()
+
+
+@pytest.mark.slow
+def test_bisect_gives_every_version_a_copy(programs):
+    for version, ending in (("1", "true"), ("2", "echo 'error: broken' >&2; exit 1")):
+        tool = Path(f"builds/{version}/bin/check")
+        tool.parent.mkdir(parents=True)
+        tool.write_text(f'#!/bin/sh\ngrep -q secret "$1" && exit 0\n{ending}\n')
+        tool.chmod(0o755)
+    shutil.copy(programs / "weights.pt2", "model.pt2")
+    arguments = ["1..2", "model.pt2", "--builds", "builds/{version}/bin", "--json", "found.json", "--", "check", "{}"]
+    subprocess.run([Path(sys.executable).with_name("reducer"), "bisect", *arguments], check=True)
+    assert json.loads(Path("found.json").read_text())["first_bad"] == "2"
