@@ -33,6 +33,7 @@ ALLOWED = {
     "bisect/commits/": "worktrees in our cache",
     "bisect/releases/": "environments in our cache",
     "bisect/search/verdicts.py": "our cache",
+    "fix/bench.py": "a work folder",
     "fix/precision.py": "a work folder",
     "formats/": "work folders",
     "reduce/standard_input.py": "it takes only a name that is free",
