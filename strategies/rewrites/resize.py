@@ -1,6 +1,7 @@
 """A Resize whose sizes are only known at run time, as Gathers and weighted sums, an axis at a time.
 
 Coordinates are computed in float32 and in onnxruntime's order, so that one that lies halfway is rounded the same way.
+Where onnxruntime departs from the definition, this follows onnxruntime, whose results the model's users have seen.
 """
 
 from dataclasses import dataclass
@@ -46,7 +47,6 @@ def as_gathers(site: Site) -> list[str]:
             outside = site.op("Or", outside, is_outside) if outside else is_outside
     value = value if is_nearest else site.narrowed(value, x)
     if outside:
-        require(site.dtype(x).kind == "f")
         fill = site.constant(site.attributes.get("extrapolation_value", 0), site.dtype(x))
         value = site.op("Where", outside, fill, value)
     return [sizes.as_result(site, value)]
@@ -77,22 +77,39 @@ def _axes(site: Site) -> list[_Axis]:
         new = op("Floor", op("Mul", scales, old))
         if site.is_constant(scales):
             changed = np.flatnonzero(site.value(scales) != 1).tolist()
+    scales = op("Where", _is_copied(site, old, new), _number(site, 1), scales)
     return [
         _Axis(indices[position], position, *(sizes.item(site, values, position) for values in (old, new, scales)))
         for position in changed
     ]
 
 
+def _is_copied(site: Site, old: str, new: str) -> str:
+    """onnxruntime ignores a scale such as 1.1 if no size changes, and under antialiasing if its own axis keeps its."""
+    if site.attributes.get("antialias"):
+        return site.op("Equal", old, new)
+    change = site.over_axes("ReduceSum", site.op("Abs", site.op("Sub", old, new)), [0])
+    return site.op("Equal", change, _number(site, 0))
+
+
 def _coordinates(site: Site, axis: _Axis) -> str:
-    """For each index of the result, where it lies in the operand."""
+    """For each index of the result, where it lies in the operand. onnxruntime does not crop an axis of scale 1."""
+    places = site.cast(sizes.count_up_to(site, site.cast(axis.new_size, sizes.INT64)), _FLOAT)
+    is_unscaled = site.op("Equal", axis.scale, _number(site, 1))
+    return site.op("Where", is_unscaled, places, _transformed(site, places, axis))
+
+
+def _transformed(site: Site, places: str, axis: _Axis) -> str:
     op = site.op
     zero, half, one = (_number(site, each) for each in (0, 0.5, 1))
-    places = site.cast(sizes.count_up_to(site, site.cast(axis.new_size, sizes.INT64)), _FLOAT)
     old_span = op("Sub", axis.old_size, one)
     new_span = op("Sub", axis.new_size, one)
     has_several = op("Greater", axis.new_size, one)
     centred = op("Div", op("Add", places, half), axis.scale)
     mode = site.attributes.get("coordinate_transformation_mode", b"half_pixel")
+    if mode in (b"half_pixel_symmetric", b"tf_crop_and_resize"):
+        # onnxruntime rounds these differently, so at a tie it may find another element the nearest.
+        require(site.attributes.get("mode", b"nearest") != b"nearest")
     if mode == b"half_pixel":
         return op("Sub", centred, half)
     if mode == b"pytorch_half_pixel":
