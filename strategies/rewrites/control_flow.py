@@ -5,9 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 from onnx import GraphProto, NodeProto
 
+from strategies.data import Array
 from strategies.onnx import graphs
-from strategies.rewrites import slices
-from strategies.rewrites.base import Site, require
+from strategies.rewrites import folding, slices
+from strategies.rewrites.base import DoesNotApply, Site, require
 
 MOST_NODES = 5000  # that unrolling may give
 
@@ -22,11 +23,22 @@ _NEVER_FAIL = (
 _NEVER_FAIL_ON_FLOATS = ("Div", "Pow")
 
 
+def _fixed_value(site: Site, name: str) -> Array:
+    """Of a value that is the same in every run. Exporters often compute a condition or a count from a static shape."""
+    if site.is_constant(name):
+        return site.value(name)
+    sources = {graphs.key(node) for node in slices.needed_for(site.model, [name])}
+    folded = folding.folded(site.model, site.helpers, sources)
+    if folded is None:
+        raise DoesNotApply
+    return Site(folded, site.node, site.helpers, set()).value(name)
+
+
 def unrolled_loop(site: Site) -> list[str]:
     body = site.attributes["body"]
-    trips = int(site.value(site.input(0)).item())
+    trips = int(_fixed_value(site, site.input(0)).item())
     _require_unrollable(site, body, trips)
-    require(not site.input(1) or site.value(site.input(1)).all())
+    require(not site.input(1) or _fixed_value(site, site.input(1)).all())
     # The body's condition ends the loop early even if the Loop has no condition operand.
     require(_always_goes_on(site, body))
     carried = list(site.node.input[2:])
@@ -92,7 +104,7 @@ def _stacked(site: Site, values: Sequence[str], axis: int) -> str:
 
 
 def taken_branch(site: Site) -> list[str]:
-    return site.inline(site.attributes["then_branch" if site.value(site.input(0)).all() else "else_branch"], [])
+    return site.inline(site.attributes["then_branch" if _fixed_value(site, site.input(0)).all() else "else_branch"], [])
 
 
 def both_branches(site: Site) -> list[str]:
