@@ -158,8 +158,10 @@ class Inquiry:
             return suspect
         of_float32 = _FLOAT32_ROUNDINGS * tolerance.EPSILON["float32"]
         if self._printed is not None:
-            # Two values that are all but equal may be printed one apart in the last digit.
-            return suspect.without(suspect.gaps <= max(of_float32, 1.5 * printed.last_digit(self._printed)))
+            # Two values that are all but equal may be printed one apart in the last digit, but only now and then.
+            are_few = suspect.places.size <= suspect.want.size / 4
+            of_printing = 1.5 * printed.last_digit(self._printed) if are_few else 0.0
+            return suspect.without(suspect.gaps <= max(of_float32, of_printing))
         error = np.where(suspect.want.reshape(-1)[suspect.places] == 0, of_float32, 0.0)
         has_halves = bool(self._half_epsilon)
         if self._format.may_err_absolutely(self._job.file, in_half_floats=has_halves):

@@ -14,6 +14,7 @@ from oracles.formats import mlir_widening
 from oracles.outcome import Verdict
 from oracles.standalone import arrays, compare, jobs, printed
 from reducer import Bug, Tool, attach_file, reduce_file
+from reducer.bisect.question import Question
 from reducer.formats import subject
 from reducer.runs.service import Runs
 from tests.support.tools import BIN, asked
@@ -90,8 +91,8 @@ def test_printed_numbers_follow_their_size_too():
 @pytest.mark.parametrize(
     ("got", "want", "verdict"),
     [
-        ("0.000300", "0.000200", Verdict.SAME_BUG),
-        ("0.00013", "0.00012", Verdict.COULD_NOT_TEST),
+        ("0.0003", "0.0002", Verdict.SAME_BUG),
+        ("0.00013 0.00020 0.00031 0.00007", "0.00012 0.00020 0.00031 0.00007", Verdict.COULD_NOT_TEST),
         ("1.19209e-07", "0", Verdict.COULD_NOT_TEST),
     ],
 )
@@ -245,3 +246,24 @@ def test_xla_gets_float8(work):
         f"return %y, %x : tensor<4xf32>, {t}\n}}\n"
     )
     assert outcome_of(file, Tool(builtin="iree"), reference_with="xla").passes
+
+
+@needs_jax
+@pytest.mark.slow
+def test_iree_is_not_blamed_for_being_nearer_to_float64_than_xla(work):
+    t = "tensor<16xbf16>"
+    file = mlir(
+        f"func.func @main(%x: {t}) -> {t} {{\n%k = stablehlo.constant dense<100.0> : {t}\n"
+        f"%s = stablehlo.multiply %x, %k : {t}\n%y = stablehlo.sine %s : {t}\nreturn %y : {t}\n}}\n"
+    )
+    outcome = outcome_of(file, Tool(builtin="iree"), reference_with="xla")
+    assert outcome.passes and outcome.remark
+
+
+def test_bisect_reuses_no_verdict_from_under_the_fixed_tolerance(work):
+    file, tool = model("g (float[2] x) => (float[2] y) { y = Neg(x) }"), Tool(builtin="onnxruntime")
+    of_error, of_mismatch = (
+        Question(file=file, bug=bug, tool=tool, inputs=None).key for bug in (Bug(), Bug(mismatch=True))
+    )
+    assert len(of_error) == 5  # as the keys of older releases, whose verdicts on errors still hold
+    assert of_mismatch[5:]
