@@ -17,7 +17,7 @@ from reducer.reports import fingerprint
 _LARGEST_HASHED = 8 << 20
 _MOST_FILES = 200
 _PATH_LIKE = re.compile(r"[\w./+*-]+")
-_FIRST_WORD = re.compile(r"(?m)(?:^|[|&;(`]|\bexec )[ \t]*([\w./+-]+)(?=$|[ \t]+[^= \t])")
+_FIRST_WORD = re.compile(r"(?m)(?:^|[|&;`]|[\s$]\(|\bexec )[ \t]*([\w./+-]+)(?=$|[ \t]+[^= \t])")
 _PATTERN = re.compile(r"(?:[\w.+-]+/)+\*[\w.+-]*|\*\.\w+")  # such as checks/* and *.sh
 _PYTHON = re.compile(r"python[\d.]*")
 _SHELL = re.compile(r"(?:ba|da|z)?sh")
@@ -45,9 +45,10 @@ def in_folder(texts: Iterable[str], folder: Path) -> dict[str, str]:
     It errs towards too many. Where the files can't be listed, the folder itself is one of them.
     """
     found: set[Path] = set()
-    programs: set[str] = set()  # the names of those that may be started
     script_folders = {folder}
     pending = [(text, folder) for text in texts]
+    # The names of those that may be started. In a command, one may follow a launcher such as `timeout`.
+    programs = {os.path.basename(word) for text, _ in pending if "\n" not in text for word in text.split()}
     for word in {word for text, _ in pending for word in _words(text)}:
         # A script outside the folder is the user's own, but it may call something in the folder.
         pending += [(_code(script), folder) for script in _installed(word)]

@@ -167,7 +167,7 @@ def test_a_known_command_is_unknown_where_it_would_reach_a_strangers_file(work, 
 
 
 def test_a_program_that_reads_the_folder_is_known_only_there(work, monkeypatch):
-    tool = Tool(shell="make check FILE={}")
+    tool = Tool(shell="timeout 60 make check FILE={}")
     trust.remember_typed(Bug(), tool)
     assert trust.are_known(trust.of_tool(reports.Report(), tool))
     monkeypatch.chdir(work.parent)
