@@ -111,6 +111,15 @@ def is_refused(address, certificate=None):
         return True
 
 
+def http_status(address, page):
+    with contextlib.closing(http.client.HTTPConnection(*address, timeout=60)) as connection:
+        try:
+            connection.request("GET", page)
+            return connection.getresponse().status
+        except (ConnectionError, http.client.BadStatusLine):
+            return None
+
+
 def test_the_recipe_of_the_manual_works_and_lets_no_stranger_in(work, monkeypatch):
     making_a_key, variables, commands = recipe()
     with socket.socket() as free:
@@ -153,13 +162,12 @@ def test_the_recipe_of_the_manual_works_and_lets_no_stranger_in(work, monkeypatc
         sockets = [each for member in members for each in member.net_connections()]
         ports = {tuple(each.laddr) for each in sockets if each.status == psutil.CONN_LISTEN}
         assert {host for host, _ in ports} == {"127.0.0.1"}
-        with_tls = {address for address in ports if not is_refused(address, work / "owner/dask-tls")}
+        with_tls = {address for address in ports if http_status(address, "/") is None}
         assert len(with_tls) == 3  # the scheduler, the worker and its nanny
         for address in with_tls:
+            assert not is_refused(address, work / "owner/dask-tls")
             assert is_refused(address)
             assert is_refused(address, work / "stranger/dask-tls")
         for address in ports - with_tls:
-            for page in ("/health", "/metrics", "/info/main/workers.html", "/json/identity.json", "/status"):
-                with contextlib.closing(http.client.HTTPConnection(*address, timeout=60)) as connection:
-                    connection.request("GET", page)
-                    assert connection.getresponse().status == 404
+            for page in ("/", "/health", "/metrics", "/info/main/workers.html", "/json/identity.json", "/status"):
+                assert http_status(address, page) == 404
