@@ -91,9 +91,8 @@ class ReproRunner:
         question = self._question
         if not self._samples:
             format = question.format
-            is_plain = not (
-                format.can_run_code or format.is_text_form(question.file) or format.companions(question.file)
-            )
+            needs_clean_copy = format.can_run_code and not oracle.tool.trust_run_line
+            is_plain = not (needs_clean_copy or format.is_text_form(question.file) or format.companions(question.file))
             self._samples = [OnDisk(question.file, question.inputs)]
             if oracle.runner.needs_inputs or not is_plain:
                 self._samples = subject.runnable(
