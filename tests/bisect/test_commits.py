@@ -179,7 +179,7 @@ def test_the_report_gives_the_bug_and_the_tool_and_gets_the_result(repo, repro, 
         "tool": {"command": ["/elsewhere/build/toycc", "{}"]},
     }  # fmt: skip
     repro.with_suffix(".json").write_text(json.dumps(stored))
-    assert bisect(f"{old}..main", repro, "--repo", repo.path, "--build", "sh build.sh").status == 0
+    assert bisect(f"{old}..main", repro, "--repo", repo.path, "--build", "sh build.sh", "--trust").status == 0
     report = json.loads(repro.with_suffix(".json").read_text())
     assert report["first_bad"] == culprit and stored.items() <= report.items()
 

@@ -42,7 +42,7 @@ def test_the_original_that_the_report_names_runs_on_both_sides(installed, repro,
     stored = {"format": 1, "input": "whole.mlir", "output": repro.name, "bug": {"texts": ["boom"]}}
     repro.with_suffix(".json").write_text(json.dumps(stored))
     monkeypatch.chdir("toy 1")
-    found = bisect_file("1..2", repro, tool=Tool(command=("toycc", "{}")), builds=pattern)
+    found = bisect_file("1..2", repro, tool=Tool(command=("toycc", "{}")), builds=pattern, trust=True)
     assert (found.first_bad, found.report["bisection"]["holds_for_original"]) == ("2", holds)
 
 
@@ -53,7 +53,7 @@ def test_the_original_agrees_though_the_message_quotes_its_own_names(installed, 
         file.write_text(f"func.func private @{name}()")
     stored = {"format": 1, "input": "whole.mlir", "output": repro.name, "bug": {}}
     repro.with_suffix(".json").write_text(json.dumps(stored))
-    found = bisect_file("1..2", repro, tool=Tool(command=("toycc", "{}")), builds=pattern)
+    found = bisect_file("1..2", repro, tool=Tool(command=("toycc", "{}")), builds=pattern, trust=True)
     assert (found.first_bad, found.report["bisection"]["holds_for_original"]) == ("2", True)
 
 

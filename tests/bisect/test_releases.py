@@ -74,7 +74,7 @@ def test_a_reports_tool_is_looked_up_afresh(wheel, bisect, repro):
     wheel("1.0", "error: no"), wheel("2.0", BOOM)
     tool = {"shell": "'/old env/bin/toycc' {} | cat", "python": "/old env/bin/python"}
     repro.with_suffix(".json").write_text(json.dumps({"format": 1, "bug": {}, "tool": tool}))
-    answer = bisect("1.0..2.0", repro, "--package", "toycc", "--find-links", "wheels")
+    answer = bisect("1.0..2.0", repro, "--package", "toycc", "--find-links", "wheels", "--trust")
     assert answer.report["first_bad"] == "2.0"
     assert answer.report["bisection"]["summary"] == "the failure changed in 2.0"
 

@@ -64,7 +64,7 @@ def test_a_reports_versioned_command_is_each_builds_own(installed, repro):
         pattern = installed(version, text, "toycc")
     stored = {"format": 1, "bug": {"texts": ["boom"]}, "tool": {"command": ["/usr/bin/toycc-9", "{}"]}}
     repro.with_suffix(".json").write_text(json.dumps(stored))
-    assert bisect_file("9..12", repro, builds=pattern).first_fixed == "11"
+    assert bisect_file("9..12", repro, builds=pattern, trust=True).first_fixed == "11"
 
 
 @pytest.mark.slow
