@@ -101,9 +101,12 @@ def test_for_mlir_a_pass_is_left_out():
     assert found["output"] is None and any("without tosa-to-tensor" in line for line in found["settings"])
 
 
-def test_the_fewest_nodes_stay_in_float32():
-    file = model("""g (float[2,8] x) => (float[2,8] y) <float big = {300000}, float k = {900}> {
-        a = Tanh(x) b = Mul(a, k) c = Div(b, big) d = Mul(c, k) e = Sin(d) y = Add(e, x) }""")  # fmt: skip
+@pytest.mark.parametrize("last", ["y = Add(e, x)", "n = RandomUniformLike(x) y = Add(e, n)"], ids=["plain", "random"])
+def test_the_fewest_nodes_stay_in_float32(last):
+    file = model(
+        """g (float[2,8] x) => (float[2,8] y) <float big = {300000}, float k = {900}> {
+        a = Tanh(x) b = Mul(a, k) c = Div(b, big) d = Mul(c, k) e = Sin(d) LAST }""".replace("LAST", last)
+    )
     named = onnx.load(file)
     for node in named.graph.node:
         node.name = node.output[0].upper()
