@@ -15,6 +15,8 @@ from oracles.tools.base import Variant
 
 _MOST_BYTES = 256 << 20
 _SUMS = ("Add", "Sub", "Sum")
+# A tool may add these up one by one in their own type, and then loses a rounding of the sum of all magnitudes.
+_LONG_SUMS = ("ReduceSum", "ReduceMean", "CumSum", "GlobalAveragePool")
 # Tools compute these by a polynomial, or from `exp` and a sum, so their error does not shrink with the result.
 _APPROXIMATED = (
     *("Sigmoid", "Tanh", "Erf", "HardSigmoid", "Elu", "Selu", "Celu", "Log", "LogSoftmax", "ReduceLogSumExp"),
@@ -95,6 +97,14 @@ def _add_errors(model: ModelProto, sign: int) -> None:
             if type in _ERRORS and node.op_type in _SUMS:
                 operand, node.input[0] = node.input[0], next(names)
                 before = applying("Mul", operand, 1 + next(multiples) * _ERRORS[type][0], type, node.input[0])
+            elif type in _ERRORS and node.op_type in _LONG_SUMS:
+                operand, node.input[0] = node.input[0], next(names)
+                size, error = itertools.islice(names, 2)
+                before = [
+                    helper.make_node("Abs", [operand], [size]),
+                    *applying("Mul", size, sign * _ERRORS[type][0], type, error),
+                    helper.make_node("Add", [operand, error], [node.input[0]]),
+                ]
             elif type in _ERRORS and node.op_type in _APPROXIMATED:
                 result, node.output[0] = node.output[0], next(names)
                 after = applying("Add", node.output[0], sign * _ERRORS[type][1], type, result)

@@ -83,7 +83,9 @@ class Inquiry:
             moved = self._nudged_reference(nth) if self._suspects else None
             if moved:
                 self._allow_for_movement([moved])
-        if self._has_small or (self._suspects and lacks_truth and not self._oracle.pin):
+        # A reference that sums 16-bit floats in f32 hardly moves in the runs above, whatever a tool may lose there.
+        is_in_doubt = not self._oracle.pin and (lacks_truth or bool(self._half_epsilon))
+        if self._has_small or (self._suspects and is_in_doubt):
             self._allow_for_errors_on_the_way()
 
     @property

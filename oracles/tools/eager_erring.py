@@ -11,6 +11,8 @@ def load(program: Any, sign: int = 1) -> Any:
     import torch
 
     sums = {"add", "sub", "rsub"}
+    # A backend may add these up one by one in their own type, and then loses a rounding of the sum of all magnitudes.
+    long_sums = {"sum", "mean", "cumsum"}
     # Backends compute these by a polynomial, or from `exp` and a sum, so their error does not shrink with the result.
     approximated = {"sigmoid", "expit", "tanh", "erf", "erfc", "ndtr", "glu", "hardsigmoid", "elu", "selu", "celu"}
     approximated |= {"expm1", "log", "log1p", "log2", "log10", "log_softmax", "logsumexp", "logaddexp"}
@@ -37,6 +39,8 @@ def load(program: Any, sign: int = 1) -> Any:
                 factor = 1 + next(multiples) * epsilon(args[0])
                 is_in_place = spelled == f"{name}_"
                 args = (args[0].mul_(factor) if is_in_place else args[0] * factor, *args[1:])
+            if spelled in long_sums and is_float(args[0]):
+                args = (args[0] + args[0].abs() * (sign * epsilon(args[0])), *args[1:])
             if name in growing and is_float(args[0]):
                 factor = 1 + args[0].abs() / 4  # before an op in place overwrites its operand
                 return approximate(function(*args, **kwargs or {}), factor)
