@@ -83,6 +83,7 @@ def _add_errors(model: ModelProto, sign: int) -> None:
     names = (f"reducer error {n}" for n in itertools.count())
     # The errors of successive sums neither cancel each other nor pile up.
     multiples = itertools.cycle((sign, -2 * sign))
+    long_multiples = itertools.cycle((sign, -2 * sign))
 
     def applying(op: str, value: str, number: float, type: int, result: str) -> list[NodeProto]:
         constant = numpy_helper.from_array(np.array(number, helper.tensor_dtype_to_np_dtype(type)))
@@ -102,7 +103,7 @@ def _add_errors(model: ModelProto, sign: int) -> None:
                 size, error = itertools.islice(names, 2)
                 before = [
                     helper.make_node("Abs", [operand], [size]),
-                    *applying("Mul", size, sign * _ERRORS[type][0], type, error),
+                    *applying("Mul", size, next(long_multiples) * _ERRORS[type][0], type, error),
                     helper.make_node("Add", [operand, error], [node.input[0]]),
                 ]
             elif type in _ERRORS and node.op_type in _APPROXIMATED:

@@ -21,6 +21,7 @@ def load(program: Any, sign: int = 1) -> Any:
     growing = {"gelu", "silu", "mish", "hardswish", "softplus", "log_sigmoid", "sin", "cos", "tan"}
     # The errors of successive sums neither cancel each other nor pile up.
     multiples = itertools.cycle((sign, -2 * sign))
+    long_multiples = itertools.cycle((sign, -2 * sign))
 
     def is_float(value: Any) -> bool:
         return isinstance(value, torch.Tensor) and value.is_floating_point() and value.element_size() > 1
@@ -40,7 +41,7 @@ def load(program: Any, sign: int = 1) -> Any:
                 is_in_place = spelled == f"{name}_"
                 args = (args[0].mul_(factor) if is_in_place else args[0] * factor, *args[1:])
             if spelled in long_sums and is_float(args[0]):
-                args = (args[0] + args[0].abs() * (sign * epsilon(args[0])), *args[1:])
+                args = (args[0] + args[0].abs() * (next(long_multiples) * epsilon(args[0])), *args[1:])
             if name in growing and is_float(args[0]):
                 factor = 1 + args[0].abs() / 4  # before an op in place overwrites its operand
                 return approximate(function(*args, **kwargs or {}), factor)
