@@ -61,7 +61,7 @@ def _spelled(site: Site, rng: np.random.Generator) -> list[str]:
         return _dropout(site, rng)
     if op_type == "Multinomial":
         # The class with the largest logit, after Gumbel noise, is a sample of the distribution.
-        rows = site.reshape(site.cast(site.input(0), TensorProto.FLOAT), [0, 1, -1])
+        rows = site.over_axes("Unsqueeze", site.cast(site.input(0), TensorProto.FLOAT), [1])
         logits = site.op("Tile", rows, site.constant([1, given.get("sample_size", 1), 1]))
         noisy = site.op("Add", logits, _drawn_like(site, logits, rng.gumbel(size=_TABLE_SIZE)))
         return [site.cast(site.op("ArgMax", noisy, axis=2, keepdims=0), given.get("dtype", TensorProto.INT32))]

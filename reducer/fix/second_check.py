@@ -29,6 +29,8 @@ _NOISE = 1e-6  # what float32 loses where an op's formula passes through 1, as e
 _SECONDS_FOR_WHOLE_MODEL = 10.0  # A slow model gets only as many cases as fit in this, but at least the next.
 _FEWEST_WHOLE_CASES = 3
 _LEAST_PATIENCE = 60.0
+_MOST_NODES_TESTED_WHOLE = 64
+_NUDGES = 3  # In any one of them, the changes of two operands may cancel.
 
 
 @dataclass(frozen=True)
@@ -109,13 +111,13 @@ class SecondCheck:
         original, sample = self._bench.original, self._judge.samples[0]
         # The sizes that may change are those that the fixed model leaves dynamic.
         fed = feeds.with_flows(replace(fixed, data={}), sample.arrays)
-        cases = [case for case in hostile.cases(fed, each_alone=is_small(original)) if case.is_moderate]
-        if not is_small(original):
+        cases = [case for case in hostile.cases(fed, each_alone=_is_tested_whole(original)) if case.is_moderate]
+        if not _is_tested_whole(original):
             affordable = _SECONDS_FOR_WHOLE_MODEL / max(sample.want.run.seconds, 1e-3)
             cases = cases[: max(_FEWEST_WHOLE_CASES, math.floor(affordable))]
         pair = Pair(original, fixed)
         found = self._under_reference(pair, cases)
-        if found.objection or not (is_small(original) and self._bench.gives_results):
+        if found.objection or not (_is_tested_whole(original) and self._bench.gives_results):
             return found
         return found + self._under_tool(pair, cases)
 
@@ -227,13 +229,17 @@ class SecondCheck:
         """A difference proves nothing if a change in the last bits of the inputs moves the original as far."""
         left = [each for each in disputes if each.case.kind is Kind.EDGE]
         asked = [each for each in disputes if each.case.kind is not Kind.EDGE]
-        moved = self._results(reference, before, [noise.nudged(each.case.arrays, 0) for each in asked])
         signless = self._bench.oracle.runner.signless
-        for each, results in zip(asked, moved, strict=True):
-            suspects = noise.suspects(each.differences, each.got, each.want, None, None, signless=signless)
-            unexplained = [one.difference for one in suspects if not results or noise.beyond_movement([results], one)]
-            left.append(replace(each, differences=unexplained))
-        return left
+        for seed in range(_NUDGES):
+            moved = self._results(reference, before, [noise.nudged(each.case.arrays, seed) for each in asked])
+            disputed = []
+            for each, results in zip(asked, moved, strict=True):
+                suspects = noise.suspects(each.differences, each.got, each.want, None, None, signless=signless)
+                unexplained = [one for one in suspects if not results or noise.beyond_movement([results], one)]
+                if unexplained:
+                    disputed.append(replace(each, differences=[one.difference for one in unexplained]))
+            asked = disputed
+        return left + asked
 
     def _without_rounding(self, before: Model, reference: Oracle, disputes: list[_Dispute]) -> list[_Dispute]:
         inputs = [each.case.arrays for each in disputes]
@@ -272,6 +278,11 @@ class SecondCheck:
         is_tool = runner is self._bench.oracle.runner
         seconds = math.inf if is_tool else patience(self._judge.samples[0].want.run.seconds, _LEAST_PATIENCE)
         return self._bench.run_on_each(oracle, runner, self._bench.with_fixed_draws(model), inputs, seconds)
+
+
+def _is_tested_whole(model: Model) -> bool:
+    """Such a model meets every case as a whole, under the tool too. In a deep one, only the rewritten nodes do."""
+    return sum(node.op_type != "Constant" for node in model.nodes.values()) <= _MOST_NODES_TESTED_WHOLE
 
 
 def _cases_of(pair: Pair) -> list[Case]:
