@@ -15,7 +15,8 @@ from reducer.formats.base import Format
 from reducer.formats.candidate import Candidate
 from reducer.locate import stages
 from reducer.locate.finished import FinishedReduction, Repro
-from reducer.search.engine import Engine, Hooks
+from reducer.search.edit_runner import Hooks
+from reducer.search.engine import Engine
 from strategies.command import table
 from strategies.command.parts import Kind
 from strategies.command.table import Commands

@@ -11,8 +11,9 @@ from reducer.formats import table as formats
 from reducer.locate.finished import FinishedReduction, Repro
 from reducer.search.journal import Journal
 from reducer.search.output import Output
-from reducer.search.reduction import Reduction
+from reducer.search.reduction import run as run_reduction
 from reducer.search.reproduce import reproduce
+from reducer.search.state import Reduction
 from reducer.terminal.progress import Progress, Step
 
 
@@ -52,6 +53,6 @@ def reduce(start: Repro, reduction: FinishedReduction, label: str) -> Repro | No
         if is_guarded:
             with contextlib.suppress(InputError, NotReproduced):
                 journal = Journal(output, _Relay(reduction, label), oracle.runs, 0)
-                failure = Reduction(seen, journal, settings, is_derived=True).run().failure
+                failure = run_reduction(Reduction.of(seen, journal, settings, is_derived=True)).best.failure
                 shutil.copyfile(output.out, start.file)
     return replace(start, bug=bug, failure=failure)

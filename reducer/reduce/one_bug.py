@@ -15,12 +15,13 @@ from reducer.reduce.record import Record
 from reducer.reduce.task import Task
 from reducer.reports.report import Remainder, Report
 from reducer.runs.scheduler import Cancelled, Later
-from reducer.search import audit
+from reducer.search import attribution, audit, reduction
 from reducer.search.cause import CauseCheck
 from reducer.search.journal import Best, Journal
 from reducer.search.output import Output
-from reducer.search.reduction import Reduction
+from reducer.search.reduction import Verified
 from reducer.search.reproduce import Reproduced
+from reducer.search.state import Reduction
 from reducer.search.trials import Trials
 
 _SECONDS_FOR_REPORT = 2.0
@@ -87,36 +88,39 @@ class _Steps:
 
     def run(self) -> Best:
         settings = steps.leaving_time(self.task.settings, self.start.trials.oracle)
-        search = Reduction(self.start, self.journal, settings)
-        best = search.run()
-        audit.require_ops(self.start, best, self.task.output)
+        repro = reduction.run(Reduction.of(self.start, self.journal, settings))
+        audit.require_ops(self.start, repro.best, self.task.output)
+        is_users_file = self.start.source.user_file is self.start.source
         try:
-            return self._checked_and_located(
-                search, best, may_reduce_again=self.start.source.user_file is self.start.source
-            )
+            return self._check_and_locate(repro, may_reduce_again=is_users_file)
         except WrongCulprit as wrong:
             self.journal.progress.note(str(wrong))
-            trials = Trials(
-                replace(self.start.trials.oracle, objection=wrong.objection), self.start.source.runs, settings.timeout
-            )
-        try:
-            again = Reduction(replace(self.start, trials=trials, late_control=None), self.journal, self.task.settings)
-            search, best = again, again.run()
-        except NotReproduced:
-            self.journal.keep(best)
+            repro = self._reduce_again(repro, wrong)
         self.findings.remove_files(self.task.output.owned)
-        return self._checked_and_located(search, best)
+        return self._check_and_locate(repro, may_reduce_again=False)
 
-    def _checked_and_located(self, search: Reduction, best: Best, may_reduce_again: bool = False) -> Best:
-        """The check seldom changes the repro, so locating does not wait for it."""
+    def _reduce_again(self, first: Verified, wrong: WrongCulprit) -> Verified:
+        """The first repro has another culprit than the original. This time candidates must keep the original's."""
+        oracle = replace(self.start.trials.oracle, objection=wrong.objection)
+        trials = Trials(oracle, self.start.source.runs, self.task.settings.timeout)
+        start = replace(self.start, trials=trials, late_control=None)
+        try:
+            return reduction.run(Reduction.of(start, self.journal, self.task.settings))
+        except NotReproduced:
+            self.journal.keep(first.best)
+            return first
+
+    def _check_and_locate(self, repro: Verified, *, may_reduce_again: bool) -> Best:
+        """The cause check seldom changes the repro, so with a second core, locating does not wait for it."""
         runs = self.start.source.runs
         with runs.scope():
-            cause = runs.start(partial(search.check_cause, best))
-            if runs.jobs > 1 or cause.result().holds is not False:
-                self._locate(best, cause, may_reduce_again)
-            self.journal.show("cause", best.candidate)
-            checked = search.with_cause(best, cause.result())
-            if checked.candidate.key != best.candidate.key or (runs.jobs == 1 and cause.result().holds is False):
+            cause = runs.start(partial(attribution.check_cause, repro))
+            is_located = runs.jobs > 1 or cause.result().holds is not False
+            if is_located:
+                self._locate(repro.best, cause, may_reduce_again)
+            self.journal.show("cause", repro.best.candidate)
+            checked = attribution.conclude(repro, cause.result())
+            if not is_located or checked.candidate.key != repro.best.candidate.key:
                 self.findings.remove_files(self.task.output.owned)
                 self._locate(checked, runs.start(lambda: checked.cause or cause.result()), may_reduce_again)
         return checked

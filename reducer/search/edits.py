@@ -1,4 +1,8 @@
-"""Turns a strategy's sites into candidates, and leaves out those whose run would tell nothing new."""
+"""Turns a strategy's sites into candidates, and skips the candidates whose run would tell us nothing new.
+
+A *site* is something that a strategy could remove, such as an op. A *chunk* is the sites that one edit removes.
+A *miss* is a candidate that lost the bug, and a *gain* is one that kept it.
+"""
 
 from collections import deque
 from collections.abc import Hashable, Sequence
@@ -13,14 +17,16 @@ from strategies.base import Strategy
 from strategies.links import Links
 from strategies.search import Plan
 
+# In a program with at most this many ops, an edit that costs no run is tried again after any change.
 _FEW_OPS = 12
-_MOST_COMPARED = 400  # ops; links pay at the end, and would cost memory before
-_MOST_REMEMBERED = 200
+# Comparing graphs saves runs near the end of a search. On larger programs it would only cost memory.
+_MOST_OPS_COMPARED = 400
+_MOST_PASSING_REMEMBERED = 200
 
 
 @dataclass(frozen=True, eq=False)
-class Place:
-    """Where a strategy's search stands."""
+class Cursor:
+    """How far one strategy has got through its sites. `plan.chunk` is what its next edit removes from `base`."""
 
     strategy: Strategy[Any, Any]
     base: Candidate
@@ -29,18 +35,18 @@ class Place:
     faults: StrategyFaults
 
     @staticmethod
-    def first(strategy: Strategy[Any, Any], base: Candidate, context: Any, faults: StrategyFaults) -> "Place":
+    def first(strategy: Strategy[Any, Any], base: Candidate, context: Any, faults: StrategyFaults) -> "Cursor":
         sites = _sites(strategy, base, context, faults)
-        return Place(strategy, base, context, Plan.of(strategy.search, sites), faults)
+        return Cursor(strategy, base, context, Plan.of(strategy.search, sites), faults)
 
-    def after_miss(self) -> "Place":
+    def after_miss(self) -> "Cursor":
         if self.strategy.nearest:
             with self.faults.contained(self.strategy):
                 nearest = partial(self.strategy.nearest, self.base.program)
                 return replace(self, plan=self.plan.after_miss(nearest))
         return replace(self, plan=self.plan.after_miss())
 
-    def after_gain(self, base: Candidate, context: Any) -> "Place":
+    def after_gain(self, base: Candidate, context: Any) -> "Cursor":
         sites = _sites(self.strategy, base, context, self.faults)
         return replace(self, base=base, context=context, plan=self.plan.after_gain(sites))
 
@@ -53,96 +59,143 @@ def _sites(strategy: Strategy[Any, Any], base: Candidate, context: Any, faults: 
 
 @dataclass(frozen=True, eq=False)
 class Edit:
-    """The candidate for a place's next chunk."""
+    """The candidate that a cursor's next chunk gives."""
 
-    place: Place
+    cursor: Cursor
     candidate: Candidate
+    # The candidate's ops and edges, where its strategy lets us compare those.
     links: Links | None
-    is_joined: bool = False  # it is run together with untried edits before it, so a miss may be theirs
+    # The candidate also holds earlier edits that have had no run, so a miss may be their fault.
+    is_stacked: bool = False
+
+    @property
+    def strategy(self) -> Strategy[Any, Any]:
+        return self.cursor.strategy
 
     def is_answered_by(self, other: "Edit") -> bool:
-        """Whether its run is needless once the other has passed."""
-        is_part = self.links and other.links and self.links != other.links and self.links.is_part_of(other.links)
-        return bool(is_part) or self.candidate.key == other.candidate.key
+        """Whether this edit needs no run if `other` passes: it is the same program, or a part of that one."""
+        if self.candidate.key == other.candidate.key:
+            return True
+        if not self.links or not other.links:
+            return False
+        return self.links != other.links and self.links.is_part_of(other.links)
+
+
+@dataclass(frozen=True)
+class _EditKeys:
+    """Two ways to recognise an edit that was tried before."""
+
+    # This key changes when the structure of the program does.
+    in_program: Hashable
+    # This key changes only when the edited op or its neighbours do. It is None unless the edit removes one op.
+    in_neighbourhood: Hashable | None
 
 
 class Edits:
-    """Remembers what has failed."""
+    """Builds edits, and remembers the ones that missed so that they are not tried again without reason."""
 
-    def __init__(self, format: Format, missed: set[str]) -> None:
-        self._format, self._missed = format, missed  # candidates, by key
-        self._spent: set[Hashable] = set()  # edits, each with its surroundings at the time
-        self._refused: set[Hashable] = set()  # kinds of site
-        self._healthy: deque[Links] = deque(maxlen=_MOST_REMEMBERED)  # the links of those that passed
-        self._tried, self._settled = set[Hashable](), set[Hashable]()  # by strategy, the ops that each edit left
-        self._base_links: tuple[str, Links | None] = "", None
+    def __init__(self, format: Format, missed_keys: set[str]) -> None:
+        self._format = format
+        self._missed_keys = missed_keys
+        self._tried_edits: set[Hashable] = set()
+        self._invalid_site_kinds: set[Hashable] = set()
+        self._passing_graphs: deque[Links] = deque(maxlen=_MOST_PASSING_REMEMBERED)
+        # Each entry of these two sets is a strategy's name with the ops that one of its misses kept.
+        self._missed_op_sets: set[Hashable] = set()
+        self._abandoned_op_sets: set[Hashable] = set()
+        self._base_key = ""
+        self._base_links: Links | None = None
 
-    def next(self, place: Place) -> Edit | None:
-        """The first edit from here on that is worth a run."""
-        while place.plan.chunk:
-            with place.faults.contained(place.strategy):
-                if not self._is_spent(place):
-                    edit = self._build(place)
-                    if edit and not self._is_healthy(edit):
+    def next(self, cursor: Cursor) -> Edit | None:
+        """The first edit from `cursor` on that is worth a run."""
+        while cursor.plan.chunk:
+            with cursor.faults.contained(cursor.strategy):
+                if not self._was_tried(cursor):
+                    edit = self._build(cursor)
+                    if edit and not self._is_known_to_miss(edit):
                         return edit
-                    self._spend(place, was_run=False)
-            place = place.after_miss()
+                    self._mark_tried(cursor, was_run=False)
+            cursor = cursor.after_miss()
         return None
 
-    def failed(self, edit: Edit, *, was_run: bool = True, passed: bool = False) -> None:
-        self._missed.add(edit.candidate.key)
-        if not edit.is_joined:
-            self._spend(edit.place, was_run)
-        if not was_run and not edit.is_joined and (kind := self._kind(edit.place)):
-            self._refused.add(kind)
+    def record_miss(self, edit: Edit, *, was_run: bool = True, passed: bool = False) -> None:
+        """`was_run` is False where the verifier refused the candidate. `passed` means that the tool succeeded on it."""
+        self._missed_keys.add(edit.candidate.key)
+        if not edit.is_stacked:
+            self._mark_tried(edit.cursor, was_run=was_run)
+            site_kind = None if was_run else self._site_kind(edit.cursor)
+            if site_kind:
+                self._invalid_site_kinds.add(site_kind)
         if edit.links and was_run:
-            self._tried.add((edit.place.strategy.name, edit.links.ops))
+            self._missed_op_sets.add((edit.strategy.name, edit.links.ops))
         if edit.links and passed:
-            self._healthy.append(edit.links)
+            self._passing_graphs.append(edit.links)
 
-    def settle(self) -> None:
-        """The clean-up changes names, sizes and values. It opens new cuts, but seldom saves one that has failed."""
-        self._settled |= self._tried
+    def abandon_missed_cuts(self) -> None:
+        """Called before the clean-up. New names, sizes and values seldom rescue a cut that has already missed."""
+        self._abandoned_op_sets |= self._missed_op_sets
 
-    def _build(self, place: Place) -> Edit | None:
-        program = place.strategy.apply(place.base.program, place.plan.chunk, place.context)
+    def _build(self, cursor: Cursor) -> Edit | None:
+        program = cursor.strategy.apply(cursor.base.program, cursor.plan.chunk, cursor.context)
         candidate = None if program is None else self._format.candidate(program)
-        if candidate and candidate.size < place.base.size and candidate.key not in self._missed:
-            return Edit(place, candidate, _links(place.strategy, candidate)) if self._format.admits(candidate) else None
-        return None
+        if candidate is None or candidate.size >= cursor.base.size or candidate.key in self._missed_keys:
+            return None
+        if not self._format.admits(candidate):
+            return None
+        return Edit(cursor, candidate, _links(cursor.strategy, candidate))
 
-    def _is_healthy(self, edit: Edit) -> bool:
-        """A part of a program that passed would pass too. Not so if the best, which fails, is such a part."""
-        if not edit.links or (edit.place.strategy.name, edit.links.ops) in self._settled:
-            return bool(edit.links)
-        wholes = [whole for whole in self._healthy if edit.links.is_part_of(whole)]
-        if wholes and self._base_links[0] != edit.place.base.key:
-            self._base_links = edit.place.base.key, _links(edit.place.strategy, edit.place.base)
-        base = self._base_links[1]
-        return any(base is None or not base.is_part_of(whole) for whole in wholes)
-
-    def _spend(self, place: Place, was_run: bool) -> None:
-        """An edit is worth another try once something near it has changed. At the end, one that costs no run is
-        worth it after any change."""
-        exact, near = self._names(place)
-        self._spent.add((near, was_run) if near and (was_run or place.base.ops > _FEW_OPS) else exact)
-
-    def _is_spent(self, place: Place) -> bool:
-        exact, near = self._names(place)
-        if exact in self._spent or (near, True) in self._spent or self._kind(place) in self._refused:
+    def _is_known_to_miss(self, edit: Edit) -> bool:
+        """A part of a program that passed is expected to pass too."""
+        if not edit.links:
+            return False
+        if (edit.strategy.name, edit.links.ops) in self._abandoned_op_sets:
             return True
-        return place.base.ops > _FEW_OPS and (near, False) in self._spent
+        containing = [graph for graph in self._passing_graphs if edit.links.is_part_of(graph)]
+        if not containing:
+            return False
+        # The base has the bug. If it is itself a part of a program that passed, that program proves nothing.
+        base = self._links_of_base(edit.cursor)
+        return any(base is None or not base.is_part_of(graph) for graph in containing)
 
-    def _names(self, place: Place) -> tuple[Hashable, Hashable]:
-        name, chunk = place.strategy.name, place.plan.chunk
-        near = self._format.surroundings(place.base, chunk[0]) if len(chunk) == 1 else None
-        exact = name, len(chunk), hash(tuple(chunk)), place.base.skeleton
-        return exact, None if near is None else (name, chunk[0], near)
+    def _links_of_base(self, cursor: Cursor) -> Links | None:
+        if self._base_key != cursor.base.key:
+            self._base_key = cursor.base.key
+            self._base_links = _links(cursor.strategy, cursor.base)
+        return self._base_links
 
-    def _kind(self, place: Place) -> Hashable:
-        kind = place.strategy.kind
-        return kind and (place.strategy.name, kind(place.base.program, place.plan.chunk[0]))
+    def _mark_tried(self, cursor: Cursor, *, was_run: bool) -> None:
+        keys = self._keys(cursor)
+        is_free_to_retry = not was_run and cursor.base.ops <= _FEW_OPS
+        if keys.in_neighbourhood and not is_free_to_retry:
+            self._tried_edits.add((keys.in_neighbourhood, was_run))
+        else:
+            self._tried_edits.add(keys.in_program)
+
+    def _was_tried(self, cursor: Cursor) -> bool:
+        keys = self._keys(cursor)
+        if keys.in_program in self._tried_edits or (keys.in_neighbourhood, True) in self._tried_edits:
+            return True
+        if self._site_kind(cursor) in self._invalid_site_kinds:
+            return True
+        return cursor.base.ops > _FEW_OPS and (keys.in_neighbourhood, False) in self._tried_edits
+
+    def _keys(self, cursor: Cursor) -> _EditKeys:
+        name = cursor.strategy.name
+        chunk = cursor.plan.chunk
+        neighbourhood = self._format.surroundings(cursor.base, chunk[0]) if len(chunk) == 1 else None
+        return _EditKeys(
+            in_program=(name, len(chunk), hash(tuple(chunk)), cursor.base.skeleton),
+            in_neighbourhood=None if neighbourhood is None else (name, chunk[0], neighbourhood),
+        )
+
+    def _site_kind(self, cursor: Cursor) -> Hashable:
+        kind_of = cursor.strategy.kind
+        if kind_of is None:
+            return None
+        return cursor.strategy.name, kind_of(cursor.base.program, cursor.plan.chunk[0])
 
 
 def _links(strategy: Strategy[Any, Any], candidate: Candidate) -> Links | None:
-    return strategy.links(candidate.program) if strategy.links and candidate.ops <= _MOST_COMPARED else None
+    if strategy.links is None or candidate.ops > _MOST_OPS_COMPARED:
+        return None
+    return strategy.links(candidate.program)

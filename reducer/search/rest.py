@@ -23,12 +23,12 @@ from reducer.formats.base import Format, Source
 from reducer.formats.candidate import Candidate
 from reducer.formats.causes import Ids
 from reducer.runs.service import OUT_OF_TIME
-from reducer.search import reproduce
+from reducer.search import attribution, reduction, reproduce
 from reducer.search.journal import Journal
 from reducer.search.output import Output
-from reducer.search.reduction import Reduction
 from reducer.search.reproduce import Seen
 from reducer.search.settings import Settings
+from reducer.search.state import Reduction
 from reducer.terminal.progress import Progress
 
 
@@ -109,11 +109,10 @@ class Rest:
         with self.opened(lead.bug, lead.failure if is_pinned else None) as source:
             output = Output(source.file, source.opening.work / f"rough{self.format.suffix}", None, None)
             try:
-                search = Reduction(
-                    reproduce.reproduce(source, settings), Journal(output, Progress(), source.oracle.runs, 0), settings
-                )
-                best = search.run()
-                best = search.with_cause(best, search.check_cause(best))
+                start = reproduce.reproduce(source, settings)
+                journal = Journal(output, Progress(), source.oracle.runs, 0)
+                repro = reduction.run(Reduction.of(start, journal, settings))
+                best = attribution.conclude(repro, attribution.check_cause(repro))
             except (NotReproduced, InputError) as error:
                 raise Stuck(str(error).partition("\n")[0].rstrip(".")) from None
         if not best.finished:

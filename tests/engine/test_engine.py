@@ -22,7 +22,8 @@ from reducer.formats.onnx.program import OnnxFormat
 from reducer.formats.text import TextFormat
 from reducer.runs.scheduler import Scheduler
 from reducer.runs.service import Runs
-from reducer.search.engine import Engine, Hooks
+from reducer.search.edit_runner import Hooks
+from reducer.search.engine import Engine
 from strategies.base import Search
 from strategies.mlir import printer, reader
 from strategies.mlir.context import Context

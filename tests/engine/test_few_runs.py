@@ -12,7 +12,7 @@ from oracles.standalone.failure import Failure
 from reducer import Bug, Tool, reduce_file
 from reducer.formats.text import TextFormat
 from reducer.runs.scheduler import Scheduler
-from reducer.search import reduction as search
+from reducer.search import shrinking
 from reducer.search.engine import Engine
 from reducer.terminal.progress import Progress
 from strategies.base import Search, Strategy
@@ -111,7 +111,7 @@ def test_the_result_does_not_depend_on_the_jobs():
 
 def test_the_user_is_told_when_the_repro_is_good_enough(monkeypatch):
     notes = []
-    monkeypatch.setattr(search, "_WORTH_TELLING", 0)
+    monkeypatch.setattr(shrinking, "_SECONDS_WORTH_INTERRUPTING", 0)
     monkeypatch.setattr(Progress, "note", lambda _, text: notes.append(text))
     reduce_file(chain(6, 2), lambda file: "math.erf" in file.read_text(), file_only=True)
     assert sum("good enough to file: it shows the bug in 1 op" in note for note in notes) == 1

@@ -18,7 +18,7 @@ from reducer import reduce_file
 from reducer.formats.onnx.evaluator import Evaluator
 from reducer.runs.scheduler import Cancelled, Scheduler
 from reducer.runs.service import OUT_OF_TIME, Runs
-from reducer.search import reduction
+from reducer.search import starting
 from tests.support.tools import asked, chain, question, reduce, report, script, wait_for
 
 
@@ -151,7 +151,7 @@ op=$(grep -aoE -m1 'Sin|Cos' "$1" | head -1); [ -z "$op" ] || {{ echo "error: no
 @pytest.mark.slow
 @pytest.mark.parametrize("needs", ["math.erf", "keep me"])
 def test_a_slow_error_spares_the_run_of_our_print_until_that_is_in_doubt(needs, monkeypatch):
-    monkeypatch.setattr(reduction, "CHEAP_RUN", 0)
+    monkeypatch.setattr(starting, "CHEAP_RUN", 0)
     (file := Path(chain(6, 2))).write_text(f"// keep me\n{Path('model.mlir').read_text()}")
     tool = script(
         "tool.sh", f'''grep -c math "$1" >> sizes; ! grep -q "{needs}" "$1" || {{ echo "error: no" >&2; exit 1; }}'''
