@@ -61,10 +61,13 @@ def release_row(case: cases.Case, release: str, out: Path, env: dict[str, str]) 
     return row(case, release, found, report) | {
         "runs_to_goal": next((gain["runs"] for gain in report["history"] if gain["ops"] <= case.max_ops), None),
         "is_at_core": case.core_ops is not None and after["ops"] <= case.core_ops,
-        "cause_checked": report.get("cause_checked"), "runs_before_locating": run.runs_before_locating,
-        "own_cpu": run.own_cpu, "all_cpu": run.all_cpu, "own_bytes": run.own_bytes,
+        "cause_checked": report.get("cause_checked"),
+        "runs_before_locating": run.runs_before_locating,
+        "own_cpu": run.own_cpu,
+        "all_cpu": run.all_cpu,
+        "own_bytes": run.own_bytes,
         "is_iree_compile": report["command"][0] == "iree-compile",
-    }, report  # fmt: skip
+    }, report
 
 
 def compete(case: cases.Case, options: argparse.Namespace, work: Path) -> list[Row]:

@@ -22,7 +22,7 @@ import onnx
 from oracles.spec import Bug, Tool
 from reducer.bisect.history import clues, suspects
 from reducer.bisect.history.repository import History
-from reducer.bisect.question import Question
+from reducer.bisect.question import BisectQuestion
 
 FOLDER = Path(__file__).with_name("histories")
 Case = dict[str, Any]
@@ -70,7 +70,7 @@ def main() -> None:
 def rank(case: Case, history: History, line: list[str], key: str) -> str:
     """From the file and the text alone, before anything is built or run."""
     bug = Bug(texts=(case["text"],))
-    question = Question(FOLDER / case["file"], bug, Tool(command=tuple(shlex.split(case["command"]))))
+    question = BisectQuestion(FOLDER / case["file"], bug, Tool(command=tuple(shlex.split(case["command"]))))
     found = clues.gather(question, [], [], "")
     ranked = [
         each.commit for each in suspects.rank(history, line, found, "fix" if key == "first_fixed" else "regression")

@@ -6,12 +6,12 @@ from collections import Counter
 from collections.abc import Sequence
 
 from oracles.outcome import Verdict
-from reducer.bisect.search.algorithm import Bisector, Plan, Step
-from reducer.bisect.search.evidence import Evidence, Goal, Sample
+from reducer.bisect.search.algorithm import Bisector, NextVersion, StepBudget
+from reducer.bisect.search.evidence import Goal, RunEvidence, VersionRun
 from reducer.errors import NotReproduced
 
-BUG, PASS = Sample(Verdict.SAME_BUG, "bug"), Sample(Verdict.NO_BUG)
-SKIPS = Sample(Verdict.COULD_NOT_TEST), Sample(Verdict.OTHER_FAILURE, "foreign")
+BUG, PASS = VersionRun(Verdict.SAME_BUG, "bug"), VersionRun(Verdict.NO_BUG)
+SKIPS = VersionRun(Verdict.COULD_NOT_TEST), VersionRun(Verdict.OTHER_FAILURE, "foreign")
 
 
 class SimulatedHistory:
@@ -27,28 +27,30 @@ class SimulatedHistory:
         self.turn, self.noise = chance.randint(self.start, self.stop), chance.choice([0, 0, 0.4])
         broken = chance.choice([0, 0, 0.2])
         self.skips = {n: chance.choice(SKIPS) for n in range(1, self.length) if chance.random() < broken}
-        self.good = chance.choice([PASS, Sample(Verdict.OTHER_FAILURE, "unsupported")])
+        self.good = chance.choice([PASS, VersionRun(Verdict.OTHER_FAILURE, "unsupported")])
         self.runs = 0
 
-    def run(self, version: str) -> Sample:
+    def run(self, version: str) -> VersionRun:
         n, self.runs = int(version), self.runs + 1
         if n in self.skips:
             return self.skips[n]
         if self.chance.random() < self.noise:
-            return Sample(Verdict.OTHER_FAILURE, "noise")
+            return VersionRun(Verdict.OTHER_FAILURE, "noise")
         return BUG if self.start <= n < self.stop and self.chance.random() < self.rates[n >= self.turn] else self.good
 
-    def stored(self, version: str) -> Sequence[Sample]:
+    def stored(self, version: str) -> Sequence[VersionRun]:
         return ()
 
-    def begin(self, step: Step) -> None: ...
+    def begin(self, step: NextVersion) -> None: ...
 
-    def end(self, step: Step, evidence: Evidence) -> None: ...
+    def end(self, step: NextVersion, evidence: RunEvidence) -> None: ...
 
 
 def outcome(seed: int) -> str:
     history = SimulatedHistory(seed)
-    search = Bisector([str(n) for n in range(history.length + 1)], history, Goal(), Plan(99, builds=seed % 2 == 0))
+    search = Bisector(
+        [str(n) for n in range(history.length + 1)], history, Goal(), StepBudget(99, builds=seed % 2 == 0)
+    )
     try:
         found = search.find()
     except NotReproduced:

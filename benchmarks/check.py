@@ -7,9 +7,9 @@ from pathlib import Path
 from oracles.oracle import Oracle
 from reducer.formats import subject
 from reducer.formats import table as formats
-from reducer.reports import report
 from reducer.runs.copies import OnDisk
 from reducer.runs.service import Question, Runs
+from reducer.stored import report
 
 
 def shows_bug(report_path: Path, file: Path) -> bool:

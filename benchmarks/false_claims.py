@@ -49,24 +49,38 @@ FAMILIES: dict[str, tuple[Tool, str, dict[str, str]]] = {
     "no C": (
         Tool(command=(MLIR_OPT, "{}", "--convert-math-to-emitc")),
         "failed to legalize",
-        {f"'math.{op}'": f"%$d = arith.truncf %IN : f32 to f16 %$r = math.{op} %$d : f16 %OUT = arith.extf %$r : f16 to f32" for op in ("sin", "cos", "exp", "floor")},
+        {
+            f"'math.{op}'": f"%$d = arith.truncf %IN : f32 to f16 %$r = math.{op} %$d : f16 %OUT = arith.extf %$r : f16 to f32"
+            for op in ("sin", "cos", "exp", "floor")
+        },
     ),
     "no kernel": (
         ORT,
         "Could not find an implementation",
-        {f"for {op}(": f"$d = Cast<to = 11>(IN) $r = {op}($d) OUT = Cast<to = 1>($r)" for op in ("Acosh", "Asinh", "Atanh", "Cosh")},
+        {
+            f"for {op}(": f"$d = Cast<to = 11>(IN) $r = {op}($d) OUT = Cast<to = 1>($r)"
+            for op in ("Acosh", "Asinh", "Atanh", "Cosh")
+        },
     ),
     "a bad value": (
         ORT,
         "Invalid direction",
-        {f"'{to}'": f'$d = Cast<to = 2>(IN) $r = BitShift<direction = "{to}">($d, $d) OUT = Cast<to = 1>($r)' for to in ("UP", "DOWN", "ROUND", "BACK")},
+        {
+            f"'{to}'": f'$d = Cast<to = 2>(IN) $r = BitShift<direction = "{to}">($d, $d) OUT = Cast<to = 1>($r)'
+            for to in ("UP", "DOWN", "ROUND", "BACK")
+        },
     ),
     "an index out of range": (
         ORT,
         "Non-zero status code",
         {
             f"running {op} node": f"$i = Constant<value = int64{shape} {{0, 1, 2, 9}}>() OUT = {op}(IN, $i{more})"
-            for op, shape, more in (("Gather", "[4]", ""), ("GatherElements", "[4]", ""), ("GatherND", "[4,1]", ""), ("ScatterElements", "[4]", ", IN"))
+            for op, shape, more in (
+                ("Gather", "[4]", ""),
+                ("GatherElements", "[4]", ""),
+                ("GatherND", "[4,1]", ""),
+                ("ScatterElements", "[4]", ", IN"),
+            )
         },
     ),
     "an unknown attribute": (
@@ -77,14 +91,17 @@ FAMILIES: dict[str, tuple[Tool, str, dict[str, str]]] = {
     "a wrong type": (
         Tool(builtin="onnx-checker"),
         "unsupported type",
-        {f"tensor({name})": f"$d = Cast<to = {to}>(IN) $r = Sin($d) OUT = Cast<to = 1>($r)" for name, to in (("int8", 3), ("int16", 5), ("int32", 6), ("bool", 9))},
+        {
+            f"tensor({name})": f"$d = Cast<to = {to}>(IN) $r = Sin($d) OUT = Cast<to = 1>($r)"
+            for name, to in (("int8", 3), ("int16", 5), ("int32", 6), ("bool", 9))
+        },
     ),
     "an unknown op": (
         Tool(builtin="onnx-reference"),
         "is unknown",
         {f"'{op}'": f"OUT = mine.{op}(IN)" for op in ("Swirl", "Twist", "Fold_2", "Warp_2")},
     ),
-}  # fmt: skip
+}
 
 
 def answer(file: Path, bug: Bug, tool: Tool) -> tuple[str, str]:

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-_STEPS, _STEPS_AT_1A56170 = "reducer.locate.steps", "reducer.followup.steps"
+_STEPS, _STEPS_AT_1A56170 = "reducer.diagnose.locate.steps", "reducer.followup.steps"
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,9 @@ def reduce(file: Path, out: Path, arguments: Sequence[str], env: Mapping[str, st
 
 
 def _count_runs_before_locating(counts: list[int]) -> None:
-    steps: Any = importlib.import_module(_STEPS if importlib.util.find_spec("reducer.locate") else _STEPS_AT_1A56170)
+    steps: Any = importlib.import_module(
+        _STEPS if importlib.util.find_spec("reducer.diagnose.locate") else _STEPS_AT_1A56170
+    )
     run = steps.run
 
     def counted(first: Any, *rest: Any) -> Any:

@@ -133,17 +133,25 @@ ANY_FORMAT: dict[str, Way] = {
     "two jobs": lambda shown: shown.options.extend(["-j", "2"]),
 }
 WAYS: dict[str, dict[str, Way]] = {
-    ".mlir": ANY_FORMAT | {
+    ".mlir": ANY_FORMAT
+    | {
         "named locations": lambda shown: _located(shown, f'loc("{SECRET}/layer_N")'),
-        "fused locations": lambda shown: _located(shown, f'loc(fused["{SECRET}(N)", callsite("f" at "{SECRET}.py":N:1)])'),
+        "fused locations": lambda shown: _located(
+            shown, f'loc(fused["{SECRET}(N)", callsite("f" at "{SECRET}.py":N:1)])'
+        ),
         "odd symbols": lambda shown: shown.edit(lambda text: re.sub(r"@(\w+)", f'@"{SECRET}\'s \\1"', text)),
-        "a header": lambda shown: shown.wrapped("build.sh", '#!/bin/sh\nsaid=$(bash "$2" "$1" 2>&1 >/dev/null) && exit\n'
-                                                'status=$?; printf "ERROR: the build failed\\n%s\\n" "$said" >&2; exit $status'),
-        "a footer": lambda shown: shown.wrapped("build.sh", '#!/bin/sh\nbash "$2" "$1" && exit\n'
-                                                'status=$?; echo "ERROR: the build failed" >&2; exit $status'),
+        "a header": lambda shown: shown.wrapped(
+            "build.sh",
+            '#!/bin/sh\nsaid=$(bash "$2" "$1" 2>&1 >/dev/null) && exit\n'
+            'status=$?; printf "ERROR: the build failed\\n%s\\n" "$said" >&2; exit $status',
+        ),
+        "a footer": lambda shown: shown.wrapped(
+            "build.sh", '#!/bin/sh\nbash "$2" "$1" && exit\nstatus=$?; echo "ERROR: the build failed" >&2; exit $status'
+        ),
         "a chained exception": lambda shown: shown.wrapped("build.py", _CHAINED),
     },
-    ".onnx": ANY_FORMAT | {
+    ".onnx": ANY_FORMAT
+    | {
         "odd names": lambda shown: _changed(shown, _name_nodes),
         "external data": lambda shown: _external(shown, location="weights.bin"),
         "a small file a tensor": lambda shown: _external(shown, all_tensors_to_one_file=False),
@@ -151,12 +159,15 @@ WAYS: dict[str, dict[str, Way]] = {
         "large metadata": lambda shown: _changed(shown, lambda m: m.metadata_props.add(key=SECRET, value="x" * 99_999)),
         "the text form": _as_text,
     },
-    ".pt2": ANY_FORMAT | {
-        "odd names": lambda shown: _repacked(shown, lambda graph: re.sub(r'"(?=(?:cummax|linear)(?:_\d+)?")', f'"{SECRET}_', graph)),
+    ".pt2": ANY_FORMAT
+    | {
+        "odd names": lambda shown: _repacked(
+            shown, lambda graph: re.sub(r'"(?=(?:cummax|linear)(?:_\d+)?")', f'"{SECRET}_', graph)
+        ),
         "odd places": lambda shown: _repacked(shown, lambda graph: graph.replace("bugs.py", f"{SECRET}'s (é), 2.py")),
         "a zip tool's repacking": lambda shown: _repacked(shown, compression=zipfile.ZIP_DEFLATED),
     },
-}  # fmt: skip
+}
 # These were thought of only once all of the above passed, and so show how far the fixes carry.
 LATER_WAYS: dict[str, Way] = {
     "an odd OUT": _odd_out,

@@ -28,7 +28,7 @@ class Dump:
 
 
 @dataclass(frozen=True)
-class Step:
+class PassRun:
     """A pass changes the module. One that runs pipelines of its own may take several steps."""
 
     before: Dump
@@ -40,13 +40,13 @@ class Step:
         return self.before.name.partition("{")[0]
 
 
-def steps(log: bytes) -> list[Step]:
-    found, running, last = list[Step](), list[re.Match[bytes]](), b""
+def steps(log: bytes) -> list[PassRun]:
+    found, running, last = list[PassRun](), list[re.Match[bytes]](), b""
     for header in _HEADER.finditer(log):
         ir = _ir(log, header)
         if running and ir.strip() != last.strip():
             outer = tuple(_dump(each, b"").name.partition("{")[0] for each in running[:-1])
-            found.append(Step(_dump(running[-1], last), ir, outer))
+            found.append(PassRun(_dump(running[-1], last), ir, outer))
         last = ir
         if header[1] == b"Before":
             running.append(header)

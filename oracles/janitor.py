@@ -23,9 +23,12 @@ def on_duty() -> Iterator[None]:
     global _pipe
     before, root = tempfile.tempdir, tempfile.mkdtemp(prefix="reduce-")
     with subprocess.Popen(
-        [sys.executable, "-I", "-S", __file__, root], start_new_session=True,
-        stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL,
-    ) as child:  # fmt: skip
+        [sys.executable, "-I", "-S", __file__, root],
+        start_new_session=True,
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+    ) as child:
         assert child.stdin
         tempfile.tempdir, _pipe = root, child.stdin.fileno()
         try:

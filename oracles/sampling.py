@@ -17,7 +17,7 @@ _SECONDS_ASLEEP = 0.5  # after which a dump counts as jammed
 _CPU_AFTER_DUMP = 0.04  # seconds with no further frame, which show that the thread has gone back to its work
 
 
-class Sampler:
+class StackSampler:
     """Serves as `Limits.before_kill`. LLVM's tools answer SIGABRT with the stack of the thread that takes it."""
 
     def __init__(self, commands: Sequence[Sequence[str]], only_largest: bool = False) -> None:

@@ -137,10 +137,14 @@ class Pool:
     def _spawned(self, requests: socket.socket) -> Callable[[], object]:
         # `multiprocessing` knows only our own interpreter, and daemons may not use it.
         child = subprocess.Popen(
-            [self.python, _SCRIPT, str(requests.fileno()), *self._modules], env=self._env,
-            stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL,
-            pass_fds=[requests.fileno()], start_new_session=True,
-        )  # fmt: skip
+            [self.python, _SCRIPT, str(requests.fileno()), *self._modules],
+            env=self._env,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            pass_fds=[requests.fileno()],
+            start_new_session=True,
+        )
         return lambda: (child.kill(), child.wait())  # type: ignore[func-returns-value]
 
     def _forked(self, requests: socket.socket) -> Callable[[], object]:

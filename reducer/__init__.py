@@ -11,10 +11,24 @@ if TYPE_CHECKING:
     from reducer.api import *  # noqa: F403
 
 __all__ = [
-    "Bisection", "Bug", "Bundle", "CannotTell", "Fix", "InputError", "NotReproduced", "Result", "Tool",
-    "ToolPasses", "Triage", "attach_file", "bisect_file", "fix_file", "reduce_file", "reduce_module",
+    "Bisection",
+    "Bug",
+    "Bundle",
+    "CannotTell",
+    "Fix",
+    "InputError",
+    "NotReproduced",
+    "Result",
+    "Tool",
+    "ToolPasses",
+    "Triage",
+    "attach_file",
+    "bisect_file",
+    "fix_file",
+    "reduce_file",
+    "reduce_module",
     "triage_files",
-]  # fmt: skip
+]
 
 for _name in ("oracles", "strategies"):
     _found = getattr(importlib.util.find_spec(_name), "origin", None)

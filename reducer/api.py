@@ -13,17 +13,31 @@ from oracles.spec import Bug, Tool
 from reducer import files
 from reducer.errors import CannotTell, InputError, NotReproduced, ToolPasses
 from reducer.reduce import session
-from reducer.reports import report as reports
 from reducer.search.output import Output
 from reducer.search.settings import Settings
+from reducer.stored import report as reports
 from reducer.terminal.progress import Progress
 
 PathLike = str | os.PathLike[str]
 __all__ = [
-    "Bisection", "Bug", "Bundle", "CannotTell", "Fix", "InputError", "NotReproduced", "Result", "Tool",
-    "ToolPasses", "Triage", "attach_file", "bisect_file", "fix_file", "reduce_file", "reduce_module",
+    "Bisection",
+    "Bug",
+    "Bundle",
+    "CannotTell",
+    "Fix",
+    "InputError",
+    "NotReproduced",
+    "Result",
+    "Tool",
+    "ToolPasses",
+    "Triage",
+    "attach_file",
+    "bisect_file",
+    "fix_file",
+    "reduce_file",
+    "reduce_module",
     "triage_files",
-]  # fmt: skip
+]
 
 
 @dataclass(frozen=True)
@@ -145,8 +159,8 @@ def fix_file(
     file_only: bool = False,
 ) -> Fix:
     """Write a model that works under the tool, if one is found, and a report."""
+    from reducer.diagnose.reducing.task import Task
     from reducer.fix import report, session
-    from reducer.reduce.task import Task
 
     settings = Settings(cores() if jobs is None else jobs, timeout, max_time, file_only=file_only, resume=resume)
     places = session.places(Path(file), _path(output), _path(report_path), _path(inputs))
@@ -175,14 +189,14 @@ def bisect_file(
 ) -> Bisection:
     """Search `OLD..NEW` for the version that brought the bug or fixed it, and add that to the file's report."""
     from reducer.bisect import session
-    from reducer.bisect.job import Scope
+    from reducer.bisect.job import VersionScope
     from reducer.bisect.question import build_question
 
     tool = tool or Tool()
     if trust:
         tool = replace(tool, trust_run_line=True)
     question = build_question(Path(file), bug or Bug(), tool, _path(report_path), _path(inputs), timeout)
-    scope = Scope(_path(repo), build, package, find_links, None, builds, max_time, _path(original))
+    scope = VersionScope(_path(repo), build, package, find_links, None, builds, max_time, _path(original))
     result = session.bisect(span, question, scope, lambda _: None, None)
     fields = result.fields()
     return Bisection(fields["first_bad"], fields["first_fixed"], result.summary, fields)
@@ -198,7 +212,7 @@ def attach_file(
 ) -> Bundle:
     """Write the bundle of a reduced file, after replaying it. Nothing is posted."""
     from reducer.attach import bundle, tracking
-    from reducer.reports.trust import Consent
+    from reducer.stored.trust import Consent
 
     maker = tracking if all_bugs else bundle
     made = maker.make(Path(file), _path(report_path), _path(output), consent=Consent(is_given=trust))

@@ -62,9 +62,11 @@ def main() -> None:
     from reducer.triage.command import triage
 
     group = click.Group(
-        "reducer", [reduce, fix, attach, triage, *bisection.COMMANDS], context_settings=reduce.context_settings,
+        "reducer",
+        [reduce, fix, attach, triage, *bisection.COMMANDS],
+        context_settings=reduce.context_settings,
         help="Turn a file that breaks an ML compiler into a small repro.",
-    )  # fmt: skip
+    )
     with bisection.usage_errors_abort_git(sys.argv[1:]):
         _run(group, *group.commands.values())
 

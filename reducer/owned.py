@@ -33,7 +33,7 @@ _LEDGER_RESTART_BYTES = 16 << 10
 _ledger_lock = threading.RLock()
 
 
-class State(enum.Enum):
+class FileState(enum.Enum):
     """What lies at a path. Where that is in our way, the value says why."""
 
     ABSENT = enum.auto()
@@ -45,7 +45,7 @@ class State(enum.Enum):
 
     @property
     def is_free(self) -> bool:
-        return self in (State.ABSENT, State.OURS, State.PRESUMED)
+        return self in (FileState.ABSENT, FileState.OURS, FileState.PRESUMED)
 
 
 class InTheWay(InputError):
@@ -86,7 +86,7 @@ class OwnedFiles:
     def ledger(self) -> Path:
         return self.out.with_name(f".{self.out.name}.written")
 
-    def state(self, path: Path) -> State:
+    def state(self, path: Path) -> FileState:
         return self._look_up(path, self._load())[0]
 
     def is_listed(self, path: Path) -> bool:
@@ -142,7 +142,7 @@ class OwnedFiles:
         """Writes a text that was made from what the file holds. A file that was not ours does not become so."""
         with _ledger_lock:
             state = self.state(path)
-            if state is State.OURS:
+            if state is FileState.OURS:
                 self.write_text(path, text)
                 return
             if path in self.named:
@@ -151,12 +151,12 @@ class OwnedFiles:
                 else:
                     files.write_text(path.resolve(), text)
                 return
-            if state is State.LINK:
+            if state is FileState.LINK:
                 _refuse([f"{path} {state.value}"])
-            if state is State.EDITED and loses_a_part:
+            if state is FileState.EDITED and loses_a_part:
                 self._set_aside(path)
             files.write_text(path, text)
-            if state is State.PRESUMED:
+            if state is FileState.PRESUMED:
                 self.adopt(path, is_proven=False)
 
     def remove(self, path: Path) -> None:
@@ -164,9 +164,9 @@ class OwnedFiles:
         with _ledger_lock:
             ledger = self._load()
             state, _ = self._look_up(path, ledger)
-            if state not in (State.OURS, State.PRESUMED) or self.is_read(path):
+            if state not in (FileState.OURS, FileState.PRESUMED) or self.is_read(path):
                 return
-            if state is State.PRESUMED:
+            if state is FileState.PRESUMED:
                 self._set_aside(path)
             else:
                 path.unlink()
@@ -176,7 +176,7 @@ class OwnedFiles:
         """Takes a file as ours on other evidence. Without proof, it is kept under another name once it has to go."""
         with _ledger_lock:
             ledger = self._load()
-            if self._look_up(path, ledger)[0] in (State.FOREIGN, State.EDITED) and _is_plain_file(path):
+            if self._look_up(path, ledger)[0] in (FileState.FOREIGN, FileState.EDITED) and _is_plain_file(path):
                 ledger[path.name] = [replace(_Version.of(path), is_presumed=not is_proven)]
                 self._store(ledger)
 
@@ -188,7 +188,7 @@ class OwnedFiles:
         _refuse([each for each in objections if each])
         for place, written in moves.items():
             state, old_version = found[place]
-            may_hold_work = state not in (State.ABSENT, State.OURS) and place not in self.named
+            may_hold_work = state not in (FileState.ABSENT, FileState.OURS) and place not in self.named
             if may_hold_work and not filecmp.cmp(place, written, shallow=False):
                 self._set_aside(place)
             if self._is_beside(place):
@@ -196,7 +196,7 @@ class OwnedFiles:
                 ledger[place.name] = [_Version.of(written), *([old_version] if old_version else [])]
         self._store(ledger, coming={place.name for place in moves})
 
-    def _objection(self, path: Path, state: State) -> str:
+    def _objection(self, path: Path, state: FileState) -> str:
         if self.is_read(path):
             return f"{path} is read by this command"
         if state.is_free or path in self.named:
@@ -212,19 +212,19 @@ class OwnedFiles:
         path.rename(backup)
         self.note(f"The earlier {path} may hold edits of yours, so it is kept as {backup.name}.")
 
-    def _look_up(self, path: Path, ledger: _Ledger) -> tuple[State, _Version | None]:
+    def _look_up(self, path: Path, ledger: _Ledger) -> tuple[FileState, _Version | None]:
         if path.is_symlink():
-            return State.LINK, None
+            return FileState.LINK, None
         if not path.exists():
-            return State.ABSENT, None
+            return FileState.ABSENT, None
         versions = ledger.get(path.name) if self._is_beside(path) else None
         if not versions or not path.is_file() or not os.access(path, os.R_OK):
-            return State.FOREIGN, None
+            return FileState.FOREIGN, None
         actual = _Version.of(path)
         for version in versions:
             if replace(version, is_presumed=False) == actual:
-                return State.PRESUMED if version.is_presumed else State.OURS, version
-        return State.EDITED, None
+                return FileState.PRESUMED if version.is_presumed else FileState.OURS, version
+        return FileState.EDITED, None
 
     def _is_beside(self, path: Path) -> bool:
         return path.parent == self.out.parent or path.parent.resolve() == self.out.parent.resolve()

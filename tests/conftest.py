@@ -8,9 +8,14 @@ os.environ["REDUCER_DEBUG"] = "1"
 
 # No shrinking: each example runs a compiler.
 settings.register_profile(
-    "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck),
-    phases=[Phase.explicit, Phase.generate], report_multiple_bugs=False,
-)  # fmt: skip
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    suppress_health_check=list(HealthCheck),
+    phases=[Phase.explicit, Phase.generate],
+    report_multiple_bugs=False,
+)
 settings.load_profile("seeded")
 
 

@@ -36,7 +36,7 @@ CASES = {
     "inductor-argmax": Case("inductor", lambda x: x.transpose(1, 2).sin().argmax() / 100, 2),
     "inductor-expm1": Case("inductor", lambda x: (x * 1e-9).expm1() * 1e9, 2),
     "inductor-arange-bool": Case("inductor", lambda x: torch.arange(WIDTH).bool() + x, 3),
-}  # fmt: skip
+}
 
 
 class Layer(nn.Module):

@@ -18,7 +18,7 @@ from torch.nn import functional as F
 
 from oracles import warm
 from reducer import Bug, CannotTell, NotReproduced, Tool, reduce_file
-from reducer.search import reproduce
+from reducer.diagnose import reproduce
 
 TOOLS = "torch-onnx", "iree", "inductor"
 IMAGE, ROWS = (2, 4, 8, 8), (2, 8, 16)
@@ -103,9 +103,16 @@ def delicate_programs() -> Iterator[tuple[str, Any]]:
 def ordinary_programs() -> Iterator[tuple[str, Any]]:
     torch.manual_seed(0)
     of_images = (
-        nn.Conv2d(4, 4, 3, groups=4), nn.ConvTranspose2d(4, 2, 3, 2), nn.GroupNorm(2, 4), nn.InstanceNorm2d(4),
-        nn.AvgPool2d(2), nn.AdaptiveAvgPool2d(1), nn.Upsample(scale_factor=2), nn.PixelShuffle(2), nn.ZeroPad2d(1),
-    )  # fmt: skip
+        nn.Conv2d(4, 4, 3, groups=4),
+        nn.ConvTranspose2d(4, 2, 3, 2),
+        nn.GroupNorm(2, 4),
+        nn.InstanceNorm2d(4),
+        nn.AvgPool2d(2),
+        nn.AdaptiveAvgPool2d(1),
+        nn.Upsample(scale_factor=2),
+        nn.PixelShuffle(2),
+        nn.ZeroPad2d(1),
+    )
     layers = [(type(each).__name__, each, IMAGE) for each in of_images]
     layers += [(type(each).__name__, each, ROWS) for each in (nn.Conv1d(8, 4, 3), nn.LSTM(16, 8), nn.GRU(16, 8))]
     layers += [(name, Then(nn.Linear(16, 16), function), ROWS) for name, function in _AFTER_A_LAYER.items()]

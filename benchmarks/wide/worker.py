@@ -134,10 +134,13 @@ def main() -> None:
             out = Path(work, f"out{file.suffix}")
             try:
                 result = reduce_file(
-                    file, lambda path: holds(read(path, opt, False), case["trigger"]),  # noqa: B023
-                    Tool(**case.get("tool", {"opt_tool": opt or None})), output=out,
-                    file_only=True, max_time=120,
-                )  # fmt: skip
+                    file,
+                    lambda path: holds(read(path, opt, False), case["trigger"]),  # noqa: B023
+                    Tool(**case.get("tool", {"opt_tool": opt or None})),
+                    output=out,
+                    file_only=True,
+                    max_time=120,
+                )
                 runs, text = result.report["runs"], result.text
             except Exception as error:
                 runs, text = 0, repr(error)

@@ -72,10 +72,10 @@ class Hang(Kind):
 
     def _sampled(self, oracle: OracleView, job: Job) -> tuple[Attempt, str]:
         """A run, and the program that was still running when it was stopped."""
-        from oracles.sampling import Sampler
+        from oracles.sampling import StackSampler
 
         for _ in range(_SAMPLES):
-            sampler = Sampler(oracle.runner.programs(), only_largest=self.end is End.OUT_OF_MEMORY)
+            sampler = StackSampler(oracle.runner.programs(), only_largest=self.end is End.OUT_OF_MEMORY)
             attempt = oracle.run(replace(job, limits=replace(self.within(oracle.bug, job), before_kill=sampler)))
             if not sampler.is_spoiled(attempt.run.stderr):
                 break

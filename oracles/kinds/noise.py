@@ -17,7 +17,7 @@ _LIKE_SIZE = 4  # values within this factor of each other have like noise
 
 
 @dataclass(frozen=True)
-class Suspect:
+class UnexplainedValues:
     """The values of one result that are past the tolerance, and that nothing has explained yet."""
 
     difference: Difference
@@ -29,7 +29,7 @@ class Suspect:
     def gaps(self) -> Array:
         return tolerance.gaps(self.got.reshape(-1)[self.places], self.want.reshape(-1)[self.places])
 
-    def without(self, is_explained: Array) -> "Suspect | None":
+    def without(self, is_explained: Array) -> "UnexplainedValues | None":
         return None if is_explained.all() else replace(self, places=self.places[~is_explained])
 
     def counterpart(self, results: Arrays) -> Array | None:
@@ -46,7 +46,7 @@ class Suspect:
 
 def suspects(
     found: Sequence[Difference], got: Arrays, want: Arrays, rtol: float | None, atol: float | None, *, signless: bool
-) -> list[Suspect]:
+) -> list[UnexplainedValues]:
     pairs = compare.paired(got, want, signless=signless)
     listed = []
     for difference in found:
@@ -54,7 +54,7 @@ def suspects(
         places = np.zeros(0, int)
         if not difference.is_of_form and theirs.dtype.kind not in "USO":
             places, _ = compare.wrong_places(ours, theirs, rtol, atol, signless=signless)
-        listed.append(Suspect(difference, ours, theirs, places))
+        listed.append(UnexplainedValues(difference, ours, theirs, places))
     return listed
 
 
@@ -74,7 +74,7 @@ def nudged(inputs: Arrays, seed: int, *, keeps_whole: bool = False) -> Arrays:
     return {name: nudge(array) if compare.is_float(array) else array for name, array in inputs.items()}
 
 
-def farther_from(truth: Arrays, suspect: Suspect) -> Suspect | None:
+def farther_from(truth: Arrays, suspect: UnexplainedValues) -> UnexplainedValues | None:
     """Keeps the values at which the tool is farther from the truth than the reference is."""
     exact = suspect.counterpart(truth) if suspect.places.size else None
     if exact is None:
@@ -84,7 +84,7 @@ def farther_from(truth: Arrays, suspect: Suspect) -> Suspect | None:
     return suspect.without(np.isfinite(our_error) & (our_error <= tolerance.gaps(theirs, exact)))
 
 
-def beyond_movement(runs: Sequence[Arrays], suspect: Suspect) -> Suspect | None:
+def beyond_movement(runs: Sequence[Arrays], suspect: UnexplainedValues) -> UnexplainedValues | None:
     """Keeps the values that are off by more than the reference moves in each of these runs of its own."""
     others = [suspect.counterpart(run) for run in runs]
     if not suspect.places.size:
@@ -98,7 +98,7 @@ def beyond_movement(runs: Sequence[Arrays], suspect: Suspect) -> Suspect | None:
     return suspect.without(_noise_at_places(np.min(movements, axis=0), suspect) >= share * suspect.gaps)
 
 
-def _noise_at_places(movement: Array, suspect: Suspect) -> Array:
+def _noise_at_places(movement: Array, suspect: UnexplainedValues) -> Array:
     """For each suspect value, the most that a value of like size or less has moved.
 
     One value may stand still by luck, so its neighbours in size speak for it. A much larger one does not: the last
@@ -124,7 +124,7 @@ def _noise_at_places(movement: Array, suspect: Suspect) -> Array:
     return np.asarray(np.maximum(most_up_to[last_peers], at_any_size))
 
 
-def within_half_rounding(suspect: Suspect, tensors: Collection[Array], types: Collection[str]) -> bool:
+def within_half_rounding(suspect: UnexplainedValues, tensors: Collection[Array], types: Collection[str]) -> bool:
     """Whether rounding to 16 bits can explain it, where the reference did without that.
 
     A sum of n terms loses up to n/2 roundings of its largest value, and the longest axis of `tensors` stands for n.

@@ -11,7 +11,7 @@ import numpy as np
 from oracles.formats import table as formats
 from oracles.kinds import noise
 from oracles.kinds.base import OracleView
-from oracles.kinds.noise import Suspect
+from oracles.kinds.noise import UnexplainedValues
 from oracles.standalone import arrays, compare, printed, tolerance
 from oracles.standalone.compare import Arrays
 from oracles.standalone.printed import Difference
@@ -131,14 +131,14 @@ class Inquiry:
         types = self._format.half_floats(self._job.file)
         tensors = [*self._inputs.values(), *self._got.values()]
 
-        def beyond(suspect: Suspect) -> Suspect | None:
+        def beyond(suspect: UnexplainedValues) -> UnexplainedValues | None:
             is_rounding = not suspect.difference.is_small and noise.within_half_rounding(suspect, tensors, types)
             return None if is_rounding else suspect
 
         self._narrow(beyond, HALF_ROUNDING, clears_tool=False)
 
     def _allow_for_movement(self, runs: Sequence[Arrays]) -> None:
-        def beyond(suspect: Suspect, *, is_small: bool) -> Suspect | None:
+        def beyond(suspect: UnexplainedValues, *, is_small: bool) -> UnexplainedValues | None:
             return noise.beyond_movement(runs, suspect) if suspect.difference.is_small == is_small else suspect
 
         self._narrow(partial(beyond, is_small=False), ILL_CONDITIONED, clears_tool=False)
@@ -154,7 +154,7 @@ class Inquiry:
         else:
             self._narrow(self._beyond_likely_errors, MAY_BE_NOISE, clears_tool=False)
 
-    def _beyond_likely_errors(self, suspect: Suspect) -> Suspect | None:
+    def _beyond_likely_errors(self, suspect: UnexplainedValues) -> UnexplainedValues | None:
         """For want of runs, takes the values on the way to be of size 1."""
         if not suspect.difference.is_small:
             return suspect
@@ -171,7 +171,9 @@ class Inquiry:
             error = np.maximum(error, max(of_float32, terms * tolerance.EPSILON["float32"], 2 * self._half_epsilon))
         return suspect.without(suspect.gaps <= error)
 
-    def _narrow(self, step: Callable[[Suspect], Suspect | None], text: str, *, clears_tool: bool) -> None:
+    def _narrow(
+        self, step: Callable[[UnexplainedValues], UnexplainedValues | None], text: str, *, clears_tool: bool
+    ) -> None:
         left = []
         for suspect in self._suspects:
             rest = step(suspect)
@@ -229,12 +231,12 @@ def _as_arrays(attempt: Attempt) -> Arrays:
     return {"output": np.array(printed.numbers(attempt.results or ""))}
 
 
-def _printed_suspect(difference: Difference, got: Arrays, want: Arrays, rtol: float | None) -> Suspect:
+def _printed_suspect(difference: Difference, got: Arrays, want: Arrays, rtol: float | None) -> UnexplainedValues:
     """Printed numbers have no type that would say how they round, so only a small difference is looked into."""
     ours, theirs = got["output"], want["output"]
     if not difference.is_small:
-        return Suspect(difference, np.zeros(0), np.zeros(0), np.zeros(0, int))
-    return Suspect(difference, ours, theirs, compare.wrong_places(ours, theirs, rtol, None)[0])
+        return UnexplainedValues(difference, np.zeros(0), np.zeros(0), np.zeros(0, int))
+    return UnexplainedValues(difference, ours, theirs, compare.wrong_places(ours, theirs, rtol, None)[0])
 
 
 def _widened(inputs: Arrays, variant: Variant) -> Arrays:

@@ -11,7 +11,7 @@ from oracles.standalone.failure import Failure
 from oracles.tools.base import Job
 
 
-class Script(Kind):
+class ScriptTest(Kind):
     """Nothing pins it but the script's exit status."""
 
     name = "test"

@@ -11,14 +11,14 @@ from oracles.kinds.hang import Hang
 from oracles.kinds.mismatch import Mismatch
 from oracles.kinds.nondeterministic import Nondeterministic
 from oracles.kinds.out_of_memory import OutOfMemory
-from oracles.kinds.script import Script
+from oracles.kinds.script import ScriptTest
 from oracles.spec import Bug
 from oracles.standalone import stack
 from oracles.standalone.failure import Failure
 
 KINDS: dict[str, Kind] = {
     kind.name: kind
-    for kind in (Crash(), Hang(), OutOfMemory(), Nondeterministic(), Emits(), Mismatch(), Script(), Error())
+    for kind in (Crash(), Hang(), OutOfMemory(), Nondeterministic(), Emits(), Mismatch(), ScriptTest(), Error())
 }
 
 

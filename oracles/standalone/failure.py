@@ -79,7 +79,12 @@ class Failure:
         # A failure that was stored without its names may have one in any quotes.
         names = fields.get("names", re.findall(r"""['"(]([^'"()\s]{1,400})['")]""", failure.message))
         return replace(
-            failure, frames=frames, lines=tuple(failure.lines), names=tuple(names),
-            message=diagnostics.without_location(failure.message), framing=tuple(failure.framing),
-            context=tuple(failure.context), stuck_at=tuple(failure.stuck_at),
-        )  # fmt: skip
+            failure,
+            frames=frames,
+            lines=tuple(failure.lines),
+            names=tuple(names),
+            message=diagnostics.without_location(failure.message),
+            framing=tuple(failure.framing),
+            context=tuple(failure.context),
+            stuck_at=tuple(failure.stuck_at),
+        )

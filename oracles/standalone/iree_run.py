@@ -26,9 +26,14 @@ _PACK = "bytes(a & 15 | (b & 15) << 4 for a, b in zip(d[::2], d[1::2] + bytes(1)
 
 
 def run_module(
-    execute: Callable[[list[str]], R], module: Path, entry: str | None, device: str,
-    given: Path | None, work: Path, wants_results: bool,
-) -> tuple[R, dict[str, Array] | None]:  # fmt: skip
+    execute: Callable[[list[str]], R],
+    module: Path,
+    entry: str | None,
+    device: str,
+    given: Path | None,
+    work: Path,
+    wants_results: bool,
+) -> tuple[R, dict[str, Array] | None]:
     """The last run, and its results. `execute` runs `iree-run-module` with these arguments."""
     inputs, scalars = arrays.load(given) if given else {}, _scalar_arguments(module, entry)
     for (key, array), type in zip(list(inputs.items()), _argument_types(module, entry)):

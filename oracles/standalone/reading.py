@@ -156,9 +156,15 @@ def _error(message: Message, run: Finished, file: Path, context: tuple[str, ...]
     lines = [line for name, line in places if line and Path(name).name in own]
     source = _ONNX_OP.search(message.echo)
     failure = Failure(
-        "error", _without_path(message.text, file), op, status=run.status, context=context,
-        lines=tuple(dict.fromkeys(lines))[:8], source=source[1] if source else "", part=_part(message, op, operation),
-    )  # fmt: skip
+        "error",
+        _without_path(message.text, file),
+        op,
+        status=run.status,
+        context=context,
+        lines=tuple(dict.fromkeys(lines))[:8],
+        source=source[1] if source else "",
+        part=_part(message, op, operation),
+    )
     # The types of an op with a body, such as a function or a loop, are those of whatever the body uses.
     return replace(failure, form=_form(operation)) if len(operation) == 1 or failure.is_unhandled_op else failure
 

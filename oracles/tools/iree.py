@@ -134,8 +134,13 @@ class Iree(Runner):
         archives = self._archives(job.file)
         run, results = iree_run.run_module(
             lambda flags: run_program(self._runtime, [*flags, *archives], job, self.env),
-            module, self._entry, self._device, job.inputs, job.work, job.wants_results,
-        )  # fmt: skip
+            module,
+            self._entry,
+            self._device,
+            job.inputs,
+            job.work,
+            job.wants_results,
+        )
         return Attempt(run, "run", results)
 
     def _archives(self, program: Path | None) -> list[str]:

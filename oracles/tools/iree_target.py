@@ -5,9 +5,12 @@ from collections.abc import Sequence
 _BY_DRIVER = {"cuda": "cuda", "hip": "rocm", "vulkan": "vulkan-spirv", "metal": "metal-spirv"}
 # A flag that names a GPU means nothing to any other backend.
 _BY_FLAG = {
-    "iree-cuda-target": "cuda", "iree-hip-target": "rocm", "iree-rocm-target": "rocm",
-    "iree-vulkan-target": "vulkan-spirv", "iree-metal-target-platform": "metal-spirv",
-}  # fmt: skip
+    "iree-cuda-target": "cuda",
+    "iree-hip-target": "rocm",
+    "iree-rocm-target": "rocm",
+    "iree-vulkan-target": "vulkan-spirv",
+    "iree-metal-target-platform": "metal-spirv",
+}
 # IREE takes `host` for the CPU or its features only if the other is `host` or unset, and a triple has CPUs of its own.
 _CHOOSE_A_CPU = {"iree-llvmcpu-target-cpu", "iree-llvmcpu-target-cpu-features", "iree-llvmcpu-target-triple"}
 

@@ -31,12 +31,18 @@ def load(model: str, level: str, provider: str, disabled: Any = (), **settings: 
 
     # The types that numpy lacks: each one's number in ONNX, its bits, and its name in an .npz.
     narrow = {
-        "bfloat16": (16, 16, ""), "float8e4m3fn": (17, 8, "float8_e4m3fn"),
+        "bfloat16": (16, 16, ""),
+        "float8e4m3fn": (17, 8, "float8_e4m3fn"),
         "float8e4m3fnuz": (18, 8, "float8_e4m3fnuz"),
-        "float8e5m2": (19, 8, "float8_e5m2"), "float8e5m2fnuz": (20, 8, "float8_e5m2fnuz"), "uint4": (21, 4, "uint4"),
-        "int4": (22, 4, "int4"), "float4e2m1": (23, 4, "float4_e2m1fn"), "float8e8m0": (24, 8, "float8_e8m0fnu"),
-        "uint2": (25, 2, "uint2"), "int2": (26, 2, "int2"),
-    }  # fmt: skip
+        "float8e5m2": (19, 8, "float8_e5m2"),
+        "float8e5m2fnuz": (20, 8, "float8_e5m2fnuz"),
+        "uint4": (21, 4, "uint4"),
+        "int4": (22, 4, "int4"),
+        "float4e2m1": (23, 4, "float4_e2m1fn"),
+        "float8e8m0": (24, 8, "float8_e8m0fnu"),
+        "uint2": (25, 2, "uint2"),
+        "int2": (26, 2, "int2"),
+    }
 
     def element(type: str) -> str:
         return type.rpartition("(")[2].rstrip(")")

@@ -29,17 +29,18 @@ from reducer.attach import (
     versions,
 )
 from reducer.attach import case as cases
-from reducer.attach.case import Case
-from reducer.attach.issue import Derived, Facts
+from reducer.attach.case import CheckedRepro
+from reducer.attach.issue import DerivedRepro, Facts
 from reducer.attach.privacy import Privacy
 from reducer.attach.script import INPUTS, Recipe
 from reducer.errors import InputError, NotReproduced
 from reducer.formats import table as formats
 from reducer.formats.base import Bundled
 from reducer.formats.mlir.row import copy_ir
-from reducer.reports import naming, reach, remains, report, trust
+from reducer.reports import naming, remains
 from reducer.runs.copies import OnDisk
 from reducer.runs.service import OUT_OF_TIME, Question, Runs
+from reducer.stored import reach, report, trust
 from reducer.wording import listed, printable, size
 
 Note = Callable[[str], None]
@@ -78,7 +79,7 @@ class Packed:
 
 
 @dataclass(frozen=True)
-class Bundle(Packed):
+class ReplayedBundle(Packed):
     """Of one bug. It has been replayed."""
 
     facts: Facts
@@ -109,7 +110,7 @@ def make(
     note: Note = lambda _: None,
     runs: Runs | None = None,
     consent: trust.Consent | None = None,
-) -> Bundle:
+) -> ReplayedBundle:
     files.require_readable(file)
     folder = folder or file.with_suffix(".repro")
     destination.require_free(folder)
@@ -123,9 +124,9 @@ def make(
     return bundle
 
 
-def _own_ops(case: Case, repro: str) -> tuple[str, ...]:
+def _own_ops(case: CheckedRepro, repro: str) -> tuple[str, ...]:
     """Each phrase of `origins` starts with the op's name. The last comes first, as the others may only feed it."""
-    names = (origin.split()[0].rstrip(",") for origin in reversed(case.report.origins))
+    names = (origin.split()[0].rstrip(",") for origin in reversed(case.report.evidence.origins))
     return tuple(name for name in dict.fromkeys(names) if name.removeprefix("aten.") in repro)
 
 
@@ -138,7 +139,7 @@ class _Weights:
 
 
 class _Builder:
-    def __init__(self, case: Case, stage: Path, note: Note) -> None:
+    def __init__(self, case: CheckedRepro, stage: Path, note: Note) -> None:
         self._case, self._stage, self._note, env = case, stage, note, case.oracle.env
         named = [Path(name).parent for name in (case.report.input, case.report.output) if name]
         tools = [*filter(None, (env.find(words[0]) for words in case.oracle.runner.programs())), env.named_python]
@@ -146,7 +147,7 @@ class _Builder:
         self._privacy = Privacy.of([case.file.parent, Path(tempfile.gettempdir()), *named, *roots])
         self._portable = portable.Portable(env, self._privacy, stage)
 
-    def build(self, folder: Path) -> Bundle:
+    def build(self, folder: Path) -> ReplayedBundle:
         case, stage = self._case, self._stage
         held = formats.of(case.file).bundle(case.file, stage, case.oracle, self._privacy, case.shows_bug)
         if case.inputs:
@@ -167,7 +168,7 @@ class _Builder:
             )
         output = self._privacy.text(run.stdout)
         (stage / "output.txt").write_text(output, "utf-8")
-        stored = {"imported": case.report.imported, "one-pass": case.report.one_pass}
+        stored = {"imported": case.report.location.imported, "one-pass": case.report.location.one_pass}
         derived = [made for name, each in stored.items() if each and (made := self._derived(name, each))]
         has_lit = self._write_lit(held, main, first, derived)
         facts = self._facts(held, main, first, derived, output, has_lit)
@@ -184,7 +185,7 @@ class _Builder:
             left["Sets"] = (
                 f"the command sets {', '.join(kept)}, and the bundle shows the values. Look at what you share"
             )
-        return Bundle(folder, facts, tuple(left.items()), tuple(self._portable.copies.values()))
+        return ReplayedBundle(folder, facts, tuple(left.items()), tuple(self._portable.copies.values()))
 
     def _replayed_with_least_weights(self, main: Recipe, held: Bundled) -> tuple[Run, _Weights]:
         """Weights are private, so the bundle gets their values only if zeros lose the bug."""
@@ -212,7 +213,7 @@ class _Builder:
 
     def _with_script(self, held: Bundled) -> Bundled:
         """The one that `reduce` wrote and ran, if it stands alone. With a command of the user's it does not."""
-        case, made = self._case, self._case.report.script
+        case, made = self._case, self._case.report.commands.script
         if not (made and made.stands_alone and case.oracle.tool.builtin) or made.problem:
             return held
         source = case.file.with_name(Path(made.file).name)
@@ -249,7 +250,7 @@ class _Builder:
         replaying = partial(replay.run, self._stage, name, env, self._portable.folders, python)
         return self._case.runs.perform(question, replaying)
 
-    def _derived(self, name: str, made: report.Derived) -> Derived | None:
+    def _derived(self, name: str, made: report.DerivedFile) -> DerivedRepro | None:
         """A file that `reduce` made from OUT. It goes in only if it is as it was, and replays."""
         case, target = self._case, self._stage / f"{name}.mlir"
         source = case.file.with_name(Path(made.file).name)
@@ -258,20 +259,20 @@ class _Builder:
             return None
         text = copy_ir(source, target, self._privacy)
         if not made.failure:
-            return Derived(name, text, "")
+            return DerivedRepro(name, text, "")
         tool = Tool(command=tuple(made.command), python=case.oracle.tool.python)
         with case.oracle.under(tool, format=formats.of(target).name) as oracle:
             seen = cases.same_bug(case.runs, oracle, made.failure, source, None, case.tries)
             recipe = Recipe.of(oracle, target.name, False, self._portable, self._stage)
             failure = seen.failure if seen.shows_bug else None
             if failure and self._replayed(f"{name}.sh", recipe, oracle, failure, [target.name]).ok:
-                return Derived(name, text, recipe.shown, recipe.template)
+                return DerivedRepro(name, text, recipe.shown, recipe.template)
         for path in (target, target.with_suffix(".sh")):
             path.unlink(missing_ok=True)
         self._note(f"{source.name} is left out: it no longer shows the bug.")
         return None
 
-    def _write_lit(self, held: Bundled, main: Recipe, first: Recipe, derived: Sequence[Derived]) -> bool:
+    def _write_lit(self, held: Bundled, main: Recipe, first: Recipe, derived: Sequence[DerivedRepro]) -> bool:
         """Not from the one-pass repro: a fix may well lie in an earlier pass, and leave that failing."""
         case, imported = self._case, next((made for made in derived if made.name == "imported" and made.command), None)
         if imported:
@@ -292,10 +293,10 @@ class _Builder:
         return True
 
     def _facts(
-        self, held: Bundled, main: Recipe, first: Recipe, derived: list[Derived], output: str, has_lit: bool
+        self, held: Bundled, main: Recipe, first: Recipe, derived: list[DerivedRepro], output: str, has_lit: bool
     ) -> Facts:
         case, runner, clean = self._case, self._case.oracle.runner, self._privacy.text
-        stage = case.report.failing_stage
+        stage = case.report.location.failing_stage
         tool = naming.of_tool(
             runner, output, next(iter(placeholders.shell_commands(stage.command)), ()) if stage else ()
         )
@@ -307,14 +308,24 @@ class _Builder:
             bisection += "\n\nThe repro has been edited since that bisection."
         return Facts(
             clean(tool),
-            case.failure, clean(summary), output, held, issue.as_python(case.inputs) if case.inputs else None,
+            case.failure,
+            clean(summary),
+            output,
+            held,
+            issue.as_python(case.inputs) if case.inputs else None,
             main.scripts,
-            main.shown, "" if first.shown == main.shown else first.shown,
-            located.gather(case, self._stage, self._privacy, self._note), tuple(derived),
+            main.shown,
+            "" if first.shown == main.shown else first.shown,
+            located.gather(case, self._stage, self._privacy, self._note),
+            tuple(derived),
             {name: clean(version) for name, version in versions.of(case.oracle).items()},
-            case.oracle.tool.provider or "CPU", case.report.rate, bisection, has_lit,
-            evidence.of(case, f"{held.text or ''} {summary}", clean), _own_ops(case, held.text or ""),
-        )  # fmt: skip
+            case.oracle.tool.provider or "CPU",
+            case.report.rate,
+            bisection,
+            has_lit,
+            evidence.of(case, f"{held.text or ''} {summary}", clean),
+            _own_ops(case, held.text or ""),
+        )
 
     def _require_no_leak(self) -> None:
         for path in self._stage.rglob("*"):

@@ -14,15 +14,15 @@ from oracles.standalone.failure import Failure
 from oracles.tools.base import Shortcuts
 from reducer import files
 from reducer.attach import variables
+from reducer.diagnose import reproduce
 from reducer.errors import InputError, NotReproduced
 from reducer.formats import table as formats
-from reducer.reports import report as reports
-from reducer.reports import trust
-from reducer.reports.report import Report
 from reducer.runs import flaky
 from reducer.runs.copies import OnDisk
 from reducer.runs.service import Question, Runs
-from reducer.search import reproduce
+from reducer.stored import report as reports
+from reducer.stored import trust
+from reducer.stored.report import Report
 
 _EXTRAS = {
     "minimal_tool": "The minimal command",
@@ -33,7 +33,7 @@ _EXTRAS = {
 
 
 @dataclass(frozen=True)
-class Case:
+class CheckedRepro:
     """A reduced file that has just shown its bug."""
 
     file: Path
@@ -54,7 +54,9 @@ class Case:
         return same_bug(self.runs, self.oracle, self.failure, file, self.inputs, self.tries).shows_bug
 
 
-def load(file: Path, report_path: Path | None, runs: Runs, consent: trust.Consent, note: Callable[[str], None]) -> Case:
+def load(
+    file: Path, report_path: Path | None, runs: Runs, consent: trust.Consent, note: Callable[[str], None]
+) -> CheckedRepro:
     """The caller closes its oracle."""
     formats.require_model(file)
     if (format := formats.of(file)).is_text_form(file):
@@ -67,7 +69,7 @@ def load(file: Path, report_path: Path | None, runs: Runs, consent: trust.Consen
     pin = report.failure
     if pin is None or not report.sha256:
         raise InputError(f"{path} is not the report of a reduction. Run `reduce` on {file} first.")
-    if not report.command:
+    if not report.commands.command:
         raise InputError(f"{file} was reduced under a Python function, which no script can replay. Use --test SCRIPT.")
     inputs = _inputs(file, report)
     # A control keeps a reduction's candidates honest. A bundle has only one file.
@@ -80,19 +82,19 @@ def load(file: Path, report_path: Path | None, runs: Runs, consent: trust.Consen
 
         arrays.load(inputs)  # a damaged file is bad input, and must not look like a bug that has gone
     tries = max(flaky.tries_of_replay(report.rate), kinds.of(pin).least_tries)
-    for tool in filter(None, (report.minimal_tool, report.tool)):
+    for tool in filter(None, (report.commands.minimal_tool, report.tool)):
         oracle = _oracle(report.bug, tool, format.name)
         outcome = same_bug(runs, oracle, pin, file, inputs, tries)
         if outcome.shows_bug and outcome.failure:
             is_changed = files.digest(file) != report.sha256
             return _without_needless_variables(
-                Case(file, inputs, report, is_changed, oracle, outcome.failure, tries, runs)
+                CheckedRepro(file, inputs, report, is_changed, oracle, outcome.failure, tries, runs)
             )
         oracle.close()
     raise NotReproduced(f"{reproduce.explain(outcome, oracle)}\nNo bundle was written.")
 
 
-def _without_needless_variables(case: Case) -> Case:
+def _without_needless_variables(case: CheckedRepro) -> CheckedRepro:
     """One that the user has exported too can't be tested in this way, so it stays."""
     for name in variables.names(case.oracle.tool):
         tool = variables.without(case.oracle.tool, name)
@@ -119,11 +121,11 @@ def _trusted_part(
     needed = [*trust.of_bug(report, report.bug), *trust.of_tool(report, report.tool)]
     if inputs:
         needed += trust.of_inputs(report, file, inputs)
-    script = report.script and file.with_name(Path(report.script.file).name)
+    script = report.commands.script and file.with_name(Path(report.commands.script.file).name)
     extras = {
-        "minimal_tool": trust.of_tool(report, report.minimal_tool),
-        "imported": trust.of_derived(report, report.imported),
-        "one_pass": trust.of_derived(report, report.one_pass),
+        "minimal_tool": trust.of_tool(report, report.commands.minimal_tool),
+        "imported": trust.of_derived(report, report.location.imported),
+        "one_pass": trust.of_derived(report, report.location.one_pass),
         "script": [trust.of_file(report, trust.SCRIPT, script)] if script and script.is_file() else [],
     }
     optional = [request for requests in extras.values() for request in requests]
@@ -134,10 +136,10 @@ def _trusted_part(
     left_out: dict[str, Any] = {name: None for name, requests in extras.items() if not trust.are_known(requests)}
     for name in left_out:
         note(f"{_EXTRAS[name]} is left out, since you did not make it here. If you trust the report, give --trust.")
-    report = replace(report, **left_out)
+    report = report.updated(**left_out)
     is_trusted = consent.is_given or trust.believed(report.tool, file).trust_run_line
-    minimal_tool = report.minimal_tool and replace(report.minimal_tool, trust_run_line=is_trusted)
-    return replace(report, tool=replace(report.tool, trust_run_line=is_trusted), minimal_tool=minimal_tool)
+    minimal_tool = report.commands.minimal_tool and replace(report.commands.minimal_tool, trust_run_line=is_trusted)
+    return report.updated(tool=replace(report.tool, trust_run_line=is_trusted), minimal_tool=minimal_tool)
 
 
 def same_bug(runs: Runs, oracle: Oracle, pin: Failure, file: Path, inputs: Path | None, tries: int) -> Outcome:

@@ -28,8 +28,8 @@ def attach(
     from reducer import files
     from reducer.attach import bundle, posting, tracking
     from reducer.errors import InputError
-    from reducer.reports import report as reports
-    from reducer.reports.trust import Consent
+    from reducer.stored import report as reports
+    from reducer.stored.trust import Consent
     from reducer.terminal.screen import Prompt
     from reducer.wording import printable
 

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from reducer.attach.markdown import code, link
-from reducer.bisect.result import Change, Result, Version
-from reducer.reports.report import Report, from_json
+from reducer.stored.bisection import BisectionResult, Transition, Version
+from reducer.stored.report import Report, from_json
 
 _SHOWN = 5
 
@@ -12,7 +12,7 @@ _SHOWN = 5
 def section(report: Report) -> str:
     if not (stored := report.rest.get("bisection")):
         return ""
-    found = from_json(stored, Result, "The report's bisection")
+    found = from_json(stored, BisectionResult, "The report's bisection")
     lines = [*_changes(found.releases.get("appears"), found.releases.get("goes")), *_changes(found.appears, found.goes)]
     for title, commit in (("Reverted by", found.reverted_by), ("Relanded by", found.relanded_by)):
         lines += [f"- {title} {_version(commit)}"] if commit and found.appears else []
@@ -21,7 +21,7 @@ def section(report: Report) -> str:
     return f"Bisection: {code(found.summary or 'not finished')}\n\n{chr(10).join(lines)}".strip()
 
 
-def _changes(appears: Change | None, goes: Change | None) -> Iterator[str]:
+def _changes(appears: Transition | None, goes: Transition | None) -> Iterator[str]:
     fixed = "The failure changed, but the file still fails, in" if goes and goes.only_changed else "First fixed"
     for title, change in (("First bad", appears), (fixed, goes)):
         if not change:

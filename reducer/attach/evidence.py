@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from oracles.kinds import table as kinds
-from reducer.attach.case import Case
+from reducer.attach.case import CheckedRepro
 from reducer.attach.markdown import code
 
 _OP_PIN = re.compile(r"the (form of|op|signature of) (\S+)|the conditions of its loops")
@@ -18,35 +18,36 @@ _CAUSE = {
 
 
 @dataclass(frozen=True)
-class Evidence:
+class IssueEvidence:
     """In Markdown."""
 
     text: str = ""
     is_weak: bool = False
 
 
-def of(case: Case, repro: str, clean: Callable[[str], str]) -> Evidence:
+def of(case: CheckedRepro, repro: str, clean: Callable[[str], str]) -> IssueEvidence:
     """`repro` is its text, and its failure's. A file that was edited has none."""
     report = case.report
-    if case.is_changed or not report.pinned_by:
-        return Evidence()
+    if case.is_changed or not report.evidence.pinned_by:
+        return IssueEvidence()
     parts = []
-    if report.weak_pin:
+    if report.evidence.weak_pin:
         parts.append(
-            f"**It is weakly pinned, and may show another bug than the original:** {_as_text(report.weak_pin)}."
+            f"**It is weakly pinned, and may show another bug than the original:** "
+            f"{_as_text(report.evidence.weak_pin)}."
         )
     if not report.bug.any_match:
         pins = kinds.of(case.failure).pinned_by(case.failure)  # in the repro's own names
         own = [clean(text) if re.fullmatch(r"[a-z\d ,-]+", text) else code(clean(text)) for text in pins]
-        for match in filter(None, map(_OP_PIN.fullmatch, report.pinned_by)):
+        for match in filter(None, map(_OP_PIN.fullmatch, report.evidence.pinned_by)):
             if not match[2]:
                 own.append(match[0])
             elif re.search(rf"{re.escape(match[2])}(?![\w$])", repro):
                 own.append(f"the {match[1]} {code(match[2])}")
         parts.append(f"While it was reduced, the bug was pinned by {', '.join(own)}.")
-    if report.controls:
-        parts.append(f"Controls: {'; '.join(map(_as_text, report.controls))}.")
-    return Evidence(" ".join([*parts, _CAUSE[report.cause_checked]]), bool(report.weak_pin))
+    if report.evidence.controls:
+        parts.append(f"Controls: {'; '.join(map(_as_text, report.evidence.controls))}.")
+    return IssueEvidence(" ".join([*parts, _CAUSE[report.evidence.cause_checked]]), bool(report.evidence.weak_pin))
 
 
 def _as_text(phrase: str) -> str:

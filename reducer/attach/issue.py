@@ -8,7 +8,7 @@ from pathlib import Path
 
 from oracles.kinds import table as kinds
 from oracles.standalone.failure import Failure
-from reducer.attach.evidence import Evidence
+from reducer.attach.evidence import IssueEvidence
 from reducer.attach.located import Located
 from reducer.attach.markdown import block, code
 from reducer.attach.script import INPUTS
@@ -28,7 +28,7 @@ _OPTIONAL = ("imported", "output", "listings", "one-pass", "data", "repro", "fin
 
 
 @dataclass(frozen=True)
-class Derived:
+class DerivedRepro:
     """The imported MLIR, or the one-pass repro."""
 
     name: str
@@ -51,13 +51,13 @@ class Facts:
     command: str
     first_command: str  # the user's own, where `command` is a smaller one
     located: Located
-    derived: tuple[Derived, ...]
+    derived: tuple[DerivedRepro, ...]
     versions: dict[str, str]
     provider: str
     rate: float | None
     bisection: str
     has_lit: bool
-    evidence: Evidence
+    evidence: IssueEvidence
     ops: tuple[str, ...] = ()  # the user's, that the repro has
 
     @property

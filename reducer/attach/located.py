@@ -8,22 +8,31 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from reducer import files
-from reducer.attach.case import Case
+from reducer.attach.case import CheckedRepro
 from reducer.attach.markdown import block, code
 from reducer.attach.privacy import Privacy
 from reducer.formats.mlir.row import copy_ir
 from reducer.reports import located as wording
-from reducer.reports.report import Report
+from reducer.stored.report import Report
 
 FOLDER = "located"
 _TEXT = {".mlir": "mlir", ".diff": "diff", ".ll": "llvm", ".txt": ""}
 _SENTENCES = {  # by the label that a finding has on the screen
-    "Fault": "At fault is {}", "Exported": "The exported model is {}",
-    "Pass": "The pass {}", "Pattern": "Within it, {}", "Stage": "Stage {}", "Given": "Its input is {}",
-    "Guilty": "At fault is {}", "Level": "The level {}", "Phase": "In IREE, {}", "Dispatch": "The dispatch {}",
-    "Change": "It turns {}", "Avoid it": "Workaround: {}", "Others": "Other runtimes: {}",
+    "Fault": "At fault is {}",
+    "Exported": "The exported model is {}",
+    "Pass": "The pass {}",
+    "Pattern": "Within it, {}",
+    "Stage": "Stage {}",
+    "Given": "Its input is {}",
+    "Guilty": "At fault is {}",
+    "Level": "The level {}",
+    "Phase": "In IREE, {}",
+    "Dispatch": "The dispatch {}",
+    "Change": "It turns {}",
+    "Avoid it": "Workaround: {}",
+    "Others": "Other runtimes: {}",
     "Float64": "In higher precision: {}",
-}  # fmt: skip
+}
 
 
 @dataclass(frozen=True)
@@ -37,11 +46,11 @@ class Located:
     listings: tuple[tuple[str, str], ...] = ()  # a title and a text
 
 
-def gather(case: Case, stage: Path, privacy: Privacy, note: Callable[[str], None]) -> Located:
+def gather(case: CheckedRepro, stage: Path, privacy: Privacy, note: Callable[[str], None]) -> Located:
     if case.is_changed:
         return Located()
     report, places = case.report, dict[str, str]()
-    for name, digest in (report.located_files or {}).items():
+    for name, digest in (report.location.located_files or {}).items():
         source = case.file.with_name(Path(name).name)
         if not source.is_file() or files.digest(source) != digest:
             note(f"{source.name} is left out: it is missing, or no longer goes with the repro.")
@@ -59,37 +68,42 @@ def gather(case: Case, stage: Path, privacy: Privacy, note: Callable[[str], None
     rows = wording.rows(told, wording.Style(marked, places.__getitem__))
     findings = [f"{_SENTENCES.get(label, '{}').format(text)}." for label, text in rows]
     shown = {
-        "What the culprit changes": report.change and report.change.diff,
-        "That dispatch, as a program of its own": told.failing_dispatch and told.failing_dispatch.file,
-        "The input of that stage": told.failing_stage and told.failing_stage.input,
+        "What the culprit changes": report.location.change and report.location.change.diff,
+        "That dispatch, as a program of its own": told.location.failing_dispatch
+        and told.location.failing_dispatch.file,
+        "The input of that stage": told.location.failing_stage and told.location.failing_stage.input,
     }
     texts = {title: stage / places[name] for title, name in shown.items() if name and name in places}
     listings = [(title, block(file.read_text("utf-8", "replace"), _TEXT[file.suffix])) for title, file in texts.items()]
-    if told.failing_dispatch:
-        command = told.failing_dispatch.command.replace(f"{Path(report.output).with_suffix('')}.", f"{FOLDER}/")
+    if told.location.failing_dispatch:
+        command = told.location.failing_dispatch.command.replace(
+            f"{Path(report.output).with_suffix('')}.", f"{FOLDER}/"
+        )
         listings.append(("How to run that dispatch", block(privacy.text(privacy.without_paths(command)), "sh")))
     headline, blamed = _headline(report, marked)
     if blamed:
         findings.append(f"In the message above, *expected* is the result of {marked(blamed)}.")
-    blamed = "onnxruntime" if report.failing_step and report.failing_step.name == "onnxruntime" else blamed
+    blamed = (
+        "onnxruntime" if report.location.failing_step and report.location.failing_step.name == "onnxruntime" else blamed
+    )
     return Located(privacy.text(wording.culprit(told)), headline, blamed, tuple(findings), tuple(listings))
 
 
 def _is_clean_export(file: Path, report: Report, privacy: Privacy) -> bool:
     """It was made from a repro that has no names of the user's, but an exporter may note its own folder."""
-    return file.name == report.exported and not privacy.leak_in(file.read_bytes())
+    return file.name == report.location.exported and not privacy.leak_in(file.read_bytes())
 
 
 def _as_told(report: Report, places: dict[str, str]) -> Report:
     """Without what names a file that is not in the bundle."""
-    dispatch, stage, change = report.failing_dispatch, report.failing_stage, report.change
+    dispatch, stage, change = report.location.failing_dispatch, report.location.failing_stage, report.location.change
     if dispatch and not {dispatch.file, dispatch.inputs, dispatch.expected} <= places.keys():
-        report = replace(report, failing_dispatch=None)
+        report = report.updated(failing_dispatch=None)
     if stage and stage.input not in places:
-        report = replace(report, failing_stage=replace(stage, input=None))
+        report = report.updated(failing_stage=replace(stage, input=None))
     if change and not {change.before, change.after, change.diff} - {None} <= places.keys():
-        report = replace(report, change=None)
-    return report if report.exported in places else replace(report, exported=None)
+        report = report.updated(change=None)
+    return report if report.location.exported in places else report.updated(exported=None)
 
 
 def _without_file(text: str, report: Report) -> str:
@@ -104,13 +118,13 @@ def _without_file(text: str, report: Report) -> str:
 
 
 def _headline(report: Report, marked: Callable[[str], str]) -> tuple[str, str]:
-    opinions = report.opinions
-    if report.precision and report.precision.is_rounding:
+    opinions = report.location.opinions
+    if report.location.precision and report.location.precision.is_rounding:
         return "Results differ from the reference's, perhaps only by rounding", ""
-    if report.bug.mismatch and report.failing_step and not (report.bug.reference or report.bug.reference_with):
+    if report.bug.mismatch and report.location.failing_step and not (report.bug.reference or report.bug.reference_with):
         return "{tool} differs from eager PyTorch", ""
     if not opinions:  # a pass or an optimiser that changes the results is at fault, whoever is right
-        is_open = report.bug.mismatch and not (report.failing_pass or report.guilty_optimizers)
+        is_open = report.bug.mismatch and not (report.location.failing_pass or report.location.guilty_optimizers)
         return "{tool} and its reference disagree" if is_open else "", ""
     is_alone = opinions.siding_with("reference") and not any(map(opinions.siding_with, ("tool", "neither")))
     if is_alone or (opinions.is_of_transform and not opinions.blames_reference):

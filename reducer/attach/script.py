@@ -89,9 +89,12 @@ def write(
     ignored = shutil.ignore_patterns("__pycache__", "worker.py")
     shutil.copytree(Path(standalone.__file__).parent, stage / _CHECK, ignore=ignored, dirs_exist_ok=True)
     cleaned = replace(
-        failure, message=privacy.text(failure.wording), form=privacy.ir(failure.form), context=(),
+        failure,
+        message=privacy.text(failure.wording),
+        form=privacy.ir(failure.form),
+        context=(),
         names=tuple(name for name in failure.names if privacy.text(name) == name),
-    )  # fmt: skip
+    )
     patterns = [each.pattern for each in oracle.bug.patterns if privacy.text(each.pattern) == each.pattern]
     (stage / pin).write_text(json.dumps({"failure": asdict(cleaned), "patterns": patterns}, indent=1) + "\n")
     for name, text in recipe.scripts.items():

@@ -7,13 +7,13 @@ from pathlib import Path
 
 from reducer import files
 from reducer.attach import bundle, destination, issue
-from reducer.attach.bundle import Bundle, Note, Packed
+from reducer.attach.bundle import Note, Packed, ReplayedBundle
 from reducer.attach.issue import Issue
 from reducer.attach.markdown import code
 from reducer.errors import InputError, NotReproduced
-from reducer.reports import report as reports
-from reducer.reports import trust
-from reducer.reports.report import ListedBug, Remainder, Report
+from reducer.stored import report as reports
+from reducer.stored import trust
+from reducer.stored.report import ListedBug, Remainder, Report
 from reducer.wording import counted, listed
 
 
@@ -21,7 +21,7 @@ from reducer.wording import counted, listed
 class Tracking(Packed):
     """A folder and its zip, with the issue and a folder for each bug."""
 
-    items: tuple[tuple[ListedBug, Bundle], ...]
+    items: tuple[tuple[ListedBug, ReplayedBundle], ...]
     left_out: tuple[str, ...]  # why a bug has no bundle
     rest: Remainder
 
@@ -96,7 +96,7 @@ def make(
         raise InputError(f"{path} lists no bugs. `reduce --all` lists them in the report of OUT, the first repro.")
     consent = consent or trust.Consent()
     destination.require_free(folder)
-    items, left_out = list[tuple[ListedBug, Bundle]](), list[str]()
+    items, left_out = list[tuple[ListedBug, ReplayedBundle]](), list[str]()
     with files.work_folder() as work:
         stage = work / "bugs"
         for number, bug in enumerate(found.bugs, 1):
@@ -127,13 +127,13 @@ def _files_of(bug: ListedBug, found: Report, out: Path, path: Path, consent: tru
     return repro, files.report_of(repro)
 
 
-def _item(bug: ListedBug, made: Bundle) -> str:
+def _item(bug: ListedBug, made: ReplayedBundle) -> str:
     remarks = [counted(bug.places, "place")] if bug.places else []
     remarks += [] if bug.finished else ["not fully reduced"]
     remarks += ["weakly pinned"] if made.facts.evidence.is_weak else []
     return f"- [ ] **{made.folder.name}**: {made.text().title}" + (f" ({', '.join(remarks)})" if remarks else "")
 
 
-def _details(made: Bundle) -> str:
+def _details(made: ReplayedBundle) -> str:
     parts = "\n\n".join(filter(None, (issue.steps(made.facts), made.facts.evidence.text)))
     return f"<details><summary>{made.folder.name}</summary>\n\n{parts}\n\n</details>"

@@ -41,19 +41,26 @@ _timeout = option("--timeout S", "Skip a version whose run takes longer (600).",
 @option("--original FILE", "The unreduced file, if no report names it.", Path)
 @takes_bug_and_tool
 def bisect(
-    span: str, file: Path, bug: Bug, tool: Tool, report: Path | None, json: Path | None, inputs: Path | None,
-    timeout: float, **where: Any,
-) -> None:  # fmt: skip
+    span: str,
+    file: Path,
+    bug: Bug,
+    tool: Tool,
+    report: Path | None,
+    json: Path | None,
+    inputs: Path | None,
+    timeout: float,
+    **where: Any,
+) -> None:
     """Find the commit or release that brought a bug, or fixed it.
 
     OLD and NEW are two revisions, or two releases. FILE is the repro.
     """
     from reducer.bisect import session, text
-    from reducer.bisect.job import Scope
+    from reducer.bisect.job import VersionScope
     from reducer.bisect.question import build_question
     from reducer.terminal.screen import Prompt
 
-    scope = Scope(**where)
+    scope = VersionScope(**where)
     question = build_question(file, bug, tool, report, inputs, timeout, Prompt())
     line = shlex.join(["reducer", *sys.argv[1:]])
     result = session.bisect(span, question, scope, partial(print, file=sys.stderr), json, line)
@@ -72,9 +79,16 @@ def bisect(
 @_timeout
 @takes_bug_and_tool
 def bisect_check(
-    file: Path, bug: Bug, tool: Tool, build: str | None, runs: int, good_if: tuple[str, ...], report: Path | None,
-    inputs: Path | None, timeout: float,
-) -> None:  # fmt: skip
+    file: Path,
+    bug: Bug,
+    tool: Tool,
+    build: str | None,
+    runs: int,
+    good_if: tuple[str, ...],
+    report: Path | None,
+    inputs: Path | None,
+    timeout: float,
+) -> None:
     """Judge the current checkout for `git bisect run`: exit 0 if good, 1 if bad, 125 to skip."""
     from reducer.bisect.commits.check import judge
     from reducer.bisect.question import build_question

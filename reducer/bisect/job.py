@@ -7,12 +7,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from oracles.deadline import OutOfTime
-from reducer.bisect.result import Result
 from reducer.errors import InputError
+from reducer.stored.bisection import BisectionResult
 
 
 @dataclass(frozen=True)
-class Scope:
+class VersionScope:
     """Where the versions come from, and how far to look."""
 
     repo: Path | None = None
@@ -49,11 +49,11 @@ class Scope:
 
 
 @dataclass(frozen=True)
-class Job:
+class BisectJob:
     """Where to search, the result that is filled in, and where progress goes, a line at a time."""
 
-    scope: Scope
-    result: Result
+    scope: VersionScope
+    result: BisectionResult
     progress: Callable[[str], None]
 
     @property

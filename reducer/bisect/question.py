@@ -17,23 +17,23 @@ from oracles.standalone.failure import Failure
 from oracles.tools.base import Shortcuts
 from reducer import files
 from reducer.bisect.search import drift
-from reducer.bisect.search.evidence import Goal, Sample
-from reducer.bisect.search.stages import Stage
+from reducer.bisect.search.evidence import Goal, VersionRun
+from reducer.bisect.search.stages import RunStage
 from reducer.errors import InputError
 from reducer.formats import subject
 from reducer.formats import table as formats
 from reducer.formats.base import FileFormat
-from reducer.reports import fingerprint, report, trust
 from reducer.runs import service
 from reducer.runs.copies import OnDisk
 from reducer.runs.service import OUT_OF_TIME, Runs
+from reducer.stored import fingerprint, report, trust
 from reducer.terminal.progress import Progress
 
 _RULES = 2  # Raised when the same run would get another verdict, as under a new default tolerance.
 
 
 @dataclass(frozen=True)
-class Question:
+class BisectQuestion:
     """What is asked of every version."""
 
     file: Path
@@ -56,7 +56,7 @@ class Question:
     def goal(self) -> Goal:
         if not self.bug.is_unnamed or self.bug.any_match:
             needs_output = kinds.asked_by(self.bug).compares or self.bug.emits is not None
-            return Goal(stage=Stage.RESULTS if needs_output else Stage.COMPILE)
+            return Goal(stage=RunStage.RESULTS if needs_output else RunStage.COMPILE)
         return Goal(drift.signature(self.failure)) if self.failure else Goal(from_ends=True)
 
     @property
@@ -69,7 +69,7 @@ class Question:
             key.append(_RULES)
         return key
 
-    def with_builtin(self, builtin: str) -> "Question":
+    def with_builtin(self, builtin: str) -> "BisectQuestion":
         named = self.tool.is_named or self.bug.test is not None
         return self if named else replace(self, tool=replace(self.tool, builtin=builtin))
 
@@ -77,7 +77,7 @@ class Question:
 class ReproRunner:
     """Runs the repro under one oracle after another, with the same data."""
 
-    def __init__(self, question: Question, work: Path) -> None:
+    def __init__(self, question: BisectQuestion, work: Path) -> None:
         self._question, self._work = question, work
         self._runs = Runs(longest=question.seconds, deadline=question.deadline)
         self._samples: list[OnDisk] = []  # the file as tools take it, with each set of inputs. Set on first use
@@ -111,12 +111,12 @@ class ReproRunner:
         return outcomes[0]
 
 
-def sample_of(outcome: Outcome) -> Sample:
+def sample_of(outcome: Outcome) -> VersionRun:
     if (failure := outcome.failure) is None:
         advice = " (--timeout sets the limit)" if outcome.run.end is End.TIMED_OUT else ""
-        return Sample(outcome.verdict, text=outcome.reason + advice)
+        return VersionRun(outcome.verdict, text=outcome.reason + advice)
     names = [failure.op, failure.source, *(frame.name for frame in failure.frames[:6])]
-    return Sample(outcome.verdict, drift.signature(failure), failure.summary, tuple(filter(None, names)))
+    return VersionRun(outcome.verdict, drift.signature(failure), failure.summary, tuple(filter(None, names)))
 
 
 def build_question(
@@ -127,7 +127,7 @@ def build_question(
     inputs: Path | None,
     seconds: float,
     progress: Progress | None = None,
-) -> Question:
+) -> BisectQuestion:
     """What the command line leaves out comes from the report, `named` or beside the file.
 
     `progress` can ask the user about what the report names. `--trust` arrives as `tool.trust_run_line`.
@@ -137,7 +137,7 @@ def build_question(
         raise InputError("--timeout takes a positive number of seconds.")
     bug, tool = subject.with_placeholders(bug, tool, file)
     # A control keeps a reduction's candidates honest. Here the file is fixed, and the tools on PATH change.
-    question = Question(file.absolute(), replace(bug, control=None), tool, inputs and inputs.absolute(), seconds)
+    question = BisectQuestion(file.absolute(), replace(bug, control=None), tool, inputs and inputs.absolute(), seconds)
     source = named or files.report_of(file)
     if named or is_report(source):
         question = _with_report(question, source, trust.Consent(tool.trust_run_line, progress or Progress()))
@@ -156,7 +156,7 @@ def build_question(
     return question
 
 
-def _with_report(typed: Question, source: Path, consent: trust.Consent) -> Question:
+def _with_report(typed: BisectQuestion, source: Path, consent: trust.Consent) -> BisectQuestion:
     """Only the parts of the report that the command line does not replace need the user's trust."""
     stored = report.read(source)
     question = replace(typed, report=source)

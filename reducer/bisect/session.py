@@ -10,27 +10,32 @@ from pathlib import Path
 from oracles import deadline
 from reducer import files
 from reducer.bisect import cache, text
-from reducer.bisect.job import Job, Scope
-from reducer.bisect.question import Question, is_report
-from reducer.bisect.releases.index_settings import without_secrets
+from reducer.bisect.job import BisectJob, VersionScope
+from reducer.bisect.question import BisectQuestion, is_report
 from reducer.bisect.releases.search import search_releases
-from reducer.bisect.result import Result
 from reducer.errors import InputError, NotReproduced
-from reducer.reports import report
+from reducer.index_settings import without_secrets
+from reducer.stored import report
+from reducer.stored.bisection import BisectionResult
 from reducer.wording import counted
 
 
 def bisect(
-    span: str, question: Question, scope: Scope, progress: Callable[[str], None], json: Path | None, command: str = ""
-) -> Result:
+    span: str,
+    question: BisectQuestion,
+    scope: VersionScope,
+    progress: Callable[[str], None],
+    json: Path | None,
+    command: str = "",
+) -> BisectionResult:
     """Searches OLD..NEW and saves the result, also as far as it got when an error or Ctrl-C ends the search."""
     old, _, new = span.partition("..")
     if not old or not new or new.startswith(".") or ".." in new:
         raise InputError(f"{span} is not a range. Write OLD..NEW, such as 3.8.0..3.14.0 or v3.8.0..HEAD.")
-    result = Result(
+    result = BisectionResult(
         old, new, scope.package or scope.builds, str(scope.repo) if scope.repo else None, without_secrets(command)
     )
-    job = Job(scope, result, progress)
+    job = BisectJob(scope, result, progress)
     if json:
         _require_writable(json, question)
     if scope.original:
@@ -63,7 +68,7 @@ def bisect(
     return result
 
 
-def _search(question: Question, job: Job) -> None:
+def _search(question: BisectQuestion, job: BisectJob) -> None:
     # Builds, installs and runs stop at --max-time by themselves. The limit is for all other processes.
     with deadline.enforced(job.scope.deadline):
         if job.scope.repo:
@@ -73,7 +78,7 @@ def _search(question: Question, job: Job) -> None:
             search_releases(question, job, resources)
 
 
-def _search_repository(question: Question, repo: Path, job: Job) -> None:
+def _search_repository(question: BisectQuestion, repo: Path, job: BisectJob) -> None:
     # Imported only here, so that releases can be searched on a machine without git.
     from reducer.bisect.commits import from_releases
     from reducer.bisect.commits.search import search_range
@@ -97,7 +102,7 @@ def _search_repository(question: Question, repo: Path, job: Job) -> None:
         raise InputError(f"git failed in {repo}: {' '.join(str(error.stderr).split())}") from None
 
 
-def _require_writable(path: Path, question: Question) -> None:
+def _require_writable(path: Path, question: BisectQuestion) -> None:
     """Checked first: a search may take hours."""
     if path.exists() and any(path.samefile(read) for read in (question.file, question.inputs) if read):
         raise InputError(f"--json {path} would overwrite an input. Choose another name.")
@@ -105,7 +110,7 @@ def _require_writable(path: Path, question: Question) -> None:
         raise InputError(f"Can't write --json {path}. Name a file in a folder that exists and is writable.")
 
 
-def _save(question: Question, job: Job, json: Path | None, finished: bool) -> None:
+def _save(question: BisectQuestion, job: BisectJob, json: Path | None, finished: bool) -> None:
     """A search that did not finish leaves the reduction's report, and any earlier result there, alone."""
     fields, asked = job.result.fields(), report.to_json({"bug": question.bug, "tool": question.tool})
     fields["bisection"] |= asked

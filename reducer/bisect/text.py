@@ -3,12 +3,12 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from reducer.bisect.result import Change, Result, Submodule, Version
+from reducer.stored.bisection import BisectionResult, MovedSubmodule, Transition, Version
 
 SHOWN = 10
 
 
-def render(result: Result) -> str:
+def render(result: BisectionResult) -> str:
     blocks = [
         *(_change(change, result, appears=kind == "appears") for kind, change in result.releases.items()),
         *(_change(change, result, appears=change is result.appears) for change in result.changes),
@@ -30,7 +30,7 @@ def _sentence(text: str) -> str:
     return f"{text[:1].upper()}{text[1:]}."
 
 
-def _change(change: Change, result: Result, *, appears: bool, title: str = "") -> Iterator[str]:
+def _change(change: Transition, result: BisectionResult, *, appears: bool, title: str = "") -> Iterator[str]:
     unit = "commit" if change.before.author else "release"
     if change.only_changed and not appears:
         title = f"The failure changed in this {unit}, but the file still fails"
@@ -56,7 +56,7 @@ def _change(change: Change, result: Result, *, appears: bool, title: str = "") -
         yield from _submodule(submodule)
 
 
-def _submodule(submodule: Submodule) -> Iterator[str]:
+def _submodule(submodule: MovedSubmodule) -> Iterator[str]:
     yield f"  It moves the submodule {submodule.path}: {submodule.old}..{submodule.new}"
     if submodule.link:
         yield f"    {submodule.link}"
@@ -69,14 +69,14 @@ def _submodule(submodule: Submodule) -> Iterator[str]:
         yield from (f"    {line}" for line in _listed(submodule.candidates, {}))
 
 
-def _reverts(result: Result) -> Iterator[str]:
+def _reverts(result: BisectionResult) -> Iterator[str]:
     if result.appears:
         for title, version in (("Reverted by ", result.reverted_by), ("Relanded by ", result.relanded_by)):
             if version:
                 yield from _version(title, version)
 
 
-def _suspects(result: Result) -> Iterator[str]:
+def _suspects(result: BisectionResult) -> Iterator[str]:
     if not result.suspects or any(change.culprit and change.culprit.author for change in result.changes):
         return
     untested = all(suspect.verdict == "untested" for suspect in result.suspects)
@@ -89,7 +89,7 @@ def _suspects(result: Result) -> Iterator[str]:
             yield f"       reverted by {suspect.reverted_by.short}{reland}"
 
 
-def _known_so_far(result: Result) -> Iterator[str]:
+def _known_so_far(result: BisectionResult) -> Iterator[str]:
     """Of a search that ran out of time. Its last version may have had fewer runs than a verdict takes."""
     has_commit = any(change.culprit and change.culprit.author for change in result.changes)
     if not result.is_out_of_time or has_commit:

@@ -26,9 +26,18 @@ from reducer.options import command, option, takes_bug_and_tool
 @option("--timeline", "At the end, list when each process ran.")
 @takes_bug_and_tool
 def fix(
-    file: Path, bug: Bug, tool: Tool, output: Path | None, json: Path | None, inputs: Path | None, jobs: int | None,
-    cosine: float | None, try_newest: bool, timeline: bool, **more: Any,
-) -> None:  # fmt: skip
+    file: Path,
+    bug: Bug,
+    tool: Tool,
+    output: Path | None,
+    json: Path | None,
+    inputs: Path | None,
+    jobs: int | None,
+    cosine: float | None,
+    try_newest: bool,
+    timeline: bool,
+    **more: Any,
+) -> None:
     """Rewrite an ONNX model so that it works under TOOL, with the same results.
 
     It also tells which settings make the original work. For MLIR, that is all.
@@ -39,8 +48,8 @@ def fix(
     reducer fix model.onnx --mismatch --cosine 0.99 --transform 'python quantise.py {} {out} {exclude}'
     """
     from oracles.machine import cores
+    from reducer.diagnose.reducing.task import Task
     from reducer.fix import report, session
-    from reducer.reduce.task import Task
     from reducer.reports.summary import show_rows
     from reducer.runs import timeline as timelines
     from reducer.search.settings import Settings

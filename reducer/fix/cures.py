@@ -8,10 +8,10 @@ from pathlib import Path
 from oracles.deadline import OutOfTime
 from oracles.spec import Bug, Tool
 from reducer import files
+from reducer.diagnose.rewritten.judge import ModelJudge
+from reducer.diagnose.rewritten.workspace import ModelWorkspace
 from reducer.errors import InputError
-from reducer.fix.bench import Bench
-from reducer.fix.judge import Judge
-from reducer.fix.loop import Fixer, State
+from reducer.fix.loop import Fixer, FixState
 from reducer.formats import subject
 from reducer.formats.base import Source
 from reducer.runs.service import Question, Runs
@@ -21,11 +21,11 @@ from strategies.rewrites.table import CURES
 
 
 @contextlib.contextmanager
-def _bench(repro: Path, bug: Bug, tool: Tool, runs: Runs) -> Iterator[Bench]:
+def _bench(repro: Path, bug: Bug, tool: Tool, runs: Runs) -> Iterator[ModelWorkspace]:
     inputs = files.inputs_of(repro) if files.inputs_of(repro).exists() else None
     with (
         subject.opened(repro, bug, replace(tool, dims={}), runs, inputs) as source,
-        contextlib.closing(Bench(source)) as bench,
+        contextlib.closing(ModelWorkspace(source)) as bench,
     ):
         yield bench
 
@@ -33,10 +33,10 @@ def _bench(repro: Path, bug: Bug, tool: Tool, runs: Runs) -> Iterator[Bench]:
 def of_repro(repro: Path, bug: Bug, tool: Tool, settings: Settings) -> str:
     """In words, or nothing."""
     with contextlib.suppress(InputError, OutOfTime), _bench(repro, bug, tool, settings.runs()) as bench:
-        judge = Judge(bench, bench.original)
+        judge = ModelJudge(bench, bench.original)
         if not judge.samples:
             return ""
-        state = Fixer(bench, judge, settings).run(State(bench.original, (), judge.verdict(bench.original)))
+        state = Fixer(bench, judge, settings).run(FixState(bench.original, (), judge.verdict(bench.original)))
         said = (f"{each.where[0].split()[0]}: {each.summary}" if each.where else each.summary for each in state.changes)
         return "; ".join(said) if state.outcome.passes else ""
     return ""
@@ -46,12 +46,12 @@ def of_whole_model(repro: Path, original: Source) -> Cure | None:
     """The first under which the repro passes, and keeps its results."""
     oracle, runs = original.oracle, original.runs
     with contextlib.suppress(InputError), _bench(repro, oracle.bug, oracle.tool, runs) as bench:
-        inputs = next(bench.source.input_sets())
+        inputs = next(bench.source.data.input_sets())
         for cure in CURES:
             if model := cure.apply(bench.original, bench.helpers):
                 with bench.on_disk(model) as file:
                     passes = runs.ask(Question("cure", oracle, replace(file, inputs=inputs))).passes
-                if passes and Judge(bench, bench.original).keeps_results(model):
+                if passes and ModelJudge(bench, bench.original).keeps_results(model):
                     return cure
     return None
 
@@ -60,9 +60,9 @@ def of_whole_model(repro: Path, original: Source) -> Cure | None:
 def applied(name: str, original: Source) -> Iterator[Source | None]:
     """The model with that cure, opened. None if it does not apply, or is not seen to keep the results."""
     cure = next((each for each in CURES if each.name == name), None)
-    with contextlib.closing(Bench(original)) as bench:
+    with contextlib.closing(ModelWorkspace(original)) as bench:
         model = cure.apply(bench.original, bench.helpers) if cure else None
-        if not (model and Judge(bench, bench.original).keeps_results(model)):
+        if not (model and ModelJudge(bench, bench.original).keeps_results(model)):
             yield None
             return
         oracle, inputs = original.oracle.under(original.oracle.tool), original.opening.inputs

@@ -7,12 +7,13 @@ from oracles.deadline import OutOfTime
 from oracles.kinds import table as kinds
 from oracles.outcome import Outcome, untested
 from oracles.standalone.failure import Failure
+from reducer.diagnose.rewritten.judge import ModelJudge
+from reducer.diagnose.rewritten.second_check import SecondCheck
+from reducer.diagnose.rewritten.size import is_small
+from reducer.diagnose.rewritten.workspace import ModelWorkspace
 from reducer.fix import suspects
-from reducer.fix.bench import Bench
-from reducer.fix.judge import Judge
-from reducer.fix.report import Change, Rejected
-from reducer.fix.second_check import SecondCheck
-from reducer.fix.suspects import Part, Suspects
+from reducer.fix.report import AppliedRewrite, Rejected
+from reducer.fix.suspects import ModelPart, Suspects
 from reducer.reports.summary import labelled
 from reducer.search.settings import Settings
 from strategies.onnx import graphs, origins, storage
@@ -27,21 +28,21 @@ _SPOILED = "the reference does not give the original's results for it"
 
 
 @dataclass(frozen=True)
-class State:
+class FixState:
     """A model, how it came from the original, and how it does."""
 
     model: Model
-    changes: tuple[Change, ...]
+    changes: tuple[AppliedRewrite, ...]
     outcome: Outcome
     checked: str = ""  # how its results were compared, if it passes
 
 
 @dataclass(frozen=True)
-class Edit:
+class RewrittenModel:
     """A model, and the change that gave it."""
 
     model: Model
-    change: Change
+    change: AppliedRewrite
 
 
 class Fixer:
@@ -51,16 +52,20 @@ class Fixer:
     """
 
     def __init__(
-        self, bench: Bench, judge: Judge, settings: Settings, on_rejection: Callable[[Rejected], None] = lambda _: None
+        self,
+        bench: ModelWorkspace,
+        judge: ModelJudge,
+        settings: Settings,
+        on_rejection: Callable[[Rejected], None] = lambda _: None,
     ) -> None:
         assert judge.samples
         self._bench, self._judge, self._settings, self._on_rejection = bench, judge, settings, on_rejection
         self._second_check = SecondCheck(bench, judge)
         self._seen: list[Failure] = []
         self._tried_cures: set[str] = set()
-        self._on_trial: Change | None = None
+        self._on_trial: AppliedRewrite | None = None
 
-    def run(self, state: State, on_change: Callable[[State], None] = lambda _: None) -> State:
+    def run(self, state: FixState, on_change: Callable[[FixState], None] = lambda _: None) -> FixState:
         """When --max-time runs out, this gives the state that it has reached."""
         try:
             for _ in range(_MOST_CHANGES):
@@ -83,10 +88,10 @@ class Fixer:
                 self._reject(self._on_trial, "--max-time ran out before its trial had ended")
         return state
 
-    def replayed(self, changes: Sequence[Change]) -> State:
+    def replayed(self, changes: Sequence[AppliedRewrite]) -> FixState:
         """Those that no longer apply are left out."""
         rows = {row.name: row for row in (*CURES, LAST_CURE, *REWRITES)}
-        model, made = self._bench.original, list[Change]()
+        model, made = self._bench.original, list[AppliedRewrite]()
         for change in changes:
             row = rows.get(change.rewrite)
             edit = self._applied(row, self._bench.helpers.typed(model), change.places, change.bug) if row else None
@@ -95,25 +100,25 @@ class Fixer:
                 made.append(edit.change)
         return self._judged(model, tuple(made))
 
-    def _without(self, change: Change, state: State) -> State:
+    def _without(self, change: AppliedRewrite, state: FixState) -> FixState:
         if change not in state.changes:
             return state
         fewer = self.replayed([each for each in state.changes if each != change])
         return fewer if fewer.outcome.passes and fewer.changes else state
 
-    def _judged(self, model: Model, changes: tuple[Change, ...]) -> State:
+    def _judged(self, model: Model, changes: tuple[AppliedRewrite, ...]) -> FixState:
         outcome = self._judge.verdict(model)
         if not outcome.passes:
-            return State(model, changes, outcome)
+            return FixState(model, changes, outcome)
         evidence = self._judge.evidence
         found = self._second_check.of_fix(model, {place for change in changes for place in change.places})
         if found.objection:
-            return State(model, changes, untested(found.objection))
-        return State(model, changes, outcome, f"{evidence}. {found.evidence}")
+            return FixState(model, changes, untested(found.objection))
+        return FixState(model, changes, outcome, f"{evidence}. {found.evidence}")
 
-    def _step(self, state: State, failure: Failure) -> State | None:
+    def _step(self, state: FixState, failure: Failure) -> FixState | None:
         """A change that only leads to another failure waits until none has been found that does more."""
-        fallback: State | None = None
+        fallback: FixState | None = None
         for cure in CURES:
             cured = None if cure.name in self._tried_cures else self._cured(state, cure, failure)
             if cured is None:
@@ -133,7 +138,7 @@ class Fixer:
                 return rewritten
         return fallback or self._cured(state, LAST_CURE, failure, must_help=False)
 
-    def _cured(self, state: State, cure: Cure, failure: Failure, *, must_help: bool = True) -> State | None:
+    def _cured(self, state: FixState, cure: Cure, failure: Failure, *, must_help: bool = True) -> FixState | None:
         edit = self._applied(cure, state.model, (), labelled(failure))
         if edit is None:
             return None
@@ -153,10 +158,10 @@ class Fixer:
             return None
         return cured
 
-    def _rewritten(self, state: State, typed: Model, found: Suspects, failure: Failure) -> State | None:
+    def _rewritten(self, state: FixState, typed: Model, found: Suspects, failure: Failure) -> FixState | None:
         """The first rewrite with which the suspects pass, or else the first that leads to another failure."""
         part = self._failing_part(state, typed, found)
-        lesser: list[Edit | State] = []
+        lesser: list[RewrittenModel | FixState] = []
         for rewrite, id, like in _candidates(typed, found, failure):
             edit = self._applied(rewrite, typed, [id] if part else like, labelled(failure))
             if edit is None or not self._is_exact(edit, typed, part, state):
@@ -177,11 +182,11 @@ class Fixer:
                 lesser.append(whole or self._everywhere(rewrite, typed, like, edit))
         if not lesser:
             return None
-        return lesser[0] if isinstance(lesser[0], State) else self._on_whole_model(state, lesser[0])
+        return lesser[0] if isinstance(lesser[0], FixState) else self._on_whole_model(state, lesser[0])
 
-    def _failing_part(self, state: State, typed: Model, found: Suspects) -> Part | None:
+    def _failing_part(self, state: FixState, typed: Model, found: Suspects) -> ModelPart | None:
         """The suspects as a model of their own, if that fails too."""
-        if suspects.is_small(typed):
+        if is_small(typed):
             return None
         part = suspects.part_with(self._bench, typed, found.nodes, self._judge)
         failure = part.judge.verdict(part.of(state.model, typed)).failure if part else None
@@ -190,7 +195,7 @@ class Fixer:
         self._seen.append(failure)
         return part
 
-    def _is_exact(self, edit: Edit, typed: Model, part: Part | None, state: State) -> bool:
+    def _is_exact(self, edit: RewrittenModel, typed: Model, part: ModelPart | None, state: FixState) -> bool:
         """Under the reference, which is far cheaper to ask than the tool."""
         is_spoiled = part.judge.is_spoiled(part.of(edit.model, typed)) if part else self._judge.is_spoiled(edit.model)
         objection = _SPOILED if is_spoiled else self._second_check.of_nodes(state.model, edit.model).objection
@@ -198,14 +203,14 @@ class Fixer:
             self._reject(edit.change, objection)
         return not objection
 
-    def _everywhere(self, rewrite: Rewrite, typed: Model, like: list[str], at_one: Edit) -> Edit:
+    def _everywhere(self, rewrite: Rewrite, typed: Model, like: list[str], at_one: RewrittenModel) -> RewrittenModel:
         """The rewrite at every like place, if it is as exact there."""
         edit = self._applied(rewrite, typed, like, at_one.change.bug) if len(like) > 1 else None
         if edit is None or self._judge.is_spoiled(edit.model):
             return at_one
         return at_one if self._second_check.of_nodes(typed, edit.model).objection else edit
 
-    def _on_whole_model(self, state: State, edit: Edit) -> State | None:
+    def _on_whole_model(self, state: FixState, edit: RewrittenModel) -> FixState | None:
         """For a rewrite that has helped on a part."""
         if self._judge.is_spoiled(edit.model):
             self._reject(edit.change, _SPOILED)
@@ -216,7 +221,7 @@ class Fixer:
         self._reject(edit.change, judged.outcome.reason)
         return None
 
-    def _applied(self, row: Cure | Rewrite, model: Model, keys: Sequence[str], bug: str) -> Edit | None:
+    def _applied(self, row: Cure | Rewrite, model: Model, keys: Sequence[str], bug: str) -> RewrittenModel | None:
         self._bench.require_time()
         helpers = self._bench.helpers
         if isinstance(row, Cure):
@@ -227,10 +232,10 @@ class Fixer:
             return None
         added_nodes, added_bytes = len(new.nodes) - len(model.nodes), _bytes(new) - _bytes(model)
         where = origins.describe(replace(model, inherited=None), places)
-        self._on_trial = Change(bug, row.name, row.summary, places, where, row.caveat, added_nodes, added_bytes)
-        return Edit(new, self._on_trial)
+        self._on_trial = AppliedRewrite(bug, row.name, row.summary, places, where, row.caveat, added_nodes, added_bytes)
+        return RewrittenModel(new, self._on_trial)
 
-    def _reject(self, change: Change, reason: str) -> None:
+    def _reject(self, change: AppliedRewrite, reason: str) -> None:
         self._on_trial = None
         self._on_rejection(Rejected(change.rewrite, change.summary, change.where, reason))
 

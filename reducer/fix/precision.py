@@ -17,9 +17,9 @@ from oracles.standalone import compare
 from oracles.tools import transform
 from oracles.tools.base import Attempt, Job
 from reducer import files
+from reducer.diagnose.rewritten.judge import InputSample, ModelJudge
+from reducer.diagnose.rewritten.workspace import ModelWorkspace
 from reducer.errors import InputError
-from reducer.fix.bench import Bench
-from reducer.fix.judge import Judge, Sample
 from reducer.runs.service import Question
 from strategies import halving
 from strategies.base import ReadError
@@ -46,7 +46,7 @@ class ExclusionSearch:
     """Each round leaves alone the nodes at which the error grows most, twice as many as the round before."""
 
     def __init__(
-        self, bench: Bench, judge: Judge, cosine: float | None, on_trial: Callable[[Trial, Trial], None]
+        self, bench: ModelWorkspace, judge: ModelJudge, cosine: float | None, on_trial: Callable[[Trial, Trial], None]
     ) -> None:
         """`on_trial` is told of each trial, and of the best so far."""
         self._bench, self._judge, self._cosine, self._on_trial = bench, judge, cosine, on_trial
@@ -116,7 +116,7 @@ class ExclusionSearch:
         found = self._run(trial.exclude, samples) if samples else None
         return (found.holds, found.figure) if found else (False, "none could be made")
 
-    def _run(self, names: list[str], samples: Sequence[Sample] = ()) -> Trial:
+    def _run(self, names: list[str], samples: Sequence[InputSample] = ()) -> Trial:
         bench, samples = self._bench, samples or self._judge.samples
         folder = bench.work / f"trial{len(self._trials)}-{samples[0].file.stem}"
         folder.mkdir()
@@ -143,7 +143,7 @@ class ExclusionSearch:
         _, distance, figure = max(measured, key=lambda each: each[1])
         return Trial(names, written, all(holds for holds, _, _ in measured), distance, figure)
 
-    def _with_fixed_draws(self, written: Path, samples: Sequence[Sample]) -> list[Attempt]:
+    def _with_fixed_draws(self, written: Path, samples: Sequence[InputSample]) -> list[Attempt]:
         """The results of what the transform wrote, with the draws that the original had."""
         bench = self._bench
         model = bench.with_fixed_draws(storage.load(written, written.with_name("weights.drawn")))
@@ -152,7 +152,7 @@ class ExclusionSearch:
             questions = [Question("exclude", plain, replace(file, inputs=each.file)) for each in samples]
             return [bench.runs.reference_results(each) for each in questions]
 
-    def _measured(self, got: Attempt, sample: Sample) -> tuple[bool, float, str]:
+    def _measured(self, got: Attempt, sample: InputSample) -> tuple[bool, float, str]:
         want = sample.want
         assert isinstance(got.results, dict) and isinstance(want.results, dict)
         if self._cosine is not None:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from oracles.spec import Bug, Tool
-from reducer.reports import report as reports
+from reducer.stored import report as reports
 from reducer.wording import counted, listed, shortened, size
 
 FORMAT = 1
@@ -14,7 +14,7 @@ _MOST_REJECTED_SHOWN = 8
 
 
 @dataclass(frozen=True)
-class Change:
+class AppliedRewrite:
     """One cure or rewrite, wherever it was applied."""
 
     bug: str
@@ -58,7 +58,7 @@ class FixReport:
     runs: int = 0
     seconds: float = 0.0
     failure: str = ""  # the original's first
-    changes: list[Change] = field(default_factory=list)
+    changes: list[AppliedRewrite] = field(default_factory=list)
     rejected: list[Rejected] = field(default_factory=list)
     checked: str = ""  # how the results were compared, or why they could not be
     hint: str = ""  # what to try next, where no model was written
@@ -134,6 +134,6 @@ def _rejected_rows(rejected: list[Rejected]) -> Iterator[tuple[str, str]]:
         yield "", f"and {len(rejected) - _MOST_REJECTED_SHOWN} more before those, which the report lists"
 
 
-def _described(change: Change | Rejected) -> str:
+def _described(change: AppliedRewrite | Rejected) -> str:
     where = f"{listed(change.where, 3)}: " if change.where else "the whole model, with "
     return where + change.summary

@@ -15,24 +15,24 @@ from oracles.outcome import Outcome
 from oracles.spec import Bug, Tool
 from oracles.standalone.printed import HUGE
 from oracles.tools import lookup as tools
+from reducer.diagnose import attempts, reproduce
+from reducer.diagnose.reducing.task import Task
+from reducer.diagnose.rewritten import rounding
+from reducer.diagnose.rewritten.judge import ModelJudge
+from reducer.diagnose.rewritten.workspace import ModelWorkspace
 from reducer.errors import CannotTell, InputError, NotReproduced, ToolPasses
 from reducer.fix import report as fix_reports
-from reducer.fix import rounding, suspects
 from reducer.fix import settings as other_settings
-from reducer.fix.bench import Bench
-from reducer.fix.judge import Judge
-from reducer.fix.loop import Fixer, State
+from reducer.fix import suspects
+from reducer.fix.loop import Fixer, FixState
 from reducer.fix.precision import ExclusionSearch, Trial
 from reducer.fix.report import FixReport, Rejected, Unfixed
 from reducer.formats import subject
 from reducer.formats import table as formats
 from reducer.formats.base import Source
-from reducer.reduce import attempts
 from reducer.reduce import session as reducing
-from reducer.reduce.task import Task
 from reducer.reports.summary import labelled
 from reducer.runs.service import Question
-from reducer.search import reproduce
 from reducer.search.output import Output
 from reducer.terminal.progress import Progress
 from strategies.onnx import storage
@@ -78,7 +78,7 @@ def _fix_under_first_failing_tool(task: Task, bug: Bug, tool: Tool, wishes: Wish
                 weights = [source.weights.home / name for name in source.weights.names] if source.weights else []
                 task.output.require_apart(weights)
                 what_ran = oracle_formats.of(source.oracle.format).what_ran(source.oracle.tool)
-                return _Session(task, source, wishes).run()
+                return _FixSession(task, source, wishes).run()
         except _PassesUncompared:
             how = "runs as it is, though its results could not be compared"
         except ToolPasses:
@@ -95,7 +95,7 @@ class _PassesUncompared(ToolPasses):
     """The tool does not fail, and there is no reference for its results."""
 
 
-class _Session:
+class _FixSession:
     def __init__(self, task: Task, source: Source, wishes: Wishes) -> None:
         self._task, self._source, self._wishes, oracle = task, source, wishes, source.oracle
         self._report = FixReport(input=str(task.file), fingerprint=task.fingerprint, bug=oracle.bug, tool=oracle.tool)
@@ -107,7 +107,7 @@ class _Session:
         """The report is saved as soon as anything is known, so that little is left to do when time runs out."""
         with contextlib.suppress(deadline.OutOfTime):
             if formats.of(self._task.file).can_be_rewritten:
-                with contextlib.closing(Bench(self._source)) as bench:
+                with contextlib.closing(ModelWorkspace(self._source)) as bench:
                     self._fix_model(bench)
             else:
                 self._find_settings_only()
@@ -128,8 +128,8 @@ class _Session:
         else:
             self._list_unfixed(source.file, source.oracle.bug, self._task.inputs)
 
-    def _fix_model(self, bench: Bench) -> None:
-        judge = Judge(bench, bench.original)
+    def _fix_model(self, bench: ModelWorkspace) -> None:
+        judge = ModelJudge(bench, bench.original)
         if placeholders.holds(placeholders.EXCLUDE, self._source.oracle.tool.transform) and bench.gives_results:
             self._exclude(bench, judge)
             return
@@ -139,7 +139,7 @@ class _Session:
                 raise CannotTell(f"Results can't be compared: {judge.why_not_compared}.")
             raise _PassesUncompared
         self._require_failure(first)
-        first_inputs, state = judge.inputs, State(bench.original, (), first)
+        first_inputs, state = judge.inputs, FixState(bench.original, (), first)
         self._save(settings_compared=bool(judge.samples) and bench.gives_results)
         if judge.samples:
             state = self._search(bench, judge, state)
@@ -162,8 +162,8 @@ class _Session:
                 inputs = judge.inputs if bench.gives_results else None
                 self._list_unfixed(file.file, suspects.bug_for(bench, failure), inputs)
 
-    def _search(self, bench: Bench, judge: Judge, state: State) -> State:
-        def on_change(state: State) -> None:
+    def _search(self, bench: ModelWorkspace, judge: ModelJudge, state: FixState) -> FixState:
+        def on_change(state: FixState) -> None:
             change = state.changes[-1]
             where = change.where[0] if change.where else "The whole model"
             self._task.progress.note(f"{where}: {change.summary}, for {change.bug[:160]}")
@@ -184,11 +184,11 @@ class _Session:
         self._save_state(state)
         return state
 
-    def _save_state(self, state: State) -> None:
+    def _save_state(self, state: FixState) -> None:
         failure = state.outcome.failure
         self._save(changes=list(state.changes), unfixed=[Unfixed(labelled(failure))] if failure else [])
 
-    def _exclude(self, bench: Bench, judge: Judge) -> None:
+    def _exclude(self, bench: ModelWorkspace, judge: ModelJudge) -> None:
         def on_trial(trial: Trial, best: Trial) -> None:
             self._task.progress.note(f"With {len(trial.exclude)} left alone: {trial.figure}")
             if trial.exclude:
@@ -229,7 +229,7 @@ class _Session:
         self._task.progress.note(f"The first failure: {summary[:300]}")
         self._save(failure=summary, unfixed=[Unfixed(summary)])
 
-    def _earlier_changes(self) -> list[fix_reports.Change]:
+    def _earlier_changes(self) -> list[fix_reports.AppliedRewrite]:
         if not (self._task.settings.resume and self._task.output.report.is_file()):
             return []
         earlier, now = fix_reports.read(self._task.output.report), self._report
@@ -271,7 +271,7 @@ class _Session:
         return self._report
 
 
-def _hint(state: State) -> str:
+def _hint(state: FixState) -> str:
     failure = state.outcome.failure
     if not (failure and kinds.of(failure).compares and 0 < failure.gap < HUGE):
         return ""

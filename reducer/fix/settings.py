@@ -16,11 +16,11 @@ from oracles.spec import Tool
 from oracles.standalone.failure import Failure
 from oracles.tools import iree_switches
 from oracles.tools import lookup as tools
+from reducer.diagnose.locate import stages
+from reducer.diagnose.locate.optimiser_search import OptimiserSearch
 from reducer.formats.base import Source
-from reducer.locate import stages
-from reducer.locate.optimiser_search import OptimiserSearch
 from reducer.runs.service import Question
-from strategies.command.parts import Kind
+from strategies.command.parts import PartKind
 
 Verdict = Callable[[Oracle], Outcome]  # on the original
 _MOST_PASSES = 60
@@ -74,7 +74,7 @@ def _without_a_pass(tool: Tool, file: Path) -> Iterator[tuple[str, Tool]]:
     if not any(is_opt(word) for words in stages.of(tool) for word in words):
         return
     given = stages.parsed(stages.of(tool))
-    steps = given.left(Kind.PASS, Kind.FLAG)
+    steps = given.left(PartKind.PASS, PartKind.FLAG)
     for name in list(dict.fromkeys(step.name for step in steps))[:_MOST_PASSES] if steps[1:] else ():
         milder = stages.replaced(tool, replace(given, gone=frozenset(s for s in steps if s.name == name)).words)
         line = shlex.join(placeholders.fill_command(milder.command, file))
@@ -86,7 +86,7 @@ def newest_release(source: Source, oracle: Oracle, verdict: Verdict) -> Iterator
     """It is installed for this one run, from the index that the user's settings name."""
     import uv
 
-    from reducer.bisect.releases import index_settings
+    from reducer import index_settings
 
     _, packages = tools.of(oracle.tool).needs(oracle.tool, oracle.format, oracle.kind.compares)
     if not (oracle.tool.builtin and packages):

@@ -9,20 +9,19 @@ from onnx import NodeProto, TypeProto
 from oracles.kinds import table as kinds
 from oracles.spec import Bug
 from oracles.standalone.failure import Failure
+from reducer.diagnose.rest import RemainingFailure, RemainingModel, Stuck
+from reducer.diagnose.rewritten import changed
+from reducer.diagnose.rewritten.judge import ModelJudge
+from reducer.diagnose.rewritten.size import is_small, working_nodes
+from reducer.diagnose.rewritten.workspace import ModelWorkspace
 from reducer.errors import InputError
-from reducer.fix import changed
-from reducer.fix.bench import Bench
-from reducer.fix.judge import Judge
 from reducer.formats import subject
 from reducer.formats.causes import Ids
-from reducer.search.rest import Lead, Rest, Stuck
 from reducer.search.settings import Settings
 from strategies.data import Datum
 from strategies.onnx import feeds, graphs
 from strategies.onnx.model import Model
 from strategies.rewrites import slices
-
-_FEW = 3  # nodes
 
 
 @dataclass(frozen=True)
@@ -33,18 +32,11 @@ class Suspects:
     alike: Ids  # those, and the like places of the model
 
 
-def is_small(model: Model) -> bool:
-    """Such a model is not worth cutting: all of its nodes are suspects, and ideas are tried on the whole of it."""
-    return len(_working_nodes(model)) <= _FEW
-
-
-def _working_nodes(model: Model) -> list[str]:
-    return [id for id, node in model.nodes.items() if node.op_type != "Constant"]
-
-
-def find(bench: Bench, model: Model, judge: Judge, failure: Failure, settings: Settings) -> Iterator[Suspects]:
+def find(
+    bench: ModelWorkspace, model: Model, judge: ModelJudge, failure: Failure, settings: Settings
+) -> Iterator[Suspects]:
     """First those that the failure names. Then those of a rough repro, since it may take several to bring it on."""
-    working = _working_nodes(model)
+    working = working_nodes(model)
     if is_small(model):
         yield Suspects(working, frozenset(working))
         return
@@ -55,16 +47,16 @@ def find(bench: Bench, model: Model, judge: Judge, failure: Failure, settings: S
         contextlib.suppress(Stuck, InputError),
         bench.on_disk(bench.with_fixed_draws(model) if kinds.of(failure).compares else model) as file,
         subject.opened_under(oracle, bench.runs, file.file, inputs) as source,
-        contextlib.closing(Rest(source)) as rest,
+        contextlib.closing(RemainingModel(source)) as rest,
     ):
         if named := rest.place(failure):
             yield Suspects([id for id in working if id in named], rest.causes.places(named)[0])
-        ops = rest.ops_of_rough_repro(Lead(failure, bug, frozenset()), settings, is_pinned=False)
+        ops = rest.ops_of_rough_repro(RemainingFailure(failure, bug, frozenset()), settings, is_pinned=False)
         if ops and ops != named:
             yield Suspects([id for id in working if id in ops], rest.causes.places(ops)[0])
 
 
-def bug_for(bench: Bench, failure: Failure) -> Bug:
+def bug_for(bench: ModelWorkspace, failure: Failure) -> Bug:
     """The BUG under which `reduce` sees a failure that the judge has seen."""
     if not kinds.of(failure).stops_tool:
         return bench.oracle.bug if kinds.of(failure).compares else bench.asked.bug
@@ -72,12 +64,12 @@ def bug_for(bench: Bench, failure: Failure) -> Bug:
 
 
 @dataclass(frozen=True)
-class Part:
+class ModelPart:
     """The nodes between some values of a model. A rewrite keeps those values, so it has this part too."""
 
     inputs: dict[str, TypeProto]
     outputs: list[str]
-    judge: Judge
+    judge: ModelJudge
 
     def of(self, model: Model, typed: Model) -> Model:
         """`typed` is the model before the rewrite."""
@@ -87,7 +79,7 @@ class Part:
         return slices.between(replace(model, types=typed.types), self.inputs, list(outputs))
 
 
-def part_with(bench: Bench, model: Model, keys: Collection[str], judge: Judge) -> Part | None:
+def part_with(bench: ModelWorkspace, model: Model, keys: Collection[str], judge: ModelJudge) -> ModelPart | None:
     """`model` has its types. The part has the sizes and the data that it has within the model."""
     top = [n for n in model.proto.graph.node if any(graphs.key(each) in keys for each in _with_inner(n))]
     made = {name for node in top for name in node.output}
@@ -103,7 +95,7 @@ def part_with(bench: Bench, model: Model, keys: Collection[str], judge: Judge) -
         return None
     inputs = {name: changed.type_of(model, name, flows[name]) for name in wanted}
     part = replace(slices.between(model, inputs, outputs), data={name: Datum(flows[name]) for name in wanted})
-    return Part(inputs, outputs, own) if (own := Judge(bench, part, is_part=True)).samples else None
+    return ModelPart(inputs, outputs, own) if (own := ModelJudge(bench, part, is_part=True)).samples else None
 
 
 def _with_inner(node: NodeProto) -> Iterator[NodeProto]:

@@ -28,7 +28,7 @@ SCRIPT_HEAD = "# Reduced with ir-reducer."
 
 
 @dataclass(frozen=True)
-class Script:
+class PythonScript:
     """A repro as Python."""
 
     text: str  # it starts with SCRIPT_HEAD
@@ -105,7 +105,7 @@ class Format:
         """Write a form of the result that is better to read, if there is one."""
         return False
 
-    def scripts(self, best: Candidate, failure: Failure, oracle: Oracle, out: Path) -> Iterator[Script]:
+    def scripts(self, best: Candidate, failure: Failure, oracle: Oracle, out: Path) -> Iterator[PythonScript]:
         """Where its row `has_script`: forms of that, the best first."""
         return iter(())
 
@@ -131,43 +131,12 @@ class Opening:
     is_only_read: bool = False  # for its names or its outline. No tool is given it
 
 
-class Source:
-    """An input file, opened. Closing it closes its oracle."""
-
-    file: Path  # what the tool is given for the first run
-    oracle: Oracle
-    weights: SharedWeights | None = None  # its external data
-    ops = 0  # known once `starts` has begun
-    bytes: int
-    unlike_copies = "on the file's name, or lie in the reading of its bytecode"  # what a bug may then depend on
-
-    def __init__(self, opening: Opening) -> None:
-        self.opening, self.runs = opening, opening.runs
-        self.user_file: Source = opening.made_from.user_file if opening.made_from else self
-        self.reading: str | None = opening.made_from.reading if opening.made_from else opening.reading
-
-    def on_disk(self, inputs: Path | None) -> OnDisk:
-        return OnDisk(self.file, inputs, self.weights, self.names)
-
-    def names(self) -> frozenset[str]:
-        """Those that it defines, which a message may hold."""
-        return frozenset()
+class InputData:
+    """The values on which a file's program is run."""
 
     def made_up_parameters(self, failure: Failure) -> list[str]:
         """The inputs whose values are ours, and tell the op that failed its sizes, axes or positions."""
         return []
-
-    def whole(self) -> tuple[Format, Any] | None:
-        """The program with all its weights, if it is one that can be taken apart."""
-        return None
-
-    def describe(self, ids: Ids) -> list[str]:
-        """Where these ops stand in the file, a phrase for each."""
-        return []
-
-    @property
-    def is_truncated(self) -> bool:
-        return False
 
     def other_ways(self, first_too: bool = False) -> Iterator[None]:
         """Each step has `input_sets` take branches that it did not take before. After the last, it is as at first.
@@ -179,6 +148,16 @@ class Source:
     def input_sets(self) -> Iterator[Path | None]:
         """Inputs for the first run, to be tried in turn. `starts` goes on with the last one taken."""
         yield None
+
+
+class Forms:
+    """The ways in which a file's program can be held for a search."""
+
+    unlike_copies = "on the file's name, or lie in the reading of its bytecode"  # what a bug may then depend on
+
+    def whole(self) -> tuple[Format, Any] | None:
+        """The program with all its weights, if it is one that can be taken apart."""
+        return None
 
     def likely_start(self) -> Candidate | None:
         """The first of `starts` on the first inputs, where that can be told before the failure is known."""
@@ -192,14 +171,29 @@ class Source:
         """The program in each form that we could reduce, the best form first."""
         raise NotImplementedError
 
+
+class Contents:
+    """What a file holds, for telling the user about it."""
+
+    def describe(self, ids: Ids) -> list[str]:
+        """Where these ops stand in the file, a phrase for each."""
+        return []
+
     def outline(self) -> list[Node]:
         """Empty if the file can't be parsed."""
         raise NotImplementedError
 
-    @cached_property
-    def empty_program(self) -> Path:
-        """A file with no ops."""
-        raise NotImplementedError
+    def remains(self, format: Format, best: Candidate) -> "Remains | None":
+        """What a candidate still holds of the file, by comparing the two. None if that can't be told."""
+        return None
+
+
+class Validity:
+    """Whether a file is a well-formed program."""
+
+    @property
+    def is_truncated(self) -> bool:
+        return False
 
     def fault(self) -> str:
         """Why the file is no program at all, or nothing."""
@@ -213,9 +207,36 @@ class Source:
         """Whether the failure only says that the file does not parse or, with `as_invalid`, does not verify."""
         return False
 
-    def remains(self, format: Format, best: Candidate) -> "Remains | None":
-        """What a candidate still holds of the file, by comparing the two. None if that can't be told."""
-        return None
+
+class Source(InputData, Forms, Contents, Validity):
+    """An input file, opened. Closing it closes its oracle."""
+
+    file: Path  # what the tool is given for the first run
+    oracle: Oracle
+    weights: SharedWeights | None = None  # its external data
+    ops = 0  # known once `starts` has begun
+    bytes: int
+
+    def __init__(self, opening: Opening) -> None:
+        self.opening, self.runs = opening, opening.runs
+        self.data: InputData = self
+        self.forms: Forms = self
+        self.contents: Contents = self
+        self.validity: Validity = self
+        self.user_file: Source = opening.made_from.user_file if opening.made_from else self
+        self.reading: str | None = opening.made_from.reading if opening.made_from else opening.reading
+
+    def on_disk(self, inputs: Path | None) -> OnDisk:
+        return OnDisk(self.file, inputs, self.weights, self.names)
+
+    def names(self) -> frozenset[str]:
+        """Those that it defines, which a message may hold."""
+        return frozenset()
+
+    @cached_property
+    def empty_program(self) -> Path:
+        """A file with no ops."""
+        raise NotImplementedError
 
     def close(self) -> None:
         self.oracle.close()

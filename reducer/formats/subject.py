@@ -80,9 +80,16 @@ def opened_under(oracle: Oracle, runs: Runs, file: Path, inputs: Path | None = N
 
 @contextlib.contextmanager
 def opened(
-    file: Path, bug: Bug, tool: Tool, runs: Runs, inputs: Path | None = None, own: Runner | None = None,
-    reading: str | None = None, is_run_next: bool = False, is_only_read: bool = False,
-) -> Iterator[Source]:  # fmt: skip
+    file: Path,
+    bug: Bug,
+    tool: Tool,
+    runs: Runs,
+    inputs: Path | None = None,
+    own: Runner | None = None,
+    reading: str | None = None,
+    is_run_next: bool = False,
+    is_only_read: bool = False,
+) -> Iterator[Source]:
     """A file of the user's."""
     format = formats.of(file)
     with (
@@ -121,7 +128,7 @@ def runnable(
     with Oracle.open(Bug(mismatch=True), reader, format.name, readers_env) as oracle:
         source = format.open(file, Opening(oracle, Runs(), work, inputs, checks_dims=not is_repro))
         with contextlib.closing(source):
-            return [OnDisk(source.file, data, source.weights) for data in source.input_sets()]
+            return [OnDisk(source.file, data, source.weights) for data in source.data.input_sets()]
 
 
 def names_of(file: Path) -> frozenset[str]:
@@ -135,4 +142,4 @@ def names_of(file: Path) -> frozenset[str]:
 def outline_of(file: Path, tool: Tool) -> list[Node]:
     """The graph of a file, as `tool` reads it."""
     with opened(file, Bug(), replace(tool, dims={}, device=None), Runs(), is_only_read=True) as source:
-        return source.outline()
+        return source.contents.outline()

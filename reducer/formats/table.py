@@ -7,14 +7,14 @@ from typing import Any
 from oracles.errors import InputError
 from reducer import files
 from reducer.formats.base import FileFormat
-from reducer.formats.mlir.row import Mlir
-from reducer.formats.onnx.row import Onnx
+from reducer.formats.mlir.row import MlirFiles
+from reducer.formats.onnx.row import OnnxFiles
 from reducer.formats.plug_ins import with_plug_ins
-from reducer.formats.pytorch.row import PyTorch
+from reducer.formats.pytorch.row import PyTorchFiles
 from strategies import text
 from strategies.base import Strategy
 
-FORMATS: dict[str, FileFormat] = {format.name: format for format in (Mlir(), Onnx(), PyTorch())}
+FORMATS: dict[str, FileFormat] = {format.name: format for format in (MlirFiles(), OnnxFiles(), PyTorchFiles())}
 SUFFIXES = tuple(suffix for format in FORMATS.values() for suffix in format.suffixes)
 
 

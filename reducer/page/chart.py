@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from reducer.reports.report import Report
+from reducer.stored.report import Report
 
 WIDTH, HEIGHT = 420, 170
 LEFT, TOP, RIGHT, BOTTOM = 52, 10, WIDTH - 22, HEIGHT - 24
@@ -24,8 +24,8 @@ class Chart:
 
 
 def of_report(report: Report) -> Chart:
-    seconds, before = max(report.seconds, 0.01), report.before.ops
-    gains = [(gain.seconds, gain.ops) for gain in report.history]
+    seconds, before = max(report.effort.seconds, 0.01), report.effort.before.ops
+    gains = [(gain.seconds, gain.ops) for gain in report.effort.history]
     most = max(before, 2, *(ops for _, ops in gains))
 
     def x(time: float) -> float:

@@ -30,7 +30,7 @@ class Cell:
 
 
 @dataclass(frozen=True)
-class Outline:
+class ModelOutline:
     """A model, and the number of the card that each marked op belongs to, by the op's id."""
 
     nodes: Sequence[Node]
@@ -65,7 +65,7 @@ class Overview:
     text: str
     columns: Sequence[str]
     rows: Sequence[Row]
-    outline: Outline | None = None
+    outline: ModelOutline | None = None
 
 
 def _named(op: Node) -> str:

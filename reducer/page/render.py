@@ -14,7 +14,7 @@ from reducer import wording
 from reducer.page import chart, drawing, highlight
 from reducer.page.overview import Overview
 from reducer.reports import located, summary
-from reducer.reports.report import Report
+from reducer.stored.report import Report
 from strategies.outline import Node
 
 _LONGEST_DIFF = 20_000
@@ -38,7 +38,7 @@ class Card:
 
 
 @dataclass(frozen=True)
-class Rest:
+class Leftovers:
     """A list of things that are in no card: a name and a remark for each."""
 
     title: str
@@ -52,16 +52,22 @@ def html(
     headline: str,
     versions: dict[str, str],
     cards: Sequence[Card],
-    rest: Sequence[Rest] | None = None,
+    rest: Sequence[Leftovers] | None = None,
     overview: Overview | None = None,
 ) -> str:
     """With `rest`, it is the page of a zoo, with a search. With `overview`, the cards are numbered."""
     script, style = (resources.files(__package__).joinpath(name).read_text("utf-8") for name in ("page.js", "page.css"))
     page = _template().render(
-        title=title, headline=headline, versions=versions, cards=cards, rest=rest, script=script, style=style,
+        title=title,
+        headline=headline,
+        versions=versions,
+        cards=cards,
+        rest=rest,
+        script=script,
+        style=style,
         overview=overview,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
-    )  # fmt: skip
+    )
     return wording.printable(page)
 
 
@@ -71,7 +77,9 @@ def _located(report: Report) -> list[tuple[str, str]]:
 
 def _diff(report: Report) -> str:
     file = (
-        Path(report.output).with_name(Path(report.change.diff).name) if report.change and report.change.diff else None
+        Path(report.output).with_name(Path(report.location.change.diff).name)
+        if report.location.change and report.location.change.diff
+        else None
     )
     return wording.shortened(file.read_text("utf-8", "replace"), _LONGEST_DIFF) if file and file.is_file() else ""
 
@@ -79,12 +87,21 @@ def _diff(report: Report) -> str:
 @cache
 def _template() -> jinja2.Template:
     environment = jinja2.Environment(
-        loader=jinja2.PackageLoader(__package__, "."), autoescape=True, undefined=jinja2.StrictUndefined,
-        trim_blocks=True, lstrip_blocks=True,
-    )  # fmt: skip
+        loader=jinja2.PackageLoader(__package__, "."),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
     environment.filters |= {
-        "tokens": highlight.tokens, "drawn": drawing.laid_out, "charted": chart.of_report,
-        "standing": summary.standing, "evidence": summary.evidence,
-        "size": wording.size, "counted": wording.counted, "located": _located, "diff": _diff,
-    }  # fmt: skip
+        "tokens": highlight.tokens,
+        "drawn": drawing.laid_out,
+        "charted": chart.of_report,
+        "standing": summary.standing,
+        "evidence": summary.evidence,
+        "size": wording.size,
+        "counted": wording.counted,
+        "located": _located,
+        "diff": _diff,
+    }
     return environment.get_template("page.html")

@@ -13,12 +13,12 @@ from reducer.formats import subject
 from reducer.formats import table as formats
 from reducer.owned import OwnedFiles
 from reducer.page import render
-from reducer.page.overview import UNLISTED, Outline, Overview, Row
-from reducer.reports import report as reports
+from reducer.page.overview import UNLISTED, ModelOutline, Overview, Row
 from reducer.reports import summary
-from reducer.reports.report import ListedBug, Remainder, Report
 from reducer.runs.service import Runs
 from reducer.search.output import SHOWN_BYTES
+from reducer.stored import report as reports
+from reducer.stored.report import ListedBug, Remainder, Report
 from reducer.wording import counted
 from strategies.outline import Node
 
@@ -49,10 +49,15 @@ def _card(
         except (InputError, NotReproduced) as error:
             notes = [f"There is no issue text. {error}"]
     return render.Card(
-        kinds.signature(report.failure).removesuffix(":"), report.summary, report, text,
-        subject.outline_of(repro, report.tool), issue, links=[("Repro", os.path.relpath(repro, page.parent))],
+        kinds.signature(report.failure).removesuffix(":"),
+        report.summary,
+        report,
+        text,
+        subject.outline_of(repro, report.tool),
+        issue,
+        links=[("Repro", os.path.relpath(repro, page.parent))],
         notes=notes,
-    )  # fmt: skip
+    )
 
 
 def _listed_card(bug: ListedBug, folder: Path, page: Path, runs: Runs | None, tool: Tool) -> render.Card:
@@ -81,7 +86,7 @@ def _overview(report: Report, rest: Remainder) -> Overview:
     text = f"The rest of the model has {counted(len(rest.cut), 'op')} cut out. {summary.of_remainder(rest)}"
     rows = [Row([str(bug.places or "?")]) for bug in report.bugs]
     nodes = _original(report)
-    return Overview(counted(len(rows), "bug"), text, ["Places"], rows, Outline(nodes, marks) if nodes else None)
+    return Overview(counted(len(rows), "bug"), text, ["Places"], rows, ModelOutline(nodes, marks) if nodes else None)
 
 
 def _original(report: Report) -> list[Node]:

@@ -10,17 +10,17 @@ from functools import partial
 from oracles.deadline import OutOfTime
 from oracles.kinds import table as kinds
 from oracles.standalone.failure import Failure
+from reducer.diagnose.reducing import one_bug, resume
+from reducer.diagnose.reducing.one_bug import Reduced
+from reducer.diagnose.reducing.task import Task
+from reducer.diagnose.reproduce import Seen, reproduce
+from reducer.diagnose.rest import RemainingFailure, RemainingModel, Stuck
 from reducer.errors import NotReproduced
 from reducer.formats.base import Source
 from reducer.formats.causes import Ids
-from reducer.reduce import one_bug, resume
 from reducer.reduce.bug_list import BugList
-from reducer.reduce.one_bug import Reduced
-from reducer.reduce.task import Task
 from reducer.runs.service import OUT_OF_TIME
 from reducer.search.journal import Best
-from reducer.search.reproduce import Seen, reproduce
-from reducer.search.rest import Lead, Rest, Stuck
 from reducer.terminal.progress import Progress
 
 _LARGEST_SIDE_BY_SIDE = 200 << 20  # bytes of a model of which several copies are reduced at once
@@ -29,7 +29,7 @@ _LARGEST_SIDE_BY_SIDE = 200 << 20  # bytes of a model of which several copies ar
 def walk(original: Source, task: Task, found: BugList) -> None:
     """Adds to `found`, which ends with a word on the rest of the model."""
     try:
-        with contextlib.closing(Rest(original, found.cut)) as rest:
+        with contextlib.closing(RemainingModel(original, found.cut)) as rest:
             found.counters.append(rest.runs)
             _Listing(original, task, found, rest).run()
     except OutOfTime:
@@ -46,7 +46,7 @@ def end_out_of_time(found: BugList) -> None:
 
 
 class _Listing:
-    def __init__(self, original: Source, task: Task, found: BugList, rest: Rest) -> None:
+    def __init__(self, original: Source, task: Task, found: BugList, rest: RemainingModel) -> None:
         self._task, self._found, self._rest, self._bytes = task, found, rest, original.bytes
         self._oracle, self._settings = original.oracle, task.settings
 
@@ -85,7 +85,7 @@ class _Listing:
             self._step_over(lead.failure, ops, is_our_doing=is_wanted)
         return True
 
-    def _beside(self, lead: Lead) -> list[Lead]:
+    def _beside(self, lead: RemainingFailure) -> list[RemainingFailure]:
         """Other errors of the same run, each at a place of its own."""
         leads, has_room = [lead], self._settings.all and lead.place and self._bytes < _LARGEST_SIDE_BY_SIDE
         for failure in lead.seen[0].also if lead.seen and has_room else ():
@@ -93,10 +93,10 @@ class _Listing:
             if not place or self._found.same_as(failure) or self._rest.is_our_doing(failure, place):
                 continue
             if not any(place & each.place or kinds.is_same_elsewhere(each.failure, failure) for each in leads):
-                leads.append(Lead(failure, lead.bug, place))
+                leads.append(RemainingFailure(failure, lead.bug, place))
         return leads[1 : self._settings.jobs]
 
-    def _reduce(self, lead: Lead, source: Source) -> None:
+    def _reduce(self, lead: RemainingFailure, source: Source) -> None:
         found, runs, others = self._found, self._task.runs, self._beside(lead)
         self._task.progress.note(f"{'Next' if found.bugs else 'The bug'}: {lead.failure.summary}")
         own, *tasks = (replace(self._task, output=output) for output in found.next_outputs(1 + len(others)))
@@ -115,7 +115,7 @@ class _Listing:
             # An error that only follows from another one is no bug of its own.
             (self._list if reduced.ops and not reduced.follows else found.discard)(reduced)
 
-    def _reduced_apart(self, lead: Lead, task: Task) -> Reduced | None:
+    def _reduced_apart(self, lead: RemainingFailure, task: Task) -> Reduced | None:
         with self._rest.opened(lead.bug, lead.failure) as source:
             return self._reduced(source, task)
 

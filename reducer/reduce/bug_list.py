@@ -10,13 +10,13 @@ from oracles.kinds import table as kinds
 from oracles.oracle import RunCounter
 from oracles.spec import Bug
 from oracles.standalone.failure import Failure
+from reducer.diagnose.reducing import resume
+from reducer.diagnose.reducing.one_bug import Reduced
+from reducer.diagnose.reducing.task import Task
 from reducer.formats.causes import Ids
-from reducer.reduce import resume
-from reducer.reduce.one_bug import Reduced
-from reducer.reduce.task import Task
-from reducer.reports import report as reports
-from reducer.reports.report import ListedBug, Remainder, Report
 from reducer.search.output import Output
+from reducer.stored import report as reports
+from reducer.stored.report import ListedBug, Remainder, Report
 
 
 class BugList:
@@ -32,13 +32,13 @@ class BugList:
         self.is_cut_short = False  # a reduction was, by --max-time
         if earlier and earlier.bugs and not earlier.resume:
             self.bugs, self.first = list(earlier.bugs), Reduced(earlier, None, task.output)
-            self._runs_before, self._seconds_before = earlier.runs, earlier.seconds
+            self._runs_before, self._seconds_before = earlier.effort.runs, earlier.effort.seconds
             if lost := [each for each in self.bugs[1:] if not self._is_whole(each)]:  # they are found anew
                 self.bugs = [each for each in self.bugs if each not in lost]
                 cut = set(self.remainder.cut).difference(*(each.ops for each in lost))
                 self.remainder = replace(self.remainder, cut=sorted(cut), finished=False)
             stopped = (reports.read(self._folder / each.report) for each in self.bugs if not each.finished)
-            self._runs_before -= sum(each.runs for each in stopped)  # they count again as each is resumed
+            self._runs_before -= sum(each.effort.runs for each in stopped)  # they count again as each is resumed
             self.bugs = [each for each in self.bugs if each.finished]
 
     def _is_whole(self, bug: ListedBug) -> bool:
@@ -82,7 +82,9 @@ class BugList:
         self.is_cut_short |= not report.finished
         repro, own_report = (os.path.relpath(p, self._folder) for p in (reduced.output.out, reduced.output.report))
         ops = sorted(reduced.ops)
-        self.bugs.append(ListedBug(repro, report.summary, own_report, failure, report.finished, ops, report.origins))
+        self.bugs.append(
+            ListedBug(repro, report.summary, own_report, failure, report.finished, ops, report.evidence.origins)
+        )
         self._save()
 
     def discard(self, reduced: Reduced) -> None:
@@ -116,8 +118,8 @@ class BugList:
         seconds = self._seconds_before + time.monotonic() - self._task.settings.started
         bugs = list(self.bugs) if self._task.settings.all else []
         runs = self._runs_before + sum(counter.count for counter in self.counters)
-        report = replace(self.first.report, bugs=bugs, remainder=self.remainder, runs=runs)
-        report = replace(report, seconds=max(report.seconds, round(seconds, 2)))
+        report = self.first.report.updated(bugs=bugs, remainder=self.remainder, runs=runs)
+        report = report.updated(seconds=max(report.effort.seconds, round(seconds, 2)))
         self.first = replace(self.first, report=report)
         self._task.output.save_report(reports.as_dict(report))
 

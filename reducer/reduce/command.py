@@ -40,9 +40,19 @@ def _list_strategies(context: click.Context, _: click.Parameter, is_wanted: bool
 @option("--list-strategies", "List them, and exit.", callback=_list_strategies, is_eager=True, expose_value=False)
 @takes_bug_and_tool
 def reduce(
-    file: Path, bug: Bug, tool: Tool, output: Path | None, json: Path | None, inputs: Path | None, jobs: int | None,
-    memory_limit: float | None, skip: tuple[str, ...], html: bool, timeline: bool, **more: Any,
-) -> None:  # fmt: skip
+    file: Path,
+    bug: Bug,
+    tool: Tool,
+    output: Path | None,
+    json: Path | None,
+    inputs: Path | None,
+    jobs: int | None,
+    memory_limit: float | None,
+    skip: tuple[str, ...],
+    html: bool,
+    timeline: bool,
+    **more: Any,
+) -> None:
     """Cut FILE down to a small repro of the same bug.
 
     FILE is MLIR or ONNX, or - for stdin. It is never changed.

@@ -10,27 +10,35 @@ from oracles.errors import InputError, MissingTool
 from oracles.spec import Bug, Tool
 from oracles.tools.base import Runner
 from oracles.tools.predicate import Predicate
+from reducer.diagnose import attempts
+from reducer.diagnose.reducing import one_bug, resume
+from reducer.diagnose.reducing.one_bug import Reduced
+from reducer.diagnose.reducing.task import Task
+from reducer.diagnose.reproduce import reproduce
 from reducer.errors import CannotTell, NotReproduced, Untrusted
 from reducer.formats import subject
 from reducer.formats import table as formats
 from reducer.formats.base import Source
 from reducer.formats.pasted import Reading
-from reducer.reduce import all_bugs, attempts, bug_list, one_bug, resume
+from reducer.reduce import all_bugs, bug_list
 from reducer.reduce.bug_list import BugList
-from reducer.reduce.one_bug import Reduced
-from reducer.reduce.task import Task
-from reducer.reports.report import Report
 from reducer.search.output import Output
-from reducer.search.reproduce import Reproduced, reproduce
+from reducer.search.reproduced import Reproduced
 from reducer.search.settings import Settings
+from reducer.stored.report import Report
 from reducer.terminal.progress import Progress
 from reducer.wording import counted
 
 
 def reduce(
-    file: Path, bug: Bug | Callable[[Path], bool], tool: Tool, inputs: Path | None,
-    output: Output, settings: Settings, progress: Progress,
-) -> tuple[Report, str | None]:  # fmt: skip
+    file: Path,
+    bug: Bug | Callable[[Path], bool],
+    tool: Tool,
+    inputs: Path | None,
+    output: Output,
+    settings: Settings,
+    progress: Progress,
+) -> tuple[Report, str | None]:
     """The report, and the repro's text where that is short."""
     formats.require_known(settings.skip)
     runner = None
@@ -43,7 +51,7 @@ def reduce(
     with output.claimed(progress.note), _within_max_time(settings):
         output.require_free(is_resumed=settings.resume, locates=not settings.file_only)
         bug, tool = subject.with_placeholders(bug, tool, file)
-        session = _Session(task, bug, attempts.tools(file, bug, tool, progress), runner)
+        session = _ReduceSession(task, bug, attempts.tools(file, bug, tool, progress), runner)
         earlier = resume.unfinished(output) if settings.resume else None
         earlier = earlier or (resume.with_more_bugs(output) if settings.resume and settings.all else None)
         if settings.resume and not earlier:
@@ -84,7 +92,7 @@ def _with_cure(name: str, source: Source) -> contextlib.AbstractContextManager[S
 
 
 @dataclass(frozen=True)
-class _Session:
+class _ReduceSession:
     task: Task
     bug: Bug
     tools: list[Tool]

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from oracles import placeholders
 from oracles.kinds import table as kinds
-from reducer.reports.findings import Opinion, Opinions, Precision
-from reducer.reports.report import Report
+from reducer.stored.findings import Opinion, Opinions, Precision
+from reducer.stored.report import Report
 
 Row = tuple[str, str]
 _AT_FAULT = "so the fault may well be the reference's, "
@@ -29,31 +29,31 @@ def rows(report: Report, style: Style) -> Iterator[Row]:
     """A label and a line for each finding. Why a step gave nothing is not among them."""
     for part in (_step, _stage, _pass, _optimisers, _dispatch, _change, _workarounds, _thresholds):
         yield from part(report, style)
-    if report.opinions:
-        yield from _opinions(report.opinions, style.code)
-    if report.precision:
-        yield "Float64", _precision(report.precision)
+    if report.location.opinions:
+        yield from _opinions(report.location.opinions, style.code)
+    if report.location.precision:
+        yield "Float64", _precision(report.location.precision)
 
 
 def misses(report: Report) -> Iterator[Row]:
-    return ((label, f"none: {reason}") for label, reason in (report.not_located or {}).items())
+    return ((label, f"none: {reason}") for label, reason in (report.location.not_located or {}).items())
 
 
 def culprit(report: Report) -> str:
     """The one name that belongs in a title."""
-    dispatch = report.failing_dispatch.name if report.failing_dispatch else ""
-    return report.failing_pass or " and ".join(report.guilty_optimizers or ()) or dispatch
+    dispatch = report.location.failing_dispatch.name if report.location.failing_dispatch else ""
+    return report.location.failing_pass or " and ".join(report.location.guilty_optimizers or ()) or dispatch
 
 
 def _step(report: Report, style: Style) -> Iterator[Row]:
-    if step := report.failing_step:
+    if step := report.location.failing_step:
         yield "Fault", f"{step.name}: {step.evidence}"
-    if report.exported:
-        yield "Exported", style.code(style.place(report.exported))
+    if report.location.exported:
+        yield "Exported", style.code(style.place(report.location.exported))
 
 
 def _stage(report: Report, style: Style) -> Iterator[Row]:
-    if not (stage := report.failing_stage):
+    if not (stage := report.location.failing_stage):
         return
     yield "Stage", f"{stage.number} of {stage.of} is where it shows: {style.code(stage.command)}"
     if stage.input:
@@ -65,11 +65,14 @@ def _stage(report: Report, style: Style) -> Iterator[Row]:
 
 
 def _pass(report: Report, style: Style) -> Iterator[Row]:
-    if report.failing_pass:
+    if report.location.failing_pass:
         original = {True: ", on the original too", False: ", but not on the original", None: ""}
         role = kinds.asked_by(report.bug).role_of_pass
-        yield "Pass", f"{style.code(report.failing_pass)} {role}{original[report.same_pass_on_original]}"
-    if rewrite := report.failing_rewrite:
+        yield (
+            "Pass",
+            f"{style.code(report.location.failing_pass)} {role}{original[report.location.same_pass_on_original]}",
+        )
+    if rewrite := report.location.failing_rewrite:
         on = f" on {style.code(rewrite.op)}" if rewrite.op else ""
         which = f"{style.code(rewrite.pattern)}{on}, at try" if rewrite.pattern else "rewrite"
         confirmed = ". With only that pattern off, the result is right" if rewrite.is_confirmed else ""
@@ -77,23 +80,23 @@ def _pass(report: Report, style: Style) -> Iterator[Row]:
 
 
 def _optimisers(report: Report, style: Style) -> Iterator[Row]:
-    if names := report.guilty_optimizers:
+    if names := report.location.guilty_optimizers:
         noun, them = ("optimisers", "these") if names[1:] else ("optimiser", "it")
         yield (
             "Guilty",
             f"the {noun} {_joined([style.code(name) for name in names])}: with {them} off, the bug is gone",
         )
-    if report.optimization_level:
-        yield "Level", f"{style.code(report.optimization_level)} is the lowest at which it fails"
+    if report.location.optimization_level:
+        yield "Level", f"{style.code(report.location.optimization_level)} is the lowest at which it fails"
 
 
 def _dispatch(report: Report, style: Style) -> Iterator[Row]:
-    if report.failing_phase:
+    if report.location.failing_phase:
         yield (
             "Phase",
-            f"the difference comes with the phase {style.code(report.failing_phase)}, on vmvx too",
+            f"the difference comes with the phase {style.code(report.location.failing_phase)}, on vmvx too",
         )
-    if found := report.failing_dispatch:
+    if found := report.location.failing_dispatch:
         file, inputs, expected = (style.code(style.place(name)) for name in (found.file, found.inputs, found.expected))
         yield (
             "Dispatch",
@@ -103,7 +106,7 @@ def _dispatch(report: Report, style: Style) -> Iterator[Row]:
 
 
 def _change(report: Report, style: Style) -> Iterator[Row]:
-    if not (change := report.change):
+    if not (change := report.location.change):
         return
     before, after, diff = (
         name and style.code(style.place(name)) for name in (change.before, change.after, change.diff)
@@ -115,12 +118,12 @@ def _change(report: Report, style: Style) -> Iterator[Row]:
 
 
 def _workarounds(report: Report, style: Style) -> Iterator[Row]:
-    for each in report.workarounds or ():
+    for each in report.location.workarounds or ():
         yield "Avoid it", f"{style.code(each.line)} ({_ON_ORIGINAL[each.works_on_original]})"
 
 
 def _thresholds(report: Report, _: Style) -> Iterator[Row]:
-    for each in report.thresholds or ():
+    for each in report.location.thresholds or ():
         passing = f". At {each.passes_at:,} the bug is gone" if each.passes_at is not None else ""
         yield "Size", f"{each.was:,} was lowered to {each.now:,}{passing}"
 

@@ -12,7 +12,7 @@ import click
 from oracles import placeholders
 from oracles.standalone.failure import Failure
 from reducer.reports import located, remains
-from reducer.reports.report import ListedBug, Remainder, Report
+from reducer.stored.report import ListedBug, Remainder, Report
 from reducer.terminal.screen import console
 from reducer.wording import counted, listed, printable, shortened, size
 
@@ -49,15 +49,17 @@ def show_rows(labelled_lines: Iterable[tuple[str, str]]) -> None:
 
 
 def rows(report: Report) -> Iterator[tuple[str, str]]:
-    before, after = (f"{counted(side.ops, 'op')}, {size(side.bytes)}" for side in (report.before, report.after))
+    before, after = (
+        f"{counted(side.ops, 'op')}, {size(side.bytes)}" for side in (report.effort.before, report.effort.after)
+    )
     stopped = "" if report.finished else ", stopped by --max-time"
-    if report.before.ops and not report.after.ops:
+    if report.effort.before.ops and not report.effort.after.ops:
         yield "Empty", "it fails with no op left: the cause is a signature, a type, the file's settings or the command"
-    yield "Reduced", f"{before} -> {after} ({report.runs} runs, {report.seconds:.1f} s{stopped})"
+    yield "Reduced", f"{before} -> {after} ({report.effort.runs} runs, {report.effort.seconds:.1f} s{stopped})"
     if report.reading:
         yield "Read", report.reading
     yield "Repro", f"{' and '.join(filter(None, (report.output, report.inputs)))}, {standing(report)}"
-    if made := report.script:
+    if made := report.commands.script:
         said = "which stands alone" if made.stands_alone else "which reads the repro"
         said = (
             f"but when we ran it, it did not show the bug: {made.problem}"
@@ -71,7 +73,7 @@ def rows(report: Report) -> Iterator[tuple[str, str]]:
         yield "Flaky", f"it shows in {report.rate:.0%} of runs"
     if report.reader:
         yield "Reader", f"{report.reader} read the MLIR. --opt-tool names another"
-    if report.finished and report.after.ops > max(_MANY_OPS, 0.8 * report.before.ops):
+    if report.finished and report.effort.after.ops > max(_MANY_OPS, 0.8 * report.effort.before.ops):
         why = "no reader takes it" if report.caveat else "nearly every cut loses the bug, or the tool refuses it"
         yield "Note", f"It has barely shrunk, since {why}."
     if report.caveat:
@@ -79,50 +81,52 @@ def rows(report: Report) -> Iterator[tuple[str, str]]:
     yield from remains.rows(report)
     for other in report.other_failures:
         yield "Also", f"{other.file} fails in another way: {other.message[:160]}"
-    yield "Run", report.paste or ""
-    if report.paste_problem:
-        yield "", _PROBLEM.format(report.paste_problem)
+    yield "Run", report.commands.paste or ""
+    if report.commands.paste_problem:
+        yield "", _PROBLEM.format(report.commands.paste_problem)
     yield from _follow_up(report)
 
 
 def _follow_up(report: Report) -> Iterator[tuple[str, str]]:
     def tried(label: str, command: list[str], file: Path) -> Iterator[tuple[str, str]]:
-        line = (report.lines or {}).get(label)
+        line = (report.commands.lines or {}).get(label)
         yield label, line.text if line else shlex.join(placeholders.fill_command(command, file))
         if line and line.problem:
             yield "", _PROBLEM.format(line.problem)
 
     out = Path(report.output)
-    if report.minimal_tool and report.minimal_command != report.command:
-        yield from tried("Minimal", report.minimal_command, out)
+    if report.commands.minimal_tool and report.commands.minimal_command != report.commands.command:
+        yield from tried("Minimal", report.commands.minimal_command, out)
     yield from located.rows(report, located.Style(place=lambda name: str(out.with_name(name))))
     yield from located.misses(report)
-    for label, made in (("Imported", report.imported), ("One pass", report.one_pass)):
+    for label, made in (("Imported", report.location.imported), ("One pass", report.location.one_pass)):
         if made:
             file = out.with_name(made.file)
             yield from tried(label, made.command, file) if made.failure else [(label, str(file))]
-    if report.no_one_pass:
-        yield "One pass", f"none: {report.no_one_pass}"
+    if report.location.no_one_pass:
+        yield "One pass", f"none: {report.location.no_one_pass}"
 
 
 def standing(report: Report) -> str:
-    return f"which fails, but is weakly pinned: {report.weak_pin}" if report.weak_pin else "verified"
+    return f"which fails, but is weakly pinned: {report.evidence.weak_pin}" if report.evidence.weak_pin else "verified"
 
 
 def evidence(report: Report) -> Iterator[tuple[str, str]]:
-    if report.pinned_by:
-        yield "Checked", "; ".join([f"pinned by {listed(report.pinned_by, 6)}", *report.controls])
-    if report.cause:
-        verdict = {True: "confirmed", False: "not confirmed", None: "not checked"}[report.cause_checked]
-        yield "Cause", f"{verdict}: {report.cause}"
-    for n, origin in enumerate(report.origins[:_MOST_ORIGINS]):
+    if report.evidence.pinned_by:
+        yield "Checked", "; ".join([f"pinned by {listed(report.evidence.pinned_by, 6)}", *report.evidence.controls])
+    if report.evidence.cause:
+        verdict = {True: "confirmed", False: "not confirmed", None: "not checked"}[report.evidence.cause_checked]
+        yield "Cause", f"{verdict}: {report.evidence.cause}"
+    for n, origin in enumerate(report.evidence.origins[:_MOST_ORIGINS]):
         yield (
             "" if n else "Where",
             origin + (" (counted in what was read)" if report.reading and "line " in origin else ""),
         )
-    if report.origins and all(re.match(r"stablehlo\S* in @\S*(?:, at line \d+)?$", each) for each in report.origins):
+    if report.evidence.origins and all(
+        re.match(r"stablehlo\S* in @\S*(?:, at line \d+)?$", each) for each in report.evidence.origins
+    ):
         yield "", "For the line of Python, export with locations: jax.jit(f).lower(x).as_text(debug_info=True)"
-    if hidden := report.origins[_MOST_ORIGINS:]:
+    if hidden := report.evidence.origins[_MOST_ORIGINS:]:
         yield "", f"and {len(hidden)} more, which the report lists"
     for n, failure in enumerate(report.remainder.stepped_over if report.remainder else ()):
         yield "" if n else "Passed", f"another failure, whose ops were cut first: {shortened(failure, 160)}"

@@ -16,9 +16,9 @@ from oracles.outcome import Outcome, Verdict
 from oracles.standalone.failure import Failure
 from oracles.tools.base import Attempt, Job, Placement, Runner, Shortcuts
 from oracles.tools.command import Command
-from reducer.reports.findings import RunLine
 from reducer.runs.copies import OnDisk
 from reducer.runs.service import Question, Runs
+from reducer.stored.findings import RunLine
 
 Spelling = Callable[[str], str]
 

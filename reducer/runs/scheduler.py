@@ -15,17 +15,17 @@ class Cancelled(BaseException):
     """Ends a step whose result is no longer wanted. No handler of errors should catch it."""
 
 
-class Scope:
+class CancelScope:
     """Steps that are cancelled together, with all that they have started."""
 
-    def __init__(self, outer: "Scope | None" = None) -> None:
+    def __init__(self, outer: "CancelScope | None" = None) -> None:
         self.outer, self.is_cancelled, self.steps = outer, False, list["Later[Any]"]()
 
     def is_set(self) -> bool:
         return self.is_cancelled or bool(self.outer and self.outer.is_set())
 
 
-current_scope: contextvars.ContextVar[Scope | None] = contextvars.ContextVar("scope", default=None)
+current_scope: contextvars.ContextVar[CancelScope | None] = contextvars.ContextVar("scope", default=None)
 
 
 class Later(Generic[T]):
@@ -33,7 +33,7 @@ class Later(Generic[T]):
 
     def __init__(self, scheduler: "Scheduler", step: Callable[[], T]) -> None:
         self._scheduler, self._step, self._context = scheduler, step, contextvars.copy_context()
-        self._scope, self._future = Scope(current_scope.get()), Future[T]()
+        self._scope, self._future = CancelScope(current_scope.get()), Future[T]()
         self._taken = threading.Lock()
         if self._scope.outer:
             self._scope.outer.steps.append(self)
@@ -97,7 +97,7 @@ class Scheduler:
     @contextlib.contextmanager
     def scope(self) -> Iterator[None]:
         """No step that is started within outlives it."""
-        token = current_scope.set(scope := Scope(current_scope.get()))
+        token = current_scope.set(scope := CancelScope(current_scope.get()))
         try:
             yield
         finally:

@@ -135,10 +135,15 @@ class Runs(Scheduler):
         ):
             memory = self._memory or machine.memory() // (min(self.jobs, 4) if question.is_one_of_many else 1)
             job = Job(
-                file.absolute(), inputs and inputs.absolute(), Path(work),
-                Limits(self._seconds(question), memory, _Either((question.cancel, scope))), question.shortcuts,
-                oracle.bug.emits or "", oracle.kind.compares, question.file.names,
-            )  # fmt: skip
+                file.absolute(),
+                inputs and inputs.absolute(),
+                Path(work),
+                Limits(self._seconds(question), memory, _Either((question.cancel, scope))),
+                question.shortcuts,
+                oracle.bug.emits or "",
+                oracle.kind.compares,
+                question.file.names,
+            )
             if not (scope and scope.is_set()):
                 result = action(job)
         if scope and scope.is_set():

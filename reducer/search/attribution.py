@@ -55,8 +55,8 @@ def _check_after_resume(reduction: Reduction, original: Source, best: Best) -> C
     if baseline is None:
         return CauseCheck(None, "the stopped run did not record where its ops came from")
     # A source feeds its forms the last set of inputs that was taken from it.
-    next(original.input_sets())
-    forms = original.starts(reduction.start.failure, partial(_find_section, reduction))
+    next(original.data.input_sets())
+    forms = original.forms.starts(reduction.start.failure, partial(_find_section, reduction))
     for format, program in itertools.islice(forms, baseline.form, baseline.form + 1):
         candidate = format.candidate(program)
         causes = format.causes(candidate) if candidate else None

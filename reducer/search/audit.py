@@ -4,7 +4,7 @@ from oracles.kinds import table as kinds
 from reducer.errors import CannotTell
 from reducer.search.journal import Best
 from reducer.search.output import Output
-from reducer.search.reproduce import Reproduced
+from reducer.search.reproduced import Reproduced
 
 
 def require_ops(start: Reproduced, best: Best, output: Output) -> None:
@@ -21,6 +21,6 @@ def require_ops(start: Reproduced, best: Best, output: Output) -> None:
 
 def doubt(start: Reproduced, best: Best, output: Output) -> str:
     """Why the repro, which does fail, may not be called verified."""
-    if complaint := start.source.user_file.new_complaint(output.out):
+    if complaint := start.source.user_file.validity.new_complaint(output.out):
         return f"it is not valid, though the original is ({complaint[:200]})"
     return ""

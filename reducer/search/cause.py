@@ -9,9 +9,9 @@ from oracles.outcome import Outcome
 from reducer.formats.base import Format
 from reducer.formats.candidate import Candidate
 from reducer.formats.causes import Causes, Ids
-from reducer.reports.report import Baseline
 from reducer.runs.service import INVALID, OUT_OF_TIME, Question, patience
 from reducer.search.trials import Trials
+from reducer.stored.report import CauseBaseline
 
 _LEAST_SECONDS = 300.0  # without its bug, a model goes on for much longer than with it
 _LEAST_AFTER_WHOLE_RUN = 3.0  # but wrong numbers come from a run to its end, and a cut may make a loop endless
@@ -32,7 +32,7 @@ class CauseCheck:
 class Checker:
     """For the repros of one original."""
 
-    def __init__(self, format: Format, causes: Causes, baseline: Baseline, trials: Trials) -> None:
+    def __init__(self, format: Format, causes: Causes, baseline: CauseBaseline, trials: Trials) -> None:
         assert trials.oracle.pin
         self.format, self.causes, self._trials = format, causes, trials
         self._failure, self._seconds, self.place = trials.oracle.pin, baseline.seconds, frozenset(baseline.place)
@@ -63,10 +63,17 @@ class Checker:
         if not (rest := None if program is None else format.candidate(program)):
             return CauseCheck(None, reason or "no data can be made for the inputs that the cut adds")
         least = _LEAST_AFTER_WHOLE_RUN if kinds.of(self._failure).compares else _LEAST_SECONDS
-        outcome = trials.runs.ask(Question(
-            "cause check", trials.oracle, rest, trials.shortcuts, patience(self._seconds, least),
-            is_valid=partial(format.is_valid, rest), flakiness=trials.flakiness,
-        ))  # fmt: skip
+        outcome = trials.runs.ask(
+            Question(
+                "cause check",
+                trials.oracle,
+                rest,
+                trials.shortcuts,
+                patience(self._seconds, least),
+                is_valid=partial(format.is_valid, rest),
+                flakiness=trials.flakiness,
+            )
+        )
         if outcome.reason == INVALID:
             return CauseCheck(None, "the original is not valid without the repro's ops")
         return self._judged(rest, outcome)

@@ -6,13 +6,12 @@ fail to show an edit, so those are kept under another name when they have to go.
 
 import json
 import os
-from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
 from reducer import files
-from reducer.owned import OwnedFiles, State
-from reducer.reports.report import Report, printed
+from reducer.owned import FileState, OwnedFiles
+from reducer.stored.report import printed, stored_names
 
 _LARGEST_REPORT = 256 << 20
 # A report is written after the files beside it. A copy of them all may turn that order round by a moment.
@@ -24,7 +23,7 @@ def adopt(owned: OwnedFiles, report: Path, suffixes: tuple[str, ...], unhashed: 
     """`suffixes` are those of OUT's format, and `unhashed` the files beside OUT that a report has no hashes of."""
     if owned.is_listed(report):
         # `--resume` asks us to go on from this very report, even if it was edited.
-        if is_resumed and owned.state(report) is State.EDITED and stored_json(report):
+        if is_resumed and owned.state(report) is FileState.EDITED and stored_json(report):
             owned.adopt(report, is_proven=False)
         return
     stored = stored_json(report)
@@ -68,7 +67,7 @@ def is_as_we_print_it(path: Path, stored: dict[str, Any]) -> bool:
 
 
 def _is_unlisted(owned: OwnedFiles, path: Path) -> bool:
-    return owned.state(path) is State.FOREIGN
+    return owned.state(path) is FileState.FOREIGN
 
 
 def _is_of_fix(stored: dict[str, Any]) -> bool:
@@ -99,7 +98,7 @@ def _is_accounted_for(path: Path, stored: dict[str, Any], out: Path, suffixes: t
 
 
 def _shows_no_edit(report: Path, stored: dict[str, Any]) -> bool:
-    known = {"format", *(each.name for each in fields(Report)), *_OF_BISECT}
+    known = {"format", *stored_names(), *_OF_BISECT}
     return is_as_we_print_it(report, stored) and (_is_of_fix(stored) or stored.keys() <= known)
 
 

@@ -10,11 +10,11 @@ from oracles.standalone.failure import Failure
 from reducer.formats.base import Format
 from reducer.formats.candidate import Candidate
 from reducer.formats.causes import Ids
-from reducer.reports.findings import Threshold
-from reducer.reports.report import Baseline, Gain
 from reducer.search.cause import CauseCheck
 from reducer.search.output import Output
-from reducer.terminal.progress import Progress, Step
+from reducer.stored.findings import Threshold
+from reducer.stored.report import CauseBaseline, Gain
+from reducer.terminal.progress import Progress, Snapshot
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ class Journal:
     missed: set[str] = field(default_factory=set)  # the keys of candidates without the bug
     pinned: list[str] = field(default_factory=list)  # what the format keeps of the program, in words
     controls: list[str] = field(default_factory=list)  # what those after the first run showed, in words
-    baseline: Baseline | None = None
+    baseline: CauseBaseline | None = None
     best: Best | None = None
     on_change: Callable[[], None] = lambda: None
 
@@ -64,4 +64,4 @@ class Journal:
         self.on_change()
 
     def show(self, step: str, candidate: Candidate, is_gain: bool = False) -> None:
-        self.progress.step(Step(step, candidate.ops, candidate.bytes, self.runs.count, self.seconds), is_gain)
+        self.progress.step(Snapshot(step, candidate.ops, candidate.bytes, self.runs.count, self.seconds), is_gain)

@@ -4,10 +4,10 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from reducer.formats.candidate import Candidate
-from reducer.reports.findings import Threshold
 from reducer.search import threshold, verify
 from reducer.search.journal import Best
 from reducer.search.state import Reduction, SearchState
+from reducer.stored.findings import Threshold
 
 
 @dataclass(frozen=True)

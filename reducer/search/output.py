@@ -19,8 +19,8 @@ from reducer import files
 from reducer.formats import table as formats
 from reducer.formats.candidate import Candidate
 from reducer.owned import InTheWay, OwnedFiles
-from reducer.reports import report as reports
 from reducer.search import earlier_outputs
+from reducer.stored import report as reports
 
 SHOWN_BYTES = 64 << 10  # of a repro that is shown as text
 MAX_OTHERS = 10

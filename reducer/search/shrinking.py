@@ -9,13 +9,13 @@ from oracles.deadline import GRACE_SECONDS
 from oracles.kinds import table as kinds
 from oracles.outcome import Outcome
 from reducer.formats.candidate import Candidate
-from reducer.reports.report import Gain
 from reducer.runs.scheduler import Later
 from reducer.search.cause import CauseCheck
 from reducer.search.edit_runner import EditRunner, Hooks
 from reducer.search.engine import Engine
 from reducer.search.other_failures import is_bug_of_its_own
 from reducer.search.state import Reduction, SearchState
+from reducer.stored.report import Gain
 from reducer.wording import counted
 from strategies.base import Strategy
 

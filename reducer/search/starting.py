@@ -14,11 +14,11 @@ from oracles.tools.base import Shortcuts
 from reducer.errors import NotReproduced
 from reducer.formats.base import Format
 from reducer.formats.candidate import Candidate
-from reducer.reports.report import Baseline
 from reducer.search import shrinking
 from reducer.search.cause import Checker
-from reducer.search.reproduce import CHEAP_RUN
+from reducer.search.reproduced import CHEAP_RUN
 from reducer.search.state import Reduction, SearchState
+from reducer.stored.report import CauseBaseline
 
 
 def find_start(reduction: Reduction, *, may_assume: bool) -> SearchState:
@@ -26,7 +26,7 @@ def find_start(reduction: Reduction, *, may_assume: bool) -> SearchState:
     start = reduction.start
     if reduction.trials.flakiness.is_flaky and not start.earlier:
         reduction.announce_flaky()
-    forms = start.source.starts(start.failure, partial(_reduce_sections, reduction))
+    forms = start.source.forms.starts(start.failure, partial(_reduce_sections, reduction))
     for number, (format, program) in enumerate(forms):
         pin_before = reduction.trials.oracle.pin
         state = _start_from(reduction, format, program, number, may_assume=may_assume and number == 0)
@@ -42,7 +42,8 @@ def find_start(reduction: Reduction, *, may_assume: bool) -> SearchState:
             f"The bug no longer shows on {reduction.journal.output.out}. Drop --resume to start afresh."
         )
     raise NotReproduced(
-        f"The bug shows on the file, but on no copy of it that we write. It may depend {start.source.unlike_copies}."
+        f"The bug shows on the file, but on no copy of it that we write. "
+        f"It may depend {start.source.forms.unlike_copies}."
     )
 
 
@@ -114,7 +115,7 @@ def _assumed_outcome(reduction: Reduction, candidate: Candidate) -> Outcome | No
     is_plain_error = kind.stops_tool and not kind.has_symbols
     if not is_plain_error or reduction.runs.has_shown(trials.question("reprint", candidate, trials.shortcuts)):
         return None
-    failure = reduction.start.source.as_on(candidate, first.failure)
+    failure = reduction.start.source.forms.as_on(candidate, first.failure)
     return replace(first, failure=failure) if failure else None
 
 
@@ -140,7 +141,7 @@ def _cause_checker(
         return None
     blamed_ops = sorted(causes.blamed(candidate, outcome.failure) or ())
     seconds = round(max(outcome.run.seconds, outcome.waited), 2)
-    baseline = Baseline(form_number, blamed_ops, seconds)
+    baseline = CauseBaseline(form_number, blamed_ops, seconds)
     if not reduction.start.earlier:
         reduction.journal.baseline = baseline
     return None if reduction.is_derived else Checker(format, causes, baseline, reduction.trials)

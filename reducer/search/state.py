@@ -12,7 +12,7 @@ from reducer.search.cause import Checker
 from reducer.search.edit_runner import Trial
 from reducer.search.faults import StrategyFaults
 from reducer.search.journal import Best, Journal
-from reducer.search.reproduce import Reproduced
+from reducer.search.reproduced import Reproduced
 from reducer.search.settings import Settings
 from reducer.search.trials import Trials
 

@@ -7,9 +7,9 @@ from oracles.oracle import Oracle
 from oracles.outcome import Answer, Outcome, Verdict, untested
 from reducer.formats.base import Format
 from reducer.formats.candidate import Candidate
-from reducer.reports.findings import Threshold
 from reducer.runs.service import INVALID, Question
 from reducer.search.trials import Trials
+from reducer.stored.findings import Threshold
 from strategies import halving
 
 _RATIO = 1.25  # between one value that is tried and the next

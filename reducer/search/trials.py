@@ -80,9 +80,16 @@ class Trials:
         is_valid, may_wait = partial(format.is_valid, candidate), format.tool_verifies(candidate)
         shortcuts = replace(self.with_short_wait, notes_phase=self._seeks_phase and candidate.bytes < _CHEAP_TO_DUMP)
         asked = Question(
-            "candidate", self.oracle, candidate, shortcuts, self.limit, is_one_of_many=True,
-            is_valid=None if may_wait else is_valid, flakiness=self.flakiness, cancel=cancel,
-        )  # fmt: skip
+            "candidate",
+            self.oracle,
+            candidate,
+            shortcuts,
+            self.limit,
+            is_one_of_many=True,
+            is_valid=None if may_wait else is_valid,
+            flakiness=self.flakiness,
+            cancel=cancel,
+        )
         outcome = self.runs.ask(asked)
         is_known = outcome.failure and outcome.shows_bug and not format.may_be_verifier(candidate, outcome.failure)
         if may_wait and not (is_known or outcome.passes or outcome.run.end is not End.EXITED):

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
-class Step:
+class Snapshot:
     """Where a reduction stands."""
 
     strategy: str
@@ -20,7 +20,7 @@ class Progress:
     def note(self, text: str) -> None:
         pass
 
-    def step(self, step: Step, is_gain: bool) -> None:
+    def step(self, step: Snapshot, is_gain: bool) -> None:
         pass
 
     def agrees(self, question: str) -> bool:

@@ -3,7 +3,7 @@
 import sys
 from typing import TYPE_CHECKING
 
-from reducer.terminal.progress import Progress, Step
+from reducer.terminal.progress import Progress, Snapshot
 from reducer.wording import counted, printable, size
 
 if TYPE_CHECKING:
@@ -72,7 +72,7 @@ class Screen(Prompt):
         self._live.start()
         return is_agreed
 
-    def step(self, step: Step, is_gain: bool) -> None:
+    def step(self, step: Snapshot, is_gain: bool) -> None:
         ops = "1 op " if step.ops == 1 else counted(step.ops, "op")
         line = f"{step.strategy:16}{ops:>11} {size(step.bytes):>10} {step.runs:6} runs {step.seconds:7.1f} s"
         if self._live:

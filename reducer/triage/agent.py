@@ -19,7 +19,7 @@ from oracles import janitor, machine, warm
 from oracles.spec import Bug, Tool
 from reducer.errors import InputError
 from reducer.triage import tasks, toolchain
-from reducer.triage.tasks import Announce, Check, Explain, Step, Survey, Task
+from reducer.triage.tasks import Announce, Check, Explain, Survey, Task, TaskPhase
 
 _IDLE_SECONDS = 600  # a cluster's client may be killed before it can dismiss us
 SLACK_SECONDS = 300.0  # that a step gets for our own work
@@ -27,7 +27,7 @@ Identify = tuple[Bug, Tool, str]
 
 
 class _OverdueError(Exception):
-    def __init__(self, step: Step, seconds: float) -> None:
+    def __init__(self, step: TaskPhase, seconds: float) -> None:
         super().__init__(f"{step.name} did not end within {seconds:g} s, and was stopped. --timeout raises the limit.")
         self.step = step
 
@@ -49,8 +49,8 @@ class Agents:
             try:
                 pickle.dump((task, cwd, self._memory), agent.stdin)
                 agent.stdin.flush()
-                result = Step("Starting on it", 0)
-                while isinstance(step := result, Step):
+                result = TaskPhase("Starting on it", 0)
+                while isinstance(step := result, TaskPhase):
                     result = _answer(agent, step)
             except _OverdueError as error:
                 _dismiss(agent)
@@ -75,14 +75,19 @@ class Agents:
                     return agent
             if self._is_closed:
                 return None
-            self._all.append(subprocess.Popen(
-                [sys.executable, "-P", "-m", __name__], start_new_session=True,
-                stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL,
-            ))  # fmt: skip
+            self._all.append(
+                subprocess.Popen(
+                    [sys.executable, "-P", "-m", __name__],
+                    start_new_session=True,
+                    stdin=subprocess.PIPE,
+                    stdout=subprocess.PIPE,
+                    stderr=subprocess.DEVNULL,
+                )
+            )
             return self._all[-1]
 
 
-def _answer(agent: subprocess.Popen[bytes], step: Step) -> Any:
+def _answer(agent: subprocess.Popen[bytes], step: TaskPhase) -> Any:
     """The next step, or the result. The deadline is kept from outside, since the agent may be deep in a library."""
     assert agent.stdout
     seconds, is_late = SLACK_SECONDS + (math.inf if step.seconds is None else step.seconds), threading.Event()
@@ -112,7 +117,7 @@ def _dismiss(agent: subprocess.Popen[bytes]) -> None:
         agent.stdin.close()
 
 
-def _lost(task: Task | Identify, reason: str, step: Step | None = None) -> Any:
+def _lost(task: Task | Identify, reason: str, step: TaskPhase | None = None) -> Any:
     return InputError(reason) if isinstance(task, tuple) else tasks.lost(task, reason, step.kept if step else None)
 
 

@@ -13,7 +13,7 @@ from reducer.errors import InputError
 from reducer.triage import grouping, layout, old_wording
 from reducer.triage import summary as summaries
 from reducer.triage.summary import Gone, GroupSummary, Summary
-from reducer.triage.tasks import Finding
+from reducer.triage.tasks import ModelVerdict
 
 NEW, STILL_THERE, FIXED, NOT_SEEN = "new", "still there", "fixed", "not seen"
 UNCOVERED = "uncovered"  # by --all, which the baseline was made without
@@ -36,8 +36,8 @@ class Baseline:
             if not (last := path.parent / layout.LAST_SUMMARY).exists():
                 raise InputError(f"{path} is of a triage that did not finish, so it can't say what is new.")
             self._old = summaries.read(last)
-        self.replayed: dict[Path, Finding] = {}  # today's verdicts on the old repros
-        self.findings: Mapping[Path, Finding] = {}  # today's, on the models
+        self.replayed: dict[Path, ModelVerdict] = {}  # today's verdicts on the old repros
+        self.findings: Mapping[Path, ModelVerdict] = {}  # today's, on the models
         self._is_old_wording = self._old.wording < summaries.WORDING
 
     def repros_to_replay(self, now: Summary) -> list[Path]:

@@ -23,7 +23,7 @@ class Blocking:
 
 
 @dataclass(frozen=True)
-class Blocked:
+class BlockedModel:
     """A model, with its blockers in the order in which they show."""
 
     model: str
@@ -34,7 +34,7 @@ class Blocked:
 
 
 @dataclass(frozen=True)
-class Fix:
+class FixOrderStep:
     """A step of the order."""
 
     signature: str
@@ -43,7 +43,7 @@ class Fix:
     passing: int  # all that have none by then
 
 
-def blocked(groups: Sequence[Group], surveys: Mapping[Path, Blockers]) -> list[Blocked]:
+def blocked(groups: Sequence[Group], surveys: Mapping[Path, Blockers]) -> list[BlockedModel]:
     by_model: defaultdict[Path, list[tuple[Member, str]]] = defaultdict(list)
     for group in groups:
         for member in group.members:
@@ -55,11 +55,13 @@ def blocked(groups: Sequence[Group], surveys: Mapping[Path, Blockers]) -> list[B
             known = bugs.get(signature, Blocking(signature, 0))
             bugs[signature] = Blocking(signature, known.places + member.places, [*known.origins, *member.origins])
         survey = surveys.get(path, Blockers(rest="Its list is not made yet."))
-        found.append(Blocked(str(path), list(bugs.values()), survey.is_complete, survey.rest, [*survey.stepped_over]))
+        found.append(
+            BlockedModel(str(path), list(bugs.values()), survey.is_complete, survey.rest, [*survey.stepped_over])
+        )
     return found
 
 
-def fixes(groups: Sequence[Group], models: Sequence[Blocked], passing: int) -> list[Fix]:
+def fixes(groups: Sequence[Group], models: Sequence[BlockedModel], passing: int) -> list[FixOrderStep]:
     """A model whose list is not complete is never counted as free. Bugs that only such models have come last."""
     numbers = {group.signature: n for n, group in enumerate(groups)}
     waiting = {each.model: frozenset(numbers[bug.signature] for bug in each.bugs) for each in models if each.complete}
@@ -70,11 +72,11 @@ def fixes(groups: Sequence[Group], models: Sequence[Blocked], passing: int) -> l
     found = []
     for n in order:
         passing += len(freed[n])
-        found.append(Fix(groups[n].signature, len(groups[n].models), freed[n], passing))
+        found.append(FixOrderStep(groups[n].signature, len(groups[n].models), freed[n], passing))
     return found
 
 
-def advice(order: Sequence[Fix], models: Sequence[Blocked], total: int) -> str:
+def advice(order: Sequence[FixOrderStep], models: Sequence[BlockedModel], total: int) -> str:
     """The fewest first fixes that do most of the good."""
     unknown = sum(not each.complete for each in models)
     caveat = f" Not counted: {counted(unknown, 'model')} that may have more blockers." if unknown else ""

@@ -12,9 +12,9 @@ from typing import Any
 
 from reducer import files
 from reducer.errors import InputError
-from reducer.reports.report import from_json, to_json
-from reducer.triage import folder, layout
-from reducer.triage.tasks import Blockers, Check, Explanation, Finding, Reduce, Repro, Survey
+from reducer.stored.report import from_json, to_json
+from reducer.triage import group_folder, layout
+from reducer.triage.tasks import Blockers, Check, Explanation, GroupRepro, ModelVerdict, Reduce, Survey
 
 FORMAT = 1
 KEPT_DAYS = 30
@@ -31,18 +31,18 @@ class Cache:
         self._groups, self._folder, self._is_fresh = out / layout.GROUPS, out / layout.CACHE / str(FORMAT), is_fresh
         self._folder.mkdir(parents=True, exist_ok=True)
 
-    def finding(self, key: str, task: Check) -> Finding | None:
+    def finding(self, key: str, task: Check) -> ModelVerdict | None:
         with contextlib.suppress(OSError, ValueError, TypeError, KeyError, InputError):
-            found = from_json(self._read(key), Finding, key)
+            found = from_json(self._read(key), ModelVerdict, key)
             # Other limits change only the verdicts that met the old ones, or would meet the new.
             if found.limits == [task.timeout, task.memory] or (not found.limits and found.seconds <= task.timeout):
                 return found
         return None
 
-    def repro(self, key: str, task: Reduce) -> Repro | None:
+    def repro(self, key: str, task: Reduce) -> GroupRepro | None:
         with contextlib.suppress(OSError, ValueError, TypeError, KeyError, InputError):
             stored = self._read(key)
-            found = from_json(stored["repro"], Repro, key)
+            found = from_json(stored["repro"], GroupRepro, key)
             if found.file and Path(found.file).name != found.file:
                 return None  # A cache from a stranger must not lead the summary and the page to a file of its choosing.
             needed = [found.file, f"{layout.BUNDLE}/issue.md"] if found.issue else [found.file]
@@ -62,16 +62,16 @@ class Cache:
             return from_json(self._read(key), Explanation, key)
         return None
 
-    def keep(self, key: str, result: Finding | Blockers | Explanation) -> None:
+    def keep(self, key: str, result: ModelVerdict | Blockers | Explanation) -> None:
         if result.is_lasting:
             self._write(key, to_json(result))
 
-    def keep_repro(self, key: str, task: Reduce, repro: Repro) -> None:
+    def keep_repro(self, key: str, task: Reduce, repro: GroupRepro) -> None:
         if repro.is_lasting:
             self._write(key, {"repro": to_json(repro), "max_time": task.max_time})
         if task.folder.is_dir():
             # A file that the user put there before this run must not come to count as ours.
-            is_ours = folder.holds_only_ours(task.out)
+            is_ours = group_folder.holds_only_ours(task.out)
             self._write(task.folder.name, _contents(task.folder) if is_ours else {})
 
     def tidy(self, in_use: Collection[Path]) -> None:

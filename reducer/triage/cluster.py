@@ -12,7 +12,7 @@ from typing import Any
 
 from oracles.spec import Bug, Tool
 from reducer.errors import InputError
-from reducer.reports import trust
+from reducer.stored import trust
 from reducer.triage import remote, tasks, toolchain
 from reducer.triage.tasks import Reduce, Task
 from reducer.triage.toolchain import Toolchain
@@ -39,9 +39,14 @@ class Cluster:
     """A client, and the workers that it has vetted."""
 
     def __init__(
-        self, address: str, jobs: int | None, bug: Bug, tool: Tool, ours: Mapping[str, Toolchain],
+        self,
+        address: str,
+        jobs: int | None,
+        bug: Bug,
+        tool: Tool,
+        ours: Mapping[str, Toolchain],
         note: Callable[[str], None],
-    ) -> None:  # fmt: skip
+    ) -> None:
         try:
             import distributed
         except ImportError:
@@ -104,9 +109,12 @@ class Cluster:
 
     def _send(self, key: str, task: Task, priority: int) -> _Sent:
         future = self._client.submit(
-            remote.perform, remote.Parcel.of(self._visit, task),
-            key=f"{type(task).__name__.lower()}-{uuid.uuid4().hex}", workers=list(self._threads), priority=priority,
-        )  # fmt: skip
+            remote.perform,
+            remote.Parcel.of(self._visit, task),
+            key=f"{type(task).__name__.lower()}-{uuid.uuid4().hex}",
+            workers=list(self._threads),
+            priority=priority,
+        )
         return _Sent(key, future, frozenset(self._threads))
 
     def _received(self, future: Any, task: Task) -> Any:

@@ -26,9 +26,14 @@ from reducer.options import command, option, takes_bug_and_tool
 @option("--cluster ADDRESS", "Run on this Dask scheduler's workers.")
 @takes_bug_and_tool
 def triage(
-    paths: tuple[Path, ...], bug: Bug, tool: Tool, output: Path, memory_limit: float | None, fail_on_new: bool,
+    paths: tuple[Path, ...],
+    bug: Bug,
+    tool: Tool,
+    output: Path,
+    memory_limit: float | None,
+    fail_on_new: bool,
     **more: Any,
-) -> None:  # fmt: skip
+) -> None:
     """Run many models, group their failures, and reduce one for each bug.
 
     Each PATH is an ONNX or MLIR file, or a folder of them. With no BUG, every error, crash and time-out counts.

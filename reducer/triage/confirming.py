@@ -9,10 +9,10 @@ from oracles.outcome import Outcome
 from oracles.process import End
 from oracles.standalone.failure import Failure
 from oracles.tools.base import Shortcuts
+from reducer.diagnose import controls, reproduce
 from reducer.formats.base import Source
 from reducer.runs.copies import OnDisk
 from reducer.runs.service import Question
-from reducer.search import controls, reproduce
 from reducer.triage import tasks
 
 _MOST_RUNS = 4

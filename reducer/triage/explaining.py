@@ -4,16 +4,16 @@ from collections import defaultdict
 from typing import Any
 
 from oracles.standalone.failure import Failure
+from reducer.diagnose.reproduce import reproduce
 from reducer.errors import InputError, NotReproduced
 from reducer.formats.base import Source
 from reducer.formats.causes import Ids
-from reducer.reports.report import Baseline
 from reducer.runs.service import Runs
 from reducer.search.cause import Checker
-from reducer.search.reproduce import reproduce
 from reducer.search.settings import Settings
+from reducer.stored.report import CauseBaseline
 from reducer.triage import grouping, reducing
-from reducer.triage.tasks import Announce, Explain, Explanation, Step
+from reducer.triage.tasks import Announce, Explain, Explanation, TaskPhase
 from reducer.wording import listed
 
 _MOST_CUTS = 3
@@ -21,11 +21,11 @@ _MOST_NAMED = 6
 
 
 def explain(task: Explain, memory: int, announce: Announce = lambda _: None) -> Explanation:
-    announce(Step.of(task, "Checking the repro against it"))
+    announce(TaskPhase.of(task, "Checking the repro against it"))
     try:
         with reducing.opened(task, Runs(1, task.timeout, memory)) as (original, source):
             by_kind: defaultdict[str, set[Any]] = defaultdict(set)
-            for node in original.outline():
+            for node in original.contents.outline():
                 if node.role == "op" and node.id not in task.cut:
                     by_kind[node.kind].add(node.id)
             if not by_kind:
@@ -52,7 +52,7 @@ def _judged(task: Explain, source: Source, by_kind: dict[str, Ids], memory: int,
     found = Explanation(None, "it shares only constants and terminators with the repro")
     cuts = [shared] if is_placed and shared else [[kind] for kind in shared[:_MOST_CUTS]]
     for cut in cuts:
-        announce(Step.of(task, "Running it without the repro's ops"))
+        announce(TaskPhase.of(task, "Running it without the repro's ops"))
         check = checker.without(working.intersection(id for kind in cut for id in by_kind[kind]))
         text = check.text.replace("the original without the repro's ops", f"without {listed(cut, _MOST_NAMED)}, it")
         if check.holds is False:
@@ -66,12 +66,12 @@ def _checker(source: Source, settings: Settings) -> tuple[Checker, Ids] | None:
     """With the ops that can be cut."""
     start = reproduce(source, settings)
     trials = start.trials
-    for form, (format, program) in enumerate(source.starts(start.failure, lambda _, text: text)):
+    for form, (format, program) in enumerate(source.forms.starts(start.failure, lambda _, text: text)):
         if (candidate := format.candidate(program)) and (causes := format.causes(candidate)):
             outcome = source.runs.recall(trials.question("reprint", candidate, trials.shortcuts))
             if outcome.shows_bug and outcome.failure:
                 place = sorted(causes.blamed(candidate, outcome.failure) or ())
-                baseline = Baseline(form, place, max(outcome.run.seconds, outcome.waited))
+                baseline = CauseBaseline(form, place, max(outcome.run.seconds, outcome.waited))
                 trials.find_phase(candidate)
                 return Checker(format, causes, baseline, trials), causes.essential(program)
     return None

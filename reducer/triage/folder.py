@@ -2,16 +2,13 @@
 
 import filecmp
 import os
-import shutil
 from collections.abc import Callable
 from dataclasses import fields
 from pathlib import Path
 
-from reducer.attach import destination
 from reducer.errors import InputError
-from reducer.owned import InTheWay, OwnedFiles, State
+from reducer.owned import FileState, InTheWay, OwnedFiles
 from reducer.search import earlier_outputs
-from reducer.search.output import Output
 from reducer.triage import layout
 from reducer.triage import summary as summaries
 
@@ -25,10 +22,10 @@ def require_free(out: Path, note: Callable[[str], None]) -> OwnedFiles:
     _require_no_links(out)
     summary, page = out / layout.SUMMARY, out / layout.PAGE
     owned = OwnedFiles(summary, note=note)
-    if owned.state(summary) is State.FOREIGN:
+    if owned.state(summary) is FileState.FOREIGN:
         _adopt_summary(owned, out)
     earlier_outputs.adopt_page(owned, page)
-    if owned.state(page) is State.FOREIGN:
+    if owned.state(page) is FileState.FOREIGN:
         raise InTheWay(f"Writing in {out} would overwrite your own {layout.PAGE}. Name another folder with -o.")
     owned.require_free([summary, page])
     return owned
@@ -56,31 +53,3 @@ def _adopt_summary(owned: OwnedFiles, out: Path) -> None:
         owned.adopt(summary, is_proven=True)
     elif stored.keys() <= known and earlier_outputs.is_as_we_print_it(summary, stored):
         owned.adopt(summary, is_proven=False)
-
-
-def repro_output(model: Path, out: Path, inputs: Path | None) -> Output:
-    """The user named the triage's folder and not this repro, so one that they have edited stays."""
-    out.parent.mkdir(parents=True, exist_ok=True)
-    return Output(model, out, None, inputs, is_side_file=True)
-
-
-def take_in(made: Path, output: Output) -> None:
-    """Copies a group's folder that was filled on another machine to the place of `output`."""
-    bundle = output.out.with_name(layout.BUNDLE)
-    output.require_free(is_resumed=False, locates=True)
-    if (made / layout.BUNDLE).is_dir():
-        destination.write(made / layout.BUNDLE, bundle)
-    for path in sorted(made.glob(f"{output.out.stem}.*")):
-        with output.owned.replacing(output.out.with_name(path.name)) as partial:
-            shutil.copy(path, partial)
-
-
-def holds_only_ours(repro: Path) -> bool:
-    """Whether all in the repro's folder is as we wrote it."""
-    owned, bundle = OwnedFiles(repro), repro.with_name(layout.BUNDLE)
-    try:
-        destination.require_free(bundle)
-    except InputError:
-        return False
-    rest = set(repro.parent.iterdir()) - {owned.ledger, bundle, destination.zip_of(bundle)}
-    return all(owned.state(path) is State.OURS for path in rest)

@@ -10,8 +10,8 @@ from oracles.kinds import table as kinds
 from oracles.spec import Tool
 from oracles.standalone import stack
 from oracles.standalone.failure import Failure
-from reducer.triage.models import Model
-from reducer.triage.tasks import Cut, Explanation, Finding, Repro
+from reducer.triage.models import ModelFile
+from reducer.triage.tasks import Cut, Explanation, GroupRepro, ModelVerdict
 from reducer.triage.traits import split as by_trait
 from reducer.wording import listed
 from strategies.outline import OPSET
@@ -25,8 +25,8 @@ _INNER_TYPE = re.compile(r"(?:\[N?\],|(?<=<))(?:[su]?i|b?f)\d+\w*(?=>)")
 class Member:
     """A failure of a model. With `--all`, a model has one for each blocker."""
 
-    model: Model
-    finding: Finding
+    model: ModelFile
+    finding: ModelVerdict
     tool: Tool
     cut: Cut = ()
     is_asked: bool = True  # by BUG
@@ -56,7 +56,7 @@ class Group:
     signature: str
     members: list[Member]  # the cheapest first
     trait: str = ""  # what sets these uses of an op apart from those that compile
-    repro: Repro | None = None
+    repro: GroupRepro | None = None
     reduced: Member | None = None
     folder: Path | None = None
     merged: list[str] = field(default_factory=list)  # the signatures of groups that had the same repro
@@ -85,7 +85,7 @@ def gist(failure: Failure, worded: Callable[[Failure], str] = kinds.across_versi
     return re.sub(r"\b[su](i\d+)\b", r"\1", _INNER_TYPE.sub("T", worded(failure)))
 
 
-def groups(failed: Iterable[Member], passed: Iterable[Finding]) -> list[Group]:
+def groups(failed: Iterable[Member], passed: Iterable[ModelVerdict]) -> list[Group]:
     works: defaultdict[str, set[str]] = defaultdict(set)
     for finding in passed:
         for kind, traits in finding.traits.items():

@@ -10,12 +10,12 @@ from pathlib import Path
 from reducer import files
 from reducer.errors import InputError
 from reducer.formats import table as formats
-from reducer.reports import fingerprint
+from reducer.stored import fingerprint
 from reducer.triage import layout
 
 
 @dataclass(frozen=True)
-class Model:
+class ModelFile:
     """A file to triage."""
 
     path: Path
@@ -75,7 +75,7 @@ def find(paths: Sequence[Path], note: Callable[[str], None]) -> tuple[list[Path]
     return list(found.values()), closed
 
 
-def fingerprinted(path: Path) -> Model:
+def fingerprinted(path: Path) -> ModelFile:
     if _is_loop(path):
         raise InputError(f"{path} is a link loop: it never leads to a file.")
     formats.require_model(path)
@@ -84,7 +84,7 @@ def fingerprinted(path: Path) -> Model:
         companions.append(Path(files.inputs_of(path).name))
     parts = [path, *(path.parent / name for name in companions)]
     key = hashlib.sha256(b"/".join([os.fsencode(path.name), *map(str.encode, fingerprint.of_files(parts))]))
-    return Model(path, key.hexdigest(), sum(part.stat().st_size for part in parts), tuple(companions))
+    return ModelFile(path, key.hexdigest(), sum(part.stat().st_size for part in parts), tuple(companions))
 
 
 def _is_loop(path: Path) -> bool:

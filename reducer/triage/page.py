@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from reducer.page import render
 from reducer.page.overview import Overview, Row
 from reducer.triage import terminal
-from reducer.triage.blocking import Blocked, Blocking
+from reducer.triage.blocking import BlockedModel, Blocking
 from reducer.triage.grouping import Group
 from reducer.triage.summary import GroupSummary, Summary
-from reducer.triage.tasks import Repro
+from reducer.triage.tasks import GroupRepro
 from reducer.wording import counted
 
 _OPEN_ROWS = 30
@@ -17,12 +17,12 @@ _OPEN_ROWS = 30
 def html(summary: Summary, groups: Sequence[Group]) -> str:
     cards = [_card(fields, group, summary) for fields, group in zip(summary.groups, groups, strict=True)]
     rest = [
-        render.Rest(f"{status.capitalize()} since the baseline", rows, is_open=True)
+        render.Leftovers(f"{status.capitalize()} since the baseline", rows, is_open=True)
         for status in sorted({group.status for group in summary.gone})
         if (rows := [(each.signature, each.reason) for each in summary.gone if each.status == status])
     ]
     for title, models in summary.ungrouped.items():
-        rest.append(render.Rest(title, [(row.model, row.reason) for row in models]))
+        rest.append(render.Leftovers(title, [(row.model, row.reason) for row in models]))
     overview = None
     if summary.fixes and summary.blockers:
         numbers = {fix.signature: n for n, fix in enumerate(summary.fixes, 1)}
@@ -30,22 +30,22 @@ def html(summary: Summary, groups: Sequence[Group]) -> str:
         steps = [Row([f"{fix.blocks:,}", f"{fix.passing:,}"], fix.passing / summary.models) for fix in summary.fixes]
         overview = Overview("Order of fixes", terminal.advice(summary), ["Blocks", "Models that then pass"], steps)
         rest.append(_blockers(summary.blockers, numbers))
-    rest.append(render.Rest("Passed", [(model, "") for model in summary.passed]))
+    rest.append(render.Leftovers("Passed", [(model, "") for model in summary.passed]))
     headline = terminal.headline(summary) + ("" if summary.finished else " The run has not finished.")
     return render.html("Triage", headline, summary.versions, cards, [each for each in rest if each.rows], overview)
 
 
-def _blockers(models: Sequence[Blocked], numbers: dict[str, int]) -> render.Rest:
+def _blockers(models: Sequence[BlockedModel], numbers: dict[str, int]) -> render.Leftovers:
     def hint(bug: Blocking) -> str:
         return "; ".join([counted(bug.places, "place"), *bug.origins[:3]]) if bug.places else ""
 
     rows = [(each.model, "" if each.complete else each.rest) for each in models]
     marks = {each.model: [(numbers[bug.signature], hint(bug)) for bug in each.bugs] for each in models}
-    return render.Rest("Blockers of each model", rows, len(rows) <= _OPEN_ROWS, marks)
+    return render.Leftovers("Blockers of each model", rows, len(rows) <= _OPEN_ROWS, marks)
 
 
 def _card(fields: GroupSummary, group: Group, summary: Summary) -> render.Card:
-    repro = group.repro or Repro()
+    repro = group.repro or GroupRepro()
     facts = [("Tool", fields.tool), ("From", fields.reduced_from), ("Bisect", fields.bisect)]
     if second := fields.second_member:
         verdict = {True: "explains", False: "does not explain", None: "could not be checked against"}[second.explained]
@@ -62,8 +62,15 @@ def _card(fields: GroupSummary, group: Group, summary: Summary) -> render.Card:
     if not group.repro:
         notes.append("It is not among the --top groups." if summary.finished else "It is not reduced yet.")
     return render.Card(
-        group.signature, fields.summary, repro.report, repro.text, repro.outline, repro.issue,
-        fields.members, fields.status,
-        [(label, text) for label, text in facts if text], [(label, path) for label, path in links if path],
+        group.signature,
+        fields.summary,
+        repro.report,
+        repro.text,
+        repro.outline,
+        repro.issue,
+        fields.members,
+        fields.status,
+        [(label, text) for label, text in facts if text],
+        [(label, path) for label, path in links if path],
         list(filter(None, notes)),
-    )  # fmt: skip
+    )

@@ -12,11 +12,11 @@ from typing import Any, TypeVar
 
 from oracles.spec import Bug, Tool
 from reducer.errors import InputError
-from reducer.reports import fingerprint
-from reducer.reports.report import Report, from_json, to_json
-from reducer.triage import folder as triage_folder
+from reducer.stored import fingerprint
+from reducer.stored.report import Report, from_json, to_json
+from reducer.triage import group_folder
 from reducer.triage.agent import Agents
-from reducer.triage.tasks import Reduce, Repro, Task
+from reducer.triage.tasks import GroupRepro, Reduce, Task
 from reducer.triage.toolchain import Toolchain
 
 T = TypeVar("T")
@@ -80,7 +80,7 @@ def perform(parcel: Parcel) -> tuple[Any, Files]:
         moved = replace(task, model=replace(task.model, path=home / task.model.path.name))
         if not isinstance(moved, Reduce) or not isinstance(task, Reduce):
             return _agents_of(parcel.visit).do(moved, cwd), {}
-        repro: Repro = _agents_of(parcel.visit).do(replace(moved, folder=out), cwd)
+        repro: GroupRepro = _agents_of(parcel.visit).do(replace(moved, folder=out), cwd)
         places = {str(out): str(task.folder), str(home): str(task.model.path.parent)}
         if (report := out / "repro.json").exists():
             report.write_text(json.dumps(_renamed(json.loads(report.read_bytes()), places), indent=2) + "\n")
@@ -89,15 +89,15 @@ def perform(parcel: Parcel) -> tuple[Any, Files]:
         return replace(repro, report=renamed, problem=_renamed(repro.problem, places)), made
 
 
-def unpacked(task: Task, result: T, made: Files) -> T | Repro:
+def unpacked(task: Task, result: T, made: Files) -> T | GroupRepro:
     if not isinstance(task, Reduce) or not made:
         return result
     with tempfile.TemporaryDirectory(prefix="reduce-") as work:
         _unpack(made, Path(work))
         try:
-            triage_folder.take_in(Path(work), triage_folder.repro_output(task.model.path, task.out, None))
+            group_folder.take_in(Path(work), group_folder.repro_output(task.model.path, task.out, None))
         except InputError as error:
-            return Repro(problem=str(error), is_lasting=False)
+            return GroupRepro(problem=str(error), is_lasting=False)
     return result
 
 

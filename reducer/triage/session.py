@@ -15,13 +15,13 @@ from reducer.errors import InputError
 from reducer.formats import subject
 from reducer.formats import table as formats
 from reducer.owned import OwnedFiles
-from reducer.reports import trust
+from reducer.stored import trust
 from reducer.triage import folder, grouping, layout, models, page
 from reducer.triage import summary as summaries
 from reducer.triage.baseline import Baseline
 from reducer.triage.cluster import Cluster
 from reducer.triage.summary import Summary
-from reducer.triage.tasks import Finding
+from reducer.triage.tasks import ModelVerdict
 from reducer.triage.terminal import Watcher
 from reducer.triage.toolchain import Toolchain
 from reducer.triage.workers import Local, Workers
@@ -56,8 +56,8 @@ def run(paths: Sequence[Path], bug: Bug, tool: Tool, options: Options, terminal:
         options.out.mkdir(parents=True, exist_ok=True)
         stack.enter_context(files.locked(options.out / layout.SUMMARY))
         zoo = Zoo(bug, chains, options, workers)
-        zoo.findings |= {Path(name): Finding("unreadable", reason) for name, reason in closed.items()}
-        session = _Session(zoo, len(found) + len(closed), baseline, terminal, started, owned)
+        zoo.findings |= {Path(name): ModelVerdict("unreadable", reason) for name, reason in closed.items()}
+        session = _TriageSession(zoo, len(found) + len(closed), baseline, terminal, started, owned)
         try:
             return session.run(found, tool)
         except KeyboardInterrupt:
@@ -67,7 +67,7 @@ def run(paths: Sequence[Path], bug: Bug, tool: Tool, options: Options, terminal:
             raise
 
 
-class _Session:
+class _TriageSession:
     def __init__(
         self, zoo: Zoo, models: int, baseline: Baseline | None, terminal: Watcher, started: float, owned: OwnedFiles
     ) -> None:

@@ -9,9 +9,9 @@ from oracles.spec import Bug
 from oracles.standalone.failure import Failure
 from reducer.errors import InputError
 from reducer.owned import OwnedFiles
-from reducer.reports import report
+from reducer.stored import report
 from reducer.triage import blocking, layout
-from reducer.triage.blocking import Blocked, Fix
+from reducer.triage.blocking import BlockedModel, FixOrderStep
 from reducer.triage.grouping import Group
 from reducer.triage.toolchain import Toolchain
 from reducer.triage.zoo import Zoo
@@ -103,8 +103,8 @@ class Summary:
     unreadable: list[Ungrouped] = field(default_factory=list)
     untested: list[Ungrouped] = field(default_factory=list)
     no_verdict: list[Ungrouped] = field(default_factory=list)
-    blockers: list[Blocked] | None = None  # with --all
-    fixes: list[Fix] | None = None
+    blockers: list[BlockedModel] | None = None  # with --all
+    fixes: list[FixOrderStep] | None = None
     baseline: str | None = None
     gone: list[Gone] = field(default_factory=list)
     regressed: list[str] = field(default_factory=list)  # models that passed in the baseline, and don't now
@@ -123,11 +123,16 @@ class Summary:
 def of(zoo: Zoo, groups: Sequence[Group], models: int) -> Summary:
     chains = [chain for chain in zoo.toolchains.values() if isinstance(chain, Toolchain)]
     summary = Summary(
-        wording=WORDING, finished=False, models=models, checked=zoo.checks, reduced=zoo.reductions, bug=zoo.bug,
+        wording=WORDING,
+        finished=False,
+        models=models,
+        checked=zoo.checks,
+        reduced=zoo.reductions,
+        bug=zoo.bug,
         versions={name: version for chain in chains for name, version in chain.versions.items()},
         packages={name: version for chain in chains for name, version in chain.packages.items()},
         groups=[_group(group, zoo.options.out) for group in groups],
-    )  # fmt: skip
+    )
     lists = dict(zip(_LISTS, summary.ungrouped.values(), strict=True))
     grouped = {path for group in groups for path in group.models}
     for path, finding in sorted(zoo.findings.items()):
@@ -146,18 +151,25 @@ def of(zoo: Zoo, groups: Sequence[Group], models: int) -> Summary:
 def _group(group: Group, out: Path) -> GroupSummary:
     member, repro = group.reduced or group.members[0], group.repro
     found = GroupSummary(
-        signature=group.signature, members=sorted(map(str, group.models)),
-        problem=(repro and repro.problem) or None, tool=member.tool.builtin, summary=member.failure.summary,
-        failure=member.failure, trait=group.trait or None, merged=group.merged,
-        needs_no_input=member.finding.needs_no_input, split_off=group.split_off or None,
-        cure=(repro and repro.cure) or None, hidden=all(each.turn for each in group.members),
-    )  # fmt: skip
+        signature=group.signature,
+        members=sorted(map(str, group.models)),
+        problem=(repro and repro.problem) or None,
+        tool=member.tool.builtin,
+        summary=member.failure.summary,
+        failure=member.failure,
+        trait=group.trait or None,
+        merged=group.merged,
+        needs_no_input=member.finding.needs_no_input,
+        split_off=group.split_off or None,
+        cure=(repro and repro.cure) or None,
+        hidden=all(each.turn for each in group.members),
+    )
     if group.second:
         found.second_member = SecondMember(str(group.second[0].model.path), group.second[1].holds, group.second[1].text)
     if group.folder and repro and repro.report:
         folder = Path(os.path.relpath(group.folder, out))
         found.repro, found.bundle = str(folder / repro.file), str(folder / layout.BUNDLE) if repro.issue else None
-        found.reduced_from, found.ops = str(member.model.path), repro.report.after.ops
+        found.reduced_from, found.ops = str(member.model.path), repro.report.effort.after.ops
     return found
 
 

@@ -10,14 +10,14 @@ from oracles import deadline
 from oracles.kinds import table as kinds
 from oracles.spec import Bug
 from oracles.standalone.failure import Failure
+from reducer.diagnose.rest import RemainingFailure, RemainingModel, Stuck
 from reducer.formats import subject
 from reducer.formats.base import Source
 from reducer.formats.causes import Ids
 from reducer.runs.service import Runs
-from reducer.search.rest import Lead, Rest, Stuck
 from reducer.search.settings import Settings
 from reducer.triage import checking, confirming, grouping
-from reducer.triage.tasks import Announce, Blocker, Blockers, Step, Survey
+from reducer.triage.tasks import Announce, Blocker, Blockers, Survey, TaskPhase
 from reducer.wording import counted
 from strategies import outline
 
@@ -26,7 +26,7 @@ _UNCONFIRMED = {"once": "a failure showed only once", "like empty": "an empty pr
 
 
 def survey(task: Survey, memory: int, announce: Announce = lambda _: None) -> Blockers:
-    announce(Step.of(task, "Opening it"))
+    announce(TaskPhase.of(task, "Opening it"))
     settings = Settings(task.jobs, None, task.max_time, memory)
     runs = Runs(task.jobs, task.timeout, memory, settings.deadline)
     inputs = checking.inputs_of(task.model, task.bug, task.tool)
@@ -37,7 +37,7 @@ def survey(task: Survey, memory: int, announce: Announce = lambda _: None) -> Bl
             subject.opened(task.model.path, task.bug, task.tool, runs, inputs) as original,
         ):
             listing = _Listing(task, original, settings, announce)
-            with contextlib.closing(Rest(original)) as rest:
+            with contextlib.closing(RemainingModel(original)) as rest:
                 return listing.run(rest)
     except (Stuck, deadline.OutOfTime) as reason:
         found = listing.found if listing else Blockers()
@@ -49,9 +49,9 @@ def survey(task: Survey, memory: int, announce: Announce = lambda _: None) -> Bl
 class _Listing:
     def __init__(self, task: Survey, original: Source, settings: Settings, announce: Announce) -> None:
         self._task, self._original, self._settings, self._announce = task, original, settings, announce
-        self._nodes, self._noise, self.found = original.outline(), frozenset[str](), Blockers()
+        self._nodes, self._noise, self.found = original.contents.outline(), frozenset[str](), Blockers()
 
-    def run(self, rest: Rest) -> Blockers:
+    def run(self, rest: RemainingModel) -> Blockers:
         asked = self._original.oracle.bug
         while lead := self._next(rest, asked):
             is_asked = bool(lead.seen) or asked.is_unnamed
@@ -66,9 +66,9 @@ class _Listing:
             text += f" We also cut the ops of {counted(found.untested, 'failure')} that a cut may have caused."
         return replace(found, rest=text, is_complete=not (found.stepped_over or found.untested))
 
-    def _next(self, rest: Rest, bug: Bug) -> Lead | None:
+    def _next(self, rest: RemainingModel, bug: Bug) -> RemainingFailure | None:
         """The rest's first failure. One that BUG asks for is confirmed, unless it has shown twice at other ops."""
-        self._announce(Step.of(self._task, "Looking for its next blocker", kept=self.found))
+        self._announce(TaskPhase.of(self._task, "Looking for its next blocker", kept=self.found))
         with rest.opened(bug, noise=self._noise) as source:
             if not (lead := rest.first_failure(source)) or not lead.seen or self._is_known(lead.failure):
                 return lead
@@ -85,20 +85,20 @@ class _Listing:
         earlier = (each.finding.failure for each in self.found.blockers)
         return not grouping.is_vague(failure) and any(f and kinds.is_same_elsewhere(f, failure) for f in earlier)
 
-    def _cut(self, rest: Rest, lead: Lead, is_asked: bool) -> None:
+    def _cut(self, rest: RemainingModel, lead: RemainingFailure, is_asked: bool) -> None:
         task, failure, before, ops = self._task, lead.failure, tuple(sorted(rest.ids)), lead.place
         finding = checking.failed(failure, task.bug if is_asked else Bug(), task)
         blocker: Blocker | None = Blocker(finding, before, is_asked)
         try:
             if not ops or grouping.blames_bystander(failure):
-                self._announce(Step.of(task, "Finding the ops of a blocker", task.max_time, self.found))
+                self._announce(TaskPhase.of(task, "Finding the ops of a blocker", task.max_time, self.found))
                 ops = rest.ops_of_rough_repro(lead, self._settings)
             if rest.is_our_doing(failure, ops):
                 self.found, blocker = replace(self.found, untested=self.found.untested + 1), None
                 rest.cut_out(failure, ops, is_our_doing=True)
                 return
             traits = outline.traits_by_kind(node for node in self._nodes if node.id in ops)
-            origins = tuple(self._original.describe(frozenset(sorted(ops)[:_MOST_ORIGINS])))
+            origins = tuple(self._original.contents.describe(frozenset(sorted(ops)[:_MOST_ORIGINS])))
             blocker = Blocker(replace(finding, traits=traits), before, is_asked, 1, origins)
             blocker = replace(blocker, places=rest.cut_out(failure, ops)[1])
         finally:

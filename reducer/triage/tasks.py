@@ -8,9 +8,9 @@ from typing import Any, Literal
 from oracles.spec import Bug, Tool
 from oracles.standalone.failure import Failure
 from reducer.formats import table as formats
-from reducer.reports.report import Report
+from reducer.stored.report import Report
 from reducer.triage import layout
-from reducer.triage.models import Model
+from reducer.triage.models import ModelFile
 from strategies.outline import Node
 
 Verdict = Literal["failed", "passed", "other", "once", "like empty", "unreadable", "untested", "lost"]
@@ -22,7 +22,7 @@ _RUNS_OF_A_STEP = 10  # that may each take all of their time
 class Check:
     """Give a model its verdict."""
 
-    model: Model
+    model: ModelFile
     bug: Bug
     tools: tuple[Tool, ...]
     timeout: float
@@ -33,7 +33,7 @@ class Check:
 class Reduce:
     """Make the repro and the bundle of a group."""
 
-    model: Model
+    model: ModelFile
     bug: Bug
     tool: Tool
     folder: Path
@@ -54,7 +54,7 @@ class Reduce:
 class Survey:
     """List all blockers of a model."""
 
-    model: Model
+    model: ModelFile
     bug: Bug
     tool: Tool
     timeout: float
@@ -67,7 +67,7 @@ class Survey:
 class Explain:
     """Check a group's repro, which has ops of these kinds, against another member."""
 
-    model: Model
+    model: ModelFile
     bug: Bug
     tool: Tool
     cut: Cut
@@ -81,7 +81,7 @@ Task = Check | Survey | Reduce | Explain
 
 
 @dataclass(frozen=True)
-class Finding:
+class ModelVerdict:
     """One model's verdict. `lost` is none: something other than the model went wrong."""
 
     verdict: Verdict
@@ -106,7 +106,7 @@ class Finding:
 class Blocker:
     """One of a model's failures. The traits of its finding are those of its own ops, where they were found."""
 
-    finding: Finding
+    finding: ModelVerdict
     cut: Cut = ()
     is_asked: bool = True  # by BUG. Otherwise it stands in the way of that
     places: int = 0
@@ -136,7 +136,7 @@ class Explanation:
 
 
 @dataclass(frozen=True)
-class Repro:
+class GroupRepro:
     """What came of a `Reduce`."""
 
     file: str = ""  # its name in `Reduce.folder`. Nothing if the reduction failed
@@ -157,26 +157,28 @@ class Repro:
 
 
 @dataclass(frozen=True)
-class Step:
+class TaskPhase:
     """A part of a task, which is announced as it starts. Our own code has no other limit than its deadline."""
 
     name: str
     seconds: float | None  # that its runs may take
-    kept: Repro | Blockers | None = None  # what the task has made before it
+    kept: GroupRepro | Blockers | None = None  # what the task has made before it
 
     @staticmethod
-    def of(task: Task, name: str, searching: float | None = 0, kept: Repro | Blockers | None = None) -> "Step":
-        return Step(name, None if searching is None else searching + _RUNS_OF_A_STEP * task.timeout, kept)
+    def of(
+        task: Task, name: str, searching: float | None = 0, kept: GroupRepro | Blockers | None = None
+    ) -> "TaskPhase":
+        return TaskPhase(name, None if searching is None else searching + _RUNS_OF_A_STEP * task.timeout, kept)
 
 
-Announce = Callable[[Step], None]
+Announce = Callable[[TaskPhase], None]
 
 
-def lost(task: Task, reason: str, kept: Any = None) -> Finding | Blockers | Repro | Explanation:
+def lost(task: Task, reason: str, kept: Any = None) -> ModelVerdict | Blockers | GroupRepro | Explanation:
     if isinstance(task, Check):
-        return Finding("lost", reason, is_lasting=False)
+        return ModelVerdict("lost", reason, is_lasting=False)
     if isinstance(task, Survey):
         return replace(kept or Blockers(), rest=reason, is_lasting=False)
     if isinstance(task, Explain):
         return Explanation(None, reason.rstrip("."), is_lasting=False)
-    return replace(kept or Repro(), problem=reason, is_lasting=False)
+    return replace(kept or GroupRepro(), problem=reason, is_lasting=False)

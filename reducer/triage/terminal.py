@@ -7,7 +7,7 @@ from rich import box
 from rich.table import Table
 from rich.text import Text
 
-from reducer.search import controls
+from reducer.diagnose import controls
 from reducer.terminal.screen import console
 from reducer.triage import blocking, layout
 from reducer.triage.grouping import Group
@@ -72,7 +72,7 @@ class Terminal(Watcher):
         assert group.repro
         size = counted(len(group.models), "model")
         if group.folder and group.repro.report:
-            ops = counted(group.repro.report.after.ops, "op")
+            ops = counted(group.repro.report.effort.after.ops, "op")
             self.note(f"{size:>12}, {ops}: {group.folder / group.repro.file}")
         else:
             self.note(f"{size:>12}, no repro: {group.signature[:160]}")

@@ -16,7 +16,8 @@ from oracles.programs import is_compiler, without_launchers
 from oracles.spec import Bug, Tool, as_key
 from oracles.tools.command import versions_of
 from reducer.formats import subject
-from reducer.reports import fingerprint, naming
+from reducer.reports import naming
+from reducer.stored import fingerprint
 
 _PACKAGE = re.compile(r"iree|onnx|mlir|torch")
 _SYSTEM_FOLDERS = ("/bin", "/sbin", "/usr/bin", "/usr/sbin")

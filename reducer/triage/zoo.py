@@ -11,8 +11,18 @@ from reducer.errors import InputError
 from reducer.triage import grouping, layout, models, splitting
 from reducer.triage.cache import Cache, key_of
 from reducer.triage.grouping import Group, Member
-from reducer.triage.models import Model
-from reducer.triage.tasks import Blocker, Blockers, Check, Explain, Explanation, Finding, Reduce, Repro, Survey
+from reducer.triage.models import ModelFile
+from reducer.triage.tasks import (
+    Blocker,
+    Blockers,
+    Check,
+    Explain,
+    Explanation,
+    GroupRepro,
+    ModelVerdict,
+    Reduce,
+    Survey,
+)
 from reducer.triage.toolchain import Toolchain
 from reducer.triage.workers import Workers
 from reducer.wording import counted
@@ -50,8 +60,8 @@ class Zoo:
     ) -> None:
         self.bug, self.toolchains, self.options, self._workers = bug, toolchains, options, workers
         self._cache = Cache(options.out, options.fresh)
-        self._models: dict[Path, Model] = {}
-        self.findings: dict[Path, Finding] = {}
+        self._models: dict[Path, ModelFile] = {}
+        self.findings: dict[Path, ModelVerdict] = {}
         self.surveys: dict[Path, Blockers] = {}
         self.groups: list[Group] = []
         self.checks = self.reductions = 0  # that were not in the cache
@@ -62,7 +72,7 @@ class Zoo:
             self.findings[path] = finding
             yield
 
-    def findings_of(self, paths: Sequence[Path]) -> Iterator[tuple[Path, Finding]]:
+    def findings_of(self, paths: Sequence[Path]) -> Iterator[tuple[Path, ModelVerdict]]:
         wanted: dict[str, Check] = {}
         twins: dict[str, list[Path]] = {}
         for path in paths:
@@ -71,7 +81,7 @@ class Zoo:
                 if isinstance(chain := self.toolchains[model.format], InputError):
                     raise InputError(str(chain))
             except (InputError, OSError) as error:
-                yield path, Finding("unreadable", str(error))
+                yield path, ModelVerdict("unreadable", str(error))
                 continue
             key = key_of("check", chain.key, model.key)
             task = Check(model, self.bug, chain.tools, self.options.timeout, self.options.memory)
@@ -177,7 +187,7 @@ class Zoo:
         if not listed:
             return [Blocker(first)] if first.verdict == "failed" else []
 
-        def completed(own: Finding) -> Finding:
+        def completed(own: ModelVerdict) -> ModelVerdict:
             return replace(
                 first, verdict="failed", failure=own.failure, limits=own.limits, traits=own.traits or first.traits
             )
@@ -192,7 +202,7 @@ class Zoo:
         tool = replace(self._chain(model).tools[finding.tool], dims=finding.dims)
         return Member(model, finding, tool, blocker.cut, blocker.is_asked, blocker.places, blocker.origins)
 
-    def _chain(self, model: Model) -> Toolchain:
+    def _chain(self, model: ModelFile) -> Toolchain:
         chain = self.toolchains[model.format]
         assert isinstance(chain, Toolchain)
         return chain
@@ -209,7 +219,7 @@ class Zoo:
                 failed += 1
         return list(untried.values())[: max(0, _MEMBERS_TRIED - failed)]
 
-    def _take(self, group: Group, member: Member, repro: Repro) -> bool:
+    def _take(self, group: Group, member: Member, repro: GroupRepro) -> bool:
         group.repro, group.reduced = repro, member
         group.folder = self._task(member).folder if repro.file else None
         return bool(repro.file)
@@ -233,9 +243,9 @@ class Zoo:
         )
 
 
-def _vetted(repro: Repro, member: Member, bug: Bug) -> Repro:
+def _vetted(repro: GroupRepro, member: Member, bug: Bug) -> GroupRepro:
     """A tool may fail in one of several ways at random, and then the repro is of another bug than its group."""
     theirs = repro.report and repro.report.failure
     if not theirs or bug.any_match or grouping.gist(theirs) == grouping.gist(member.failure):
         return repro
-    return Repro(problem=f"{member.model.path.name} failed in another way on its next run: {theirs.summary}")
+    return GroupRepro(problem=f"{member.model.path.name} failed in another way on its next run: {theirs.summary}")

@@ -3,27 +3,27 @@
 import re
 
 from strategies.base import ReadError
-from strategies.command.parts import Kind, Part
+from strategies.command.parts import CommandPart, PartKind
 
 _ELEMENT = re.compile(r"([\w.$:-]+)\s*(?:\((.*)\)|\{(.*)\})?", re.DOTALL)
 _CLOSERS = {"(": ")", "{": "}", "[": "]"}
 
 
-def parse(pipeline: str) -> tuple[Part, ...]:
+def parse(pipeline: str) -> tuple[CommandPart, ...]:
     parts = []
     for piece in _split(pipeline, ","):
         if not (element := _ELEMENT.fullmatch(piece)):
             raise ReadError(f"{piece} is not a pass")
         name, nested, given = element.groups()
         if nested is None:
-            parts.append(Part(Kind.PASS, (name,), options(given or "")))
+            parts.append(CommandPart(PartKind.PASS, (name,), options(given or "")))
         else:
-            parts.append(Part(Kind.NEST, (name,), parse(nested)))
+            parts.append(CommandPart(PartKind.NEST, (name,), parse(nested)))
     return tuple(parts)
 
 
-def options(text: str) -> tuple[Part, ...]:
-    return tuple(Part(Kind.OPTION, (option,)) for option in _split(text, " \t\n"))
+def options(text: str) -> tuple[CommandPart, ...]:
+    return tuple(CommandPart(PartKind.OPTION, (option,)) for option in _split(text, " \t\n"))
 
 
 def _split(text: str, separators: str) -> list[str]:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from strategies.custom import edits, headers
 from strategies.custom import outline as outlines
-from strategies.custom.outline import Outline, Statement
+from strategies.custom.outline import Statement, TextOutline
 from strategies.mlir import syntax
 from strategies.text import Text
 
@@ -28,12 +28,12 @@ def join(text: Text, ids: Sequence[int], _: None) -> Text | None:
     return edits.applied(text, changes)
 
 
-def _ends_before_labels(outline: Outline) -> list[Statement]:
+def _ends_before_labels(outline: TextOutline) -> list[Statement]:
     found = (each for each in outline.statements.values() if each.last + 1 in each.scope)
     return [each for each in found if _BLOCK.match(outline.code[each.last + 1].lstrip())]
 
 
-def _join(outline: Outline, ends: list[Statement], joined: list[Statement], changes: edits.Changes) -> bool:
+def _join(outline: TextOutline, ends: list[Statement], joined: list[Statement], changes: edits.Changes) -> bool:
     """Adds the changes for one region. False if it would be left with no end, or a value with no definition."""
     label = {end: outline.line(end.last + 1).partition("//")[0].strip() for end in ends}
     changes |= dict.fromkeys(n for end in joined for n in (*end.lines, end.last + 1))

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from strategies.custom import edits, headers, types
 from strategies.custom import outline as outlines
-from strategies.custom.outline import Outline, Statement, is_function
+from strategies.custom.outline import Statement, TextOutline, is_function
 from strategies.mlir.syntax import VALUE_NAME
 from strategies.text import Text
 
@@ -89,7 +89,7 @@ def rehouse(text: Text, sites: Sequence[tuple[int, bool]], _: None) -> Text:
     return edits.applied(text, changes)
 
 
-def _regions(outline: Outline) -> Iterator[tuple[Statement, list[Statement]]]:
+def _regions(outline: TextOutline) -> Iterator[tuple[Statement, list[Statement]]]:
     """The first op of each, with the ops around it up to its function, the nearest first."""
     for each in outline.statements.values():
         holders = [holder for holder in (each, *each.ancestors()) if not (holder.is_frame or holder.symbol)]
@@ -100,7 +100,7 @@ def _regions(outline: Outline) -> Iterator[tuple[Statement, list[Statement]]]:
 
 
 def _region_arguments(
-    outline: Outline, holder: Statement, body: list[Statement], gone: set[Statement]
+    outline: TextOutline, holder: Statement, body: list[Statement], gone: set[Statement]
 ) -> tuple[dict[str, str], dict[str, str]]:
     """Of those that the body uses or yields: the ones with a first value, and the others with their types."""
     around = list(holder.ancestors())
@@ -118,7 +118,7 @@ def _region_arguments(
     return starts, {name: typed[name] for name in used if name not in outer and name not in starts}
 
 
-def _yields_results(outline: Outline, holder: Statement, end: Statement) -> bool:
+def _yields_results(outline: TextOutline, holder: Statement, end: Statement) -> bool:
     yielded, given = types.signature(outline, end)[0], types.signature(outline, holder)[1]
     is_as_many = bool(holder.values) and len(outline.operands(end)) == len(holder.values)
     return is_as_many and (not (yielded and given) or yielded == given)

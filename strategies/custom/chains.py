@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from strategies.custom import edits, headers, types
 from strategies.custom import outline as outlines
-from strategies.custom.outline import Outline, Statement, is_function
+from strategies.custom.outline import Statement, TextOutline, is_function
 from strategies.text import Text
 
 _SMALL = 30  # ops
@@ -31,7 +31,7 @@ def shorten(text: Text, ids: Sequence[int], _: None) -> Text | None:
     return edits.applied_and_swept(outline, changes)
 
 
-def _earlier_values(outline: Outline) -> dict[Statement, _Value]:
+def _earlier_values(outline: TextOutline) -> dict[Statement, _Value]:
     """For each op in use, the nearest value of its result's type on the longest path that leads to it."""
     found = {}
     paths: dict[str, tuple[int, dict[str, _Value]]] = {}  # by value: that path's length, and its last of each type

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from strategies.base import ReadError
 from strategies.custom import headers, types
 from strategies.custom import outline as outlines
-from strategies.custom.outline import VALUE, Outline, Statement, is_function
+from strategies.custom.outline import VALUE, Statement, TextOutline, is_function
 from strategies.mlir import ports
 from strategies.mlir.syntax import VALUE_NAME
 from strategies.text import Text
@@ -57,7 +57,7 @@ def cut(text: Text, ids: Sequence[int], _: None, keeps_constants: bool = False) 
     return edited(outline, gone, arguments, keeps_constants=keeps_constants)
 
 
-def as_arguments(outline: Outline, statement: Statement, gone: set[Statement]) -> Types:
+def as_arguments(outline: TextOutline, statement: Statement, gone: set[Statement]) -> Types:
     """Its results, unless they can't become arguments."""
     function = open_function(outline, statement)
     return types.of_results(outline, statement) if function and function not in gone else {}
@@ -112,18 +112,18 @@ def with_inner(statements: Iterable[Statement]) -> set[Statement]:
     return {inner for each in statements for inner in (each, *with_inner(each.children))}
 
 
-def is_needed(outline: Outline, statement: Statement, gone: set[Statement]) -> bool:
+def is_needed(outline: TextOutline, statement: Statement, gone: set[Statement]) -> bool:
     users = (user for name in statement.results for user in outline.users(statement, name))
     return any(user not in gone and not _may_change(outline, user) for user in users)
 
 
-def open_function(outline: Outline, statement: Statement) -> Statement | None:
+def open_function(outline: TextOutline, statement: Statement) -> Statement | None:
     """The function around it, if nothing calls that."""
     function = next(filter(is_function, statement.ancestors()), None)
     return function if function and not outline.all_users(function) and "(" in outline.code[function.first] else None
 
 
-def _may_change(outline: Outline, statement: Statement) -> bool:
+def _may_change(outline: TextOutline, statement: Statement) -> bool:
     """Whether it is the one return of a plain function that nothing calls."""
     function = statement.parent
     if statement.name not in ("return", "func.return", "hw.output") or not function:
@@ -131,7 +131,7 @@ def _may_change(outline: Outline, statement: Statement) -> bool:
     return function is open_function(outline, statement) and sum(each.is_terminator for each in function.children) == 1
 
 
-def swept(outline: Outline, gone: set[Statement], only_constants: bool = False) -> set[Statement]:
+def swept(outline: TextOutline, gone: set[Statement], only_constants: bool = False) -> set[Statement]:
     gone = set(gone)
     for each in reversed(outline.statements.values()):
         may_go = _is_constant(each) if only_constants else bool(each.results)
@@ -141,9 +141,12 @@ def swept(outline: Outline, gone: set[Statement], only_constants: bool = False) 
 
 
 def edited(
-    outline: Outline, gone: set[Statement], arguments: Mapping[Statement, Types],
-    returns_orphans: bool = True, keeps_constants: bool = False,
-) -> Text | None:  # fmt: skip
+    outline: TextOutline,
+    gone: set[Statement],
+    arguments: Mapping[Statement, Types],
+    returns_orphans: bool = True,
+    keeps_constants: bool = False,
+) -> Text | None:
     gone = gone if keeps_constants else swept(outline, gone, only_constants=True)
     changes: Changes = dict.fromkeys(n for n, owner in enumerate(outline.owner) if owner in gone)
     try:
@@ -165,7 +168,9 @@ def edited(
     return applied(outline.text, changes)
 
 
-def _with_results(outline: Outline, end: Statement, gone: set[Statement], changes: Changes, orphans: bool) -> Changes:
+def _with_results(
+    outline: TextOutline, end: Statement, gone: set[Statement], changes: Changes, orphans: bool
+) -> Changes:
     function = end.parent
     assert function
     lost = {name for each in function.children if each in gone for name in each.results}
@@ -180,7 +185,7 @@ def _with_results(outline: Outline, end: Statement, gone: set[Statement], change
     return {function.first: header, end.first: "".join(outline.line(end.first).partition(end.name)[:2]) + values}
 
 
-def _orphans(outline: Outline, holder: Statement, gone: set[Statement]) -> Iterator[tuple[str, str]]:
+def _orphans(outline: TextOutline, holder: Statement, gone: set[Statement]) -> Iterator[tuple[str, str]]:
     for each in holder.children:
         if each in gone:  # a part of its body may stay
             yield from _orphans(outline, each, gone)
@@ -198,7 +203,9 @@ def renamed(line: str, names: Mapping[str, str]) -> str:
     return VALUE.sub(new, line)
 
 
-def redirected(outline: Outline, op: Statement, names: Mapping[str, str], earlier: Changes | None = None) -> Changes:
+def redirected(
+    outline: TextOutline, op: Statement, names: Mapping[str, str], earlier: Changes | None = None
+) -> Changes:
     """The lines that use its results, with other values."""
     lines = {n for user in outline.all_users(op) for n in user.lines if outline.owner[n] is user}
     now = {n: (earlier or {}).get(n, outline.line(n)) for n in lines}
@@ -210,7 +217,7 @@ def applied(text: Text, changes: Changes) -> Text:
     return Text(tuple((id, line) for id, line in lines if line is not None))
 
 
-def applied_and_swept(outline: Outline, changes: Changes) -> Text | None:
+def applied_and_swept(outline: TextOutline, changes: Changes) -> Text | None:
     """Also without the ops that the changes left unused, and what only those need."""
     now = outlines.of(applied(outline.text, changes))
     used = {each.id for each in outline.statements.values() if outline.all_users(each)}

@@ -56,7 +56,7 @@ class Statement:
             yield from self.parent.ancestors()
 
 
-class Outline:
+class TextOutline:
     """Of one text. What fits no op, such as an alias or a block's label, belongs to the op around it."""
 
     def __init__(self, text: Text) -> None:
@@ -142,5 +142,5 @@ def is_function(statement: Statement) -> bool:
 
 
 @lru_cache(4)
-def of(text: Text) -> Outline:
-    return Outline(text)
+def of(text: Text) -> TextOutline:
+    return TextOutline(text)

@@ -3,14 +3,14 @@
 import re
 
 from strategies.base import ReadError
-from strategies.custom.outline import Outline, Statement
+from strategies.custom.outline import Statement, TextOutline
 from strategies.mlir import origins, syntax
 
 _COMPARES = re.compile(r"\.[if]?cmp\w*$")
 _POINTEE = re.compile(r"!\w+\.(?:ptr|ref)<(.*)>")
 
 
-def of_results(outline: Outline, statement: Statement) -> dict[str, str]:
+def of_results(outline: TextOutline, statement: Statement) -> dict[str, str]:
     """By value. Nothing unless each has one."""
     taken, given = signature(outline, statement)
     if len(statement.values) == 1:
@@ -19,7 +19,7 @@ def of_results(outline: Outline, statement: Statement) -> dict[str, str]:
     return dict(zip(statement.values, listed, strict=True)) if len(listed) == len(statement.values) else {}
 
 
-def guesses(outline: Outline, statement: Statement) -> list[str]:
+def guesses(outline: TextOutline, statement: Statement) -> list[str]:
     """The types that an op's one result may have, the likeliest first."""
     found = [of_result(outline, statement) or "", *signature(outline, statement)[0][:1]]
     for user in outline.all_users(statement):
@@ -29,7 +29,7 @@ def guesses(outline: Outline, statement: Statement) -> list[str]:
     return list(dict.fromkeys(each for each in found if each and each[0] != "<"))
 
 
-def of_result(outline: Outline, statement: Statement) -> str | None:
+def of_result(outline: TextOutline, statement: Statement) -> str | None:
     """Of an op with one result."""
     listed, given = signature(outline, statement)
     if given or len(statement.values) != 1:
@@ -50,7 +50,7 @@ def of_result(outline: Outline, statement: Statement) -> str | None:
     return None if type.startswith("<") else type  # printed without its name
 
 
-def signature(outline: Outline, statement: Statement) -> tuple[list[str], list[str]]:
+def signature(outline: TextOutline, statement: Statement) -> tuple[list[str], list[str]]:
     """The types that an op lists last, and those after its `->` or `to`."""
     for position in dict.fromkeys([statement.last, statement.first]):
         try:

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from strategies.custom import edits, headers, types
 from strategies.custom import outline as outlines
-from strategies.custom.outline import Outline, Statement, is_function
+from strategies.custom.outline import Statement, TextOutline, is_function
 from strategies.mlir.types import change_of_shape, reshaped
 from strategies.text import Text
 
@@ -48,7 +48,7 @@ def to_argument_of_type(text: Text, sites: Sequence[tuple[int, str]], _: None) -
     return _cut_off(outline, op, {op.values[0]: sites[0][1]} if edits.open_function(outline, op) else {})
 
 
-def _cut_off(outline: Outline, op: Statement, typed: edits.Types) -> Text | None:
+def _cut_off(outline: TextOutline, op: Statement, typed: edits.Types) -> Text | None:
     gone = edits.swept(outline, edits.with_inner([op]))
     return edits.edited(outline, gone, {op: typed}, returns_orphans=False) if typed else None
 
@@ -92,12 +92,12 @@ def without_reshape(text: Text, ids: Sequence[int], _: None) -> Text | None:
     return Text(tuple((id, reshaped(line, *shapes)) for id, line in edited.lines))
 
 
-def _shapes(outline: Outline, op: Statement) -> tuple[str, str] | None:
+def _shapes(outline: TextOutline, op: Statement) -> tuple[str, str] | None:
     taken, given = types.signature(outline, op)
     if not (len(taken) == len(given) == len(op.results) == len(outline.operands(op)) == 1):
         return None
     return change_of_shape(taken[0], given[0])
 
 
-def _freed(outline: Outline, op: Statement) -> int:
+def _freed(outline: TextOutline, op: Statement) -> int:
     return len(edits.swept(outline, edits.with_inner([op])))

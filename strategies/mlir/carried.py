@@ -66,11 +66,12 @@ def lanes(op: Op) -> dict[int, Lane]:
     if op.get("indexing_maps") and len(args) == 1 and len(args[0]) == len(op.operands):
         inputs = len(op.operands) - len(yields[0])
         return {
-            value.id: Lane(n, None, {0: n}, {}) if n < inputs
+            value.id: Lane(n, None, {0: n}, {})
+            if n < inputs
             else Lane(n, n - inputs if op.results else None, {0: n}, {0: n - inputs})
             for n, value in enumerate(args[0])
             if n < inputs or len(yields[0]) > 1
-        }  # fmt: skip
+        }
 
     def position(values: Sequence[Value], n: int) -> int | None:
         """Where result `n` stands in a list that ends with the results' types."""

@@ -24,7 +24,7 @@ _PRINTERS_ALIAS = re.compile(r"#(?:map|set|loc)\d*")
 KEYWORDS = ("sym_visibility", "iterator_types")
 
 
-class Text(NamedTuple):
+class IrText(NamedTuple):
     """An attribute, a type, an alias or a resource."""
 
     text: str
@@ -33,20 +33,20 @@ class Text(NamedTuple):
     key: str = ""
 
 
-def texts(module: Module) -> Iterator[Text]:
+def texts(module: Module) -> Iterator[IrText]:
     """All but the locations."""
     found: dict[str, None] = {}
     for op in module.index.ops.values():
         for key, value in op.attrs:
             if value and key not in (*SEGMENT_SIZES, *KEYWORDS) and (key, op.name) != ("name", "torch.operator"):
                 where = op.kind if literals.is_constant(op) else f"the attribute {key} of {op.kind}"
-                yield Text(value, where, op, key)
+                yield IrText(value, where, op, key)
         found.update((value.type, None) for value in (*op.results, *(a for b in op.blocks for a in b.args)))
-    yield from (Text(type, "a type") for type in found)
-    yield from (Text(value, f"the alias {name}") for name, value in module.aliases if not value.startswith("loc("))
+    yield from (IrText(type, "a type") for type in found)
+    yield from (IrText(value, f"the alias {name}") for name, value in module.aliases if not value.startswith("loc("))
     for _, group, key, value in module.resources:
         if group not in ("builtin", "mlir_reproducer"):
-            yield Text(value, f"the resource {key}")
+            yield IrText(value, f"the resource {key}")
 
 
 def numbers(text: str, module: Module) -> Iterator[Array]:

@@ -19,7 +19,7 @@ _LIST = re.compile(r"(\[)(.*)(\])|(array<\w+: )(.*)(>)", re.DOTALL)
 _MOST_SINGLES = 8
 
 
-class Site(NamedTuple):
+class OperandGroup(NamedTuple):
     """Operands to drop, with a guess at their attributes."""
 
     op: int
@@ -29,7 +29,7 @@ class Site(NamedTuple):
     family: str  # the first word of the names of its attributes, or nothing
 
 
-def sites(module: Module, _: Context) -> list[Site]:
+def sites(module: Module, _: Context) -> list[OperandGroup]:
     """Branches, calls, slices and structured ops have strategies of their own."""
     found = []
     for op in module.index.ops.values():
@@ -38,7 +38,7 @@ def sites(module: Module, _: Context) -> list[Site]:
             continue
         for group, size in enumerate(sizes):
             positions = [None, *(range(min(size, _MOST_SINGLES)) if size > 1 else ())] if size else []
-            found += [Site(op.id, group, size, n, family) for n in positions for family in _families(op, group)]
+            found += [OperandGroup(op.id, group, size, n, family) for n in positions for family in _families(op, group)]
     return found
 
 
@@ -48,11 +48,11 @@ def empty_groups(module: Module) -> set[Hashable]:
     return {(op.name, tuple(map(bool, sizes))) for op in ops if (sizes := segment_sizes(op))}
 
 
-def kind(module: Module, site: Site) -> Hashable:
+def kind(module: Module, site: OperandGroup) -> Hashable:
     return module.index.ops[site.op].name, site.group, site.size, site.position is None, site.family
 
 
-def apply(module: Module, chosen: Sequence[Site], context: Context) -> Module | None:
+def apply(module: Module, chosen: Sequence[OperandGroup], context: Context) -> Module | None:
     id, group, size, position, family = chosen[0]
     op, offsets = module.index.ops[id], range(size) if position is None else [position]
     start, values = sum(segment_sizes(op)[:group]), dict[int, Value]()

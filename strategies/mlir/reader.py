@@ -107,9 +107,16 @@ class _Reader:
         operands = tuple(Value(self.use(key), type) for key, type in zip(uses, operand_types, strict=True))
         ids = [self.define(name) for name in names] or [fresh_id() for _ in result_types]
         return Op(
-            intern(head[1][1:-1]), tuple(map(Value, ids, result_types)), operands,
-            properties, attributes, regions, successors, self.location(), origin,
-        )  # fmt: skip
+            intern(head[1][1:-1]),
+            tuple(map(Value, ids, result_types)),
+            operands,
+            properties,
+            attributes,
+            regions,
+            successors,
+            self.location(),
+            origin,
+        )
 
     def regions(self) -> tuple[Region, ...]:
         self.expect("(")

@@ -6,11 +6,11 @@ from dataclasses import replace
 
 from strategies.base import ReadError
 from strategies.command import parts, pipeline
-from strategies.command.parts import Kind, Part
+from strategies.command.parts import CommandPart, PartKind
 from strategies.mlir.context import Context
 from strategies.mlir.ir import Module, Resource
 
-Site = tuple[Kind, str, int]  # a pass or an option, its text, and how often that came before
+Site = tuple[PartKind, str, int]  # a pass or an option, its text, and how often that came before
 
 
 def groups(module: Module, _: Context) -> list[str]:
@@ -23,11 +23,11 @@ def drop_groups(module: Module, names: Sequence[str], _: Context) -> Module:
 
 
 def passes(module: Module, _: Context) -> list[Site]:
-    return [site for each in module.resources for site in _sites(_parsed(each)) if site[0] is Kind.PASS]
+    return [site for each in module.resources for site in _sites(_parsed(each)) if site[0] is PartKind.PASS]
 
 
 def options(module: Module, _: Context) -> list[Site]:
-    return [site for each in module.resources for site in _sites(_parsed(each)) if site[0] is Kind.OPTION]
+    return [site for each in module.resources for site in _sites(_parsed(each)) if site[0] is PartKind.OPTION]
 
 
 def drop_parts(module: Module, chosen: Sequence[Site], _: Context) -> Module | None:
@@ -42,7 +42,7 @@ def drop_parts(module: Module, chosen: Sequence[Site], _: Context) -> Module | N
     return replace(module, resources=tuple(resources))
 
 
-def _parsed(resource: Resource) -> tuple[Part, ...]:
+def _parsed(resource: Resource) -> tuple[CommandPart, ...]:
     if (resource.group, resource.key) != ("mlir_reproducer", "pipeline"):
         return ()
     try:
@@ -51,7 +51,7 @@ def _parsed(resource: Resource) -> tuple[Part, ...]:
         return ()
 
 
-def _sites(tree: Sequence[Part]) -> dict[Site, Part]:
+def _sites(tree: Sequence[CommandPart]) -> dict[Site, CommandPart]:
     found, seen = {}, Counter[str]()
     for part in parts.walk(tree):
         found[part.kind, part.words[0], seen[part.words[0]]] = part

@@ -15,9 +15,16 @@ from strategies.onnx.model import Model
 # Domains that runtimes publish. Their ops and attribute keys are no names of the owner's.
 _PUBLIC_DOMAIN = re.compile(r"|ai\.onnx(\.[\w.]+)?|com\.(microsoft|ms)(\.[\w.]+)?|org\.(pytorch|openvinotoolkit)[\w.]*")
 _KINDS = {
-    "doc_string": "doc string", "dim_param": "dim name", "domain": "domain", "op_type": "op type",
-    "key": "metadata", "value": "metadata", "s": "string", "strings": "string", "string_data": "string",
-}  # fmt: skip
+    "doc_string": "doc string",
+    "dim_param": "dim name",
+    "domain": "domain",
+    "op_type": "op type",
+    "key": "metadata",
+    "value": "metadata",
+    "s": "string",
+    "strings": "string",
+    "string_data": "string",
+}
 
 
 def messages(root: Any) -> Iterator[Any]:

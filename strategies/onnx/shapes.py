@@ -15,8 +15,23 @@ Site = tuple[tuple[int, int], ...]  # old and new sizes
 _SIZE_INPUTS = {"Reshape": 1, "Expand": 1, "ConstantOfShape": 0, "Resize": 3, "Split": 1, "Slice": 2}
 _SIZE_ATTRIBUTES = ("group", "split", "hidden_size", "shape")
 # What onnx's schemas call the operands that have an entry for each axis or result.
-_LIST_OPERANDS = {"shape", "output_shape", "image_shape", "block_shape", "size", "sizes", "scales", "roi", "axes",
-                  "pads", "starts", "ends", "steps", "repeats", "split"}  # fmt: skip
+_LIST_OPERANDS = {
+    "shape",
+    "output_shape",
+    "image_shape",
+    "block_shape",
+    "size",
+    "sizes",
+    "scales",
+    "roi",
+    "axes",
+    "pads",
+    "starts",
+    "ends",
+    "steps",
+    "repeats",
+    "split",
+}
 _WINDOWS = ("AveragePool", "LpPool", "MaxPool", "Conv", "ConvInteger", "QLinearConv")
 
 

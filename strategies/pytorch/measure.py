@@ -16,7 +16,10 @@ def size(program: Program) -> tuple[int, ...]:
     numbers = [number for value in arguments for number in numbers_in(value)]
     made = (program.types[name].shape for op in program.ops.values() if not op.reads for name in op.results if name)
     return (
-        len(program.ops), len(program.body.outputs), sum(len(each.dynamic) for each in types), len(arguments),
+        len(program.ops),
+        len(program.body.outputs),
+        sum(len(each.dynamic) for each in types),
+        len(arguments),
         sum(math.prod(shape) for shape in (*(each.shape for each in types), *made)),
         sum(len(each.shape) for each in types),
         sum(each.role != "input" or each.requires_grad for each in program.inputs),
@@ -24,4 +27,4 @@ def size(program: Program) -> tuple[int, ...]:
         sum(abs(each) for each in numbers if type(each) is int),
         sum(type(each) is float and is_telling(np.array([each]), ()) for each in numbers[:1000]),
         sum(not each.data.seeded for each in program.inputs),
-    )  # fmt: skip
+    )

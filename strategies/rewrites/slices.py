@@ -75,10 +75,14 @@ def between(model: Model, inputs: Mapping[str, TypeProto], outputs: Sequence[str
     inner = {name for node in nodes for name in node.output} - set(outputs)
     proto = model.copy()
     proto.ir_version = max(proto.ir_version, 4)  # before that, each initializer had to be an input too
-    proto.graph.CopyFrom(GraphProto(
-        name="part", node=nodes, input=[helper.make_value_info(name, type) for name, type in inputs.items()],
-        output=[helper.make_value_info(name, model.type_of(name) or TypeProto()) for name in outputs],
-        initializer=[tensor for graph in old for tensor in graph.initializer if tensor.name in read],
-        value_info=[value for graph in old for value in graph.value_info if value.name in inner],
-    ))  # fmt: skip
+    proto.graph.CopyFrom(
+        GraphProto(
+            name="part",
+            node=nodes,
+            input=[helper.make_value_info(name, type) for name, type in inputs.items()],
+            output=[helper.make_value_info(name, model.type_of(name) or TypeProto()) for name in outputs],
+            initializer=[tensor for graph in old for tensor in graph.initializer if tensor.name in read],
+            value_info=[value for graph in old for value in graph.value_info if value.name in inner],
+        )
+    )
     return replace(model, proto=proto)

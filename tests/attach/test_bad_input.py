@@ -142,7 +142,11 @@ def test_shell_and_markdown_in_names_commands_and_diagnostics_stay_text(desk, mo
 
 
 @settings(derandomize=True, max_examples=300, deadline=None)
-@given(st.lists(st.sampled_from(["`", "```", "~~~", "\n", "\r", "\x0c", " ", "\\", "@x", "<b>", "]", "(", "\u2028"])).map("".join))  # fmt: skip
+@given(
+    st.lists(st.sampled_from(["`", "```", "~~~", "\n", "\r", "\x0c", " ", "\\", "@x", "<b>", "]", "(", "\u2028"])).map(
+        "".join
+    )
+)
 def test_any_text_stays_code(text):
     for shown in (markdown.code(text), markdown.block(text), markdown.link(text, "https://example.com/a")):
         assert live_text(f"A\n\n{shown}\n\nB").split() == ["A", "B"]

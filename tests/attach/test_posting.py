@@ -11,7 +11,7 @@ from urllib.parse import parse_qs, urlsplit
 import pytest
 
 from reducer import Bug
-from reducer.bisect.result import Change, Result, Version
+from reducer.stored.bisection import BisectionResult, Transition, Version
 
 pytestmark = pytest.mark.slow
 
@@ -72,8 +72,14 @@ def test_a_new_issue_takes_the_title(desk, out, sent):
 
 @pytest.mark.parametrize(
     ("arguments", "answer", "status"),
-    [((), "y\n", 0), (("--post", "o/r"), "\n", 0), (("--post", "o/r"), "", 2), (("--yes",), "", 2), (("--post", "-R/x", "--yes"), "", 2)],
-)  # fmt: skip
+    [
+        ((), "y\n", 0),
+        (("--post", "o/r"), "\n", 0),
+        (("--post", "o/r"), "", 2),
+        (("--yes",), "", 2),
+        (("--post", "-R/x", "--yes"), "", 2),
+    ],
+)
 def test_nothing_is_sent_without_post_and_a_yes(desk, out, sent, arguments, answer, status):
     assert desk.attach(out, *arguments, answer=answer).returncode == status
     assert not sent()
@@ -104,8 +110,8 @@ def test_the_bisections_result_is_given_with_links(desk, out):
     def commit(digit, subject):
         return Version(digit * 40, subject, "An Author", "2024-01-01", f"https://github.com/o/r/commit/{digit * 40}")
 
-    result = Result("a", "b", None, str(desk.home), f"reducer bisect --repo {desk.home}")
-    result.appears = Change(commit("0", "Before"), commit("1", "Fold @slices <b>"), (), {}, "", "it fails")
+    result = BisectionResult("a", "b", None, str(desk.home), f"reducer bisect --repo {desk.home}")
+    result.appears = Transition(commit("0", "Before"), commit("1", "Fold @slices <b>"), (), {}, "", "it fails")
     result.reverted_by = commit("2", "Revert")
     report = Path(out.with_suffix(".json"))
     report.write_text(json.dumps(json.loads(report.read_text()) | result.fields()))

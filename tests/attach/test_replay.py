@@ -14,8 +14,8 @@ from oracles.oracle import Oracle
 from oracles.outcome import Verdict
 from oracles.standalone import compare
 from reducer import Bug, Tool, files
-from reducer.reports import report
 from reducer.runs import flaky
+from reducer.stored import report
 from tests.support.tools import asked
 
 pytestmark = pytest.mark.slow
@@ -149,10 +149,14 @@ def test_iree_results_are_compared_with_the_reference_backend(desk):
     (out := Path("r.mlir")).write_text(text)
     np.savez("r.inputs.npz", arg0=np.linspace(-3, -1, 40, dtype=np.float32), arg1=[True, False])
     stored = {
-        "format": 1, "sha256": files.digest(out), "inputs": "r.inputs.npz", "command": ["iree-compile", "{}"],
-        "bug": {"mismatch": True}, "tool": {"builtin": "iree", "python": sys.executable, "entry": "main"},
+        "format": 1,
+        "sha256": files.digest(out),
+        "inputs": "r.inputs.npz",
+        "command": ["iree-compile", "{}"],
+        "bug": {"mismatch": True},
+        "tool": {"builtin": "iree", "python": sys.executable, "entry": "main"},
         "failure": {"kind": "mismatch", "message": ""},
-    }  # fmt: skip
+    }
     Path("r.json").write_text(json.dumps(stored))
     done = desk.attach(out, "--trust")
     if "the results agree" in done.stderr:

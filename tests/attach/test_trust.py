@@ -14,11 +14,11 @@ from oracles.standalone.failure import Failure
 from reducer import Bug, InputError, Tool, attach_file, bisect_file, files, reduce_file
 from reducer.attach import lit
 from reducer.bisect.question import build_question
-from reducer.reduce import resume
-from reducer.reports import report as reports
-from reducer.reports import trust
-from reducer.reports.trust import UntrustedReport
+from reducer.diagnose.reducing import resume
 from reducer.search.output import Output
+from reducer.stored import report as reports
+from reducer.stored import trust
+from reducer.stored.trust import UntrustedReport
 from reducer.triage.baseline import Baseline
 from tests.support.tools import BIN, IREE_OPT, chain, opt, run, script
 

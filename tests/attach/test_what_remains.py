@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from reducer import Bug, Tool, reduce_file
 from reducer.attach import bundle
 from reducer.reports import remains
-from reducer.reports import report as reports
+from reducer.stored import report as reports
 from tests.support.marks import Marks, marked_mlir, marked_onnx
 from tests.support.onnx_models import parse
 from tests.support.tools import IREE_OPT, script

@@ -175,9 +175,12 @@ def test_the_report_gives_the_bug_and_the_tool_and_gets_the_result(repo, repro, 
     repo.commit(state="error: unsupported")
     old, culprit = repo.commit(), repo.commit(state="error: boom at 12")
     stored = {
-        "format": 1, "runs": 7, "bug": {"control": "false {}"}, "failure": {"kind": "error", "message": "boom at 3"},
+        "format": 1,
+        "runs": 7,
+        "bug": {"control": "false {}"},
+        "failure": {"kind": "error", "message": "boom at 3"},
         "tool": {"command": ["/elsewhere/build/toycc", "{}"]},
-    }  # fmt: skip
+    }
     repro.with_suffix(".json").write_text(json.dumps(stored))
     assert bisect(f"{old}..main", repro, "--repo", repo.path, "--build", "sh build.sh", "--trust").status == 0
     report = json.loads(repro.with_suffix(".json").read_text())
@@ -198,10 +201,15 @@ def test_bad_ranges_and_repositories(repo, toy, tmp_path):
     repo.commit()
     stranger = repo.git("commit-tree", "-m", "Alone", "HEAD^{tree}")
     for span, words in {
-        "start": "OLD..NEW", "start...main": "OLD..NEW", "start..nowhere": "no revision nowhere",
-        "main..start": "swapped", "main..main": "Both ends", f"{stranger}..main": "unrelated",
-        f"{broken}..main": "does not build (toy.c: error: it is broken)", f"{bad}..main": "at both ends",
-    }.items():  # fmt: skip
+        "start": "OLD..NEW",
+        "start...main": "OLD..NEW",
+        "start..nowhere": "no revision nowhere",
+        "main..start": "swapped",
+        "main..main": "Both ends",
+        f"{stranger}..main": "unrelated",
+        f"{broken}..main": "does not build (toy.c: error: it is broken)",
+        f"{bad}..main": "at both ends",
+    }.items():
         answer = toy(span)
         assert answer.status == 2 and words in answer.err, span
     repo.git("clone", "-q", "--depth=1", repo.path.as_uri(), "../shallow")

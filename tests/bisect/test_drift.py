@@ -12,10 +12,10 @@ from oracles.outcome import Verdict
 from oracles.spec import Bug, Tool
 from oracles.standalone.failure import Failure
 from reducer import bisect_file
-from reducer.bisect.question import Question
+from reducer.bisect.question import BisectQuestion
 from reducer.bisect.search import drift
-from reducer.bisect.search.sampler import Sampler
-from reducer.bisect.search.stages import Stage
+from reducer.bisect.search.sampler import VersionSampler
+from reducer.bisect.search.stages import RunStage
 from reducer.formats.onnx import older
 
 OPT = shutil.which("mlir-opt-22")
@@ -61,19 +61,19 @@ def model(header: str, body: str = "Relu(x)", type: str = "float") -> Path:
 
 
 def sample(file: Path, tool: Tool):
-    question = Question(file, Bug(texts=("boom",)), tool)
+    question = BisectQuestion(file, Bug(texts=("boom",)), tool)
     with Oracle.open(question.bug, tool, "ONNX") as oracle:
-        return Sampler(question, Path(tempfile.mkdtemp(dir=file.parent))).sample("1", oracle)
+        return VersionSampler(question, Path(tempfile.mkdtemp(dir=file.parent))).sample("1", oracle)
 
 
 @pytest.mark.slow
 def test_a_model_from_the_future_runs_at_a_lower_ir_version_or_not_at_all():
     run = sample(model('ir_version: 99, opset_import: ["" : 17]'), Tool(builtin="onnxruntime"))
     assert (run.verdict, run.needs_older_form) == (Verdict.NO_BUG, True)
-    assert sample(model('ir_version: 10, opset_import: ["" : 99]'), Tool(builtin="onnxruntime")).stage is Stage.READ
+    assert sample(model('ir_version: 10, opset_import: ["" : 99]'), Tool(builtin="onnxruntime")).stage is RunStage.READ
 
 
-@pytest.mark.parametrize(("opset", "stage"), [(21, Stage.READ), (17, Stage.COMPILE)])
+@pytest.mark.parametrize(("opset", "stage"), [(21, RunStage.READ), (17, RunStage.COMPILE)])
 def test_a_later_opset_is_told_by_a_run_whatever_the_tool_says(opset, stage):
     """The opset is the file's last byte."""
     line = "if [ $(tail -c1 {} | od -An -tu1) -gt 20 ]; then echo 'error: too modern'; else grep -q Relu {} || exit 0; echo 'error: other'; fi >&2; exit 1"

@@ -6,7 +6,7 @@ from oracles.oracle import Oracle
 from oracles.spec import Bug, Tool
 from reducer.bisect.history import clues, reverts, suspects
 from reducer.bisect.history.repository import History, home_page
-from reducer.bisect.question import Question
+from reducer.bisect.question import BisectQuestion
 
 LINES = "".join(f"line {n}\n" for n in range(10))
 
@@ -71,7 +71,7 @@ def test_suspects_name_ops_in_cpp_passes_and_the_errors_text(repo, repro):
     only_a_test = repo.commit(lib__test__cases="tensor.from_elements")
     repo.filler(3)
     dump = "// -----// IR Dump After PlaceBuffersPass Failed (place-buffers) //----- //\n  %1 = flow.tensor.store %a"
-    question = Question(repro, Bug(texts=("'x.y' op has an invalid access range [0 to 3]",)), Tool())
+    question = BisectQuestion(repro, Bug(texts=("'x.y' op has an invalid access range [0 to 3]",)), Tool())
     history = History(repo.path)
     ranked = suspects.rank(history, history.line(start, repo.head), clues.gather(question, [], [], dump), "regression")
     assert [suspect.commit for suspect in ranked] == [failing, text, op, lowered, only_a_test]
@@ -98,7 +98,7 @@ func.func @f(%x: !torch.vtensor<[?],f32>) -> !torch.vtensor<[?],f32> attributes 
   %1 = torch.operator "onnx.NoSuchOp"(%0) : (!torch.vtensor<[1],si64>) -> !torch.vtensor<[?],f32>
   return %1 : !torch.vtensor<[?],f32>
 }""")
-    question = Question(file, Bug(), Tool(shell="iree-compile {} --compile-to=input | cat"))
+    question = BisectQuestion(file, Bug(), Tool(shell="iree-compile {} --compile-to=input | cat"))
     with Oracle.open(question.bug, question.tool, "MLIR") as oracle:
         labels = [clue.label for clue in clues.gather(question, [], [], clues.ir_dumps(question, oracle))]
     assert "onnx.NoSuchOp, an op of the repro" in labels
@@ -119,6 +119,6 @@ def test_a_long_range_is_read_in_part_but_keeps_what_a_telling_revert_undoes(rep
     monkeypatch.setattr(suspects, "MOST_PATCHES", 1)
     start, _, culprit = repo.head, repo.commit(), repo.commit("Tidy up", code=LINES)
     revert = repo.commit(f"Revert {culprit}\n\nIt gave: invalid access range", code=None)
-    found = clues.gather(Question(repro, Bug(texts=("invalid access range",)), Tool()), [], [], "")
+    found = clues.gather(BisectQuestion(repro, Bug(texts=("invalid access range",)), Tool()), [], [], "")
     history = History(repo.path)
     assert suspects.rank(history, history.line(start, revert), found, "window")[0].commit == culprit

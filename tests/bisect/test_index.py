@@ -9,12 +9,13 @@ from pathlib import Path
 import pytest
 
 from oracles.spec import Bug, Tool
-from reducer.bisect.job import Scope
-from reducer.bisect.question import Question
-from reducer.bisect.releases import index_settings, packages
+from reducer import index_settings
+from reducer.bisect.job import VersionScope
+from reducer.bisect.question import BisectQuestion
+from reducer.bisect.releases import packages
 from reducer.bisect.releases.pypi import PyPI
 from reducer.errors import InputError
-from reducer.formats.onnx.row import Onnx
+from reducer.formats.onnx.row import OnnxFiles
 from tests.support.tools import chain, run
 
 
@@ -66,7 +67,7 @@ def test_uv_installs_from_the_index_that_only_pip_was_told_of(index, wheel):
     index["/simple/toycc/"] = f'<a href="../../{file.name}">{file.name}</a>'.encode()
     index[f"/{file.name}"] = file.read_bytes()
     index["/simple/toycc/"] += b'<a href="toycc-2.0-py3-none-any.whl"></a>'
-    source = PyPI("toycc", Scope(package="toycc"), Question(file, Bug(), Tool()))
+    source = PyPI("toycc", VersionScope(package="toycc"), BisectQuestion(file, Bug(), Tool()))
     assert [each.name for each in source.between("1.0", "2.0", lambda _: None)] == ["1.0", "2.0"]
     with source.using("1.0") as installed:
         assert (installed.programs, installed.modules) == ({"toycc"}, ("toycc",))
@@ -81,7 +82,7 @@ def test_irees_rename_schemes_and_companions(index):
     line = packages.between(packages.history("IREE_compiler", where), "IREE_compiler", "20240410.859", "3.10", where)
     assert [release.name for release in line] == ["20240410.859", "20241104.1068", "2.9.0", "3.7.1", "3.10.0"]
     runtimes = packages.counterparts("iree-compiler", where)
-    wanted = [packages.requirements(r, runtimes, Bug(mismatch=True), Tool(builtin="iree"), Onnx()) for r in line]
+    wanted = [packages.requirements(r, runtimes, Bug(mismatch=True), Tool(builtin="iree"), OnnxFiles()) for r in line]
     assert wanted[0][:2] == ["iree-compiler==20240410.859", "iree-runtime==20240410.859"]
     assert wanted[3][:2] == ["iree-base-compiler==3.7.1", "iree-base-runtime==3.7.0"]
     assert [each.partition("<=")[0] for each in wanted[3][2:]] == ["onnx", "onnxruntime"]

@@ -63,9 +63,12 @@ def test_another_copy_of_the_tool_never_runs(wheel, released, tmp_path):
     assert answer.report["candidates"] == ["1.1", "1.2"] and "has no toycc" in answer.out
     (tmp_path / "toycc.py").write_text("")
     for tool, variables in [
-        (("--", "bin/toycc", "{}"), {}), (("--", sys.executable, "run.py", "{}"), {}), (("--", "cat", "{}"), {}),
-        (("--", "sh", "-c", "/usr/local/bin/toycc {}"), {}), (("--", "toycc", "{}"), {"PYTHONPATH": str(tmp_path)}),
-    ]:  # fmt: skip
+        (("--", "bin/toycc", "{}"), {}),
+        (("--", sys.executable, "run.py", "{}"), {}),
+        (("--", "cat", "{}"), {}),
+        (("--", "sh", "-c", "/usr/local/bin/toycc {}"), {}),
+        (("--", "toycc", "{}"), {"PYTHONPATH": str(tmp_path)}),
+    ]:
         answer = released("1.0..1.2", tool=tool, **variables)
         assert answer.status == 2 and "under test" in answer.err, tool
 

@@ -17,26 +17,26 @@ from hypothesis import strategies as st
 from oracles.outcome import Verdict
 from reducer.bisect.commits.descent import into_merges
 from reducer.bisect.history.repository import History
-from reducer.bisect.search.algorithm import Bisector, Boundary, Finding, Plan
-from reducer.bisect.search.evidence import Goal, Sample, clean_runs_needed
-from reducer.bisect.search.stages import Stage
+from reducer.bisect.search.algorithm import Bisector, Boundary, SearchEnd, StepBudget
+from reducer.bisect.search.evidence import Goal, VersionRun, clean_runs_needed
+from reducer.bisect.search.stages import RunStage
 from reducer.bisect.search.verdicts import Verdicts
 from reducer.errors import NotReproduced
 
-BUG = Sample(Verdict.SAME_BUG, "bug", "bug")
-PASS = Sample(Verdict.NO_BUG)
-BROKEN = Sample(Verdict.COULD_NOT_TEST, text="does not build")
+BUG = VersionRun(Verdict.SAME_BUG, "bug", "bug")
+PASS = VersionRun(Verdict.NO_BUG)
+BROKEN = VersionRun(Verdict.COULD_NOT_TEST, text="does not build")
 laws = settings(derandomize=True, deadline=None, max_examples=200, database=None, phases=[Phase.generate])
 
 
-def other(name: str, verdict: Verdict = Verdict.OTHER_FAILURE) -> Sample:
-    return Sample(verdict, name, name)
+def other(name: str, verdict: Verdict = Verdict.OTHER_FAILURE) -> VersionRun:
+    return VersionRun(verdict, name, name)
 
 
 @dataclass
 class Simulated:
-    behave: Callable[[int], Sample]
-    earlier: dict[str, list[Sample]] = field(default_factory=dict)
+    behave: Callable[[int], VersionRun]
+    earlier: dict[str, list[VersionRun]] = field(default_factory=dict)
     runs: list[int] = field(default_factory=list)
     number: Callable[[str], int] = int
 
@@ -44,11 +44,11 @@ class Simulated:
     def builds(self) -> list[int]:
         return [version for n, version in enumerate(self.runs) if not n or self.runs[n - 1] != version]
 
-    def run(self, version: str) -> Sample:
+    def run(self, version: str) -> VersionRun:
         self.runs.append(self.number(version))
         return self.behave(self.number(version))
 
-    def stored(self, version: str) -> Sequence[Sample]:
+    def stored(self, version: str) -> Sequence[VersionRun]:
         return self.earlier.get(version, ())
 
     def begin(self, step):
@@ -58,8 +58,8 @@ class Simulated:
         pass
 
 
-def find(n: int, bench: Simulated, goal: Goal = Goal(), probes: int = 99, **plan) -> Finding:  # noqa: B008
-    return Bisector([str(i) for i in range(n + 1)], bench, goal, Plan(probes, **plan)).find()
+def find(n: int, bench: Simulated, goal: Goal = Goal(), probes: int = 99, **plan) -> SearchEnd:  # noqa: B008
+    return Bisector([str(i) for i in range(n + 1)], bench, goal, StepBudget(probes, **plan)).find()
 
 
 def at(position: int) -> Boundary:
@@ -72,7 +72,7 @@ def test_a_clean_range_takes_few_builds(n, data, regression, good):
     culprit = data.draw(st.integers(1, n))
     bench = Simulated(lambda v: BUG if (v >= culprit) == regression else good)
     found = find(n, bench, builds=True)
-    assert found == (Finding(appears=at(culprit)) if regression else Finding(goes=at(culprit)))
+    assert found == (SearchEnd(appears=at(culprit)) if regression else SearchEnd(goes=at(culprit)))
     assert len(bench.builds) <= math.log2(n) + 3
     assert min(bench.runs.count(culprit), bench.runs.count(culprit - 1)) >= 3
 
@@ -87,7 +87,7 @@ def test_no_history_gives_a_wrong_culprit(n, data, rate, noise, builds):
     good = data.draw(st.sampled_from([PASS, other("unsupported")]))
     chance = random.Random(data.draw(st.integers()))
 
-    def behave(version: int) -> Sample:
+    def behave(version: int) -> VersionRun:
         if version in skips:
             return skips[version]
         if chance.random() < noise:
@@ -110,7 +110,7 @@ def test_stored_verdicts_that_no_longer_hold_do_not_mislead(n, data, builds):
     culprit, stale = data.draw(st.integers(1, n)), st.sampled_from([[BUG] * 5, [PASS] * 11, [BROKEN], [PASS]])
     earlier = data.draw(st.dictionaries(st.integers(0, n).map(str), stale))
     found = find(n, Simulated(lambda v: BUG if v >= culprit else PASS, earlier), builds=builds)
-    assert found == Finding(appears=at(culprit))
+    assert found == SearchEnd(appears=at(culprit))
 
 
 def graph(folder: str, parents: list[list[int]]) -> list[str]:
@@ -140,7 +140,7 @@ def test_no_graph_of_merges_gives_a_wrong_culprit(seed, appears, rate, broken):
     culprit = chance.choice(sorted(ancestors[-1] - ancestors[old]))
     skips = {n for n in range(24) if n != old and chance.random() < broken}
 
-    def behave(n: int) -> Sample:
+    def behave(n: int) -> VersionRun:
         return (
             BROKEN if n in skips else BUG if (culprit in ancestors[n]) == appears and chance.random() < rate else PASS
         )
@@ -148,7 +148,7 @@ def test_no_graph_of_merges_gives_a_wrong_culprit(seed, appears, rate, broken):
     with tempfile.TemporaryDirectory() as folder:
         hashes, history = graph(folder, parents), History(Path(folder))
         bench = Simulated(behave, number=hashes.index)
-        search = Bisector(history.line(hashes[old], hashes[-1]), bench, Goal(), Plan(99, builds=True))
+        search = Bisector(history.line(hashes[old], hashes[-1]), bench, Goal(), StepBudget(99, builds=True))
         found = search.find()
         boundary = into_merges(search, history, found.appears if appears else found.goes, appears)
     named = [hashes.index(each) for each in boundary.candidates]
@@ -194,22 +194,22 @@ def test_a_failure_seen_on_both_sides_is_no_evidence():
 def test_with_no_bug_named_it_is_the_failure_that_tells_the_ends_apart():
     chance = random.Random(1)
 
-    def behave(version: int) -> Sample:
+    def behave(version: int) -> VersionRun:
         return other("noise" if chance.random() < 0.6 else "new" if version >= 3 else "old", Verdict.SAME_BUG)
 
     for _ in range(30):
-        assert find(9, Simulated(behave), Goal(from_ends=True), builds=True) == Finding(appears=at(3))
+        assert find(9, Simulated(behave), Goal(from_ends=True), builds=True) == SearchEnd(appears=at(3))
 
 
 def test_with_no_bug_named_a_shy_end_is_not_passed_over_for_a_stray_failure():
     turn = iter(range(10**6))
 
-    def behave(version: int) -> Sample:
+    def behave(version: int) -> VersionRun:
         if version == 4:
             return other("stray", Verdict.SAME_BUG)
         return BUG if version >= 7 and (n := next(turn)) > 5 and n % 2 else PASS
 
-    assert find(8, Simulated(behave), Goal(from_ends=True)) == Finding(appears=at(7))
+    assert find(8, Simulated(behave), Goal(from_ends=True)) == SearchEnd(appears=at(7))
 
 
 def test_a_window_is_sought_at_the_hints_first_and_within_the_budget():
@@ -217,9 +217,9 @@ def test_a_window_is_sought_at_the_hints_first_and_within_the_budget():
         return Simulated(lambda v: BUG if v == 77 else PASS)
 
     hinted, blind = window(), window()
-    assert find(200, hinted, probes=4, hints=lambda: ["5", "77"]) == Finding(at(77), at(78))
+    assert find(200, hinted, probes=4, hints=lambda: ["5", "77"]) == SearchEnd(at(77), at(78))
     assert hinted.builds[2:4] == [5, 77]
-    assert find(200, blind, probes=3, builds=True) == Finding()
+    assert find(200, blind, probes=3, builds=True) == SearchEnd()
     assert blind.builds == [200, 0, 100, 50, 150]
 
 
@@ -231,16 +231,16 @@ def test_a_right_suspect_takes_two_builds():
 
 @pytest.mark.parametrize("builds", [True, False])
 def test_a_fix_is_found_though_the_old_end_does_not_start(builds):
-    early = Sample(Verdict.COULD_NOT_TEST, text="no such pass", stage=Stage.START)
-    assert find(9, Simulated(lambda v: early if v < 2 else BUG if v < 4 else PASS), builds=builds) == Finding(
+    early = VersionRun(Verdict.COULD_NOT_TEST, text="no such pass", stage=RunStage.START)
+    assert find(9, Simulated(lambda v: early if v < 2 else BUG if v < 4 else PASS), builds=builds) == SearchEnd(
         goes=at(4)
     )
-    assert find(9, Simulated(lambda v: early if v < 2 else PASS), builds=builds) == Finding(untestable_end="0")
+    assert find(9, Simulated(lambda v: early if v < 2 else PASS), builds=builds) == SearchEnd(untestable_end="0")
 
 
 def test_ends_that_decide_nothing():
-    assert find(5, Simulated(lambda v: BUG)) == Finding(at_both_ends=True)
-    assert find(5, Simulated(lambda v: BUG if v else BROKEN)) == Finding(untestable_end="0")
+    assert find(5, Simulated(lambda v: BUG)) == SearchEnd(at_both_ends=True)
+    assert find(5, Simulated(lambda v: BUG if v else BROKEN)) == SearchEnd(untestable_end="0")
 
 
 def test_a_bug_too_rare_to_bisect_is_said_to_be():
@@ -269,4 +269,4 @@ def test_failures_that_were_stored_under_an_older_comparison_are_run_again(tmp_p
     assert len(earlier) == 9
     before = other("before", Verdict.OTHER_FAILURE if goal == Goal() else Verdict.SAME_BUG)
     bench = Simulated(lambda v: other("now", Verdict.SAME_BUG) if v >= 3 else before, earlier)
-    assert find(8, bench, goal) == Finding(appears=at(3))
+    assert find(8, bench, goal) == SearchEnd(appears=at(3))

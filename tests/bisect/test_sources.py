@@ -9,8 +9,8 @@ import pytest
 
 from reducer import Bug, InputError, Tool, bisect_file
 from reducer.bisect.releases import index, nightlies
-from reducer.bisect.releases.index_settings import configured
 from reducer.bisect.releases.source import in_version_order
+from reducer.index_settings import configured
 
 FAILS = "echo 'error: boom' >&2; exit 1"
 BOOM = Bug(texts=("boom",))
@@ -82,10 +82,13 @@ def test_suspects_between_releases_that_are_cut_on_branches_as_llvms_are(install
 def test_bad_sources(installed, repro):
     pattern = installed("1", "")
     for options, words in [
-        ({"builds": "/opt/llvm/bin"}, "has no {version}"), ({"builds": "none-{version}"}, "matches no folder"),
-        ({"builds": pattern}, "no release 2"), ({"builds": pattern, "package": "toy"}, "Give one"),
-        ({"package": "npm:toy"}, "unknown registry"), ({"package": "conda-forge:toy=1"}, "not a package's name"),
-    ]:  # fmt: skip
+        ({"builds": "/opt/llvm/bin"}, "has no {version}"),
+        ({"builds": "none-{version}"}, "matches no folder"),
+        ({"builds": pattern}, "no release 2"),
+        ({"builds": pattern, "package": "toy"}, "Give one"),
+        ({"package": "npm:toy"}, "unknown registry"),
+        ({"package": "conda-forge:toy=1"}, "not a package's name"),
+    ]:
         with pytest.raises(InputError, match=words):
             bisect_file("1..2", repro, BOOM, Tool(command=("toy-opt", "{}")), **options)
 

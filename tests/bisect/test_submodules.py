@@ -5,7 +5,7 @@ import pytest
 from reducer import Bug, InputError, Tool
 from reducer.bisect import cache
 from reducer.bisect.commits.check import judge
-from reducer.bisect.question import Question
+from reducer.bisect.question import BisectQuestion
 
 pytestmark = pytest.mark.slow
 
@@ -77,7 +77,7 @@ def test_a_checkout_whose_submodule_stands_elsewhere_is_not_judged(repo, dep, re
     pin(repo, dep, dep.commit(state=BOOM))
     repo.git("checkout", "-q", old)
     monkeypatch.chdir(repo.path)
-    question = Question(repro, Bug(texts=("boom",)), Tool(command=("out/bin/toycc", "{}")))
+    question = BisectQuestion(repro, Bug(texts=("boom",)), Tool(command=("out/bin/toycc", "{}")))
     with pytest.raises(InputError, match="git submodule update"):
         judge(question, "sh build.sh", 1, ())
     assert judge(question, "git submodule update && sh build.sh", 1, ())[0] == 0

@@ -57,8 +57,11 @@ def test_an_assertion_outranks_the_error_that_reports_it():
 @pytest.mark.slow
 @pytest.mark.parametrize("order", ['"ERROR: build failed" "$why"', '"$why" "ERROR: build failed"'])
 def test_a_line_around_every_failure_is_not_pinned(order):
-    tool = script("tool.sh", f"""why=$(grep -om1 'math.erf\\|math.cos\\|`' "$1" | head -1) ; [ -n "$why" ] || exit 0
-why="cannot take $why"; printf '%s\\n' {order} >&2; exit 1""")  # fmt: skip
+    tool = script(
+        "tool.sh",
+        f"""why=$(grep -om1 'math.erf\\|math.cos\\|`' "$1" | head -1) ; [ -n "$why" ] || exit 0
+why="cannot take $why"; printf '%s\\n' {order} >&2; exit 1""",
+    )
     result = reduce_file(chain(6, 0), tool=Tool(command=[tool, "{}"]), file_only=True)
     assert result.report["summary"] == "cannot take math.erf" and "math.erf" in result.text
     assert "cannot take" in attach_file(result.output).issue.partition("\n")[0]

@@ -13,10 +13,9 @@ from onnx import helper, numpy_helper
 
 from oracles.standalone.failure import Failure
 from oracles.tools import iree_switches, iree_target
-from reducer import Bug, NotReproduced, Tool, attach_file, bisect_file, reduce_file
-from reducer.bisect.releases import index_settings
+from reducer import Bug, NotReproduced, Tool, attach_file, bisect_file, index_settings, reduce_file
 from reducer.reports import summary
-from reducer.reports.report import ListedBug, Report
+from reducer.stored.report import ListedBug, Report
 from tests.locate.support import ALL, mlir, model
 from tests.support.tools import MLIR_OPT, chain, needs_mlir_22, reduce, report, run, script
 
@@ -66,12 +65,22 @@ def test_a_torch_constant_stays_and_the_title_names_the_users_op():
 def test_an_ensemble_with_large_attributes_gives_a_small_valid_repro():
     n = 300
     node = helper.make_node(
-        "TreeEnsemble", ["x"], ["y"], domain="ai.onnx.ml", n_targets=1, tree_roots=range(n),
-        nodes_modes=numpy_helper.from_array(np.zeros(n, "u1")), nodes_featureids=[0] * (n - 1) + [7],
-        nodes_splits=numpy_helper.from_array(np.arange(n, dtype="f")), nodes_truenodeids=range(0, 2 * n, 2),
-        nodes_falsenodeids=range(1, 2 * n, 2), nodes_trueleafs=[1] * n, nodes_falseleafs=[1] * n,
-        leaf_targetids=[0] * 2 * n, leaf_weights=numpy_helper.from_array(np.arange(2 * n, dtype="f")),
-    )  # fmt: skip
+        "TreeEnsemble",
+        ["x"],
+        ["y"],
+        domain="ai.onnx.ml",
+        n_targets=1,
+        tree_roots=range(n),
+        nodes_modes=numpy_helper.from_array(np.zeros(n, "u1")),
+        nodes_featureids=[0] * (n - 1) + [7],
+        nodes_splits=numpy_helper.from_array(np.arange(n, dtype="f")),
+        nodes_truenodeids=range(0, 2 * n, 2),
+        nodes_falsenodeids=range(1, 2 * n, 2),
+        nodes_trueleafs=[1] * n,
+        nodes_falseleafs=[1] * n,
+        leaf_targetids=[0] * 2 * n,
+        leaf_weights=numpy_helper.from_array(np.arange(2 * n, dtype="f")),
+    )
     graph = helper.make_graph([node], "g", *([helper.make_tensor_value_info(name, 1, [1, 1])] for name in "xy"))
     opsets = [helper.make_opsetid("ai.onnx.ml", 5), helper.make_opsetid("", 21)]
     onnx.save(helper.make_model(graph, opset_imports=opsets, ir_version=10), "m.onnx")

@@ -149,7 +149,7 @@ def test_a_hang_counts_and_an_interrupted_list_is_resumed(work):
 def test_a_cut_keeps_the_shapes_that_inference_got_from_the_cut_values(work):
     file = model("s = Shape(other) r = Reshape(x, s) y = Relu(r)", "float[6] x, float[2,3] other", "float[A,B] y")
     with subject.opened(Path(file), Bug(), Tool(builtin="onnx-checker"), Runs()) as source:
-        format, program = source.whole()
+        format, program = source.forms.whole()
         rest = format.causes(format.candidate(program)).cut(frozenset(["s"])).program
     assert graphs.dims(rest.declared["r"]) == (2, 3)
 

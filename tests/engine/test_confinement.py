@@ -15,7 +15,7 @@ from oracles.outcome import Verdict
 from oracles.process import Limits
 from reducer import Bug, Tool
 from reducer.formats import table as formats
-from reducer.reports import report as reports
+from reducer.stored import report as reports
 from tests.support.tools import BIN, IREE_OPT, asked, reduce, run, script
 
 pytestmark = pytest.mark.skipif(not confinement.is_available(), reason="needs Landlock")

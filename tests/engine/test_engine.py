@@ -17,7 +17,7 @@ from oracles.spec import Bug, Tool
 from oracles.standalone.failure import Failure
 from oracles.tools.predicate import Predicate
 from reducer.formats.mlir.program import MlirFormat
-from reducer.formats.onnx.evaluator import Evaluator
+from reducer.formats.onnx.evaluator import OnnxEvaluator
 from reducer.formats.onnx.program import OnnxFormat
 from reducer.formats.text import TextFormat
 from reducer.runs.scheduler import Scheduler
@@ -41,7 +41,7 @@ ORACLE = Oracle(Bug(test="t"), Tool(), Environment(), "MLIR", Predicate(bool))
 
 @pytest.fixture(scope="module")
 def evaluator():
-    yield (made := Evaluator())
+    yield (made := OnnxEvaluator())
     made.close()
 
 

@@ -101,8 +101,12 @@ def test_a_tool_with_its_own_words_for_a_syntax_error(work):
 
 
 def test_the_last_dump_that_shows_the_bug_is_reduced(work):
-    failed = opt(SLICE, "--pass-pipeline=builtin.module(func.func(cse,tosa-infer-shapes,tosa-to-tensor))",
-                 "--mlir-print-ir-after-all", tool=MLIR_OPT).stderr  # fmt: skip
+    failed = opt(
+        SLICE,
+        "--pass-pipeline=builtin.module(func.func(cse,tosa-infer-shapes,tosa-to-tensor))",
+        "--mlir-print-ir-after-all",
+        tool=MLIR_OPT,
+    ).stderr
     assert "error: " in failed and "Failed" in failed
     result = first_result(failed + dumps(HEALTHY))
     assert "tosa.slice" in result.text

@@ -8,7 +8,7 @@ import pytest
 
 from reducer import files, owned
 from reducer.errors import InputError
-from reducer.owned import InTheWay, OwnedFiles, State
+from reducer.owned import FileState, InTheWay, OwnedFiles
 
 OUT, SIDE = Path("a.onnx"), Path("a.json")
 OURS = OwnedFiles(OUT, named=(OUT,))
@@ -17,7 +17,7 @@ OURS = OwnedFiles(OUT, named=(OUT,))
 def test_a_file_is_ours_until_it_is_edited_and_only_for_its_own_out():
     OURS.write_text(SIDE, "one")
     OURS.write_text(SIDE, "two")
-    assert OwnedFiles(Path("a.mlir")).state(SIDE) is State.FOREIGN
+    assert OwnedFiles(Path("a.mlir")).state(SIDE) is FileState.FOREIGN
     SIDE.write_text("owt")
     with pytest.raises(InTheWay, match=r"a\.json"):
         OURS.write_text(SIDE, "three")
@@ -46,7 +46,7 @@ def test_a_kill_on_either_side_of_the_move_leaves_the_file_ours(monkeypatch, is_
     with pytest.raises(KeyboardInterrupt):
         OURS.write_text(SIDE, "two")
     assert SIDE.read_text() == ("two" if is_moved else "one")
-    assert OURS.state(SIDE) is State.OURS
+    assert OURS.state(SIDE) is FileState.OURS
 
 
 def test_a_ledger_outlasts_a_torn_line_and_stays_small():
@@ -54,7 +54,7 @@ def test_a_ledger_outlasts_a_torn_line_and_stays_small():
         OURS.write_text(SIDE, str(number))
         with OURS.ledger.open("a") as ledger:
             ledger.write('\n{"format": 1, "fil')
-    assert OURS.state(SIDE) is State.OURS
+    assert OURS.state(SIDE) is FileState.OURS
     assert OURS.ledger.stat().st_size < 20_000
 
 
@@ -71,9 +71,9 @@ def test_large_weights_are_never_hashed_and_an_edit_still_shows(monkeypatch):
     monkeypatch.setattr(owned, "LARGEST_HASHED", 4)
     monkeypatch.delattr(files, "digest")
     OURS.write_text(SIDE, "weights")
-    assert OURS.state(SIDE) is State.OURS
+    assert OURS.state(SIDE) is FileState.OURS
     os.utime(SIDE, (1, 1))
-    assert OURS.state(SIDE) is State.EDITED
+    assert OURS.state(SIDE) is FileState.EDITED
 
 
 def test_a_hard_link_to_a_file_of_ours_keeps_its_contents():

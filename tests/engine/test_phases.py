@@ -7,12 +7,12 @@ from pathlib import Path
 import pytest
 
 from oracles.spec import Bug, Tool
+from reducer.diagnose.reproduce import reproduce
 from reducer.errors import NotReproduced
 from reducer.formats import subject
 from reducer.search import attribution, last_check, reduction, shrinking, starting
 from reducer.search.journal import Journal
 from reducer.search.output import Output
-from reducer.search.reproduce import reproduce
 from reducer.search.settings import Settings
 from reducer.search.state import Reduction
 from reducer.terminal.progress import Progress

@@ -15,7 +15,7 @@ from oracles.oracle import Oracle
 from oracles.outcome import Answer
 from oracles.spec import Bug, Tool
 from reducer import reduce_file
-from reducer.formats.onnx.evaluator import Evaluator
+from reducer.formats.onnx.evaluator import OnnxEvaluator
 from reducer.runs.scheduler import Cancelled, Scheduler
 from reducer.runs.service import OUT_OF_TIME, Runs
 from reducer.search import starting
@@ -94,11 +94,16 @@ def test_with_one_job_a_step_runs_only_when_it_is_needed():
     ("membership", "limits"),
     [
         ("0::/pod/box", {"pod/memory.max": "1000", "pod/box/memory.max": "max", "pod/box/cpu.max": "50 100"}),
-        ("3:memory:/box\n2:cpu:/box", {
-            "memory/memory.limit_in_bytes": "1000", "cpu/box/cpu.cfs_quota_us": "50", "cpu/box/cpu.cfs_period_us": "100",
-        }),
+        (
+            "3:memory:/box\n2:cpu:/box",
+            {
+                "memory/memory.limit_in_bytes": "1000",
+                "cpu/box/cpu.cfs_quota_us": "50",
+                "cpu/box/cpu.cfs_period_us": "100",
+            },
+        ),
     ],
-)  # fmt: skip
+)
 def test_a_containers_limits_count(monkeypatch, tmp_path, membership, limits):
     for name, text in {**limits, "membership": membership}.items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
@@ -109,7 +114,7 @@ def test_a_containers_limits_count(monkeypatch, tmp_path, membership, limits):
 
 
 def test_a_helper_that_crashes_or_runs_too_long_costs_one_job():
-    evaluator = Evaluator()
+    evaluator = OnnxEvaluator()
     helper = warm.Helper(evaluator._onnx, 1)
     for code in ("import os; os.abort()", "while True: pass"):
         assert not helper.run(["run_model", code, ""]).ok
@@ -141,8 +146,11 @@ def test_all_bugs_share_one_copy_of_the_weights():
         helper.make_graph(nodes, "g", *ends, weights), opset_imports=[helper.make_opsetid("", 17)]
     )
     onnx.save(model, "model.onnx", save_as_external_data=True, location="w.data")
-    tool = script("tool.sh", f"""find "$(dirname "$1")" -size +1000k -printf '%p %T@\\n' >> {Path("large").absolute()}
-op=$(grep -aoE -m1 'Sin|Cos' "$1" | head -1); [ -z "$op" ] || {{ echo "error: no $op" >&2; exit 1; }}""")  # fmt: skip
+    tool = script(
+        "tool.sh",
+        f"""find "$(dirname "$1")" -size +1000k -printf '%p %T@\\n' >> {Path("large").absolute()}
+op=$(grep -aoE -m1 'Sin|Cos' "$1" | head -1); [ -z "$op" ] || {{ echo "error: no $op" >&2; exit 1; }}""",
+    )
     reduce("model.onnx", "--all", "--file-only", "--", tool, "{}")
     assert len(report()["bugs"]) == 2
     assert len(set(Path("large").read_text().splitlines())) == 1

@@ -35,11 +35,16 @@ def own_command(line):
     ("line", "flags"),
     [
         ("iree-opt --split-input-file -verify-diagnostics < %s", ["--split-input-file", "-verify-diagnostics"]),
-        ("not iree-opt %s -pass-pipeline 'builtin.module(canonicalize{top-down=0 region-simplify=normal})' | FileCheck %s",
-         ["-pass-pipeline=builtin.module(canonicalize{top-down=0 region-simplify=normal})"]),
-        ("iree-opt %s --canonicalize=max-iterations=3 --cse -o %t; touch x", ["--canonicalize=max-iterations=3", "--cse"]),
+        (
+            "not iree-opt %s -pass-pipeline 'builtin.module(canonicalize{top-down=0 region-simplify=normal})' | FileCheck %s",
+            ["-pass-pipeline=builtin.module(canonicalize{top-down=0 region-simplify=normal})"],
+        ),
+        (
+            "iree-opt %s --canonicalize=max-iterations=3 --cse -o %t; touch x",
+            ["--canonicalize=max-iterations=3", "--cse"],
+        ),
     ],
-)  # fmt: skip
+)
 def test_switches_numbers_and_choices_run_unasked(line, flags):
     command = own_command(line)
     assert not command.doubt and [word for word in command.argv[1:] if word != "{}"] == flags
@@ -48,16 +53,31 @@ def test_switches_numbers_and_choices_run_unasked(line, flags):
 @pytest.mark.parametrize(
     "line",
     [
-        "./iree-opt %s", "cat %s", "A=b iree-opt %s", "iree-opt '%s", "iree-opt %s $(touch x)", "iree-opt %s @flags",
-        "iree-opt %S/other.mlir", "iree-opt %s --o=x", "| iree-opt", "iree-opt %s --load-pass-plugin=x.so",
-        "iree-opt --mlir-pass-pipeline-crash-reproducer %s", "iree-opt %s --no-such-flag", "* %s",
-        "iree-opt %s --mlir-pass-pipeline-crash-reproducer={}", "iree-opt %s --canonicalize='disable-patterns={} top-down=0'",
-        "iree-opt %s --iree-hal-preprocess-executables-with=touch", f"iree-opt %s --{PASS}=command=touch",
-        "iree-opt %s --inline=default-pipeline=cse", "iree-opt %s --canonicalize='}),cse{'",
-        *(f"iree-opt %s --pass-pipeline='{starting(option)}'"
-          for option in ("command=touch", '"command"="touch x"', "command =touch", "command={touch}", "command= x")),
+        "./iree-opt %s",
+        "cat %s",
+        "A=b iree-opt %s",
+        "iree-opt '%s",
+        "iree-opt %s $(touch x)",
+        "iree-opt %s @flags",
+        "iree-opt %S/other.mlir",
+        "iree-opt %s --o=x",
+        "| iree-opt",
+        "iree-opt %s --load-pass-plugin=x.so",
+        "iree-opt --mlir-pass-pipeline-crash-reproducer %s",
+        "iree-opt %s --no-such-flag",
+        "* %s",
+        "iree-opt %s --mlir-pass-pipeline-crash-reproducer={}",
+        "iree-opt %s --canonicalize='disable-patterns={} top-down=0'",
+        "iree-opt %s --iree-hal-preprocess-executables-with=touch",
+        f"iree-opt %s --{PASS}=command=touch",
+        "iree-opt %s --inline=default-pipeline=cse",
+        "iree-opt %s --canonicalize='}),cse{'",
+        *(
+            f"iree-opt %s --pass-pipeline='{starting(option)}'"
+            for option in ("command=touch", '"command"="touch x"', "command =touch", "command={touch}", "command= x")
+        ),
     ],
-)  # fmt: skip
+)
 def test_any_other_line_needs_a_yes(line):
     assert own_command(line).doubt
 

@@ -8,7 +8,8 @@ import pytest
 from onnx import TensorProto
 
 from reducer import Tool, fix_file
-from reducer.fix import loop, rounding
+from reducer.diagnose.rewritten import rounding
+from reducer.fix import loop
 from strategies.rewrites.base import Rewrite
 from tests.fix.support import lacking, write
 from tests.support.tools import script
@@ -66,16 +67,24 @@ INEXACT = {
     "a NaN that spreads": ("Neg", "(float[4] x) => (float[4] y) { y = Neg(x) }", by_matrix),
     "a tie": ("Less", "(float x) => (bool y) <float k = {77.7}> { y = Less(x, k) }", or_equal),
     "a guard": ("If", GUARDED, both_branches),
-    "size 1": ("ReduceMean", "(float[N,1] x) => (float[N] y) <int64[1] a = {1}> { y = ReduceMean<keepdims = 0>(x, a) }", by_squeezing),
+    "size 1": (
+        "ReduceMean",
+        "(float[N,1] x) => (float[N] y) <int64[1] a = {1}> { y = ReduceMean<keepdims = 0>(x, a) }",
+        by_squeezing,
+    ),
     "a large size": ("Neg", "(float[N] x) => (float[N] y) { y = Neg(x) }", first_five),
-    "an overridable initializer": ("Sub", "(float[4] x, float k) => (float[4] y) <float k = {2}> { y = Sub(x, k) }", with_default_baked_in),
+    "an overridable initializer": (
+        "Sub",
+        "(float[4] x, float k) => (float[4] y) <float k = {2}> { y = Sub(x, k) }",
+        with_default_baked_in,
+    ),
     # No input of the model takes this node past its limit, so only the node alone can show it.
     "a node deep inside": (
         "Min",
         "(float[4] x) => (float[4] y) <float k = {6}> { a = Tanh(x) b = Sin(a) c = Min(b, k) d = Cos(c) y = Exp(d) }",
         identity,
     ),
-}  # fmt: skip
+}
 
 
 def fix_with(monkeypatch, op_type, *spellings):

@@ -6,7 +6,7 @@ from pathlib import Path
 from reducer import reduce_file
 from reducer.formats.table import all_strategies
 from reducer.reports import summary
-from reducer.reports.report import read
+from reducer.stored.report import read
 
 ALL = sorted({strategy.name for _, table in all_strategies() for strategy in table})
 LOWERING = "--convert-scf-to-cf --convert-to-llvm --reconcile-unrealized-casts"

@@ -8,10 +8,10 @@ from hypothesis import strategies as st
 
 from oracles import dumps
 from oracles.spec import Tool
-from reducer.locate import stages
+from reducer.diagnose.locate import stages
 from strategies.base import ReadError
 from strategies.command import parts, pipeline
-from strategies.command.parts import Kind
+from strategies.command.parts import PartKind
 from strategies.command.table import Commands
 
 OPTIONS = ["a=1", "flag", "sizes={1,2}", "inner=cse,canonicalize", "text='x, y) z'", "nested={p{q=1 r=2}}"]
@@ -20,12 +20,16 @@ passes = st.builds(
     st.sampled_from(["cse", "sccp", "convert-x-to-y"]),
     st.lists(st.sampled_from(OPTIONS), max_size=3),
 )
-elements = st.recursive(passes, lambda inner: st.lists(inner, min_size=1, max_size=3).map(lambda each: f"func.func({','.join(each)})"), max_leaves=8)  # fmt: skip
+elements = st.recursive(
+    passes,
+    lambda inner: st.lists(inner, min_size=1, max_size=3).map(lambda each: f"func.func({','.join(each)})"),
+    max_leaves=8,
+)
 
 
 def without(line, *names):
     commands = stages.parsed([shlex.split(line)])
-    gone = [p for p in commands.left(Kind.FLAG, Kind.PASS, Kind.OPTION) if not names or p.name in names]
+    gone = [p for p in commands.left(PartKind.FLAG, PartKind.PASS, PartKind.OPTION) if not names or p.name in names]
     return Commands(commands.trees, frozenset(gone)).words[0]
 
 
@@ -34,12 +38,12 @@ def without(line, *names):
 def test_any_part_of_a_pipeline_is_a_pipeline_of_just_the_passes_that_were_kept(element, data):
     (tree,) = pipeline.parse(text := f"builtin.module({element})")
     assert parts.text(tree) == text
-    sites = [part for part in parts.walk([tree]) if part.kind is not Kind.NEST]
+    sites = [part for part in parts.walk([tree]) if part.kind is not PartKind.NEST]
     gone = frozenset(sites[n] for n in data.draw(st.sets(st.integers(0, len(sites) - 1), min_size=1)))
     smaller = parts.text(tree, gone)
     assert len(smaller) < len(text)
-    kept = [part.words for part in parts.walk([tree], gone) if part.kind is not Kind.NEST]
-    assert [part.words for part in parts.walk(pipeline.parse(smaller)) if part.kind is not Kind.NEST] == kept
+    kept = [part.words for part in parts.walk([tree], gone) if part.kind is not PartKind.NEST]
+    assert [part.words for part in parts.walk(pipeline.parse(smaller)) if part.kind is not PartKind.NEST] == kept
 
 
 @pytest.mark.parametrize("text", ["a(b", "a)b", "a{x='1}", "a b"])
@@ -73,7 +77,10 @@ def test_only_the_changed_words_of_a_shell_line_change():
     tool = Tool(shell="""X=1 mlir-opt "$FLAGS" {} --cse '-p=builtin.module(a,b)' --sccp 2>&1 | grep -v "a b" """)
     (words,) = stages.of(tool)
     smaller = without(shlex.join(words), "cse", "a", "sccp")
-    assert stages.replaced(tool, [smaller]).shell == """X=1 mlir-opt "$FLAGS" {} '-p=builtin.module(b)' 2>&1 | grep -v "a b" """  # fmt: skip
+    assert (
+        stages.replaced(tool, [smaller]).shell
+        == """X=1 mlir-opt "$FLAGS" {} '-p=builtin.module(b)' 2>&1 | grep -v "a b" """
+    )
 
 
 def test_a_pass_that_fails_after_its_own_pipeline_has_run_is_the_one_blamed():

@@ -61,8 +61,9 @@ def test_a_flag_that_spoils_the_program_early_gives_its_phase():
 def test_the_issue_says_that_onnxruntime_stands_alone():
     report = located(model(POOL), MISMATCH, iree())
     assert {each["runtime"]: each["agrees_with"] for each in report["opinions"]["others"]} == {
-        "onnx-reference": "tool", "OpenVINO": "tool",
-    }  # fmt: skip
+        "onnx-reference": "tool",
+        "OpenVINO": "tool",
+    }
     assert report["failing_phase"] == "input" and report["precision"]["is_rounding"] is False
     title, text = issue("m.reduced.onnx")
     assert "differs from `IREE` and `onnx-reference`" in title and "wrong results" not in title

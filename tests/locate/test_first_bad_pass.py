@@ -6,10 +6,10 @@ from pathlib import Path
 import pytest
 
 from reducer import Bug, Tool
-from reducer.locate import steps
+from reducer.diagnose.locate import steps
 from reducer.page import single
-from reducer.reports.report import read
 from reducer.search.settings import Settings
+from reducer.stored.report import read
 from tests.locate.support import ALL, LOWERING, RUN, issue, located, mlir, rows
 from tests.support.tools import SAMPLES, script
 

@@ -8,10 +8,10 @@ from pathlib import Path
 import pytest
 
 from reducer import Bug, Tool, reduce_file
+from reducer.diagnose.locate import one_pass
 from reducer.formats.table import all_strategies
-from reducer.locate import one_pass
 from reducer.reports import summary
-from reducer.reports.report import read
+from reducer.stored.report import read
 
 pytestmark = pytest.mark.slow
 

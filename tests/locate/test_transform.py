@@ -118,8 +118,13 @@ def test_openvino_ignores_exclude_outside():
     assert report("m.reduced.json")["after"]["ops"] == 1 and "exclude_outside" in Path("m.reduced.onnxtxt").read_text()
     assert "OpenVINO stands alone" in rows()["Others"]
     # Its script must not import the part of OpenVINO that sends usage statistics.
-    said = subprocess.run(report("m.reduced.json")["paste"].replace(" m.reduced.run.py", " -X importtime m.reduced.run.py"),
-                          shell=True, capture_output=True, text=True, check=True).stderr  # fmt: skip
+    said = subprocess.run(
+        report("m.reduced.json")["paste"].replace(" m.reduced.run.py", " -X importtime m.reduced.run.py"),
+        shell=True,
+        capture_output=True,
+        text=True,
+        check=True,
+    ).stderr
     assert "openvino" in said and "telemetry" not in said
 
 

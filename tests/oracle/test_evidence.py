@@ -8,7 +8,7 @@ import pytest
 
 from oracles.oracle import Oracle
 from oracles.outcome import Verdict
-from oracles.sampling import Sampler
+from oracles.sampling import StackSampler
 from oracles.spec import Bug, Tool
 from tests.support.tools import IREE_OPT, MLIR_OPT, asked, chain, needs_mlir_22, reduce, report, script
 
@@ -121,8 +121,8 @@ def test_a_failure_that_our_edit_made_is_not_offered(work):
 
 @needs_mlir_22
 def test_a_hang_is_pinned_by_its_stage_and_pass(work, monkeypatch):
-    looks, look = [], Sampler.__call__
-    monkeypatch.setattr(Sampler, "__call__", lambda *shown: looks.append(shown[2]) or look(*shown))
+    looks, look = [], StackSampler.__call__
+    monkeypatch.setattr(StackSampler, "__call__", lambda *shown: looks.append(shown[2]) or look(*shown))
     Path("model.mlir").write_text("""func.func @f(%m: memref<4xf32>, %x: f32) {
   affine.for %i = 0 to 100000000 {
     affine.store %x, %m[0] : memref<4xf32>

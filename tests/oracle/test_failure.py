@@ -110,9 +110,16 @@ def test_a_crash_is_placed_with_or_without_symbols(top, same):
     ("above", "below"),
     [
         (["__pthread_kill_implementation", "raise", "abort"], []),
-        ([], ["mlir::torch::onnx_c::OnnxCustomOpConversionPattern::matchAndRewrite", "mlir::ConversionPattern::dispatchTo1To1", "mlir::OpConversionPattern<Op>::matchAndRewrite"]),
+        (
+            [],
+            [
+                "mlir::torch::onnx_c::OnnxCustomOpConversionPattern::matchAndRewrite",
+                "mlir::ConversionPattern::dispatchTo1To1",
+                "mlir::OpConversionPattern<Op>::matchAndRewrite",
+            ],
+        ),
     ],
-)  # fmt: skip
+)
 def test_frames_that_many_crashes_share_are_not_the_place(above, below):
     first, second = (
         stack.frames(dump(0x7F0000000000, [*above, own, *below], True)) for own in ("lowerPad", "lowerSplit")

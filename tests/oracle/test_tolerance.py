@@ -14,7 +14,7 @@ from oracles.formats import mlir_widening
 from oracles.outcome import Verdict
 from oracles.standalone import arrays, compare, jobs, printed
 from reducer import Bug, Tool, attach_file, reduce_file
-from reducer.bisect.question import Question
+from reducer.bisect.question import BisectQuestion
 from reducer.formats import subject
 from reducer.runs.service import Runs
 from tests.support.tools import BIN, asked
@@ -35,7 +35,7 @@ def outcome_of(file, tool, inputs=None, **bug):
     if inputs:
         arrays.save(Path("given.npz"), inputs)
     with subject.opened(file, Bug(mismatch=True, **bug), tool, Runs(), inputs and Path("given.npz")) as source:
-        return asked(source.oracle, source.file, next(source.input_sets()))
+        return asked(source.oracle, source.file, next(source.data.input_sets()))
 
 
 def rewritten(before, after, x, **bug):
@@ -263,7 +263,7 @@ def test_iree_is_not_blamed_for_being_nearer_to_float64_than_xla(work):
 def test_bisect_reuses_no_verdict_from_under_the_fixed_tolerance(work):
     file, tool = model("g (float[2] x) => (float[2] y) { y = Neg(x) }"), Tool(builtin="onnxruntime")
     of_error, of_mismatch = (
-        Question(file=file, bug=bug, tool=tool, inputs=None).key for bug in (Bug(), Bug(mismatch=True))
+        BisectQuestion(file=file, bug=bug, tool=tool, inputs=None).key for bug in (Bug(), Bug(mismatch=True))
     )
     assert len(of_error) == 5  # as the keys of older releases, whose verdicts on errors still hold
     assert of_mismatch[5:]

@@ -34,7 +34,7 @@ def model(text):
 def compared(file, tool, inputs=None, **bug):
     """The verdict on the first set of inputs, and the reference that was chosen."""
     with subject.opened(file, Bug(mismatch=True, **bug), Tool(builtin=tool), Runs(), inputs) as source:
-        return asked(source.oracle, source.file, next(source.input_sets())), source.oracle.bug.reference_with
+        return asked(source.oracle, source.file, next(source.data.input_sets())), source.oracle.bug.reference_with
 
 
 def test_onnxruntime_and_the_evaluator_get_the_very_values(work):
@@ -42,7 +42,7 @@ def test_onnxruntime_and_the_evaluator_get_the_very_values(work):
     np.savez("given.npz", **given)
     bug, tool = Bug(mismatch=True, reference_with="onnx-reference"), Tool(builtin="onnxruntime")
     with subject.opened(model(NARROW), bug, tool, Runs(), Path("given.npz")) as source:
-        given_to = question(source.oracle, source.file, next(source.input_sets()))
+        given_to = question(source.oracle, source.file, next(source.data.input_sets()))
         for side in Runs().results(given_to), Runs().reference_results(given_to):
             assert side.run.ok, side.run.stderr
             found = [array.tolist() for array in side.results.values()]

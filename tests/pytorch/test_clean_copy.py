@@ -243,9 +243,9 @@ def test_inputs_and_places_go_by_the_users_names(programs, with_warm_workers):
     np.savez("given.npz", ids=ids)
     with subject.opened(programs / "weights.pt2", Bug(), EAGER, Runs(), Path("given.npz")) as source:
         assert b"secret" not in source.file.read_bytes()
-        assert "torch_programs.py:" in source.describe(frozenset({1}))[0]
-        assert "in secret (Embedding)" in source.describe(frozenset({1}))[0]
-        assert [each.tolist() for each in np.load(next(source.input_sets())).values()] == [ids.tolist()]
+        assert "torch_programs.py:" in source.contents.describe(frozenset({1}))[0]
+        assert "in secret (Embedding)" in source.contents.describe(frozenset({1}))[0]
+        assert [each.tolist() for each in np.load(next(source.data.input_sets())).values()] == [ids.tolist()]
 
 
 def test_the_pickled_weights_of_torch_2_8_are_read():

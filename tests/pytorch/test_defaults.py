@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 from reducer import Bug, Tool, reduce_file
+from reducer.diagnose import reproduce
 from reducer.errors import ToolPasses
-from reducer.search import reproduce
 from tests.pytorch.conftest import MISSING
 
 pytestmark = [pytest.mark.slow, pytest.mark.skipif(bool(MISSING), reason="needs torch")]

@@ -8,7 +8,7 @@ import pytest
 from oracles.environment import Environment
 from oracles.spec import Bug, Tool
 from oracles.tools.base import Setup
-from reducer.formats.pytorch.evaluator import Evaluator
+from reducer.formats.pytorch.evaluator import TorchEvaluator
 from strategies.pytorch import cuts, measure, reader, shapes
 from strategies.pytorch.archive import Archive
 from strategies.pytorch.ir import Body, Input, Program, Type
@@ -25,7 +25,7 @@ WORK |= {"defaults": "pool", "options": "pool", "ranks": "no-grad"}
 @pytest.fixture(scope="module")
 def evaluator(programs, tmp_path_factory):
     work = tmp_path_factory.mktemp("evaluator")
-    made = Evaluator(Setup(Bug(), Tool(), Environment(cwd=work), "PyTorch"), work)
+    made = TorchEvaluator(Setup(Bug(), Tool(), Environment(cwd=work), "PyTorch"), work)
     yield made
     made.close()
 

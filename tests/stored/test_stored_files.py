@@ -12,7 +12,7 @@ from oracles.outcome import Verdict
 from reducer import Bug, Tool, attach_file, reduce_file, triage_files
 from reducer.bisect.question import build_question
 from reducer.bisect.search.verdicts import Verdicts
-from reducer.reports import report
+from reducer.stored import report
 from reducer.terminal.progress import Progress
 from reducer.triage import summary
 
@@ -57,7 +57,7 @@ def test_a_saved_run_is_resumed():
     earlier = report.read(Path("stopped.json"))
     result = reduce_file("zoo/model.mlir", tool=TOOL, output="stopped.mlir", jobs=1, resume=True)
     assert result.report["after"]["ops"] == 1
-    assert result.report["history"][0]["runs"] > earlier.runs
+    assert result.report["history"][0]["runs"] > earlier.effort.runs
     assert result.report["seconds"] > earlier.seconds
 
 

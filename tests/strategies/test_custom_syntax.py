@@ -15,50 +15,94 @@ SIN, ERF, RETURN = "%a = my.sin %x : f32", "%y = my.erf %a : f32", "return %y : 
 CHAIN = function("(%x: f32) -> f32", SIN, ERF, RETURN)
 ALONE = function("(%x: f32) -> f32", "%y = my.erf %x : f32", RETURN)
 EXAMPLES = {
-    "locations": ('#loc = loc("acme.py":1:2)\n' + function('(%x: f32 loc("x"(#loc)))', "return loc(#loc)"), function("(%x: f32)", "return")),
-    "weights": (f'%w = my.constant dense<"0x{"AB" * 32}"> : tensor<8xf32>\n', "%w = my.constant dense<1.0> : tensor<8xf32>\n"),
+    "locations": (
+        '#loc = loc("acme.py":1:2)\n' + function('(%x: f32 loc("x"(#loc)))', "return loc(#loc)"),
+        function("(%x: f32)", "return"),
+    ),
+    "weights": (
+        f'%w = my.constant dense<"0x{"AB" * 32}"> : tensor<8xf32>\n',
+        "%w = my.constant dense<1.0> : tensor<8xf32>\n",
+    ),
     "functions": (CHAIN + function("()", "return", name="@g"), CHAIN),
     "ops": (CHAIN, function("(%x: f32) -> (f32)", SIN, "return %a : f32")),
     "hoist": (
-        function("(%x: f32, %n: index) -> f32", "%r = scf.for %i = %n to %n step %n iter_args(%a = %x) -> (f32) {", ERF, "scf.yield %y : f32", "}", "return %r : f32"),
-        function("(%x: f32, %n: index) -> f32", "%y = my.erf %x : f32", RETURN)),
-    "slices": (function("(%x: f32)", "my.print %x : f32", SIN, "my.print %a : f32", "return"), function("(%x: f32)", "my.print %x : f32", "return")),
+        function(
+            "(%x: f32, %n: index) -> f32",
+            "%r = scf.for %i = %n to %n step %n iter_args(%a = %x) -> (f32) {",
+            ERF,
+            "scf.yield %y : f32",
+            "}",
+            "return %r : f32",
+        ),
+        function("(%x: f32, %n: index) -> f32", "%y = my.erf %x : f32", RETURN),
+    ),
+    "slices": (
+        function("(%x: f32)", "my.print %x : f32", SIN, "my.print %a : f32", "return"),
+        function("(%x: f32)", "my.print %x : f32", "return"),
+    ),
     "bypass": (CHAIN, ALONE),
     "chains": (
         function("(%0: f32)", *(f"%{n + 1} = my.sin %{n} : f32" for n in range(40)), "my.print %40 : f32", "return"),
-        function("(%0: f32)", *(f"%{n + 1} = my.sin %{n} : f32" for n in range(20)), "my.print %20 : f32", "return")),
+        function("(%0: f32)", *(f"%{n + 1} = my.sin %{n} : f32" for n in range(20)), "my.print %20 : f32", "return"),
+    ),
     "feeders": (
         function("(%x: f32)", SIN, ERF, "%z = my.cos %y : f32", "my.print %z : f32", "return"),
-        function("(%x: f32, %in3: f32)", "my.print %in3 : f32", "return")),
+        function("(%x: f32, %in3: f32)", "my.print %in3 : f32", "return"),
+    ),
     "reshapes": (
         function("(%x: f32)", "%s = my.splat %x : f32 -> tensor<4xf32>", "my.print %s : tensor<4xf32>", "return"),
-        function("(%x: f32)", "my.print %x : f32", "return")),
+        function("(%x: f32)", "my.print %x : f32", "return"),
+    ),
     "constants": (
         function("() -> f32", "%a = my.constant 1.0 : f32", ERF, RETURN),
-        function("(%in1: f32) -> f32", "%y = my.erf %in1 : f32", RETURN)),
+        function("(%in1: f32) -> f32", "%y = my.erf %in1 : f32", RETURN),
+    ),
     "blocks": (
-        function("(%x: f32, %c: i1)", "cf.cond_br %c, ^a, ^b(%x : f32)", "^a:  // pred: ^bb0", "my.unreachable", "^b(%a: f32):", ERF, "return"),
-        function("(%x: f32, %c: i1, %a: f32)", ERF, "return")),
+        function(
+            "(%x: f32, %c: i1)",
+            "cf.cond_br %c, ^a, ^b(%x : f32)",
+            "^a:  // pred: ^bb0",
+            "my.unreachable",
+            "^b(%a: f32):",
+            ERF,
+            "return",
+        ),
+        function("(%x: f32, %c: i1, %a: f32)", ERF, "return"),
+    ),
     "types": (
         function("(%x: i4)", "%a = my.concat %x, %x : i4, i4", "my.add %a, %a : i8", "return"),
-        function("(%x: i4, %in1: i8)", "my.add %in1, %in1 : i8", "return")),
+        function("(%x: i4, %in1: i8)", "my.add %in1, %in1 : i8", "return"),
+    ),
     "users": (
         function("()", "%a = my.constant 1.0 : f32", "my.print %a : f32", "return"),
-        function("() -> (f32)", "%a = my.constant 1.0 : f32", "return %a : f32")),
+        function("() -> (f32)", "%a = my.constant 1.0 : f32", "return %a : f32"),
+    ),
     "wrappers": (
-        function("(%n: i32)", "my.share {", "  my.nest (%a) : f32 = (%n) {", f"    {ERF}", "    my.yield", "  }", "}", "return"),
-        function("(%n: i32, %in1_0: f32)", "%y = my.erf %in1_0 : f32", "return")),
+        function(
+            "(%n: i32)",
+            "my.share {",
+            "  my.nest (%a) : f32 = (%n) {",
+            f"    {ERF}",
+            "    my.yield",
+            "  }",
+            "}",
+            "return",
+        ),
+        function("(%n: i32, %in1_0: f32)", "%y = my.erf %in1_0 : f32", "return"),
+    ),
     "housing": (
         "my.global internal @g : f32 {\n%a = my.zero : f32\nmy.has_value %a : f32\n}\n",
-        'func.func @"g"() {\n%a = my.zero : f32\n  return\n}\n'),
+        'func.func @"g"() {\n%a = my.zero : f32\n  return\n}\n',
+    ),
     "symbols": ("my.private {type = private} @unused : i32\n" + ALONE, ALONE),
     "arguments": (ALONE.replace("%x: f32", "%x: f32, %z: i1"), ALONE),
     "attributes": (ALONE.replace("%x :", "%x {a = {b = 1}} :"), ALONE),
     "aliases": ("#a = 1\n#b = [#a]\n#c = 2\nmy.op #b\n", "#a = 1\n#b = [#a]\nmy.op #b\n"),
     "names": (
         "module @jit_acme {\n" + ALONE.replace("@f", "@acme") + "}\n",
-        "module {\n" + ALONE.replace("%x", "%0").replace("%y", "%1") + "}\n"),
-}  # fmt: skip
+        "module {\n" + ALONE.replace("%x", "%0").replace("%y", "%1") + "}\n",
+    ),
+}
 
 
 @for_each([each for each in table.STRATEGIES if each not in text.STRATEGIES])

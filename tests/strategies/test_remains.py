@@ -88,11 +88,20 @@ def test_what_stays_is_described(tmp_path):
 @pytest.mark.parametrize(
     ("values", "dtype", "expected"),
     [
-        ([0, 2, 3, 1], "i8", False), ([1, 224, -1], "i8", False), ([2**63 - 1], "i8", False), (range(99), "i8", False),
-        ([0.5] * 99, "f4", False), ([-np.inf], "f4", False), ([], "f4", False), ([128], "u1", False),
-        ([1e-5], "f4", True), ([3, -2, 5], "i1", True), ([1, 223], "i8", True), ([0, 1, 1] * 9, "?", True),
+        ([0, 2, 3, 1], "i8", False),
+        ([1, 224, -1], "i8", False),
+        ([2**63 - 1], "i8", False),
+        (range(99), "i8", False),
+        ([0.5] * 99, "f4", False),
+        ([-np.inf], "f4", False),
+        ([], "f4", False),
+        ([128], "u1", False),
+        ([1e-5], "f4", True),
+        ([3, -2, 5], "i1", True),
+        ([1, 223], "i8", True),
+        ([0, 1, 1] * 9, "?", True),
     ],
-)  # fmt: skip
+)
 def test_only_fills_axes_limits_and_sizes_say_nothing(values, dtype, expected):
     assert is_telling(np.array(values, dtype), {224}) == expected
 

@@ -90,9 +90,13 @@ def marked_onnx(m):
         helper.make_node("Constant", [], [m.text()], value_string=m.text()),
         helper.make_node("Constant", [], [m.text()], sparse_value=sparse()),
         helper.make_node("LinearRegressor", [y], [m.text()], domain="ai.onnx.ml", coefficients=[m.float(), 1.0]),
-        helper.make_node("Constant", [], ["k"], value=helper.make_tensor("", TensorProto.STRING, [1], [m.text().encode()])),
-        helper.make_node("CategoryMapper", ["k"], [m.text()], domain="ai.onnx.ml", cats_strings=[m.text()], cats_int64s=[m.int()]),
-    ]  # fmt: skip
+        helper.make_node(
+            "Constant", [], ["k"], value=helper.make_tensor("", TensorProto.STRING, [1], [m.text().encode()])
+        ),
+        helper.make_node(
+            "CategoryMapper", ["k"], [m.text()], domain="ai.onnx.ml", cats_strings=[m.text()], cats_int64s=[m.int()]
+        ),
+    ]
     helper.set_metadata_props(nodes[0], {m.text(): m.text()})
     weights = [tensor(m.float(), "f4"), tensor([m.int(), 1], "i4"), tensor([m.float(), *[1] * 300], "f4")]
     weights[0].doc_string = m.text()

@@ -43,8 +43,9 @@ def test_every_blocker_and_the_order_of_fixes_under_onnxruntime(work):
         (2, "Erf"),
     ]
     assert [(fix["blocks"], fix["frees"], fix["passing"]) for fix in summary["fixes"]] == [
-        (2, ["zoo/one.onnx"], 2), (1, ["zoo/both.onnx"], 3),
-    ]  # fmt: skip
+        (2, ["zoo/one.onnx"], 2),
+        (1, ["zoo/both.onnx"], 3),
+    ]
     assert [[node.op_type for node in onnx.load(repro).graph.node] for repro in found.repros] == [["Atanh"], ["Erf"]]
     assert [group["status"] for group in summary["groups"]] == ["still there", "uncovered"]
     assert all(group["bundle"] for group in summary["groups"])
@@ -71,7 +72,9 @@ def test_one_message_with_two_causes_is_split(work):
     summary, _ = triage("zoo", *SCRIPTED)
     assert members(summary) == [["zoo/a.mlir", "zoo/b.mlir"], ["zoo/c.mlir"]]
     foo, bar = summary["groups"]
-    assert (foo["signature"], bar["signature"]) == tuple(f"error: the lowering failed [onnx.{k}]" for k in ("Foo", "Bar"))  # fmt: skip
+    assert (foo["signature"], bar["signature"]) == tuple(
+        f"error: the lowering failed [onnx.{k}]" for k in ("Foo", "Bar")
+    )
     assert (foo["second_member"]["model"], foo["second_member"]["explained"]) == ("zoo/b.mlir", True)
     assert bar["split_off"] == "The repro from zoo/a.mlir does not explain zoo/c.mlir: it has no onnx.Foo."
 

@@ -13,7 +13,7 @@ from playwright.sync_api import expect
 
 from reducer import attach_file
 from reducer.attach import posting, tracking
-from reducer.page.overview import MOST_CELLS, Outline
+from reducer.page.overview import MOST_CELLS, ModelOutline
 from strategies.outline import Node
 from tests.support.tools import IREE_OPT, reduce, run, script
 from tests.triage.test_page import CHROMIUM, opened
@@ -60,7 +60,9 @@ def test_the_page_marks_each_bug_on_the_model(inside):
         expect(page.locator(".advice")).to_have_text("The rest of the model has 3 ops cut out. It passes.")
         expect(page.locator(".overview .count")).to_have_text(["2", "1"])
         expect(page.locator(".cells > *")).to_have_text(["", "1", "2", "1"])
-        expect(page.locator(".outline .marked > text:first-of-type")).to_have_text(["math.erf", "math.tanh", "math.erf"])  # fmt: skip
+        expect(page.locator(".outline .marked > text:first-of-type")).to_have_text(
+            ["math.erf", "math.tanh", "math.erf"]
+        )
         page.locator(".cells a").nth(1).click()
         card = page.locator(".card:target")
         expect(card.locator(".code")).to_contain_text("math.tanh")
@@ -84,7 +86,10 @@ def test_a_tracking_issue_has_a_checklist_and_bundles_and_nothing_of_the_model(i
     assert "there may be more bugs" in text and "could not be checked" in text and "confirmed that these ops" in text
     assert "octocat" in text and not re.search("octocat|img|#1", re.sub(r"(?s)(`+).*?(?<!`)\1(?!`)", "", text))
     assert not re.search(r"secret|at line", packed("out.bugs.zip"))
-    assert [subprocess.run(["bash", f"out.bugs/bug{n}/repro.sh"], capture_output=True).returncode for n in (1, 2)] == [0, 0]  # fmt: skip
+    assert [subprocess.run(["bash", f"out.bugs/bug{n}/repro.sh"], capture_output=True).returncode for n in (1, 2)] == [
+        0,
+        0,
+    ]
 
     url, short = posting.link(many := replace(made, items=made.items * 400), "o/r")
     assert len(url) <= posting.LONGEST_URL and "- [ ] **bug1**" in short.body and "more, in the zip" in short.body
@@ -116,6 +121,6 @@ def test_a_weak_pin_is_never_called_verified_and_node_names_stay_out_of_the_bund
 
 def test_the_outline_of_a_large_model_is_small_and_loses_no_bug():
     nodes = [Node("op", "onnx.Add", id=n) for n in range(50_000)]
-    cells = Outline(nodes, {7: 1, 8: 2, 49_999: 3, 20_000: 0}).cells()
+    cells = ModelOutline(nodes, {7: 1, 8: 2, 49_999: 3, 20_000: 0}).cells()
     assert len(cells) <= MOST_CELLS + 1
     assert [cell.mark for cell in cells if cell.mark is not None] == [1, 2, 0, 3]

@@ -9,10 +9,10 @@ from pathlib import Path
 import pytest
 
 from oracles.standalone.failure import Failure
-from reducer.reports import fingerprint
+from reducer.stored import fingerprint
 from reducer.triage.baseline import Baseline
 from reducer.triage.summary import GroupSummary, Summary
-from reducer.triage.tasks import Finding
+from reducer.triage.tasks import ModelVerdict
 from tests.support.tools import IREE_OPT, script
 from tests.support.zoos import members, model, triage
 
@@ -90,9 +90,11 @@ def statuses(tmp_path, old, new, first_line="", **fields):
     ]
     (path := tmp_path / "triage.json").write_text(json.dumps({"format": 1, "groups": groups, **fields}))
     failures = {name: Failure("error", message) for message, name in new}
-    now = Summary(groups=[GroupSummary(signature=f"error: {f.wording}", members=[m], failure=f) for m, f in failures.items()])  # fmt: skip
+    now = Summary(
+        groups=[GroupSummary(signature=f"error: {f.wording}", members=[m], failure=f) for m, f in failures.items()]
+    )
     baseline = Baseline(path)
-    baseline.findings = {Path(m): Finding("failed", failure=f, first_line=first_line) for m, f in failures.items()}
+    baseline.findings = {Path(m): ModelVerdict("failed", failure=f, first_line=first_line) for m, f in failures.items()}
     baseline.mark(now, tmp_path)
     return [group.status for group in now.groups], [gone.signature for gone in now.gone]
 
@@ -103,9 +105,11 @@ def test_a_baseline_in_the_old_wording_is_compared_in_that_wording(tmp_path):
         ("error: PATH ranks differ", "input/output ranks differ", "gone"),
     ]
     new = [
-        ("attribute 'dilations' is unsupported", "a"), ("attribute 'ceil_mode' is unsupported", "b"),
-        ("input/output ranks differ", "renamed"), ("attribute 'pads' is too long", "c"),
-    ]  # fmt: skip
+        ("attribute 'dilations' is unsupported", "a"),
+        ("attribute 'ceil_mode' is unsupported", "b"),
+        ("input/output ranks differ", "renamed"),
+        ("attribute 'pads' is too long", "c"),
+    ]
     assert statuses(tmp_path, old, new) == (["still there", "still there", "still there", "new"], [])
 
 

@@ -30,14 +30,21 @@ def test_a_bad_model_costs_only_its_own_row(work):
     )
     summary, said = triage("zoo", "--timeout", 4, "--memory-limit", 0.4, "--top", 0, "--", tool, "{}")
     assert {group["failure"]["kind"]: group["members"] for group in summary["groups"]} == {
-        "error": ["zoo/Unknown.mlir"], "hang": ["zoo/Hangs.mlir"],
-    }  # fmt: skip
+        "error": ["zoo/Unknown.mlir"],
+        "hang": ["zoo/Hangs.mlir"],
+    }
     assert summary["passed"] == ["zoo/Relu.mlir"]
     assert [(row["model"], "out of memory" in row["reason"]) for row in summary["untested"]] == [
         ("zoo/Eats.mlir", True)
     ]
     reasons = {Path(row["model"]).name: row["reason"] for row in summary["unreadable"]}
-    wanted = {"cut.mlir": "cut short", "cut.onnx": "cut short", "empty.mlir": "empty", "self.onnx": "link loop", "nowhere.onnx": "not exist"}  # fmt: skip
+    wanted = {
+        "cut.mlir": "cut short",
+        "cut.onnx": "cut short",
+        "empty.mlir": "empty",
+        "self.onnx": "link loop",
+        "nowhere.onnx": "not exist",
+    }
     assert reasons.keys() == wanted.keys() and all(text in reasons[name] for name, text in wanted.items())
     assert "zoo/back is a link loop" in said
 

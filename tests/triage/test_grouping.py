@@ -9,8 +9,8 @@ from oracles.spec import Tool
 from oracles.standalone.failure import Failure
 from reducer.page import drawing, highlight
 from reducer.triage import grouping
-from reducer.triage.models import Model
-from reducer.triage.tasks import Finding
+from reducer.triage.models import ModelFile
+from reducer.triage.tasks import ModelVerdict
 from strategies.outline import Node
 
 
@@ -19,19 +19,22 @@ def illegal(op, source=""):
 
 
 def member(name, failure, traits=None):
-    return grouping.Member(Model(Path(name), name, 1), Finding("failed", failure=failure, traits=traits or {}), Tool())
+    return grouping.Member(
+        ModelFile(Path(name), name, 1), ModelVerdict("failed", failure=failure, traits=traits or {}), Tool()
+    )
 
 
 def grouped(*members, passed=()):
-    found = grouping.groups(members, [Finding("passed", traits=traits) for traits in passed])
+    found = grouping.groups(members, [ModelVerdict("passed", traits=traits) for traits in passed])
     return sorted("".join(sorted(each.model.key for each in group.members)) for group in found)
 
 
 def test_an_op_without_a_lowering_is_one_bug_wherever_it_comes_from():
     assert grouped(
-        member("a", illegal("torch.aten.sum", "onnx.ReduceL1")), member("b", illegal("torch.aten.sum", "onnx.ReduceSum")),
+        member("a", illegal("torch.aten.sum", "onnx.ReduceL1")),
+        member("b", illegal("torch.aten.sum", "onnx.ReduceSum")),
         member("c", illegal("torch.aten.mm", "onnx.ReduceSum")),
-    ) == ["ab", "c"]  # fmt: skip
+    ) == ["ab", "c"]
 
 
 def test_a_constant_that_is_left_over_is_not_the_cause():

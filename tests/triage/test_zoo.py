@@ -63,9 +63,11 @@ def test_groups_repros_and_bundles_and_a_second_run(work):
 def test_one_op_is_split_by_what_the_working_models_lack(work):
     Path("zoo").mkdir()
     for name, attributes, size in [
-        ("plain", 'mode = "linear"', 8), ("smooth", 'mode = "linear", antialias = 1', 8),
-        ("smooth2", 'mode = "linear", antialias = 1', 16), ("crop", 'mode = "linear", exclude_outside = 1', 8),
-    ]:  # fmt: skip
+        ("plain", 'mode = "linear"', 8),
+        ("smooth", 'mode = "linear", antialias = 1', 8),
+        ("smooth2", 'mode = "linear", antialias = 1', 16),
+        ("crop", 'mode = "linear", exclude_outside = 1', 8),
+    ]:
         save(
             f"zoo/{name}.onnx",
             f"(float[1,1,{size},{size}] x) => (float[1,1,{size // 2},{size // 2}] y) <float[4] s = {{1,1,0.5,0.5}}> {{ y = Resize <{attributes}> (x, , s) }}",
@@ -112,12 +114,15 @@ def test_a_baseline_tells_new_from_fixed_from_unknown(work):
     Path("zoo/Removed.mlir").unlink()
     summary, said = triage("zoo", "--baseline", "triage/triage.json", "--fail-on-new", *TOOL, status=1)
     assert {group["failure"]["op"]: group["status"] for group in summary["groups"]} == {
-        "onnx.Stays": "still there", "onnx.Fresh": "new",
-    }  # fmt: skip
+        "onnx.Stays": "still there",
+        "onnx.Fresh": "new",
+    }
     fates = {Path(group["members"][0]).stem: group for group in summary["gone"]}
     assert {name: fate["status"] for name, fate in fates.items()} == {
-        "Mended": "fixed", "Removed": "not seen", "Hidden": "not seen",
-    }  # fmt: skip
+        "Mended": "fixed",
+        "Removed": "not seen",
+        "Hidden": "not seen",
+    }
     assert "Its repro still fails" in fates["Hidden"]["reason"]
     assert "reducer bisect OLD..NEW triage/groups/onnx-Fresh-" in said
 

@@ -15,7 +15,7 @@ from oracles.deadline import OutOfTime
 from oracles.standalone.diagnostics import plain
 from reducer.bisect import cache
 from reducer.bisect.commits import recipes
-from reducer.bisect.search.evidence import Unavailable
+from reducer.bisect.search.evidence import VersionUnavailable
 
 REPORT_EVERY = 30.0  # seconds
 # Ninja's and Bazel's count of steps, and the percentage of CMake's makefiles.
@@ -49,7 +49,7 @@ def run_build(command: str, tree: Path, log: Path, progress: Callable[[str], Non
         lines = [line.strip() for line in text.splitlines() if line.strip()]
         errors = (line for line in lines if re.search(r"(?i)(?<![\w/-])error\b(?!\.)", line))
         said = next(errors, lines[-1] if lines else "")
-        raise Unavailable(f"it does not build ({said[:200] or f'exit status {run.status}'}). The log is {log}")
+        raise VersionUnavailable(f"it does not build ({said[:200] or f'exit status {run.status}'}). The log is {log}")
 
 
 class Pace:

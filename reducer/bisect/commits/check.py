@@ -10,15 +10,15 @@ from reducer.bisect.commits.build import run_build
 from reducer.bisect.commits.search import builtin_in
 from reducer.bisect.commits.tree_tools import TreeTools
 from reducer.bisect.history.repository import History
-from reducer.bisect.question import Question
-from reducer.bisect.search.evidence import Sample, Unavailable
-from reducer.bisect.search.sampler import Sampler
+from reducer.bisect.question import BisectQuestion
+from reducer.bisect.search.evidence import VersionRun, VersionUnavailable
+from reducer.bisect.search.sampler import VersionSampler
 from reducer.errors import InputError
 
 GOOD, BAD, SKIP = 0, 1, 125
 
 
-def judge(question: Question, build: str | None, runs: int, good_if: Sequence[str]) -> tuple[int, str]:
+def judge(question: BisectQuestion, build: str | None, runs: int, good_if: Sequence[str]) -> tuple[int, str]:
     """The exit status, and the reason for it."""
     goal = question.goal
     if goal.from_ends:
@@ -28,7 +28,7 @@ def judge(question: Question, build: str | None, runs: int, good_if: Sequence[st
     history = History(Path.cwd())
     tree, commit = history.checkout or Path.cwd(), history.resolve("HEAD")
     question = question.with_builtin(builtin_in(history, commit, question))
-    samples: list[Sample] = []
+    samples: list[VersionRun] = []
     try:
         if build is not None:
             with cache.using(logs := cache.place(cache.SEARCHES, tree.name, history.git_dir, build)):
@@ -36,13 +36,13 @@ def judge(question: Question, build: str | None, runs: int, good_if: Sequence[st
         _require_pinned_submodules(history)
         tools = TreeTools(question, tree, history, build is not None)
         oracle = tools.oracle(commit)
-    except Unavailable as error:
+    except VersionUnavailable as error:
         return SKIP, f"skip: {error}"
     with oracle, tempfile.TemporaryDirectory(prefix="reducer-bisect-") as work:
         started = tree / history.git.rev_parse("--git-path", "BISECT_START")
         if started.exists():
             tools.require_newer(commit, started.stat().st_mtime_ns)
-        sampler = Sampler(question, Path(work))
+        sampler = VersionSampler(question, Path(work))
         while len(samples) < runs and all(sample.tested for sample in samples):
             samples.append(sample := sampler.sample(commit, oracle))
             if goal.is_met_by(sample):

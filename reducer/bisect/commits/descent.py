@@ -4,19 +4,19 @@ import shlex
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from reducer.bisect.commits.tester import CommitTester, Variant
+from reducer.bisect.commits.tester import CommitTester, CommitVariant
 from reducer.bisect.history import reverts
 from reducer.bisect.history.repository import History, Move
-from reducer.bisect.result import Change, Submodule
 from reducer.bisect.search import findings
 from reducer.bisect.search.algorithm import Bisector, Boundary
-from reducer.bisect.search.evidence import Unavailable
+from reducer.bisect.search.evidence import VersionUnavailable
+from reducer.stored.bisection import MovedSubmodule, Transition
 
 
-def change_at(search: Bisector, tester: CommitTester, outer: Boundary, appears: bool) -> Change:
+def change_at(search: Bisector, tester: CommitTester, outer: Boundary, appears: bool) -> Transition:
     """The change at a boundary among first parents, followed as far in as it goes."""
     boundary = into_merges(search, tester.history, outer, appears)
-    submodules: list[Submodule] = []
+    submodules: list[MovedSubmodule] = []
     for move in tester.history.moves(boundary.before, boundary.after) if boundary.culprit else ():
         if any(each.culprit for each in submodules):
             submodules.append(_found(move, note="not searched, since another submodule holds the culprit"))
@@ -56,20 +56,22 @@ def into_merges(
     return boundary
 
 
-def _found(move: Move, history: History | None = None, commits: Sequence[str] = (), note: str = "") -> Submodule:
+def _found(move: Move, history: History | None = None, commits: Sequence[str] = (), note: str = "") -> MovedSubmodule:
     found = tuple(map(history.details, commits)) if history else ()
     link = f"{history.home}/compare/{move.old}...{move.new}" if history and history.home else None
     culprit, candidates = (found[0], ()) if len(found) == 1 else (None, found)
-    return Submodule(move.path, move.old, move.new, link, culprit, candidates, note)
+    return MovedSubmodule(move.path, move.old, move.new, link, culprit, candidates, note)
 
 
-def _into_submodule(search: Bisector, tester: CommitTester, boundary: Boundary, appears: bool, move: Move) -> Submodule:
+def _into_submodule(
+    search: Bisector, tester: CommitTester, boundary: Boundary, appears: bool, move: Move
+) -> MovedSubmodule:
     if (worktree := tester.worktree.submodule(boundary.after, move.path)) is None:
         return _found(move, note="not searched, since .gitmodules does not list it")
     try:
         worktree.fetch(move.old)
         worktree.fetch(move.new)
-    except Unavailable as error:
+    except VersionUnavailable as error:
         return _found(move, note=f"not searched, since {error}")
     history = worktree.history
     if not worktree.deepen(move.old, move.new):
@@ -88,7 +90,7 @@ def _into_submodule(search: Bisector, tester: CommitTester, boundary: Boundary, 
     for commit, pinned in ((boundary.before, move.old), (boundary.after, move.new)):
 
         def name(pin: str, commit: str = commit, pinned: str = pinned) -> str:
-            return commit if pin == pinned else str(Variant(commit, move.path, pin))
+            return commit if pin == pinned else str(CommitVariant(commit, move.path, pin))
 
         start = way[max(0, way.index(left[0]) - 1) : way.index(left[-1]) + 1]
         pins = {name(pin): pin for pin in start}
@@ -112,7 +114,7 @@ def _into_submodule(search: Bisector, tester: CommitTester, boundary: Boundary, 
     return _found(move, history, [undone.get(pin, pin) for pin in left] if len(left) > 1 else (), note)
 
 
-def _dropped(move: Move, history: History, commit: str) -> Submodule:
+def _dropped(move: Move, history: History, commit: str) -> MovedSubmodule:
     """Where the change comes with the loss of a commit. If that is a revert, the culprit is what it kept out."""
     if reverted := reverts.reverted_by(history, commit):
         return _found(

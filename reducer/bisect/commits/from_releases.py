@@ -6,13 +6,13 @@ from datetime import UTC, datetime
 
 from reducer.bisect.commits import search as commits
 from reducer.bisect.history.repository import History
-from reducer.bisect.job import Job
-from reducer.bisect.question import Question
+from reducer.bisect.job import BisectJob
+from reducer.bisect.question import BisectQuestion
 from reducer.bisect.releases.tester import ReleaseTester
-from reducer.bisect.result import Change, Result
 from reducer.bisect.search.algorithm import Bisector
 from reducer.bisect.search.evidence import Goal
 from reducer.errors import InputError
+from reducer.stored.bisection import BisectionResult, Transition
 
 _TAGS = ("v{}", "{}", "candidate-{}", "iree-{}", "llvmorg-{}", "rel-{}", "release-{}", "{package}-{}", "{package}-v{}")
 
@@ -26,7 +26,7 @@ class Span:
     ranked: commits.Ranking
 
 
-def spans(search: Bisector, tester: ReleaseTester, history: History, job: Job) -> list[Span]:
+def spans(search: Bisector, tester: ReleaseTester, history: History, job: BisectJob) -> list[Span]:
     """The ranked commits where the bug came and, with a build, where it went. With neither, the whole range."""
     result, every = job.result, job.scope.build is not None
     changes = {"regression": result.appears, "fix": result.goes}
@@ -40,7 +40,7 @@ def spans(search: Bisector, tester: ReleaseTester, history: History, job: Job) -
     return found
 
 
-def explain_suspects(result: Result) -> None:
+def explain_suspects(result: BisectionResult) -> None:
     """Where no release has the bug, the lead to follow is a likely commit that was reverted."""
     reverted = [each for each in result.suspects[: commits.EXPLAINED_SUSPECTS] if each.reverted_by]
     if reverted and not result.changes:
@@ -48,10 +48,10 @@ def explain_suspects(result: Result) -> None:
         result.reverts_of, result.reverted_by, result.relanded_by = lead.commit, lead.reverted_by, lead.relanded_by
 
 
-def search_spans(question: Question, goal: Goal, found: list[Span], history: History, job: Job) -> None:
+def search_spans(question: BisectQuestion, goal: Goal, found: list[Span], history: History, job: BisectJob) -> None:
     result = job.result
 
-    def refined(name: str, release: Change | None, commit: Change | None) -> Change | None:
+    def refined(name: str, release: Transition | None, commit: Transition | None) -> Transition | None:
         if release is None or commit is None:
             result.stopped = (
                 "Built from their commits, the releases do not differ as they do when installed. Check --build."

@@ -10,21 +10,21 @@ from reducer.bisect.commits import confirm, descent
 from reducer.bisect.commits.tester import CommitTester
 from reducer.bisect.history import clues, reverts, suspects
 from reducer.bisect.history.repository import History
-from reducer.bisect.job import Job
-from reducer.bisect.question import Question
-from reducer.bisect.result import Change, Result, Suspect
+from reducer.bisect.job import BisectJob
+from reducer.bisect.question import BisectQuestion
 from reducer.bisect.search import findings, original
-from reducer.bisect.search.algorithm import Bisector, Plan
+from reducer.bisect.search.algorithm import Bisector, StepBudget
 from reducer.bisect.search.evidence import Goal, Mark
 from reducer.bisect.search.tester import Tester
 from reducer.formats import table as formats
+from reducer.stored.bisection import BisectionResult, SuspectCommit, Transition
 
 PROBES = 16
 Ranking = Sequence[suspects.Ranked]
 KEPT_SUSPECTS, EXPLAINED_SUSPECTS, TRIED_SUSPECTS = 20, 5, 3
 
 
-def line_of(history: History, old: str, new: str, result: Result) -> list[str]:
+def line_of(history: History, old: str, new: str, result: BisectionResult) -> list[str]:
     line = history.line(old, new)
     if line[0] != old:
         note = f"{old[:10]} is on a branch of its own, so the range starts where that left, at {line[0][:10]}."
@@ -32,14 +32,14 @@ def line_of(history: History, old: str, new: str, result: Result) -> list[str]:
     return line
 
 
-def builtin_in(history: History, commit: str, question: Question) -> str:
+def builtin_in(history: History, commit: str, question: BisectQuestion) -> str:
     """The built-in tool that a repository builds."""
     folders = history.git.ls_tree("--name-only", commit).splitlines()
     able = [name for name, row in tools.rows().items() if question.format.name in (row.reads or formats.FORMATS)]
     return next((name for name in able if tools.row(name).module in folders), able[0])
 
 
-def search_range(question: Question, history: History, job: Job) -> None:
+def search_range(question: BisectQuestion, history: History, job: BisectJob) -> None:
     result = job.result
     line = line_of(history, history.resolve(result.old), history.resolve(result.new), result)
     question = question.with_builtin(builtin_in(history, line[-1], question))
@@ -48,8 +48,13 @@ def search_range(question: Question, history: History, job: Job) -> None:
 
 
 def search_commits(
-    question: Question, goal: Goal, history: History, line: Sequence[str], job: Job, ranked: Ranking | None = None
-) -> tuple[Change | None, Change | None]:
+    question: BisectQuestion,
+    goal: Goal,
+    history: History,
+    line: Sequence[str],
+    job: BisectJob,
+    ranked: Ranking | None = None,
+) -> tuple[Transition | None, Transition | None]:
     """Where the bug comes and goes. `ranked` holds the suspects, if releases have given some."""
     result, build, probes = job.result, job.scope.build, job.scope.probes
     with contextlib.ExitStack() as resources:
@@ -61,7 +66,7 @@ def search_commits(
             return [suspect.commit for suspect in sorted(found, key=lambda each: not each.reverted_by)]
 
         first = [suspect.commit for suspect in ranked or ()][:TRIED_SUSPECTS]
-        plan = Plan(
+        plan = StepBudget(
             PROBES if probes is None else probes,
             build is not None,
             hints,
@@ -100,7 +105,7 @@ def search_commits(
 
 
 def rank(
-    search: Bisector, tester: Tester, history: History, line: Sequence[str], sought: str, result: Result
+    search: Bisector, tester: Tester, history: History, line: Sequence[str], sought: str, result: BisectionResult
 ) -> Ranking:
     """Rank the commits of `line`, and put the likeliest in the result unless it has some."""
     tester.progress(f"Ranking {len(line) - 1} commits.")
@@ -115,11 +120,11 @@ def rank(
             explained = place < EXPLAINED_SUSPECTS
             undone = reverts.find_revert(history, suspect.commit, line[-1]) if explained else (suspect.reverted_by,)
             later = [history.details(each) for each in undone if each]
-            result.suspects.append(Suspect(history.details(suspect.commit), suspect.reasons, "untested", *later))
+            result.suspects.append(SuspectCommit(history.details(suspect.commit), suspect.reasons, "untested", *later))
     return ranked
 
 
-def explain_reverts(history: History, new: str, result: Result) -> None:
+def explain_reverts(history: History, new: str, result: BisectionResult) -> None:
     if not (result.appears and (culprit := result.appears.culprit)):
         return
     # A branch is often reverted as a whole.

@@ -16,11 +16,11 @@ from reducer.bisect.commits.build import duration, run_build
 from reducer.bisect.commits.tree_tools import TreeTools
 from reducer.bisect.commits.worktree import Worktree
 from reducer.bisect.history.repository import History
-from reducer.bisect.job import Job
-from reducer.bisect.question import Question
-from reducer.bisect.result import Version
+from reducer.bisect.job import BisectJob
+from reducer.bisect.question import BisectQuestion
 from reducer.bisect.search.tester import Tester
 from reducer.errors import InputError
+from reducer.stored.bisection import Version
 
 _NOT_BUILT = re.compile(
     r"(?i)(?:^|/)(?:tests?|unittests|docs?|examples|\.github|\.ci)/|_test\.\w+$|\.(?:md|rst|png|svg|ipynb)$"
@@ -28,7 +28,7 @@ _NOT_BUILT = re.compile(
 
 
 @dataclass(frozen=True)
-class Variant:
+class CommitVariant:
     """A commit, perhaps with one submodule at another commit than the pinned one, or with some commits reverted."""
 
     commit: str
@@ -40,10 +40,10 @@ class Variant:
         return "-".join((self.commit, *self.without)) + (f":{self.pin}:{self.path}" if self.path else "")
 
     @staticmethod
-    def parse(version: str) -> "Variant":
+    def parse(version: str) -> "CommitVariant":
         commits, pin, path, *_ = (*version.split(":", 2), "", "")
         commit, *without = commits.split("-")
-        return Variant(commit, path, pin, tuple(without))
+        return CommitVariant(commit, path, pin, tuple(without))
 
 
 class CommitTester(Tester):
@@ -52,7 +52,12 @@ class CommitTester(Tester):
     unit = "commit"
 
     def __init__(
-        self, question: Question, history: History, line: Sequence[str], job: Job, resources: contextlib.ExitStack
+        self,
+        question: BisectQuestion,
+        history: History,
+        line: Sequence[str],
+        job: BisectJob,
+        resources: contextlib.ExitStack,
     ) -> None:
         self.history, self.build, self._ends = history, job.scope.build, (line[0], line[-1])
         key = (history.checkout or history.git_dir).name, history.git_dir, self.build
@@ -68,10 +73,10 @@ class CommitTester(Tester):
         self._build_seconds: list[float] = []
 
     def details(self, version: str) -> Version:
-        return self.history.details(Variant.parse(version).commit)
+        return self.history.details(CommitVariant.parse(version).commit)
 
     def describe(self, version: str) -> str:
-        if (variant := Variant.parse(version)).path:
+        if (variant := CommitVariant.parse(version)).path:
             return f"{variant.pin[:10]} of {variant.path}, in {variant.commit[:10]}"
         if variant.without:
             return f"{variant.commit[:10]} with {' and '.join(each[:10] for each in variant.without)} reverted"
@@ -86,7 +91,7 @@ class CommitTester(Tester):
         return f" and {duration(seconds)}" if seconds >= 10 else ""
 
     def prepare(self, version: str, resources: contextlib.ExitStack) -> Oracle:
-        variant = Variant.parse(version)
+        variant = CommitVariant.parse(version)
         commit = self.worktree.reverting(variant.commit, variant.without)
         self.worktree.checkout(commit, {variant.path: variant.pin})
         if self.build is not None:

@@ -15,9 +15,9 @@ from oracles.tools.command import program_version
 from reducer.bisect import programs
 from reducer.bisect.history.repository import History
 from reducer.bisect.programs import WrongTool
-from reducer.bisect.question import Question
+from reducer.bisect.question import BisectQuestion
 from reducer.bisect.search import drift
-from reducer.bisect.search.evidence import Unavailable
+from reducer.bisect.search.evidence import VersionUnavailable
 from reducer.errors import InputError
 
 _FOLDERS = ("*", "*/bin", "*/tools", "*/*/bin", "*/*/tools")
@@ -41,7 +41,7 @@ class TreeEnvironment(Environment):
 class TreeTools:
     """Makes the oracle for each commit of one tree."""
 
-    question: Question
+    question: BisectQuestion
     tree: Path
     history: History  # the user's
     builds: bool
@@ -64,7 +64,7 @@ class TreeTools:
         except WrongTool:
             raise
         except InputError as error:
-            raise Unavailable(f"the tool can't run from the root of its tree: {error}") from None
+            raise VersionUnavailable(f"the tool can't run from the root of its tree: {error}") from None
 
     def require_change(self, old: str, new: str) -> None:
         """A tool outside the tree is the version under test only if the build replaces it."""
@@ -195,7 +195,7 @@ class TreeTools:
         for name in found:
             if self._was_inside.setdefault(name, name not in outside) == (name in outside):
                 if name in outside:
-                    raise Unavailable(f"its tree has no {name}")
+                    raise VersionUnavailable(f"its tree has no {name}")
                 raise WrongTool(f"An earlier step ran a {name} from outside its tree. {_ADVICE}")
         for path in outside.values():
             self._require_commit(path, commit)

@@ -14,14 +14,14 @@ from pathlib import Path
 from oracles import process
 from reducer.bisect import cache
 from reducer.bisect.history.repository import GITLINK, History, git
-from reducer.bisect.search.evidence import Unavailable
+from reducer.bisect.search.evidence import VersionUnavailable
 
 DEPTHS = (256, 1024, 4096, 16384)  # by which a shallow submodule is deepened, in turn
 _IDENTITY = {f"GIT_{role}_{part}": "reducer" for role in ("AUTHOR", "COMMITTER") for part in ("NAME", "EMAIL")}
 
 
 @dataclass(frozen=True)
-class Submodule:
+class PinnedSubmodule:
     """An entry of .gitmodules, and the commit that it is pinned to."""
 
     name: str
@@ -67,7 +67,7 @@ class Worktree:
             self.history.git.checkout("-q", "--force", "--detach", "--no-recurse-submodules", commit)
         except git.GitCommandError as error:
             cache.require_room(error.stderr)
-            raise Unavailable(f"git can't check it out: {' '.join(error.stderr.split())}") from None
+            raise VersionUnavailable(f"git can't check it out: {' '.join(error.stderr.split())}") from None
         wanted = {path: each for path, each in wanted.items() if path in (pins or {}) or self._is_used(each)}
         if wanted:  # builds ask `git submodule status` whether they are there
             self.history.try_git("submodule", "init", "--", *wanted)
@@ -75,10 +75,10 @@ class Worktree:
             child = self._child(submodule)
             try:
                 child.checkout((pins or {}).get(path, submodule.commit))
-            except Unavailable as error:
+            except VersionUnavailable as error:
                 # One that the user does without, and that was never here, is for the build to miss.
                 if child._source or child.history.find("HEAD"):
-                    raise Unavailable(f"submodule {path}: {error}") from None
+                    raise VersionUnavailable(f"submodule {path}: {error}") from None
 
     def reverting(self, commit: str, causes: Sequence[str]) -> str:
         """A commit of our own, with the files of `commit` once `causes` are reverted."""
@@ -94,7 +94,7 @@ class Worktree:
                 return str(ours.commit_tree("--no-gpg-sign", "-p", commit, "-m", "Revert", ours.write_tree()))
         except git.GitCommandError as error:
             cache.require_room(error.stderr)
-            raise Unavailable("it does not revert cleanly") from None
+            raise VersionUnavailable("it does not revert cleanly") from None
 
     def deepen(self, old: str, new: str) -> bool:
         """Fetch what a shallow clone lacks between two commits. False if some of it is still missing."""
@@ -120,7 +120,7 @@ class Worktree:
                 return
             said = "its remote lacks it" if run.ok else "its remote does not answer"
             self._unreachable = not run.ok and wanted != commit
-        raise Unavailable(f"commit {commit[:10]} is not in your clone, and {said}. Fetch it there")
+        raise VersionUnavailable(f"commit {commit[:10]} is not in your clone, and {said}. Fetch it there")
 
     def _fetch(self, *arguments: str) -> process.Run:
         fetch = ["git", "fetch", "-q", "--no-recurse-submodules", "origin", *arguments]
@@ -128,7 +128,7 @@ class Worktree:
         cache.require_room(run.stderr)
         return run
 
-    def _is_used(self, submodule: Submodule) -> bool:
+    def _is_used(self, submodule: PinnedSubmodule) -> bool:
         """What the user builds without, we do too. A build that needs more may fetch it, and then we keep it up."""
         source = self._source
         if self._users_copy(submodule) or (self.path / submodule.path / ".git").exists():
@@ -141,7 +141,7 @@ class Worktree:
         is_listed = source.try_git("ls_tree", "HEAD", "--", submodule.path).startswith(GITLINK)
         return not (is_listed and any(map(self._users_copy, self._submodules("HEAD"))))
 
-    def _users_copy(self, submodule: Submodule) -> Path | None:
+    def _users_copy(self, submodule: PinnedSubmodule) -> Path | None:
         if (source := self._source) is None:
             return None
         if source.checkout and (source.checkout / submodule.path / ".git").exists():
@@ -176,7 +176,7 @@ class Worktree:
             ours.write_bytes(patterns.read_bytes() if is_sparse else b"/*\n")
             self.history.git.config("core.sparseCheckout", "true")
 
-    def _submodules(self, commit: str) -> list[Submodule]:
+    def _submodules(self, commit: str) -> list[PinnedSubmodule]:
         rows = self.history.try_git("config", "-z", "--blob", f"{commit}:.gitmodules", "--list").split("\0")
         settings = {key: value for key, _, value in (row.partition("\n") for row in rows)}
         found = []
@@ -186,10 +186,10 @@ class Worktree:
                 meta, _, listed = self.history.try_git("ls_tree", "-z", commit, "--", path).partition("\t")
                 if meta.startswith(GITLINK) and listed == f"{path}\0":
                     url = settings.get(f"submodule.{name}.url", "")
-                    found.append(Submodule(name, path, url, meta.split()[2]))
+                    found.append(PinnedSubmodule(name, path, url, meta.split()[2]))
         return found
 
-    def _child(self, submodule: Submodule) -> "Worktree":
+    def _child(self, submodule: PinnedSubmodule) -> "Worktree":
         if submodule.path not in self._children:
             source, url = self._source, submodule.url
             if url.startswith(("./", "../")):

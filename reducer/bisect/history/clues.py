@@ -9,9 +9,9 @@ from oracles.oracle import Oracle
 from oracles.programs import runs_passes
 from oracles.spec import Bug
 from reducer.bisect import programs
-from reducer.bisect.question import Question
-from reducer.bisect.search.evidence import Sample
-from reducer.locate import stages
+from reducer.bisect.question import BisectQuestion
+from reducer.bisect.search.evidence import VersionRun
+from reducer.diagnose.locate import stages
 from reducer.runs import service
 from reducer.runs.copies import OnDisk
 
@@ -35,7 +35,7 @@ class Clue:
     phrase: str = ""
 
 
-def gather(question: Question, bug: Iterable[Sample], others: Iterable[Sample], dump: str) -> list[Clue]:
+def gather(question: BisectQuestion, bug: Iterable[VersionRun], others: Iterable[VersionRun], dump: str) -> list[Clue]:
     """`bug` holds runs that show it, `others` runs that fail otherwise, and `dump` the IR after each pass."""
     bug, failure = list(bug), question.failure
     texts = [*question.bug.texts, *(run.text for run in bug), *([failure.message] if failure else [])]
@@ -60,11 +60,11 @@ def gather(question: Question, bug: Iterable[Sample], others: Iterable[Sample], 
     return list({(clue.words[:1], clue.phrase): clue for clue in reversed(found)}.values())
 
 
-def ops_of(question: Question) -> list[str]:
+def ops_of(question: BisectQuestion) -> list[str]:
     return _ops(question.format.as_ir(question.file)[:_MOST_TEXT])
 
 
-def ir_dumps(question: Question, oracle: Oracle | None) -> str:
+def ir_dumps(question: BisectQuestion, oracle: Oracle | None) -> str:
     """The IR after each pass, where the tool is one that can print it."""
     if oracle is None or question.bug.test or question.format.is_text_form(question.file):
         return ""
@@ -93,7 +93,7 @@ def _camel(name: str) -> str:
     return "".join(part[:1].upper() + part[1:] for part in re.split(r"[._-]", name))
 
 
-def _passes(question: Question) -> list[str]:
+def _passes(question: BisectQuestion) -> list[str]:
     """Those of an opt tool's pipeline, or of its flags."""
     commands = programs.commands(question.bug, question.tool)
     words = [word for each in commands if programs.is_compiler(Path(each[0]).name) for word in each[1:]]

@@ -10,9 +10,19 @@ MOST_LINES = 20_000  # of one commit: the rest of a generated file or a mass edi
 Change = tuple[str, bool, str]  # a file, whether the line is added, and its text
 # Whatever the user's configuration says, the output must look the same.
 _PLAIN = (
-    "--format=%x00%H", "-p", "-U0", "--no-color", "--no-ext-diff", "--no-textconv", "--no-renames",
-    "--no-prefix", "--no-relative", "--submodule=short", "--ignore-submodules=none", "--full-diff",
-)  # fmt: skip
+    "--format=%x00%H",
+    "-p",
+    "-U0",
+    "--no-color",
+    "--no-ext-diff",
+    "--no-textconv",
+    "--no-renames",
+    "--no-prefix",
+    "--no-relative",
+    "--submodule=short",
+    "--ignore-submodules=none",
+    "--full-diff",
+)
 
 
 @dataclass

@@ -14,8 +14,8 @@ from urllib.parse import quote, urlsplit
 import psutil
 
 from oracles import deadline
-from reducer.bisect.result import Version
 from reducer.errors import InputError
+from reducer.stored.bisection import Version
 
 try:
     import git as git

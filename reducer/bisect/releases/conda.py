@@ -13,22 +13,22 @@ from pathlib import Path
 
 from oracles import process
 from reducer.bisect import cache
-from reducer.bisect.job import Scope
-from reducer.bisect.question import Question
+from reducer.bisect.job import VersionScope
+from reducer.bisect.question import BisectQuestion
 from reducer.bisect.releases import source
-from reducer.bisect.releases.index_settings import without_secrets
-from reducer.bisect.releases.source import CommitTime, Installed, Listed, Source
-from reducer.bisect.search.evidence import Unavailable
+from reducer.bisect.releases.source import CommitTime, Installed, Listed, ReleaseSource
+from reducer.bisect.search.evidence import VersionUnavailable
 from reducer.errors import InputError
+from reducer.index_settings import without_secrets
 
 _CHANNEL = ("--override-channels", "--channel", "conda-forge")
 _NETWORK = re.compile(r"Could(?:n't| not) (?:resolve|connect)|Failed to connect|Timeout was reached|SSL connect error")
 
 
-class CondaForge(Source):
+class CondaForge(ReleaseSource):
     """One environment for each version, with the build that micromamba prefers."""
 
-    def __init__(self, package: str, scope: Scope, question: Question) -> None:
+    def __init__(self, package: str, scope: VersionScope, question: BisectQuestion) -> None:
         super().__init__(scope.deadline)
         if not re.fullmatch(r"\w[\w.-]*", package):
             raise InputError(f"--package {scope.package} is not a package's name. Versions go in OLD..NEW.")
@@ -92,7 +92,7 @@ class CondaForge(Source):
                 cache.require_room(run.output)
                 if _NETWORK.search(run.stderr):
                     raise InputError(f"Can't reach conda-forge to install {name}. Run again to go on. {_said(run)}")
-                raise Unavailable(f"it does not install: {_said(run)}")
+                raise VersionUnavailable(f"it does not install: {_said(run)}")
         finally:
             shutil.rmtree(downloads, ignore_errors=True)
 

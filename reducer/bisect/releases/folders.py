@@ -9,13 +9,13 @@ import threading
 from collections.abc import Iterator
 from pathlib import Path
 
-from reducer.bisect.releases.source import CommitTime, Installed, Listed, Source, in_version_order, span_of
+from reducer.bisect.releases.source import CommitTime, Installed, Listed, ReleaseSource, in_version_order, span_of
 from reducer.errors import InputError
 
 HOLE = "{version}"
 
 
-class Folders(Source):
+class Folders(ReleaseSource):
     """The folders that `--builds` matches."""
 
     def __init__(self, pattern: str) -> None:

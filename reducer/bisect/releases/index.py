@@ -20,8 +20,8 @@ from packaging.version import Version
 from pypi_simple import ACCEPT_JSON_PREFERRED, DistributionPackage, RepositoryPage, UnsupportedRepoVersionError
 
 from oracles.deadline import OutOfTime
-from reducer.bisect.releases.index_settings import DEFAULT_INDEX, IndexSettings, local_path, without_secrets
 from reducer.errors import InputError
+from reducer.index_settings import DEFAULT_INDEX, IndexSettings, local_path, without_secrets
 
 _HEADERS = {"Accept": ACCEPT_JSON_PREFERRED}
 _SUPPORTED = frozenset(tags.sys_tags())
@@ -71,15 +71,18 @@ def releases(package: str, settings: IndexSettings) -> list[Release]:
             break
     return [
         Release(
-            package, version, next((file.identity for file, fits, _ in files if fits), None),
+            package,
+            version,
+            next((file.identity for file, fits, _ in files if fits), None),
             min((file.uploaded[:10] for file, _, _ in files if file.uploaded), default=""),
             all(file.yanked for file, _, _ in files),
             any(source in settings.links for _, _, source in files),
             urljoin(DEFAULT_INDEX, f"/project/{package}/{version}/")
-            if any(source.rstrip("/") == DEFAULT_INDEX for *_, source in files) else None,
+            if any(source.rstrip("/") == DEFAULT_INDEX for *_, source in files)
+            else None,
         )
         for version, files in found.items()
-    ]  # fmt: skip
+    ]
 
 
 def _parse(file: File, package: str) -> tuple[Version, bool] | None:

@@ -14,9 +14,9 @@ from oracles.tools import lookup as tools
 from reducer.bisect import programs
 from reducer.bisect.releases import index, source
 from reducer.bisect.releases.index import Release
-from reducer.bisect.releases.index_settings import IndexSettings, without_secrets
 from reducer.errors import InputError
 from reducer.formats.base import FileFormat
+from reducer.index_settings import IndexSettings, without_secrets
 
 IREE_COMPILER = ("iree-compiler", "iree-base-compiler")  # before 2.9.0, and since
 IREE_RUNTIME = ("iree-runtime", "iree-base-runtime")

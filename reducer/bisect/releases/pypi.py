@@ -17,13 +17,14 @@ from uv import find_uv_bin
 
 from oracles import python_code
 from oracles.environment import Environment
+from reducer import index_settings
 from reducer.bisect import cache
-from reducer.bisect.job import Scope
-from reducer.bisect.question import Question
-from reducer.bisect.releases import index_settings, local_versions, nightlies, packages
+from reducer.bisect.job import VersionScope
+from reducer.bisect.question import BisectQuestion
+from reducer.bisect.releases import local_versions, nightlies, packages
 from reducer.bisect.releases.index import Release
-from reducer.bisect.releases.source import CommitTime, Installed, Listed, Source
-from reducer.bisect.search.evidence import Unavailable
+from reducer.bisect.releases.source import CommitTime, Installed, Listed, ReleaseSource
+from reducer.bisect.search.evidence import VersionUnavailable
 from reducer.errors import InputError
 
 _NETWORK = re.compile(r"error sending request|Request failed after|dns error|operation timed out")
@@ -31,10 +32,10 @@ _SITE = """import importlib.metadata as m, os, sys
 print(m.version(sys.argv[1]), *filter(os.path.isdir, sys.path), sep="\\n")"""
 
 
-class PyPI(Source):
+class PyPI(ReleaseSource):
     """The user's package indexes, and the pages of --find-links."""
 
-    def __init__(self, package: str, scope: Scope, question: Question) -> None:
+    def __init__(self, package: str, scope: VersionScope, question: BisectQuestion) -> None:
         super().__init__(scope.deadline)
         self.package = packages.family(package)[-1]
         self.key = self.package, packages.PYTHON
@@ -82,7 +83,7 @@ class PyPI(Source):
             yield _installed(env, release.package)
 
     def _version_text(self, name: str) -> str:
-        with contextlib.suppress(Unavailable), self.using(name) as installed:
+        with contextlib.suppress(VersionUnavailable), self.using(name) as installed:
             return installed.version_text
         return ""
 
@@ -106,7 +107,7 @@ class PyPI(Source):
                     said = index_settings.without_secrets(" ".join(run.stderr.split()))[:600] or f"uv {run.end.value}"
                     if _NETWORK.search(said):
                         raise InputError(f"Can't reach the index to install {wanted[0]}. Run again to go on. {said}")
-                    raise Unavailable(f"it does not install: {said}")
+                    raise VersionUnavailable(f"it does not install: {said}")
             if self._borrowed:
                 (next(env.glob("lib/*/site-packages")) / "borrowed.pth").write_text("\n".join(self._borrowed) + "\n")
         finally:

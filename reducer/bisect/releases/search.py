@@ -2,22 +2,22 @@
 
 import contextlib
 
-from reducer.bisect.job import Job
-from reducer.bisect.question import Question
+from reducer.bisect.job import BisectJob
+from reducer.bisect.question import BisectQuestion
 from reducer.bisect.releases.source import CommitTime
 from reducer.bisect.releases.tester import ReleaseTester
 from reducer.bisect.search import findings, original
-from reducer.bisect.search.algorithm import Bisector, Plan
+from reducer.bisect.search.algorithm import Bisector, StepBudget
 
 PROBES = 32
 MOST_ENDS_DROPPED = 4  # beyond these, the fault is more likely the machine's than the releases'
 
 
 def search_releases(
-    question: Question, job: Job, resources: contextlib.ExitStack, commit_time: CommitTime = lambda _: None
+    question: BisectQuestion, job: BisectJob, resources: contextlib.ExitStack, commit_time: CommitTime = lambda _: None
 ) -> tuple[Bisector, ReleaseTester]:
     result, tester = job.result, ReleaseTester(question, job, resources, commit_time)
-    plan = Plan(PROBES if job.scope.probes is None else job.scope.probes)
+    plan = StepBudget(PROBES if job.scope.probes is None else job.scope.probes)
     search = Bisector(list(tester.releases), tester, tester.question.goal, plan, tester.untestable)
     job.progress(f"{len(tester.releases)} releases of {tester.package} to search.")
     with findings.recording(search, tester, result):

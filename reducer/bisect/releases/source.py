@@ -50,7 +50,7 @@ class Installed:
         return self.bin / "python" if (self.bin / "python").exists() else None
 
 
-class Source(ABC):
+class ReleaseSource(ABC):
     """Lists and installs the releases of one package."""
 
     package: str

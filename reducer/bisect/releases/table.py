@@ -1,20 +1,23 @@
-"""The sources of releases. A new one is a `Source` and a row here."""
+"""The sources of releases. A new one is a `ReleaseSource` and a row here."""
 
 from collections.abc import Callable
 
-from reducer.bisect.job import Scope
-from reducer.bisect.question import Question
+from reducer.bisect.job import VersionScope
+from reducer.bisect.question import BisectQuestion
 from reducer.bisect.releases.conda import CondaForge
 from reducer.bisect.releases.folders import Folders
 from reducer.bisect.releases.pypi import PyPI
-from reducer.bisect.releases.source import Source
+from reducer.bisect.releases.source import ReleaseSource
 from reducer.errors import InputError
 
 # By the prefix of --package.
-REGISTRIES: dict[str, Callable[[str, Scope, Question], Source]] = {"pypi": PyPI, "conda-forge": CondaForge}
+REGISTRIES: dict[str, Callable[[str, VersionScope, BisectQuestion], ReleaseSource]] = {
+    "pypi": PyPI,
+    "conda-forge": CondaForge,
+}
 
 
-def source_of(scope: Scope, question: Question) -> Source:
+def source_of(scope: VersionScope, question: BisectQuestion) -> ReleaseSource:
     if scope.builds is not None:
         return Folders(scope.builds)
     registry, _, name = (scope.package or "").rpartition(":")

@@ -16,17 +16,17 @@ from oracles.spec import Bug, Tool
 from oracles.tools import lookup as tools
 from oracles.tools.command import program_version
 from reducer.bisect import programs
-from reducer.bisect.job import Job
+from reducer.bisect.job import BisectJob
 from reducer.bisect.programs import WrongTool
-from reducer.bisect.question import Question
+from reducer.bisect.question import BisectQuestion
 from reducer.bisect.releases import packages, table
 from reducer.bisect.releases.source import CommitTime, Installed
-from reducer.bisect.result import Version
 from reducer.bisect.search import drift
-from reducer.bisect.search.algorithm import Step
-from reducer.bisect.search.evidence import Unavailable
+from reducer.bisect.search.algorithm import NextVersion
+from reducer.bisect.search.evidence import VersionUnavailable
 from reducer.bisect.search.tester import Tester
 from reducer.errors import InputError
+from reducer.stored.bisection import Version
 
 
 class ReleaseTester(Tester):
@@ -34,7 +34,9 @@ class ReleaseTester(Tester):
 
     unit = "release"
 
-    def __init__(self, question: Question, job: Job, resources: contextlib.ExitStack, commit_time: CommitTime) -> None:
+    def __init__(
+        self, question: BisectQuestion, job: BisectJob, resources: contextlib.ExitStack, commit_time: CommitTime
+    ) -> None:
         self.source = source = resources.enter_context(contextlib.closing(table.source_of(job.scope, question)))
         self.package = source.package
         self._programs = source.programs()  # of any release so far
@@ -60,13 +62,13 @@ class ReleaseTester(Tester):
     def key(self, version: str) -> str:
         return f"{version} {self.releases[version].identity}"
 
-    def begin(self, step: Step) -> None:
+    def begin(self, step: NextVersion) -> None:
         super().begin(step)
         self.source.prefetch([name for name in (step.version, *step.upcoming) if name not in self.untestable])
 
     def version_text(self, version: str) -> str:
         """What a release says of its own version and commit."""
-        with contextlib.suppress(Unavailable), self.source.using(version) as installed:
+        with contextlib.suppress(VersionUnavailable), self.source.using(version) as installed:
             compilers = sorted(filter(programs.is_compiler, installed.programs), key=len)
             binaries = [installed.bin / name for name in compilers if not programs.script_text(installed.bin / name)]
             return installed.version_text or "".join(map(program_version, binaries[:1]))
@@ -75,7 +77,7 @@ class ReleaseTester(Tester):
     def prepare(self, version: str, resources: contextlib.ExitStack) -> Oracle:
         try:
             installed = resources.enter_context(self.source.using(version))
-        except Unavailable:
+        except VersionUnavailable:
             self.not_installed.add(version)
             raise
         self._programs |= installed.programs
@@ -90,7 +92,7 @@ class ReleaseTester(Tester):
         except InputError as error:
             if oracle:
                 oracle.close()
-            raise Unavailable(str(error)) from None
+            raise VersionUnavailable(str(error)) from None
         return oracle
 
     def checked(self, outcome: Outcome) -> Outcome:

@@ -11,13 +11,13 @@ from typing import Protocol, TypeVar
 
 from oracles.outcome import Verdict
 from reducer.bisect.search import halving
-from reducer.bisect.search.evidence import Certainty, Evidence, Goal, Mark, Sample
+from reducer.bisect.search.evidence import Certainty, Goal, Mark, RunEvidence, VersionRun
 
 T = TypeVar("T")
 
 
 @dataclass(frozen=True)
-class Step:
+class NextVersion:
     """A version to run, and why."""
 
     version: str
@@ -46,7 +46,7 @@ class Boundary:
 
 
 @dataclass(frozen=True)
-class Finding:
+class SearchEnd:
     """How a search ended."""
 
     appears: Boundary | None = None
@@ -59,18 +59,18 @@ class Finding:
 class VersionRunner(Protocol):
     """Where versions are run."""
 
-    def run(self, version: str) -> Sample: ...
+    def run(self, version: str) -> VersionRun: ...
 
-    def stored(self, version: str) -> Sequence[Sample]:
+    def stored(self, version: str) -> Sequence[VersionRun]:
         """The runs of an earlier search."""
 
-    def begin(self, step: Step) -> None: ...
+    def begin(self, step: NextVersion) -> None: ...
 
-    def end(self, step: Step, evidence: Evidence) -> None: ...
+    def end(self, step: NextVersion, evidence: RunEvidence) -> None: ...
 
 
 @dataclass(frozen=True)
-class Plan:
+class StepBudget:
     """How a search spends its steps."""
 
     probes: int  # the most versions to try in search of a window, or of a way through skips
@@ -85,36 +85,41 @@ class Bisector:
     """Finds where a bug comes and goes along a line of versions."""
 
     def __init__(
-        self, line: Sequence[str], tester: VersionRunner, goal: Goal, plan: Plan, skips: Mapping[str, str] | None = None
+        self,
+        line: Sequence[str],
+        tester: VersionRunner,
+        goal: Goal,
+        plan: StepBudget,
+        skips: Mapping[str, str] | None = None,
     ) -> None:
         """`line` runs from OLD to NEW. `skips` holds the versions known to be untestable, with the reason."""
         self.line, self._tester, self.goal, self._plan = line, tester, goal, plan
         self._untestable = dict(skips or {})
-        self._runs = {v: [Sample(Verdict.COULD_NOT_TEST, text=why)] for v, why in self._untestable.items()}
+        self._runs = {v: [VersionRun(Verdict.COULD_NOT_TEST, text=why)] for v, why in self._untestable.items()}
         self._fresh = set(self._untestable)
         self._last, self.progress = "", plan.progress
-        self._evidence: Evidence | None = None
+        self._evidence: RunEvidence | None = None
         self._load_stored_runs(line)
 
     @property
-    def evidence(self) -> Evidence:
-        self._evidence = self._evidence or Evidence(self._runs, (self.line[0], self.line[-1]), self.goal)
+    def evidence(self) -> RunEvidence:
+        self._evidence = self._evidence or RunEvidence(self._runs, (self.line[0], self.line[-1]), self.goal)
         return self._evidence
 
     @property
     def steps(self) -> int:
         return len(self._fresh) - len(self._untestable)
 
-    def find(self) -> Finding:
+    def find(self) -> SearchEnd:
         return self._run_steps(self._next)
 
     def test(self, version: str) -> None:
         """Test a version that the search would have passed over."""
-        self._run_step(Step(version, "narrow"))
+        self._run_step(NextVersion(version, "narrow"))
 
     def confirm(self, version: str) -> None:
         """Test such a version afresh, and as surely as those that the answer rests on."""
-        self._run_step(Step(version, "confirm", Certainty.SURE))
+        self._run_step(NextVersion(version, "confirm", Certainty.SURE))
 
     def drop_end(self, end: str) -> None:
         """Go on with the version next to an end in its place."""
@@ -131,12 +136,12 @@ class Bisector:
             if stored and all(map(self.goal.can_judge, stored)):
                 self._runs[version], self._evidence = list(stored), None
 
-    def _run_steps(self, decide: Callable[[Evidence], Step | T]) -> T:
-        while isinstance(answer := decide(self.evidence), Step):
+    def _run_steps(self, decide: Callable[[RunEvidence], NextVersion | T]) -> T:
+        while isinstance(answer := decide(self.evidence), NextVersion):
             self._run_step(answer)
         return answer
 
-    def _run_step(self, step: Step) -> None:
+    def _run_step(self, step: NextVersion) -> None:
         version = self._last = step.version
         self._tester.begin(step)
         if version not in self._fresh:
@@ -148,7 +153,7 @@ class Bisector:
                 self._evidence = None
         self._tester.end(step, self.evidence)
 
-    def _pending(self, evidence: Evidence, *steps: Step) -> Step | None:
+    def _pending(self, evidence: RunEvidence, *steps: NextVersion) -> NextVersion | None:
         """The first of `steps` that is still to be done, though the current version comes before it."""
         todo = [
             step
@@ -158,41 +163,43 @@ class Bisector:
         ]
         return min(todo, key=lambda step: step.version != self._last, default=None)
 
-    def _next(self, evidence: Evidence) -> Step | Finding:
+    def _next(self, evidence: RunEvidence) -> NextVersion | SearchEnd:
         line = self.line
         old, new = ends = line[0], line[-1]
         for end, upcoming in ((new, old), (old, line[len(line) // 2])):
             lost = bool(runs := evidence.runs.get(end)) and not any(run.tested for run in runs or ())
-            if step := self._pending(evidence, Step(end, "end", Certainty.END, lost, upcoming=[upcoming])):
+            if step := self._pending(evidence, NextVersion(end, "end", Certainty.END, lost, upcoming=[upcoming])):
                 return step
             if evidence.mark(end) is Mark.SKIP and not evidence.stops_early(end):
-                return self._pending(evidence, Step(end, "end", Certainty.END, True)) or Finding(untestable_end=end)
+                return self._pending(evidence, NextVersion(end, "end", Certainty.END, True)) or SearchEnd(
+                    untestable_end=end
+                )
         # Beside an end that can be tested, one that stops early only shortens the range.
         early = list(filter(evidence.stops_early, ends))
         bad = [n for n, version in enumerate(line) if version in evidence.runs and evidence.hits(version)]
         if len(early) == 2 or (early and not bad):
             probe = None if len(early) == 2 or self.goal.from_ends else self._probe(evidence)
-            repeated = (Step(end, "end", Certainty.END, True) for end in early)
-            return self._pending(evidence, *repeated) or probe or Finding(untestable_end=early[0])
+            repeated = (NextVersion(end, "end", Certainty.END, True) for end in early)
+            return self._pending(evidence, *repeated) or probe or SearchEnd(untestable_end=early[0])
         if not bad:
-            sure = self._pending(evidence, *(Step(end, "confirm", Certainty.SURE, True) for end in ends))
+            sure = self._pending(evidence, *(NextVersion(end, "confirm", Certainty.SURE, True) for end in ends))
             # With no bug named, any failure between the ends would be taken for it. So they go first.
-            return (self.goal.from_ends and sure) or self._probe(evidence) or sure or Finding()
+            return (self.goal.from_ends and sure) or self._probe(evidence) or sure or SearchEnd()
         if evidence.hits(old) and evidence.hits(new):
-            again = (Step(end, "confirm", Certainty.END, True) for end in ends)
-            return self._pending(evidence, *again) or Finding(at_both_ends=True)
-        rate = Step(line[bad[0]], "confirm", Certainty.END)
+            again = (NextVersion(end, "confirm", Certainty.END, True) for end in ends)
+            return self._pending(evidence, *again) or SearchEnd(at_both_ends=True)
+        rate = NextVersion(line[bad[0]], "confirm", Certainty.END)
         if not evidence.knows_rate and (step := self._pending(evidence, rate)):
             return step
         if early and (toward := self._toward_early_end(line if early == [new] else line[::-1], evidence)):
             return toward
         appears = None if evidence.hits(old) else self._narrow(line, True, evidence)
-        if isinstance(appears, Step):
+        if isinstance(appears, NextVersion):
             return appears
         goes = None if evidence.hits(new) else self._narrow(line[bad[0] :], False, evidence)
-        return goes if isinstance(goes, Step) else Finding(appears, goes)
+        return goes if isinstance(goes, NextVersion) else SearchEnd(appears, goes)
 
-    def _toward_early_end(self, line: Sequence[str], evidence: Evidence) -> Step | Finding | None:
+    def _toward_early_end(self, line: Sequence[str], evidence: RunEvidence) -> NextVersion | SearchEnd | None:
         """`line` runs from the bad end. None once a good version is known, which then serves as the other end."""
         marks = {n: evidence.mark(version) for n, version in enumerate(line) if version in evidence.runs}
         if Mark.GOOD in marks.values():
@@ -201,11 +208,11 @@ class Bisector:
         wall = min(n for n in marks if n > bad and evidence.stops_early(line[n]))
         tried = sorted(n for n in marks if bad <= n <= wall)
         if (places := _middles(list(pairwise(tried)))) and len(tried) - 2 <= self._plan.probes:
-            return Step(line[places[0]], "edge")
-        confirm = (Step(line[n], "confirm", Certainty.SURE, True) for n in (bad, wall))
-        return self._pending(evidence, *confirm) or Finding(edge=(line[bad], line[wall]))
+            return NextVersion(line[places[0]], "edge")
+        confirm = (NextVersion(line[n], "confirm", Certainty.SURE, True) for n in (bad, wall))
+        return self._pending(evidence, *confirm) or SearchEnd(edge=(line[bad], line[wall]))
 
-    def _probe(self, evidence: Evidence) -> Step | None:
+    def _probe(self, evidence: RunEvidence) -> NextVersion | None:
         """The next place to look for a window: a hint, or the middle of the widest gap."""
         line = [version for version in self.line if version not in self._untestable]
         tried = [n for n, version in enumerate(line) if version in evidence.runs]
@@ -218,9 +225,9 @@ class Bisector:
         order += [line[n] for n in _middles(list(pairwise(tried)))]
         # Nothing goes back to a probe that seems good, so one run won't do where runs are known to differ.
         certainty = Certainty.SURE if evidence.has_flaky_end else Certainty.QUICK
-        return Step(order[0], "window", certainty, upcoming=order[1:3])
+        return NextVersion(order[0], "window", certainty, upcoming=order[1:3])
 
-    def _narrow(self, line: Sequence[str], appears: bool, evidence: Evidence) -> Step | Boundary | None:
+    def _narrow(self, line: Sequence[str], appears: bool, evidence: RunEvidence) -> NextVersion | Boundary | None:
         before, after = (Mark.GOOD, Mark.BAD) if appears else (Mark.BAD, Mark.GOOD)
         marks = {n: evidence.mark(version) for n, version in enumerate(line) if version in evidence.runs}
         high = next((n for n, mark in marks.items() if mark is after), 0)
@@ -230,9 +237,11 @@ class Bisector:
         left = line[low + 1 : high + 1]
         skips = [n for n in marks if low < n < high]
         if order := self._choices(line, [low, *skips, high]):
-            return Step(order[0], "narrow", left=left, upcoming=order[1:3])
+            return NextVersion(order[0], "narrow", left=left, upcoming=order[1:3])
         bad, good = (line[high], line[low]) if appears else (line[low], line[high])
-        confirm = (Step(v, "confirm", Certainty.SURE, True, bad, left) for v in (bad, good, *(line[n] for n in skips)))
+        confirm = (
+            NextVersion(v, "confirm", Certainty.SURE, True, bad, left) for v in (bad, good, *(line[n] for n in skips))
+        )
         return self._pending(evidence, *confirm) or Boundary(line[low], tuple(left))
 
     def _choices(self, line: Sequence[str], tried: list[int]) -> list[str]:

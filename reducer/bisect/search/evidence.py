@@ -7,7 +7,7 @@ from enum import Enum
 from functools import cache, partial
 
 from oracles.outcome import Verdict
-from reducer.bisect.search.stages import Stage
+from reducer.bisect.search.stages import RunStage
 from reducer.errors import NotReproduced
 from reducer.runs import flaky
 
@@ -26,19 +26,19 @@ PASSED = ""
 COMPARISON = 2
 
 
-class Unavailable(Exception):
+class VersionUnavailable(Exception):
     """A version can't be checked out, built, installed or run. The text says why."""
 
 
 @dataclass(frozen=True)
-class Sample:
+class VersionRun:
     """One run of one version."""
 
     verdict: Verdict
     signature: str = PASSED  # of the failure: its kind, op and normalised message
     text: str = ""  # the failure as it was printed, or why there was no test
     names: tuple[str, ...] = ()  # the ops and functions that the failure blames
-    stage: Stage = Stage.COMPILE  # where it ended
+    stage: RunStage = RunStage.COMPILE  # where it ended
     needs_older_form: bool = False  # the version could not read the file, so this is a run on its older form
     older_form_shows_bug: bool = False
     comparison: int = COMPARISON  # the rules that gave its signature and stage
@@ -54,13 +54,13 @@ class Goal:
 
     signature: str | None = None
     from_ends: bool = False  # nothing names the bug, so it is the failure that tells the ends apart
-    stage: Stage = Stage.COMPILE  # how far a run must get to speak for a version, until the bug has been seen
+    stage: RunStage = RunStage.COMPILE  # how far a run must get to speak for a version, until the bug has been seen
 
-    def is_met_by(self, run: Sample) -> bool:
+    def is_met_by(self, run: VersionRun) -> bool:
         matches = run.verdict is Verdict.SAME_BUG and not self.from_ends
         return matches and self.signature in (None, run.signature)
 
-    def can_judge(self, run: Sample) -> bool:
+    def can_judge(self, run: VersionRun) -> bool:
         """Signatures and stages from other rules can't be compared with ours. A match of the user's BUG still holds."""
         is_named_bug = self.signature is None and self.is_met_by(run)
         return run.comparison == COMPARISON or run.signature == PASSED or is_named_bug
@@ -82,17 +82,17 @@ class Certainty(Enum):
     SURE = "sure"
 
 
-class Evidence:
+class RunEvidence:
     """A view of all runs. It is made anew after each run, so no earlier opinion outlives its evidence."""
 
-    def __init__(self, runs: Mapping[str, Sequence[Sample]], ends: tuple[str, str], goal: Goal) -> None:
+    def __init__(self, runs: Mapping[str, Sequence[VersionRun]], ends: tuple[str, str], goal: Goal) -> None:
         self._ends, self._from_ends = ends, goal.from_ends
         self.goal = _goal_from_ends(runs, ends) if goal.from_ends else goal
         hits = {version: list(filter(self.goal.is_met_by, each)) for version, each in runs.items()}
         self._hits = {version: len(each) for version, each in hits.items()}
         all_hits = [run for each in hits.values() for run in each]
         seen_at = min((run.stage for run in all_hits), default=goal.stage)
-        self._stage = goal.stage if goal.stage is Stage.RESULTS else seen_at
+        self._stage = goal.stage if goal.stage is RunStage.RESULTS else seen_at
         self._trusts_older_form = not all_hits or any(run.older_form_shows_bug for run in all_hits)
         self.runs = runs = {
             version: [self._discounted(run) if self._is_early(run) else run for run in each]
@@ -107,7 +107,7 @@ class Evidence:
         # A failure that strikes bad versions too may hide the bug, unless a good end has no other.
         self._informative = {PASSED}.union(*(outcomes - noise or outcomes for outcomes in good_ends))
 
-    def is_hit(self, run: Sample) -> bool:
+    def is_hit(self, run: VersionRun) -> bool:
         return self.goal.is_met_by(run)
 
     def hits(self, version: str) -> int:
@@ -124,7 +124,7 @@ class Evidence:
             return Mark.BAD
         return Mark.GOOD if any(map(self._informs, runs)) and not self._is_untestable(runs) else Mark.SKIP
 
-    def typical(self, version: str) -> Sample:
+    def typical(self, version: str) -> VersionRun:
         """The run that best stands for a version."""
         runs = self.runs[version]
         counts = Counter(run.signature for run in runs)
@@ -172,16 +172,18 @@ class Evidence:
             )
         return False
 
-    def _is_early(self, run: Sample) -> bool:
+    def _is_early(self, run: VersionRun) -> bool:
         if run.signature and run.stage < self._stage:
             return True
-        return not self._trusts_older_form if run.needs_older_form else run.stage is Stage.START and not run.signature
+        return (
+            not self._trusts_older_form if run.needs_older_form else run.stage is RunStage.START and not run.signature
+        )
 
-    def _discounted(self, run: Sample) -> Sample:
+    def _discounted(self, run: VersionRun) -> VersionRun:
         """A run that ended before the bug could show is no test."""
         if not run.tested or self.is_hit(run):
             return run
-        why = {Stage.START: "it fails on an empty program too", Stage.READ: "it can't read the file"}
+        why = {RunStage.START: "it fails on an empty program too", RunStage.READ: "it can't read the file"}
         text = f"{why.get(run.stage, 'it fails before the bug could show')}: {run.text}"
         if run.needs_older_form and not self._trusts_older_form:
             text = "it can't read the file, and the file's older form does not show the bug"
@@ -198,7 +200,7 @@ class Evidence:
             least = max(least, clean_runs_needed(self.hits(bad_neighbor), self._misses(bad_neighbor), risk))
         return max(pooled, least)
 
-    def _is_untestable(self, runs: Sequence[Sample]) -> bool:
+    def _is_untestable(self, runs: Sequence[VersionRun]) -> bool:
         if not any(run.tested for run in runs):
             return True
         if any(map(self.is_hit, runs)):
@@ -207,7 +209,7 @@ class Evidence:
         limit = UNINFORMATIVE_RUNS if may_inform and runs[-1].tested else SURE_HITS
         return len(runs) >= limit and not any(map(self._informs, runs[-limit:]))
 
-    def _informs(self, run: Sample) -> bool:
+    def _informs(self, run: VersionRun) -> bool:
         return run.tested and run.signature in self._informative
 
     def _misses(self, version: str) -> int:
@@ -217,7 +219,7 @@ class Evidence:
         return {run.signature for run in self.runs.get(version, ()) if run.tested}
 
 
-def _goal_from_ends(runs: Mapping[str, Sequence[Sample]], ends: tuple[str, str]) -> Goal:
+def _goal_from_ends(runs: Mapping[str, Sequence[VersionRun]], ends: tuple[str, str]) -> Goal:
     def failures(version: str) -> list[str]:
         counts = Counter(run.signature for run in runs.get(version, ()) if run.verdict is Verdict.SAME_BUG)
         return [signature for signature, _ in counts.most_common()]

@@ -5,18 +5,18 @@ from collections.abc import Callable, Iterator
 from typing import TypeVar
 
 from oracles.deadline import OutOfTime
-from reducer.bisect.result import Change, Result
-from reducer.bisect.search.algorithm import Bisector, Boundary, Finding
+from reducer.bisect.search.algorithm import Bisector, Boundary, SearchEnd
 from reducer.bisect.search.evidence import Mark
 from reducer.bisect.search.tester import Tester, verdict_on
 from reducer.errors import InputError
+from reducer.stored.bisection import BisectionResult, Transition
 
 T = TypeVar("T", bound=Tester)
-Describe = Callable[[Bisector, T, Boundary, bool], Change]
+Describe = Callable[[Bisector, T, Boundary, bool], Transition]
 
 
 @contextlib.contextmanager
-def recording(search: Bisector, tester: Tester, result: Result) -> Iterator[None]:
+def recording(search: Bisector, tester: Tester, result: BisectionResult) -> Iterator[None]:
     """Keeps what was tested, however the search ends."""
     try:
         yield
@@ -32,8 +32,8 @@ def recording(search: Bisector, tester: Tester, result: Result) -> Iterator[None
 
 
 def conclude(
-    search: Bisector, finding: Finding, tester: T, result: Result, describe: Describe[T], hint: str = ""
-) -> tuple[Change | None, Change | None]:
+    search: Bisector, finding: SearchEnd, tester: T, result: BisectionResult, describe: Describe[T], hint: str = ""
+) -> tuple[Transition | None, Transition | None]:
     """Where the bug comes and goes. `hint` is advice for when the ends behave alike."""
     _require_ends(search, finding, tester, hint)
     appears = describe(search, tester, finding.appears, True) if finding.appears else None
@@ -48,7 +48,7 @@ def conclude(
     return appears, goes
 
 
-def _require_ends(search: Bisector, finding: Finding, tester: Tester, hint: str) -> None:
+def _require_ends(search: Bisector, finding: SearchEnd, tester: Tester, hint: str) -> None:
     evidence = search.evidence
     old, new = (tester.short(search.line[n]) for n in (0, -1))
     if end := finding.untestable_end:
@@ -97,7 +97,7 @@ def _nothing_found(search: Bisector, unit: str) -> str:
     return text + (". Raise --probes to try more of them." if good + skipped < len(inner) else ".")
 
 
-def change_at(search: Bisector, tester: Tester, boundary: Boundary, appears: bool) -> Change:
+def change_at(search: Bisector, tester: Tester, boundary: Boundary, appears: bool) -> Transition:
     evidence = search.evidence
     before, after = evidence.typical(boundary.before), evidence.typical(boundary.after)
     start = evidence.runs[search.line[0]]
@@ -107,13 +107,16 @@ def change_at(search: Bisector, tester: Tester, boundary: Boundary, appears: boo
     if appears:  # with no BUG named, nothing says that the newer failure is the worse one
         only_changed = bool(before.signature) and bool(search.goal.signature or search.goal.from_ends)
     skipped = [each for each in boundary.candidates if evidence.mark(each) is Mark.SKIP]
-    return Change(
+    return Transition(
         tester.details(boundary.before),
         tester.details(boundary.after) if boundary.culprit else None,
         () if boundary.culprit else tuple(map(tester.details, boundary.candidates)),
         {each: verdict_on(each, evidence) for each in skipped},
-        before.text, after.text, only_changed, doubt=_doubt(search, tester, boundary, appears),
-    )  # fmt: skip
+        before.text,
+        after.text,
+        only_changed,
+        doubt=_doubt(search, tester, boundary, appears),
+    )
 
 
 def _doubt(search: Bisector, tester: Tester, boundary: Boundary, appears: bool) -> str:
@@ -126,7 +129,7 @@ def _doubt(search: Bisector, tester: Tester, boundary: Boundary, appears: bool) 
     )
 
 
-def _notes(search: Bisector, finding: Finding, tester: Tester) -> Iterator[str]:
+def _notes(search: Bisector, finding: SearchEnd, tester: Tester) -> Iterator[str]:
     """What the runs show beside the answer."""
     evidence, line, short = search.evidence, search.line, tester.short
     if evidence.all_misses:

@@ -7,19 +7,19 @@ from oracles.deadline import OutOfTime
 from oracles.standalone import wording
 from reducer import files
 from reducer.bisect.question import ReproRunner, sample_of
-from reducer.bisect.result import Change
 from reducer.bisect.search import drift
 from reducer.bisect.search.algorithm import Bisector
-from reducer.bisect.search.evidence import SURE_HITS, Sample
+from reducer.bisect.search.evidence import SURE_HITS, VersionRun
 from reducer.bisect.search.tester import Tester
 from reducer.errors import InputError
 from reducer.formats import subject
+from reducer.stored.bisection import Transition
 from reducer.wording import escaped
 
 FLAKY_RUNS = 5 * SURE_HITS
 
 
-def check(search: Bisector, tester: Tester, appears: Change | None, goes: Change | None) -> None:
+def check(search: Bisector, tester: Tester, appears: Transition | None, goes: Transition | None) -> None:
     result, change = tester.job.result, appears or goes
     file = tester.job.scope.original or tester.question.original
     if file is None or change is None or change.culprit is None or result.holds_for_original is not None:
@@ -34,7 +34,7 @@ def check(search: Bisector, tester: Tester, appears: Change | None, goes: Change
     work.mkdir(exist_ok=True)
     runner = ReproRunner(replace(tester.question, file=file.absolute(), inputs=None), work)
     bad, good = (change.culprit.id, change.before.id)[:: 1 if appears else -1]
-    evidence, seen, has_generated_data = search.evidence, dict[str, Sample](), False
+    evidence, seen, has_generated_data = search.evidence, dict[str, VersionRun](), False
     try:
         for version in sorted((bad, good), key=lambda version: version != tester.current_version):
             tester.progress(f"Testing {tester.describe(version)} on {file.name}")
@@ -71,7 +71,7 @@ def check(search: Bisector, tester: Tester, appears: Change | None, goes: Change
     result.notes.append(f"The original, {file.name}, {text.rstrip('.')}.")
 
 
-def _differs_only_in_names(seen: Sample, hit: Sample, original: Path, repro: Path) -> bool:
+def _differs_only_in_names(seen: VersionRun, hit: VersionRun, original: Path, repro: Path) -> bool:
     """A reduction renames values and functions, and a message may quote them."""
     if not seen.signature or seen.signature == hit.signature:
         return False

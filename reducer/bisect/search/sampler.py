@@ -12,36 +12,38 @@ from oracles.oracle import Oracle
 from oracles.outcome import Outcome, Verdict
 from oracles.process import End
 from reducer.bisect import programs
-from reducer.bisect.question import Question, ReproRunner, sample_of
+from reducer.bisect.question import BisectQuestion, ReproRunner, sample_of
 from reducer.bisect.search import stages
-from reducer.bisect.search.evidence import Sample
-from reducer.bisect.search.stages import Stage
+from reducer.bisect.search.evidence import VersionRun
+from reducer.bisect.search.stages import RunStage
 from reducer.errors import InputError
 
 FORM_TRIES = 3  # runs of bad versions in which the older form must show the bug once, or it is not trusted
 
 
-class Sampler:
+class VersionSampler:
     """Turns runs into samples. `checked` may overrule an outcome with what only the caller knows."""
 
-    def __init__(self, question: Question, work: Path, checked: Callable[[Outcome], Outcome] = lambda o: o) -> None:
+    def __init__(
+        self, question: BisectQuestion, work: Path, checked: Callable[[Outcome], Outcome] = lambda o: o
+    ) -> None:
         self._question, self._work, self._checked = question, work, checked
         self.repro = ReproRunner(question, work)
-        self._stages: dict[tuple[str, str], Stage] = {}
+        self._stages: dict[tuple[str, str], RunStage] = {}
         self._trivial: dict[Path | None, ReproRunner] = {}
         self._older = work / "older-form" / f"repro{question.format.suffixes[0]}"
         self._older.parent.mkdir(exist_ok=True)
         self._asked_for_form: set[str] = set()
         self._form_tries, self._form_shows_bug = 0, False
 
-    def sample(self, version: str, oracle: Oracle) -> Sample:
+    def sample(self, version: str, oracle: Oracle) -> VersionRun:
         sample = self._run(version, oracle, None)
-        is_unread = sample.stage is Stage.READ and not self._question.goal.is_met_by(sample)
+        is_unread = sample.stage is RunStage.READ and not self._question.goal.is_met_by(sample)
         if is_unread and self._has_older_form(version, oracle):
             older = self._run(version, oracle, self._older)
-            if older.stage > Stage.READ:
+            if older.stage > RunStage.READ:
                 return replace(older, needs_older_form=True, older_form_shows_bug=older.verdict is Verdict.SAME_BUG)
-        elif sample.verdict is Verdict.SAME_BUG and sample.stage > Stage.READ:
+        elif sample.verdict is Verdict.SAME_BUG and sample.stage > RunStage.READ:
             if not self._form_shows_bug and self._form_tries < FORM_TRIES and self._has_older_form(version, oracle):
                 self._form_tries += 1
                 older = sample_of(self._checked(self.repro.run(oracle, self._older)))
@@ -49,34 +51,34 @@ class Sampler:
             return replace(sample, older_form_shows_bug=self._form_shows_bug)
         return sample
 
-    def _run(self, version: str, oracle: Oracle, form: Path | None) -> Sample:
+    def _run(self, version: str, oracle: Oracle, form: Path | None) -> VersionRun:
         outcome = self._checked(self.repro.run(oracle, form))
         sample, run, failure = sample_of(outcome), outcome.run, outcome.failure
         is_named = self._question.goal.is_met_by(sample) and oracle.bug.test is None
         if run.status and run.end is End.EXITED and not is_named and (said := stages.start_failure(run.stderr)):
-            return Sample(Verdict.COULD_NOT_TEST, text=f"the tool did not start: {said}", stage=Stage.START)
+            return VersionRun(Verdict.COULD_NOT_TEST, text=f"the tool did not start: {said}", stage=RunStage.START)
         if failure is None:
-            return sample if not sample.tested else replace(sample, stage=Stage.RESULTS)
+            return sample if not sample.tested else replace(sample, stage=RunStage.RESULTS)
         stops_tool = kinds.of(failure).stops_tool
         if run.ok and not stops_tool:
-            return replace(sample, stage=Stage.RESULTS)
+            return replace(sample, stage=RunStage.RESULTS)
         stage = stages.stage_named(failure.message, failure.stage)
-        if stage is Stage.COMPILE and stops_tool:
+        if stage is RunStage.COMPILE and stops_tool:
             key = version, f"{form} {sample.signature}"
             if key not in self._stages:
                 self._stages[key] = self._probe_stage(oracle, sample, form or self.repro.file)
             stage = self._stages[key]
         return replace(sample, stage=stage)
 
-    def _probe_stage(self, oracle: Oracle, sample: Sample, file: Path) -> Stage:
+    def _probe_stage(self, oracle: Oracle, sample: VersionRun, file: Path) -> RunStage:
         """A failure that an empty program gives too precedes the file. One that reading alone gives is the reader's."""
         if self._signature_of_trivial(oracle, None) == sample.signature:
-            return Stage.START
+            return RunStage.START
         if self._question.format.has_opt_tool:
             is_unread = self._print_generic(oracle, file, self._work / "read.mlir") is False
         else:
             is_unread = self._signature_of_trivial(oracle, file) == sample.signature
-        return Stage.READ if is_unread else Stage.COMPILE
+        return RunStage.READ if is_unread else RunStage.COMPILE
 
     def _signature_of_trivial(self, oracle: Oracle, like: Path | None) -> str | None:
         """How a program fails that does nothing, and states the same versions as `like`."""

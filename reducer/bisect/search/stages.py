@@ -4,7 +4,7 @@ import re
 from enum import IntEnum
 
 
-class Stage(IntEnum):
+class RunStage(IntEnum):
     """The stages of a run, in order."""
 
     START = 0  # the tool starts, and takes its flags
@@ -27,7 +27,7 @@ _NOT_READ = re.compile(
     r"|custom op '[\w.]+' is unknown|[Dd]ialect `\w+' not found|bytecode version \d+ is newer|\bParseError: "
     r"|^expected '[^']+'"
 )
-_OF_BUILTIN = {"import": Stage.READ, "run": Stage.RUN}
+_OF_BUILTIN = {"import": RunStage.READ, "run": RunStage.RUN}
 
 
 def start_failure(stderr: str) -> str:
@@ -36,6 +36,6 @@ def start_failure(stderr: str) -> str:
     return str(found[-1])[:300] if found else ""
 
 
-def stage_named(message: str, builtin_stage: str) -> Stage:
+def stage_named(message: str, builtin_stage: str) -> RunStage:
     """The stage of a failure, as far as the tool itself tells."""
-    return Stage.READ if _NOT_READ.search(message) else _OF_BUILTIN.get(builtin_stage, Stage.COMPILE)
+    return RunStage.READ if _NOT_READ.search(message) else _OF_BUILTIN.get(builtin_stage, RunStage.COMPILE)

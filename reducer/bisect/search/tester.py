@@ -10,26 +10,28 @@ from pathlib import Path
 from oracles.oracle import Oracle
 from oracles.outcome import Outcome, Verdict
 from reducer.bisect import cache
-from reducer.bisect.job import Job
+from reducer.bisect.job import BisectJob
 from reducer.bisect.programs import WrongTool
-from reducer.bisect.question import Question
-from reducer.bisect.result import Version
-from reducer.bisect.search.algorithm import Step
-from reducer.bisect.search.evidence import Evidence, Mark, Sample, Unavailable
-from reducer.bisect.search.sampler import Sampler
+from reducer.bisect.question import BisectQuestion
+from reducer.bisect.search.algorithm import NextVersion
+from reducer.bisect.search.evidence import Mark, RunEvidence, VersionRun, VersionUnavailable
+from reducer.bisect.search.sampler import VersionSampler
 from reducer.bisect.search.verdicts import Verdicts
+from reducer.stored.bisection import Version
 
 _PURPOSES = {
-    "end": "an end", "window": "looking for a window", "edge": "looking for a good version that can be tested",
+    "end": "an end",
+    "window": "looking for a window",
+    "edge": "looking for a good version that can be tested",
     "confirm": "to confirm",
-}  # fmt: skip
+}
 
 
 def counted(number: int, noun: str) -> str:
     return f"1 {noun}" if number == 1 else f"{number} {noun}s"
 
 
-def verdict_on(version: str, evidence: Evidence) -> str:
+def verdict_on(version: str, evidence: RunEvidence) -> str:
     runs, typical = evidence.runs[version], evidence.typical(version)
     count = counted(len(runs), "run")
     if evidence.mark(version) is Mark.BAD:
@@ -46,7 +48,7 @@ class Tester(ABC):
 
     unit: str  # "commit" or "release"
 
-    def __init__(self, question: Question, job: Job, resources: contextlib.ExitStack, *key: object) -> None:
+    def __init__(self, question: BisectQuestion, job: BisectJob, resources: contextlib.ExitStack, *key: object) -> None:
         """`key` names the source of versions, starting with a label. `resources` ends the tester's life."""
         self.question, self.job, self.progress = question, job, job.progress
         self.folder = cache.place(cache.SEARCHES, f"{key[0]}-{question.file.name}", question.key, *key[1:])
@@ -55,7 +57,7 @@ class Tester(ABC):
         self._verdicts = Verdicts(self.folder)
         resources.push(self._forget_runs_of_wrong_tool)
         self.work = Path(resources.enter_context(tempfile.TemporaryDirectory(prefix="reducer-bisect-")))
-        self.sampler = Sampler(question, self.work, self.checked)
+        self.sampler = VersionSampler(question, self.work, self.checked)
         self.left: Sequence[str] = ()  # as of the last step
         self.current_oracle: Oracle | None = None
         self._current = resources.enter_context(contextlib.ExitStack())
@@ -67,7 +69,7 @@ class Tester(ABC):
 
     @abstractmethod
     def prepare(self, version: str, resources: contextlib.ExitStack) -> Oracle:
-        """Make a version ready to run, or raise `Unavailable`."""
+        """Make a version ready to run, or raise `VersionUnavailable`."""
 
     def describe(self, version: str) -> str:
         return version
@@ -96,22 +98,22 @@ class Tester(ABC):
             self.current_version, self.current_oracle = version, None
             try:
                 self.current_oracle = self._current.enter_context(self.prepare(version, self._current))
-            except Unavailable as error:
+            except VersionUnavailable as error:
                 self._why_unavailable = str(error)
         return self.current_oracle
 
-    def run(self, version: str) -> Sample:
+    def run(self, version: str) -> VersionRun:
         if oracle := self.oracle(version):
             sample = self.sampler.sample(version, oracle)
         else:
-            sample = Sample(Verdict.COULD_NOT_TEST, text=self._why_unavailable)
+            sample = VersionRun(Verdict.COULD_NOT_TEST, text=self._why_unavailable)
         self._verdicts.add(self.key(version), sample)
         return sample
 
-    def stored(self, version: str) -> Sequence[Sample]:
+    def stored(self, version: str) -> Sequence[VersionRun]:
         return self._verdicts.earlier.get(self.key(version), ())
 
-    def begin(self, step: Step) -> None:
+    def begin(self, step: NextVersion) -> None:
         self.left = step.left or self.left
         why = _PURPOSES.get(step.purpose)
         if not why and step.left:
@@ -121,5 +123,5 @@ class Tester(ABC):
             why += self.time_for(steps)
         self.progress(f"Testing {self.describe(step.version)}" + (f" ({why})" if why else ""))
 
-    def end(self, step: Step, evidence: Evidence) -> None:
+    def end(self, step: NextVersion, evidence: RunEvidence) -> None:
         self.progress(f"  {verdict_on(step.version, evidence)}")

@@ -4,9 +4,9 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from reducer.bisect.search.evidence import Sample
+from reducer.bisect.search.evidence import VersionRun
 from reducer.errors import InputError
-from reducer.reports import report
+from reducer.stored import report
 
 FORMAT = 1
 _UNSTATED = {"comparison": 1}  # what holds for a run that was stored without these fields
@@ -18,9 +18,9 @@ class Verdicts:
     def __init__(self, folder: Path) -> None:
         self._file = folder / "verdicts.json"
         self.earlier = self._read()
-        self._now: dict[str, list[Sample]] = {}
+        self._now: dict[str, list[VersionRun]] = {}
 
-    def add(self, version: str, sample: Sample) -> None:
+    def add(self, version: str, sample: VersionRun) -> None:
         """A version's new runs take the place of its earlier ones."""
         self._now.setdefault(version, []).append(sample)
         with FileLock(self._file.with_suffix(".lock")):
@@ -29,11 +29,11 @@ class Verdicts:
     def forget(self) -> None:
         self._file.unlink(missing_ok=True)
 
-    def _read(self) -> dict[str, list[Sample]]:
+    def _read(self) -> dict[str, list[VersionRun]]:
         """A file that is missing, damaged or of another format only means more work."""
         try:
             stored = report.load(self._file, "a cache", FORMAT)["runs"]
             runs = {version: [_UNSTATED | run for run in each] for version, each in stored.items()}
-            return report.from_json(runs, dict[str, list[Sample]], "It")
+            return report.from_json(runs, dict[str, list[VersionRun]], "It")
         except (InputError, KeyError, TypeError, AttributeError):
             return {}

@@ -16,9 +16,13 @@ from strategies.mlir.ir import Module
 
 _SECONDS = 120
 _FLAGS = (
-    "--mlir-print-ir-before-all", "--mlir-print-ir-module-scope", "--mlir-disable-threading",
-    "--mlir-print-op-generic", "--mlir-print-debuginfo", "--mlir-print-local-scope",
-)  # fmt: skip
+    "--mlir-print-ir-before-all",
+    "--mlir-print-ir-module-scope",
+    "--mlir-disable-threading",
+    "--mlir-print-op-generic",
+    "--mlir-print-debuginfo",
+    "--mlir-print-local-scope",
+)
 
 
 def before_failing_pass(oracle: Oracle, runs: Runs, module: Module) -> Module | None:

@@ -42,7 +42,7 @@ from strategies.mlir.context import Context
 from strategies.mlir.ir import Module, walk
 
 if TYPE_CHECKING:
-    from reducer.formats.onnx.evaluator import Evaluator
+    from reducer.formats.onnx.evaluator import OnnxEvaluator
 
 _HELPER_SECONDS = 120
 
@@ -53,9 +53,16 @@ class MlirFormat(Format):
     suffix = ".mlir"
 
     def __init__(
-        self, oracle: Oracle, runs: Runs, opt: Opt | None, base: Context, evaluator: "Evaluator",
-        flags: Sequence[str] = (), caveat: str = "", input_set: int = 0,
-    ) -> None:  # fmt: skip
+        self,
+        oracle: Oracle,
+        runs: Runs,
+        opt: Opt | None,
+        base: Context,
+        evaluator: "OnnxEvaluator",
+        flags: Sequence[str] = (),
+        caveat: str = "",
+        input_set: int = 0,
+    ) -> None:
         self._runs = runs
         self._oracle, self._opt, self._flags, self.caveat = oracle, opt, flags, caveat
         self._base = replace(base, canonicalize=self._canonicalize, evaluate_onnx=evaluator.constants)
@@ -86,10 +93,19 @@ class MlirFormat(Format):
         size = measure.size(program, printed)
         content = printed.text.encode(errors="surrogateescape")
         return Candidate(
-            program, size[1], len(content) + size[0], (*size, real), size[:4],
-            key_of(content, inputs), printed.write, inputs, printed.op_at_line,
-            names=partial(contents.defined_names, program), made_up=len(inputs or ()) - real, suffix=self.suffix,
-        )  # fmt: skip
+            program,
+            size[1],
+            len(content) + size[0],
+            (*size, real),
+            size[:4],
+            key_of(content, inputs),
+            printed.write,
+            inputs,
+            printed.op_at_line,
+            names=partial(contents.defined_names, program),
+            made_up=len(inputs or ()) - real,
+            suffix=self.suffix,
+        )
 
     def causes(self, start: Candidate) -> MlirCauses:
         return MlirCauses(start.program, lambda: self._traced_run(start.program, compares=False)[0], self._base)

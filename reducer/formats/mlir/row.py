@@ -16,7 +16,7 @@ from reducer.formats.mlir import dump_log, lit_test, vetting
 from reducer.formats.pasted import Reading
 
 
-class Mlir(FileFormat):
+class MlirFiles(FileFormat):
     """Any dialect of any version."""
 
     name, reader, strategy_table = "MLIR", "iree", "strategies.mlir.table"

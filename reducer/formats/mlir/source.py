@@ -25,7 +25,7 @@ from reducer.formats.candidate import Candidate
 from reducer.formats.causes import Ids
 from reducer.formats.mlir import custom, dump_log, lines, portable
 from reducer.formats.mlir.program import MlirFormat
-from reducer.formats.onnx.evaluator import Evaluator
+from reducer.formats.onnx.evaluator import OnnxEvaluator
 from reducer.formats.text import TextFormat
 from reducer.runs.copies import OnDisk
 from reducer.runs.service import Question
@@ -53,7 +53,7 @@ class MlirSource(Source):
         self.bytes = file.stat().st_size
         self.file = self._as_tools_take_it(file)
         self._opts = opt_tool.find(oracle.runner.programs(), oracle.env, oracle.tool.opt_tool)
-        self._evaluator, self._numbers = Evaluator(), itertools.count()
+        self._evaluator, self._numbers = OnnxEvaluator(), itertools.count()
         self._input_set, self._complaint, self._has_tried_all = 0, "", False
         self._guessed_reader: Opt | None = None
         self._suffix = ".mlir" if file.suffix.lower() in ("", ".mlir", ".mlirbc") else file.suffix  # tools may go by it

@@ -13,7 +13,7 @@ from pathlib import Path
 from oracles.opt_help import Help, Option
 from strategies.base import ReadError
 from strategies.command import parts, pipeline
-from strategies.command.parts import Kind
+from strategies.command.parts import PartKind
 
 # Without quotes, escapes and tabs, MLIR splits a pipeline exactly where we do.
 _PLAIN_PIPELINE = re.compile(r"[\w .,=(){}+-]{0,100000}", re.ASCII)
@@ -69,7 +69,7 @@ def _of_flag(word: str, help: Help) -> str:
 
 def _of_pipeline(text: str, help: Help) -> str:
     try:
-        passes = [part for part in parts.walk(pipeline.parse(text)) if part.kind is Kind.PASS]
+        passes = [part for part in parts.walk(pipeline.parse(text)) if part.kind is PartKind.PASS]
     except (ReadError, RecursionError):
         return f"{text[:80]} is not a pipeline that we can read"
     for each in passes:

@@ -23,7 +23,7 @@ _SECONDS = 300
 _CHECKER, _RUNTIME = OnnxChecker.script_with(), OnnxRuntime.script_with(**UNOPTIMISED)
 
 
-class Evaluator:
+class OnnxEvaluator:
     """Two pools of workers, each started when it is first needed."""
 
     def __init__(self) -> None:

@@ -19,7 +19,7 @@ from reducer.formats.base import Format
 from reducer.formats.candidate import Candidate, key_of, scratch
 from reducer.formats.onnx import pin as pins
 from reducer.formats.onnx.causes import OnnxCauses
-from reducer.formats.onnx.evaluator import Evaluator
+from reducer.formats.onnx.evaluator import OnnxEvaluator
 from reducer.formats.onnx.validity import Validity
 from reducer.formats.plug_ins import with_plug_ins
 from reducer.runs.copies import SharedWeights
@@ -49,9 +49,16 @@ class OnnxFormat(Format):
     suffix = ".onnx"
 
     def __init__(
-        self, oracle: Oracle, runs: Runs, evaluator: Evaluator, original: Model,
-        is_fed: bool = False, input_set: int = 0, external: bool = False, weights: SharedWeights | None = None,
-    ) -> None:  # fmt: skip
+        self,
+        oracle: Oracle,
+        runs: Runs,
+        evaluator: OnnxEvaluator,
+        original: Model,
+        is_fed: bool = False,
+        input_set: int = 0,
+        external: bool = False,
+        weights: SharedWeights | None = None,
+    ) -> None:
         self._runs = runs
         self._oracle, self._evaluator, self._original = oracle, evaluator, original
         self._input_set, self._external, self._weights = input_set, external, weights
@@ -63,10 +70,14 @@ class OnnxFormat(Format):
         self._first_wrong: tuple[str, ...] = ()
         self._types_key = "types from a run", original, input_set
         self.base = Context(
-            is_run=self._is_fed, compares=oracle.kind.compares, dims=oracle.tool.dims,
+            is_run=self._is_fed,
+            compares=oracle.kind.compares,
+            dims=oracle.tool.dims,
             type_from_run=lambda name: runs.once(self._types_key, self._types_from_run).get(name),
-            infer=evaluator.infer, is_valid=self._checks, evaluate=self._evaluate,
-        )  # fmt: skip
+            infer=evaluator.infer,
+            is_valid=self._checks,
+            evaluate=self._evaluate,
+        )
 
     def candidate(self, program: Model) -> Candidate | None:
         inputs = None
@@ -79,11 +90,19 @@ class OnnxFormat(Format):
         heavy = storage.weight_bytes(program)
         referring = partial(self._referring, program) if self._weights and heavy > HEAVY else None
         return Candidate(
-            program, size[1], len(content) + heavy, size, size[:4], key_of(content, inputs),
-            partial(storage.write, program, external=self._external or bool(referring)), inputs,
-            suffix=self.suffix, names=partial(contents.defined_names, program), referring=referring,
+            program,
+            size[1],
+            len(content) + heavy,
+            size,
+            size[:4],
+            key_of(content, inputs),
+            partial(storage.write, program, external=self._external or bool(referring)),
+            inputs,
+            suffix=self.suffix,
+            names=partial(contents.defined_names, program),
+            referring=referring,
             made_up=sum(program.data[name].seeded for name in inputs or () if name in program.data),
-        )  # fmt: skip
+        )
 
     @contextmanager
     def _referring(self, model: Model) -> Iterator[Path]:

@@ -13,7 +13,7 @@ from strategies.base import ReadError
 _EXTERNAL = b"\x0a\x08location\x12"  # how protobuf writes the key under which a tensor names its file
 
 
-class Onnx(FileFormat):
+class OnnxFiles(FileFormat):
     """With its external data."""
 
     name, reader, strategy_table = "ONNX", "onnxruntime", "strategies.onnx.table"

@@ -17,7 +17,7 @@ from reducer.formats.base import Format, Opening, Source
 from reducer.formats.candidate import Candidate
 from reducer.formats.causes import Ids
 from reducer.formats.onnx import pin, validity
-from reducer.formats.onnx.evaluator import Evaluator
+from reducer.formats.onnx.evaluator import OnnxEvaluator
 from reducer.formats.onnx.program import HEAVY, OnnxFormat
 from reducer.runs.copies import SharedWeights
 from strategies import data
@@ -37,7 +37,7 @@ class OnnxSource(Source):
     def __init__(self, file: Path, opening: Opening) -> None:
         super().__init__(opening)
         self.oracle, self._work, self._given, self._input_set = opening.oracle, opening.work, opening.inputs, 0
-        self._evaluator, self._numbers = Evaluator(), itertools.count()
+        self._evaluator, self._numbers = OnnxEvaluator(), itertools.count()
         self._evaluator.warm_up()  # before the model is loaded, since the worker may be a fork of this process
         self.file = file if file.suffix.lower() == ".onnx" else self._parsed(file)
         try:

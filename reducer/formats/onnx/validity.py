@@ -5,7 +5,7 @@ from collections.abc import Hashable
 from pathlib import Path
 
 from oracles.standalone import wording
-from reducer.formats.onnx.evaluator import Evaluator
+from reducer.formats.onnx.evaluator import OnnxEvaluator
 from strategies.onnx import contents, graphs, guard
 from strategies.onnx.model import Model
 
@@ -16,7 +16,7 @@ _COMPLAINT = re.compile(r"\(op_type:(\w+)(?![^\n]*expected to have (?:\w+ )?type
 class Validity:
     """The checker, with the complaints that the owner's own model has earned."""
 
-    def __init__(self, evaluator: Evaluator, start: Model, file: Path) -> None:
+    def __init__(self, evaluator: OnnxEvaluator, start: Model, file: Path) -> None:
         self._evaluator = evaluator
         self._known: set[str] = set()  # complaints about the owner's own nodes
         self._untouched = {_node_with_types(start, id) for id in start.nodes}

@@ -24,7 +24,7 @@ _LEAST_SECONDS, _FIRST_SECONDS = 20.0, 3600.0
 _BYTES_KEPT, _FILES_KEPT = 256 << 20, 64  # of the candidates that were exported, beside the last two
 
 
-class Evaluator:
+class TorchEvaluator:
     """A program is handed over as Python, so torch gives it the types, guards and metadata of any export."""
 
     def __init__(self, setup: Setup, work: Path) -> None:

@@ -14,12 +14,12 @@ from oracles.oracle import Oracle
 from oracles.process import Limits
 from oracles.standalone.failure import Failure
 from oracles.tools.torch_runner import TorchRunner
-from reducer.formats.base import Format, Script
+from reducer.formats.base import Format, PythonScript
 from reducer.formats.candidate import Candidate, key_of
 from reducer.formats.causes import Causes, Ids, reachable
 from reducer.formats.plug_ins import with_plug_ins
 from reducer.formats.pytorch import script
-from reducer.formats.pytorch.evaluator import Evaluator
+from reducer.formats.pytorch.evaluator import TorchEvaluator
 from reducer.runs.service import Question, Runs
 from strategies import guard
 from strategies.base import Strategy
@@ -40,7 +40,7 @@ class TorchFormat(Format):
     suffix = ".pt2"
 
     def __init__(
-        self, oracle: Oracle, runs: Runs, evaluator: Evaluator, traced: Callable[[], Program], is_fed: bool
+        self, oracle: Oracle, runs: Runs, evaluator: TorchEvaluator, traced: Callable[[], Program], is_fed: bool
     ) -> None:
         """`traced` gives the original with the values of a run."""
         self._oracle, self._runs, self._evaluator, self._traced, self._is_fed = oracle, runs, evaluator, traced, is_fed
@@ -57,10 +57,18 @@ class TorchFormat(Format):
         key, types = key_of(text.encode()), (program.types[each.name] for each in program.inputs)
         weight = sum(math.prod(type.shape) * tensors.numpy_type(type.dtype).itemsize for type in types)
         return Candidate(
-            program, size[0], len(text) + weight, size, size[:3], key, partial(self._evaluator.export, program, key),
-            Inputs(program) if self._is_fed else None, suffix=self.suffix, names=partial(names_in, program),
+            program,
+            size[0],
+            len(text) + weight,
+            size,
+            size[:3],
+            key,
+            partial(self._evaluator.export, program, key),
+            Inputs(program) if self._is_fed else None,
+            suffix=self.suffix,
+            names=partial(names_in, program),
             made_up=sum(each.data.seeded for each in program.inputs),
-        )  # fmt: skip
+        )
 
     def is_valid(self, candidate: Candidate, file: Path, limits: Limits) -> bool:
         return file.stat().st_size > 0
@@ -126,7 +134,7 @@ class TorchFormat(Format):
         self.candidate(wide).write(out)
         return out.stat().st_size > 0
 
-    def scripts(self, best: Candidate, failure: Failure, oracle: Oracle, out: Path) -> Iterator[Script]:
+    def scripts(self, best: Candidate, failure: Failure, oracle: Oracle, out: Path) -> Iterator[PythonScript]:
         public = {target: name for target, (_, name) in self._described.items()}
         is_alike = self._evaluator.has_same_ops(best.program, public)
         return script.forms(best.program, public if is_alike else {}, failure, oracle, out)

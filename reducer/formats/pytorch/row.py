@@ -21,7 +21,7 @@ _KNOWN_MEMBERS = {
 }
 
 
-class PyTorch(FileFormat):
+class PyTorchFiles(FileFormat):
     """A `.pt2`, with its weights and example inputs."""
 
     name, reader, strategy_table = "PyTorch", "eager", "strategies.pytorch.table"

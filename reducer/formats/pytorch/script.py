@@ -15,7 +15,7 @@ from oracles.standalone import diagnostics, printed, stack, tolerance, torch_job
 from oracles.standalone.failure import Failure
 from oracles.tools.iree import Iree
 from oracles.tools.torch_runner import TorchRunner
-from reducer.formats.base import SCRIPT_HEAD, Script
+from reducer.formats.base import SCRIPT_HEAD, PythonScript
 from strategies.pytorch import printer
 from strategies.pytorch.ir import Input, Program
 
@@ -34,10 +34,12 @@ results = module.main(*(x.detach().contiguous().numpy() for x in inputs))
 actual = [torch.tensor(y.to_host()) for y in (results if isinstance(results, tuple) else [results])]"""
 
 
-def forms(program: Program, public: Mapping[str, str], failure: Failure, oracle: Oracle, out: Path) -> Iterator[Script]:
+def forms(
+    program: Program, public: Mapping[str, str], failure: Failure, oracle: Oracle, out: Path
+) -> Iterator[PythonScript]:
     """The plainest first. The second has the very data of the repro, and goes through a saved file as that did."""
     if not oracle.runner.template():  # the test is a function of the user's
-        yield Script(
+        yield PythonScript(
             f"{SCRIPT_HEAD}\n{printer.printed(program, partial(_tensor, program, _SPELLED_OUT), public)}", None
         )
         return
@@ -50,13 +52,13 @@ def forms(program: Program, public: Mapping[str, str], failure: Failure, oracle:
     module = printer.printed(program, partial(_tensor, program, _SPELLED_OUT), public)
     seed = "torch.manual_seed(0)\n" * ("torch.rand" in module)
     module = module.replace("model = Model()", f"{seed}model = Model()")
-    yield Script(_whole(module, export if re.search(r"\bprogram\b", call) else "", call), shows)
+    yield PythonScript(_whole(module, export if re.search(r"\bprogram\b", call) else "", call), shows)
     reloaded = "model = program.module()" * ("(model)" in call)
     if all(each.data.array.size <= _MOST_SPELLED for each in program.inputs):
         module = printer.printed(program, partial(_tensor, program, _MOST_SPELLED), public)
-        yield Script(_whole(module, export, _RELOAD, reloaded, call), shows)
+        yield PythonScript(_whole(module, export, _RELOAD, reloaded, call), shows)
     loading = f"program = torch.export.load(os.path.join(os.path.dirname(__file__), {out.name!r}))"
-    yield Script(
+    yield PythonScript(
         _whole(loading, "model, inputs = program.module(), program.example_inputs[0]", call.removeprefix(marks)),
         shows,
         False,

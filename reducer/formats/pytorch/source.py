@@ -20,7 +20,7 @@ from reducer.formats.base import Format, Opening, Source
 from reducer.formats.candidate import Candidate
 from reducer.formats.causes import Ids
 from reducer.formats.pytorch import HOW_TO_EXPORT, safety
-from reducer.formats.pytorch.evaluator import Evaluator
+from reducer.formats.pytorch.evaluator import TorchEvaluator
 from reducer.formats.pytorch.program import Inputs, TorchFormat, names_in
 from strategies.data import Datum
 from strategies.outline import Node
@@ -41,7 +41,7 @@ class TorchSource(Source):
         super().__init__(opening)
         self.oracle, self._work, self.bytes, self._path = opening.oracle, opening.work, file.stat().st_size, file
         # Its worker imports torch while the file is read.
-        self._evaluator = Evaluator(Setup(Bug(), Tool(), self.oracle.env, self.oracle.format), self._work)
+        self._evaluator = TorchEvaluator(Setup(Bug(), Tool(), self.oracle.env, self.oracle.format), self._work)
         try:
             self._program = self._read()
         except BaseException:

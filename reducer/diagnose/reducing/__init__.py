@@ -1,0 +1,1 @@
+"""Takes one confirmed bug to its repro and its report."""

@@ -1,0 +1,141 @@
+"""Takes one bug that has shown to its repro and report: the search, then the cause check beside the locating."""
+
+import contextlib
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+
+from oracles import deadline
+from oracles.errors import InputError
+from reducer.diagnose.locate import steps
+from reducer.diagnose.locate.finished import FinishedReduction, WrongCulprit
+from reducer.diagnose.reducing.record import Record
+from reducer.diagnose.reducing.task import Task
+from reducer.errors import NotReproduced
+from reducer.formats.causes import Ids
+from reducer.runs.scheduler import Cancelled, Later
+from reducer.search import attribution, audit, reduction
+from reducer.search.cause import CauseCheck
+from reducer.search.journal import Best, Journal
+from reducer.search.output import Output
+from reducer.search.reduction import Verified
+from reducer.search.reproduced import Reproduced
+from reducer.search.state import Reduction
+from reducer.search.trials import Trials
+from reducer.stored.report import Remainder, Report
+
+_SECONDS_FOR_REPORT = 2.0
+
+
+@dataclass(frozen=True)
+class Reduced:
+    """A repro that has been written."""
+
+    report: Report
+    text: str | None  # where it is short
+    output: Output
+    ops: Ids = frozenset()  # of the original, that it came from
+    follows: bool = False  # the tool prints another error before the bug's
+
+
+def reduce(
+    start: Reproduced, task: Task, remainder: Remainder | None = None, is_kept: Callable[[Best], bool] = lambda _: True
+) -> Reduced:
+    """`remainder` tells what was cut from the user's file to give the start. Only what is kept is located."""
+    settings, output = task.settings, task.output
+    journal = Journal(output, task.progress, start.trials.oracle.runs, settings.started)
+    if (earlier := start.earlier) and earlier.resume:
+        started, missed = settings.started - earlier.effort.seconds, set(earlier.resume.missed)
+        journal = replace(journal, started=started, history=earlier.effort.history, missed=missed)
+        journal.baseline = earlier.resume.baseline
+    record, findings = Record(task, start, journal, remainder), steps.Findings()
+    journal.on_change = record.checkpoint
+    try:
+        with start.source.runs.scope():
+            best = _Steps(start, task, journal, record, findings, is_kept).run()
+    except deadline.OutOfTime:
+        if not journal.best:
+            raise
+        best = journal.best
+        if not best.verified:
+            _finish(record, findings)
+            task.progress.note(f"The best so far is in {output.out}, but it has not had its last check.")
+            raise
+        task.progress.note("--max-time ran out after the repro was verified. Some commands below were not tried.")
+    except (KeyboardInterrupt, Cancelled, InputError, OSError):
+        if journal.best:
+            with contextlib.suppress(InputError, OSError, Cancelled):  # a full disk, say
+                _finish(record, findings)
+            task.progress.note(f"Stopped. The best so far is in {output.out}, and --resume goes on from it.")
+        raise
+    return Reduced(*_finish(record, findings), output, best.ops, best.outcome.follows)
+
+
+def _finish(record: Record, findings: steps.Findings) -> tuple[Report, str | None]:
+    """The report is written even past --max-time. Its look at the original gets a few more seconds at most."""
+    with deadline.extended(_SECONDS_FOR_REPORT):
+        return record.finish(findings.fields)
+
+
+@dataclass(frozen=True)
+class _Steps:
+    start: Reproduced
+    task: Task
+    journal: Journal
+    record: Record
+    findings: steps.Findings
+    is_kept: Callable[[Best], bool]
+
+    def run(self) -> Best:
+        settings = steps.leaving_time(self.task.settings, self.start.trials.oracle)
+        repro = reduction.run(Reduction.of(self.start, self.journal, settings))
+        audit.require_ops(self.start, repro.best, self.task.output)
+        is_users_file = self.start.source.user_file is self.start.source
+        try:
+            return self._check_and_locate(repro, may_reduce_again=is_users_file)
+        except WrongCulprit as wrong:
+            self.journal.progress.note(str(wrong))
+            repro = self._reduce_again(repro, wrong)
+        self.findings.remove_files(self.task.output.owned)
+        return self._check_and_locate(repro, may_reduce_again=False)
+
+    def _reduce_again(self, first: Verified, wrong: WrongCulprit) -> Verified:
+        """The first repro has another culprit than the original. This time candidates must keep the original's."""
+        oracle = replace(self.start.trials.oracle, objection=wrong.objection)
+        trials = Trials(oracle, self.start.source.runs, self.task.settings.timeout)
+        start = replace(self.start, trials=trials, late_control=None)
+        try:
+            return reduction.run(Reduction.of(start, self.journal, self.task.settings))
+        except NotReproduced:
+            self.journal.keep(first.best)
+            return first
+
+    def _check_and_locate(self, repro: Verified, *, may_reduce_again: bool) -> Best:
+        """The cause check seldom changes the repro, so with a second core, locating does not wait for it."""
+        runs = self.start.source.runs
+        with runs.scope():
+            cause = runs.start(partial(attribution.check_cause, repro))
+            is_located = runs.jobs > 1 or cause.result().holds is not False
+            if is_located:
+                self._locate(repro.best, cause, may_reduce_again)
+            self.journal.show("cause", repro.best.candidate)
+            checked = attribution.conclude(repro, cause.result())
+            if not is_located or checked.candidate.key != repro.best.candidate.key:
+                self.findings.remove_files(self.task.output.owned)
+                self._locate(checked, runs.start(lambda: checked.cause or cause.result()), may_reduce_again)
+        return checked
+
+    def _locate(self, best: Best, cause: Later[CauseCheck], may_reduce_again: bool) -> None:
+        start, task, runs = self.start, self.task, self.start.source.runs
+        if not self.is_kept(best):
+            return
+        line = runs.start(partial(self.record.try_run_line, best))
+        self.record.describe_ahead(best)
+        if not task.settings.file_only:
+            original = Later(runs, partial(steps.original_of, start))
+            oracle = start.trials.oracle
+            finished = FinishedReduction(
+                start, best, self.journal, task.settings, oracle, cause, original, task.file, may_reduce_again
+            )
+            steps.run(finished, self.findings)
+        line.result()

@@ -1,0 +1,1 @@
+"""Decides whether a rewritten model works, and computes what the original does."""

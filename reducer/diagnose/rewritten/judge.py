@@ -1,0 +1,289 @@
+"""Says whether a model works under the tool on ordinary inputs, and gives the results that the original should."""
+
+import itertools
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from pathlib import Path
+
+from oracles.kinds import mismatch
+from oracles.kinds.error import read_errors
+from oracles.oracle import Oracle
+from oracles.outcome import Outcome, Verdict, untested
+from oracles.standalone.compare import Arrays
+from oracles.standalone.failure import Failure
+from oracles.standalone.printed import HUGE, Difference
+from oracles.tools.base import Attempt, Job
+from reducer.diagnose.rewritten import rounding
+from reducer.diagnose.rewritten.workspace import ModelWorkspace
+from reducer.reports import naming
+from reducer.runs.service import Question
+from reducer.wording import counted
+from strategies import data
+from strategies.data import Array, Datum
+from strategies.onnx import feeds, graphs
+from strategies.onnx.model import Model
+
+_KNOWN_SETS = 2
+_LONGEST_LIST = 8  # elements of an input that may hold axes, sizes or scales
+PASSES = Outcome(Verdict.NO_BUG)
+
+
+@dataclass(frozen=True)
+class InputSample:
+    """A set of inputs, with the original's results on it."""
+
+    arrays: dict[str, Array]
+    file: Path
+    want: Attempt
+
+
+class ModelJudge:
+    """For one original, with its data. Each model that passes the known samples meets new ones too.
+
+    Without `samples` no results can be compared, and a pass then says only that the tool did not fail.
+    """
+
+    def __init__(self, bench: ModelWorkspace, original: Model, is_part: bool = False) -> None:
+        self._bench, self._is_part, self._seeds = bench, is_part, itertools.count(1)
+        self._original = bench.with_fixed_draws(original)
+        self.has_draws = self._original is not original
+        self.samples, self.fresh = list[InputSample](), list[InputSample]()
+        self.reference: Oracle | None = None
+        self.why_not_compared = "no reference runs the original on the inputs that we have. --inputs gives your own"
+        self._tipped_results: dict[Path, list[Arrays]] = {}
+        self._has_allowed_rounding = False
+
+        fed = (feeds.fed(original, which, bench.helpers.dims) for which in range(data.SETS))
+        input_sets = [feeds.arrays(each) for each in fed if each]
+        self._unchecked = bench.saved(input_sets[0]) if input_sets else None
+        distinct = {repr(arrays): arrays for arrays in input_sets}
+        for self.reference in bench.references():
+            samples = list(itertools.islice(filter(None, map(self._sample, distinct.values())), _KNOWN_SETS))
+            if not samples:
+                continue
+            if is_part or mismatch.repeats(self._of_reference(self._original, samples[0].file), samples[0].want):
+                self.samples = samples
+            else:
+                self.why_not_compared = "the original gives other results on each run, also with fixed random draws"
+                self._unchecked = samples[0].file
+            return
+
+    @property
+    def inputs(self) -> Path | None:
+        """Those on which a model failed last, or else the first."""
+        return self.samples[0].file if self.samples else self._unchecked
+
+    @property
+    def evidence(self) -> str:
+        """For the model of the last verdict, which has to have passed."""
+        assert self.samples and self.reference and self.reference.trusted
+        name = self.reference.trusted.as_reference or naming.of_tool(self.reference.trusted)
+        whose = "its results" if self._bench.gives_results else f"the tool gives no results, but those of {name}"
+        yours = "your inputs" if self._bench.source.opening.inputs else counted(len(self.samples), "seeded set")
+        shapes = {tuple(array.shape for array in each.arrays.values()) for each in (*self.samples, *self.fresh)}
+        said = f"{whose} are the original's under {name}, on {yours} and {counted(len(self.fresh), 'fresh set')}"
+        if len(shapes) > 1:
+            said += f", at {len(shapes)} sizes"
+        if self.has_draws:
+            said += ", with the same random draws in both"
+        if self._has_allowed_rounding:
+            said += ", up to one rounding step where a quantised value lies near a tie"
+        return said
+
+    def verdict(self, model: Model, oracle: Oracle | None = None) -> Outcome:
+        """It passes, or has the model's first failure. `oracle` is the tool under other settings."""
+        bench = self._bench
+        bench.require_time()
+        self._has_allowed_rounding = False
+        outcome = self._verdict(model, oracle or bench.oracle)
+        if not (outcome.passes or outcome.failure):
+            bench.require_time()
+        return outcome
+
+    def keeps_results(self, model: Model) -> bool:
+        """Whether the reference gives the original's results for it. False if there are none to compare."""
+        return bool(self.samples) and all(self._keeps_result(model, sample) for sample in self.samples)
+
+    def is_spoiled(self, model: Model) -> bool:
+        """This spares the tool a model with other results. The reference may lack a kernel that the tool has."""
+        return any(self._keeps_result(model, sample) is False for sample in self.samples)
+
+    def reference_seconds(self, model: Model) -> list[float]:
+        """To load and run the original, and this model."""
+        after = self._of_reference(self._bench.with_fixed_draws(model), self.samples[0].file).run
+        return [round(run.seconds, 3) for run in (self.samples[0].want.run, after)] if after.ok else []
+
+    def fresh_samples(self, model: Model) -> Iterator[InputSample]:
+        """With new seeds: at the known sizes, at larger ones, and at size 1. Sizes that the model fixes stay."""
+        self.fresh = []
+        if self._is_part or not self.samples:
+            return
+        known = _dynamic_sizes(model, self.samples[0].arrays)
+        larger = {dim: size + 1 + number % 3 for number, (dim, size) in enumerate(known.items())}
+        ones = dict.fromkeys(known, 1)
+        for dims in [known, larger] if ones == known else [known, larger, ones]:
+            sample = self._fresh_sample(model, dims, is_resized=dims != known)
+            if sample is None and dims is larger:
+                sample = self._fresh_sample(model, known, is_resized=False)
+            if sample:
+                self.fresh.append(sample)
+                yield sample
+
+    def _verdict(self, model: Model, oracle: Oracle) -> Outcome:
+        bench, asked = self._bench, self._bench.asked
+        shows_in_any_run = asked.kind.stops_tool or asked.kind.compares
+        if not (bench.gives_results and shows_in_any_run):
+            with bench.on_disk(model) as file:
+                question = Question("fix", replace(oracle, bug=asked.bug), replace(file, inputs=self.inputs))
+                outcome = bench.runs.ask(question)
+            if not outcome.passes:
+                return outcome
+        if not bench.gives_results:
+            samples = itertools.chain(self.samples, self.fresh_samples(model))
+            is_same = all(self._keeps_result(model, sample) for sample in samples)
+            return PASSES if is_same else untested("the reference does not give the original's results for it")
+
+        pinned = bench.with_fixed_draws(model)
+        if pinned is model:
+            return self._under_tool(model, oracle, compares=bool(self.samples))
+        # The model that is handed over has to run. Its results can only be compared in a copy with fixed draws.
+        outcome = self._under_tool(model, oracle, compares=False)
+        if not (outcome.passes and self.samples):
+            return outcome
+        outcome = self._under_tool(pinned, oracle, compares=True)
+        if outcome.failure and outcome.failure.kind != mismatch.Mismatch.name:
+            return untested(f"the tool fails on a copy with fixed random draws: {outcome.failure.summary[:200]}")
+        return outcome
+
+    def _under_tool(self, model: Model, oracle: Oracle, *, compares: bool) -> Outcome:
+        with self._bench.on_disk(model) as file:
+            question = Question("fix", oracle, replace(file, inputs=self.inputs))
+            action = partial(self._run_and_compare, model, oracle) if compares else partial(_run_once, oracle)
+            return self._bench.runs.perform(question, action)
+
+    def _run_and_compare(self, model: Model, oracle: Oracle, job: Job) -> Outcome:
+        oracle.runs.add()
+        # Fresh samples are made one at a time, and only while the model passes.
+        samples, to_feed = itertools.tee(itertools.chain(list(self.samples), self.fresh_samples(model)))
+        attempts = oracle.runner.run_each(replace(job, wants_results=True), (each.file for each in to_feed))
+        for got, sample in zip(attempts, samples, strict=True):
+            found = self.differences(got, sample, oracle) if got.run.ok else []
+            if got.run.ok and not found:
+                continue
+            self.samples = [sample, *(each for each in self.samples if each is not sample)]
+            if not got.run.ok:
+                return _failure_of(oracle, got, job)
+            gap = min(max(each.gap for each in found), HUGE)
+            return Outcome(Verdict.SAME_BUG, Failure(mismatch.Mismatch.name, found[0].text, gap=gap), got.run)
+        if oracle is self._bench.oracle:
+            self._bench.keep_compiled(model, job)
+        return PASSES
+
+    def _keeps_result(self, model: Model, sample: InputSample) -> bool | None:
+        """None if the reference lacks a kernel for the model."""
+        assert self.reference
+        got = self._of_reference(self._bench.with_fixed_draws(model), sample.file)
+        if not got.run.ok:
+            return None if "NOT_IMPLEMENTED" in got.run.stderr else False
+        return not self.differences(got, sample, self.reference)
+
+    def differences(self, got: Attempt, sample: InputSample, oracle: Oracle) -> list[Difference]:
+        """Between what the oracle's tool gave for a sample and what it should have, beyond rounding."""
+        assert self.reference
+        bug, ours, theirs = self._bench.asked.bug, got.results, sample.want.results
+        if isinstance(ours, dict) and isinstance(theirs, dict):
+            ours = without_added_outputs(ours, theirs)
+            got = replace(got, results=ours)
+        found = mismatch.differences(got, sample.want, bug.rtol, bug.atol, oracle.runner.signless)
+        # A tolerance that the user gave is not widened.
+        has_defaults = bug.rtol is None and bug.atol is None
+        if found and has_defaults and isinstance(ours, dict) and isinstance(theirs, dict):
+            explained = rounding.explained(ours, theirs, self._results_with_other_ties(sample))
+            self._has_allowed_rounding |= any(each.index in explained for each in found)
+            found = [each for each in found if each.is_of_form or each.index not in explained]
+        return self._bench.beyond_rounding(found, got, sample.want, self.reference, self._original, sample.file)
+
+    @cached_property
+    def _tipped_models(self) -> list[Model]:
+        return rounding.tipped(self._original, self._bench.helpers)
+
+    def _results_with_other_ties(self, sample: InputSample) -> list[Arrays]:
+        if sample.file not in self._tipped_results:
+            results = [self._of_reference(model, sample.file).results for model in self._tipped_models]
+            self._tipped_results[sample.file] = [each for each in results if isinstance(each, dict)]
+        return self._tipped_results[sample.file]
+
+    def _sample(self, arrays: Mapping[str, Array]) -> InputSample | None:
+        inputs = self._bench.saved(arrays)
+        want = self._of_reference(self._original, inputs)
+        return InputSample(dict(arrays), inputs, want) if want.run.ok else None
+
+    def _of_reference(self, model: Model, inputs: Path) -> Attempt:
+        assert self.reference
+        bench = self._bench
+        bench.require_time()
+        with bench.on_disk(model) as file:
+            found = bench.runs.reference_results(Question("reference", self.reference, replace(file, inputs=inputs)))
+        if not found.run.ok:
+            bench.require_time()
+        return found
+
+    def _fresh_sample(self, model: Model, dims: dict[str, int], *, is_resized: bool) -> InputSample | None:
+        """Made-up axes or scales may be invalid, so ever more of the known inputs are kept until the original runs."""
+        known = self.samples[0].arrays
+        integers = {name for name, array in known.items() if array.dtype.kind in "iu"}
+        # An input that is kept also keeps its sizes, so only a short list of a static size counts as a setting.
+        static = {value.name for value in model.proto.graph.input if None not in graphs.dims(value.type)}
+        settings = {name for name in static & known.keys() if name in integers or known[name].size <= _LONGEST_LIST}
+        for kept in dict.fromkeys(map(frozenset, ((), integers & settings, settings, integers | settings))):
+            seed = next(self._seeds)
+            given = {name: Datum(known[name]) for name in kept}
+            fed = feeds.fed(replace(model, data=given), data.SETS * seed + seed % 2, dims)
+            sample = self._sample(feeds.arrays(fed)) if fed else None
+            if sample is None:
+                continue
+            # Made-up axes may give results of other shapes than the model declares, and a compiler need not take those.
+            # Where the sizes alone have done that, the declaration is stale, and the model has to work all the same.
+            is_stale = is_resized and kept >= settings
+            if is_stale or fits_declared_shapes(self._original, sample.want.results):
+                return sample
+        return None
+
+
+def without_added_outputs(got: Arrays, want: Arrays) -> Arrays:
+    """Outputs that a rewrite has added come last."""
+    return dict(itertools.islice(got.items(), len(want)))
+
+
+def fits_declared_shapes(model: Model, results: Arrays | str | None) -> bool:
+    for value in model.proto.graph.output:
+        if isinstance(results, dict) and value.name in results and value.type.tensor_type.HasField("shape"):
+            declared, found = graphs.dims(value.type), results[value.name].shape
+            if len(declared) != len(found):
+                return False
+            if any(dim not in (None, size) for dim, size in zip(declared, found, strict=True)):
+                return False
+    return True
+
+
+def _dynamic_sizes(model: Model, known: Arrays) -> dict[str, int]:
+    """The size that each dynamic dim has in `known`."""
+    sizes: dict[str, int] = {}
+    for value in graphs.real_inputs(model.proto.graph):
+        layout = feeds.layout(value.type)
+        declared = (layout and layout[0]) or ()
+        for dim, size in zip(declared, known[value.name].shape, strict=False):
+            if not isinstance(dim, int):
+                sizes.setdefault(dim or "?", size)
+    return sizes
+
+
+def _run_once(oracle: Oracle, job: Job) -> Outcome:
+    got = oracle.run(replace(job, wants_results=True))
+    return PASSES if got.run.ok else _failure_of(oracle, got, job)
+
+
+def _failure_of(oracle: Oracle, got: Attempt, job: Job) -> Outcome:
+    outcome = read_errors(oracle, got, job)
+    return untested(f"the tool ended with status {got.run.status}") if outcome.passes else outcome

@@ -1,0 +1,38 @@
+"""A file that has shown the bug, which is where a search starts. `reducer.diagnose` makes one."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from oracles.outcome import Outcome
+from oracles.standalone.failure import Failure
+from oracles.tools.base import Shortcuts
+from reducer.formats.base import Source
+from reducer.runs.scheduler import Later
+from reducer.search.trials import Trials
+from reducer.stored.report import Report
+
+# Where an error takes longer than these seconds to come, the search starts without a run of our own reprint.
+CHEAP_RUN = 0.6
+
+
+@dataclass(frozen=True)
+class Reproduced:
+    """The file, its failure, and the inputs on which that showed."""
+
+    source: Source
+    trials: Trials
+    failure: Failure
+    inputs: Path | None
+    # Under --resume, this is the stopped run's report. `source` is then its OUT, and `original` the user's file.
+    earlier: Report | None = None
+    # What the control runs showed, in words.
+    controls: tuple[str, ...] = ()
+    original: Source | None = None
+    # Where the failure blames an op, the run on an empty program goes on beside the search. Its result is what it
+    # showed, in words, and the lines that the tool prints without the bug too.
+    late_control: Later[tuple[str, frozenset[str]]] | None = None
+    # The first run that showed the bug.
+    first: Outcome | None = None
+
+    def run_again(self, shortcuts: Shortcuts | None = None) -> Outcome:
+        return self.trials.ask_once("original", self.source.on_disk(self.inputs), shortcuts)

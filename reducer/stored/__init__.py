@@ -1,0 +1,1 @@
+"""The records that we keep on disk, and the migrations that read those of earlier releases."""
