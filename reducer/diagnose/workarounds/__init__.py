@@ -1,0 +1,1 @@
+"""Workarounds: ways to avoid a bug without changing the tool. `table.py` lists them, and each has a file."""
