@@ -32,8 +32,9 @@ class Crash(Error):
         return not failure.frames and bool(re.fullmatch(r"SIG\w+|crash", failure.message))
 
     def pinned_by(self, failure: Failure) -> list[str]:
-        said = "its signal" if re.fullmatch(r"SIG\w+|crash", failure.message) else "its assertion"
-        return [said, *(["its stack"] if failure.frames else [])]
+        is_bare_signal = re.fullmatch(r"SIG\w+|crash", failure.message)
+        shared = ["the signal" if is_bare_signal else "the assertion"]
+        return [*shared, "the stack trace"] if failure.frames else shared
 
     def weakness(self, failure: Failure, is_cause: bool) -> str:
         return "the tool prints neither a stack nor an assertion" if self.is_vague(failure) else ""

@@ -47,13 +47,15 @@ class Error(Kind):
         return failure.message.startswith("exit status ")
 
     def pinned_by(self, failure: Failure) -> list[str]:
-        message = [] if self.is_vague(failure) else ["its message"]
+        message = [] if self.is_vague(failure) else ["the error message"]
         return [*message, *([f"exit status {failure.status}"] if not failure.stage else [])]
 
     def weakness(self, failure: Failure, is_cause: bool) -> str:
         if self.is_vague(failure):
             return "the tool does not say why it fails"
-        return "" if is_cause or failure.op or failure.lines or failure.source else "the message names no op"
+        return (
+            "" if is_cause or failure.op or failure.lines or failure.source else "the error message does not name an op"
+        )
 
     def place_in_dumps(self, log: bytes, run: Run, bug: Bug, failure: Failure) -> int | None:
         return dumps.place_of_error(log, failure)

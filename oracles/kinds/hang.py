@@ -100,7 +100,10 @@ class Hang(Kind):
 
     def pinned_by(self, failure: Failure) -> list[str]:
         where = failure.stuck_in or (failure.stage and f"the {failure.stage} stage")
-        return [f"a hang in {where}" if where else "a hang", *(["the pass in its stack"] if failure.stuck_at else [])]
+        return [
+            f"a hang in {where}" if where else "a hang",
+            *(["the pass that was running"] if failure.stuck_at else []),
+        ]
 
     def weakness(self, failure: Failure, is_cause: bool) -> str:
         return "" if failure.stuck_at else super().weakness(failure, is_cause)

@@ -76,7 +76,7 @@ class Mismatch(Kind):
         return before.manner == after.manner and before.gap / 10 <= after.gap <= before.gap * 10
 
     def pinned_by(self, failure: Failure) -> list[str]:
-        return ["a difference that stays well past the tolerance", "a reference that agrees with itself"]
+        return ["a difference far beyond the tolerance", "reference results that are the same on every run"]
 
     def miss(self, bug: Bug, run: Run) -> str:
         whose = (

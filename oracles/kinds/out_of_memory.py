@@ -40,7 +40,7 @@ class OutOfMemory(Hang):
         return f"it needs more than {bug.out_of_memory:g} GB of memory"
 
     def pinned_by(self, failure: Failure) -> list[str]:
-        return [each.replace("a hang", "the use of memory") for each in super().pinned_by(failure)]
+        return [each.replace("a hang", "the lack of memory") for each in super().pinned_by(failure)]
 
     def miss(self, bug: Bug, run: Run) -> str:
         return f"the tool succeeds within {bug.out_of_memory:g} GB"

@@ -39,7 +39,7 @@ def _change(change: Transition, result: BisectionResult, *, appears: bool, title
     if change.culprit:
         yield from _version(f"{title}: ", change.culprit)
     else:
-        yield f"{title}: one of these {len(change.candidates)}. Skips hide which."
+        yield f"{title}: one of these {len(change.candidates)}. Untestable ones hide which."
         yield from _listed(change.candidates, change.skips)
     if change.merge:
         yield f"  It came with the merge {_line(change.merge)}"
@@ -51,7 +51,7 @@ def _change(change: Transition, result: BisectionResult, *, appears: bool, title
     yield f"  Before, at {change.before.short}: {before}"
     yield f"  After: {after}"
     if change.doubt:
-        yield f"  In doubt: {change.doubt}"
+        yield f"  Not certain: {change.doubt}"
     for submodule in change.submodules:
         yield from _submodule(submodule)
 
@@ -99,7 +99,7 @@ def _known_so_far(result: BisectionResult) -> Iterator[str]:
         yield f"  {_short(version)}: {verdict}"
     if result.left and not any(change.after.id in result.left for change in result.changes):
         first, last = (_short(result.left[n]) for n in (0, -1))
-        yield f"Left, unconfirmed: {first}" + ("" if first == last else f" to {last}")
+        yield f"Still to be tested: {first}" + ("" if first == last else f" to {last}")
 
 
 def _short(version: str) -> str:

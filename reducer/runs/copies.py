@@ -20,20 +20,27 @@ class SharedWeights:
     """
 
     def __init__(self, home: Path, names: Sequence[Path], folder: Path) -> None:
-        self.home, self.names, self.folder = home, names, folder
+        """`names` are the paths of the weight files, from the model's folder `home`. They are copied to `folder`."""
+        self.home = home
+        self.names = names
+        self.folder = folder
         self._stamps: dict[Path, Hashable] = {}
-        self._taken, self._lock = set[str](), threading.Lock()
+        self._taken: set[str] = set()
+        self._lock = threading.Lock()
 
     @contextlib.contextmanager
     def beside(self, name: str) -> Iterator[Path]:
         """A free path in the folder, with that name if it can be."""
         with self._lock:
             for each in self.names:
-                if self._stamps.get(each, ()) != _stamp(copy := self.folder / each):  # a tool may have written to it
+                copy = self.folder / each
+                # The copy is made at first use, and again if a tool has written to it.
+                if self._stamps.get(each, ()) != _stamp(copy):
                     copy.parent.mkdir(parents=True, exist_ok=True)
                     self._stamps[each] = _stamp(shutil.copyfile(self.home / each, copy))
             names = (f"{n}-{name}" if n else name for n in itertools.count())
-            self._taken.add(free := next(n for n in names if n not in self._taken and Path(n) not in self.names))
+            free = next(n for n in names if n not in self._taken and Path(n) not in self.names)
+            self._taken.add(free)
         try:
             yield self.folder / free
         finally:
@@ -59,7 +66,8 @@ class OnDisk:
                 yield shutil.copyfile(self.file, copy), self.inputs
         else:
             with files.work_folder() as folder:
-                if (data := self.file.with_name(f"{self.file.name}.data")).is_file():
+                data = self.file.with_name(f"{self.file.name}.data")
+                if data.is_file():
                     shutil.copyfile(data, folder / data.name)
                 yield shutil.copyfile(self.file, folder / self.file.name), self.inputs
 

@@ -39,13 +39,15 @@ def tried(
     runs: Runs, oracle: Oracle, failure: Failure, at: Placement, tries: int = 1, wait: float | None = None
 ) -> RunLine:
     """The first spelling of the line that shows the bug. `wait` shortens that for a hang."""
-    if not (first := untried(oracle, at)).text:
+    first = untried(oracle, at)
+    if not first.text:
         return first
     misses = []
     for spell in _spellings(oracle):
         for _ in range(tries):
             line = replace(oracle, runner=_AsPasted(oracle.runner, at, spell), needs_working_reference=False)
-            if (outcome := _run(runs, line, failure, at, wait)).shows_bug:
+            outcome = _run(runs, line, failure, at, wait)
+            if outcome.shows_bug:
                 return RunLine(spell(oracle.runner.replay(at).shown))
         misses.append(outcome)
     miss = misses[0]
@@ -54,25 +56,38 @@ def tried(
 
 
 def _spellings(oracle: Oracle) -> Iterator[Spelling]:
-    """We look for programs in more places than the user's shell does. Built-in tools spell theirs out."""
-    env, searched, ours = oracle.env, os.get_exec_path(), Path(sys.executable).parent
+    """The ways to write the line, the simplest first: as it is, or with further folders on PATH.
+
+    We find programs in the --python environment and in our own, where the user's shell may not look. The line of a
+    built-in tool has full paths, and needs neither.
+    """
+    env = oracle.env
+    searched = os.get_exec_path()
+    ours = Path(sys.executable).parent
     is_builtin = bool(oracle.tool.under_test.builtin)
     named = None if is_builtin else env.named_python
     first = f"{shlex.quote(str(named.parent))}:" if named and searched[:1] != [str(named.parent)] else ""
     may_need_ours = not is_builtin and str(ours) not in searched
     found = (env.find(words[0]) for words in oracle.runner.programs() if os.sep not in words[0])
-    if not (may_need_ours and not first and any(each and each.parent == ours for each in found)):
+    surely_needs_ours = may_need_ours and not first and any(each and each.parent == ours for each in found)
+    if not surely_needs_ours:
         yield _with_path(f'{first}"$PATH"') if first else str
     if may_need_ours:
         yield _with_path(f'{first}"$PATH":{shlex.quote(str(ours))}')
 
 
 def _with_path(path: str) -> Spelling:
-    return lambda line: f"(PATH={path}; {line}{chr(10) if '#' in line else ''})"
+    def spell(line: str) -> str:
+        # A comment at the end of the line would swallow the closing bracket.
+        end = "\n" if "#" in line else ""
+        return f"(PATH={path}; {line}{end})"
+
+    return spell
 
 
 def _run(runs: Runs, line: Oracle, failure: Failure, at: Placement, wait: float | None) -> Outcome:
-    kind, file = kinds.of(failure), OnDisk(Path(at.file), Path(at.inputs) if at.inputs else None)
+    kind = kinds.of(failure)
+    file = OnDisk(Path(at.file), Path(at.inputs) if at.inputs else None)
     # A shell stands between us and the tool, which hides its stage and may change how a crash ends.
     pin = replace(failure, stage="") if kind.stops_tool and not failure.has_addresses else None
     line = replace(line, bug=replace(line.bug, control=None), pin=pin)
@@ -92,7 +107,10 @@ class _AsPasted(Runner):
 
     def __init__(self, tool: Runner, at: Placement, spell: Spelling) -> None:
         super().__init__(tool.setup)
-        self._tool, self._at, self._spell, self.gives_arrays = tool, at, spell, tool.gives_arrays
+        self.gives_arrays = tool.gives_arrays
+        self._tool = tool
+        self._at = at
+        self._spell = spell
 
     def run(self, job: Job) -> Attempt:
         inputs = str(shutil.copyfile(job.inputs, job.work / "inputs.npz")) if job.inputs else None

@@ -1,4 +1,8 @@
-"""The run service. Every run of a tool under test starts in `Runs.perform`, with a core, a private copy and limits."""
+"""The run service. Every run of a tool under test starts in `Runs.perform`, with a core, a private copy and limits.
+
+A caller puts a `Question` to it: does this file show the bug under this oracle? The oracle knows the tool and the bug.
+Its *pin*, where it has one, is the failure first seen, which a run's failure must equal to count as the same bug.
+"""
 
 import contextlib
 import contextvars
@@ -22,12 +26,16 @@ from reducer.runs.scheduler import Cancelled, Later, Scheduler, current_scope
 
 T = TypeVar("T")
 LONGEST_RUN = 3600.0
-OUT_OF_TIME, INVALID = "--max-time ran out", "the candidate is not valid"
-current_purpose = contextvars.ContextVar("purpose", default="")  # of the question that holds this thread's core
+# These are reasons why a file could not be tested.
+OUT_OF_TIME = "--max-time ran out"
+INVALID = "the candidate is not valid"
+OVERTAKEN = "its verdict was no longer needed"
+# The purpose of the question for which this thread holds a core, or "" if it holds none.
+current_purpose = contextvars.ContextVar("purpose", default="")
 
 
 def patience(known_seconds: float, least: float) -> float:
-    """How long to wait for a run, given a like one. One that passes can take many times as long as one that fails."""
+    """How long to wait for a run, given the time of a similar one. Passing can take far longer than failing."""
     return max(least, 20 * known_seconds)
 
 
@@ -39,7 +47,7 @@ class Testable(Protocol):
 
     @property
     def names(self) -> Callable[[], Container[str]]:
-        """Gives those that it defines, which a message may hold."""
+        """Gives the names that the program defines. They are ignored when two error messages are compared."""
 
     @property
     def identity(self) -> Hashable:
@@ -50,20 +58,28 @@ class Testable(Protocol):
 class Question:
     """Does this file show the bug under this oracle?"""
 
-    purpose: str  # for the timeline
+    # A word for --timeline, such as "verify".
+    purpose: str
     oracle: Oracle
     file: Testable
     shortcuts: Shortcuts = DIRECT
-    seconds: float = math.inf  # at most, within --timeout and --max-time
-    is_essential: bool = False  # without it there is no verified result, so --max-time does not stop it
-    is_one_of_many: bool = False  # it gets only its share of the memory
-    is_valid: Callable[[Path, Limits], bool] | None = None  # asked first, since that is cheaper than the tool
-    flakiness: Flakiness | None = None  # says how many runs it takes to clear a file
+    # The longest that the run may take. --timeout and --max-time may allow less.
+    seconds: float = math.inf
+    # There is no verified result without the answer, so the run may go on into the grace after --max-time.
+    is_essential: bool = False
+    # Others run beside it, so it gets only its share of the memory.
+    is_one_of_many: bool = False
+    # A verifier, which is asked first since it is cheaper than the tool.
+    is_valid: Callable[[Path, Limits], bool] | None = None
+    # For a flaky bug, this says how many runs must miss it before the file counts as free of it.
+    flakiness: Flakiness | None = None
     cancel: Signal | None = None
 
 
 @dataclass(frozen=True)
 class _Either:
+    """A signal that is set once any of these is."""
+
     signals: tuple[Signal | None, ...]
 
     def is_set(self) -> bool:
@@ -71,13 +87,15 @@ class _Either:
 
 
 class Runs(Scheduler):
-    """One for each command. Safe to call from many threads."""
+    """Each command has one, made with the user's limits. It is safe to call from many threads."""
 
     def __init__(
         self, jobs: int = 1, longest: float | None = None, memory: int | None = None, deadline: float = math.inf
     ) -> None:
         super().__init__(jobs)
-        self.longest, self._memory, self.deadline = longest or LONGEST_RUN, memory, deadline
+        self.longest = longest or LONGEST_RUN
+        self.deadline = deadline
+        self._memory = memory
         self._cores = threading.Semaphore(jobs)
         self._known: dict[Hashable, Later[Any]] = {}
 
@@ -86,13 +104,15 @@ class Runs(Scheduler):
         return self.deadline - time.monotonic()
 
     def ask(self, question: Question) -> Outcome:
-        if not question.is_essential and self.seconds_left <= question.oracle.kind.wait(question.oracle.bug):
+        """The verdict on a file, with as many runs as a flaky bug needs."""
+        least_seconds = question.oracle.kind.wait(question.oracle.bug)
+        if not question.is_essential and self.seconds_left <= least_seconds:
             return untested(OUT_OF_TIME)
 
         def checked(job: Job) -> Outcome:
             if question.is_valid and not question.is_valid(job.file, replace(job.limits, seconds=self.longest)):
                 return untested(INVALID)
-            return untested("it was overtaken") if is_overtaken() else question.oracle.check(job)
+            return untested(OVERTAKEN) if is_overtaken() else question.oracle.check(job)
 
         def is_overtaken() -> bool:
             return bool(question.cancel and question.cancel.is_set())
@@ -107,15 +127,21 @@ class Runs(Scheduler):
 
     def recall(self, question: Question) -> Outcome:
         """As `ask`, but an earlier run of the same bytes serves, judged by this question's pin."""
-        key, oracle = _key(question), question.oracle
-        if (key not in self._known and oracle.pin) or (question.flakiness and question.flakiness.is_flaky):
+        key = _key(question)
+        oracle = question.oracle
+        # Only runs without a pin are kept, since their outcomes can be judged again under any pin.
+        is_new_and_pinned = key not in self._known and oracle.pin is not None
+        is_flaky = question.flakiness is not None and question.flakiness.is_flaky
+        if is_new_and_pinned or is_flaky:
             return self.ask(question)
         known = self.once(key, lambda: self.ask(question))
-        if not known.shows_bug:  # whoever asks again wants another try
+        if not known.shows_bug:
+            # A miss is not kept, since whoever asks again wants another try.
             self._known.pop(key, None)
             is_cut_short = known.run.end is End.TIMED_OUT and known.run.seconds < self._seconds(question) / 2
             return self.ask(question) if is_cut_short else known
-        return judged if (judged := oracle.judged_again(known)).shows_bug else self.ask(question)
+        judged = oracle.judged_again(known)
+        return judged if judged.shows_bug else self.ask(question)
 
     def results(self, question: Question) -> Attempt:
         """One run of the oracle's tool, for what it computes. It is made only once for each tool and file."""
@@ -126,8 +152,9 @@ class Runs(Scheduler):
         return self.perform(question, lambda job: question.oracle.run_reference(_for_results(job)))
 
     def perform(self, question: Question, action: Callable[[Job], T]) -> T:
-        """`action` starts the tool. It is `Oracle.check`, or else a probe that wants more than a verdict."""
-        oracle, scope = question.oracle, current_scope.get()
+        """Calls `action`, which starts the tool, with a job for the question's file. It waits for a free core."""
+        oracle = question.oracle
+        scope = current_scope.get()
         with (
             self._core(question.purpose),
             question.file.placed(may_be_written=not oracle.tool.under_test.builtin) as (file, inputs),
@@ -158,18 +185,21 @@ class Runs(Scheduler):
         return min(question.seconds, self.longest, math.inf if question.is_essential else self.seconds_left)
 
     def once_ahead(self, key: Hashable, step: Callable[[], T]) -> None:
+        """Starts a step on a free core, so that `once` finds its result under this key."""
         if key not in self._known:
             self._known[key] = self.start(step)
 
     def once(self, key: Hashable, step: Callable[[], T]) -> T:
         """The result of the first step that was given this key."""
-        later: Later[T] = self._known.setdefault(key, ours := Later(self, step))
+        ours = Later(self, step)
+        later: Later[T] = self._known.setdefault(key, ours)
         try:
             return later.result()
         except Cancelled:
             self._known.pop(key, None)
             if later is ours:
                 raise
+        # Another caller had started the step and then cancelled it, so we run it ourselves.
         return self.once(key, step)
 
     @contextlib.contextmanager

@@ -141,4 +141,4 @@ def _is_one_of_several_causes(program: Any, failed: CauseCheck, whole: CauseChec
 def _restore(repro: Verified) -> Best:
     """Puts the first repro back into OUT, which the second search has overwritten."""
     state = replace(repro.state, best=repro.best.candidate)
-    return last_check.verify_and_save(repro.reduction, state) or repro.reduction.journal.best or repro.best
+    return last_check.save_if_verified(repro.reduction, state) or repro.reduction.journal.best or repro.best

@@ -1,4 +1,4 @@
-"""What a reduction has reached so far. It keeps OUT and the screen up to date."""
+"""What a reduction has reached so far. It keeps OUT, the output file, and the screen up to date."""
 
 import time
 from collections.abc import Callable
@@ -19,17 +19,23 @@ from reducer.terminal.progress import Progress, Snapshot
 
 @dataclass(frozen=True)
 class Best:
-    """What OUT holds, and its last run."""
+    """The candidate that OUT holds, with its last run that showed the bug."""
 
     format: Format
     candidate: Candidate
     outcome: Outcome
-    verified: bool = False  # under the unchanged command
-    finished: bool = False  # nothing cut the search short
-    rate: float | None = None  # of a flaky bug
-    is_line_tried: bool = False  # it was verified by the very line that the user is told to paste
+    # It has shown the bug under the user's unchanged command, and not only under our shortcuts.
+    verified: bool = False
+    # The search ran to its end, and was not stopped by --max-time.
+    finished: bool = False
+    # The share of runs that show the bug, if it is flaky.
+    rate: float | None = None
+    # It was verified by the very line that the user is told to paste, so that line needs no run of its own.
+    is_line_tried: bool = False
+    # The sizes that were lowered, for a bug that depends on size.
     thresholds: tuple[Threshold, ...] = ()
-    ops: Ids = frozenset()  # of the original, that it came from
+    # The ops of the original that its own ops came from.
+    ops: Ids = frozenset()
     cause: CauseCheck | None = None
 
     @property
@@ -47,11 +53,15 @@ class Journal:
     runs: RunCounter
     started: float
     history: list[Gain] = field(default_factory=list)
-    missed: set[str] = field(default_factory=set)  # the keys of candidates without the bug
-    pinned: list[str] = field(default_factory=list)  # what the format keeps of the program, in words
-    controls: list[str] = field(default_factory=list)  # what those after the first run showed, in words
+    # The keys of the candidates that lost the bug. A resumed run does not repeat them.
+    missed: set[str] = field(default_factory=set)
+    # What every candidate must keep of the program, such as the failing op's attributes, in words.
+    pinned: list[str] = field(default_factory=list)
+    # What the control runs that went on beside the search showed, in words.
+    controls: list[str] = field(default_factory=list)
     baseline: CauseBaseline | None = None
     best: Best | None = None
+    # Called after each verdict, so that the report on disk is always fit to resume from.
     on_change: Callable[[], None] = lambda: None
 
     @property
@@ -59,6 +69,7 @@ class Journal:
         return time.monotonic() - self.started
 
     def keep(self, best: Best) -> None:
+        """Writes a candidate to OUT."""
         self.output.save(best.candidate)
         self.best = best
         self.on_change()

@@ -25,18 +25,20 @@ def check(reduction: Reduction, state: SearchState) -> LastCheck:
     trials = reduction.trials
     repeat = trials.question("repeat", state.best, trials.with_short_wait)
     repeats = [reduction.runs.start(partial(reduction.runs.ask, repeat)) for _ in range(_repeats(reduction, state))]
-    verified = verify_and_save(reduction, state)
+    verified = save_if_verified(reduction, state)
     is_steady = all(trials.loosen_pin(each.result()).shows_bug for each in repeats)
     return LastCheck(verified, is_steady)
 
 
-def verify_and_save(reduction: Reduction, state: SearchState) -> Best | None:
+def save_if_verified(reduction: Reduction, state: SearchState) -> Best | None:
     """Writes `state.best` to OUT as a verified result, if it shows the bug under the user's command."""
     journal = reduction.journal
     choices = _choices(reduction, state)
     journal.show("verify", state.best)
     for candidate, thresholds in choices:
-        best = verify.and_save(state.format, candidate, reduction.trials, journal, reduction.is_derived)
+        best = verify.verify_and_save(
+            state.format, candidate, reduction.trials, journal, is_derived=reduction.is_derived
+        )
         if best:
             ops = state.checker.ops_of(candidate.program) if state.checker else frozenset()
             finished = not state.is_out_of_time

@@ -1,4 +1,4 @@
-"""Which of the failures that turn up on the way are worth showing to the user."""
+"""A search meets candidates that fail in another way. This decides which of them are worth showing to the user."""
 
 from oracles.kinds import table as kinds
 from oracles.standalone import sameness
@@ -6,14 +6,20 @@ from oracles.standalone.failure import Failure
 from reducer.formats.candidate import Candidate
 from reducer.formats.causes import Causes
 
-_LARGEST = 500  # ops
+_MOST_OPS = 500
 
 
-def is_bug_of_its_own(candidate: Candidate, failure: Failure, pin: Failure, causes: Causes) -> bool:
-    """Not where our edit may be the cause: of an op's form, of a value, or of the data that it runs on."""
+def is_bug_of_its_own(candidate: Candidate, failure: Failure, original: Failure, causes: Causes) -> bool:
+    """False wherever our own edit may have caused the failure. `original` is the failure that is being reduced."""
+    if not 0 < candidate.ops <= _MOST_OPS:
+        return False
     kind = kinds.of(failure)
-    if not 0 < candidate.ops <= _LARGEST or not kind.stops_tool or kind.is_vague(failure) or failure.stage == "run":
+    # A failure at run time may come from the data that we made up.
+    if not kind.stops_tool or kind.is_vague(failure) or failure.stage == "run":
         return False
-    if kinds.is_same_elsewhere(pin, failure) or (not failure.frames and sameness.same_message(pin, failure)):
+    has_same_words = not failure.frames and sameness.same_message(original, failure)
+    if has_same_words or kinds.is_same_elsewhere(original, failure):
         return False
-    return bool(failure.signal or causes.blamed(candidate, failure)) and causes.is_faithful(candidate.program)
+    is_crash_or_blames_users_op = bool(failure.signal or causes.blamed(candidate, failure))
+    # A faithful program's ops still have the attributes and types that they had in the user's file.
+    return is_crash_or_blames_users_op and causes.is_faithful(candidate.program)

@@ -1,4 +1,7 @@
-"""The files that a reduction leaves: OUT, its inputs and text, and other failures met on the way."""
+"""The files that a reduction leaves: the repro, which is called OUT, and those that are named after it.
+
+They are its report, its inputs, its text form, scripts, and other failures that the search met on its way.
+"""
 
 import contextlib
 import itertools
@@ -104,7 +107,7 @@ class Output:
         self.owned.require_free(self._may_be_written(locates=locates))
 
     def is_free(self, *, is_resumed: bool) -> bool:
-        """The same as a question, for a name that can be passed over."""
+        """As `require_free`, but it answers and does not raise. It is for a name that can be passed over."""
         self._adopt_earlier(is_resumed=is_resumed)
         return all(map(self.owned.is_free, self._may_be_written(locates=True)))
 
@@ -200,7 +203,7 @@ class Output:
             self.owned.remove(self._data)
 
     def remove(self) -> None:
-        """Of a repro that turns out to be none of the model's bugs."""
+        """Deletes all files of a repro that turns out to be none of the model's bugs."""
         for path in (*self._always_written(), *self._named_after_out(_LOCATED), *self._named_after_out(_OTHER)):
             self.owned.remove(path)
 
@@ -212,14 +215,14 @@ class Output:
         return folder / self.out.name, folder / self.inputs.name if has_inputs else None
 
     def set_aside(self, candidate: Candidate, failure: Failure) -> None:
-        """Keeps the smallest file of each kind."""
+        """Remembers a candidate that fails in another way. Of those that fail alike, the smallest is kept."""
         known = self._others.get(kinds.signature(failure))
         is_better = candidate.size < known[0].size if known else len(self._others) < MAX_OTHERS
         if is_better and candidate.bytes <= LARGEST_OTHER:
             self._others[kinds.signature(failure)] = candidate, failure
 
     def save_others(self) -> list[tuple[Path, Failure]]:
-        """A number whose name is taken by a file of the user's is passed over."""
+        """Writes those candidates as `OUT.other1` and so on, passing over names that files of the user's have."""
         saved = []
         numbers = itertools.count(1)
         for candidate, failure in self._others.values():

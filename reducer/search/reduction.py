@@ -86,7 +86,7 @@ def step_back(reduction: Reduction, failed: SearchState) -> Verified:
             return Verified(reduction, searched.state, searched.best)
         # The search from here also ended on a file that fails its last check, so hand over its starting point.
         state = replace(state, is_out_of_time=searched.state.is_out_of_time)
-        best = last_check.verify_and_save(reduction, state)
+        best = last_check.save_if_verified(reduction, state)
         if best:
             return Verified(reduction, state, best)
     raise NotReproduced("The bug has stopped showing, even on the unreduced file.")
@@ -95,7 +95,7 @@ def step_back(reduction: Reduction, failed: SearchState) -> Verified:
 def _retry_of_misses(reduction: Reduction, state: SearchState) -> SearchState | None:
     """A fresh start from the result, if some misses may have been chance or haste. By now they are cheap to repeat."""
     trials = reduction.trials
-    if not (trials.flakiness.is_flaky or trials.cut_runs_too_short or trials.has_looser_pin):
+    if not (trials.flakiness.is_flaky or trials.time_limit.was_too_short or trials.has_looser_pin):
         return None
     reduction.journal.missed.clear()
     return starting.restart(reduction, state, state.best)

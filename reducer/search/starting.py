@@ -99,7 +99,7 @@ def _saved_outcome(reduction: Reduction, candidate: Candidate) -> Outcome | None
         return None
     if earlier.resume.best != candidate.key or not earlier.resume.limit:
         return None
-    reduction.trials.allow(earlier.resume.limit)
+    reduction.trials.time_limit.allow(earlier.resume.limit)
     return Outcome(Verdict.SAME_BUG, earlier.failure)
 
 

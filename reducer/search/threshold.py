@@ -1,10 +1,14 @@
-"""Lowers sizes and trip counts until a bug that comes of size nearly goes, but leaves it a margin."""
+"""For a bug that depends on size, such as a slow compile or a lack of memory: lowers sizes and trip counts.
+
+A repro right at the threshold would not fail on a faster or larger machine. So each number is lowered only while
+the program still shows a worse form of the bug, such as a hang of twice the time.
+"""
 
 from dataclasses import replace
 from functools import partial
 
 from oracles.oracle import Oracle
-from oracles.outcome import Answer, Outcome, Verdict, untested
+from oracles.outcome import Outcome, Verdict, untested
 from reducer.formats.base import Format
 from reducer.formats.candidate import Candidate
 from reducer.runs.service import INVALID, Question
@@ -12,52 +16,80 @@ from reducer.search.trials import Trials
 from reducer.stored.findings import Threshold
 from strategies import halving
 
-_RATIO = 1.25  # between one value that is tried and the next
-_MOST_NUMBERS = 4
-_MOST_UNTESTABLE = 3
-_SHORTEST_WAIT = 5.0
+_RATIO_BETWEEN_VALUES = 1.25
+_MOST_NUMBERS_LOWERED = 4
+_MOST_UNTESTABLE_VALUES = 3
+_SHORTEST_TIME_LIMIT = 5.0
 
 
 def lowered(format: Format, best: Candidate, seconds: float, trials: Trials) -> tuple[Candidate, tuple[Threshold, ...]]:
-    """`seconds` is the time of a run that showed the bug. One that fits may take far longer, and is not waited for."""
-    oracle, found, limit = trials.oracle, list[Threshold](), max(_SHORTEST_WAIT, 4 * seconds)
-    if not (with_margin := oracle.kind.with_margin(oracle.bug)):
+    """The candidate with its large numbers lowered, and what became of each. `seconds` is the time of a failing run."""
+    oracle = trials.oracle
+    worse_bug = oracle.kind.with_margin(oracle.bug)
+    if worse_bug is None:
         return best, ()
-    for old in format.large_numbers(best)[:_MOST_NUMBERS]:
-        ladder = _Ladder(format, best, old, trials, limit)
-        low, high = halving.boundary(
-            -1, len(ladder.values) - 1, partial(ladder.shows, replace(oracle, bug=with_margin))
-        )
-        if ladder.values[high] != old and (candidate := ladder.candidate(high)):
-            below = (n for n in (low - 2, low - 5) if n >= 0 and ladder.outcome(oracle, n).answer is Answer.PASSES)
-            found.append(Threshold(old, ladder.values[high], next((ladder.values[n] for n in below), None)))
+    # A size that fits in memory may take far longer than one that does not, and is not waited for.
+    time_limit = max(_SHORTEST_TIME_LIMIT, 4 * seconds)
+    thresholds = []
+    for number in format.large_numbers(best)[:_MOST_NUMBERS_LOWERED]:
+        ladder = _Ladder(format, best, number, trials, time_limit)
+        shows_worse_bug = partial(ladder.shows_bug, replace(oracle, bug=worse_bug))
+        below, lowest = halving.boundary(-1, len(ladder.values) - 1, shows_worse_bug)
+        candidate = ladder.candidate(lowest) if ladder.values[lowest] != number else None
+        if candidate:
+            thresholds.append(Threshold(number, ladder.values[lowest], ladder.passing_value(oracle, below)))
             best = candidate
-    return best, tuple(found)
+    return best, tuple(thresholds)
 
 
 class _Ladder:
-    """The repro with ever lower values for one number."""
+    """The values to try in place of one number of a repro, in rising order. A rung is an index into them."""
 
-    def __init__(self, format: Format, best: Candidate, old: int, trials: Trials, seconds: float) -> None:
-        self._format, self._best, self._old, self._trials, self._seconds = format, best, old, trials, seconds
-        steps = (old / _RATIO**n for n in range(1, 200))
-        self.values = sorted({old, *(int(float(f"{value:.2g}")) for value in steps if value >= 2)})
-        self._untestable = 0
+    def __init__(self, format: Format, best: Candidate, number: int, trials: Trials, time_limit: float) -> None:
+        self._format = format
+        self._best = best
+        self._number = number
+        self._trials = trials
+        self._time_limit = time_limit
+        self._untestable_values = 0
+        exact = (number / _RATIO_BETWEEN_VALUES**n for n in range(1, 200))
+        with_two_digits = (int(float(f"{value:.2g}")) for value in exact if value >= 2)
+        self.values = sorted({number, *with_two_digits})
 
-    def candidate(self, n: int) -> Candidate | None:
-        program = self._format.with_number(self._best, self._old, self.values[n])
-        made = self._format.candidate(program) if program else None
-        return made if made and made.key != self._best.key and self._format.admits(made) else None
+    def candidate(self, rung: int) -> Candidate | None:
+        program = self._format.with_number(self._best, self._number, self.values[rung])
+        candidate = self._format.candidate(program) if program else None
+        if candidate is None or candidate.key == self._best.key:
+            return None
+        return candidate if self._format.admits(candidate) else None
 
-    def shows(self, oracle: Oracle, n: int) -> bool | None:
-        """None where the program is not valid, or fails in another way."""
-        outcome = self.outcome(oracle, n) if self._untestable < _MOST_UNTESTABLE else untested(INVALID)
-        is_untestable = outcome.reason == INVALID or outcome.verdict is Verdict.OTHER_FAILURE
-        self._untestable += is_untestable
-        return None if is_untestable else outcome.shows_bug
+    def shows_bug(self, oracle: Oracle, rung: int) -> bool | None:
+        """None where the program is not valid with that value, or fails in another way."""
+        if self._untestable_values >= _MOST_UNTESTABLE_VALUES:
+            return None
+        outcome = self._run(oracle, rung)
+        if outcome.reason == INVALID or outcome.verdict is Verdict.OTHER_FAILURE:
+            self._untestable_values += 1
+            return None
+        return outcome.shows_bug
 
-    def outcome(self, oracle: Oracle, n: int) -> Outcome:
-        if not (candidate := self.candidate(n)):
+    def passing_value(self, oracle: Oracle, rung: int) -> int | None:
+        """A value some way below this rung with which the tool was seen to succeed, for the report."""
+        for lower in (rung - 2, rung - 5):
+            if lower >= 0 and self._run(oracle, lower).passes:
+                return self.values[lower]
+        return None
+
+    def _run(self, oracle: Oracle, rung: int) -> Outcome:
+        candidate = self.candidate(rung)
+        if candidate is None:
             return untested(INVALID)
-        shortcuts, is_valid = self._trials.shortcuts.to_the_end, partial(self._format.is_valid, candidate)
-        return self._trials.runs.ask(Question("size", oracle, candidate, shortcuts, self._seconds, is_valid=is_valid))
+        question = Question(
+            "size",
+            oracle,
+            candidate,
+            self._trials.shortcuts.to_the_end,
+            self._time_limit,
+            is_valid=partial(self._format.is_valid, candidate),
+        )
+        return self._trials.runs.ask(question)

@@ -1,7 +1,9 @@
-"""Asks about candidates, under limits and shortcuts that fit this bug, which it learns from their runs."""
+"""Tests candidates for one bug, and learns from their runs how to do that sooner.
 
-import math
-import statistics
+The oracle's *pin* is the failure first seen, which a candidate's failure must equal. A *shortcut* is a cheaper way to
+run the tool, such as stopping the compiler after the phase that fails.
+"""
+
 import threading
 from collections import deque
 from dataclasses import replace
@@ -11,148 +13,178 @@ from oracles.kinds import table as kinds
 from oracles.oracle import Oracle
 from oracles.outcome import Outcome, Verdict, untested
 from oracles.process import End, Limits
-from oracles.tools.base import DIRECT, Shortcuts
+from oracles.tools.base import DIRECT, Job, Shortcuts
 from reducer.formats.base import Format
 from reducer.formats.candidate import Candidate
 from reducer.runs.flaky import Flakiness
-from reducer.runs.service import INVALID, Question, Runs, Testable, patience
+from reducer.runs.service import INVALID, OVERTAKEN, Question, Runs, Testable, patience
+from reducer.search.time_limit import CandidateTimeLimit
 
-_SHORTEST_LIMIT = 2.0
-_SHORTEST_FOR_LOOPS = 0.25
-_SHORTEST_WAIT = 0.25  # for a hang
-_CHEAP_TO_DUMP = 20_000  # bytes of a candidate
+_SHORTEST_WAIT_FOR_A_HANG = 0.25
+# For a candidate smaller than this, it costs little to have the tool dump its IR after each phase.
+_MOST_BYTES_DUMPED = 20_000
 
 
 class Trials:
-    """The pinned oracle, with what its runs have shown. Any thread may ask, but only the search's own may teach it."""
+    """Any thread may run a candidate. Only the search's own thread may call the methods that learn from a run."""
 
     def __init__(self, oracle: Oracle, runs: Runs, timeout: float | None = None) -> None:
-        self.oracle, self.runs, self._timeout = oracle, runs, timeout
+        self.oracle = oracle
+        self.runs = runs
         self.shortcuts = DIRECT
-        self._allowances: deque[float] = deque([0.0], 4)  # the limits that the last runs with the bug call for
-        self._passing: deque[float] = deque(maxlen=16)  # seconds of the last runs without it
-        self._cut_at = math.inf  # the limit that last cut a candidate short
-        self._shown: deque[bool] = deque(maxlen=64)  # by the last runs
-        self._has_shortcuts, pin = True, oracle.pin
-        stops_in_a_phase = pin and kinds.of(pin).stops_tool and pin.stage not in ("import", "run")
-        self._seeks_phase = bool(stops_in_a_phase and oracle.runner.phases)
         self.flakiness = Flakiness()
-        self.healthy: Candidate | None = None  # the last one that passed
-        self.has_looser_pin = False  # than the one by which earlier candidates missed
+        self.time_limit = CandidateTimeLimit(timeout, runs_the_program=oracle.kind.compares)
+        # This is the last candidate on which the tool succeeded.
+        self.healthy: Candidate | None = None
+        # Part of the pin turned out to be a line of the tool's log, so earlier misses may have been unjust.
+        self.has_looser_pin = False
+        self._may_take_shortcuts = True
+        self._recent_runs_with_bug: deque[bool] = deque(maxlen=64)
+        pin = oracle.pin
+        fails_while_compiling = pin is not None and kinds.of(pin).stops_tool and pin.stage not in ("import", "run")
+        self._seeks_failing_phase = fails_while_compiling and bool(oracle.runner.phases)
 
     @property
     def limit(self) -> float:
-        """Seconds for each run of a candidate."""
-        usual = statistics.median(tuple(self._passing) or [0])
-        if self._cut_at < math.inf and self.oracle.kind.compares:  # once a candidate has looped, more are likely to
-            return self._timeout or max(_SHORTEST_FOR_LOOPS, max(tuple(self._allowances)) / 3, 3 * usual)
-        return self._timeout or max(_SHORTEST_LIMIT, *tuple(self._allowances), 4 * usual)
-
-    @property
-    def cut_runs_too_short(self) -> bool:
-        """Whether candidates were cut short by a limit that has since proved far too low."""
-        return self.limit > 4 * self._cut_at
+        """The seconds that each run of a candidate now gets."""
+        return self.time_limit.seconds
 
     @property
     def with_short_wait(self) -> Shortcuts:
-        """For a hang, several times as long as a run that passes. A pin that knows the pass needs no such run."""
-        pin, wait = self.oracle.pin, self.oracle.kind.wait(self.oracle.bug)
-        if not (wait and self._has_shortcuts and (self._passing or (pin and pin.stuck_at))):
+        """The shortcuts, and for a hang a wait that is a few times as long as a passing run, not the user's."""
+        full_wait = self.oracle.kind.wait(self.oracle.bug)
+        if not full_wait or not self._may_take_shortcuts:
             return self.shortcuts
-        return replace(self.shortcuts, wait=min(wait, max(_SHORTEST_WAIT, 5 * max(tuple(self._passing), default=0))))
+        passing = self.time_limit.longest_passing_run
+        # Where the stack tells which pass hangs, a run that is merely slow can't be taken for the hang.
+        knows_hanging_pass = bool(self.oracle.pin and self.oracle.pin.stuck_at)
+        if passing is None and not knows_hanging_pass:
+            return self.shortcuts
+        wait = max(_SHORTEST_WAIT_FOR_A_HANG, 5 * (passing or 0))
+        return replace(self.shortcuts, wait=min(full_wait, wait))
 
     @property
     def shows_in_most_runs(self) -> bool:
-        return self._shown.count(True) > self._shown.count(False)
+        return self._recent_runs_with_bug.count(True) > self._recent_runs_with_bug.count(False)
 
     def question(self, purpose: str, file: Testable, shortcuts: Shortcuts | None = None) -> Question:
-        """One whose answer we need: with no limit but the user's, and as many runs as a flaky bug needs."""
+        """A question whose answer we need. It has only the user's limits, and as many runs as a flaky bug takes."""
         return Question(
             purpose, self.oracle, file, shortcuts or Shortcuts(), is_essential=True, flakiness=self.flakiness
         )
 
     def ask_once(self, purpose: str, file: Testable, shortcuts: Shortcuts | None = None) -> Outcome:
-        """For a file that is known to have the bug, and may teach that the pin is too tight."""
-        return self.loosen_pin(self.runs.ask(replace(self.question(purpose, file, shortcuts), flakiness=None)))
+        """One run of a file that is known to have the bug. If it fails a little differently, the pin is loosened."""
+        question = replace(self.question(purpose, file, shortcuts), flakiness=None)
+        return self.loosen_pin(self.runs.ask(question))
 
     def run(self, format: Format, candidate: Candidate, cancel: threading.Event | None = None) -> Outcome:
-        """A try of the search. Validity is checked first, unless the tool's own run can show it."""
-        is_valid, may_wait = partial(format.is_valid, candidate), format.tool_verifies(candidate)
-        shortcuts = replace(self.with_short_wait, notes_phase=self._seeks_phase and candidate.bytes < _CHEAP_TO_DUMP)
-        asked = Question(
+        """Tests a candidate of the search. An invalid one must not count, whatever the tool says of it."""
+        # A tool that verifies its input anyway spares us a run of the verifier, unless its failure is in doubt.
+        tool_verifies = format.tool_verifies(candidate)
+        notes_phase = self._seeks_failing_phase and candidate.bytes < _MOST_BYTES_DUMPED
+        question = Question(
             "candidate",
             self.oracle,
             candidate,
-            shortcuts,
+            replace(self.with_short_wait, notes_phase=notes_phase),
             self.limit,
             is_one_of_many=True,
-            is_valid=None if may_wait else is_valid,
+            is_valid=None if tool_verifies else partial(format.is_valid, candidate),
             flakiness=self.flakiness,
             cancel=cancel,
         )
-        outcome = self.runs.ask(asked)
-        is_known = outcome.failure and outcome.shows_bug and not format.may_be_verifier(candidate, outcome.failure)
-        if may_wait and not (is_known or outcome.passes or outcome.run.end is not End.EXITED):
+        outcome = self.runs.ask(question)
+        if tool_verifies and _may_be_invalid(format, candidate, outcome):
             if cancel and cancel.is_set():
-                return untested("it was overtaken")
-            if not self.runs.perform(
-                replace(asked, cancel=None), lambda job: is_valid(job.file, Limits(self.runs.longest))
-            ):
+                return untested(OVERTAKEN)
+
+            def is_valid(job: Job) -> bool:
+                return format.is_valid(candidate, job.file, Limits(self.runs.longest))
+
+            if not self.runs.perform(replace(question, cancel=None), is_valid):
                 return untested(INVALID)
         if outcome.shows_bug and outcome.failure and not format.confirms(candidate, outcome.failure):
             return replace(outcome, verdict=Verdict.OTHER_FAILURE, reason="it blames another op")
         return outcome
 
-    def allow(self, seconds: float) -> None:
-        self._allowances.append(seconds)
-
     def learn_from(self, outcome: Outcome, candidate: Candidate | None = None) -> Outcome:
+        """Adapts the time limit, the shortcuts and the pin to a run. Returns the outcome as it is."""
         run = outcome.run
-        seconds = run.seconds if run.end in (End.EXITED, End.OUT_OF_MEMORY) else 0
-        self._shown.extend([outcome.shows_bug] if run.seconds else [])
-        if outcome.shows_bug and outcome.phase is not None and self._seeks_phase:
-            self.shortcuts, self._seeks_phase = replace(self.shortcuts, stop_after=outcome.phase), False
+        if run.seconds:
+            self._recent_runs_with_bug.append(outcome.shows_bug)
         if outcome.shows_bug:
-            # A mismatch, a reference and a control run to the end, and need only room for sharing the machine.
-            room = min(20, 4 + 2 * self.runs.jobs)
-            self.allow(
-                max(room * seconds if self.oracle.kind.compares else patience(seconds, 0), room * outcome.waited)
-            )
+            self._learn_from_bug(outcome)
         elif outcome.passes and run.end is End.EXITED:
-            self._passing.append(seconds)
-            self.healthy = candidate if candidate and candidate.ops else self.healthy
-            if (pin := self.oracle.pin) and pin.context:
-                self.oracle = self.oracle.with_noise_of(run)
-                self.has_looser_pin |= self.oracle.pin != pin
+            self._learn_from_pass(outcome, candidate)
         elif outcome.verdict is Verdict.COULD_NOT_TEST and run.end is End.TIMED_OUT:
-            self._cut_at = run.seconds
+            self.time_limit.record_time_out(run.seconds)
         return outcome
 
+    def _learn_from_bug(self, outcome: Outcome) -> None:
+        if outcome.phase is not None and self._seeks_failing_phase:
+            self.shortcuts = replace(self.shortcuts, stop_after=outcome.phase)
+            self._seeks_failing_phase = False
+        seconds = outcome.run.seconds if outcome.run.end in (End.EXITED, End.OUT_OF_MEMORY) else 0
+        # An error cuts a run short, so a candidate without it takes far longer. Wrong results, a reference and a
+        # control come from whole runs, which need only this much room for sharing the machine.
+        room = min(20, 4 + 2 * self.runs.jobs)
+        for_the_tool = room * seconds if self.oracle.kind.compares else patience(seconds, least=0)
+        self.time_limit.allow(max(for_the_tool, room * outcome.waited))
+
+    def _learn_from_pass(self, outcome: Outcome, candidate: Candidate | None) -> None:
+        self.time_limit.record_pass(outcome.run.seconds)
+        if candidate and candidate.ops:
+            self.healthy = candidate
+        pin = self.oracle.pin
+        if pin and pin.context:
+            # The pin has several lines. Those that a passing run prints too are no part of the failure.
+            self.oracle = self.oracle.with_noise_of(outcome.run)
+            self.has_looser_pin |= self.oracle.pin != pin
+
     def learn_noise(self, lines: frozenset[str]) -> None:
+        """Takes lines that the tool also prints without the bug."""
         self.oracle = replace(self.oracle, noise=self.oracle.noise | lines)
 
     def loosen_pin(self, outcome: Outcome) -> Outcome:
-        """Takes a further run of a file that has the bug."""
+        """Takes a further run of a file that has the bug. A crash, for one, may land in another frame each time."""
         self.oracle, outcome = self.oracle.loosened(outcome)
         return self.learn_from(outcome)
 
     def drop_shortcuts(self) -> None:
-        self.shortcuts, self._has_shortcuts, self._seeks_phase = Shortcuts(), False, False
+        self.shortcuts = Shortcuts()
+        self._may_take_shortcuts = False
+        self._seeks_failing_phase = False
 
     def is_conclusive(self, outcome: Outcome) -> bool:
-        """False for a hang that was given less time than the user's."""
+        """False for a hang that was given less time than the user asked for."""
         return outcome.run.seconds >= self.oracle.kind.wait(self.oracle.bug)
 
     def find_phase(self, best: Candidate) -> None:
-        """Finds the first phase that shows the bug, once, so that candidates which pass can stop there."""
-        if not self._seeks_phase:
+        """Binary-searches once for the first phase of the compiler that fails, so that later runs can stop there."""
+        if not self._seeks_failing_phase:
             return
-        phases, self._seeks_phase = self.oracle.runner.phases, False
-        low, high, middle = 0, len(phases), 0  # most are in the first phase
+        self._seeks_failing_phase = False
+        phases = self.oracle.runner.phases
+        low = 0
+        high = len(phases)
+        # Most bugs are in the first phase, so that one is tried first.
+        middle = 0
         while low < high:
             shortcuts = replace(self.shortcuts, stop_after=phases[middle])
-            if self.runs.ask(replace(self.question("phase", best, shortcuts), is_essential=False)).shows_bug:
-                self.shortcuts, high = shortcuts, middle
+            question = replace(self.question("phase", best, shortcuts), is_essential=False)
+            if self.runs.ask(question).shows_bug:
+                self.shortcuts = shortcuts
+                high = middle
             else:
                 low = middle + 1
             middle = (low + high) // 2
+
+
+def _may_be_invalid(format: Format, candidate: Candidate, outcome: Outcome) -> bool:
+    """Whether a tool that verifies its input may have failed only because the candidate is not valid."""
+    if outcome.passes or outcome.run.end is not End.EXITED:
+        return False
+    if outcome.shows_bug and outcome.failure:
+        return format.may_be_verifier(candidate, outcome.failure)
+    return True

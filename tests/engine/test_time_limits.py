@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from reducer import Bug, Tool, reduce_file
-from reducer.search import trials
+from reducer.search import time_limit
 from tests.support.tools import chain, script
 
 pytestmark = pytest.mark.slow
@@ -17,7 +17,7 @@ SLOW = "sleep 0.6"
 
 @pytest.fixture(autouse=True)
 def short_floor(work, monkeypatch):
-    monkeypatch.setattr(trials, "_SHORTEST_LIMIT", 0.2)
+    monkeypatch.setattr(time_limit, "_SHORTEST_LIMIT", 0.2)
 
 
 def ops_left(bug, tool=None, **options):

@@ -60,7 +60,7 @@ def _require_ends(search: Bisector, finding: SearchEnd, tester: Tester, hint: st
             )
         raise InputError(
             f"The {side} end, {name}, can't be tested: {evidence.typical(end).text.rstrip('.')}\n"
-            f"Put that right, or choose another {tester.unit} for this end."
+            f"Fix that, or choose another {tester.unit} for this end."
             + (_build_advice(tester) if evidence.stops_early(end) else "")
         )
     if finding.at_both_ends:
@@ -136,7 +136,7 @@ def _notes(search: Bisector, finding: SearchEnd, tester: Tester) -> Iterator[str
         runs = evidence.all_hits + evidence.all_misses
         yield f"The bug is flaky: it showed in {evidence.all_hits} of {runs} runs of bad {tester.unit}s."
     for end in filter(evidence.stops_early, () if finding.edge else (line[0], line[-1])):
-        yield f"The end {short(end)} says nothing of the bug, since {evidence.typical(end).text.rstrip('.')}."
+        yield f"The end {short(end)} does not count, since {evidence.typical(end).text.rstrip('.')}."
     if finding.goes and (again := [v for v in line[line.index(finding.goes.after) :] if evidence.hits(v)]):
         yield f"The bug shows again later, at {short(again[0])}."
     hidden = finding.appears.candidates if finding.appears else ()
