@@ -1,6 +1,7 @@
 """Checks each line that `reduce` printed, by running the tools itself. It imports nothing of the product."""
 
 import re
+import shlex
 import subprocess
 import sys
 import zipfile
@@ -49,7 +50,9 @@ class Audit:
         label, kept = "", ops(self.out)
         if re.search(rb"/reduce-\w{8}", self.out.read_bytes()):
             yield "the repro holds a temporary path"
-        for line in printed[printed.rindex("\nReduced  ") + 1 :].splitlines():
+        for line in printed[printed.rindex("\nRepro    ") + 1 :].splitlines():
+            if not line:  # The summary's blocks are set apart by empty lines.
+                continue
             label, text = line[:9].strip() or label, line[9:]
             if re.search(r"/reduce-\w{8}", text) or not self._holds(label, text, kept):
                 yield line
@@ -61,7 +64,7 @@ class Audit:
             case "Reduced":
                 return bool(re.match(rf"{len(self.original_ops)} ops?, .* -> {len(kept)} ops?,", text))
             case "Repro":
-                return (self.cwd / re.split(r" and |, (?:verified|which)", text)[0]).samefile(self.out)
+                return (self.cwd / re.split(r" and | \(verified: ", text)[0]).samefile(self.out)
             case "Failure":
                 return bool(re.search(self.pattern, text))
             case "Where":
@@ -70,6 +73,8 @@ class Audit:
                 return SECRET in text or SECRET.encode() not in self.out.read_bytes()
             case "Run" | "Minimal" | "One pass" | "Imported":
                 return self._shows(text)
+            case "Next" if text.startswith("to write a bug report: "):
+                return (self.cwd / shlex.split(text.partition(": ")[2])[2]).samefile(self.out)
             case "Also":
                 return not re.search(self.pattern, text.partition("another way")[2])
             case "Guilty":

@@ -23,6 +23,13 @@ def listed(names: Sequence[str], most: int) -> str:
     return ", ".join([*names[:most], "..."] if names[most:] else names)
 
 
+def joined(phrases: Sequence[str]) -> str:
+    """As in a sentence: "a, b and c"."""
+    if len(phrases) < 2:
+        return "".join(phrases)
+    return f"{', '.join(phrases[:-1])} and {phrases[-1]}"
+
+
 def shortened(text: str, most: int) -> str:
     return f"{text[:most]}..." if text[most:] else text
 

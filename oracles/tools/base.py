@@ -163,6 +163,8 @@ class Runner:
     as_reference = ""  # what the user is told that the reference is; by default, its name
     needs_inputs = False  # the program is run on data, and not only compiled
     phases: tuple[str, ...] = ()  # the values for `Shortcuts.stop_after` that are worth a try, earliest first
+    # The steps of `reducer/diagnose/locate/table.py` that were written for this tool, by their modules.
+    locating_steps: ClassVar[tuple[str, ...]] = ()
 
     def __init__(self, setup: Setup) -> None:
         self.setup, self.env = setup, setup.env

@@ -27,6 +27,7 @@ class Iree(Runner):
     packages = ("iree-base-compiler", "iree-compiler", "iree-base-runtime", "iree-runtime")
     is_default = signless = True
     as_reference = "IREE"
+    locating_steps = ("iree.torch_stage", "iree.dispatch", "iree.flags")
 
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)

@@ -42,6 +42,7 @@ class TorchRunner(PythonRunner):
     """
 
     reads, module = ("PyTorch",), "torch"
+    locating_steps = ("pytorch_step",)
     libraries: ClassVar[tuple[str, ...]] = ()  # that it imports beside torch
     hasten: ClassVar[Callable[[], None]] = hasten
     first_stage = "compile"

@@ -174,7 +174,7 @@ class _Builder:
         facts = self._facts(held, main, first, derived, output, has_lit)
         (stage / "issue.md").write_text(issue.compose(facts).whole, "utf-8")
         self._require_no_leak()
-        left = dict(remains.rows(case.report, case.is_changed))
+        left = dict(remains.rows(case.report, is_edited=case.is_changed))
         if weights.holds_values:
             others = "" if left["Weights"].startswith("none") else f". In the repro itself, {left['Weights']}"
             left["Weights"] = f"original values remain, in {weights.text}{others}"

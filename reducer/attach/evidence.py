@@ -8,7 +8,9 @@ from oracles.kinds import table as kinds
 from reducer.attach.case import CheckedRepro
 from reducer.attach.markdown import code
 
-_OP_PIN = re.compile(r"the (form of|op|signature of) (\S+)|the conditions of its loops")
+_OP_PIN = re.compile(
+    r"the (attributes of|form of|op|signature of) (\S+)|the loop conditions|the conditions of its loops"
+)
 # The report's own words for these may quote a message about the original, with its names.
 _CAUSE = {
     True: "Running the original with ops cut out confirmed that these ops cause its failure.",
@@ -32,10 +34,7 @@ def of(case: CheckedRepro, repro: str, clean: Callable[[str], str]) -> IssueEvid
         return IssueEvidence()
     parts = []
     if report.evidence.weak_pin:
-        parts.append(
-            f"**It is weakly pinned, and may show another bug than the original:** "
-            f"{_as_text(report.evidence.weak_pin)}."
-        )
+        parts.append(f"**Not confirmed to be the same bug as in the original:** {_as_text(report.evidence.weak_pin)}.")
     if not report.bug.any_match:
         pins = kinds.of(case.failure).pinned_by(case.failure)  # in the repro's own names
         own = [clean(text) if re.fullmatch(r"[a-z\d ,-]+", text) else code(clean(text)) for text in pins]

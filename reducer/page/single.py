@@ -83,7 +83,7 @@ def _overview(report: Report, rest: Remainder) -> Overview:
     marks = dict.fromkeys(rest.cut, UNLISTED)
     for number, bug in reversed(list(enumerate(report.bugs, 1))):
         marks |= dict.fromkeys(bug.ops, number)
-    text = f"The rest of the model has {counted(len(rest.cut), 'op')} cut out. {summary.of_remainder(rest)}"
+    text = summary.rest_of_model(rest)
     rows = [Row([str(bug.places or "?")]) for bug in report.bugs]
     nodes = _original(report)
     return Overview(counted(len(rows), "bug"), text, ["Places"], rows, ModelOutline(nodes, marks) if nodes else None)

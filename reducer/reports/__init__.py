@@ -1,1 +1,1 @@
-"""What is stored of a result, and how it is worded."""
+"""Turns a report into words: the summary on the screen, and the parts that the page and the issue share."""

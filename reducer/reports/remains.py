@@ -1,24 +1,28 @@
-"""Words what a repro still holds of its original, for the last lines of `reduce` and `attach`."""
+"""Tells the user which weights and names of their original file are still in the repro, before they share it."""
 
 from collections.abc import Iterator, Sequence
 
 from reducer.stored.report import Report
 
-_SHOWN = 40
-_LOOK = "Look at it before you share it"
+NO_WEIGHTS = "none of the original values remain"
+_MOST_SHOWN = 40
 
 
-def rows(report: Report, is_edited: bool = False) -> Iterator[tuple[str, str]]:
-    """Only a report with `names_left` holds a comparison. The `weights_left` of any other is a guess."""
-    if is_edited or report.privacy.names_left is None or report.privacy.weights_left is None:
+def rows(report: Report, *, is_edited: bool = False) -> Iterator[tuple[str, str]]:
+    """Labels and lines for the screen. `is_edited` says that the repro has changed since its report was written."""
+    weights = report.privacy.weights_left
+    names = report.privacy.names_left
+    # A report without `names_left` comes from a release that only guessed at `weights_left`.
+    if is_edited or names is None or weights is None:
         why = "the file was edited" if is_edited else "the repro was not compared with its original"
-        yield "Weights", f"not known, nor which names remain: {why}. {_LOOK}"
+        yield "Weights", f"we can't tell which values or names remain, because {why}. Look at it before you share it"
         return
-    values, names = _listed(report.privacy.weights_left), _listed(report.privacy.names_left)
-    yield "Weights", f"original values remain: {values}" if values else "none of the original values remain"
-    yield "Names", f"these remain: {names}" if names else "no names or strings of the original remain"
+    yield "Weights", f"original values remain: {_listed(weights)}" if weights else NO_WEIGHTS
+    yield "Names", f"these remain: {_listed(names)}" if names else "no names or strings of the original remain"
 
 
 def _listed(items: Sequence[str]) -> str:
-    more = [f"and {len(items) - _SHOWN} more, which the report lists"] if items[_SHOWN:] else []
-    return "; ".join([*items[:_SHOWN], *more])
+    shown = list(items[:_MOST_SHOWN])
+    if len(items) > _MOST_SHOWN:
+        shown.append(f"and {len(items) - _MOST_SHOWN} more, which the JSON report lists")
+    return "; ".join(shown)

@@ -64,7 +64,7 @@ def test_a_changed_file_is_verified_afresh(desk, out):
     out.write_text(out.read_text().replace("@crop", "@renamed"))
     done = desk.attach(out)
     assert done.returncode == 0 and "has changed" in done.stderr
-    assert "not known, nor which names remain: the file was edited" in done.stdout
+    assert "can't tell which values or names remain, because the file was edited" in done.stdout
 
 
 def test_a_bug_that_no_longer_shows_gives_no_bundle(desk, out):

@@ -73,7 +73,7 @@ def test_weights_in_attributes_go_or_are_announced(work):
 def test_a_report_without_a_comparison_proves_nothing():
     stored = Path(__file__).parents[1] / "stored/format-1/done.json"
     assert json.loads(stored.read_text())["weights_left"] == []
-    assert [text[:9] for _, text in remains.rows(reports.read(stored))] == ["not known"]
+    assert [text[:13] for _, text in remains.rows(reports.read(stored))] == ["we can't tell"]
 
 
 def test_the_words_of_a_dialect_that_the_tool_lacks_are_the_owners(work):

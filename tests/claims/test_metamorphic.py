@@ -25,4 +25,4 @@ def test_the_auditor_catches_false_lines():
     out = Path(chain(1, 0)).absolute()
     false = ["Reduced  1 op, 9 bytes -> 2 ops, 9 bytes", "Failure  other", "Where    math.sin in @f", "Run      true"]
     audit = auditor.Audit(out, ["math.erf"], "boom", out.parent, os.environ)
-    assert list(audit.false_lines("\n".join(["", *false, "Minimal  echo boom; false"]))) == false
+    assert list(audit.false_lines("\n".join(["", f"Repro    {out}", *false, "Minimal  echo boom; false"]))) == false

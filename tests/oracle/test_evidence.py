@@ -64,8 +64,8 @@ def test_the_exit_status_is_pinned_and_a_silent_failure_is_called_weak(work):
         chain(6, 4), *QUICK, *shell_tool('grep -q math.erf "$1" && exit 3; grep -q math "$1" && exit 4; exit 0')
     )
     assert "math.erf" in Path("model.reduced.mlir").read_text()
-    assert "weakly pinned" in done.stdout
-    assert "verified" not in done.stdout
+    assert f"Not confirmed to be the same bug: {report()['weak_pin']}" in done.stdout
+    assert "verified" not in done.stdout.lower()
 
 
 def test_a_mistake_in_the_command_is_no_bug_of_the_input(work):

@@ -1,5 +1,6 @@
 """What is made of `reduce --all`: its page, and the tracking issue."""
 
+import html
 import json
 import re
 import subprocess
@@ -57,7 +58,7 @@ def packed(archive):
 @pytest.mark.skipif(not CHROMIUM, reason="needs Debian's chromium")
 def test_the_page_marks_each_bug_on_the_model(inside):
     with opened("out.html") as page:
-        expect(page.locator(".advice")).to_have_text("The rest of the model has 3 ops cut out. It passes.")
+        expect(page.locator(".advice")).to_have_text("We removed 3 ops to get at the rest of the model. It passes.")
         expect(page.locator(".overview .count")).to_have_text(["2", "1"])
         expect(page.locator(".cells > *")).to_have_text(["", "1", "2", "1"])
         expect(page.locator(".outline .marked > text:first-of-type")).to_have_text(
@@ -66,7 +67,7 @@ def test_the_page_marks_each_bug_on_the_model(inside):
         page.locator(".cells a").nth(1).click()
         card = page.locator(".card:target")
         expect(card.locator(".code")).to_contain_text("math.tanh")
-        for text in ("math.tanh in @secret_net, at line 4", "confirmed: ", "an empty program does not", "verified"):
+        for text in ("math.tanh in @secret_net, at line 4", "confirmed: ", "an empty program does not", "Verified"):
             expect(card.locator("dl")).to_contain_text(text)
         assert "secret" not in card.locator(".issue pre").text_content()
         assert page.locator("img").count() == 0
@@ -113,8 +114,9 @@ def test_a_weak_pin_is_never_called_verified_and_node_names_stay_out_of_the_bund
     silent = script("tool.sh", 'grep -q Erf "$1" && exit 3; exit 0')
     said = reduce("m.onnx", "--html", "--file-only", "-j", 1, "--", silent, "{}").stdout
     page, made = Path("m.reduced.html").read_text(), attach_file("m.reduced.onnx")
-    for text in (said, page, made.issue):
-        assert "weakly pinned" in text and "the tool does not say why it fails" in text and "verified" not in text
+    doubt = json.loads(Path("m.reduced.json").read_text())["weak_pin"]
+    for text in (said, html.unescape(page), made.issue):
+        assert "Not confirmed to be the same bug" in text and doubt in text and "verified" not in text.lower()
     assert "secret_node" in page and "secret" not in packed(made.archive)
     assert "lists no bugs" in run("reducer", "attach", "m.reduced.onnx", "--all", status=2).stderr
 
