@@ -6,7 +6,7 @@ import re
 from dataclasses import dataclass, replace
 from typing import Any
 
-from . import diagnostics, stack, wording
+from . import stack, wording
 
 # Messages that say only that an op could not be handled, and so fit every unsupported form of it.
 _UNHANDLED = re.compile(
@@ -75,15 +75,11 @@ class Failure:
     @staticmethod
     def from_json(fields: dict[str, Any]) -> Failure:
         failure = Failure(**{key: fields[key] for key in Failure.__dataclass_fields__ if key in fields})
-        frames = stack.below_raising(tuple(stack.Frame(**frame) for frame in fields.get("frames", ())))
-        # A failure that was stored without its names may have one in any quotes.
-        names = fields.get("names", re.findall(r"""['"(]([^'"()\s]{1,400})['")]""", failure.message))
         return replace(
             failure,
-            frames=frames,
+            frames=tuple(stack.Frame(**frame) for frame in fields.get("frames", ())),
             lines=tuple(failure.lines),
-            names=tuple(names),
-            message=diagnostics.without_location(failure.message),
+            names=tuple(failure.names),
             framing=tuple(failure.framing),
             context=tuple(failure.context),
             stuck_at=tuple(failure.stuck_at),

@@ -11,7 +11,8 @@ from typing import Any
 
 from reducer import files
 from reducer.owned import FileState, OwnedFiles
-from reducer.stored.report import printed, stored_names
+from reducer.stored.json_files import keys_of, printed
+from reducer.stored.report import Report
 
 _LARGEST_REPORT = 256 << 20
 # A report is written after the files beside it. A copy of them all may turn that order round by a moment.
@@ -98,7 +99,7 @@ def _is_accounted_for(path: Path, stored: dict[str, Any], out: Path, suffixes: t
 
 
 def _shows_no_edit(report: Path, stored: dict[str, Any]) -> bool:
-    known = {"format", *stored_names(), *_OF_BISECT}
+    known = {"format", *keys_of(Report), *_OF_BISECT}
     return is_as_we_print_it(report, stored) and (_is_of_fix(stored) or stored.keys() <= known)
 
 

@@ -18,7 +18,8 @@ from oracles.errors import InputError
 from oracles.spec import Bug, Tool
 from reducer import files
 from reducer.stored import reach
-from reducer.stored.report import DerivedFile, Report, to_json
+from reducer.stored.json_files import to_json
+from reducer.stored.report import DerivedFile, Report
 from reducer.terminal.progress import Progress
 from reducer.wording import escaped, listed
 

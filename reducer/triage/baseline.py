@@ -10,7 +10,8 @@ from oracles.kinds import table as kinds
 from oracles.standalone.failure import Failure
 from oracles.tools import lookup as tools
 from reducer.errors import InputError
-from reducer.triage import grouping, layout, old_wording
+from reducer.stored.migrations import signatures as old_wording
+from reducer.triage import grouping, layout
 from reducer.triage import summary as summaries
 from reducer.triage.summary import Gone, GroupSummary, Summary
 from reducer.triage.tasks import ModelVerdict

@@ -12,7 +12,7 @@ from typing import Any
 
 from reducer import files
 from reducer.errors import InputError
-from reducer.stored.report import from_json, to_json
+from reducer.stored.json_files import from_json, to_json
 from reducer.triage import group_folder, layout
 from reducer.triage.tasks import Blockers, Check, Explanation, GroupRepro, ModelVerdict, Reduce, Survey
 

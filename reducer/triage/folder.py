@@ -1,14 +1,13 @@
-"""What is ours in a triage's folder, where the user may keep files too."""
+"""Checks that a triage can write in its output folder without harming the files that the user keeps there."""
 
-import filecmp
 import os
 from collections.abc import Callable
-from dataclasses import fields
 from pathlib import Path
 
 from reducer.errors import InputError
 from reducer.owned import FileState, InTheWay, OwnedFiles
-from reducer.search import earlier_outputs
+from reducer.stored import json_files
+from reducer.stored.migrations import unlisted_outputs
 from reducer.triage import layout
 from reducer.triage import summary as summaries
 
@@ -16,15 +15,19 @@ DEFAULT = Path("triage")
 
 
 def require_free(out: Path, note: Callable[[str], None]) -> OwnedFiles:
-    """Gives the means to write the summary and the page."""
+    """Raises an error if something of the user's is in the way. Write the summary and the page through the result."""
     if os.path.lexists(out) and not out.is_dir():
         raise InputError(f"-o {out} is not a folder.")
     _require_no_links(out)
-    summary, page = out / layout.SUMMARY, out / layout.PAGE
+    summary = out / layout.SUMMARY
+    page = out / layout.PAGE
     owned = OwnedFiles(summary, note=note)
     if owned.state(summary) is FileState.FOREIGN:
-        _adopt_summary(owned, out)
-    earlier_outputs.adopt_page(owned, page)
+        # Reading it raises an error if it is not a triage's summary at all.
+        summaries.read(summary)
+        known_fields = json_files.keys_of(summaries.Summary)
+        unlisted_outputs.adopt_triage_summary(owned, summary, copy=out / layout.LAST_SUMMARY, known_fields=known_fields)
+    unlisted_outputs.adopt_page(owned, page)
     if owned.state(page) is FileState.FOREIGN:
         raise InTheWay(f"Writing in {out} would overwrite your own {layout.PAGE}. Name another folder with -o.")
     owned.require_free([summary, page])
@@ -33,6 +36,7 @@ def require_free(out: Path, note: Callable[[str], None]) -> OwnedFiles:
 
 def _require_no_links(out: Path) -> None:
     """We write and delete in these folders, so a stranger's link would send us elsewhere."""
+    # A folder that the user named with -o may be a link. The default one may not.
     ours = [out] if out == DEFAULT else []
     ours += [out / layout.CACHE, out / layout.GROUPS]
     for pattern in (f"{layout.CACHE}/*", f"{layout.GROUPS}/{layout.GROUP_NAMES}"):
@@ -41,15 +45,3 @@ def _require_no_links(out: Path) -> None:
     for path in ours:
         if path.is_symlink():
             raise InTheWay(f"{path} is a link, so we won't write through it. Name another folder with -o.")
-
-
-def _adopt_summary(owned: OwnedFiles, out: Path) -> None:
-    """Of a run that left no ledger. If it finished, the cache has a copy that proves the summary unedited."""
-    summary, copy = out / layout.SUMMARY, out / layout.LAST_SUMMARY
-    summaries.read(summary)
-    stored = earlier_outputs.stored_json(summary) or {}
-    known = {"format", *(each.name for each in fields(summaries.Summary))}
-    if copy.is_file() and filecmp.cmp(summary, copy, shallow=False):
-        owned.adopt(summary, is_proven=True)
-    elif stored.keys() <= known and earlier_outputs.is_as_we_print_it(summary, stored):
-        owned.adopt(summary, is_proven=False)

@@ -13,7 +13,8 @@ from typing import Any, TypeVar
 from oracles.spec import Bug, Tool
 from reducer.errors import InputError
 from reducer.stored import fingerprint
-from reducer.stored.report import Report, from_json, to_json
+from reducer.stored.json_files import from_json, to_json
+from reducer.stored.report import Report
 from reducer.triage import group_folder
 from reducer.triage.agent import Agents
 from reducer.triage.tasks import GroupRepro, Reduce, Task

@@ -13,11 +13,12 @@ from oracles.environment import Environment
 from oracles.errors import MissingTool
 from oracles.oracle import Oracle
 from oracles.programs import is_compiler, without_launchers
-from oracles.spec import Bug, Tool, as_key
+from oracles.spec import Bug, Tool
 from oracles.tools.command import versions_of
 from reducer.formats import subject
 from reducer.reports import naming
 from reducer.stored import fingerprint
+from reducer.stored.migrations.cache_keys import as_key
 
 _PACKAGE = re.compile(r"iree|onnx|mlir|torch")
 _SYSTEM_FOLDERS = ("/bin", "/sbin", "/usr/bin", "/usr/sbin")

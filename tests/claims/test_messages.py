@@ -7,6 +7,7 @@ import pytest
 from oracles.standalone import jobs, reading, sameness, wording
 from oracles.standalone.failure import Failure
 from reducer import Bug, CannotTell, Tool, ToolPasses, attach_file, reduce_file
+from reducer.stored.migrations import failures as stored_failures
 from tests.locate.support import model
 from tests.support.tools import chain, script
 
@@ -22,7 +23,7 @@ def first(stderr):
 )
 def test_a_location_is_no_part_of_the_message(place):
     assert first(f"<unknown>:0: error: {place}no good").message == "no good"
-    assert Failure.from_json({"kind": "error", "message": f"{place}no good"}).message == "no good"
+    assert stored_failures.read({"kind": "error", "message": f"{place}no good"}).message == "no good"
 
 
 @pytest.mark.parametrize("name", ["it's", 'a "b" (c), d', "x y"])

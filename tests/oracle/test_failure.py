@@ -8,9 +8,9 @@ from oracles.kinds.table import is_same
 from oracles.process import Run
 from oracles.spec import Bug
 from oracles.standalone import compare, printed, stack
-from oracles.standalone.failure import Failure
 from oracles.standalone.reading import failures
 from oracles.standalone.wording import key, names_in
+from reducer.stored.migrations import failures as stored_failures
 
 ILLEGAL = """in.mlir:3:5: error: failed to legalize operation 'torch.operator' that was explicitly marked illegal
   %7 = torch.operator "onnx.Expand"(%a, %b) // my secret note
@@ -127,7 +127,7 @@ def test_frames_that_many_crashes_share_are_not_the_place(above, below):
     assert not stack.same_place(first, second)
     assert stack.place(first) == "lowerPad"
     stored = {"kind": "crash", "message": "", "frames": [{"offset": 1, "name": name} for name in (*above, "lowerPad")]}
-    assert Failure.from_json(stored).frames == (stack.Frame(1, "lowerPad"),)
+    assert stored_failures.read(stored).frames == (stack.Frame(1, "lowerPad"),)
 
 
 @pytest.mark.parametrize(

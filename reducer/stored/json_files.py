@@ -1,0 +1,127 @@
+"""Turns records, which are dataclasses, into JSON and back, and reads and writes the files that hold them.
+
+Each of our JSON files has a `format` number, so that a release can refuse a file that is too new for it.
+"""
+
+import json
+from dataclasses import fields, is_dataclass
+from enum import Enum
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from oracles.errors import InputError
+from oracles.standalone.failure import Failure
+from reducer import files
+from reducer.stored.migrations import failures
+
+if TYPE_CHECKING:
+    import cattrs
+
+T = TypeVar("T")
+
+# The metadata of a field that holds a record, whose fields the JSON has beside those of the outer record.
+INLINE = {"json": "inline"}
+# The metadata of a field that the JSON does not have at all.
+NOT_STORED = {"json": "not stored"}
+# The metadata of a field that the JSON has only where it is not empty. A field may have other metadata beside this.
+OMIT_IF_EMPTY = {"omit_if_empty": True}
+
+
+def to_json(value: object) -> Any:
+    """The value as plain dicts, lists, strings and numbers."""
+    if is_dataclass(value):
+        return _record_to_json(value)
+    if isinstance(value, Enum):
+        return value.value
+    if isinstance(value, Path):
+        return str(value)
+    if isinstance(value, dict):
+        return {key: to_json(each) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return [to_json(each) for each in value]
+    return value
+
+
+def from_json(stored: object, kind: type[T], what: str) -> T:
+    """Builds a value of type `kind`. `what` names the data in the error message, as in "The report m.json"."""
+    try:
+        return _converter().structure(stored, kind)
+    except KeyError as error:
+        raise InputError(f"{what} is damaged: it lacks {error}.") from None
+    except (TypeError, ValueError, AttributeError) as error:
+        raise InputError(f"{what} is damaged: {error}.") from None
+
+
+def load(path: Path, what: str, newest: int) -> dict[str, Any]:
+    """The fields of a file, without its format number. `newest` is the highest number that the caller can read."""
+    try:
+        stored = json.loads(path.read_bytes())
+    except OSError as error:
+        raise InputError(f"Can't read {what}, {path}: {error.strerror}.") from None
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path} is not {what}: {error}.") from None
+    if not isinstance(stored, dict) or not isinstance(stored.get("format"), int):
+        raise InputError(f"{path} is not {what} of ir-reducer: it has no format number.")
+    number = stored.pop("format")
+    if number > newest:
+        raise InputError(f"{path} has format {number}, and this release reads up to {newest}. Upgrade ir-reducer.")
+    return stored
+
+
+def printed(stored: dict[str, Any]) -> str:
+    """The text of a file. Every release has printed it this way, so any other layout shows that someone edited it."""
+    return json.dumps(stored, indent=2) + "\n"
+
+
+def store(path: Path, stored: dict[str, Any]) -> None:
+    files.write_text(path, printed(stored))
+
+
+def keys_of(kind: Any) -> set[str]:
+    """The keys that the JSON of a dataclass has."""
+    keys: set[str] = set()
+    for each in fields(kind):
+        if each.metadata == INLINE:
+            keys |= keys_of(each.type)
+        elif each.metadata != NOT_STORED:
+            keys.add(each.name)
+    return keys
+
+
+def _record_to_json(record: Any) -> dict[str, Any]:
+    stored: dict[str, Any] = {}
+    for each in fields(record):
+        value = to_json(getattr(record, each.name))
+        if each.metadata == INLINE:
+            stored.update(value)
+            continue
+        is_omitted = each.metadata.get("omit_if_empty") and not value
+        if each.metadata != NOT_STORED and not is_omitted:
+            stored[each.name] = value
+    return stored
+
+
+def _inline_names(kind: Any) -> list[str]:
+    if not is_dataclass(kind):
+        return []
+    return [each.name for each in fields(kind) if each.metadata == INLINE]
+
+
+@cache
+def _converter() -> "cattrs.Converter":
+    # Only reading needs cattrs, and it is slow to import.
+    import cattrs
+    import cattrs.gen
+
+    converter = cattrs.Converter(detailed_validation=False)
+
+    def reader_with_inline_fields(kind: Any) -> Any:
+        structure = cattrs.gen.make_dict_structure_fn(kind, converter)
+        names = _inline_names(kind)
+        # Each inline record is given the whole of the JSON, and picks its own fields from it.
+        return lambda stored, _: structure(stored | dict.fromkeys(names, stored), kind)
+
+    converter.register_structure_hook(Failure, lambda stored, _: failures.read(stored))
+    converter.register_structure_hook_factory(lambda kind: bool(_inline_names(kind)), reader_with_inline_fields)
+    return converter

@@ -1,0 +1,46 @@
+"""The JSON report beside a reduced file: `records.py` has its dataclasses, and `file.py` reads and writes it."""
+
+from reducer.stored.json_files import from_json, load, printed, store, to_json
+from reducer.stored.report.file import FORMAT, amend, as_dict, read
+from reducer.stored.report.records import (
+    CauseBaseline,
+    Commands,
+    DerivedFile,
+    Effort,
+    Evidence,
+    Gain,
+    ListedBug,
+    Location,
+    OtherFailure,
+    Privacy,
+    Remainder,
+    Report,
+    SavedRun,
+    Size,
+)
+
+__all__ = [
+    "FORMAT",
+    "CauseBaseline",
+    "Commands",
+    "DerivedFile",
+    "Effort",
+    "Evidence",
+    "Gain",
+    "ListedBug",
+    "Location",
+    "OtherFailure",
+    "Privacy",
+    "Remainder",
+    "Report",
+    "SavedRun",
+    "Size",
+    "amend",
+    "as_dict",
+    "from_json",
+    "load",
+    "printed",
+    "read",
+    "store",
+    "to_json",
+]
