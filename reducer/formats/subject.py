@@ -16,8 +16,8 @@ from oracles.tools import lookup as tools
 from oracles.tools.base import Runner
 from reducer import files
 from reducer.formats import table as formats
-from reducer.formats.base import Opening, Source
 from reducer.formats.pasted import Reading
+from reducer.formats.source import Opening, Source
 from reducer.runs.copies import OnDisk
 from reducer.runs.service import Question, Runs
 from strategies.outline import Node

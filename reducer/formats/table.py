@@ -6,11 +6,11 @@ from typing import Any
 
 from oracles.errors import InputError
 from reducer import files
-from reducer.formats.base import FileFormat
 from reducer.formats.mlir.row import MlirFiles
 from reducer.formats.onnx.row import OnnxFiles
 from reducer.formats.plug_ins import with_plug_ins
 from reducer.formats.pytorch.row import PyTorchFiles
+from reducer.formats.row import FileFormat
 from strategies import text
 from strategies.base import Strategy
 

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from reducer.formats.base import Format
 from reducer.formats.candidate import Candidate, key_of
+from reducer.formats.format import Format
 from strategies import text
 from strategies.base import Strategy
 from strategies.text import Text

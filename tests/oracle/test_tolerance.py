@@ -273,6 +273,6 @@ def test_bisect_reuses_no_verdict_from_under_the_fixed_tolerance(work):
 def test_iree_may_sum_float16_in_float16(work):
     file = model("g (float16[8,32] x) => (float16[1,1] y) { m = ReduceMean(x) d = Sub(x, m) y = ReduceSum(d) }")
     with subject.opened(file, Bug(mismatch=True), Tool(builtin="iree"), Runs(), None) as source:
-        outcomes = [asked(source.oracle, source.file, inputs) for inputs in source.input_sets()]
+        outcomes = [asked(source.oracle, source.file, inputs) for inputs in source.data.input_sets()]
     assert not any(each.shows_bug for each in outcomes)
     assert any(each.reason or each.remark for each in outcomes)

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from oracles import confinement, opt_help, placeholders
 from oracles.environment import Environment
-from reducer.formats.base import OwnCommand
 from reducer.formats.mlir import vetting
+from reducer.formats.row import OwnCommand
 
 _RUN = re.compile(r"(?m)^[ \t]*//[ \t]*RUN:(.*)")
 _HEAD = 1 << 16

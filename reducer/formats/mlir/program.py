@@ -18,8 +18,8 @@ from oracles.process import Limits
 from oracles.programs import runs_passes
 from oracles.standalone.failure import Failure
 from oracles.tools.base import Variant
-from reducer.formats.base import Format
 from reducer.formats.candidate import Candidate, key_of, scratch
+from reducer.formats.format import Format
 from reducer.formats.mlir import lowering
 from reducer.formats.mlir import pin as pins
 from reducer.formats.mlir.causes import MlirCauses

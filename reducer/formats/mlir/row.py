@@ -11,9 +11,10 @@ from oracles.opt import BYTECODE_MAGIC
 from oracles.oracle import Oracle
 from oracles.spec import Tool
 from reducer.errors import Untrusted
-from reducer.formats.base import Bundled, FileFormat, Opening, OwnCommand, Scrubber, Source
 from reducer.formats.mlir import dump_log, lit_test, vetting
 from reducer.formats.pasted import Reading
+from reducer.formats.row import Bundled, FileFormat, OwnCommand, Scrubber
+from reducer.formats.source import Opening, Source
 
 
 class MlirFiles(FileFormat):
@@ -24,9 +25,9 @@ class MlirFiles(FileFormat):
     has_opt_tool, older_form = True, "in generic form"
 
     def open(self, file: Path, opening: Opening) -> Source:
-        from reducer.formats.mlir.source import MlirSource
+        from reducer.formats.mlir.source import open_source
 
-        return MlirSource(file, opening)
+        return open_source(file, opening)
 
     def bundle(
         self, file: Path, stage: Path, oracle: Oracle, scrub: Scrubber, shows_bug: Callable[[Path], bool]

@@ -7,7 +7,7 @@ from typing import Any
 
 import onnx
 
-from reducer.formats.base import Bundled, Scrubber
+from reducer.formats.row import Bundled, Scrubber
 from strategies.onnx import graphs
 
 _LARGEST_TEXT = 1 << 20

@@ -15,12 +15,12 @@ from oracles.kinds.mismatch import differing_results
 from oracles.oracle import Oracle
 from oracles.process import Limits
 from oracles.standalone.failure import Failure
-from reducer.formats.base import Format
 from reducer.formats.candidate import Candidate, key_of, scratch
+from reducer.formats.format import Format
 from reducer.formats.onnx import pin as pins
 from reducer.formats.onnx.causes import OnnxCauses
+from reducer.formats.onnx.checker import CandidateChecker
 from reducer.formats.onnx.evaluator import OnnxEvaluator
-from reducer.formats.onnx.validity import Validity
 from reducer.formats.plug_ins import with_plug_ins
 from reducer.runs.copies import SharedWeights
 from reducer.runs.service import Question, Runs
@@ -63,7 +63,7 @@ class OnnxFormat(Format):
         self._oracle, self._evaluator, self._original = oracle, evaluator, original
         self._input_set, self._external, self._weights = input_set, external, weights
         self._is_fed, self.strategies = is_fed, with_plug_ins("strategies.onnx.table")
-        self._validity: Validity | None = None
+        self._checker: CandidateChecker | None = None
         self._pins: list[pins.TypePin] = []
         self._with_loops: Model | None = None  # whose loops must run as they do
         self._source = self._typed = self._traced = self._checked = ""
@@ -123,7 +123,7 @@ class OnnxFormat(Format):
     def causes(self, start: Candidate) -> OnnxCauses:
         def prepared() -> Model:
             model = self._with_types(start.program)
-            self._validity = self._validity or self._validity_of(model)
+            self._checker = self._checker or self._checker_for(model)
             return self._with_flows(model)[0] if self._is_fed and start.ops > 1 else model
 
         return OnnxCauses(start.program, prepared, self.base)
@@ -133,7 +133,7 @@ class OnnxFormat(Format):
 
     def pin(self, start: Candidate, failure: Failure) -> list[str]:
         model, pinned = self._with_types(start.program), []
-        self._validity = self._validity_of(model)
+        self._checker = self._checker_for(model)
         if kinds.of(failure).may_be_own_loop(failure):
             self._with_loops = start.program
             pinned.append("the conditions of its loops")
@@ -149,7 +149,7 @@ class OnnxFormat(Format):
         return all(pin.admits(candidate.program) for pin in self._pins)
 
     def is_valid(self, candidate: Candidate, file: Path, limits: Limits) -> bool:
-        return not self._validity or self._validity.passes(candidate.program, file)
+        return not self._checker or self._checker.passes(candidate.program, file)
 
     def confirms(self, candidate: Candidate, failure: Failure) -> bool:
         return not self._source or failure.source == self._source
@@ -171,10 +171,10 @@ class OnnxFormat(Format):
 
     def context(self, best: Candidate, failure: Failure) -> Context:
         # Not in `prepare`, which also sees edits that have had no run, and may be valid only for having lost the bug.
-        if self._validity and not self._validity.is_on and self._checked != best.key:
+        if self._checker and not self._checker.is_on and self._checked != best.key:
             self._checked = best.key
             with self._light(best.program) as file:
-                self._validity.tighten(best.program, file)
+                self._checker.tighten(best.program, file)
         op_type = (failure.source or failure.op).removeprefix("onnx.")
         names = "" if failure.source or kinds.of(failure).is_vague(failure) else failure.message
         blamed = self._first_wrong or blame.suspects(best.program, names, op_type, failure.ordinal)
@@ -206,9 +206,9 @@ class OnnxFormat(Format):
     def text(self, file: Path) -> str:
         return f"{printer.to_text(ModelProto.FromString(file.read_bytes()))}\n"
 
-    def _validity_of(self, model: Model) -> Validity:
+    def _checker_for(self, model: Model) -> CandidateChecker:
         with self._light(model) as file:
-            return Validity(self._evaluator, model, file)
+            return CandidateChecker(self._evaluator, model, file)
 
     def _with_types(self, model: Model) -> Model:
         inferred = graphs.declared_types(self._evaluator.infer(model.proto) or model.proto)
@@ -240,7 +240,7 @@ class OnnxFormat(Format):
 
     def _checks(self, model: Model) -> bool:
         with self._light(model) as file:
-            return not self._validity or self._validity.passes(model, file)
+            return not self._checker or self._checker.passes(model, file)
 
     @contextmanager
     def _light(self, model: Model) -> Iterator[Path]:

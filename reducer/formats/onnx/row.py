@@ -7,7 +7,8 @@ from pathlib import Path
 
 from oracles.errors import InputError
 from oracles.oracle import Oracle
-from reducer.formats.base import Bundled, FileFormat, Opening, Scrubber, Source
+from reducer.formats.row import Bundled, FileFormat, Scrubber
+from reducer.formats.source import Opening, Source
 from strategies.base import ReadError
 
 _EXTERNAL = b"\x0a\x08location\x12"  # how protobuf writes the key under which a tensor names its file
@@ -23,9 +24,9 @@ class OnnxFiles(FileFormat):
     older_form, can_be_rewritten = "at a lower IR version", True
 
     def open(self, file: Path, opening: Opening) -> Source:
-        from reducer.formats.onnx.source import OnnxSource
+        from reducer.formats.onnx.source import open_source
 
-        return OnnxSource(file, opening)
+        return open_source(file, opening)
 
     def bundle(
         self, file: Path, stage: Path, oracle: Oracle, scrub: Scrubber, shows_bug: Callable[[Path], bool]

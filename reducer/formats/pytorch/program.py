@@ -14,9 +14,9 @@ from oracles.oracle import Oracle
 from oracles.process import Limits
 from oracles.standalone.failure import Failure
 from oracles.tools.torch_runner import TorchRunner
-from reducer.formats.base import Format, PythonScript
 from reducer.formats.candidate import Candidate, key_of
 from reducer.formats.causes import Causes, Ids, reachable
+from reducer.formats.format import Format, PythonScript
 from reducer.formats.plug_ins import with_plug_ins
 from reducer.formats.pytorch import script
 from reducer.formats.pytorch.evaluator import TorchEvaluator

@@ -10,8 +10,9 @@ from oracles.errors import InputError
 from oracles.oracle import Oracle
 from oracles.standalone import zips
 from reducer import files
-from reducer.formats.base import Bundled, FileFormat, Opening, Scrubber, Source
 from reducer.formats.pytorch import HOW_TO_EXPORT
+from reducer.formats.row import Bundled, FileFormat, Scrubber
+from reducer.formats.source import Opening, Source
 
 _ZIP, _OLD_PICKLE = b"PK\x03\x04", b"\x80\x02\x8a\x0al\xfc\x9cF\xf9 j\xa8P\x19"  # torch.save up to 1.5
 _KNOWN_MEMBERS = {
@@ -29,9 +30,9 @@ class PyTorchFiles(FileFormat):
     can_run_code = True
 
     def open(self, file: Path, opening: Opening) -> Source:
-        from reducer.formats.pytorch.source import TorchSource
+        from reducer.formats.pytorch.source import open_source
 
-        return TorchSource(file, opening)
+        return open_source(file, opening)
 
     def takes_packed(self, file: Path, head: bytes) -> bool:
         is_named = file.suffix.lower() in self.suffixes

@@ -15,7 +15,7 @@ from oracles.standalone import diagnostics, printed, stack, tolerance, torch_job
 from oracles.standalone.failure import Failure
 from oracles.tools.iree import Iree
 from oracles.tools.torch_runner import TorchRunner
-from reducer.formats.base import SCRIPT_HEAD, PythonScript
+from reducer.formats.format import SCRIPT_HEAD, PythonScript
 from strategies.pytorch import printer
 from strategies.pytorch.ir import Input, Program
 
