@@ -97,6 +97,14 @@ class FileFormat:
         """Text that names the file's ops as MLIR does, made without any tool."""
         raise NotImplementedError
 
+    def op_as_written(self, op: str) -> str:
+        """How the text of a repro spells an op that a report's `origins` name."""
+        return op
+
+    def advice_on_origins(self, origins: Sequence[str]) -> str:
+        """A sentence on how to get more telling places in the user's file than these. Empty if there is no way."""
+        return ""
+
     def companions(self, file: Path) -> list[Path]:
         """The other files that this one refers to, such as external weights, by paths relative to it."""
         return []

@@ -1,5 +1,6 @@
 """MLIR's row in the table of formats."""
 
+import re
 import shutil
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
@@ -15,6 +16,8 @@ from reducer.formats.mlir import dump_log, lit_test, vetting
 from reducer.formats.pasted import Reading
 from reducer.formats.row import Bundled, FileFormat, OwnCommand, Scrubber
 from reducer.formats.source import Opening, Source
+
+_STABLEHLO_WITHOUT_LOCATION = re.compile(r"stablehlo\S* in @\S*(?:, at line \d+)?$")
 
 
 class MlirFiles(FileFormat):
@@ -61,6 +64,11 @@ class MlirFiles(FileFormat):
 
     def as_ir(self, file: Path) -> str:
         return file.read_text("utf-8-sig", "replace")
+
+    def advice_on_origins(self, origins: Sequence[str]) -> str:
+        if origins and all(_STABLEHLO_WITHOUT_LOCATION.match(each) for each in origins):
+            return "To see the line of Python, export with locations: jax.jit(f).lower(x).as_text(debug_info=True)"
+        return ""
 
     def write_trivial(self, out: Path, like: Path | None = None) -> None:
         out.write_text("module {\n}\n")

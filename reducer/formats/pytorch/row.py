@@ -79,5 +79,8 @@ class PyTorchFiles(FileFormat):
             graph = archive.read(GRAPH)
         return "\n".join(f'"torch.{op.decode()}"()' for op in re.findall(rb'"target": "torch\.ops\.(\w+\.\w+)', graph))
 
+    def op_as_written(self, op: str) -> str:
+        return op.removeprefix("aten.")
+
     def write_trivial(self, out: Path, like: Path | None = None) -> None:
         raise InputError("only torch writes an exported program")
