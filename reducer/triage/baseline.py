@@ -1,128 +1,149 @@
-"""Compares a triage with an earlier one: which groups are new, which are still there, and which are fixed."""
+"""Compares a triage with an earlier one, its baseline: which groups are new, still there, or fixed.
+
+A "group" is the models that fail by one bug, and its "signature" is its message with names and numbers blanked.
+"""
 
 import re
-import shlex
 from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
 
 from oracles.kinds import table as kinds
 from oracles.standalone.failure import Failure
-from oracles.tools import lookup as tools
 from reducer.errors import InputError
-from reducer.stored.migrations import signatures as old_wording
-from reducer.triage import grouping, layout
+from reducer.stored.migrations import signatures
+from reducer.triage import bisect_command, grouping, layout
 from reducer.triage import summary as summaries
 from reducer.triage.summary import Gone, GroupSummary, Summary
 from reducer.triage.tasks import ModelVerdict
 
-NEW, STILL_THERE, FIXED, NOT_SEEN = "new", "still there", "fixed", "not seen"
-UNCOVERED = "uncovered"  # by --all, which the baseline was made without
-_WORDS = {
-    "passed": "passing",
-    "failed": "failing in another way",
-    "other": "failing in another way",
-    "once": "failing only once",
-    "like empty": "failing as an empty program does",
+# The statuses of today's groups. An uncovered group was found by --all, which the baseline was made without.
+NEW = "new"
+STILL_THERE = "still there"
+UNCOVERED = "uncovered"
+# The statuses of the baseline's groups that are gone. A group is fixed only if one of its files was seen to pass.
+FIXED = "fixed"
+NOT_SEEN = "not seen"
+
+_VERDICTS_IN_WORDS = {
+    "passed": "passed",
+    "failed": "failed in another way",
+    "other": "failed in another way",
+    "once": "failed only once",
+    "like empty": "failed as an empty program does",
 }
+# Groups that would have the same signature are numbered, as in "crash: SIGSEGV (2)".
+_NUMBER_AT_END = re.compile(r" \(\d+\)$")
 
 
 class Baseline:
-    """The summary of an earlier triage."""
+    """The summary of an earlier triage. Set `findings` and `replayed`, and then call `mark`."""
 
     def __init__(self, path: Path) -> None:
-        path = path / layout.SUMMARY if path.is_dir() else path
-        self._path, self._old = path, summaries.read(path)
-        if not self._old.finished:  # it may be the very file that a stopped run was writing
-            if not (last := path.parent / layout.LAST_SUMMARY).exists():
-                raise InputError(f"{path} is of a triage that did not finish, so it can't say what is new.")
-            self._old = summaries.read(last)
-        self.replayed: dict[Path, ModelVerdict] = {}  # today's verdicts on the old repros
-        self.findings: Mapping[Path, ModelVerdict] = {}  # today's, on the models
-        self._is_old_wording = self._old.wording < summaries.WORDING
+        self._path = path / layout.SUMMARY if path.is_dir() else path
+        self._old = _last_finished(self._path)
+        self._has_old_signatures = self._old.wording < summaries.WORDING
+        # Today's verdicts on the models, and on the baseline's own repros.
+        self.findings: Mapping[Path, ModelVerdict] = {}
+        self.replayed: dict[Path, ModelVerdict] = {}
 
     def repros_to_replay(self, now: Summary) -> list[Path]:
-        """Of the groups that are gone although none of their models passes: another bug may hide them."""
-        gone = (old for old in self._gone(now) if set(old.members).isdisjoint(now.passed))
-        return [path for old in gone if (path := self._repro(old)) and path.is_file()]
+        """The repros of groups that are gone although none of their models passes. Another bug may be hiding them."""
+        repros = [self._repro(old) for old in self._gone(now) if set(old.members).isdisjoint(now.passed)]
+        return [path for path in repros if path and path.is_file()]
 
     def mark(self, now: Summary, out: Path) -> None:
+        """Writes the comparison into `now`, which is the summary of the triage in the folder `out`."""
+        now.baseline = str(self._path)
         for group in now.groups:
-            is_new = not any(self._is_same(group, old) for old in self._old.groups)
-            group.status = STILL_THERE if not is_new else UNCOVERED if group.hidden and self._old.fixes is None else NEW
+            group.status = self._status(group)
             if group.status == NEW:
-                group.bisect, group.bisect_note = self._bisect(group, now, out)
-        now.baseline, passed = str(self._path), {Path(model).resolve() for model in self._old.passed}
-        failing = (path for path, finding in self.findings.items() if finding.verdict != "passed")
-        now.regressed = sorted(str(path) for path in failing if path.resolve() in passed)
-        now.gone = [self._fate(old) for old in self._gone(now)] if now.finished else []
+                group.bisect, group.bisect_note = bisect_command.for_new_group(group, self._old, now, out)
+        passed_before = {Path(model).resolve() for model in self._old.passed}
+        not_passing = [path for path, finding in self.findings.items() if finding.verdict != "passed"]
+        now.regressed = sorted(str(path) for path in not_passing if path.resolve() in passed_before)
+        # Until every model has been checked, a group may only seem to be gone.
+        now.gone = [self._describe_gone(old) for old in self._gone(now)] if now.finished else []
 
-    def _is_same(self, ours: GroupSummary, theirs: GroupSummary) -> bool:
-        if ours.tool != theirs.tool:
+    def _status(self, group: GroupSummary) -> str:
+        if any(self._is_same_bug(group, old) for old in self._old.groups):
+            return STILL_THERE
+        baseline_had_all = self._old.fixes is not None
+        return UNCOVERED if group.hidden and not baseline_had_all else NEW
+
+    def _is_same_bug(self, new: GroupSummary, old: GroupSummary) -> bool:
+        if new.tool != old.tool:
             return False
-        shared = set(ours.members).intersection(theirs.members)
-        if shared and self._gist(ours.failure) == self._gist(theirs.failure):
+        shared_models = set(new.members).intersection(old.members)
+        if shared_models and self._blanked(new.failure) == self._blanked(old.failure):
             return True
-        if self._is_old_wording and any(self._went_by_first_line(theirs, Path(member)) for member in shared):
+        if self._has_old_signatures and any(self._was_first_line(old, model) for model in shared_models):
             return True
-        if ours.failure.frames:
-            return kinds.is_same_elsewhere(ours.failure, theirs.failure)
-        if grouping.is_vague(ours.failure) and not (ours.repro and theirs.repro):
+        if new.failure.frames:
+            return kinds.is_same_elsewhere(new.failure, old.failure)
+        # A failure that gives no reason is known only by the ops of its repro, which are then in its signature.
+        both_have_repros = bool(new.repro and old.repro)
+        if grouping.is_vague(new.failure) and not both_have_repros:
             return False
-        mine, others = ({re.sub(r" \(\d+\)$", "", name) for name in (g.signature, *g.merged)} for g in (ours, theirs))
-        reworded = {name.replace(grouping.gist(ours.failure), self._gist(ours.failure), 1) for name in mine}
-        return not others.isdisjoint(mine | reworded)
+        new_signatures = _signatures(new)
+        today = grouping.gist(new.failure)
+        new_signatures |= {each.replace(today, self._blanked(new.failure), 1) for each in new_signatures}
+        return not new_signatures.isdisjoint(_signatures(old))
 
-    def _gist(self, failure: Failure) -> str:
-        """In the baseline's wording, and without a stack, since another build has other ones."""
-        return grouping.gist(failure, old_wording.signature) if self._is_old_wording else grouping.gist(failure)
+    def _blanked(self, failure: Failure) -> str:
+        """The message, blanked by the baseline's rules. It names no stack, since another build has other addresses."""
+        if self._has_old_signatures:
+            return grouping.gist(failure, signatures.signature)
+        return grouping.gist(failure)
 
-    def _went_by_first_line(self, old: GroupSummary, model: Path) -> bool:
-        """That release took a tool's first line for its failure, even one that it prints for any input."""
-        found, said = self.findings.get(model), old.failure.message
-        return bool(
-            found and not old.failure.op and old_wording.normalise(found.first_line) == old_wording.normalise(said)
-        )
+    def _was_first_line(self, old: GroupSummary, model: str) -> bool:
+        finding = self.findings.get(Path(model))
+        return finding is not None and signatures.was_first_line(old.failure, finding.first_line)
 
     def _gone(self, now: Summary) -> list[GroupSummary]:
-        return [old for old in self._old.groups if not any(self._is_same(new, old) for new in now.groups)]
+        return [old for old in self._old.groups if not any(self._is_same_bug(new, old) for new in now.groups)]
 
     def _repro(self, old: GroupSummary) -> Path | None:
-        """Only in the baseline's own folder of groups: it may come from a stranger, and name any file."""
+        """A group's repro. The baseline may come from a stranger, so it must be in the baseline's folder."""
         if not old.repro or "\0" in old.repro:
             return None
         path = self._path.parent / old.repro
         groups = self._path.parent.resolve() / layout.GROUPS
         return path if path.resolve().is_relative_to(groups) else None
 
-    def _fate(self, old: GroupSummary) -> Gone:
-        verdicts = [found.verdict if (found := self.findings.get(Path(member))) else "" for member in old.members]
-        counts = Counter(_WORDS.get(verdict, "not tested" if verdict else "missing") for verdict in verdicts)
-        why = f"Its models: {', '.join(f'{count} {word}' for word, count in sorted(counts.items()))}."
-        status, replayed = FIXED if "passed" in verdicts else NOT_SEEN, self.replayed.get(self._repro(old) or Path())
+    def _describe_gone(self, old: GroupSummary) -> Gone:
+        findings = [self.findings.get(Path(model)) for model in old.members]
+        counts = Counter(map(_in_words, findings))
+        reason = f"Of its models, {', '.join(f'{count} {words}' for words, count in sorted(counts.items()))}."
+        is_fixed = any(finding and finding.verdict == "passed" for finding in findings)
+        repro = self._repro(old)
+        replayed = self.replayed.get(repro) if repro else None
         if replayed and replayed.verdict == "passed":
-            status, why = FIXED, f"{why} Its repro passes."
-        elif replayed and replayed.failure and self._gist(old.failure) == self._gist(replayed.failure):
-            why += " Its repro still fails."
-        return Gone(old.signature, sorted(old.members), status, why)
+            is_fixed = True
+            reason += " Its repro passes."
+        elif replayed and replayed.failure and self._blanked(old.failure) == self._blanked(replayed.failure):
+            reason += " Its repro still fails."
+        return Gone(old.signature, sorted(old.members), FIXED if is_fixed else NOT_SEEN, reason, old.title)
 
-    def _bisect(self, group: GroupSummary, now: Summary, out: Path) -> tuple[str, str | None]:
-        """The command, and what the user has to fill in."""
-        file = shlex.quote(str(out / group.repro) if group.repro else group.members[0])
-        todo = [] if group.repro else ["There is no repro, so add your BUG and TOOL options."]
-        before, after = self._old.packages, now.packages
-        names = [name for name in tools.row(group.tool).packages or after if name in after]
-        changed = [name for name in names if before.get(name, after[name]) != after[name]]
-        commits = [re.findall(r"@ ([0-9a-f]{7,40})\b", str(each.versions)) for each in (self._old, now)]
-        if changed:
-            line = f"{shlex.quote(f'{before[changed[0]]}..{after[changed[0]]}')} {file} --package {changed[0]}"
-        elif all(commits) and commits[0][0] != commits[1][0]:
-            line = f"{commits[0][0]}..{commits[1][0]} {file} --repo REPO --build BUILD"
-            todo.append("Put your clone for REPO, and its build command for BUILD.")
-        elif names:
-            line = f"{shlex.quote(f'OLD..{after[names[0]]}')} {file} --package {names[0]}"
-            todo.append("The baseline has no other release of it, so put one that may be good for OLD.")
-        else:
-            line = f"OLD..NEW {file} --repo REPO --build BUILD"
-            todo.append("Put the commits of the two runs for OLD..NEW, your clone for REPO, and its build for BUILD.")
-        return f"reducer bisect {line}", " ".join(todo) or None
+
+def _last_finished(path: Path) -> Summary:
+    summary = summaries.read(path)
+    if summary.finished:
+        return summary
+    # A run that was stopped has overwritten the summary. The cache keeps a copy of the last finished one.
+    copy = path.parent / layout.LAST_SUMMARY
+    if not copy.exists():
+        raise InputError(
+            f"{path} is from a triage that did not finish, so it can't say what is new. Finish that triage first."
+        )
+    return summaries.read(copy)
+
+
+def _signatures(group: GroupSummary) -> set[str]:
+    return {_NUMBER_AT_END.sub("", signature) for signature in (group.signature, *group.merged)}
+
+
+def _in_words(finding: ModelVerdict | None) -> str:
+    if finding is None:
+        return "did not take part in this run"
+    return _VERDICTS_IN_WORDS.get(finding.verdict, "could not be tested")

@@ -20,6 +20,7 @@ from reducer.triage import folder, grouping, layout, models, page
 from reducer.triage import summary as summaries
 from reducer.triage.baseline import Baseline
 from reducer.triage.cluster import Cluster
+from reducer.triage.summarizing import summarize
 from reducer.triage.summary import Summary
 from reducer.triage.tasks import ModelVerdict
 from reducer.triage.terminal import Watcher
@@ -95,7 +96,7 @@ class _TriageSession:
             self._terminal.reduced(group)
             self._write_if_due()
         if self._baseline:
-            now = summaries.of(zoo, grouping.merged(zoo.groups), self._models)
+            now = summarize(zoo, grouping.merged(zoo.groups), self._models)
             repros = [path for path in self._baseline.repros_to_replay(now) if formats.of(path).name in zoo.toolchains]
             self._baseline.replayed = dict(zoo.findings_of(repros))
         summary = self.write(is_finished=True)
@@ -109,7 +110,7 @@ class _TriageSession:
         if not self._is_grouped:
             zoo.group()
         groups = grouping.merged(zoo.groups)
-        summary = summaries.of(zoo, groups, self._models)
+        summary = summarize(zoo, groups, self._models)
         summary.finished, summary.seconds = is_finished, round(start - self._started, 1)
         if self._baseline:
             self._baseline.mark(summary, self._out)

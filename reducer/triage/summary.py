@@ -1,37 +1,33 @@
-"""`triage.json` as typed records. `docs/triage.md` describes its fields."""
+"""The records of `triage.json`, and how that file is read and written. `docs/triage.md` describes the fields to users.
 
-import os
-from collections.abc import Sequence
+A "group" is the models that fail by one bug. Its "signature" is the failure's message with names and numbers blanked.
+That is a key, by which groups are told apart and found in a "baseline", which is the summary of an earlier triage.
+People are shown the group's `title` instead.
+"""
+
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from oracles.spec import Bug
+from oracles.standalone import stack
 from oracles.standalone.failure import Failure
 from reducer.errors import InputError
 from reducer.owned import OwnedFiles
-from reducer.stored import report
-from reducer.triage import blocking, layout
+from reducer.stored import json_files
+from reducer.stored.json_files import NOT_STORED, OMIT_IF_EMPTY
+from reducer.stored.migrations import signatures
+from reducer.triage import grouping, layout
 from reducer.triage.blocking import BlockedModel, FixOrderStep
-from reducer.triage.grouping import Group
-from reducer.triage.toolchain import Toolchain
-from reducer.triage.zoo import Zoo
 
 FORMAT = 1
-WORDING = 2  # of signatures. In 1, any word in quotes was blanked
+# The version of the rules that turn a message into a signature.
+WORDING = 2
 _ONLY_WITH_BASELINE = ("baseline", "gone", "regressed", "status", "bisect", "bisect_note")
-_LISTS = {  # by verdict: the field, and its title
-    "other": ("other_failures", "Failed in another way"),
-    "once": ("failed_once", "Failed only once"),
-    "like empty": ("like_empty", "Failed as an empty program does"),
-    "unreadable": ("unreadable", "Could not be read"),
-    "untested": ("untested", "Could not be tested"),
-    "lost": ("no_verdict", "No verdict"),
-}
 
 
 @dataclass(frozen=True)
 class SecondMember:
-    """The check of a group's repro against another of its models."""
+    """Whether a group's repro also explains the failure of a second model in the group. None means can't tell."""
 
     model: str
     explained: bool | None
@@ -40,7 +36,7 @@ class SecondMember:
 
 @dataclass(kw_only=True)
 class GroupSummary:
-    """One bug. Its paths start from the triage's folder."""
+    """One bug, and the models that have it. `repro` and `bundle` are paths from the triage's folder."""
 
     signature: str
     members: list[str]
@@ -48,20 +44,45 @@ class GroupSummary:
     bundle: str | None = None
     reduced_from: str | None = None
     ops: int | None = None
+    # Why there is no repro, or no bundle.
     problem: str | None = None
+    # What `reducer fix` does to make the repro work.
     cure: str | None = None
     tool: str | None = None
     summary: str = ""
     failure: Failure
+    # What sets these uses of an op apart from the uses that work in other models.
     trait: str | None = None
+    # The signatures of other groups that turned out to have the same repro.
     merged: list[str] = field(default_factory=list)
     needs_no_input: bool = False
     second_member: SecondMember | None = None
+    # Why these models were taken out of another group that has the same message.
     split_off: str | None = None
-    hidden: bool = False  # it is no model's first failure
+    # No model fails this way first. `--all` found the bug behind another one.
+    hidden: bool = False
+    # How the group compares with the baseline, and for a new group the command that finds the commit that broke it.
     status: str = ""
     bisect: str | None = None
     bisect_note: str | None = None
+
+    @property
+    def title(self) -> str:
+        """The message as the tool printed it, and then what sets the group apart from others with that message."""
+        failure = self.failure
+        title = " ".join(failure.summary.split())
+        if failure.op not in title:
+            title += f" [{failure.op}]"
+        # Grouping adds the details, such as " with mode=cubic" or " (2)", to the end of the blanked message.
+        blanked = grouping.gist(failure)
+        if not self.signature.startswith(blanked):
+            return f"{title} with {self.trait}" if self.trait else title
+        details = self.signature.removeprefix(blanked)
+        place = stack.place(failure.frames)
+        if place:
+            # The failure's own summary has already named the place of a crash.
+            details = details.removeprefix(f" in {place}")
+        return title + details
 
 
 @dataclass(frozen=True)
@@ -72,6 +93,7 @@ class Gone:
     members: list[str]
     status: str
     reason: str
+    title: str = field(default="", metadata=NOT_STORED)
 
 
 @dataclass(frozen=True)
@@ -86,9 +108,10 @@ class Ungrouped:
 class Summary:
     """What a triage found."""
 
-    wording: int = 1
+    wording: int = signatures.FIRST_WORDING
     finished: bool = True
     models: int = 0
+    # The numbers of checks and reductions that this run made, rather than took from the cache.
     checked: int = 0
     reduced: int = 0
     seconds: float = 0.0
@@ -97,91 +120,54 @@ class Summary:
     packages: dict[str, str] = field(default_factory=dict)
     groups: list[GroupSummary]
     passed: list[str] = field(default_factory=list)
+    # The models among `passed` of which the tool was given only a clean copy, since loading them can run code.
+    passed_as_copy: list[str] = field(default_factory=list, metadata=OMIT_IF_EMPTY)
     other_failures: list[Ungrouped] = field(default_factory=list)
     failed_once: list[Ungrouped] = field(default_factory=list)
     like_empty: list[Ungrouped] = field(default_factory=list)
     unreadable: list[Ungrouped] = field(default_factory=list)
     untested: list[Ungrouped] = field(default_factory=list)
     no_verdict: list[Ungrouped] = field(default_factory=list)
-    blockers: list[BlockedModel] | None = None  # with --all
+    # With `--all`: every bug of each model, and the best order in which to fix the bugs.
+    blockers: list[BlockedModel] | None = None
     fixes: list[FixOrderStep] | None = None
     baseline: str | None = None
     gone: list[Gone] = field(default_factory=list)
-    regressed: list[str] = field(default_factory=list)  # models that passed in the baseline, and don't now
+    # The models that passed in the baseline, and don't now.
+    regressed: list[str] = field(default_factory=list)
 
     @property
     def ungrouped(self) -> dict[str, list[Ungrouped]]:
-        """By title."""
-        return {title: getattr(self, name) for name, title in _LISTS.values()}
+        """The lists of models that are in no group, by their headings."""
+        return {
+            "Failed in another way": self.other_failures,
+            "Failed only once": self.failed_once,
+            "Failed as an empty program does": self.like_empty,
+            "Could not be read": self.unreadable,
+            "Could not be tested": self.untested,
+            "Got no verdict": self.no_verdict,
+        }
 
     @property
     def is_inconclusive(self) -> bool:
-        """A model got no verdict, or all that ran fail as an empty program does, which points to the command."""
-        return bool(self.no_verdict or (self.like_empty and not (self.groups or self.passed)))
-
-
-def of(zoo: Zoo, groups: Sequence[Group], models: int) -> Summary:
-    chains = [chain for chain in zoo.toolchains.values() if isinstance(chain, Toolchain)]
-    summary = Summary(
-        wording=WORDING,
-        finished=False,
-        models=models,
-        checked=zoo.checks,
-        reduced=zoo.reductions,
-        bug=zoo.bug,
-        versions={name: version for chain in chains for name, version in chain.versions.items()},
-        packages={name: version for chain in chains for name, version in chain.packages.items()},
-        groups=[_group(group, zoo.options.out) for group in groups],
-    )
-    lists = dict(zip(_LISTS, summary.ungrouped.values(), strict=True))
-    grouped = {path for group in groups for path in group.models}
-    for path, finding in sorted(zoo.findings.items()):
-        if finding.verdict == "passed":
-            summary.passed.append(str(path))
-        elif finding.verdict in lists and path not in grouped:
-            lists[finding.verdict].append(
-                Ungrouped(str(path), finding.failure.summary if finding.failure else finding.reason)
-            )
-    if zoo.options.all:
-        summary.blockers = blocking.blocked(groups, zoo.surveys)
-        summary.fixes = blocking.fixes(groups, summary.blockers, len(summary.passed))
-    return summary
-
-
-def _group(group: Group, out: Path) -> GroupSummary:
-    member, repro = group.reduced or group.members[0], group.repro
-    found = GroupSummary(
-        signature=group.signature,
-        members=sorted(map(str, group.models)),
-        problem=(repro and repro.problem) or None,
-        tool=member.tool.builtin,
-        summary=member.failure.summary,
-        failure=member.failure,
-        trait=group.trait or None,
-        merged=group.merged,
-        needs_no_input=member.finding.needs_no_input,
-        split_off=group.split_off or None,
-        cure=(repro and repro.cure) or None,
-        hidden=all(each.turn for each in group.members),
-    )
-    if group.second:
-        found.second_member = SecondMember(str(group.second[0].model.path), group.second[1].holds, group.second[1].text)
-    if group.folder and repro and repro.report:
-        folder = Path(os.path.relpath(group.folder, out))
-        found.repro, found.bundle = str(folder / repro.file), str(folder / layout.BUNDLE) if repro.issue else None
-        found.reduced_from, found.ops = str(member.model.path), repro.report.effort.after.ops
-    return found
+        """Whether the triage says too little about the models to count as a success."""
+        # If every model that ran fails as an empty program does, the command is probably wrong.
+        all_fail_like_empty = bool(self.like_empty) and not self.groups and not self.passed
+        return bool(self.no_verdict) or all_fail_like_empty
 
 
 def write(path: Path, summary: Summary, owned: OwnedFiles | None = None) -> None:
-    stored = {"format": FORMAT, **report.to_json(summary)}
-    for fields in () if summary.baseline else (stored, *stored["groups"]):
-        for name in _ONLY_WITH_BASELINE:
-            fields.pop(name, None)
-    (owned or OwnedFiles(path)).write_text(path, report.printed(stored))
+    stored = {"format": FORMAT, **json_files.to_json(summary)}
+    if not summary.baseline:
+        for record in (stored, *stored["groups"]):
+            for name in _ONLY_WITH_BASELINE:
+                record.pop(name, None)
+    owned = owned or OwnedFiles(path)
+    owned.write_text(path, json_files.printed(stored))
 
 
 def read(path: Path) -> Summary:
-    if "groups" not in (stored := report.load(path, f"the {layout.SUMMARY}", FORMAT)):
+    stored = json_files.load(path, f"the {layout.SUMMARY}", FORMAT)
+    if "groups" not in stored:
         raise InputError(f"{path} is not the {layout.SUMMARY} of a triage.")
-    return report.from_json(stored, Summary, str(path))
+    return json_files.from_json(stored, Summary, str(path))

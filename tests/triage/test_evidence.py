@@ -69,7 +69,7 @@ def test_our_own_fingerprint_goes_by_the_code_and_not_by_its_place(tmp_path):
         shutil.copytree(source, tmp_path / package, ignore=shutil.ignore_patterns("__pycache__"))
 
     def of_copy():
-        code = "from reducer.reports import fingerprint; print(fingerprint.of_own_code(), end='')"
+        code = "from reducer.stored import fingerprint; print(fingerprint.of_own_code(), end='')"
         return subprocess.run([sys.executable, "-c", code], cwd=tmp_path, capture_output=True, text=True).stdout
 
     assert of_copy() == fingerprint.of_own_code()

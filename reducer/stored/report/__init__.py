@@ -4,7 +4,6 @@ from reducer.stored.json_files import from_json, load, printed, store, to_json
 from reducer.stored.report.file import FORMAT, amend, as_dict, read
 from reducer.stored.report.records import (
     CauseBaseline,
-    Commands,
     DerivedFile,
     Effort,
     Evidence,
@@ -15,9 +14,12 @@ from reducer.stored.report.records import (
     Privacy,
     Remainder,
     Report,
+    ReproCommands,
     SavedRun,
     Size,
 )
+
+Commands = ReproCommands
 
 __all__ = [
     "FORMAT",
@@ -33,6 +35,7 @@ __all__ = [
     "Privacy",
     "Remainder",
     "Report",
+    "ReproCommands",
     "SavedRun",
     "Size",
     "amend",

@@ -148,7 +148,7 @@ class Evidence:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Commands:
+class ReproCommands:
     """The ways to run the repro. In an argument list, `{}` stands for its path."""
 
     command: list[str] = field(default_factory=list)
@@ -228,7 +228,7 @@ class Report:
     reading: str | None = None
     effort: Effort = field(default_factory=Effort, metadata=INLINE)
     evidence: Evidence = field(default_factory=Evidence, metadata=INLINE)
-    commands: Commands = field(default_factory=Commands, metadata=INLINE)
+    commands: ReproCommands = field(default_factory=ReproCommands, metadata=INLINE)
     privacy: Privacy = field(default_factory=Privacy, metadata=INLINE)
     location: Location = field(default_factory=Location, metadata=INLINE)
     bugs: list[ListedBug] = field(default_factory=list)
