@@ -140,7 +140,7 @@ def kills(work: Path) -> None:
 
 
 def startup(work: Path) -> None:
-    (empty := work / "empty.py").write_text("import click\nclick.Command(None).main()\n")
+    (empty := work / "empty.py").write_text("import typer\ntyper.run(lambda: None)\n")
 
     def seconds(*argv: str | Path) -> float:
         start = time.monotonic()
@@ -150,7 +150,7 @@ def startup(work: Path) -> None:
     ours, theirs = map(
         statistics.median, zip(*((seconds(REDUCE), seconds(sys.executable, empty)) for _ in range(15)), strict=True)
     )
-    print(f"--help: {ours:.3f} s, an empty click app {theirs:.3f} s, ratio {ours / theirs:.2f}")
+    print(f"--help: {ours:.3f} s, an empty typer app {theirs:.3f} s, ratio {ours / theirs:.2f}")
 
 
 if __name__ == "__main__":

@@ -1,4 +1,7 @@
-"""BUG and TOOL, as the user named them. Each field is an option of the commands."""
+"""What the user asked for: `Bug` says what counts as the bug, and `Tool` says what to run.
+
+A field that is made by `_option` is also an option of the command line, and a key in the JSON of a report.
+"""
 
 import re
 from dataclasses import asdict, dataclass, field, fields
@@ -9,49 +12,76 @@ from oracles.errors import InputError
 from oracles.tools import table as tools
 
 
-def _option(
-    usage: str, text: str, default: Any = None, *, asks: str = "", is_recent: bool = False, alias: str = ""
-) -> Any:
-    """`asks` groups the options that together name one kind of bug. See `as_key` for `is_recent`."""
+def _option(usage: str, help: str, default: Any = None, *, names_kind: str = "") -> Any:
+    """A field that is an option too. `usage` is its flag, and then the word for its value, as in "--hang S".
+
+    `names_kind` is the kind of bug that the option asks for. Options of different kinds can't be combined.
+    """
     flag, _, metavar = usage.partition(" ")
-    about = {"flag": flag, "metavar": metavar or None, "help": text, "asks": asks, "is_recent": is_recent}
-    about["alias"] = alias
-    return field(default_factory=dict, metadata=about) if default == {} else field(default=default, metadata=about)
+    metadata = {"flag": flag, "metavar": metavar or None, "help": help, "names_kind": names_kind}
+    if default == {}:
+        return field(default_factory=dict, metadata=metadata)
+    return field(default=default, metadata=metadata)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Bug:
     """What counts as the bug. With nothing set, it is whatever the first run shows."""
 
-    texts: tuple[str, ...] = _option("--oracle TEXT", "An error that holds TEXT. All must match.", (), asks="error")
-    regexes: tuple[str, ...] = _option("--oracle-regex RE", "An error that matches RE.", (), asks="error")
-    crash: bool = _option("--crash", "Death by signal or assertion, at the same place.", False, asks="error")
-    hang: float | None = _option("--hang S", "No exit within S seconds.", asks="hang")
+    texts: tuple[str, ...] = _option(
+        "--oracle TEXT", "An error that contains TEXT. If repeated, all must match.", (), names_kind="error"
+    )
+    regexes: tuple[str, ...] = _option(
+        "--oracle-regex RE", "An error that matches the regular expression RE.", (), names_kind="error"
+    )
+    crash: bool = _option("--crash", "The tool dies by a signal or an assertion.", False, names_kind="error")
+    hang: float | None = _option("--hang S", "The tool does not exit within S seconds.", names_kind="hang")
     out_of_memory: float | None = _option(
-        "--out-of-memory GB", "The tool needs more than GB of memory.", asks="memory", is_recent=True
+        "--out-of-memory GB", "The tool needs more than GB gigabytes of memory.", names_kind="out-of-memory"
     )
     nondeterministic: bool = _option(
-        "--nondeterministic", "Two runs give different output.", False, asks="variation", is_recent=True
+        "--nondeterministic", "Two runs on the same file give different output.", False, names_kind="nondeterministic"
     )
-    emits: str | None = _option("--emits TEXT", "A successful run whose output holds TEXT.", asks="emits")
-    mismatch: bool = _option("--mismatch", "Results that differ from a reference's.", False, asks="mismatch")
-    rtol: float | None = _option("--rtol X", "Relative tolerance: 1e-3, wider for 16-bit floats.")
+    emits: str | None = _option("--emits TEXT", "The tool succeeds, and its output contains TEXT.", names_kind="emits")
+    mismatch: bool = _option("--mismatch", "The results differ from a reference's.", False, names_kind="mismatch")
+    rtol: float | None = _option("--rtol X", "Relative tolerance. Default: 1e-3, or more for 16-bit floats.")
     atol: float | None = _option("--atol X", "Absolute tolerance. By default it follows the size of each result.")
     reference: str | None = _option(
-        "--reference CMD", "A shell line that prints the right results, or writes {outputs}."
+        "--reference CMD", "The reference is this shell line. It prints its results, or writes them to {outputs}."
     )
-    reference_with: str | None = _option("--reference-with NAME", "A built-in as the reference.", is_recent=True)
-    test: str | None = _option("--test SCRIPT", "SCRIPT FILE exits 0, as for llvm-reduce.", asks="test")
-    test_must_fail: bool = _option("--test-must-fail", "Invert it, as for mlir-reduce.", False)
-    any_match: bool = _option("--any-match", "Take any match, not only the same failure.", False)
-    control: str | None = _option("--control CMD", "A shell line that every candidate must pass.")
+    reference_with: str | None = _option("--reference-with NAME", "The reference is this built-in tool.")
+    test: str | None = _option("--test SCRIPT", "`SCRIPT FILE` exits 0, as for llvm-reduce.", names_kind="test")
+    test_must_fail: bool = _option("--test-must-fail", "With --test: it exits non-zero, as for mlir-reduce.", False)
+    any_match: bool = _option("--any-match", "Accept any failure that matches, not only the one first seen.", False)
+    control: str | None = _option("--control CMD", "A shell line that must succeed on every smaller file we keep.")
+    # The values, by flag, of the options that kinds of bug declare in their own files (`Kind.options`).
+    kind_options: dict[str, Any] = field(default_factory=dict, hash=False, metadata={"omit_if_empty": True})
 
     def __post_init__(self) -> None:
         for name in ("texts", "regexes"):
-            object.__setattr__(self, name, _words(getattr(self, name)))
-        given = {f.metadata["asks"]: f.metadata["flag"] for f in fields(self) if getattr(self, f.name) != f.default}
-        if len(flags := [flag for asks, flag in given.items() if asks]) > 1:
+            object.__setattr__(self, name, _as_tuple(getattr(self, name)))
+        self._require_one_kind()
+        self._require_valid_patterns()
+        self._require_valid_comparison()
+        if self.hang is not None and not 0 < self.hang < float("inf"):
+            raise InputError("--hang takes a positive number of seconds.")
+        if self.out_of_memory is not None and not 0 < self.out_of_memory < float("inf"):
+            raise InputError("--out-of-memory takes a positive number of gigabytes.")
+        if self.test_must_fail and self.test is None:
+            raise InputError("--test-must-fail needs --test SCRIPT.")
+
+    def _require_one_kind(self) -> None:
+        flag_of_kind = {}
+        for option in fields(self):
+            kind = option.metadata.get("names_kind")
+            if kind and getattr(self, option.name) != option.default:
+                flag_of_kind[kind] = option.metadata["flag"]
+        # The table of kinds checks that the `kind_options` belong together, so one stands for them all.
+        flags = [*flag_of_kind.values(), *list(self.kind_options)[:1]]
+        if len(flags) > 1:
             raise InputError(f"{flags[0]} and {flags[1]} name different bugs. Give one of them.")
+
+    def _require_valid_patterns(self) -> None:
         if "" in (*self.texts, *self.regexes, self.emits):
             raise InputError("An empty text matches everything. Give a part of the message.")
         for regex in self.regexes:
@@ -61,13 +91,10 @@ class Bug:
                 raise InputError(
                     f"--oracle-regex {regex!r} is not a regular expression: {error}. For plain text, use --oracle."
                 ) from None
-        if self.hang is not None and not 0 < self.hang < float("inf"):
-            raise InputError("--hang takes a positive number of seconds.")
-        if self.out_of_memory is not None and not 0 < self.out_of_memory < float("inf"):
-            raise InputError("--out-of-memory takes a positive number of gigabytes.")
-        if self.test_must_fail and self.test is None:
-            raise InputError("--test-must-fail needs --test SCRIPT.")
-        if not self.mismatch and {self.rtol, self.atol, self.reference, self.reference_with} != {None}:
+
+    def _require_valid_comparison(self) -> None:
+        comparison_options = (self.rtol, self.atol, self.reference, self.reference_with)
+        if not self.mismatch and any(value is not None for value in comparison_options):
             raise InputError("--rtol, --atol, --reference and --reference-with need --mismatch.")
         if self.reference_with is not None and self.reference is not None:
             raise InputError("Name one reference: --reference or --reference-with.")
@@ -76,67 +103,78 @@ class Bug:
 
     @property
     def patterns(self) -> list[re.Pattern[str]]:
+        """The regular expressions that an error must all match."""
         return [re.compile(pattern) for pattern in (*map(re.escape, self.texts), *self.regexes)]
 
     @property
     def is_in_output(self) -> bool:
-        """Whether it shows in what a successful run writes, which must then not be thrown away."""
-        return self.emits is not None or self.nondeterministic
+        """Whether the bug may show in what a successful run writes, so that this must not be thrown away.
+
+        Of a kind with options of its own we know nothing here, so its output is kept.
+        """
+        return self.emits is not None or self.nondeterministic or bool(self.kind_options)
 
     @property
     def is_unnamed(self) -> bool:
+        """Whether the user did not say what the bug is."""
         return self == Bug(any_match=self.any_match, control=self.control)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Tool:
-    """What runs. In `command` and `shell`, `{}` stands for the file."""
+    """What to run. In `command` and `shell`, `{}` stands for the file."""
 
     command: tuple[str, ...] = ()
-    builtin: str | None = _option("--with NAME", f"{', '.join(tools.BUILT_IN)}, or a plug-in's.")
+    builtin: str | None = _option(
+        "--with NAME", f"A built-in tool ({', '.join(tools.BUILT_IN)}), or a plug-in's. The default depends on FILE."
+    )
     shell: str | None = _option("--shell LINE", "A shell line, with {} for the file.")
     transform: str | None = _option(
         "--transform LINE",
-        "A shell line that writes the model {out} from {}. Any other TOOL runs both.",
-        is_recent=True,
+        "A shell line that reads the model {} and writes the model {out}, such as an optimiser. "
+        "With --mismatch, the other TOOL runs both.",
     )
-    python: str | None = _option("--python PATH", "The environment whose tools are under test.")
-    opt_tool: str | None = _option("--opt-tool PATH", "The *-opt that reads the MLIR.")
-    compile_flags: tuple[str, ...] = _option("--compile-flag F", "A further flag for iree-compile.", ())
-    import_flags: tuple[str, ...] = _option("--import-flag F", "A further flag for iree-import-onnx.", ())
+    python: str | None = _option("--python PATH", "The Python environment whose tools are under test.")
+    opt_tool: str | None = _option("--opt-tool PATH", "The *-opt program that can read the MLIR.")
+    compile_flags: tuple[str, ...] = _option("--compile-flag F", "An extra flag for iree-compile.", ())
+    import_flags: tuple[str, ...] = _option("--import-flag F", "An extra flag for iree-import-onnx.", ())
     entry: str | None = _option("--entry NAME", "The MLIR function to run.")
     device: str | None = _option("--device NAME", "The IREE device to run on.")
     parameters: tuple[str, ...] = _option(
-        "--parameters SCOPE=FILE", "An archive of weights, as for iree-run-module.", (), is_recent=True
+        "--parameters SCOPE=FILE", "An archive of weights, as for iree-run-module.", ()
     )
     provider: str | None = _option("--provider NAME", "The onnxruntime execution provider.")
     dims: dict[str, int] = _option("--dim NAME=N", "The size of a dynamic dimension at run time.", {})  # noqa: RUF009
+    # The name dates from when it covered only a file's RUN line. Reports and the Python API use it.
     trust_run_line: bool = _option(
-        "--trust",
-        "Run what the file or its report asks for, and confine no run.",
-        False,
-        is_recent=True,
-        alias="--trust-run-line",
+        "--trust", "Run whatever the file or its report asks for, and let it write anywhere.", False
     )
-    # The command came from a file's RUN line, or we made it for a built-in tool. It is the same command either way.
+    # The user did not type the command, so it may write only to its private folder. It came from a file's RUN line, or
+    # we made it for a built-in tool. It is the same command either way, so this takes no part in comparisons.
     is_confined: bool = field(default=False, compare=False)
 
     def __post_init__(self) -> None:
         for name in ("command", "compile_flags", "import_flags", "parameters"):
-            object.__setattr__(self, name, _words(getattr(self, name)))
+            object.__setattr__(self, name, _as_tuple(getattr(self, name)))
         if bool(self.command) + (self.shell is not None) + (self.builtin is not None) > 1:
             raise InputError("Name one tool: a command after --, or --shell, or --with.")
         if self.transform is not None and not placeholders.holds(placeholders.OUT, self.transform):
             raise InputError("--transform does not say where it writes. Put {out} there, as in 'onnxslim {} {out}'.")
         if self.builtin is not None:
-            tools.class_of(self.builtin)
+            tools.class_of(self.builtin)  # It refuses a name that no tool has.
+        if self.names_runner:
+            self._refuse_options_of_other_tools()
+
+    def _refuse_options_of_other_tools(self) -> None:
         family = self.builtin and self.builtin.removesuffix("-f32")
-        for each in fields(self) if self.names_runner else ():
-            if getattr(self, each.name) and (owner := tools.OWNERS.get(each.name, family)) != family:
-                raise InputError(f"{each.metadata['flag']} goes with --with {owner}.")
+        for option in fields(self):
+            owner = tools.OWNERS.get(option.name, family)
+            if getattr(self, option.name) and owner != family:
+                raise InputError(f"{option.metadata['flag']} goes with --with {owner}.")
 
     @property
     def is_named(self) -> bool:
+        """Whether the user said what to run."""
         return self.names_runner or self.transform is not None
 
     @property
@@ -146,6 +184,7 @@ class Tool:
 
     @property
     def names_runner(self) -> bool:
+        """Whether the user said what runs the model. A transform only rewrites it."""
         return bool(self.command) or self.shell is not None or self.builtin is not None
 
     @property
@@ -155,18 +194,18 @@ class Tool:
 
     @property
     def under_test(self) -> "Tool":
-        """A transform as a plain shell line, without what runs its models."""
+        """The tool that is suspected of the bug. With a transform, it is that shell line, not what runs the models."""
         return self if self.transform is None else Tool(shell=self.transform, python=self.python)
 
 
 def as_key(spec: Bug | Tool) -> dict[str, Any]:
     """For the keys of caches, which must not change as options are added: those count only where they are given."""
-    unused = {f.name for f in fields(spec) if f.metadata.get("is_recent") and getattr(spec, f.name) == f.default}
-    if isinstance(spec, Tool) and not spec.is_confined:
-        unused.add("is_confined")
-    return {name: value for name, value in asdict(spec).items() if name not in unused}
+    recent = {"out_of_memory", "nondeterministic", "reference_with", "kind_options"}
+    recent |= {"transform", "parameters", "trust_run_line", "is_confined"}
+    defaults = asdict(type(spec)())
+    return {name: value for name, value in asdict(spec).items() if name not in recent or value != defaults[name]}
 
 
-def _words(value: str | tuple[str, ...]) -> tuple[str, ...]:
-    """Lists come from JSON, and a lone string from callers who mean one item."""
+def _as_tuple(value: str | tuple[str, ...]) -> tuple[str, ...]:
+    """A list comes from JSON, and a lone string from a caller who means one item."""
     return (value,) if isinstance(value, str) else tuple(map(str, value))

@@ -1,6 +1,13 @@
-"""What every kind of bug says of itself."""
+"""The interface of a kind of bug, such as a crash, a hang or wrong results.
+
+A new kind is one subclass of `Kind` in a file of its own, and one row in `table.py`. It then works in every verb. It
+must give `name`, `options`, `see` and `replay`; all else has a default.
+
+The *pin* is the failure that the user's own file showed. A smaller file must fail in the same way.
+"""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Protocol
 
 from oracles.outcome import Outcome
@@ -9,7 +16,7 @@ from oracles.spec import Bug
 from oracles.standalone.failure import Failure
 from oracles.tools.base import Attempt, Job, Runner
 
-LitLine = Callable[[Sequence[str]], str]  # spells a command with `{}` as lit wants it
+LitLine = Callable[[Sequence[str]], str]  # Spells a command that has `{}` as a RUN line of a lit test.
 
 
 class OracleView(Protocol):
@@ -34,28 +41,42 @@ class OracleView(Protocol):
     def judge(self, matching: list[Failure], first: Failure | None, run: Run) -> Outcome: ...
 
 
-class Kind:
-    """A row of the table of kinds. In each method that compares, `pin` is the failure first seen."""
+@dataclass(frozen=True)
+class KindOption:
+    """An option of the command line that belongs to one kind. Its value is `bug.kind_options[flag]`, if it is given."""
 
-    name: str  # as in `Failure.kind`
-    verb = "fails"  # in an issue's title
-    role_of_pass = "is where it shows"
-    stops_tool = False  # the tool ends at it, so candidates need not go through later phases
-    compares = False  # it needs results, and a reference's
-    has_symbols = False  # a run without shortcuts tells more of it
-    needs_no_input = False  # it is a bug even on an empty program
-    varies = False  # it shows only between runs
-    least_tries = 1  # of a replay
+    flag: str
+    help: str
+    value_type: type[bool | str | int | float] = bool  # With `bool`, it is a switch.
+    metavar: str | None = None  # The word that stands for the value in the help.
+
+
+class Kind:
+    """A row of the table of kinds."""
+
+    name: str  # The `Failure.kind` of its failures.
+    # The first option asks for this kind, and any others adjust it. The kinds whose options are keywords of `Bug` have
+    # none here, and override `is_asked`.
+    options: tuple[KindOption, ...] = ()
+    verb = "fails"  # It follows the tool's name in the title of an issue.
+    role_of_pass = "is where it shows"  # It follows the name of the guilty pass.
+    stops_tool = False  # The tool exits at the bug, so a smaller file need not go through the later phases.
+    compares = False  # It needs the program's results, and those of a reference.
+    has_symbols = False  # A slower run, with a symbolised stack trace, tells more about it.
+    needs_no_input = False  # It is a real bug even if an empty program shows it.
+    varies = False  # It shows only as a difference between runs.
+    least_tries = 1  # How often a replay must try, at least, before it says that the bug is gone.
 
     def is_asked(self, bug: Bug) -> bool:
-        raise NotImplementedError
+        """Whether the user's options name this kind."""
+        return self.options[0].flag in bug.kind_options
 
     def see(self, oracle: OracleView, job: Job) -> Outcome:
-        """Run the tool, and have the oracle judge what it showed."""
+        """Runs the tool on the job's file, and says whether that showed the bug."""
         raise NotImplementedError
 
     def seen_under_pin(self, oracle: OracleView, outcome: Outcome) -> list[Failure]:
-        """The failures that a run made without a pin would have had under the oracle's."""
+        """Takes a run that was made before there was a pin, and lists its failures to compare with the pin."""
         return [outcome.failure, *outcome.also] if outcome.failure and outcome.shows_bug else []
 
     def wait(self, bug: Bug) -> float:
@@ -63,11 +84,11 @@ class Kind:
         return 0.0
 
     def is_same(self, pin: Failure, other: Failure) -> bool:
-        """Within one build of one tool."""
+        """Whether two failures of this kind, from one build of one tool, are the same bug."""
         return True
 
     def is_same_elsewhere(self, pin: Failure, other: Failure) -> bool:
-        """In another build or program, or on another file that may have the same cause."""
+        """Whether they are the same bug, where `other` is from another build, another program or another model."""
         return self.is_same(pin, other)
 
     def loosened(self, pin: Failure, seen: Failure) -> Failure | None:
@@ -79,11 +100,11 @@ class Kind:
         return True
 
     def signature(self, failure: Failure) -> str:
-        """What stays the same from version to version, and from file to file."""
+        """The part of a failure that stays the same from version to version, and from file to file."""
         return ""
 
     def is_vague(self, failure: Failure) -> bool:
-        """Whether it says nothing of its cause, so that only a repro can."""
+        """Whether the failure says nothing of its cause, so that only a repro can tell two such bugs apart."""
         return True
 
     def pinned_by(self, failure: Failure) -> list[str]:
@@ -91,27 +112,30 @@ class Kind:
         return [failure.message]
 
     def weakness(self, failure: Failure, is_cause: bool) -> str:
-        """Why another bug could pass for this one, or nothing. `is_cause`: the cause check held."""
+        """Why another bug could be mistaken for this one, or "".
+
+        `is_cause` says that the original, without the ops of the repro, was seen not to fail in that place.
+        """
         return "" if is_cause else "any other cause of it would pass too"
 
     def may_be_own_loop(self, failure: Failure) -> bool:
-        """Whether a program that loops for ever would pass for it."""
+        """Whether a program that loops for ever would be mistaken for this bug."""
         return False
 
     def within(self, bug: Bug, job: Job) -> Limits:
-        """The limits of a run that is to show it."""
+        """The limits of time and memory for a run that is to show the bug."""
         return job.limits
 
     def with_margin(self, bug: Bug) -> Bug | None:
-        """For a kind that may come of size: a worse bug, which a repro that is sure to show this one has."""
+        """For a kind with a threshold: the same bug with a higher one. A repro that meets it shows `bug` reliably."""
         return None
 
     def miss(self, bug: Bug, run: Run) -> str:
-        """What happened in a run without any failure."""
+        """Tells the user what happened in a run that had no failure at all."""
         return f"the tool succeeds, in {run.seconds:.1f} s"
 
     def place_in_dumps(self, log: bytes, run: Run, bug: Bug, failure: Failure) -> int | None:
-        """Where it shows in the log of a run with IR dumps."""
+        """The offset at which the bug shows in the log of a run that dumps the IR around each pass."""
         return None
 
     def replay(self, oracle: OracleView, failure: Failure) -> str:
@@ -123,4 +147,5 @@ class Kind:
         return []
 
 
+# The usual start of a `replay`.
 RUN = "run >stdout 2>log </dev/null\nstatus=$?\n"

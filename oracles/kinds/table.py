@@ -1,9 +1,12 @@
-"""The kinds of bug, and through them the one definition of the same bug."""
+"""The table of the kinds of bug, and the one definition of when two failures are the same bug.
+
+The *pin* is the failure that the user's own file showed. Later failures are compared with it.
+"""
 
 from dataclasses import replace
 
 from oracles.errors import InputError
-from oracles.kinds.base import Kind
+from oracles.kinds.base import Kind, KindOption
 from oracles.kinds.crash import Crash
 from oracles.kinds.emits import Emits
 from oracles.kinds.error import Error
@@ -16,14 +19,37 @@ from oracles.spec import Bug
 from oracles.standalone import stack
 from oracles.standalone.failure import Failure
 
-KINDS: dict[str, Kind] = {
-    kind.name: kind
-    for kind in (Crash(), Hang(), OutOfMemory(), Nondeterministic(), Emits(), Mismatch(), ScriptTest(), Error())
-}
+_ROWS: list[Kind] = [
+    Crash(),
+    Hang(),
+    OutOfMemory(),
+    Nondeterministic(),
+    Emits(),
+    Mismatch(),
+    ScriptTest(),
+]
+# An error is the kind that holds where the user asks for no other, so it comes last.
+KINDS: dict[str, Kind] = {kind.name: kind for kind in (*_ROWS, Error())}
+
+
+def options() -> list[KindOption]:
+    """The options of the command line that the kinds declare."""
+    return [option for kind in KINDS.values() for option in kind.options]
 
 
 def asked_by(bug: Bug) -> Kind:
-    return next(kind for kind in KINDS.values() if kind.is_asked(bug))
+    """The kind that the user's options name."""
+    asked = next(kind for kind in KINDS.values() if kind.is_asked(bug))
+    for flag in bug.kind_options:
+        owners = [kind for kind in KINDS.values() if any(option.flag == flag for option in kind.options)]
+        if not owners:
+            raise InputError(f"This release has no option {flag}. Upgrade ir-reducer.")
+        if asked in owners:
+            continue
+        if flag == owners[0].options[0].flag:
+            raise InputError(f"{asked.options[0].flag} and {flag} name different bugs. Give one of them.")
+        raise InputError(f"{flag} needs {owners[0].options[0].flag}.")
+    return asked
 
 
 def of(failure: Failure) -> Kind:
@@ -33,12 +59,12 @@ def of(failure: Failure) -> Kind:
 
 
 def is_same(pin: Failure, other: Failure) -> bool:
-    """The tight pin, which holds within one build of a tool."""
+    """The strict comparison, for two failures from one build of a tool."""
     return (pin.kind, pin.stage) == (other.kind, other.stage) and of(pin).is_same(pin, other)
 
 
 def is_same_elsewhere(pin: Failure, other: Failure) -> bool:
-    """In another build, or in another program such as `iree-opt` for `iree-compile`."""
+    """The looser comparison, for a failure from another build, or another program (`iree-opt` for `iree-compile`)."""
     return pin.kind == other.kind and of(pin).is_same_elsewhere(pin, replace(other, stage=pin.stage))
 
 
@@ -48,6 +74,6 @@ def across_versions(failure: Failure) -> str:
 
 
 def signature(failure: Failure) -> str:
-    """The same, with the place of a crash."""
+    """As `across_versions`, but with the function in which a crash happened."""
     place = stack.place(failure.frames)
     return f"{across_versions(failure)} in {place}" if place else across_versions(failure)

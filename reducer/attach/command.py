@@ -1,37 +1,49 @@
-"""The `attach` command."""
+"""The command line of `attach`: its options, its help, and what it prints at the end."""
 
 from pathlib import Path
+from typing import Annotated
 
-import click
-
-from reducer.options import command, option
+from typer import Argument, Option
 
 
-@command
-@click.argument("file", type=Path, metavar="REDUCED_FILE")
-@option("--report REPORT", "Default: beside the file.", Path)
-@option("-o --output DIR", "Default: REDUCED_FILE.repro. The zip goes beside it.", Path)
-@option("--all", "After `reduce --all`: one tracking issue, and each bug's bundle.", name="all_bugs")
-@option("--post OWNER/REPO[#N]", "Open an issue, or comment on issue N, through your own gh.")
-@option("--yes", "With --post: don't ask first.")
-@option("--trust", "Run what the report names, even if you have not run it before.")
 def attach(
-    file: Path, report: Path | None, output: Path | None, all_bugs: bool, post: str | None, yes: bool, trust: bool
+    file: Annotated[Path, Argument(metavar="REDUCED_FILE", help="A repro that `reduce` wrote.")],
+    report: Annotated[
+        Path | None, Option("--report", metavar="REPORT", help="The report of the reduction. Default: beside the file.")
+    ] = None,
+    output: Annotated[
+        Path | None,
+        Option("-o", "--output", metavar="DIR", help="Where to write. Default: NAME.repro. A zip goes beside it."),
+    ] = None,
+    all_bugs: Annotated[
+        bool, Option("--all", help="After `reduce --all`: write one tracking issue, and a bundle for each bug.")
+    ] = False,
+    post: Annotated[
+        str | None, Option(metavar="OWNER/REPO[#N]", help="Open a GitHub issue, or comment on issue N, with your gh.")
+    ] = None,
+    yes: Annotated[bool, Option("--yes", help="With --post: don't ask first.")] = False,
+    trust: Annotated[
+        bool, Option("--trust", help="Run the commands in the report, even if you have not run them before.")
+    ] = False,
 ) -> None:
-    """Write a repro that a maintainer can replay, a lit test, and the text of an issue.
+    """Package a repro as a bug report for the maintainers.
 
-    \b
-    reducer attach model.reduced.mlir
-    reducer attach model.reduced.mlir --all
-    reducer attach model.reduced.onnx --post iree-org/iree#123
+    It writes a bundle: a folder with the repro (MLIR, ONNX or .pt2), a script
+    that replays the bug, the text of an issue and, where possible, a lit test.
+
+    Examples:
+      reducer attach model.reduced.mlir
+      reducer attach model.reduced.mlir --all
+      reducer attach model.reduced.onnx --post iree-org/iree#123
     """
+    # These are imported here so that --help and a mistyped option don't wait for them.
     from reducer import files
     from reducer.attach import bundle, posting, tracking
     from reducer.errors import InputError
+    from reducer.reports import summary
     from reducer.stored import report as reports
     from reducer.stored.trust import Consent
     from reducer.terminal.screen import Prompt
-    from reducer.wording import printable
 
     if yes and post is None:
         raise InputError("--yes answers the question that --post asks. Give --post too, or drop it.")
@@ -39,9 +51,11 @@ def attach(
     prompt = Prompt()
     maker = tracking if all_bugs else bundle
     made = maker.make(file, report, output, prompt.note, consent=Consent(trust, prompt))
-    for label, text in made.rows():
-        print(f"{label:9}{printable(text)}")
-    if not all_bugs and (others := reports.read(report or files.report_of(file)).bugs[1:]):
-        print(f"{'Also':9}this is the first of {len(others) + 1} bugs. --all writes one tracking issue for them")
+    summary.show_rows(made.rows())
+    if not all_bugs:
+        bug_count = len(reports.read(report or files.report_of(file)).bugs)
+        if bug_count > 1:
+            advice = f"this bundle has only the first of {bug_count} bugs. To report them all in one issue, add --all"
+            summary.show_rows([("Also", advice)])
     if target:
         posting.post(made, target, yes)

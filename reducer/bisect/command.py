@@ -1,130 +1,144 @@
-"""The commands `bisect`, `bisect-check` and `cache`."""
+"""The command lines of `bisect`, `bisect-check` and `cache`: their options, their help, and their exit statuses."""
 
-import contextlib
 import shlex
 import sys
-from collections.abc import Iterator, Sequence
 from datetime import date
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Annotated
 
-import click
+from typer import Argument, Option
 
 from oracles.spec import Bug, Tool
+from reducer import options
 from reducer.bisect.commits.recipes import RECIPES
-from reducer.options import command, option, takes_bug_and_tool
 
-ABORT_GIT_BISECT = 128  # git takes any lower status for a verdict
+_BUILD_HELP = f"A shell line that builds a commit, run from its root. Or a ready recipe: {', '.join(RECIPES)}."
 
-_file = click.argument("file", type=Path)
-_build = option("--build CMD", f"A shell line that builds a commit from its root, or one of: {', '.join(RECIPES)}.")
-_report = option("--report REPORT", "Read BUG and TOOL here, not beside FILE.", Path)
-_inputs = option("--inputs FILE.npz", "The data to run on.", Path)
-_timeout = option("--timeout S", "Skip a version whose run takes longer (600).", float, default=600)
+_Repro = Annotated[Path, Argument(metavar="FILE", help="The repro: MLIR, ONNX or an exported PyTorch program (.pt2).")]
+_Build = Annotated[str | None, Option("--build", metavar="CMD", help=_BUILD_HELP)]
+_Report = Annotated[
+    Path | None, Option("--report", metavar="REPORT", help="The report that holds BUG and TOOL. Default: beside FILE.")
+]
+_Timeout = Annotated[float, Option("--timeout", metavar="S", help="Skip a version whose run takes over S seconds.")]
 
 
-@command
-@click.argument("span", metavar="OLD..NEW")
-@_file
-@option("--repo PATH", "Search this repository's commits.", Path)
-@_build
-@option("--package [conda-forge:]NAME", "Search this package's releases.")
-@option("--builds PATTERN", "Search folders such as '/opt/llvm-{version}/bin'.")
-@option("--find-links URL", "More wheels, such as nightlies.", multiple=True)
-@option("--probes N", "Versions to try for a window or among skips (16 commits, 32 releases).", int)
-@_report
-@option("--json REPORT", "Write the result here too.", Path)
-@_inputs
-@_timeout
-@option("--max-time S", "Stop after S seconds, with what is left.", float)
-@option("--original FILE", "The unreduced file, if no report names it.", Path)
-@takes_bug_and_tool
+@options.takes_bug_and_tool
 def bisect(
-    span: str,
-    file: Path,
+    span: Annotated[str, Argument(metavar="OLD..NEW", help="Two git revisions, or two releases.")],
+    file: _Repro,
     bug: Bug,
     tool: Tool,
-    report: Path | None,
-    json: Path | None,
-    inputs: Path | None,
-    timeout: float,
-    **where: Any,
+    repo: Annotated[Path | None, Option(metavar="PATH", help="Search the commits of this git repository.")] = None,
+    build: _Build = None,
+    package: Annotated[
+        str | None, Option(metavar="NAME", help="Search the releases of this PyPI package, or of conda-forge:NAME.")
+    ] = None,
+    builds: Annotated[
+        str | None, Option(metavar="PATTERN", help="Search installed builds, such as '/opt/llvm-{version}/bin'.")
+    ] = None,
+    find_links: Annotated[
+        list[str] | None, Option(metavar="URL", help="Also take wheels from this page, such as nightly builds.")
+    ] = None,
+    probes: Annotated[
+        int | None,
+        Option(
+            metavar="N",
+            help="How many versions to sample when both ends behave alike, or when versions must be skipped. "
+            "Default: 16 commits, or 32 releases.",
+        ),
+    ] = None,
+    report: _Report = None,
+    json: Annotated[Path | None, Option("--json", metavar="REPORT", help="Also write the result to this file.")] = None,
+    inputs: options.Inputs = None,
+    timeout: _Timeout = 600.0,
+    max_time: Annotated[
+        float | None, Option(metavar="S", help="Stop after S seconds, and print the range that is left.")
+    ] = None,
+    original: Annotated[
+        Path | None, Option(metavar="FILE", help="The file from before the reduction, if no report names it.")
+    ] = None,
 ) -> None:
-    """Find the commit or release that brought a bug, or fixed it.
+    """Find the commit or release that introduced or fixed a bug.
 
-    OLD and NEW are two revisions, or two releases. FILE is the repro.
+    Give --repo, --package or --builds to say where the versions come from.
+    BUG and TOOL are read from the report that `reduce` wrote beside FILE.
+
+    Examples:
+      reducer bisect 3.1.0..3.9.0 m.reduced.mlir --package iree-base-compiler
+      reducer bisect v1.0..main m.reduced.mlir --repo ../compiler --build make
+      reducer bisect 19..22 m.reduced.mlir --builds '/usr/lib/llvm-{version}/bin'
     """
+    # These are imported here so that --help and a mistyped option don't wait for them.
     from reducer.bisect import session, text
     from reducer.bisect.job import VersionScope
     from reducer.bisect.question import build_question
     from reducer.terminal.screen import Prompt
 
-    scope = VersionScope(**where)
+    scope = VersionScope(
+        repo=repo,
+        build=build,
+        package=package,
+        find_links=tuple(find_links or ()),
+        probes=probes,
+        builds=builds,
+        max_time=max_time,
+        original=original,
+    )
     question = build_question(file, bug, tool, report, inputs, timeout, Prompt())
-    line = shlex.join(["reducer", *sys.argv[1:]])
-    result = session.bisect(span, question, scope, partial(print, file=sys.stderr), json, line)
-    print("\n" + "\n\n".join(filter(None, (result.stopped, text.render(result)))), flush=True)
+    typed_line = shlex.join(["reducer", *sys.argv[1:]])
+    result = session.bisect(span, question, scope, partial(print, file=sys.stderr), json, typed_line)
+    paragraphs = [paragraph for paragraph in (result.stopped, text.render(result)) if paragraph]
+    print("\n" + "\n\n".join(paragraphs), flush=True)
     if not result.is_answered:
         sys.exit(1)
 
 
-@command
-@_file
-@_build
-@option("--runs N", "Runs without the bug that make a commit good (5).", int, default=5)
-@option("--good-if TEXT", "Another failure that holds TEXT is good, not a skip.", multiple=True)
-@_report
-@_inputs
-@_timeout
-@takes_bug_and_tool
+@options.takes_bug_and_tool
 def bisect_check(
-    file: Path,
+    file: _Repro,
     bug: Bug,
     tool: Tool,
-    build: str | None,
-    runs: int,
-    good_if: tuple[str, ...],
-    report: Path | None,
-    inputs: Path | None,
-    timeout: float,
+    build: _Build = None,
+    runs: Annotated[int, Option(metavar="N", help="Call a commit good after N runs without the bug.")] = 5,
+    good_if: Annotated[
+        list[str] | None,
+        Option(metavar="TEXT", help="If another failure contains TEXT, call the commit good instead of skipping it."),
+    ] = None,
+    report: _Report = None,
+    inputs: options.Inputs = None,
+    timeout: _Timeout = 600.0,
 ) -> None:
-    """Judge the current checkout for `git bisect run`: exit 0 if good, 1 if bad, 125 to skip."""
+    """Test the current checkout, for use with `git bisect run`.
+
+    It exits 0 if the commit is good, 1 if it is bad, and 125 to skip it.
+    """
     from reducer.bisect.commits.check import judge
     from reducer.bisect.question import build_question
     from reducer.terminal.screen import Prompt
 
     question = build_question(file, bug, tool, report, inputs, timeout, Prompt())
-    status, reason = judge(question, build, runs, good_if)
+    status, reason = judge(question, build, runs, tuple(good_if or ()))
     print(reason)
     sys.exit(status)
 
 
-@command
-@option("--clear", "Remove all that is not in use.")
-def cache(clear: bool) -> None:
-    """Show or clear the environments, worktrees, verdicts and build logs that bisect keeps."""
+def cache(clear: Annotated[bool, Option("--clear", help="Remove everything that is not in use.")] = False) -> None:
+    """Show or clear the files that bisect keeps between runs.
+
+    These are environments, git worktrees, verdicts and build logs.
+    """
     from reducer.bisect import cache as store
 
     print(f"{store.root()}, bounded to {store.bound() / 1e9:g} GB and {store.KEPT_WORKTREES} worktrees")
-    total = 0
-    for entry, used in (each for kind in store.KINDS for each in store.entries(kind).items()):
-        size = store.size(entry)
-        note = ("  removed" if store.remove(entry) else "  in use, kept") if clear else ""
-        total += 0 if note == "  removed" else size
-        print(f"{size / 1e6:10.1f} MB  {date.fromtimestamp(used)}  {entry.relative_to(store.root())}{note}")
-    print(f"{total / 1e6:10.1f} MB  in all")
-
-
-COMMANDS = bisect, bisect_check, cache
-
-
-@contextlib.contextmanager
-def usage_errors_abort_git(words: Sequence[str]) -> Iterator[None]:
-    """`git bisect run` would take a mistyped flag's status 2 for a bad commit, and blame one."""
-    try:
-        yield
-    except SystemExit as stop:
-        if stop.code == 2 and list(words[:1]) == ["bisect-check"]:
-            raise SystemExit(ABORT_GIT_BISECT) from None
-        raise
+    bytes_kept = 0
+    for kind in store.KINDS:
+        for entry, last_used in store.entries(kind).items():
+            size = store.size(entry)
+            if clear and store.remove(entry):
+                note = "  removed"
+            else:
+                note = "  in use, kept" if clear else ""
+                bytes_kept += size
+            print(f"{size / 1e6:10.1f} MB  {date.fromtimestamp(last_used)}  {entry.relative_to(store.root())}{note}")
+    print(f"{bytes_kept / 1e6:10.1f} MB  in all")

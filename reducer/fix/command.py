@@ -1,52 +1,54 @@
-"""The `fix` command."""
+"""The command line of `fix`: its options, its help, and its exit status."""
 
 import contextlib
 import sys
 from pathlib import Path
-from typing import Any
+from typing import Annotated
 
-import click
+from typer import Argument, Option
 
 from oracles.spec import Bug, Tool
-from reducer.options import command, option, takes_bug_and_tool
+from reducer import options
 
 
-@command
-@click.argument("file", type=Path)
-@option("-o --output OUT", "Default: FILE.fixed.", Path)
-@option("--json REPORT", "Default: beside OUT.", Path)
-@option("--inputs FILE.npz", "Data to run the model on.", Path)
-@option("-j --jobs N", "Default: all cores.", int)
-@option("--timeout S", "Time limit of one run.", float)
-@option("--max-time S", "Stop here.", float)
-@option("--resume", "Go on with the changes of an earlier run.")
-@option("--cosine X", "With {exclude}: the results hold if their cosine is X or more.", float)
-@option("--try-newest", "Also install the tool's newest release, and try that.")
-@option("--file-only", "No repros of the bugs that remain.")
-@option("--timeline", "At the end, list when each process ran.")
-@takes_bug_and_tool
+@options.takes_bug_and_tool
 def fix(
-    file: Path,
+    file: Annotated[Path, Argument(metavar="FILE", help="The model that shows the bug. It is never changed.")],
     bug: Bug,
     tool: Tool,
-    output: Path | None,
-    json: Path | None,
-    inputs: Path | None,
-    jobs: int | None,
-    cosine: float | None,
-    try_newest: bool,
-    timeline: bool,
-    **more: Any,
+    output: Annotated[
+        Path | None,
+        Option("-o", "--output", metavar="OUT", help="Where to write the fixed model. Default: NAME.fixed.EXT."),
+    ] = None,
+    json: options.JsonReport = None,
+    inputs: options.Inputs = None,
+    jobs: options.Jobs = None,
+    timeout: options.RunTimeout = None,
+    max_time: Annotated[float | None, Option(metavar="S", help="Stop after S seconds.")] = None,
+    resume: Annotated[bool, Option("--resume", help="Continue with the changes of an earlier run.")] = False,
+    cosine: Annotated[
+        float | None,
+        Option(metavar="X", help="With {exclude} in --transform: accept results with a cosine similarity of X."),
+    ] = None,
+    try_newest: Annotated[
+        bool, Option("--try-newest", help="Also install the tool's newest release, and try that.")
+    ] = False,
+    file_only: Annotated[bool, Option("--file-only", help="Don't write repros of the bugs that remain.")] = False,
+    timeline: options.ShowTimeline = False,
 ) -> None:
-    """Rewrite an ONNX model so that it works under TOOL, with the same results.
+    """Rewrite a model, or find settings, to get around a bug.
 
-    It also tells which settings make the original work. For MLIR, that is all.
+    An ONNX model (.onnx) is rewritten so that it works under TOOL and gives the
+    same results. For MLIR (.mlir, .mlirbc) and PyTorch (.pt2), fix only looks for
+    settings of TOOL under which the original works.
 
-    \b
-    reducer fix model.onnx --with iree
-    reducer fix model.onnx --with onnxruntime --inputs real.npz
-    reducer fix model.onnx --mismatch --cosine 0.99 --transform 'python quantise.py {} {out} {exclude}'
+    Examples:
+      reducer fix model.onnx --with iree
+      reducer fix model.onnx --with onnxruntime --inputs real.npz
+      reducer fix model.onnx --mismatch --cosine 0.99 \\
+          --transform 'python quantise.py {} {out} {exclude}'
     """
+    # These are imported here so that --help and a mistyped option don't wait for them.
     from oracles.machine import cores
     from reducer.diagnose.reducing.task import Task
     from reducer.fix import report, session
@@ -55,8 +57,15 @@ def fix(
     from reducer.search.settings import Settings
     from reducer.terminal.screen import Screen
 
-    settings = Settings(cores() if jobs is None else jobs, **more)
-    with timelines.printed_at_the_end(settings.started) if timeline else contextlib.nullcontext(), Screen() as progress:
+    settings = Settings(
+        jobs=cores() if jobs is None else jobs,
+        timeout=timeout,
+        max_time=max_time,
+        file_only=file_only,
+        resume=resume,
+    )
+    timeline_printer = timelines.printed_at_the_end(settings.started) if timeline else contextlib.nullcontext()
+    with timeline_printer, Screen() as progress:
         task = Task(file, inputs, session.places(file, output, json, inputs), settings, progress, settings.runs())
         found = session.fix(task, bug, tool, session.Wishes(cosine, try_newest))
     print()

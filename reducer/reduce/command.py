@@ -1,70 +1,78 @@
-"""The `reduce` command."""
+"""The command line of `reduce`: its options, its help, and what it prints at the end."""
 
 import contextlib
 import shlex
 from pathlib import Path
-from typing import Any
+from typing import Annotated
 
-import click
+import typer
+from typer import Argument, Option
 
 from oracles.spec import Bug, Tool
-from reducer.options import as_words, command, option, takes_bug_and_tool
+from reducer import options
 
 
-def _list_strategies(context: click.Context, _: click.Parameter, is_wanted: bool) -> None:
-    if is_wanted:
-        from reducer.formats.table import all_strategies
+def _list_strategies(is_wanted: bool) -> None:
+    if not is_wanted:
+        return
+    from reducer.formats.table import all_strategies
 
-        for format, strategies in all_strategies():
-            print(f"{format}:", *(f"  {each.name:17}{each.summary}" for each in strategies), sep="\n")
-        context.exit()
+    for format, strategies in all_strategies():
+        print(f"{format}:")
+        for strategy in strategies:
+            print(f"  {strategy.name:17}{strategy.summary}")
+    raise typer.Exit
 
 
-@command
-@click.argument("file", type=Path)
-@option("-o --output OUT", "Default: FILE.reduced.", Path)
-@option("--json REPORT", "Default: beside OUT.", Path)
-@option("--inputs FILE.npz", "Data to run the program on.", Path)
-@option("-j --jobs N", "Default: all cores.", int)
-@option("--all", "Find every bug of FILE, each with its repro.")
-@option("--list-each", "With --all: also the bugs that one change to the whole model cures.", name="lists_each")
-@option("--timeout S", "Time limit of one run.", float)
-@option("--max-time S", "Stop here, with a verified result.", float)
-@option("--resume", "Go on from OUT, where an earlier run stopped.")
-@option("--tries N", "Runs of FILE to wait for a flaky bug.", int)
-@option("--memory-limit GB", "Memory limit of one run.", float)
-@option("--skip NAME", "Leave a strategy out.", multiple=True)
-@option("--file-only", "No minimal command, and no one-pass repro.")
-@option("--html", "Also write a page about it, beside OUT.")
-@option("--timeline", "At the end, list when each process ran.")
-@option("--list-strategies", "List them, and exit.", callback=_list_strategies, is_eager=True, expose_value=False)
-@takes_bug_and_tool
+@options.takes_bug_and_tool
 def reduce(
-    file: Path,
+    file: Annotated[Path, Argument(metavar="FILE", help="The program that shows the bug, or - for standard input.")],
     bug: Bug,
     tool: Tool,
-    output: Path | None,
-    json: Path | None,
-    inputs: Path | None,
-    jobs: int | None,
-    memory_limit: float | None,
-    skip: tuple[str, ...],
-    html: bool,
-    timeline: bool,
-    **more: Any,
+    output: Annotated[
+        Path | None,
+        Option("-o", "--output", metavar="OUT", help="Where to write the repro. Default: NAME.reduced.EXT."),
+    ] = None,
+    json: options.JsonReport = None,
+    inputs: options.Inputs = None,
+    jobs: options.Jobs = None,
+    all_bugs: Annotated[bool, Option("--all", help="Find every bug in FILE, and write a repro for each.")] = False,
+    list_each: Annotated[
+        bool, Option("--list-each", help="With --all: also list the bugs that one change to the whole model avoids.")
+    ] = False,
+    timeout: options.RunTimeout = None,
+    max_time: Annotated[
+        float | None, Option(metavar="S", help="Stop after S seconds, with the smallest verified repro so far.")
+    ] = None,
+    resume: Annotated[bool, Option("--resume", help="Continue from OUT, where an earlier run stopped.")] = False,
+    tries: Annotated[int | None, Option(metavar="N", help="Run FILE up to N times to see a flaky bug.")] = None,
+    memory_limit: options.MemoryLimit = None,
+    skip: Annotated[list[str] | None, Option(metavar="NAME", help="Leave a strategy out. Can be repeated.")] = None,
+    file_only: Annotated[
+        bool, Option("--file-only", help="Only reduce the file: don't shorten the command or find the failing pass.")
+    ] = False,
+    html: Annotated[bool, Option("--html", help="Also write a web page about the bug, beside OUT.")] = False,
+    timeline: options.ShowTimeline = False,
+    list_strategies: Annotated[
+        bool,
+        Option("--list-strategies", help="List the strategies and exit.", callback=_list_strategies, is_eager=True),
+    ] = False,
+    version: Annotated[bool, options.VERSION_OPTION] = False,
 ) -> None:
-    """Cut FILE down to a small repro of the same bug.
+    """Cut a program down to a small repro of the same bug.
 
-    FILE is MLIR or ONNX, or - for stdin. It is never changed.
+    FILE is MLIR (.mlir, .mlirbc), an ONNX model (.onnx) or an exported PyTorch
+    program (.pt2). It is never changed.
 
-    \b
-    reduce model.mlir --oracle "failed to legalize"
-    reduce model.mlir --crash -- mlir-opt model.mlir --canonicalize
-    reduce model.mlir --emits tensor.reshape -- iree-compile {} --compile-to=input
-    reduce model.onnx --with onnxruntime --mismatch
-    reduce model.onnx --with iree --all
-    reduce model.mlir --test ./interesting.sh
+    Examples:
+      reduce model.mlir --oracle "failed to legalize"
+      reduce model.mlir --crash -- mlir-opt model.mlir --canonicalize
+      reduce model.mlir --test ./interesting.sh
+      reduce model.onnx --with onnxruntime --mismatch
+      reduce model.onnx --with iree --all
+      reduce model.pt2 --with inductor --mismatch
     """
+    # These are imported here so that --help and a mistyped option don't wait for them.
     from oracles.machine import cores
     from reducer.formats import table as formats
     from reducer.reduce import session, standard_input
@@ -75,23 +83,40 @@ def reduce(
     from reducer.terminal.screen import Screen
     from reducer.wording import printable
 
-    names = tuple(name for listed in skip for name in listed.split(","))
-    memory = None if memory_limit is None else int(memory_limit * 1e9)
-    jobs = cores() if jobs is None else jobs
-    settings = Settings(jobs, memory=memory, skip=names, **more)
-    with timelines.printed_at_the_end(settings.started) if timeline else contextlib.nullcontext(), Screen() as progress:
+    settings = Settings(
+        jobs=cores() if jobs is None else jobs,
+        timeout=timeout,
+        max_time=max_time,
+        memory=options.bytes_of(memory_limit),
+        skip=tuple(name for listed in skip or () for name in listed.split(",")),
+        file_only=file_only,
+        resume=resume,
+        tries=tries,
+        all=all_bugs,
+        lists_each=list_each,
+    )
+    timeline_printer = timelines.printed_at_the_end(settings.started) if timeline else contextlib.nullcontext()
+    with timeline_printer, Screen() as progress:
         if file == Path("-"):
-            progress.note(f"Standard input is saved as {(file := standard_input.saved(output))}.")
+            file = standard_input.saved(output)
+            progress.note(f"Standard input is saved as {file}.")
         places = Output(file, output, json, inputs)
         if html:
             places.require_free_page()
         report, text = session.reduce(file, bug, tool, inputs, places, settings, progress)
-    summary.show(report, text)
-    if formats.of(file).can_be_rewritten:
-        words = ["reducer", "fix", str(file), *(["--inputs", str(inputs)] if inputs else [])]
-        line = shlex.join(words + as_words(report.bug, report.tool))
-        summary.show_rows([("Next", f"to look for a model that works: {line}")])
+
+    fix_line = _fix_line(file, inputs, report.bug, report.tool) if formats.of(file).can_be_rewritten else ""
+    summary.show(report, text, report_file=places.report, fix_line=fix_line)
     if html:
         from reducer.page import single
 
-        print(f"{'Page':9}{printable(str(single.write(report, places.report, text, settings.runs())))}")
+        page = single.write(report, places.report, text, settings.runs())
+        print(f"{'Page':9}{printable(str(page))}")
+
+
+def _fix_line(file: Path, inputs: Path | None, bug: Bug, tool: Tool) -> str:
+    """The `reducer fix` command for the same file, bug and tool."""
+    words = ["reducer", "fix", str(file)]
+    if inputs:
+        words += ["--inputs", str(inputs)]
+    return shlex.join(words + options.as_words(bug, tool))

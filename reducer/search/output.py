@@ -22,8 +22,8 @@ from reducer import files
 from reducer.formats import table as formats
 from reducer.formats.candidate import Candidate
 from reducer.owned import InTheWay, OwnedFiles
-from reducer.search import earlier_outputs
 from reducer.stored import report as reports
+from reducer.stored.migrations import unlisted_outputs
 
 SHOWN_BYTES = 64 << 10  # of a repro that is shown as text
 MAX_OTHERS = 10
@@ -120,7 +120,7 @@ class Output:
     def require_free_page(self) -> None:
         if self.page.resolve() in (self.out.resolve(), self.report.resolve()):
             raise InputError(f"The page would overwrite {self.page}. Give -o or --json another name.")
-        earlier_outputs.adopt_page(self.owned, self.page)
+        unlisted_outputs.adopt_page(self.owned, self.page)
         self.owned.require_free([self.page])
 
     def require_apart(self, others: list[Path]) -> None:
@@ -137,13 +137,13 @@ class Output:
             return
         unhashed = [self.inputs, self.script, self._data, *self._named_after_out(_OTHER)]
         unhashed += [self.text] if self.text else []
-        earlier_outputs.adopt(self.owned, self.report, self._format.suffixes, unhashed, is_resumed)
+        unlisted_outputs.adopt(self.owned, self.report, self._format.suffixes, unhashed, is_resumed)
 
     def _require_report_of_no_other(self) -> None:
         """`m.mlir` and `m.onnx` have different OUTs, whose reports have one name."""
         if self.owned.is_free(self.report):
             return
-        other = Path(str((earlier_outputs.stored_json(self.report) or {}).get("output") or "")).name
+        other = Path(str((unlisted_outputs.stored_json(self.report) or {}).get("output") or "")).name
         if other and other != self.out.name:
             raise InTheWay(
                 f"{self.report} is the report of {other}, so we won't overwrite it. "

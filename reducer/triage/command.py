@@ -1,61 +1,78 @@
-"""The `triage` command."""
+"""The command line of `triage`: its options, its help, and its exit status."""
 
 import sys
 from pathlib import Path
-from typing import Any
+from typing import Annotated
 
-import click
+from typer import Argument, Option
 
 from oracles.spec import Bug, Tool
-from reducer.options import command, option, takes_bug_and_tool
+from reducer import options
 
 
-@command
-@click.argument("paths", type=Path, nargs=-1, required=True, metavar="PATH...")
-@option("-o --output DIR", "Default: triage.", Path, default="triage")
-@option("-j --jobs N", "Default: all cores.", int)
-@option("--all", "List every blocker of each model, and order the fixes.")
-@option("--timeout S", "Time limit of one model's run (600).", float, default=600)
-@option("--max-time S", "Time limit of one search, or one list (1800).", float, default=1800)
-@option("--memory-limit GB", "Memory limit of one run.", float)
-@option("--top N", "Reduce only the N largest groups.", int)
-@option("--file-only", "No minimal commands, and no one-pass repros.")
-@option("--fresh", "Take nothing from earlier runs in DIR.")
-@option("--baseline OLD/triage.json", "Say what is new or fixed.", Path)
-@option("--fail-on-new", "Exit 1 if a group is not in the baseline, or a model no longer passes.")
-@option("--cluster ADDRESS", "Run on this Dask scheduler's workers.")
-@takes_bug_and_tool
+@options.takes_bug_and_tool
 def triage(
-    paths: tuple[Path, ...],
+    paths: Annotated[list[Path], Argument(metavar="PATH...", help="Models, or folders of them.")],
     bug: Bug,
     tool: Tool,
-    output: Path,
-    memory_limit: float | None,
-    fail_on_new: bool,
-    **more: Any,
+    output: Annotated[Path, Option("-o", "--output", metavar="DIR", help="Where to write.")] = Path("triage"),
+    jobs: options.Jobs = None,
+    all_bugs: Annotated[
+        bool, Option("--all", help="Find every bug of each model, and say in which order to fix them.")
+    ] = False,
+    timeout: Annotated[float, Option(metavar="S", help="Time limit of one run of a model, in seconds.")] = 600.0,
+    max_time: Annotated[
+        float, Option(metavar="S", help="Time limit for reducing one bug, or for listing the bugs of one model.")
+    ] = 1800.0,
+    memory_limit: options.MemoryLimit = None,
+    top: Annotated[int | None, Option(metavar="N", help="Reduce only the N bugs that most models have.")] = None,
+    file_only: Annotated[
+        bool, Option("--file-only", help="Only reduce the files: don't shorten commands or find failing passes.")
+    ] = False,
+    fresh: Annotated[bool, Option("--fresh", help="Don't reuse the results of earlier runs in DIR.")] = False,
+    baseline: Annotated[
+        Path | None, Option(metavar="JSON", help="The triage.json of an earlier run. Say what is new or fixed since.")
+    ] = None,
+    fail_on_new: Annotated[
+        bool, Option("--fail-on-new", help="Exit 1 if a bug is not in the baseline, or a model no longer passes.")
+    ] = False,
+    cluster: Annotated[str | None, Option(metavar="ADDRESS", help="Run on the workers of this Dask scheduler.")] = None,
 ) -> None:
-    """Run many models, group their failures, and reduce one for each bug.
+    """Run many models, group their failures, and reduce each bug.
 
-    Each PATH is an ONNX or MLIR file, or a folder of them. With no BUG, every error, crash and time-out counts.
+    Models are MLIR (.mlir, .mlirbc), ONNX (.onnx) or exported PyTorch (.pt2).
+    With no BUG option, every error, crash and time-out counts.
 
-    \b
-    reducer triage zoo/ --with iree
-    reducer triage zoo/ --with iree --all
-    reducer triage zoo/ --with onnxruntime --mismatch
-    reducer triage dumps/ -- mlir-opt {} --canonicalize
-    reducer triage zoo/ --baseline last-night/triage.json --fail-on-new
+    Examples:
+      reducer triage zoo/ --with iree
+      reducer triage zoo/ --with iree --all
+      reducer triage zoo/ --with onnxruntime --mismatch
+      reducer triage dumps/ -- mlir-opt {} --canonicalize
+      reducer triage zoo/ --baseline last-night/triage.json --fail-on-new
     """
+    # These are imported here so that --help and a mistyped option don't wait for them.
     from reducer.errors import InputError
     from reducer.triage import session, terminal
     from reducer.triage.baseline import NEW
     from reducer.triage.zoo import Options
 
-    if fail_on_new and more["baseline"] is None:
+    if fail_on_new and baseline is None:
         raise InputError("--fail-on-new needs --baseline OLD/triage.json, to tell what is new.")
-    memory = None if memory_limit is None else int(memory_limit * 1e9)
-    options = Options(output, memory=memory, **more)
+    triage_options = Options(
+        output,
+        timeout=timeout,
+        max_time=max_time,
+        memory=options.bytes_of(memory_limit),
+        top=top,
+        file_only=file_only,
+        fresh=fresh,
+        jobs=jobs,
+        baseline=baseline,
+        cluster=cluster,
+        all=all_bugs,
+    )
     with terminal.Terminal() as progress:
-        summary = session.run(paths, bug, tool, options, progress)
+        summary = session.run(paths, bug, tool, triage_options, progress)
     terminal.show(summary, output)
     has_news = summary.regressed or any(group.status == NEW for group in summary.groups)
     if summary.is_inconclusive or (fail_on_new and has_news):

@@ -104,7 +104,7 @@ def test_free_text_runs_only_when_trusted(work):
         subprocess.run([BIN / "reduce", "m.mlir", "--tries=1", "--max-time=1"], stdin=terminal, stderr=terminal)
         assert b"all the same? [y/N]" in os.read(ours, 1 << 16) and Path("MARK").exists() == is_run
     Path("MARK").unlink()
-    subprocess.run([BIN / "reduce", "m.mlir", "--tries=1", "--max-time=1", "--trust-run-line"], capture_output=True)
+    subprocess.run([BIN / "reduce", "m.mlir", "--tries=1", "--max-time=1", "--trust"], capture_output=True)
     assert Path("MARK").exists()
 
 
