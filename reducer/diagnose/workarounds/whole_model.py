@@ -14,10 +14,13 @@ from oracles.spec import Bug, Tool
 from reducer import files
 from reducer.diagnose.rewritten.judge import ModelJudge
 from reducer.diagnose.rewritten.workspace import ModelWorkspace
+from reducer.diagnose.workarounds import table
+from reducer.diagnose.workarounds.case import WorkaroundCase, WorkaroundResult
 from reducer.errors import InputError
 from reducer.formats import subject
 from reducer.formats.base import Source
 from reducer.runs.service import Question, Runs
+from strategies.onnx.model import Model
 from strategies.rewrites.base import Cure
 from strategies.rewrites.table import CURES
 
@@ -34,26 +37,49 @@ def open_repro(repro: Path, bug: Bug, tool: Tool, runs: Runs) -> Iterator[ModelW
         yield workspace
 
 
+def search(case: WorkaroundCase) -> Iterator[WorkaroundResult]:
+    """Tries each cure that applies on `case.file`, which is a repro of `case.source`.
+
+    A result has the cure's name in the table of cures as its `name`, and the cure's summary as its `line`.
+    """
+    oracle = case.oracle
+    try:
+        with open_repro(case.file, oracle.bug, oracle.tool, case.source.runs) as workspace:
+            inputs = next(workspace.source.data.input_sets())
+            for cure in CURES:
+                model = cure.apply(workspace.original, workspace.helpers)
+                if model is not None:
+                    yield _attempt(cure, model, inputs, workspace, case)
+    except InputError as error:
+        yield WorkaroundResult("the cures of the whole model", "", Answer.CANT_TELL, str(error))
+
+
+def _attempt(
+    cure: Cure, cured: Model, inputs: Path | None, workspace: ModelWorkspace, case: WorkaroundCase
+) -> WorkaroundResult:
+    with workspace.on_disk(cured) as file:
+        outcome = workspace.runs.ask(Question("cure", case.oracle, replace(file, inputs=inputs)))
+    result = case.result_of(cure.name, cure.summary, outcome)
+    if result.works and not ModelJudge(workspace, workspace.original).keeps_results(cured):
+        reason = "the tool accepts the changed model, but its results were not seen to be the original's"
+        return replace(result, answer=Answer.CANT_TELL, reason=reason)
+    return result
+
+
 def first_cure(repro: Path, original: Source) -> Cure | None:
     """The first cure with which the repro passes and keeps its results. None means only that none was seen to."""
-    oracle = original.oracle
-    with contextlib.suppress(InputError), open_repro(repro, oracle.bug, oracle.tool, original.runs) as workspace:
-        inputs = next(workspace.source.data.input_sets())
-        for cure in CURES:
-            model = cure.apply(workspace.original, workspace.helpers)
-            if model is None:
-                continue
-            with workspace.on_disk(model) as file:
-                answer = original.runs.ask(Question("cure", oracle, replace(file, inputs=inputs))).answer
-            if answer is Answer.PASSES and ModelJudge(workspace, workspace.original).keeps_results(model):
-                return cure
-    return None
+    result = table.CURES.first_that_works(WorkaroundCase(repro, original, original.oracle))
+    return _cure_named(result.name) if result else None
+
+
+def _cure_named(name: str) -> Cure | None:
+    return next((cure for cure in CURES if cure.name == name), None)
 
 
 @contextlib.contextmanager
 def applied(name: str, original: Source) -> Iterator[Source | None]:
     """Opens the model with the named cure. Gives None if the cure does not apply or is not seen to keep the results."""
-    cure = next((each for each in CURES if each.name == name), None)
+    cure = _cure_named(name)
     with contextlib.closing(ModelWorkspace(original)) as workspace:
         model = cure.apply(workspace.original, workspace.helpers) if cure else None
         if model is None or not ModelJudge(workspace, workspace.original).keeps_results(model):
