@@ -10,7 +10,7 @@ from pathlib import Path
 from oracles import deadline, opt_help, placeholders, process
 from oracles.errors import InputError
 from oracles.oracle import Oracle
-from oracles.outcome import Outcome
+from oracles.outcome import Answer, Outcome
 from oracles.programs import is_opt
 from oracles.spec import Tool
 from oracles.standalone.failure import Failure
@@ -18,8 +18,10 @@ from oracles.tools import iree_switches
 from oracles.tools import lookup as tools
 from reducer.diagnose.locate import stages
 from reducer.diagnose.locate.optimiser_search import OptimiserSearch
+from reducer.diagnose.workarounds.case import WorkaroundResult
 from reducer.formats.base import Source
 from reducer.runs.service import Question
+from reducer.wording import listed
 from strategies.command.parts import PartKind
 
 Verdict = Callable[[Oracle], Outcome]  # on the original
@@ -108,3 +110,25 @@ def newest_release(source: Source, oracle: Oracle, verdict: Verdict) -> Iterator
     with contextlib.closing(Oracle.open(oracle.bug, replace(oracle.tool, python=str(folder)), oracle.format)) as newest:
         if verdict(replace(newest, runs=oracle.runs)).passes:
             yield f"the newest release: {', '.join(map(' '.join, newest.runner.versions().items()))}"
+
+
+_MOST_SHOWN = 5
+
+
+def field_and_text(result: WorkaroundResult) -> tuple[str, str]:
+    """The list of the report in which a result belongs, and its entry there."""
+    if result.answer is Answer.PASSES:
+        return "settings", result.line
+    if result.answer is Answer.SHOWS:
+        return "settings_that_fail", result.name
+    return "settings_untested", f"{result.name} ({result.reason})"
+
+
+def rows(that_fail: Sequence[str], untested: Sequence[str]) -> Iterator[tuple[str, str]]:
+    """The labelled lines of the summary for the settings that were not seen to work."""
+    if that_fail:
+        yield "No help", f"the bug still shows with {listed(that_fail, _MOST_SHOWN)}"
+    for entry in untested[:_MOST_SHOWN]:
+        yield "Untested", f"we could not tell whether this avoids the bug: {entry}"
+    if len(untested) > _MOST_SHOWN:
+        yield "", f"and {len(untested) - _MOST_SHOWN} more, which the report lists"

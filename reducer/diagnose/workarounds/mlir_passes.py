@@ -10,7 +10,7 @@ from oracles.spec import Tool
 from reducer.diagnose import stages
 from reducer.diagnose.workarounds.case import WorkaroundCase, WorkaroundResult
 from strategies.command import parts
-from strategies.command.parts import Part, PartKind
+from strategies.command.parts import CommandPart, PartKind
 from strategies.command.table import Commands
 
 _MOST_PASSES = 60
@@ -68,5 +68,5 @@ def command_line(tool: Tool, file: Path) -> str:
     return placeholders.fill_shell(shell_line, file, None, {placeholders.OUT: transformed})
 
 
-def _named(commands: Commands, names: Collection[str]) -> frozenset[Part]:
+def _named(commands: Commands, names: Collection[str]) -> frozenset[CommandPart]:
     return frozenset(part for part in commands.left(PartKind.PASS, PartKind.FLAG) if part.name in names)
