@@ -12,14 +12,13 @@ from collections.abc import Callable
 from typing import Annotated, Any
 
 import typer
-from typer.core import TyperCommand, TyperGroup
 
 from oracles import janitor, warm
 from oracles.outcome import full_disk
-from reducer import plain_values
 from reducer.errors import InputError, NotReproduced
 from reducer.options import VERSION_OPTION
 from reducer.terminal import interrupts, streams
+from reducer.typer_classes import Verb, VerbGroup
 from reducer.wording import printable
 
 VERBS = {
@@ -65,31 +64,12 @@ def _reducer(version: Annotated[bool, VERSION_OPTION] = False) -> None:
     """
 
 
-class _Verb(TyperCommand):
-    def format_help(self, ctx: Any, formatter: Any) -> None:
-        _hide_type_of_switches(self.get_params(ctx))
-        super().format_help(ctx, formatter)
-
-
-class _VerbList(TyperGroup):
-    def format_help(self, ctx: Any, formatter: Any) -> None:
-        _hide_type_of_switches(self.get_params(ctx))
-        super().format_help(ctx, formatter)
-
-
-def _hide_type_of_switches(parameters: list[Any]) -> None:
-    """typer's help would write `--crash <bool>`, as if the switch took a value."""
-    for parameter in parameters:
-        if getattr(parameter, "is_flag", False):
-            parameter.metavar = ""
-
-
 def _new_app(verbs: list[str]) -> typer.Typer:
-    app = typer.Typer(cls=_VerbList, no_args_is_help=True, context_settings={"help_option_names": ["-h", "--help"]})
+    app = typer.Typer(cls=VerbGroup, no_args_is_help=True, context_settings={"help_option_names": ["-h", "--help"]})
     for verb in verbs:
         function = pkgutil.resolve_name(VERBS[verb])
         needs_arguments = verb != "cache"
-        app.command(verb, cls=_Verb, no_args_is_help=needs_arguments)(_with_exit_status(function))
+        app.command(verb, cls=Verb, no_args_is_help=needs_arguments)(_with_exit_status(function))
     return app
 
 
@@ -125,7 +105,6 @@ def _run(app: typer.Typer) -> None:
     streams.install()
     _tune_the_process()
     program = typer.main.get_command(app)
-    plain_values.convert_without_pydantic(program)
     try:
         program.main(our_words, obj=tool_command)
     finally:

@@ -10,8 +10,9 @@ import pytest
 import typer
 
 from oracles.spec import Bug, Tool
-from reducer import cli, options, plain_values
+from reducer import cli, options
 from reducer.formats.table import FORMATS
+from reducer.typer_classes import Verb
 from tests.support.tools import run
 
 BUG_AND_TOOL = """--oracle --oracle-regex --crash --hang --out-of-memory --nondeterministic --emits --mismatch --rtol
@@ -63,19 +64,17 @@ def test_the_help_names_every_format(verb, capsys, monkeypatch):
         assert format.suffixes[0] in text
 
 
-@pytest.mark.parametrize("is_converted_by_us", [True, False])
-def test_a_bug_and_a_tool_survive_being_written_as_words_and_parsed(is_converted_by_us):
+@pytest.mark.parametrize("command_class", [Verb, typer.core.TyperCommand])
+def test_a_bug_and_a_tool_survive_being_written_as_words_and_parsed(command_class):
     received = []
     app = typer.Typer()
 
-    @app.command()
+    @app.command(cls=command_class)
     @options.takes_bug_and_tool
     def verb(bug: Bug, tool: Tool):
         received.append((bug, tool))
 
     program = typer.main.get_command(app)
-    if is_converted_by_us:
-        plain_values.convert_without_pydantic(program)
     pairs = [
         (Bug(), Tool()),
         (Bug(texts=("-a b", "é=[x]"), crash=True), Tool(shell="opt {} | cat", trust_run_line=True)),

@@ -88,7 +88,7 @@ def test_triage_groups_the_models_by_their_bug():
     chain(6, None, "zoo/healthy.mlir")
     run("reducer", "triage", "zoo", *WARNS, "--", "toy", "{}")
     groups = report("triage/triage.json")["groups"]
-    assert [len(group["models"]) for group in groups] == [2, 1]
+    assert [group["members"] for group in groups] == [["zoo/erf-too.mlir", "zoo/erf.mlir"], ["zoo/tan.mlir"]]
     for group, op in zip(groups, ("math.erf", "math.tan"), strict=True):
         assert op in Path("triage", group["repro"]).read_text()
 
