@@ -237,7 +237,7 @@ def test_a_resumed_bug_runs_no_command_that_was_not_typed():
 
 
 def test_a_baseline_replays_only_its_own_repros():
-    shutil.copytree(Path(__file__).parents[1] / "stored/format-1/triage", "old")
+    shutil.copytree(Path(__file__).parents[1] / "stored/format-1/1a56170/triage", "old")
     baseline = Baseline(Path("old"))
     group = baseline._old.groups[0]
     assert baseline._repro(group).is_file()

@@ -71,7 +71,7 @@ def test_weights_in_attributes_go_or_are_announced(work):
 
 
 def test_a_report_without_a_comparison_proves_nothing():
-    stored = Path(__file__).parents[1] / "stored/format-1/done.json"
+    stored = Path(__file__).parents[1] / "stored/format-1/1a56170/done.json"
     assert json.loads(stored.read_text())["weights_left"] == []
     assert [text[:13] for _, text in remains.rows(reports.read(stored))] == ["we can't tell"]
 

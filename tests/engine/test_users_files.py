@@ -16,7 +16,7 @@ pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("work")]
 
 MINE = "my own"
 MODEL = '<ir_version: 8, opset_import: ["" : 17]> g (float[2] x) => (float[2] y) { a = Neg(x)  y = Softsign(a) }'
-STORED = Path(__file__).parents[1] / "stored/format-1"
+STORED = Path(__file__).parents[1] / "stored/format-1/1a56170"
 
 
 def failing_on(*words, before=""):

@@ -1,0 +1,8 @@
+"builtin.module"() ({
+  "func.func"() <{function_type = (f32) -> f32, sym_name = "chain"}> ({
+  ^bb0(%0: f32):
+    %1 = "math.sin"(%0) <{fastmath = #arith.fastmath<none>}> : (f32) -> f32
+    %2 = "math.erf"(%1) <{fastmath = #arith.fastmath<none>}> : (f32) -> f32
+    "func.return"(%2) : (f32) -> ()
+  }) : () -> ()
+}) : () -> ()

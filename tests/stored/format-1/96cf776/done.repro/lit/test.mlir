@@ -1,0 +1,9 @@
+// RUN: bash -c 'bash "$0" "$1"; test $? = 1' "%S/../repro.sh" "%s"
+
+module {
+  func.func @f(%arg0: f32) -> f32 {
+    %0 = math.erf %arg0 : f32
+    return %0 : f32
+  }
+}
+
