@@ -21,17 +21,17 @@ class Candidate:
     program: Any
     ops: int
     bytes: int
-    size: tuple[int, ...]  # lower is smaller
-    skeleton: tuple[int, ...]  # an edit that failed is not tried again until this changes
+    size: tuple[int, ...]  # compared as a tuple, so the first number matters most; lower is smaller
+    skeleton: tuple[int, ...]  # the coarse part of `size`; an edit that failed is not tried again until it changes
     key: str  # equal for equal files
     write: Callable[[Path], None]
     inputs: "Mapping[str, Array] | None" = None
-    op_at_line: dict[int, int] = field(default_factory=dict)
-    suffix: str = ".mlir"
-    names: Callable[[], frozenset[str]] = frozenset  # those that it defines, which a message may hold
-    # Set where its weights are heavy: writes it for a tool, with references to weights that are on disk already.
+    op_at_line: dict[int, int] = field(default_factory=dict)  # the id of the op on each line of the written file
+    suffix: str = ""  # of the file that a tool is given
+    names: Callable[[], frozenset[str]] = frozenset  # the names that it defines, which a message may quote
+    # For a program with heavy weights: writes it for a tool, with references to weights that are on disk already.
     referring: Callable[[], contextlib.AbstractContextManager[Path]] | None = None
-    made_up: int = 0  # how many of its inputs have data of ours
+    made_up: int = 0  # how many of its inputs have data that we made up
 
     def save(self, file: Path) -> Path | None:
         """Write the file, and the inputs beside it. Returns the path of the inputs, if it has any."""
@@ -40,6 +40,7 @@ class Candidate:
 
     @contextlib.contextmanager
     def placed(self, may_be_written: bool = True) -> Iterator[tuple[Path, Path | None]]:
+        """Writes the file and its inputs to a temporary place for one run, and gives their paths."""
         with scratch(self.suffix) as file:
             if not self.referring:
                 yield file, self.save(file)
@@ -49,6 +50,7 @@ class Candidate:
 
     @property
     def identity(self) -> Hashable:
+        """Equal for equal bytes and inputs, so that the run service can reuse an answer."""
         if self.referring or self.bytes > LARGEST_HASHED:
             return self.key
         with self.placed() as paths:
@@ -64,6 +66,7 @@ class Candidate:
 
 
 def key_of(content: bytes, inputs: "dict[str, Array] | None" = None) -> str:
+    """A hash of a program and its input data."""
     digest = hashlib.blake2b(content, digest_size=16)
     for array in (inputs or {}).values():
         digest.update(repr(array.shape).encode() + array.tobytes())
@@ -72,6 +75,6 @@ def key_of(content: bytes, inputs: "dict[str, Array] | None" = None) -> str:
 
 @contextlib.contextmanager
 def scratch(suffix: str) -> Iterator[Path]:
-    """The path of a file in a private folder, which goes with all that is in it."""
+    """The path of a file in a private folder, which is removed afterwards with all that is in it."""
     with files.work_folder() as folder:
         yield folder / f"candidate{suffix}"

@@ -1,4 +1,9 @@
-"""Relates the candidates of a search to the program that it started from. An id is an op of the user's file."""
+"""Relates the candidates of a search to the program that it started from.
+
+This serves the cause check, which cuts the blamed ops out of the original to see whether the failure goes away, and
+`--all`, which cuts out one bug to find the next. An *id* names an op of the user's file. An op's *form* is its kind,
+attributes and types, without its names and sizes.
+"""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping
@@ -16,13 +21,14 @@ __all__ = ["Causes", "Ids", "reachable"]
 
 
 class Causes:
-    """For the cause check and `--all`. A format gives its view, and writes `blamed`, `cut` and `runs_on_our_data`."""
+    """The ops of one original program. A format sets `view_of`, and writes `blamed`, `cut` and `runs_on_our_data`."""
 
     view_of: Callable[[Any], View[Any]]
 
     def __init__(self, original: Any, prepared: Callable[[], Any]) -> None:
         """`prepared` gives the original with what a cut needs: its types, and the values of a run."""
-        self._original, self._prepared = original, cache(prepared)
+        self._original = original
+        self._prepared = cache(prepared)
 
     @cached_property
     def _with_forms(self) -> View[Any]:
@@ -33,7 +39,7 @@ class Causes:
         return origins.essential(self.view_of(program))
 
     def blamed(self, candidate: Candidate, failure: Failure) -> Ids | None:
-        """Where a failure points to. Empty if it names no op, and None if it names one of our making."""
+        """The ops that a failure points to. Empty if it names no op, and None if it names one that we added."""
         raise NotImplementedError
 
     def is_faithful(self, program: Any, ids: Ids | None = None) -> bool:
@@ -41,12 +47,15 @@ class Causes:
         return origins.is_faithful(self._with_forms, self.view_of(program), ids)
 
     def alike(self, ids: Ids) -> Ids:
+        """The ops of the original that have the same form as one of these."""
         return origins.alike(self._with_forms, ids)
 
     def of_kind(self, ids: Ids) -> Ids:
+        """The ops of the original that are of the same kind as one of these, whatever their form."""
         return origins.of_kind(self.view_of(self._original), ids)
 
     def users(self) -> Mapping[Any, Collection[Any]]:
+        """For each op of the original, the ops that use its results."""
         return origins.users(self.view_of(self._original))
 
     def cut(self, ids: Ids) -> Cut[Any]:
@@ -58,27 +67,47 @@ class Causes:
         raise NotImplementedError
 
     def places(self, ids: Ids) -> tuple[Ids, int]:
-        """These ops and each joined group of ops that have their forms, and how often the group so occurs."""
-        forms = Counter(self.alike(frozenset([id])) for id in ids)
-        members = frozenset[Any]().union(*forms)
-        near: defaultdict[Any, set[Any]] = defaultdict(set)
-        for id, users in self.users().items():
-            for user in members.intersection(users) if id in members else ():
-                near[id].add(user)
-                near[user].add(id)
-        found, count, seen = set(ids), 0, set[Any]()
+        """Finds the other places in the original where this group of ops occurs.
+
+        A place is a connected group that has an op of the same form for each of `ids`. Returns the ops of all places,
+        with `ids` among them, and the number of places.
+        """
+        # Each key holds all the ops of one form, and its count says how many of them a place needs.
+        needed = Counter(self.alike(frozenset([id])) for id in ids)
+        members = frozenset[Any]().union(*needed)
+        neighbours = self._neighbours_among(members)
+        found = set(ids)
+        count = 0
+        seen: set[Any] = set()
         for id in members:
-            if id not in seen:
-                seen |= (group := reachable([id], near))
-                if times := min(len(form & group) // needed for form, needed in forms.items()):
-                    found |= group
-                    count += times
+            if id in seen:
+                continue
+            group = reachable([id], neighbours)
+            seen |= group
+            occurrences = min(len(of_form & group) // times for of_form, times in needed.items())
+            if occurrences:
+                found |= group
+                count += occurrences
         return frozenset(found), max(count, 1)
+
+    def _neighbours_among(self, members: Ids) -> Mapping[Any, set[Any]]:
+        """For each of these ops, the others among them that it uses or is used by."""
+        neighbours: defaultdict[Any, set[Any]] = defaultdict(set)
+        for id, users in self.users().items():
+            if id not in members:
+                continue
+            for user in members.intersection(users):
+                neighbours[id].add(user)
+                neighbours[user].add(id)
+        return neighbours
 
 
 def reachable(ids: Iterable[Any], edges: Mapping[Any, Collection[Any]]) -> set[Any]:
-    stack = list(found := set(ids))
+    """These ids, and all that can be reached from them along the edges."""
+    found = set(ids)
+    stack = list(found)
     while stack:
-        stack += (new := set(edges.get(stack.pop(), ())) - found)
+        new = set(edges.get(stack.pop(), ())) - found
+        stack += new
         found |= new
     return found

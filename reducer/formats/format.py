@@ -27,6 +27,7 @@ class PythonScript:
     text: str  # starts with SCRIPT_HEAD
     shows: Callable[[Run], bool] | None  # whether a run of the script has the bug; None if the script checks nothing
     stands_alone: bool = True  # False if the script loads the repro's file
+    modules: tuple[str, ...] = ()  # what the Python that runs the script must have
 
 
 class Format:

@@ -1,4 +1,8 @@
-"""Opens the file that a command is about, and fits the user's BUG and TOOL to it."""
+"""Opens the file that a command is about, and fits the user's options to it.
+
+A `Bug` holds the options that say what counts as the bug, and a `Tool` those that say what to run. An `Oracle` joins
+the two, and judges runs.
+"""
 
 import contextlib
 from collections.abc import Iterator
@@ -24,7 +28,7 @@ from strategies.outline import Node
 
 
 def with_placeholders(bug: Bug, tool: Tool, file: Path) -> tuple[Bug, Tool]:
-    """Pasted commands, with `{}` where they named the file."""
+    """Puts `{}` in the user's commands where they name the file, so that they can be run on candidates."""
     if bug.test is not None and tool.is_named:
         raise InputError("A --test script runs the tool itself. Drop the command, --shell or --with.")
     cwd = Path.cwd()
@@ -41,7 +45,11 @@ def with_placeholders(bug: Bug, tool: Tool, file: Path) -> tuple[Bug, Tool]:
 
 @contextlib.contextmanager
 def readings(file: Path, bug: Bug) -> Iterator[Iterator[Reading]]:
-    """The file as it is comes last. Where it has other readings, only BUG can ask for its own errors."""
+    """The parts of the file that may be the program, such as fenced blocks or IR dumps, and last the whole file.
+
+    A file with such parts is unlikely to be a valid program itself. So its own errors count as the bug only if the
+    user has named them.
+    """
 
     def each(work: Path) -> Iterator[Reading]:
         is_clean = True
@@ -59,18 +67,23 @@ def tools_to_try(bug: Bug, tool: Tool, format: str) -> list[Tool]:
     if tool.is_named or bug.test is not None:
         return tools.of(tool).variants(bug, tool)
     rows = {name: row for name, row in tools.rows().items() if row.is_default}
-    able = [
-        name for name, row in rows.items() if format in (row.reads or [format]) and (row.computes or not bug.mismatch)
-    ]
-    names = (
-        [tool.implied_builtin] if tool.implied_builtin else able[: 1 if bug.emits else None]
-    )  # only a compiler emits IR
+    names = []
+    for name, row in rows.items():
+        reads_format = not row.reads or format in row.reads
+        can_show_bug = row.computes or not bug.mismatch
+        if reads_format and can_show_bug:
+            names.append(name)
+    if tool.implied_builtin:
+        names = [tool.implied_builtin]
+    elif bug.emits:
+        # Only a compiler emits IR, and the compiler comes first.
+        names = names[:1]
     return [each for name in names for each in rows[name].variants(bug, replace(tool, builtin=name))]
 
 
 @contextlib.contextmanager
 def opened_under(oracle: Oracle, runs: Runs, file: Path, inputs: Path | None = None, **how: Any) -> Iterator[Source]:
-    """`how` are further fields of `Opening`. The oracle is closed at the end, also if the file can't be opened."""
+    """Opens a file under an oracle, and closes both at the end. `how` gives further fields of `Opening`."""
     with oracle, files.work_folder() as work:
         formats.require_model(file)
         source = formats.of(file).open(file, Opening(oracle, runs, work, inputs, **how))
@@ -90,24 +103,39 @@ def opened(
     is_run_next: bool = False,
     is_only_read: bool = False,
 ) -> Iterator[Source]:
-    """A file of the user's."""
+    """Opens a file of the user's, with the checks that such a file needs.
+
+    `own` is a runner to use in place of the one that `tool` names. With `is_run_next`, the first run of the file may
+    start while it is being read. `inputs`, `reading` and `is_only_read` are fields of `Opening`.
+    """
     format = formats.of(file)
-    with (
-        Oracle(bug, tool, Environment(tool.python), format.name, own)
-        if own
-        else Oracle.open(bug, tool, format.name) as oracle
-    ):
+    if own:
+        oracle = Oracle(bug, tool, Environment(tool.python), format.name, own)
+    else:
+        oracle = Oracle.open(bug, tool, format.name)
+    with oracle:
         formats.require_model(file)
         format.require_trust(file, tool, oracle.runner.programs(), oracle.env)
         source_to_come = Future[Source]()
         with runs.scope(), contextlib.ExitStack() as stack:
             stack.callback(source_to_come.cancel)
-            if is_run_next and not oracle.runner.needs_inputs and format.is_ready_for_tools(file):
+            may_start_early = is_run_next and not oracle.runner.needs_inputs
+            if may_start_early and format.is_ready_for_tools(file):
                 # The tool can start while we import what reads the file.
                 unread = OnDisk(file, names=lambda: source_to_come.result().names())
                 runs.ask_ahead(Question("original", oracle, unread, oracle.first_shortcuts, is_essential=True))
-            how = {"reading": reading, "checks_dims": True, "checks_reference": True, "is_only_read": is_only_read}
-            source_to_come.set_result(source := stack.enter_context(opened_under(oracle, runs, file, inputs, **how)))
+            opening = opened_under(
+                oracle,
+                runs,
+                file,
+                inputs,
+                reading=reading,
+                checks_dims=True,
+                checks_reference=True,
+                is_only_read=is_only_read,
+            )
+            source = stack.enter_context(opening)
+            source_to_come.set_result(source)
             yield source
 
 
@@ -123,7 +151,7 @@ def runnable(
 ) -> list[OnDisk]:
     """The file as tools take it, with each set of data to try: `inputs`, or what lies beside it, or seeded data.
 
-    `env` is the environment under test.
+    `env` is the environment under test. With `is_repro`, a `--dim` that the file has lost is no error.
     """
     if inputs is None and files.inputs_of(file).exists():
         inputs = files.inputs_of(file)
@@ -139,7 +167,7 @@ def runnable(
 
 
 def names_of(file: Path, runs: Runs | None = None) -> frozenset[str]:
-    """Those that a file defines, as our own environment reads it."""
+    """The names that a file defines, as our own environment reads it."""
     format = formats.of(file)
     oracle = Oracle.open(Bug(), Tool(builtin=format.reader), format.name)
     with opened_under(oracle, runs or Runs(), file, is_only_read=True) as source:

@@ -19,20 +19,20 @@ SUFFIXES = tuple(suffix for format in FORMATS.values() for suffix in format.suff
 
 
 def of(file: Path) -> FileFormat:
-    """A name that no format claims is the first one's."""
+    """The format of a file, by its suffix. A suffix that no format claims counts as the first format's."""
     rows = list(FORMATS.values())
     return next((format for format in rows if file.suffix.lower() in format.suffixes), rows[0])
 
 
 def require_model(file: Path) -> None:
-    """Refuses a file that can't be read, or is packed, unless that is its format's way."""
+    """Refuses a file that can't be read, or is compressed or an archive, unless its format is an archive."""
     head = files.require_readable(file)
     if not any(format.takes_packed(file, head) for format in FORMATS.values()):
         files.require_plain(head, str(file))
 
 
 def suffix_for(head: bytes) -> str:
-    """For a file without a name, by its first bytes."""
+    """A suffix for a file that has no name, such as standard input, by its first bytes."""
     return next(filter(None, (format.suffix_for(head) for format in FORMATS.values())), SUFFIXES[0])
 
 
@@ -41,13 +41,14 @@ def strategies(format: str) -> Sequence[Strategy[Any, Any]]:
 
 
 def all_strategies() -> Iterator[tuple[str, Sequence[Strategy[Any, Any]]]]:
-    """One format at a time, since onnx is slow to import."""
+    """Each table of strategies with its title. They are loaded one at a time, since onnx is slow to import."""
     yield "text", text.STRATEGIES
     yield "MLIR with no reader", with_plug_ins("strategies.custom.table")
     yield from ((format, strategies(format)) for format in FORMATS)
 
 
 def require_known(names: Sequence[str]) -> None:
+    """Refuses a name after `--skip` that no strategy has."""
     for name in names:
         if not any(strategy.name == name for _, table in all_strategies() for strategy in table):
             raise InputError(f"--skip {name} is not a strategy. --list-strategies shows them.")

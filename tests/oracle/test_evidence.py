@@ -39,7 +39,7 @@ def test_the_form_of_an_op_is_pinned_whatever_the_wording(work):
     file = model('pads = Constant<value = int64[8] {0,0,1,1,0,0,1,1}>() b = Pad<mode = "wrap">(a, pads)')
     reduce(file, *QUICK, "--", script("tool", '! grep -q Pad "$1" || { echo "No rule for Pad" >&2; exit 1; }'), "{}")
     assert "wrap" in Path("model.reduced.onnxtxt").read_text()
-    assert "the form of Pad" in report()["pinned_by"]
+    assert "the attributes of Pad" in report()["pinned_by"]
 
 
 @pytest.mark.parametrize("start", ["INFO: mycc 1.2 starting", "ERROR: no plug-in found, going on without"])
@@ -161,7 +161,7 @@ def test_we_never_make_a_loop_endless(work):
     reduce("model.mlir", *QUICK, "--hang", 1.5, "--shell", line)
     text = Path("model.reduced.mlir").read_text()
     assert all(part in text for part in ("arith.cmpi", "arith.addi", "constant 7"))
-    assert "the conditions of its loops" in report()["pinned_by"]
+    assert "the loop conditions" in report()["pinned_by"]
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,8 @@
-"""MLIR in custom syntax, where no reader takes it."""
+"""Holds MLIR in custom syntax as text, for files that no `*-opt` tool can read.
+
+Ops are found line by line, with no knowledge of their dialects. The strategies count lines from 0. The id of an op is
+its line in the user's file as editors count it, from 1.
+"""
 
 import re
 from dataclasses import replace
@@ -14,13 +18,14 @@ from strategies.text import Text
 
 
 class CustomFormat(TextFormat):
-    """Ops are found by their lines, whose numbers in the user's file are their ids."""
+    """Text whose strategies remove whole ops, and whose size is counted in ops."""
 
     def __init__(self, caveat: str, suffix: str) -> None:
         super().__init__(caveat, table.STRATEGIES, suffix)
 
     def candidate(self, program: Text) -> Candidate:
-        plain, found = super().candidate(program), outline.of(program)
+        plain = super().candidate(program)
+        found = outline.of(program)
         skeleton = found.ops, len(found.statements)
         size = (*skeleton, plain.bytes)
         return replace(plain, ops=found.ops, size=size, skeleton=skeleton, names=partial(names_in, program))
@@ -30,7 +35,7 @@ class CustomFormat(TextFormat):
 
 
 def names_in(text: Text) -> frozenset[str]:
-    """Those of its symbols, and the strings of its locations."""
+    """The names of the symbols that the text defines, and the strings in its locations."""
     located = (name for _, line in text.lines if "loc(" in line for name in re.findall(r'loc\("([^"]+)"', line))
     return frozenset({*(each.symbol for each in outline.of(text).statements.values()), *located} - {""})
 
@@ -43,7 +48,8 @@ class _CustomCauses(Causes):
     """With no types to go by, ops are alike if they have one name."""
 
     def __init__(self, original: Text) -> None:
-        self._original, self._statements = original, outline.of(original).statements
+        self._original = original
+        self._statements = outline.of(original).statements
 
     def essential(self, program: Text) -> Ids:
         return frozenset(id + 1 for id in edits.ops(program, None))
@@ -65,5 +71,5 @@ class _CustomCauses(Causes):
 
     def cut(self, ids: Ids) -> Cut[Text]:
         rest = edits.cut(self._original, [id - 1 for id in ids], None)
-        is_whole = rest and ids.isdisjoint(id + 1 for id in outline.of(rest).statements)
-        return Cut(rest, "") if is_whole else Cut(None, "the type of a result can't be read from the text")
+        are_all_gone = rest and ids.isdisjoint(id + 1 for id in outline.of(rest).statements)
+        return Cut(rest, "") if are_all_gone else Cut(None, "the type of a result can't be read from the text")

@@ -1,5 +1,9 @@
-"""Takes apart what `--mlir-print-ir-after-all` and its kin wrote."""
+"""Finds the programs in a log of IR dumps, as `--mlir-print-ir-after-all` and similar flags write it.
 
+Each dump becomes a `Reading`: a part of the user's file that may be the program with the bug.
+"""
+
+import codecs
 import hashlib
 import mmap
 import re
@@ -11,6 +15,7 @@ from reducer.formats import pasted
 from reducer.formats.pasted import Reading
 from reducer.wording import counted
 
+# A header starts a line, or follows a byte order mark, whose last byte is 0xbf.
 _HEADER = re.compile(rb"(?<![^\n\xbf])// (?:-----//|\*\*\*) (IR Dump [^\r\n]{0,300})")
 _HEADER_END = re.compile(r" (?://-----|\*\*\*).*")
 # Diagnostics, stack dumps and timing reports go to the same stream, and follow the dump that came before them.
@@ -31,36 +36,59 @@ def readings(file: Path, work: Path) -> Iterator[Reading]:
         if log.find(b" IR Dump ") < 0:
             return
         headers = [(found.start(), found[1].decode(errors="replace")) for found in _HEADER.finditer(log)]
-        if not headers or (
-            len(headers) == 1 and not _OTHER_OUTPUT.search(log) and headers[0][0] <= len("\ufeff".encode())
-        ):
+        if not headers or _is_a_single_dump(log, headers):
             return
-        (copy := work / "dump" / file.name).parent.mkdir(exist_ok=True)
-        ends, seen = [*(start for start, _ in headers[1:]), len(log)], set()
+        copy = work / "dump" / file.name
+        copy.parent.mkdir(exist_ok=True)
+        ends = [*(start for start, _ in headers[1:]), len(log)]
+        seen = set()
         for number in reversed(range(len(headers))):
             start, title = headers[number]
-            body = log[start : ends[number]].partition(b"\n")[2]
-            body = body[: other.start()] if (other := _OTHER_OUTPUT.search(body)) else body
-            if body.strip() and (key := hashlib.sha256(body.strip()).digest()) not in seen:
-                seen.add(key)
-                copy.write_bytes(body + b"".join(_missing_callees(body)))
-                note = f"dump {number + 1} ({_HEADER_END.sub('', title)})"
-                why = f"is a log of {counted(len(headers), 'IR dump')}"
-                yield Reading(copy, note, why, must_parse=True, must_verify=True)
+            body = _ir_of(log[start : ends[number]])
+            digest = hashlib.sha256(body.strip()).digest()
+            if not body.strip() or digest in seen:
+                continue
+            seen.add(digest)
+            copy.write_bytes(body + b"".join(_missing_callees(body)))
+            note = f"dump {number + 1} ({_HEADER_END.sub('', title)})"
+            why = f"is a log of {counted(len(headers), 'IR dump')}"
+            yield Reading(copy, note, why, must_parse=True, must_verify=True)
+
+
+def _is_a_single_dump(log: mmap.mmap, headers: list[tuple[int, str]]) -> bool:
+    """Such a file is a valid program as it is, since a header is a comment."""
+    first_header_at, _ = headers[0]
+    starts_with_header = first_header_at <= len(codecs.BOM_UTF8)
+    return len(headers) == 1 and starts_with_header and not _OTHER_OUTPUT.search(log)
+
+
+def _ir_of(dump: bytes) -> bytes:
+    """The dump without its header line, and without what else the tool printed after it."""
+    body = dump.partition(b"\n")[2]
+    other_output = _OTHER_OUTPUT.search(body)
+    return body[: other_output.start()] if other_output else body
 
 
 def _missing_callees(dump: bytes) -> Iterator[bytes]:
-    """A function's pass dumps that function alone. Each call has the type that its callee's declaration needs."""
-    defined = set(re.findall(rb'\bfunc (?:\w+ )?@(%b)|sym_name = "([^"]*)"' % _NAME, dump))
+    """Declarations of the functions that a dump calls and lacks, since a function pass dumps its function alone."""
+    is_whole_module = re.search(rb'(?m)^(?:module|"builtin\.module")', dump)
+    if is_whole_module:
+        return
+    defined = re.findall(rb'\bfunc (?:\w+ )?@(%b)|sym_name = "([^"]*)"' % _NAME, dump)
     known = {name.strip(b'"') for pair in defined for name in pair}
-    for call in () if re.search(rb'(?m)^(?:module|"builtin\.module")', dump) else _CALL.finditer(dump):
-        if (name := call[2] or call[3]).strip(b'"') not in known:
-            known.add(name.strip(b'"'))
-            yield b"\n%b.func private @%b%b\n" % (call[1] or b"func", name, call[4].partition(b" loc(")[0].rstrip())
+    for call in _CALL.finditer(dump):
+        dialect, name_in_custom_form, name_in_generic_form, type_and_location = call.groups()
+        name = name_in_custom_form or name_in_generic_form
+        if name.strip(b'"') in known:
+            continue
+        known.add(name.strip(b'"'))
+        # A call has the very type that the declaration of its callee needs.
+        type = type_and_location.partition(b" loc(")[0].rstrip()
+        yield b"\n%b.func private @%b%b\n" % (dialect or b"func", name, type)
 
 
 def readings_of_any(file: Path, work: Path) -> Iterator[Reading]:
-    """Of pasted text, of a log, and of a log within pasted text. Each reading's file lasts until the next."""
+    """The programs in pasted text, in a log, or in a log within pasted text."""
     piece = None
     for piece in pasted.readings(file, work):
         dump = None

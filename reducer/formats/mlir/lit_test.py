@@ -13,12 +13,13 @@ from reducer.formats.row import OwnCommand
 
 _RUN = re.compile(r"(?m)^[ \t]*//[ \t]*RUN:(.*)")
 _HEAD = 1 << 16
-_KNOWN = re.compile(
+_KNOWN_OPT_TOOL = re.compile(
     r"(?:mlir|iree|torch-mlir|onnx-mlir|stablehlo|mlir-hlo|sdy|tf|triton|circt|fir|heir|buddy|tpp)-opt(?:-\d+)?"
 )
 
 
 def commands(file: Path, env: Environment) -> Iterator[OwnCommand]:
+    """The command of each RUN line, with the reason for any that we can't run, or won't run unasked."""
     with file.open("rb") as opened:
         head = opened.read(_HEAD).decode("utf-8-sig", "replace")
     joined = "\n".join(line.strip() for line in _RUN.findall(head)).replace("\\\n", " ")
@@ -34,7 +35,7 @@ def commands(file: Path, env: Environment) -> Iterator[OwnCommand]:
 
 def _doubt(program: str, words: Sequence[str], file: Path, env: Environment) -> str:
     """Why the user has to be asked before this is run, or nothing."""
-    if not _KNOWN.fullmatch(program):
+    if not _KNOWN_OPT_TOOL.fullmatch(program):
         return "it does not start a known *-opt tool by its bare name"
     if env.program(program).parent.samefile(file.absolute().parent):
         return f"PATH leads to a {program} that lies beside the file, and may have come with it"
@@ -53,7 +54,8 @@ def _argv(line: str, file: Path) -> list[str]:
     """The first command of the line, without its output, and without lit's `not`."""
     lexer = shlex.shlex(re.sub(r"^not (?:--crash )?|2>&1", " ", line), posix=True, punctuation_chars="|;&")
     lexer.whitespace_split, lexer.commenters = True, ""
-    argv, words = list[str](), itertools.takewhile(lambda word: word.strip("|;&") or not word, lexer)
+    argv: list[str] = []
+    words = itertools.takewhile(lambda word: word.strip("|;&") or not word, lexer)
     for word in words:
         if word in ("-o", ">", "2>"):
             next(words, None)
@@ -69,9 +71,10 @@ def _argv(line: str, file: Path) -> list[str]:
 
 
 def _installed(program: str, env: Environment) -> str:
-    """Debian puts the release in the name."""
-    folders = env.path.split(":") if _KNOWN.fullmatch(program) else []
+    """The program's name on PATH. Debian puts the release in the name, so `mlir-opt-19` serves for `mlir-opt`."""
+    folders = env.path.split(":") if _KNOWN_OPT_TOOL.fullmatch(program) else []
     numbered = (path.name for folder in folders for path in Path(folder).glob(f"{program}-[1-9][0-9]"))
-    if not (name := program if env.find(program) else max(numbered, default="")):
+    name = program if env.find(program) else max(numbered, default="")
+    if not name:
         raise ValueError(f"{program[:80]} is not on PATH")
     return name

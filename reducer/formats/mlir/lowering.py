@@ -1,6 +1,5 @@
 """Gets the IR that the failing pass is given, from one run of the user's `*-opt` command with IR dumps."""
 
-import re
 from dataclasses import replace
 
 from oracles import dumps
@@ -26,9 +25,10 @@ _FLAGS = (
 
 
 def before_failing_pass(oracle: Oracle, runs: Runs, module: Module) -> Module | None:
-    """None under any other command, where no pass comes before, and where it does not crash.
+    """The IR as the crashing pass gets it. None unless the command is an `*-opt` that crashes after its first pass.
 
-    No valid IR excuses a crash. An error may be the right answer to what an earlier pass wrote.
+    This is only for crashes, which are bugs on any valid IR. An error may be the right answer to what an earlier pass
+    wrote, so that the bug lies in that earlier pass.
     """
     words = oracle.tool.command
     if not (words and is_opt(words[0])):
@@ -39,7 +39,10 @@ def before_failing_pass(oracle: Oracle, runs: Runs, module: Module) -> Module | 
         printer.show(module).write(file)
         run = runs.perform(Question("dumps", probe, OnDisk(file), seconds=_SECONDS), probe.run).run
     log = run.stderr.encode() if stack.fatal_signal(run.status) else b""
-    if len(re.findall(rb"IR Dump Before", log)) < 2 or not (running := dumps.running_at(log, len(log))):
+    if log.count(b"IR Dump Before") < 2:
+        return None
+    running = dumps.running_at(log, len(log))
+    if not running:
         return None
     try:
         return reader.parse(running[0].ir)

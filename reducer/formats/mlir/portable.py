@@ -13,9 +13,10 @@ FROM_AN_EXPORT = (
 
 
 def deserialised(opt: Opt, file: Path, out: Path) -> bool:
-    """iree-opt has that pass only within a pipeline, so its result is taken from the pipeline's dumps."""
+    """Writes the file to `out` as plain StableHLO. Returns whether `opt` could do that."""
     if opt.run(file, out, ["--stablehlo-deserialize", LOCATIONS]).ok:
         return True
+    # iree-opt has that pass only within a pipeline, so its result is taken from the pipeline's dumps.
     with files.work_folder() as dumps:
         dumping = "--mlir-print-ir-after-all", "--mlir-print-ir-after-change", f"--mlir-print-ir-tree-dir={dumps}"
         opt.run(file, Path(os.devnull), ["--iree-stablehlo-input-transformation-pipeline", LOCATIONS, *dumping])

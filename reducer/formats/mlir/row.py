@@ -21,11 +21,14 @@ _STABLEHLO_WITHOUT_LOCATION = re.compile(r"stablehlo\S* in @\S*(?:, at line \d+)
 
 
 class MlirFiles(FileFormat):
-    """Any dialect of any version."""
+    """MLIR files in any dialect and of any version, as text or bytecode."""
 
-    name, reader, strategy_table = "MLIR", "iree", "strategies.mlir.table"
+    name = "MLIR"
+    reader = "iree"
+    strategy_table = "strategies.mlir.table"
     suffixes = (".mlir", ".mlirbc")
-    has_opt_tool, older_form = True, "in generic form"
+    has_opt_tool = True
+    older_form = "in generic form"
 
     def open(self, file: Path, opening: Opening) -> Source:
         from reducer.formats.mlir.source import open_source
@@ -52,7 +55,10 @@ class MlirFiles(FileFormat):
             opts = opt_tool.find(commands, env, tool.opt_tool) or opt_tool.at_hand(commands, env)
             return opt_help.of(opts[0].program) if opts else opt_help.Help()
 
-        if not tool.trust_run_line and (why := vetting.of_contents(file, commands, help_of_tool)):
+        if tool.trust_run_line:
+            return
+        why = vetting.of_contents(file, commands, help_of_tool)
+        if why:
             raise Untrusted(file, why)
 
     def suffix_for(self, head: bytes) -> str:
@@ -60,7 +66,8 @@ class MlirFiles(FileFormat):
 
     def is_ready_for_tools(self, file: Path) -> bool:
         with file.open("rb") as opened:
-            return opened.read(1).isascii()  # not so a byte order mark
+            # MLIR's parser refuses a byte order mark, which we have to take off first.
+            return opened.read(1).isascii()
 
     def as_ir(self, file: Path) -> str:
         return file.read_text("utf-8-sig", "replace")
@@ -75,6 +82,7 @@ class MlirFiles(FileFormat):
 
 
 def copy_ir(source: Path, target: Path, scrub: Scrubber) -> str:
+    """Copies MLIR text without what is private, and returns the text of the copy."""
     text = scrub.ir(source.read_bytes().decode(errors="surrogateescape"))
     target.write_bytes(text.encode(errors="surrogateescape"))
     return text

@@ -28,7 +28,7 @@ def of_flags(words: Iterable[str], help: Help) -> str:
 
 
 def of_contents(file: Path, commands: Sequence[Sequence[str]], help_of_tool: Callable[[], Help]) -> str:
-    """For the passes that a file holds itself: in a crash reproducer's pipeline, or in a transform script."""
+    """Vets the passes that a file holds itself: in a crash reproducer's pipeline, or in a transform script."""
     with file.open("rb") as opened, mmap.mmap(opened.fileno(), 0, access=mmap.ACCESS_READ) as text:
         reproducers = [_REPRODUCER.match(text, at) for at in _places(text, "mlir_reproducer")]
         pipelines = [found[1].decode(errors="replace") if found else None for found in reproducers]
@@ -37,9 +37,11 @@ def of_contents(file: Path, commands: Sequence[Sequence[str]], help_of_tool: Cal
         has_options = bool(names and _places(text, "options"))
     # Up to MLIR 16 there is no such flag, and the tool runs any reproducer that it reads.
     is_asked = any("run-reproducer" in word for words in commands for word in words)
-    if pipelines and (is_asked or "run-reproducer" not in help_of_tool().flags):
+    runs_pipelines = pipelines and (is_asked or "run-reproducer" not in help_of_tool().flags)
+    if runs_pipelines:
         for each in pipelines:
-            if why := "we can't read it" if each is None else _of_pipeline(each, help_of_tool()):
+            why = "we can't read it" if each is None else _of_pipeline(each, help_of_tool())
+            if why:
                 return f"it holds a reproducer's pipeline, and {why}"
     for name in names if has_options else ():
         options = help_of_tool().passes.get(name or "")
@@ -49,7 +51,7 @@ def of_contents(file: Path, commands: Sequence[Sequence[str]], help_of_tool: Cal
 
 
 def _places(text: mmap.mmap, word: str) -> list[int]:
-    """In a string, MLIR also takes any character as a backslash and two hex digits."""
+    """The offsets of a word. In a string, MLIR also takes any character as a backslash and two hex digits."""
     if text.find(b"\\") < 0 and text.find(word.encode()) < 0:
         return []
     spellings = "".join(rf"(?:{char}|\\(?i:{ord(char):x}))" for char in word)
@@ -76,7 +78,8 @@ def _of_pipeline(text: str, help: Help) -> str:
         if each.name not in help.passes:
             return f"the tool's --help lists no pass {each.name[:80]}"
         for option in each.children:
-            if why := _of_option(option.words[0], help.passes[each.name]):
+            why = _of_option(option.words[0], help.passes[each.name])
+            if why:
                 return why
     return "" if _PLAIN_PIPELINE.fullmatch(text) else f"{text[:80]} holds quotes or other special characters"
 

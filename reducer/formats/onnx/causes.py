@@ -1,4 +1,4 @@
-"""The cause check's view of an ONNX model."""
+"""Finds the nodes of an ONNX model that a failure blames, and cuts them out to check that they are its cause."""
 
 from collections.abc import Callable
 from functools import cached_property
@@ -16,7 +16,7 @@ from strategies.onnx.view import OnnxView
 
 
 class OnnxCauses(Causes):
-    """Forms are compared with the types that inference gives."""
+    """Two nodes count as alike only if their inferred types are too, so this compares them in the prepared model."""
 
     view_of = OnnxView
 
@@ -33,7 +33,8 @@ class OnnxCauses(Causes):
         op_type = (failure.source or failure.op).removeprefix("onnx.")
         of_type = [node for node in model.nodes.values() if node.op_type == op_type]
         if failure.source:
-            # An importer turns constants into ops of its own, and does not keep the order of functions.
+            # The tool has imported the model as MLIR, and the failure says which op of its type it is about. That
+            # count is off for constants, which become other ops, and with functions, whose order is not kept.
             is_counted = op_type != "Constant" and not model.proto.functions
             nodes = of_type[failure.ordinal : failure.ordinal + 1] if is_counted else []
         else:
@@ -46,7 +47,7 @@ class OnnxCauses(Causes):
         return cause.cut_out(self._prepared(), ids, self._context)
 
     def runs_on_our_data(self, rest: Model, failure: Failure, ops: Ids) -> bool:
-        """Floats of a known shape do no harm. Integers may be indices or sizes."""
+        # Made-up floats of a known shape do no harm, but integers may be indices or sizes.
         own = {value.name for value in self._original.proto.graph.input}
         made_up = [name for name, datum in rest.data.items() if datum.seeded and name not in own]
         risky = [name for name in made_up if not _is_plain_data(rest.type_of(name))]

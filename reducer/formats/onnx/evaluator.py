@@ -20,11 +20,12 @@ if TYPE_CHECKING:
     from strategies.data import Array
 
 _SECONDS = 300
-_CHECKER, _RUNTIME = OnnxChecker.script_with(), OnnxRuntime.script_with(**UNOPTIMISED)
+_CHECKER = OnnxChecker.script_with()
+_RUNTIME = OnnxRuntime.script_with(**UNOPTIMISED)
 
 
 class OnnxEvaluator:
-    """Two pools of workers, each started when it is first needed."""
+    """A pool of workers for onnx and one for onnxruntime, each started when it is first needed."""
 
     def __init__(self) -> None:
         self._onnx = warm.Pool(Path(sys.executable), ["onnx"])
@@ -36,6 +37,7 @@ class OnnxEvaluator:
         self._onnx.start()
 
     def check(self, file: Path) -> Run:
+        """Runs onnx's checker on a model."""
         return self._helper.run(["run_model", _CHECKER, file.absolute()])
 
     def warm_up_runtime(self) -> None:
@@ -46,6 +48,7 @@ class OnnxEvaluator:
         return self._runtime.run(["onnx_jobs.operators"], Limits(_SECONDS), Path.cwd(), Path.cwd()).stdout.split()
 
     def infer(self, model: "ModelProto") -> "ModelProto | None":
+        """The model with the types that shape inference finds. None if that fails."""
         inferred = self._inferred(model.SerializeToString())
         return None if inferred is None else type(model).FromString(inferred)
 
@@ -55,13 +58,14 @@ class OnnxEvaluator:
             return file.read_bytes() if self._helper.run(["onnx_jobs.infer", file, file]).ok else None
 
     def convert(self, model: "ModelProto", opset: int) -> "ModelProto | None":
+        """The model in another opset. None if onnx's version converter fails."""
         with scratch(".onnx") as file:
             file.write_bytes(model.SerializeToString())
             is_done = self._helper.run(["onnx_jobs.convert", file, file, str(opset)]).ok
             return type(model).FromString(file.read_bytes()) if is_done else None
 
     def run(self, model: AbstractContextManager[Path], inputs: "dict[str, Array]") -> "dict[str, Array] | None":
-        """The results of a model, unoptimised."""
+        """The results of a model, unoptimised, or None if it fails. Entering `model` writes its file."""
         from oracles.standalone import arrays
 
         with self._results("run_model", model, inputs) as results:
@@ -80,8 +84,10 @@ class OnnxEvaluator:
 
         with scratch(".npz") as given, model as file:
             arrays.save(given, inputs)
-            argv = (job, _RUNTIME, file, given, results := given.with_name("results"))
-            yield results if self._runtime.run(argv, Limits(_SECONDS), given.parent, given.parent).ok else None
+            results = given.with_name("results")
+            argv = (job, _RUNTIME, file, given, results)
+            run = self._runtime.run(argv, Limits(_SECONDS), given.parent, given.parent)
+            yield results if run.ok else None
 
     def constants(self, model: "ModelProto") -> "list[Array] | None":
         """The results of a model that has no inputs."""

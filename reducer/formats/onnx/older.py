@@ -1,4 +1,4 @@
-"""Models as older releases of a tool can read them."""
+"""Writes ONNX models that older releases of a tool can read, for `bisect`."""
 
 import contextlib
 from pathlib import Path
@@ -14,6 +14,7 @@ _TRIVIAL = '<ir_version: 7, opset_import: ["" : 13]> g (float[1] x) => (float[1]
 
 
 def write_trivial(out: Path, like: Path | None) -> None:
+    """Writes a model of one Identity node, with the IR version and the opsets of `like`."""
     model = onnx.parser.parse_model(_TRIVIAL)
     if like:
         with contextlib.suppress(Error):
@@ -26,16 +27,21 @@ def write_trivial(out: Path, like: Path | None) -> None:
 
 
 def write_at_lowest_ir_version(model: Path, out: Path) -> None:
-    """Exporters stamp the newest IR version on models that need none of it. Nothing is written if this one does."""
+    """Writes a copy that states the lowest IR version that the model needs, unless it states that already.
+
+    Exporters stamp the newest IR version on models that need none of it, and older tools refuse those.
+    """
     with contextlib.suppress(Error, ValueError, onnx.checker.ValidationError):
         proto = onnx.load(model, "protobuf", load_external_data=False)
         of_opsets = onnx.helper.find_min_ir_version_for(list(proto.opset_import), ignore_unknown=True)
-        if (lowest := max(_needed(proto), of_opsets)) < proto.ir_version:
+        lowest = max(_needed(proto), of_opsets)
+        if lowest < proto.ir_version:
             proto.ir_version = lowest
             onnx.save(proto, out, "protobuf")
 
 
 def _needed(part: Message) -> int:
+    """The lowest IR version that has every element type and field within this part of a model."""
     found = [OLDEST]
     for field, value in part.ListFields():
         if field.name in ("elem_type", "data_type") and isinstance(value, int):

@@ -1,4 +1,8 @@
-"""ONNX models, checked and run by our own onnx and onnxruntime wherever a strategy needs that."""
+"""Lets the engine reduce an ONNX model. Our own onnx and onnxruntime check and run it where a strategy needs that.
+
+A model is *fed* if its candidates come with input data. Its *flows* are the values that its nodes gave in a run: when
+a strategy cuts the graph, they become the data of the new inputs. `pin.py` says what a *pin* is.
+"""
 
 from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
@@ -40,11 +44,11 @@ from strategies.onnx import (
 )
 from strategies.onnx.model import Context, Model
 
-HEAVY = 1 << 20  # bytes of weights
+HEAVY = 1 << 20  # bytes of weights above which it pays not to write them for each candidate
 
 
 class OnnxFormat(Format):
-    """A model, with the forms of the op that the failure blames pinned."""
+    """The state of one search on an ONNX model."""
 
     suffix = ".onnx"
 
@@ -60,15 +64,24 @@ class OnnxFormat(Format):
         weights: SharedWeights | None = None,
     ) -> None:
         self._runs = runs
-        self._oracle, self._evaluator, self._original = oracle, evaluator, original
-        self._input_set, self._external, self._weights = input_set, external, weights
-        self._is_fed, self.strategies = is_fed, with_plug_ins("strategies.onnx.table")
+        self._oracle = oracle
+        self._evaluator = evaluator
+        self._original = original
+        self._is_fed = is_fed
+        self._input_set = input_set
+        self._external = external  # candidates keep their weights in a separate file
+        self._weights = weights
+        self.strategies = with_plug_ins("strategies.onnx.table")
         self._checker: CandidateChecker | None = None
         self._pins: list[pins.TypePin] = []
-        self._with_loops: Model | None = None  # whose loops must run as they do
-        self._source = self._typed = self._traced = self._checked = ""
-        self._first_wrong: tuple[str, ...] = ()
-        self._types_key = "types from a run", original, input_set
+        self._with_loops: Model | None = None  # the model whose loop conditions candidates must keep
+        self._source_op = ""  # the ONNX op that the failure blames, where the tool has imported the model as MLIR
+        self._first_wrong: tuple[str, ...] = ()  # the first nodes whose results differ from the reference's
+        # These are the keys of the candidates for which each slow step was last done, so that none is done twice.
+        self._typed = ""
+        self._traced = ""
+        self._checked = ""
+        self._types_key = ("types from a run", original, input_set)
         self.base = Context(
             is_run=self._is_fed,
             compares=oracle.kind.compares,
@@ -82,22 +95,24 @@ class OnnxFormat(Format):
     def candidate(self, program: Model) -> Candidate | None:
         inputs = None
         if self._is_fed:
-            if not (fed := feeds.fed(program, self._input_set, self._oracle.tool.dims)):
+            fed = feeds.fed(program, self._input_set, self._oracle.tool.dims)
+            if not fed:
                 return None
-            program, inputs = fed, feeds.arrays(fed)
+            program = fed
+            inputs = feeds.arrays(fed)
         content = program.proto.SerializeToString()
         size = measure.size(program, content, self._is_fed)
-        heavy = storage.weight_bytes(program)
-        referring = partial(self._referring, program) if self._weights and heavy > HEAVY else None
+        weight_bytes = storage.weight_bytes(program)
+        referring = partial(self._referring, program) if self._weights and weight_bytes > HEAVY else None
         return Candidate(
             program,
-            size[1],
-            len(content) + heavy,
-            size,
-            size[:4],
-            key_of(content, inputs),
-            partial(storage.write, program, external=self._external or bool(referring)),
-            inputs,
+            ops=size[1],
+            bytes=len(content) + weight_bytes,
+            size=size,
+            skeleton=size[:4],
+            key=key_of(content, inputs),
+            write=partial(storage.write, program, external=self._external or bool(referring)),
+            inputs=inputs,
             suffix=self.suffix,
             names=partial(contents.defined_names, program),
             referring=referring,
@@ -106,6 +121,7 @@ class OnnxFormat(Format):
 
     @contextmanager
     def _referring(self, model: Model) -> Iterator[Path]:
+        """Writes the model beside the original's external data, to which it refers."""
         weights = self._weights
         assert weights
         locations = {folder / name: str(name) for name in weights.names for folder in (weights.home, weights.folder)}
@@ -115,9 +131,12 @@ class OnnxFormat(Format):
 
     @contextmanager
     def _for_evaluator(self, model: Model) -> Iterator[Path]:
-        with self._referring(model) if self._weights else scratch(self.suffix) as file:
-            if not self._weights:
-                storage.write(model, file)
+        if self._weights:
+            with self._referring(model) as file:
+                yield file
+            return
+        with scratch(self.suffix) as file:
+            storage.write(model, file)
             yield file
 
     def causes(self, start: Candidate) -> OnnxCauses:
@@ -132,16 +151,20 @@ class OnnxFormat(Format):
         return origins.saved(candidate.program)
 
     def pin(self, start: Candidate, failure: Failure) -> list[str]:
-        model, pinned = self._with_types(start.program), []
+        model = self._with_types(start.program)
         self._checker = self._checker_for(model)
-        if kinds.of(failure).may_be_own_loop(failure):
+        kind = kinds.of(failure)
+        kept = []
+        if kind.may_be_own_loop(failure):
+            # An edit could make a loop of the model endless, which would look like the tool's hang.
             self._with_loops = start.program
-            pinned.append("the conditions of its loops")
-        if not self._oracle.bug.any_match and kinds.of(failure).stops_tool:
-            self._source, self._pins = failure.source, [] if failure.signal else pins.of(model, failure)
-        if self._source and not self._pins:
-            pinned.append(f"the op {self._source.removeprefix('onnx.')}")
-        return [*(pin.description for pin in self._pins), *pinned]
+            kept.append("the loop conditions")
+        if not self._oracle.bug.any_match and kind.stops_tool:
+            self._source_op = failure.source
+            self._pins = [] if failure.signal else pins.of(model, failure)
+        if self._source_op and not self._pins:
+            kept.append(f"the op {self._source_op.removeprefix('onnx.')}")
+        return [*(pin.description for pin in self._pins), *kept]
 
     def admits(self, candidate: Candidate) -> bool:
         if self._with_loops and loops.changes_loop_control(self._with_loops, candidate.program):
@@ -152,34 +175,48 @@ class OnnxFormat(Format):
         return not self._checker or self._checker.passes(candidate.program, file)
 
     def confirms(self, candidate: Candidate, failure: Failure) -> bool:
-        return not self._source or failure.source == self._source
+        return not self._source_op or failure.source == self._source_op
 
     def prepare(self, best: Candidate, strategy: Strategy[Any, Any]) -> Candidate:
         if strategy.needs_types and self._typed != best.key:
-            self._typed, best = best.key, replace(best, program=self._with_types(best.program))
-        if self._is_fed and strategy.needs_flows and self._traced != best.key and best.ops > 1:
+            best = replace(best, program=self._with_types(best.program))
+            self._typed = best.key
+        wants_flows = self._is_fed and strategy.needs_flows
+        is_worth_tracing = self._traced != best.key and best.ops > 1
+        if wants_flows and is_worth_tracing:
             model, traced = self._with_flows(best.program)
-            is_worth_it = strategy.follows_blame and self._oracle.kind.compares and len(traced) > 3
-            self._traced, self._first_wrong = best.key, self._where_results_part(model, traced) if is_worth_it else ()
+            wants_blame = strategy.follows_blame and self._oracle.kind.compares
+            self._first_wrong = self._first_wrong_nodes(model, traced) if wants_blame and len(traced) > 3 else ()
+            self._traced = best.key
             best = replace(best, program=model)
         return best
 
     def _with_flows(self, model: Model) -> tuple[Model, list[str]]:
-        """With the values of a run, which feed its cuts; and the names of those values."""
-        flows = values.traced(model, names := feeds.traceable(model), self._evaluate)
+        """The model with its flows, and the names of the values that could be traced."""
+        names = feeds.traceable(model)
+        flows = values.traced(model, names, self._evaluate)
         return feeds.with_flows(model, flows), [name for name in names if name in flows]
 
     def context(self, best: Candidate, failure: Failure) -> Context:
-        # Not in `prepare`, which also sees edits that have had no run, and may be valid only for having lost the bug.
-        if self._checker and not self._checker.is_on and self._checked != best.key:
-            self._checked = best.key
-            with self._light(best.program) as file:
-                self._checker.tighten(best.program, file)
+        self._try_to_switch_checker_on(best)
         op_type = (failure.source or failure.op).removeprefix("onnx.")
         names = "" if failure.source or kinds.of(failure).is_vague(failure) else failure.message
         blamed = self._first_wrong or blame.suspects(best.program, names, op_type, failure.ordinal)
         seen_dims = blame.dims_in(failure.message) if failure.op.startswith("onnx.") else ()
         return replace(self.base, blamed=blamed, seen_dims=seen_dims)
+
+    def _try_to_switch_checker_on(self, best: Candidate) -> None:
+        """A model that the checker refused may have shrunk into one that it accepts.
+
+        `prepare` can't do this, since it also sees edits that have had no run. Such an edit may be valid only because
+        it has lost the bug.
+        """
+        if not self._checker or self._checker.is_on:
+            return
+        if self._checked != best.key:
+            self._checked = best.key
+            with self._for_checker(best.program) as file:
+                self._checker.tighten(best.program, file)
 
     def surroundings(self, best: Candidate, site: Hashable) -> Hashable:
         model: Model = best.program
@@ -193,7 +230,9 @@ class OnnxFormat(Format):
         if best.bytes > storage.LARGEST_INLINE // 4:
             return False
         storage.write(best.program, out)
-        if is_changed := onnx_widening.widen(proto := ModelProto.FromString(out.read_bytes())):
+        proto = ModelProto.FromString(out.read_bytes())
+        is_changed = onnx_widening.widen(proto)
+        if is_changed:
             out.write_bytes(proto.SerializeToString())
         return is_changed
 
@@ -207,7 +246,7 @@ class OnnxFormat(Format):
         return f"{printer.to_text(ModelProto.FromString(file.read_bytes()))}\n"
 
     def _checker_for(self, model: Model) -> CandidateChecker:
-        with self._light(model) as file:
+        with self._for_checker(model) as file:
             return CandidateChecker(self._evaluator, model, file)
 
     def _with_types(self, model: Model) -> Model:
@@ -215,18 +254,17 @@ class OnnxFormat(Format):
         return replace(model, types={name: type for name, type in inferred.items() if type.WhichOneof("value")})
 
     def find_types_ahead(self) -> None:
+        """Starts the run that finds the types which inference leaves open, if a core is free."""
         self._runs.once_ahead(self._types_key, self._types_from_run)
 
     def _types_from_run(self) -> dict[str, TypeProto]:
-        """For values that inference leaves open, from one run of the original. Sizes stay unknown."""
+        """The types of the values that inference leaves open, from one run of the original. Sizes stay unknown."""
         model = self._with_types(self._original)
         outputs = (name for node in model.proto.graph.node for name in node.output)
         names = [name for name in outputs if name and not graphs.is_typed(model.type_of(name))]
-        results = (
-            self._evaluator.types(self._for_evaluator(feeds.exposed(model, names)), self._inputs(model))
-            if names
-            else {}
-        )
+        if not names:
+            return {}
+        results = self._evaluator.types(self._for_evaluator(feeds.exposed(model, names)), self._inputs(model))
         return {
             name: helper.make_tensor_type_proto(element, [None] * rank) for name, (element, rank) in results.items()
         }
@@ -239,20 +277,22 @@ class OnnxFormat(Format):
         return self._evaluator.run(self._for_evaluator(model), self._inputs(model))
 
     def _checks(self, model: Model) -> bool:
-        with self._light(model) as file:
+        with self._for_checker(model) as file:
             return not self._checker or self._checker.passes(model, file)
 
     @contextmanager
-    def _light(self, model: Model) -> Iterator[Path]:
+    def _for_checker(self, model: Model) -> Iterator[Path]:
         """The model as a file for the checker, which needs the weights to exist but does not read them."""
         with scratch(self.suffix) as file:
             storage.write_hollow(model, file)
             yield file
 
-    def _where_results_part(self, model: Model, names: list[str]) -> tuple[str, ...]:
+    def _first_wrong_nodes(self, model: Model, names: list[str]) -> tuple[str, ...]:
+        """The first two nodes at which the tool and the reference differ, from a run that returns all these values."""
         names = [name for name in names if graphs.is_typed(model.type_of(name))]
-        if not (exposed := self.candidate(feeds.exposed(model, names))):
+        exposed = self.candidate(feeds.exposed(model, names))
+        if not exposed:
             return ()
         question = Question("trace", self._oracle, exposed, seconds=600)
-        parted = self._runs.perform(question, partial(differing_results, self._oracle))
-        return tuple(graphs.key(model.producer[names[n]]) for n in parted[:2] if n < len(names))
+        differing = self._runs.perform(question, partial(differing_results, self._oracle))
+        return tuple(graphs.key(model.producer[names[n]]) for n in differing[:2] if n < len(names))

@@ -15,13 +15,16 @@ _EXTERNAL = b"\x0a\x08location\x12"  # how protobuf writes the key under which a
 
 
 class OnnxFiles(FileFormat):
-    """With its external data."""
+    """ONNX models, binary or as text, with their external data."""
 
-    name, reader, strategy_table = "ONNX", "onnxruntime", "strategies.onnx.table"
+    name = "ONNX"
+    reader = "onnxruntime"
+    strategy_table = "strategies.onnx.table"
     packages = ("onnx",)
     text_suffixes = (".onnxtxt", ".onnxtext")
     suffixes = (".onnx", *text_suffixes)
-    older_form, can_be_rewritten = "at a lower IR version", True
+    older_form = "at a lower IR version"
+    can_be_rewritten = True
 
     def open(self, file: Path, opening: Opening) -> Source:
         from reducer.formats.onnx.source import open_source

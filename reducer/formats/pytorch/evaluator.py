@@ -20,24 +20,31 @@ from strategies.pytorch import printer, tensors
 from strategies.pytorch.ir import Input, Program, Type
 from strategies.pytorch.tensors import Stored
 
-_LEAST_SECONDS, _FIRST_SECONDS = 20.0, 3600.0
-_BYTES_KEPT, _FILES_KEPT = 256 << 20, 64  # of the candidates that were exported, beside the last two
+_LEAST_SECONDS = 20.0
+_FIRST_SECONDS = 3600.0  # the limit until we know how long the program takes
+# Exported candidates are kept for reuse, up to these limits. The last two do not count towards the bytes.
+_BYTES_KEPT = 256 << 20
+_FILES_KEPT = 64
 
 
 class TorchEvaluator:
     """A program is handed over as Python, so torch gives it the types, guards and metadata of any export."""
 
     def __init__(self, setup: Setup, work: Path) -> None:
-        self._eager, self._work, self._numbers = Eager(setup), work, itertools.count()
-        self._exported, self._lock = OrderedDict[str, Path](), threading.Lock()
-        self._seconds = _FIRST_SECONDS  # an edit may make a loop endless
-        self.runs_eagerly = True  # not so where eager PyTorch is what fails
-        self.complaint = ""  # of the last job that failed
+        self._eager = Eager(setup)
+        self._work = work
+        self._numbers = itertools.count()
+        self._exported = OrderedDict[str, Path]()  # by the candidate's key, the oldest first
+        self._lock = threading.Lock()
+        self._seconds = _FIRST_SECONDS  # the limit for a job, since an edit may make a loop endless
+        self.runs_eagerly = True  # False where eager PyTorch is what fails, so that jobs must not run the program
+        self.complaint = ""  # what the last job that failed printed
 
     def export(self, program: Program, key: str, out: Path) -> None:
-        """A program that is not valid leaves an empty file."""
+        """Writes the program as a `.pt2`. A program that is not valid leaves an empty file."""
         with self._lock:
-            if known := self._exported.get(key):
+            known = self._exported.get(key)
+            if known:
                 shutil.copyfile(known, out)
                 return
         made = self._work / f"{next(self._numbers)}.pt2"
@@ -50,30 +57,36 @@ class TorchEvaluator:
                 self._exported.popitem(last=False)[1].unlink()
 
     def traced(self, program: Program) -> Program | None:
-        """With the types and the values of a run."""
+        """The program with the types and the values of a run. None if the run fails."""
         values = self._work / f"{next(self._numbers)}.values"
-        if not (run := self._job("trace", program, values, is_traced=True)).ok:
+        run = self._job("trace", program, values, is_traced=True)
+        if not run.ok:
             return None
         self._seconds = min(self._seconds, max(_LEAST_SECONDS, 20 * run.seconds + len(program.ops) / 4))
-        types, flows = dict(program.types), dict[str, Any]()
+        types = dict(program.types)
+        flows: dict[str, Any] = {}
         for name, seen in json.loads(Path(f"{values}.json").read_bytes()).items():
-            if not isinstance(seen, list):
+            is_tensor = isinstance(seen, list)
+            if not is_tensor:
                 flows[name] = seen
                 continue
-            dtype, shape, old = seen[0], tuple(seen[1]), types[name]
+            dtype, sizes, offset, strides = seen
+            shape = tuple(sizes)
+            old = types[name]
             dynamic = old.dynamic if len(old.shape) == len(shape) else _all_axes(old, shape)
-            types[name] = Type(dtype, shape, dynamic, tuple(seen[3]))
-            if seen[2] is not None:
-                flows[name] = Stored(values, seen[2], dtype, shape, tensors.contiguous(shape))
+            types[name] = Type(dtype, shape, dynamic, tuple(strides))
+            # The worker stores only as many values as fit its limit.
+            if offset is not None:
+                flows[name] = Stored(values, offset, dtype, shape, tensors.contiguous(shape))
         return replace(program, types=types, flows=flows)
 
     def has_same_ops(self, program: Program, public: Mapping[str, str]) -> bool:
-        """Whether it exports alike when its ops go by these names."""
+        """Whether the program exports to the same ops when it calls them by their public names, as `torch.add`."""
         with self._request(program, public=public) as other:
             return self._job("same_ops", program, other).ok
 
     def described(self, program: Program) -> dict[str, tuple[dict[str, str], str]]:
-        """By target: the defaults of its arguments, and the name by which users call it."""
+        """For each op that the program calls: the defaults of its arguments, and the name by which users call it."""
         run = self._run("torch_text_jobs.describe", *{op.target for op in program.ops.values()})
         return json.loads(run.stdout) if run.ok else {}
 
@@ -88,7 +101,7 @@ class TorchEvaluator:
         self._eager.close()
 
     def _job(self, name: str, program: Program, out: Path, is_traced: bool = False) -> Run:
-        with self._request(program, is_traced) as request:
+        with self._request(program, is_traced=is_traced) as request:
             run = self._run(f"torch_text_jobs.{name}", request, out, seconds=self._seconds)
         self.complaint = self.complaint if run.ok else run.stderr.strip()[-300:]
         return run
@@ -98,13 +111,16 @@ class TorchEvaluator:
 
     @contextlib.contextmanager
     def _request(
-        self, program: Program, is_traced: bool = False, public: Mapping[str, str] | None = None
+        self, program: Program, *, is_traced: bool = False, public: Mapping[str, str] | None = None
     ) -> Iterator[Path]:
+        """Writes the file that tells a worker the program, as Python, and where the data of its inputs lies."""
         data: list[Any] = []
 
         def spell(each: Input) -> str:
-            if not isinstance(held := each.data, Stored):
-                array, file = held.array, folder / str(len(data))
+            held = each.data
+            if not isinstance(held, Stored):
+                array = held.array
+                file = folder / str(len(data))
                 is_repeated = not any(array.strides)
                 file.write_bytes(array.flat[:1].tobytes() if is_repeated else array.tobytes())
                 strides = array.strides if is_repeated else tensors.contiguous(array.shape)
@@ -115,9 +131,11 @@ class TorchEvaluator:
         with files.work_folder() as folder:
             text = printer.printed(program, spell, public, is_traced)
             asked = {"text": text, "data": data, "runs": self.runs_eagerly, "is_functional": program.is_functional}
-            (request := folder / "request.json").write_text(json.dumps(asked))
+            request = folder / "request.json"
+            request.write_text(json.dumps(asked))
             yield request
 
 
 def _all_axes(old: Type, shape: tuple[int, ...]) -> frozenset[int]:
+    """The dynamic axes of a value whose rank has changed: if any was dynamic, all that are longer than 1."""
     return frozenset(n for n, size in enumerate(shape) if old.dynamic and size > 1)

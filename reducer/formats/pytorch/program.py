@@ -1,4 +1,8 @@
-"""Exported programs as the engine drives them."""
+"""Lets the engine reduce an exported PyTorch program.
+
+A program's *flows* are the values that its ops gave in an eager run: when a strategy cuts the program, they become
+the data of the new inputs. An op's *form* is its arguments and types, without its names and sizes.
+"""
 
 import math
 import re
@@ -30,8 +34,8 @@ from strategies.pytorch.ir import Input, Named, Op, Program, Ref
 from strategies.pytorch.repair import Context
 from strategies.pytorch.view import TorchView
 
-_MOST_COMPARED = 1 << 26  # elements of the values that are compared to see where results part
-_NARROW = ("float16", "bfloat16", "float32")
+_MOST_COMPARED = 1 << 26  # elements of the values that are compared to find the first wrong op
+_NARROW_FLOATS = ("float16", "bfloat16", "float32")
 
 
 class TorchFormat(Format):
@@ -43,28 +47,31 @@ class TorchFormat(Format):
         self, oracle: Oracle, runs: Runs, evaluator: TorchEvaluator, traced: Callable[[], Program], is_fed: bool
     ) -> None:
         """`traced` gives the original with the values of a run."""
-        self._oracle, self._runs, self._evaluator, self._traced, self._is_fed = oracle, runs, evaluator, traced, is_fed
+        self._oracle = oracle
+        self._runs = runs
+        self._evaluator = evaluator
+        self._traced = traced
+        self._is_fed = is_fed
         self.strategies = with_plug_ins("strategies.pytorch.table")
-        self._pins: dict[str, list[guard.Form] | None] = {}  # by the kind of op
-        self._first_wrong: tuple[int, ...] | None = None
+        # The kinds of op that must stay, each with the forms that it may have, or with None if any form will do.
+        self._pins: dict[str, list[guard.Form] | None] = {}
+        self._first_wrong: tuple[int, ...] | None = None  # the first ops whose results differ from eager's
 
     def candidate(self, program: Program) -> Candidate:
-        def identity(each: Input) -> str:
-            data, is_held = each.data, isinstance(each.data, Datum) and any(each.data.array.strides)
-            return key_of(b"", {"": data.array}) if is_held else repr(data)
-
-        text, size = printer.printed(program, identity), measure.size(program)
-        key, types = key_of(text.encode()), (program.types[each.name] for each in program.inputs)
-        weight = sum(math.prod(type.shape) * tensors.numpy_type(type.dtype).itemsize for type in types)
+        text = printer.printed(program, _identity)
+        size = measure.size(program)
+        key = key_of(text.encode())
+        input_types = (program.types[each.name] for each in program.inputs)
+        data_bytes = sum(math.prod(type.shape) * tensors.numpy_type(type.dtype).itemsize for type in input_types)
         return Candidate(
             program,
-            size[0],
-            len(text) + weight,
-            size,
-            size[:3],
-            key,
-            partial(self._evaluator.export, program, key),
-            Inputs(program) if self._is_fed else None,
+            ops=size[0],
+            bytes=len(text) + data_bytes,
+            size=size,
+            skeleton=size[:3],
+            key=key,
+            write=partial(self._evaluator.export, program, key),
+            inputs=Inputs(program) if self._is_fed else None,
             suffix=self.suffix,
             names=partial(names_in, program),
             made_up=sum(each.data.seeded for each in program.inputs),
@@ -77,17 +84,21 @@ class TorchFormat(Format):
         if self._oracle.bug.any_match or not kinds.of(failure).stops_tool:
             return []
         view = TorchView(start.program, self._defaults)
-        for op in _named(start.program, failure):
-            self._pins[op.kind] = (
-                [*(self._pins.get(op.kind) or ()), view.form(op.id)] if failure.is_unhandled_op else None
-            )
-        return [f"the {'form of' if forms else 'op'} {kind}" for kind, forms in self._pins.items()]
+        for op in _named_ops(start.program, failure):
+            if failure.is_unhandled_op:
+                # The message does not say what about the op could not be handled, so all of it has to stay.
+                self._pins[op.kind] = [*(self._pins.get(op.kind) or ()), view.form(op.id)]
+            else:
+                self._pins[op.kind] = None
+        return [f"the attributes of {kind}" if forms else f"the op {kind}" for kind, forms in self._pins.items()]
 
     def admits(self, candidate: Candidate) -> bool:
         view = TorchView(candidate.program, self._defaults)
-        for kind, forms in self._pins.items():
-            now = [view.form(op) for op in view.ops() if view.kind(op) == kind]
-            if not now or (forms and not guard.keeps(forms, now)):
+        for kind, required_forms in self._pins.items():
+            forms = [view.form(op) for op in view.ops() if view.kind(op) == kind]
+            if not forms:
+                return False
+            if required_forms and not guard.keeps(required_forms, forms):
                 return False
         return True
 
@@ -98,23 +109,25 @@ class TorchFormat(Format):
         return [[op.kind, op.origin] for op in candidate.program.ops.values()]
 
     def prepare(self, best: Candidate, strategy: Strategy[Any, Any]) -> Candidate:
-        best = replace(best, program=self._with_flows(best.program)) if strategy.needs_flows else best
-        if strategy.follows_blame and self._oracle.kind.compares and self._first_wrong is None:
-            is_futile = best.ops <= 2 or (
-                isinstance(runner := self._oracle.runner, TorchRunner) and runner.hides_bugs_when_traced
-            )
-            self._first_wrong = () if is_futile else self._where_results_part(best.program)
+        if strategy.needs_flows:
+            best = replace(best, program=self._with_flows(best.program))
+        wants_blame = strategy.follows_blame and self._oracle.kind.compares
+        if wants_blame and self._first_wrong is None:
+            runner = self._oracle.runner
+            tracing_hides_bug = isinstance(runner, TorchRunner) and runner.hides_bugs_when_traced
+            self._first_wrong = () if best.ops <= 2 or tracing_hides_bug else self._first_wrong_ops(best.program)
         return best
 
     def context(self, best: Candidate, failure: Failure) -> Context:
-        named = _named(best.program, failure)
+        named = _named_ops(best.program, failure)
         counted = named[failure.ordinal : failure.ordinal + 1] if failure.source else []
         blamed = self._first_wrong or tuple(dict.fromkeys(op.id for op in (*counted, *named)))
         return Context(blamed, self._defaults, self._evaluator.traced)
 
     def surroundings(self, best: Candidate, site: Hashable) -> Hashable:
         program: Program = best.program
-        if not (isinstance(site, int) and (op := program.ops.get(site))) or op.bodies:
+        op = program.ops.get(site) if isinstance(site, int) else None
+        if not op or op.bodies:
             return None
         around = (*op.operands, *op.results)
         return tuple(
@@ -123,7 +136,7 @@ class TorchFormat(Format):
 
     def write_in_float64(self, best: Candidate, out: Path) -> bool:
         program: Program = best.program
-        narrow = {each.name for each in program.inputs if program.types[each.name].dtype in _NARROW}
+        narrow = {each.name for each in program.inputs if program.types[each.name].dtype in _NARROW_FLOATS}
         if not narrow or best.bytes > 8 * tensors.SMALL:
             return False
         types = {
@@ -143,7 +156,10 @@ class TorchFormat(Format):
         return None
 
     def _with_flows(self, program: Program) -> Program:
-        """A cut leaves all values as they were, and every edit that changes types has its own run."""
+        """The program with the original's flows, unless it has some already.
+
+        Those are still right: a cut leaves all values as they were, and an edit that changes types has its own run.
+        """
         if any(isinstance(each, tensors.Stored) for each in program.flows.values()):
             return program
         traced = self._traced()
@@ -157,20 +173,23 @@ class TorchFormat(Format):
     def _defaults(self) -> dict[str, dict[str, str]]:
         return {target: defaults for target, (defaults, _) in self._described.items()}
 
-    def _where_results_part(self, program: Program) -> tuple[int, ...]:
-        """One run that returns every value."""
-        names, total = [], 0
+    def _first_wrong_ops(self, program: Program) -> tuple[int, ...]:
+        """The first two ops at which the tool and eager PyTorch differ, from one run that returns every tensor."""
+        names = []
+        total = 0
         for name in (name for op in program.body.ops for name in op.results if program.is_tensor(name)):
-            if total + (count := math.prod(program.types[name].shape)) <= _MOST_COMPARED:
+            elements = math.prod(program.types[name].shape)
+            if total + elements <= _MOST_COMPARED:
                 names.append(name)
-                total += count
+                total += elements
         exposed = self.candidate(replace(program, body=replace(program.body, outputs=tuple(map(Ref, names)))))
-        parted = self._runs.perform(Question("trace", self._oracle, exposed), partial(differing_results, self._oracle))
-        return tuple(dict.fromkeys(program.producer[names[n]].id for n in parted[:2] if n < len(names)))
+        question = Question("trace", self._oracle, exposed)
+        differing = self._runs.perform(question, partial(differing_results, self._oracle))
+        return tuple(dict.fromkeys(program.producer[names[n]].id for n in differing[:2] if n < len(names)))
 
 
 class Inputs(Mapping[str, Array]):
-    """Each is read from its file only while it is written."""
+    """A program's input data, by name. Each array is read from its file only when it is asked for."""
 
     def __init__(self, program: Program) -> None:
         names = printer.input_names(program)
@@ -187,14 +206,21 @@ class Inputs(Mapping[str, Array]):
 
 
 def names_in(program: Program) -> frozenset[str]:
-    """Export names a value after its op, with a number behind that."""
+    """The names that a message may quote. Export names a value after its op, so the names of ops are among them."""
     stems = (op.kind.partition(".")[2].strip("_") for op in program.ops.values())
     return frozenset(
         {*program.types, *stems, *(name.removeprefix("self.") for name in printer.input_names(program).values())}
     )
 
 
-def _named(program: Program, failure: Failure) -> list[Op]:
+def _identity(each: Input) -> str:
+    """A short text that stands for an input's data in a candidate's key."""
+    # Data on disk and a single repeated value are told apart by their `repr`. Other arrays have to be hashed.
+    is_in_memory = isinstance(each.data, Datum) and any(each.data.array.strides)
+    return key_of(b"", {"": each.data.array}) if is_in_memory else repr(each.data)
+
+
+def _named_ops(program: Program, failure: Failure) -> list[Op]:
     """The ops of the kind that a failure names."""
     said = re.findall(r"\b(aten|prims|higher_order)(?:\.|::)(\w+)", f"{failure.source} {failure.op} {failure.message}")
     present = {op.kind for op in program.ops.values()}
@@ -203,17 +229,23 @@ def _named(program: Program, failure: Failure) -> list[Op]:
 
 
 def _widened(_: str, value: Any) -> Any:
-    return Named("torch.float64") if isinstance(value, Named) and value.text.partition(".")[2] in _NARROW else value
+    """An op's argument, with float64 in place of a narrower float type."""
+    return (
+        Named("torch.float64") if isinstance(value, Named) and value.text.partition(".")[2] in _NARROW_FLOATS else value
+    )
 
 
 class _TorchCauses(Causes):
+    """Finds the op that a failure blames, and cuts ops out to check that they are its cause."""
+
     def __init__(self, original: Program, prepared: Callable[[], Program], defaults: Mapping[str, Any]) -> None:
         super().__init__(original, prepared)
         self.view_of = partial(TorchView, defaults=defaults)
 
     def blamed(self, candidate: Candidate, failure: Failure) -> Ids:
-        named = _named(candidate.program, failure)
-        return frozenset(op.origin for op in named if len(named) == 1)
+        named = _named_ops(candidate.program, failure)
+        # A message names only the kind of op, so it points to one op only if there is no other of that kind.
+        return frozenset([named[0].origin]) if len(named) == 1 else frozenset()
 
     def cut(self, ids: Ids) -> Cut[Program]:
         program: Program = self._prepared()

@@ -14,7 +14,9 @@ from reducer.formats.pytorch import HOW_TO_EXPORT
 from reducer.formats.row import Bundled, FileFormat, Scrubber
 from reducer.formats.source import Opening, Source
 
-_ZIP, _OLD_PICKLE = b"PK\x03\x04", b"\x80\x02\x8a\x0al\xfc\x9cF\xf9 j\xa8P\x19"  # torch.save up to 1.5
+_ZIP = b"PK\x03\x04"
+_OLD_PICKLE = b"\x80\x02\x8a\x0al\xfc\x9cF\xf9 j\xa8P\x19"  # how a file from torch.save starts, up to torch 1.5
+# Files that users mistake for an exported program, each by a member that only its archive has.
 _KNOWN_MEMBERS = {
     "serialized_exported_program.json": "a program that torch 2.7 or earlier exported",
     "constants.pkl": "a TorchScript file",
@@ -25,8 +27,13 @@ _KNOWN_MEMBERS = {
 class PyTorchFiles(FileFormat):
     """A `.pt2`, with its weights and example inputs."""
 
-    name, reader, strategy_table = "PyTorch", "eager", "strategies.pytorch.table"
-    suffixes, packages, writer, has_script = (".pt2",), ("torch",), "torch", True
+    name = "PyTorch"
+    reader = "eager"
+    strategy_table = "strategies.pytorch.table"
+    suffixes = (".pt2",)
+    packages = ("torch",)
+    writer = "torch"
+    has_script = True
     can_run_code = True
 
     def open(self, file: Path, opening: Opening) -> Source:
@@ -55,7 +62,7 @@ class PyTorchFiles(FileFormat):
     def bundle(
         self, file: Path, stage: Path, oracle: Oracle, scrub: Scrubber, shows_bug: Callable[[Path], bool]
     ) -> Bundled:
-        """The bundle is replayed here, and loaded by whoever gets it, so it holds what was run."""
+        """Whoever gets the bundle will load it, so it holds the clean copy that we ran, and not the file itself."""
         with files.work_folder() as work:
             repro = shutil.copyfile(self.safe_copy(file, oracle, work), stage / "repro.pt2")
         return Bundled((repro.name,))

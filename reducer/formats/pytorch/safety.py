@@ -1,4 +1,7 @@
-"""Reads a `.pt2` that may be damaged or come from a stranger, and makes the clean copy that tools are given."""
+"""Reads a `.pt2` that may be damaged or come from a stranger, and makes the *clean copy* that tools are given.
+
+Loading a `.pt2` can run code in it. The clean copy is written anew from only those parts that we have checked.
+"""
 
 import contextlib
 import json
@@ -29,7 +32,7 @@ _CHECK_SECONDS = 300.0
 
 @contextlib.contextmanager
 def opened(file: Path, work: Path) -> Iterator[Archive]:
-    """Whatever the block finds wrong with the file becomes an `InputError`."""
+    """Opens the archive. Whatever the `with` block finds wrong with the file becomes an `InputError`."""
     try:
         zips.require_safe_to_unpack(file)
         with contextlib.closing(Archive(file, work)) as archive:
@@ -54,7 +57,7 @@ def opened(file: Path, work: Path) -> Iterator[Archive]:
 
 
 def clean_copy(archive: Archive, oracle: Oracle, work: Path) -> Path:
-    """It has the file's name, in a new folder in `work`. Call this within `opened`."""
+    """Writes the clean copy under the file's own name, in a new folder in `work`. Call this within `opened`."""
     clean = programs.rewritten(archive.graph)
     folder = Path(tempfile.mkdtemp(dir=work))
     copy = folder / archive.file.name
@@ -64,6 +67,7 @@ def clean_copy(archive: Archive, oracle: Oracle, work: Path) -> Path:
 
 
 def _require_tensor_ops(calls: Mapping[str, set[str]], oracle: Oracle, work: Path) -> None:
+    """Asks torch about the ops that the program calls, and raises `NeedsTrust` if it has an objection to one."""
     request = work / "calls.json"
     request.write_text(json.dumps({target: sorted(names) for target, names in calls.items()}))
     with _torch_worker(oracle) as runner:
@@ -76,7 +80,7 @@ def _require_tensor_ops(calls: Mapping[str, set[str]], oracle: Oracle, work: Pat
 
 
 def _torch_worker(oracle: Oracle) -> contextlib.AbstractContextManager[TorchRunner]:
-    """One that has been started already, if there is one, since importing torch takes seconds."""
+    """A worker that has torch. One of the oracle's is used if possible, since importing torch takes seconds."""
     for runner in (oracle.trusted, oracle.runner):
         if isinstance(runner, TorchRunner):
             return contextlib.nullcontext(runner)

@@ -19,10 +19,15 @@ from reducer.formats.format import SCRIPT_HEAD, PythonScript
 from strategies.pytorch import printer
 from strategies.pytorch.ir import Input, Program
 
-_SPELLED_OUT, _MOST_SPELLED = 24, 20_000  # numbers of a tensor
+# How many numbers of a tensor are written out: in the plainest script, and in the one with the repro's own data.
+_SPELLED_OUT = 24
+_MOST_SPELLED = 20_000
+_NEEDS = ("torch",)
 _RELOAD = "torch.export.save(program, saved := io.BytesIO())\nprogram = torch.export.load(saved)"
+# A script imports those of these modules that it uses.
 _MODULES = ("copy", "faulthandler", "io", "math", "operator", "os", "subprocess", "sys", "tempfile", "numpy")
 _MODULES_OF_TOOLS = ("iree.compiler", "iree.runtime", "iree.turbine.aot", "onnxruntime", "torch", "torch._inductor")
+_MARK_DYNAMIC = "for x, axes in zip(inputs, dynamic_shapes):\n    torch._dynamo.maybe_mark_dynamic(x, list(axes))\n"
 _ONNXRUNTIME = """options = onnxruntime.SessionOptions()
 options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
 exported.initialize_inference_session(lambda model: onnxruntime.InferenceSession(model, options))
@@ -37,66 +42,94 @@ actual = [torch.tensor(y.to_host()) for y in (results if isinstance(results, tup
 def forms(
     program: Program, public: Mapping[str, str], failure: Failure, oracle: Oracle, out: Path
 ) -> Iterator[PythonScript]:
-    """The plainest first. The second has the very data of the repro, and goes through a saved file as that did."""
-    if not oracle.runner.template():  # the test is a function of the user's
-        yield PythonScript(
-            f"{SCRIPT_HEAD}\n{printer.printed(program, partial(_tensor, program, _SPELLED_OUT), public)}", None
-        )
+    """Up to three scripts, the most readable first, since that one may not show the bug.
+
+    The first has random data in place of large tensors. The second has the repro's own data, and saves and loads the
+    program as the repro was. The third loads the repro's file, `out`. `public` gives the names by which users call ops.
+    """
+
+    def as_module(most_numbers: int) -> str:
+        return printer.printed(program, partial(_tensor, program, most_numbers), public)
+
+    if not oracle.runner.template():
+        # The test is a function of the user's, which a script can't call.
+        yield PythonScript(f"{SCRIPT_HEAD}\n{as_module(_SPELLED_OUT)}", None, modules=_NEEDS)
         return
-    shows, call = partial(_shows, failure), _call(program, failure, oracle)
+
+    shows = partial(_shows, failure)
+    plain_call = _call(program, failure, oracle)
     is_dynamic = any(program.types[each.name].dynamic for each in program.inputs)
-    export = f"program = torch.export.export(model, inputs{', dynamic_shapes=dynamic_shapes' * is_dynamic})"
-    export += ".run_decompositions({})" * program.is_functional
-    marks = "for x, axes in zip(inputs, dynamic_shapes):\n    torch._dynamo.maybe_mark_dynamic(x, list(axes))\n"
-    call = marks + call if is_dynamic and "torch.compile" in call else call
-    module = printer.printed(program, partial(_tensor, program, _SPELLED_OUT), public)
-    seed = "torch.manual_seed(0)\n" * ("torch.rand" in module)
-    module = module.replace("model = Model()", f"{seed}model = Model()")
-    yield PythonScript(_whole(module, export if re.search(r"\bprogram\b", call) else "", call), shows)
-    reloaded = "model = program.module()" * ("(model)" in call)
+    call = _MARK_DYNAMIC + plain_call if is_dynamic and "torch.compile" in plain_call else plain_call
+    export = _export(program, is_dynamic=is_dynamic)
+
+    module = as_module(_SPELLED_OUT)
+    if "torch.rand" in module:
+        module = module.replace("model = Model()", "torch.manual_seed(0)\nmodel = Model()")
+    needs_export = re.search(r"\bprogram\b", call)
+    yield PythonScript(_whole(module, export if needs_export else "", call), shows, modules=_NEEDS)
+
     if all(each.data.array.size <= _MOST_SPELLED for each in program.inputs):
-        module = printer.printed(program, partial(_tensor, program, _MOST_SPELLED), public)
-        yield PythonScript(_whole(module, export, _RELOAD, reloaded, call), shows)
+        reloaded = "model = program.module()" if "(model)" in call else ""
+        yield PythonScript(_whole(as_module(_MOST_SPELLED), export, _RELOAD, reloaded, call), shows, modules=_NEEDS)
+
     loading = f"program = torch.export.load(os.path.join(os.path.dirname(__file__), {out.name!r}))"
-    yield PythonScript(
-        _whole(loading, "model, inputs = program.module(), program.example_inputs[0]", call.removeprefix(marks)),
-        shows,
-        False,
-    )
+    unpacking = "model, inputs = program.module(), program.example_inputs[0]"
+    yield PythonScript(_whole(loading, unpacking, plain_call), shows, stands_alone=False, modules=_NEEDS)
+
+
+def _export(program: Program, *, is_dynamic: bool) -> str:
+    shapes = ", dynamic_shapes=dynamic_shapes" if is_dynamic else ""
+    decompositions = ".run_decompositions({})" if program.is_functional else ""
+    return f"program = torch.export.export(model, inputs{shapes}){decompositions}"
 
 
 def _whole(*parts: str) -> str:
-    body = re.sub(r"(?m)^import .*\n+", "", "\n".join(filter(None, (part.strip() for part in parts))))
-    used = (
-        [f"import {name}\n" for name in each if re.search(rf"(?<![\w.]){name}\.", body)]
-        for each in (_MODULES, _MODULES_OF_TOOLS)
-    )
+    """Joins pieces of Python into a script, with the imports that they need at its top."""
+    code = "\n".join(part.strip() for part in parts if part.strip())
+    code = re.sub(r"(?m)^import .*\n+", "", code)
+    import_blocks = []
+    for modules in (_MODULES, _MODULES_OF_TOOLS):
+        block = "".join(f"import {name}\n" for name in modules if re.search(rf"(?<![\w.]){name}\.", code))
+        if block:
+            import_blocks.append(block)
     head = f"{SCRIPT_HEAD} This exits non-zero while the bug shows."
-    return "\n".join([head, *filter(None, map("".join, used)), "", body.replace("\nprogram =", "\n\nprogram =", 1), ""])
+    return "\n".join([head, *import_blocks, "", code.replace("\nprogram =", "\n\nprogram =", 1), ""])
 
 
 def _call(program: Program, failure: Failure, oracle: Oracle) -> str:
-    runner, kind, wait = oracle.runner, kinds.of(failure), oracle.kind.wait(oracle.bug)
-    if isinstance(runner, Iree):
-        run = _IREE_RUN.format(driver=oracle.tool.device or "local-sync")
-        lines = [_IREE.format(flags=runner.flags), *[run] * runner.needs_inputs]
-    elif isinstance(runner, TorchRunner):
-        lines = [runner.call, *[_ONNXRUNTIME] * (runner.exports == ".onnx" and failure.stage != "export")]
-    else:
-        lines = _command(program, oracle)
-    call = "\n".join(lines)
-    if kind.compares:
+    """Python that runs the tool on the model, and fails if the bug shows."""
+    call = "\n".join(_run_tool(program, failure, oracle))
+    if kinds.of(failure).compares:
         is_mutating = any(op.has_effect for op in program.ops.values())
         eager = "copy.deepcopy(model)(*copy.deepcopy(inputs))" if is_mutating else "model(*inputs)"
-        rtol, atol = _tolerances(program, failure, oracle)
-        is_list = not isinstance(runner, TorchRunner) or runner.exports
-        actual = "actual[0]" if is_list and len(program.body.outputs) == 1 else "actual"
-        lenient = ", check_dtype=False" * runner.signless
-        check = f"torch.testing.assert_close({actual}, expected, {rtol=}, {atol=}, equal_nan=True{lenient})"
-        call = f"expected = {eager}\n{call}\n{check}"
-    if wait:
-        call = f"faulthandler.dump_traceback_later({wait}, exit=True)\n{call}"
+        call = f"expected = {eager}\n{call}\n{_comparison(program, failure, oracle)}"
+    hang_seconds = oracle.kind.wait(oracle.bug)
+    if hang_seconds:
+        call = f"faulthandler.dump_traceback_later({hang_seconds}, exit=True)\n{call}"
     return call
+
+
+def _run_tool(program: Program, failure: Failure, oracle: Oracle) -> list[str]:
+    """The lines that run the tool. Where it gives results, they leave those in `actual`."""
+    runner = oracle.runner
+    if isinstance(runner, Iree):
+        lines = [_IREE.format(flags=runner.flags)]
+        if runner.needs_inputs:
+            lines.append(_IREE_RUN.format(driver=oracle.tool.device or "local-sync"))
+        return lines
+    if isinstance(runner, TorchRunner):
+        needs_onnxruntime = runner.exports == ".onnx" and failure.stage != "export"
+        return [runner.call, _ONNXRUNTIME] if needs_onnxruntime else [runner.call]
+    return _command(program, oracle)
+
+
+def _comparison(program: Program, failure: Failure, oracle: Oracle) -> str:
+    runner = oracle.runner
+    rtol, atol = _tolerances(program, failure, oracle)
+    gives_list = not isinstance(runner, TorchRunner) or runner.exports
+    actual = "actual[0]" if gives_list and len(program.body.outputs) == 1 else "actual"
+    lenient = ", check_dtype=False" if runner.signless else ""
+    return f"torch.testing.assert_close({actual}, expected, {rtol=}, {atol=}, equal_nan=True{lenient})"
 
 
 def _tolerances(program: Program, failure: Failure, oracle: Oracle) -> tuple[float, float]:
@@ -111,7 +144,8 @@ def _tolerances(program: Program, failure: Failure, oracle: Oracle) -> tuple[flo
 
 
 def _command(program: Program, oracle: Oracle) -> list[str]:
-    """The user's own, on a saved program. Its files go to a new folder."""
+    """The lines that save the program to a new folder, and run the user's own command on it."""
+    # A NUL stands for that folder, since no word of a command can hold one.
     data = {placeholders.INPUTS: "\0inputs.npz", placeholders.OUTPUTS: "\0outputs.npz"}
     filled = placeholders.fill_command(oracle.runner.template(), "\0repro.pt2", None, data)
     words = ", ".join(
@@ -123,19 +157,19 @@ def _command(program: Program, oracle: Oracle) -> list[str]:
         lines.append(f"numpy.savez(folder + '/inputs.npz', **dict(zip({names}, (x.detach() for x in inputs))))")
     if oracle.bug.test is not None and not oracle.bug.test_must_fail:
         return [*lines, f"sys.exit(subprocess.run([{words}]).returncode == 0)"]
-    reading = "actual = [torch.tensor(y) for y in numpy.load(folder + '/outputs.npz').values()]"
-    return [*lines, f"subprocess.run([{words}], check=True)", *[reading] * oracle.runner.gives_arrays]
+    lines.append(f"subprocess.run([{words}], check=True)")
+    if oracle.runner.gives_arrays:
+        lines.append("actual = [torch.tensor(y) for y in numpy.load(folder + '/outputs.npz').values()]")
+    return lines
 
 
 def _tensor(program: Program, most: int, each: Input) -> str:
-    """One with more than `most` numbers gets random ones."""
-    type, array = program.types[each.name], each.data.array
-    shape, typed = list(type.shape), "" if type.dtype == "float32" else f", dtype=torch.{type.dtype}"
-    if (
-        not array.size
-        or not any(array.strides)
-        or (array.size <= _MOST_SPELLED and array.size > 1 and (array == array.flat[0]).all())
-    ):
+    """Python that makes an input's tensor. A tensor with more than `most` numbers gets random ones."""
+    type = program.types[each.name]
+    array = each.data.array
+    shape = list(type.shape)
+    typed = "" if type.dtype == "float32" else f", dtype=torch.{type.dtype}"
+    if _has_one_value(array):
         return f"torch.full({shape}, {_numbers(np.asarray(array.flat[0] if array.size else 0.0))}{typed})"
     if array.size <= most:
         return f"torch.tensor({_numbers(array)}{typed})"
@@ -144,17 +178,28 @@ def _tensor(program: Program, most: int, each: Input) -> str:
     return f"torch.randn({shape}{typed})"
 
 
+def _has_one_value(array: np.ndarray) -> bool:
+    """Whether `torch.full` can make the array. A large one is not searched, unless its strides tell."""
+    if not array.size or not any(array.strides):
+        return True
+    return 1 < array.size <= _MOST_SPELLED and bool((array == array.flat[0]).all())
+
+
 def _numbers(array: np.ndarray) -> str:
+    """An array as nested Python lists. A float32 gets the fewest digits that give the same value."""
     if array.ndim:
         return f"[{', '.join(_numbers(np.asarray(row)) for row in array)}]"
     return printer.literal(float(str(array)) if array.dtype == np.float32 else array.item())
 
 
 def _shows(failure: Failure, run: Run) -> bool:
-    """A script fails in Python's own way, so the failure is looked for among all that it printed."""
-    kind, output = kinds.of(failure), diagnostics.plain(run.output)
-    if run.ok or kind.compares:
-        return not run.ok and "assert_close" in output and "AssertionError" in output
+    """Whether a script's run has the failure. A script fails in Python's own way, so all its output is searched."""
+    kind = kinds.of(failure)
+    output = diagnostics.plain(run.output)
+    if run.ok:
+        return False
+    if kind.compares:
+        return "assert_close" in output and "AssertionError" in output
     if failure.signal:
         return bool(
             stack.fatal_signal(run.status) or re.search(r"died with <Signals|Error code: -\d|Stack dump", output)
