@@ -16,7 +16,7 @@ from oracles.spec import Tool
 from oracles.standalone.failure import Failure
 from oracles.tools import iree_switches
 from oracles.tools import lookup as tools
-from reducer.diagnose.locate import stages
+from reducer.diagnose import stages
 from reducer.diagnose.locate.optimiser_search import OptimiserSearch
 from reducer.diagnose.workarounds.case import WorkaroundResult
 from reducer.formats.base import Source

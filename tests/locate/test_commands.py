@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from oracles import dumps
 from oracles.spec import Tool
-from reducer.diagnose.locate import stages
+from reducer.diagnose import stages
 from strategies.base import ReadError
 from strategies.command import parts, pipeline
 from strategies.command.parts import PartKind

@@ -44,7 +44,7 @@ def test_the_second_of_three_dispatches_is_the_first_that_is_wrong():
         "results agree"
         in subprocess.run([BIN / "reduce", "without.mlir", *flags], capture_output=True, text=True).stderr
     )
-    assert "no help from 1 " in rows()["Switch"]
+    assert "workarounds" not in report and "Switch" in report["not_located"]
 
 
 def test_a_flag_that_spoils_the_program_early_gives_its_phase():

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from reducer import Bug, Tool, reduce_file
-from reducer.diagnose.locate import one_pass
+from reducer.diagnose.locate.mlir import one_pass
 from reducer.formats.table import all_strategies
 from reducer.reports import summary
 from reducer.stored.report import read

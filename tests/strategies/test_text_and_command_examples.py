@@ -2,7 +2,7 @@
 
 import shlex
 
-from reducer.diagnose.locate import stages
+from reducer.diagnose import stages
 from strategies import text
 from strategies.command import table
 from tests.support.examples import for_each, offered

@@ -11,7 +11,7 @@ from oracles.spec import Bug
 from reducer.bisect import programs
 from reducer.bisect.question import BisectQuestion
 from reducer.bisect.search.evidence import VersionRun
-from reducer.diagnose.locate import stages
+from reducer.diagnose import stages
 from reducer.runs import service
 from reducer.runs.copies import OnDisk
 

@@ -1,1 +1,1 @@
-"""What follows the reduction of the file: the failing pass, the minimal command, and the one-pass repro."""
+"""Locating: finds where in the tool a reduced bug arises. `steps.py` runs the steps, and `table.py` lists them."""

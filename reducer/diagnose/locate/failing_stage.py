@@ -1,4 +1,4 @@
-"""The stage of a pipe or `&&` chain in which the bug shows, and what that stage was given."""
+"""For a shell pipe or `&&` chain: finds the command (the *stage*) in which the bug shows, and saves its input."""
 
 import os
 import re
@@ -17,75 +17,110 @@ from oracles.standalone.failure import Failure
 from oracles.tools.base import Job
 from oracles.tools.command import run_shell
 from reducer.diagnose.locate import llvm_reduce
-from reducer.diagnose.locate.finished import CannotLocate, FailingFile, Fields, FinishedReduction
+from reducer.diagnose.locate.fields import LocatedFields
+from reducer.diagnose.locate.finished import CannotLocate, FailingFile, FinishedReduction
 from reducer.stored.findings import FailingStage
 
 _LLVM_TEXT = re.compile(rb"(?m)^(?:; ModuleID = |source_filename = |(?:define|declare) .*@)")
+_LLVM_BITCODE_MAGIC = b"BC\xc0\xde"
 
 
-def find(reduction: FinishedReduction, work: Path) -> Iterator[Fields]:
+def find(reduction: FinishedReduction, work: Path) -> Iterator[LocatedFields]:
     repro = reduction.repro
-    *earlier, last = links = chain.links(repro.tool.shell or "")
-    link = next((each for each in earlier if _seen(_under(each.upto, repro), reduction)), last)
-    stage = FailingStage(links.index(link) + 1, len(links), link.text)
+    links = chain.links(repro.tool.shell or "")
+    link = _first_failing(links, reduction)
+    stage = FailingStage(number=links.index(link) + 1, of=len(links), command=link.text)
     yield {"failing_stage": stage}
-    if link is links[0] or not (given := reduction.probe("stage", repro, partial(_input, link, reduction, work))):
+    if link is links[0]:
+        return  # The input of the first stage is the repro itself.
+
+    saved = reduction.probe("stage", repro, partial(_save_input, link, reduction, work))
+    if saved is None:
         return
-    file, line = given
-    yield {"failing_stage": (stage := replace(stage, input=reduction.keep(file, file.name)))}
-    alone = replace(_under(line, repro), file=file)
-    if not (failure := _seen(alone, reduction)):
+    file, line = saved
+    stage = replace(stage, input=reduction.keep(file, file.name))
+    yield {"failing_stage": stage}
+
+    alone = replace(_under_line(line, repro), file=file)
+    failure = _same_failure(alone, reduction)
+    if failure is None:
         return
-    yield {"failing_stage": (stage := replace(stage, alone=line))}
-    if file.suffix in (".ll", ".bc"):
+    stage = replace(stage, alone=line)
+    yield {"failing_stage": stage}
+
+    if file.suffix in llvm_reduce.SUFFIXES:
         program = llvm_reduce.reduce(replace(alone, failure=failure), reduction, work)
         yield {"failing_stage": replace(stage, input=reduction.keep(file, file.name), reduced_by=program)}
 
 
-def _under(line: str, repro: FailingFile) -> FailingFile:
+def _first_failing(links: list[Link], reduction: FinishedReduction) -> Link:
+    """Runs ever longer beginnings of the chain. The whole chain is known to fail, so it is not run again."""
+    for link in links[:-1]:
+        if _same_failure(_under_line(link.upto, reduction.repro), reduction):
+            return link
+    return links[-1]
+
+
+def _under_line(line: str, repro: FailingFile) -> FailingFile:
     return replace(repro, tool=replace(repro.tool, shell=line), bug=replace(repro.bug, control=None))
 
 
-def _seen(repro: FailingFile, reduction: FinishedReduction) -> Failure | None:
-    """A whole pipe has the exit status of its last stage that fails, so that of a part may be another."""
+def _same_failure(repro: FailingFile, reduction: FinishedReduction) -> Failure | None:
+    """Runs the file, and gives its failure if that is the bug."""
     with reduction.oracle.under(repro.tool, repro.bug) as oracle:
         outcome = reduction.ask("stage", oracle, repro)
-    pin, seen = repro.failure, outcome.failure
-    if not (outcome.shows_bug and seen):
+    seen = outcome.failure
+    if not outcome.shows_bug or seen is None:
         return None
-    return (
-        seen
-        if kinds.is_same_elsewhere(pin, replace(seen, status=pin.status, signal=pin.signal or seen.signal))
-        else None
-    )
+    # A pipe has the exit status of its last stage that fails. A part of it may have another, so that is not compared.
+    wanted = repro.failure
+    comparable = replace(seen, status=wanted.status, signal=wanted.signal or seen.signal)
+    return seen if kinds.is_same_elsewhere(wanted, comparable) else None
 
 
-def _input(link: Link, reduction: FinishedReduction, work: Path, job: Job) -> tuple[Path, str] | None:
-    """A copy of it, and the stage as a line that reads `{}`. None for a stage that reads nothing from the others."""
-    file, env, copy = job.file, reduction.oracle.env, work / "stage-input"
-    reduction.oracle.runs.add()
-    saving = placeholders.with_named(" | tee {out} >/dev/null", {placeholders.OUT: copy}) if link.is_piped else ""
-    if not run_shell(link.before + saving, job, env).ok:
-        raise CannotLocate("the stages before it fail when they run without it", "Given")
+def _save_input(link: Link, reduction: FinishedReduction, work: Path, job: Job) -> tuple[Path, str] | None:
+    """Runs the earlier stages. Gives a copy of what they hand to this one, and this stage as a line that reads `{}`.
+
+    None for a stage that reads nothing from the earlier ones.
+    """
+    env = reduction.oracle.env
+    copy = work / "stage-input"
+    earlier_stages = link.before
     if link.is_piped:
-        return copy.rename(copy.with_suffix(_suffix(copy, link))), f"{link.text} < {{}}"
-    written = {placeholders.unquoted(word) for word in placeholders.SHELL_WORD.findall(link.before)}
-    for word in list(placeholders.SHELL_WORD.finditer(link.text))[1:]:
-        name = placeholders.unquoted(word[0])
-        places = (job.outputs / Path(name).name, env.cwd / name) if name in written else ()
-        made = [path for path in places if os.path.isfile(path) and path.stat().st_mtime >= file.stat().st_mtime]
-        if made:
-            kept = shutil.copyfile(made[0], copy.with_suffix(_suffix(made[0], link)))
-            return kept, f"{link.text[: word.start()]}{{}}{link.text[word.end() :]}"
+        earlier_stages += placeholders.with_named(" | tee {out} >/dev/null", {placeholders.OUT: copy})
+    reduction.oracle.runs.add()
+    if not run_shell(earlier_stages, job, env).ok:
+        raise CannotLocate("the earlier stages fail when they run without this one", label="Given")
+    if link.is_piped:
+        return copy.rename(copy.with_suffix(_suffix_for(copy, link))), f"{link.text} < {{}}"
+
+    # The input is a file that an earlier stage names too, and that is no older than the repro.
+    named_earlier = {placeholders.unquoted(word) for word in placeholders.SHELL_WORD.findall(link.before)}
+    arguments = list(placeholders.SHELL_WORD.finditer(link.text))[1:]
+    for argument in arguments:
+        name = placeholders.unquoted(argument[0])
+        if name not in named_earlier:
+            continue
+        for path in (job.outputs / Path(name).name, env.cwd / name):
+            if os.path.isfile(path) and path.stat().st_mtime >= job.file.stat().st_mtime:
+                kept = shutil.copyfile(path, copy.with_suffix(_suffix_for(path, link)))
+                return kept, link.text[: argument.start()] + "{}" + link.text[argument.end() :]
     return None
 
 
-def _suffix(file: Path, link: Link) -> str:
+def _suffix_for(file: Path, reader: Link) -> str:
+    """The suffix that suits the file's content. `reader` is the stage that reads it."""
     with file.open("rb") as opened:
         head = opened.read(1 << 16)
-    if head.startswith((b"BC\xc0\xde", BYTECODE_MAGIC)):
-        return ".bc" if head.startswith(b"BC") else ".mlirbc"
+    if head.startswith(_LLVM_BITCODE_MAGIC):
+        return ".bc"
+    if head.startswith(BYTECODE_MAGIC):
+        return ".mlirbc"
     if _LLVM_TEXT.search(head):
         return ".ll"
-    is_mlir = any(is_compiler(word) for words in placeholders.shell_commands(link.text) for word in words)
-    return file.suffix or (".bin" if b"\0" in head else ".mlir" if is_mlir else ".txt")
+    if file.suffix:
+        return file.suffix
+    if b"\0" in head:
+        return ".bin"
+    reads_mlir = any(is_compiler(word) for words in placeholders.shell_commands(reader.text) for word in words)
+    return ".mlir" if reads_mlir else ".txt"

@@ -1,4 +1,8 @@
-"""Computes the repro in float64, to tell a wrong result from one that is only rounded differently."""
+"""Computes the repro in float64, to tell a wrong result from one that is only rounded differently.
+
+Two figures are compared. The *gap* is the largest difference between the tool's results and the reference's. The
+*movement* is how far the reference's own results change in float64, which shows how much rounding there is in them.
+"""
 
 import contextlib
 import math
@@ -8,70 +12,96 @@ from pathlib import Path
 
 from oracles.kinds import mismatch
 from oracles.standalone import arrays, compare
+from oracles.standalone.compare import Arrays
 from oracles.tools import lookup as tools
 from oracles.tools.base import Attempt, Runner
 from reducer.diagnose.locate import third_opinion
-from reducer.diagnose.locate.finished import CannotLocate, FailingFile, Fields, FinishedReduction
+from reducer.diagnose.locate.fields import LocatedFields
+from reducer.diagnose.locate.finished import CannotLocate, FailingFile, FinishedReduction
 from reducer.stored.findings import Precision
 
-_SHARE = 4  # two orders of summing may each be off by a few times as much as a third
+# Another order of summing may be off by a few times as much as the reference's, so a gap this much larger is rounding.
+_ROUNDING_FACTOR = 4
 
 
-def find(reduction: FinishedReduction, work: Path) -> Iterator[Fields]:
-    oracle, repro = reduction.oracle, reduction.repro
+def find(reduction: FinishedReduction, work: Path) -> Iterator[LocatedFields]:
+    oracle = reduction.oracle
     assert oracle.trusted
-    if not reduction.best.format.write_in_float64(
-        reduction.best.candidate, file := work / f"wide{reduction.best.format.suffix}"
-    ):
-        return  # it has no narrower floats, and so no rounding
-    given = arrays.load(repro.inputs) if repro.inputs else {}
-    widened = {name: array.astype("float64") if compare.is_float(array) else array for name, array in given.items()}
-    arrays.save(work / "wide.npz", widened)
-    wide, (got, want) = replace(repro, file=file, inputs=work / "wide.npz"), reduction.both_sides(repro)
-    found = mismatch.between(got, want, oracle)
-    if not found or any(each.is_of_form for each in found):
+    wide = _repro_in_float64(reduction, work)
+    if wide is None:
         return
-    gap = max(each.gap for each in found)
-    want_wide = _in_float64(oracle.trusted, wide, reduction)
-    moves = [_distance(want, want_wide)] if want_wide else _moves_elsewhere(repro, wide, reduction)
-    moved, shown_gap = max(moves, default=None), gap if math.isfinite(gap) else None
-    if moved is not None and moved * _SHARE >= gap:
-        yield {"precision": Precision(True, shown_gap, moved if math.isfinite(moved) else None)}
+    got, want = reduction.both_sides(reduction.repro)
+    differences = mismatch.between(got, want, oracle)
+    if not differences or any(each.is_of_form for each in differences):
+        return  # Rounding can't explain another shape or type.
+    gap = max(each.gap for each in differences)
+
+    want_wide = _run_in_float64(oracle.trusted, wide, reduction)
+    movement = _movement(want, want_wide) if want_wide else _movement_under_stand_in(wide, reduction)
+    if movement is not None and movement * _ROUNDING_FACTOR >= gap:
+        yield {"precision": Precision(is_rounding=True, gap=_if_finite(gap), moved=_if_finite(movement))}
         return
-    got_wide = _in_float64(oracle.runner, wide, reduction) if want_wide else None
+
+    got_wide = _run_in_float64(oracle.runner, wide, reduction) if want_wide else None
     if got_wide and want_wide:
-        yield {
-            "precision": Precision(False if mismatch.between(got_wide, want_wide, oracle) else None, shown_gap, None)
-        }
-    elif moved is not None and shown_gap is None:
-        raise CannotLocate("a side can't compute these ops in float64, and a value on the way may have overflowed")
-    elif moved is not None:
-        yield {"precision": Precision(False, shown_gap, moved)}
+        # If the two agree in float64, the fault may be rounding or a bug in the code for the narrower type.
+        is_rounding = False if mismatch.between(got_wide, want_wide, oracle) else None
+        yield {"precision": Precision(is_rounding, gap=_if_finite(gap), moved=None)}
+    elif movement is None:
+        raise CannotLocate("no installed runtime computes these ops in float64")
+    elif not math.isfinite(gap):
+        raise CannotLocate("one side can't compute these ops in float64, and a value on the way may have overflowed")
     else:
-        raise CannotLocate("no runtime at hand computes these ops in float64")
+        yield {"precision": Precision(is_rounding=False, gap=gap, moved=movement)}
 
 
-def _in_float64(runner: Runner, wide: FailingFile, reduction: FinishedReduction) -> Attempt | None:
-    attempt = reduction.results(runner.keeping_float64(), wide) if runner.has_float64 else None
-    return attempt if attempt and attempt.run.ok else None
+def _repro_in_float64(reduction: FinishedReduction, work: Path) -> FailingFile | None:
+    """None if the repro has no narrower floats, and so no rounding that float64 would remove."""
+    repro = reduction.repro
+    format = reduction.best.format
+    file = work / f"wide{format.suffix}"
+    if not format.write_in_float64(reduction.best.candidate, file):
+        return None
+    inputs = work / "wide.npz"
+    arrays.save(inputs, _widened(arrays.load(repro.inputs) if repro.inputs else {}))
+    return replace(repro, file=file, inputs=inputs)
 
 
-def _moves_elsewhere(repro: FailingFile, wide: FailingFile, reduction: FinishedReduction) -> list[float]:
-    """The reference lacks float64 for some op. An evaluator that takes every type stands in."""
+def _run_in_float64(runner: Runner, wide: FailingFile, reduction: FinishedReduction) -> Attempt | None:
+    if not runner.has_float64:
+        return None
+    attempt = reduction.results(runner.keeping_float64(), wide)
+    return attempt if attempt.run.ok else None
+
+
+def _movement_under_stand_in(wide: FailingFile, reduction: FinishedReduction) -> float | None:
+    """For a reference that lacks float64 for some op. An evaluator that takes every type is measured instead."""
     for name, row in tools.rows().items():
-        if (
-            row.takes_every_type
-            and reduction.oracle.format in row.reads
-            and (runner := third_opinion.opened(name, reduction))
-        ):
-            with contextlib.closing(runner):
-                exact = _in_float64(runner, wide, reduction)
-                if exact and (plain := reduction.results(runner, repro)).run.ok:
-                    return [_distance(plain, exact)]
-    return []
+        if not (row.takes_every_type and reduction.oracle.format in row.reads):
+            continue
+        runner = third_opinion.open_runtime(name, reduction)
+        if runner is None:
+            continue
+        with contextlib.closing(runner):
+            exact = _run_in_float64(runner, wide, reduction)
+            if exact is None:
+                continue
+            plain = reduction.results(runner, reduction.repro)
+            if plain.run.ok:
+                return _movement(plain, exact)
+    return None
 
 
-def _distance(plain: Attempt, exact: Attempt) -> float:
+def _movement(plain: Attempt, exact: Attempt) -> float:
     assert isinstance(plain.results, dict) and isinstance(exact.results, dict)
-    ours = {name: a.astype("float64") if compare.is_float(a) else a for name, a in plain.results.items()}
-    return max((each.gap for each in compare.differences(ours, exact.results, 0, 0, True)), default=0.0)
+    differences = compare.differences(_widened(plain.results), exact.results, rtol=0, atol=0, signless=True)
+    return max((each.gap for each in differences), default=0.0)
+
+
+def _widened(values: Arrays) -> Arrays:
+    return {name: array.astype("float64") if compare.is_float(array) else array for name, array in values.items()}
+
+
+def _if_finite(number: float) -> float | None:
+    """JSON has no infinity."""
+    return number if math.isfinite(number) else None

@@ -1,4 +1,9 @@
-"""The steps that say where a bug arises. They run side by side, and each is imported only where it applies."""
+"""The table of locators: the steps that say where in a tool a reduced bug arises.
+
+A locator is a module of this package with a function `find(reduction, work)`. That gets a `FinishedReduction` and an
+empty folder, and yields `LocatedFields` as soon as a run has shown them. It raises `CannotLocate` to say why it can't
+go on. The locators run side by side, and a module is imported only if its row applies.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -6,41 +11,54 @@ from dataclasses import dataclass
 from oracles import chain
 from oracles.formats import table as formats
 from oracles.oracle import Oracle
-from oracles.programs import is_opt
 from oracles.tools import lookup as tools
-from reducer.diagnose.locate import stages
+from reducer.diagnose import stages
 
 
 @dataclass(frozen=True)
 class Locator:
-    """Its module's `find` gets a `FinishedReduction` and an empty folder, and yields each field once a run has shown
-    it. It may end in `Unavailable`."""
+    """A row of the table."""
 
-    label: str  # under which the user is told why it gave nothing
+    label: str  # The summary and the report give the reason why the locator found nothing under this label.
     module: str
-    applies: Callable[[Oracle], bool]
+    suits: Callable[[Oracle], bool]
+    # A locator that was written for certain tools runs only if the tool's row lists it in `locating_steps`.
+    is_tool_specific: bool = False
+
+    def applies(self, oracle: Oracle) -> bool:
+        if self.is_tool_specific and self.module not in oracle.runner.locating_steps:
+            return False
+        return self.suits(oracle)
 
 
-def _is_chain(oracle: Oracle) -> bool:
-    return not oracle.kind.compares and oracle.tool.transform is None and len(chain.links(oracle.tool.shell or "")) > 1
+def _compares_results(oracle: Oracle) -> bool:
+    return oracle.kind.compares
 
 
-def _has_steps(oracle: Oracle) -> bool:
-    """A built-in tool that starts from the program which the reference defines."""
-    is_from_source = tools.row(formats.of(oracle.format).reference).is_truth
-    return is_from_source and bool(oracle.tool.under_test.builtin) and not oracle.runner.is_truth
+def _is_shell_chain(oracle: Oracle) -> bool:
+    """Whether the tool is a pipe or an `&&` chain in which one command can be seen to fail."""
+    if oracle.kind.compares or oracle.tool.transform is not None:
+        return False
+    return len(chain.links(oracle.tool.shell or "")) > 1
 
 
-def _needs_opinions(oracle: Oracle) -> bool:
-    return oracle.kind.compares and oracle.runner.needs_inputs and not (oracle.trusted and oracle.trusted.is_truth)
+def _starts_from_source_program(oracle: Oracle) -> bool:
+    """Whether a framework defines what the file computes, and the tool under test is not that framework itself."""
+    reference = tools.row(formats.of(oracle.format).reference)
+    return reference.is_truth and not oracle.runner.is_truth
+
+
+def _has_optimisers(oracle: Oracle) -> bool:
+    return oracle.runner.optimisers() is not None
+
+
+def _needs_third_opinion(oracle: Oracle) -> bool:
+    reference_is_truth = bool(oracle.trusted and oracle.trusted.is_truth)
+    return oracle.kind.compares and oracle.runner.needs_inputs and not reference_is_truth
 
 
 def _compares_after_passes(oracle: Oracle) -> bool:
-    return oracle.kind.compares and any(is_opt(word) for words in stages.of(oracle.tool) for word in words)
-
-
-def _compares_iree(oracle: Oracle) -> bool:
-    return oracle.kind.compares and oracle.runner.title == "IREE"
+    return oracle.kind.compares and stages.has_opt_tool(oracle.tool)
 
 
 def _may_be_rounding(oracle: Oracle) -> bool:
@@ -49,13 +67,15 @@ def _may_be_rounding(oracle: Oracle) -> bool:
     return oracle.kind.compares and oracle.runner.gives_arrays and not is_converter
 
 
+FAILING_STAGE = Locator("Stage", "failing_stage", _is_shell_chain)
 LOCATORS = (
-    Locator("Fault", "failing_step", _has_steps),
-    Locator("Stage", "failing_stage", _is_chain),
-    Locator("Pass", "first_bad_pass", _compares_after_passes),
-    Locator("Guilty", "guilty_optimiser", lambda oracle: oracle.runner.optimisers() is not None),
-    Locator("Dispatch", "bad_dispatch", _compares_iree),
-    Locator("Others", "third_opinion", _needs_opinions),
+    Locator("Fault", "pytorch_step", _starts_from_source_program, is_tool_specific=True),
+    Locator("Fault", "iree.torch_stage", _starts_from_source_program, is_tool_specific=True),
+    FAILING_STAGE,
+    Locator("Pass", "mlir.first_bad_pass", _compares_after_passes),
+    Locator("Guilty", "onnx_optimiser", _has_optimisers),
+    Locator("Dispatch", "iree.dispatch", _compares_results, is_tool_specific=True),
+    Locator("Others", "third_opinion", _needs_third_opinion),
     Locator("Float64", "precision", _may_be_rounding),
-    Locator("Switch", "switches", _compares_iree),
+    Locator("Switch", "iree.flags", _compares_results, is_tool_specific=True),
 )
