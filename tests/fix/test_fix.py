@@ -98,7 +98,7 @@ def test_for_mlir_a_pass_is_left_out():
         "--pass-pipeline=builtin.module(func.func(cse,tosa-infer-shapes,tosa-to-tensor))",
     )
     found = json.loads(Path("m.fixed.json").read_text())
-    assert found["output"] is None and any("without tosa-to-tensor" in line for line in found["settings"])
+    assert found["output"] is None and any("leave out tosa-to-tensor" in line for line in found["settings"])
 
 
 @pytest.mark.parametrize("last", ["y = Add(e, x)", "n = RandomUniformLike(x) y = Add(e, n)"], ids=["plain", "random"])

@@ -9,7 +9,7 @@ import pytest
 
 from oracles.tools import iree_switches
 from reducer import Bug, Tool
-from tests.locate.support import issue, located, mlir, model, rows
+from tests.locate.support import issue, located, mlir, model
 from tests.support.tools import BIN, SAMPLES
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("work")]

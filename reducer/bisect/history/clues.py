@@ -69,15 +69,13 @@ def ir_dumps(question: BisectQuestion, oracle: Oracle | None) -> str:
     if oracle is None or question.bug.test or question.format.is_text_form(question.file):
         return ""
     found = stages.of(oracle.tool)
-    if not (driver := next((words for words in reversed(found) if runs_passes(words)), None)):
+    driver = next((words for words in reversed(found) if runs_passes(words)), None)
+    if driver is None:
         return ""
     driver += [flag for flag in _DUMP_FLAGS if flag[1:].partition("=")[0] not in str(driver)]
     with oracle.under(replace(stages.replaced(oracle.tool, found), device=None), Bug()) as printing:
-        return (
-            service.Runs(longest=min(question.seconds, 120))
-            .ask(service.Question("dumps", printing, OnDisk(question.file)))
-            .run.stderr
-        )
+        runs = service.Runs(longest=min(question.seconds, 120), deadline=question.deadline)
+        return runs.ask(service.Question("dumps", printing, OnDisk(question.file))).run.stderr
 
 
 def spellings(op: str) -> tuple[str, ...]:

@@ -143,7 +143,7 @@ def _try_printed_lines(reduction: FinishedReduction, found: LocatedFields) -> di
         wanted["Minimal"] = replace(repro, tool=found["minimal_tool"])
     for label, derived in (("Imported", found.get("imported")), ("One pass", found.get("one_pass"))):
         if derived and derived.failure:
-            tool = Tool(command=derived.command, python=repro.tool.python)
+            tool = Tool(command=tuple(derived.command), python=repro.tool.python)
             wanted[label] = FailingFile(repro.file.with_name(derived.file), repro.bug, tool, derived.failure)
     started = {label: reduction.runs.start(partial(_try_line, each, reduction)) for label, each in wanted.items()}
     return {label: step.result() for label, step in started.items()}
