@@ -1,4 +1,9 @@
-"""The loop of `fix`: cure the model's first failure, go on to the next, and undo each change that is not needed."""
+"""Rewrites an ONNX model until it works under the tool: the policy of `fix` for the walk over a model's bugs.
+
+A *cure* changes the whole model, as a newer opset does. A *rewrite* replaces one node by others that compute the same.
+A change *spoils* a model if the reference then gives other results for it than for the original. Nodes are named by
+their *keys*, which are their first outputs.
+"""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -7,10 +12,12 @@ from oracles.deadline import OutOfTime
 from oracles.kinds import table as kinds
 from oracles.outcome import Outcome, untested
 from oracles.standalone.failure import Failure
+from reducer.diagnose.remaining import Stuck
 from reducer.diagnose.rewritten.judge import ModelJudge
 from reducer.diagnose.rewritten.second_check import SecondCheck
 from reducer.diagnose.rewritten.size import is_small
 from reducer.diagnose.rewritten.workspace import ModelWorkspace
+from reducer.diagnose.walk import Ending, walk
 from reducer.fix import suspects
 from reducer.fix.report import AppliedRewrite, Rejected
 from reducer.fix.suspects import ModelPart, Suspects
@@ -24,12 +31,12 @@ from strategies.rewrites.table import CURES, INLINE, LAST_CURE, REWRITES
 
 _MOST_CHANGES = 60
 _FIRST_MODERN_OPSET = 13
-_SPOILED = "the reference does not give the original's results for it"
+_SPOILED = "it changes the model's results"
 
 
 @dataclass(frozen=True)
 class FixState:
-    """A model, how it came from the original, and how it does."""
+    """A model, the changes that made it from the original, and how it does under the tool."""
 
     model: Model
     changes: tuple[AppliedRewrite, ...]
@@ -39,235 +46,303 @@ class FixState:
 
 @dataclass(frozen=True)
 class RewrittenModel:
-    """A model, and the change that gave it."""
+    """A model that has not been run yet, and the change that gave it."""
 
     model: Model
     change: AppliedRewrite
 
 
 class Fixer:
-    """A change is kept if the model works with it, or gets to a failure that has not been seen before.
+    """A `WalkPolicy`. It keeps a change if the model then works, or gets to a failure that has not been seen before.
 
-    The judge must have samples. A model passes only if it has met both those and the second check.
+    The judge must have sample inputs. A model passes only if it is right on those and in the second check, which tries
+    inputs that the search has not seen.
     """
 
     def __init__(
         self,
-        bench: ModelWorkspace,
+        workspace: ModelWorkspace,
         judge: ModelJudge,
         settings: Settings,
         on_rejection: Callable[[Rejected], None] = lambda _: None,
     ) -> None:
         assert judge.samples
-        self._bench, self._judge, self._settings, self._on_rejection = bench, judge, settings, on_rejection
-        self._second_check = SecondCheck(bench, judge)
-        self._seen: list[Failure] = []
+        self._workspace = workspace
+        self._judge = judge
+        self._settings = settings
+        self._on_rejection = on_rejection
+        self._on_change: Callable[[FixState], None] = lambda _: None
+        self._second_check = SecondCheck(workspace, judge)
+        self._state = FixState(workspace.original, (), untested("it has not been run"))
+        self._steps = 0
+        self._seen_failures: list[Failure] = []
         self._tried_cures: set[str] = set()
         self._on_trial: AppliedRewrite | None = None
 
-    def run(self, state: FixState, on_change: Callable[[FixState], None] = lambda _: None) -> FixState:
-        """When --max-time runs out, this gives the state that it has reached."""
-        try:
-            for _ in range(_MOST_CHANGES):
-                failure = state.outcome.failure
-                if failure is None:
-                    break
-                self._seen.append(failure)
-                following = self._step(state, failure)
-                if following is None:
-                    break
-                # A fresh sample may have shown that the change spoils the results. The next step knows that sample.
-                if following.outcome.passes or not self._judge.is_spoiled(following.model):
-                    state = following
-                    on_change(state)
-            # The last change is the one that made it work, but it may have made an earlier one needless.
-            for change in reversed(state.changes[:-1]) if state.outcome.passes else ():
-                state = self._without(change, state)
-        except OutOfTime:
-            if self._on_trial and self._on_trial not in state.changes and not state.outcome.passes:
-                self._reject(self._on_trial, "--max-time ran out before its trial had ended")
-        return state
+    def run(self, start: FixState, on_change: Callable[[FixState], None] = lambda _: None) -> FixState:
+        """Returns the state that it reaches, also if --max-time runs out."""
+        self._state = start
+        self._on_change = on_change
+        end = walk(self, self._workspace.runs)
+        if self._state.outcome.passes:
+            self._undo_needless_changes()
+        elif end.ending is Ending.OUT_OF_TIME and self._on_trial and self._on_trial not in self._state.changes:
+            self._reject(self._on_trial, "--max-time ran out while it was being tested")
+        return self._state
 
     def replayed(self, changes: Sequence[AppliedRewrite]) -> FixState:
-        """Those that no longer apply are left out."""
+        """Applies these changes to the original, and runs the result. Those that no longer apply are left out."""
         rows = {row.name: row for row in (*CURES, LAST_CURE, *REWRITES)}
-        model, made = self._bench.original, list[AppliedRewrite]()
+        model = self._workspace.original
+        applied = []
         for change in changes:
-            row = rows.get(change.rewrite)
-            edit = self._applied(row, self._bench.helpers.typed(model), change.places, change.bug) if row else None
+            if change.rewrite not in rows:
+                continue
+            edit = self._apply(rows[change.rewrite], self._workspace.helpers.typed(model), change.places, change.bug)
             if edit:
                 model = edit.model
-                made.append(edit.change)
-        return self._judged(model, tuple(made))
+                applied.append(edit.change)
+        return self._test(model, tuple(applied))
 
-    def _without(self, change: AppliedRewrite, state: FixState) -> FixState:
-        if change not in state.changes:
-            return state
-        fewer = self.replayed([each for each in state.changes if each != change])
-        return fewer if fewer.outcome.passes and fewer.changes else state
+    def has_enough(self) -> bool:
+        return self._steps >= _MOST_CHANGES
 
-    def _judged(self, model: Model, changes: tuple[AppliedRewrite, ...]) -> FixState:
+    def first_failure(self) -> Failure | None:
+        """This needs no run, since the model was run when its last change was tested."""
+        outcome = self._state.outcome
+        if outcome.passes:
+            return None
+        if outcome.failure is None:
+            raise Stuck(outcome.reason)
+        self._seen_failures.append(outcome.failure)
+        return outcome.failure
+
+    def find_ops(self, failure: Failure) -> Iterator[Suspects]:
+        """The search starts only when the first suspects are asked for, so a cure that works saves all of it."""
+        return suspects.find(self._workspace, self._state.model, self._judge, failure, self._settings)
+
+    def get_past(self, failure: Failure, guesses: Iterator[Suspects]) -> None:
+        self._steps += 1
+        changed = self._first_change_that_helps(failure, guesses)
+        self._on_trial = None
+        if changed is None:
+            raise Stuck("no cure or rewrite helps")
+        # A new sample input may have shown that the change spoils the results. The next step knows that sample.
+        if changed.outcome.passes or not self._judge.is_spoiled(changed.model):
+            self._state = changed
+            self._on_change(changed)
+
+    def _undo_needless_changes(self) -> None:
+        """The last change is the one that made the model work, but it may have made an earlier one needless."""
+        for change in reversed(self._state.changes[:-1]):
+            if change not in self._state.changes:
+                continue
+            try:
+                fewer = self.replayed([each for each in self._state.changes if each != change])
+            except OutOfTime:
+                return
+            if fewer.outcome.passes and fewer.changes:
+                self._state = fewer
+
+    def _test(self, model: Model, changes: tuple[AppliedRewrite, ...]) -> FixState:
         outcome = self._judge.verdict(model)
         if not outcome.passes:
             return FixState(model, changes, outcome)
         evidence = self._judge.evidence
-        found = self._second_check.of_fix(model, {place for change in changes for place in change.places})
-        if found.objection:
-            return FixState(model, changes, untested(found.objection))
-        return FixState(model, changes, outcome, f"{evidence}. {found.evidence}")
+        changed_nodes = {place for change in changes for place in change.places}
+        second = self._second_check.of_fix(model, changed_nodes)
+        if second.objection:
+            return FixState(model, changes, untested(second.objection))
+        return FixState(model, changes, outcome, f"{evidence}. {second.evidence}")
 
-    def _step(self, state: FixState, failure: Failure) -> FixState | None:
-        """A change that only leads to another failure waits until none has been found that does more."""
-        fallback: FixState | None = None
+    def _test_edit(self, edit: RewrittenModel) -> FixState:
+        return self._test(edit.model, (*self._state.changes, edit.change))
+
+    def _first_change_that_helps(self, failure: Failure, guesses: Iterator[Suspects]) -> FixState | None:
+        """Tries the cures, then the rewrites. A cure that only leads to another failure waits for the rewrites."""
+        model = self._state.model
+        partial_cure: FixState | None = None
         for cure in CURES:
-            cured = None if cure.name in self._tried_cures else self._cured(state, cure, failure)
+            if cure.name in self._tried_cures:
+                continue
+            cured = self._try_cure(cure, failure)
             if cured is None:
                 continue
             # Each bug of an old opset would otherwise be met, and rewritten, one by one.
-            if cured.outcome.passes or cure is INLINE or opset_of(state.model.proto) < _FIRST_MODERN_OPSET:
+            has_old_opset = opset_of(model.proto) < _FIRST_MODERN_OPSET
+            if cured.outcome.passes or cure is INLINE or has_old_opset:
                 return cured
-            fallback = fallback or cured
+            partial_cure = partial_cure or cured
+        # Folding is tried at every step, since a rewrite may leave new constants to fold.
         self._tried_cures.update(cure.name for cure in CURES if cure.name != "fold")
-        typed = self._bench.helpers.typed(state.model)
-        in_functions = {graphs.key(node) for each in state.model.proto.functions for node in graphs.nodes(each)}
-        for found in suspects.find(self._bench, state.model, self._judge, failure, self._settings):
-            if in_functions.intersection(found.nodes):  # a node has types, and so rewrites, only where it is called
-                return self._cured(state, INLINE, failure, must_help=False)
-            rewritten = self._rewritten(state, typed, found, failure)
+        typed = self._workspace.helpers.typed(model)
+        in_functions = {graphs.key(node) for function in model.proto.functions for node in graphs.nodes(function)}
+        for guess in guesses:
+            if in_functions.intersection(guess.nodes):
+                # A node in a function has types only where it is called, and a rewrite needs them.
+                return self._try_cure(INLINE, failure, must_help=False)
+            rewritten = self._try_rewrites(typed, guess, failure)
             if rewritten:
                 return rewritten
-        return fallback or self._cured(state, LAST_CURE, failure, must_help=False)
+        return partial_cure or self._try_cure(LAST_CURE, failure, must_help=False)
 
-    def _cured(self, state: FixState, cure: Cure, failure: Failure, *, must_help: bool = True) -> FixState | None:
-        edit = self._applied(cure, state.model, (), labelled(failure))
+    def _try_cure(self, cure: Cure, failure: Failure, *, must_help: bool = True) -> FixState | None:
+        """Without `must_help`, the cure is kept even if the failure stays, since it may let a rewrite apply."""
+        edit = self._apply(cure, self._state.model, (), labelled(failure))
         if edit is None:
             return None
         if must_help and self._judge.is_spoiled(edit.model):
             self._reject(edit.change, _SPOILED)
             return None
-        cured = self._judged(edit.model, (*state.changes, edit.change))
+        cured = self._test_edit(edit)
         if cured.outcome.passes:
             return cured
-        if not (self._is_new(cured.outcome) if must_help else cured.outcome.failure):
+        may_go_on = self._has_new_failure(cured.outcome) if must_help else cured.outcome.failure is not None
+        if not may_go_on:
             self._reject(edit.change, _why_not(cured.outcome))
             return None
         # Every later change would build on this one, so it is checked now.
-        objection = self._second_check.of_nodes(state.model, edit.model).objection
+        objection = self._second_check.of_nodes(self._state.model, edit.model).objection
         if objection:
             self._reject(edit.change, objection)
             return None
         return cured
 
-    def _rewritten(self, state: FixState, typed: Model, found: Suspects, failure: Failure) -> FixState | None:
-        """The first rewrite with which the suspects pass, or else the first that leads to another failure."""
-        part = self._failing_part(state, typed, found)
-        lesser: list[RewrittenModel | FixState] = []
-        for rewrite, id, like in _candidates(typed, found, failure):
-            edit = self._applied(rewrite, typed, [id] if part else like, labelled(failure))
-            if edit is None or not self._is_exact(edit, typed, part, state):
-                continue
-            if part:
-                outcome = part.judge.verdict(part.of(edit.model, typed))
-                whole = None
-            else:
-                whole = self._judged(edit.model, (*state.changes, edit.change))
-                outcome = whole.outcome
-            if not (outcome.passes or self._is_new(outcome)):
-                self._reject(edit.change, _why_not(outcome))
-            elif outcome.passes:
-                whole = whole or self._on_whole_model(state, self._everywhere(rewrite, typed, like, edit))
-                if whole:
-                    return whole
-            elif not lesser:
-                lesser.append(whole or self._everywhere(rewrite, typed, like, edit))
-        if not lesser:
-            return None
-        return lesser[0] if isinstance(lesser[0], FixState) else self._on_whole_model(state, lesser[0])
+    def _try_rewrites(self, typed: Model, guess: Suspects, failure: Failure) -> FixState | None:
+        """The first rewrite with which the suspects pass, or else the first that leads to another failure.
 
-    def _failing_part(self, state: FixState, typed: Model, found: Suspects) -> ModelPart | None:
-        """The suspects as a model of their own, if that fails too."""
+        `typed` is the current model with the types of its values.
+        """
+        part = self._failing_part(typed, guess)
+        if part:
+            return self._try_rewrites_on_part(typed, part, guess, failure)
+        partial_fix: FixState | None = None
+        for rewrite, _, similar in _rewrites_to_try(typed, guess, failure):
+            edit = self._apply(rewrite, typed, similar, labelled(failure))
+            if edit is None or not self._keeps_results(edit, is_spoiled=self._judge.is_spoiled(edit.model)):
+                continue
+            tested = self._test_edit(edit)
+            if tested.outcome.passes:
+                return tested
+            if self._has_new_failure(tested.outcome):
+                partial_fix = partial_fix or tested
+            else:
+                self._reject(edit.change, _why_not(tested.outcome))
+        return partial_fix
+
+    def _try_rewrites_on_part(
+        self, typed: Model, part: ModelPart, guess: Suspects, failure: Failure
+    ) -> FixState | None:
+        """A large model is slow to compile, so only a rewrite that helps the part is tested on the whole."""
+        partial_fix: RewrittenModel | None = None
+        for rewrite, key, similar in _rewrites_to_try(typed, guess, failure):
+            edit = self._apply(rewrite, typed, [key], labelled(failure))
+            if edit is None:
+                continue
+            edited_part = part.of(edit.model, typed)
+            if not self._keeps_results(edit, is_spoiled=part.judge.is_spoiled(edited_part)):
+                continue
+            outcome = part.judge.verdict(edited_part)
+            if outcome.passes:
+                tested = self._test_on_whole_model(self._extend_to_similar(rewrite, typed, similar, edit))
+                if tested:
+                    return tested
+            elif self._has_new_failure(outcome):
+                partial_fix = partial_fix or self._extend_to_similar(rewrite, typed, similar, edit)
+            else:
+                self._reject(edit.change, _why_not(outcome))
+        return self._test_on_whole_model(partial_fix) if partial_fix else None
+
+    def _failing_part(self, typed: Model, guess: Suspects) -> ModelPart | None:
+        """The suspects as a model of their own, if the whole model is large and that part fails too."""
         if is_small(typed):
             return None
-        part = suspects.part_with(self._bench, typed, found.nodes, self._judge)
-        failure = part.judge.verdict(part.of(state.model, typed)).failure if part else None
+        part = suspects.part_with(self._workspace, typed, guess.nodes, self._judge)
+        if part is None:
+            return None
+        failure = part.judge.verdict(part.of(self._state.model, typed)).failure
         if failure is None:
             return None
-        self._seen.append(failure)
+        self._seen_failures.append(failure)
         return part
 
-    def _is_exact(self, edit: RewrittenModel, typed: Model, part: ModelPart | None, state: FixState) -> bool:
-        """Under the reference, which is far cheaper to ask than the tool."""
-        is_spoiled = part.judge.is_spoiled(part.of(edit.model, typed)) if part else self._judge.is_spoiled(edit.model)
-        objection = _SPOILED if is_spoiled else self._second_check.of_nodes(state.model, edit.model).objection
+    def _keeps_results(self, edit: RewrittenModel, *, is_spoiled: bool) -> bool:
+        """Rejects a rewrite that is wrong under the reference, which is far cheaper to ask than the tool."""
+        objection = _SPOILED if is_spoiled else self._second_check.of_nodes(self._state.model, edit.model).objection
         if objection:
             self._reject(edit.change, objection)
         return not objection
 
-    def _everywhere(self, rewrite: Rewrite, typed: Model, like: list[str], at_one: RewrittenModel) -> RewrittenModel:
-        """The rewrite at every like place, if it is as exact there."""
-        edit = self._applied(rewrite, typed, like, at_one.change.bug) if len(like) > 1 else None
+    def _extend_to_similar(
+        self, rewrite: Rewrite, typed: Model, similar: list[str], at_one_node: RewrittenModel
+    ) -> RewrittenModel:
+        """The rewrite at all similar nodes if it keeps the results there too, and otherwise at the one node."""
+        if len(similar) <= 1:
+            return at_one_node
+        edit = self._apply(rewrite, typed, similar, at_one_node.change.bug)
         if edit is None or self._judge.is_spoiled(edit.model):
-            return at_one
-        return at_one if self._second_check.of_nodes(typed, edit.model).objection else edit
+            return at_one_node
+        return at_one_node if self._second_check.of_nodes(typed, edit.model).objection else edit
 
-    def _on_whole_model(self, state: FixState, edit: RewrittenModel) -> FixState | None:
-        """For a rewrite that has helped on a part."""
+    def _test_on_whole_model(self, edit: RewrittenModel) -> FixState | None:
+        """The rewrite has helped a part, so it is kept even if the whole model fails at another place."""
         if self._judge.is_spoiled(edit.model):
             self._reject(edit.change, _SPOILED)
             return None
-        judged = self._judged(edit.model, (*state.changes, edit.change))
-        if judged.outcome.passes or judged.outcome.failure:
-            return judged
-        self._reject(edit.change, judged.outcome.reason)
+        tested = self._test_edit(edit)
+        if tested.outcome.passes or tested.outcome.failure:
+            return tested
+        self._reject(edit.change, tested.outcome.reason)
         return None
 
-    def _applied(self, row: Cure | Rewrite, model: Model, keys: Sequence[str], bug: str) -> RewrittenModel | None:
-        self._bench.require_time()
-        helpers = self._bench.helpers
+    def _apply(self, row: Cure | Rewrite, model: Model, keys: Sequence[str], bug: str) -> RewrittenModel | None:
+        """None if it changes nothing. `bug` is the failure that the change is meant to avoid, in words."""
+        self._workspace.require_time()
+        helpers = self._workspace.helpers
+        places: list[str] = []
         if isinstance(row, Cure):
-            new, places = row.apply(model, helpers), list[str]()
+            changed = row.apply(model, helpers)
         else:
-            new, places = apply.at(row, model, keys, helpers)
-        if new is None or new is model:
+            changed, places = apply.at(row, model, keys, helpers)
+        if changed is None or changed is model:
             return None
-        added_nodes, added_bytes = len(new.nodes) - len(model.nodes), _bytes(new) - _bytes(model)
-        where = origins.describe(replace(model, inherited=None), places)
-        self._on_trial = AppliedRewrite(bug, row.name, row.summary, places, where, row.caveat, added_nodes, added_bytes)
-        return RewrittenModel(new, self._on_trial)
+        self._on_trial = AppliedRewrite(
+            bug=bug,
+            rewrite=row.name,
+            summary=row.summary,
+            places=places,
+            where=origins.describe(replace(model, inherited=None), places),
+            caveat=row.caveat,
+            nodes=len(changed.nodes) - len(model.nodes),
+            bytes=_bytes(changed) - _bytes(model),
+        )
+        return RewrittenModel(changed, self._on_trial)
 
     def _reject(self, change: AppliedRewrite, reason: str) -> None:
         self._on_trial = None
         self._on_rejection(Rejected(change.rewrite, change.summary, change.where, reason))
 
-    def _is_new(self, outcome: Outcome) -> bool:
-        """Wrong numbers tell nothing of their cause, so they are new only after an error."""
+    def _has_new_failure(self, outcome: Outcome) -> bool:
         failure = outcome.failure
-        return failure is not None and not any(_is_same(each, failure) for each in self._seen)
+        if failure is None:
+            return False
+        return not any(kinds.is_same_after_rewrite(seen, failure) for seen in self._seen_failures)
 
 
-def _candidates(typed: Model, found: Suspects, failure: Failure) -> Iterator[tuple[Rewrite, str, list[str]]]:
-    """Each rewrite with each suspect, and with the places that are like that suspect."""
-    may_be_a_pattern = len(found.nodes) > 1 and not failure.is_unhandled_op
+def _rewrites_to_try(typed: Model, guess: Suspects, failure: Failure) -> Iterator[tuple[Rewrite, str, list[str]]]:
+    """Each rewrite with the key of each suspect, and with the keys of the nodes that are similar to that suspect."""
+    may_be_a_pattern = len(guess.nodes) > 1 and not failure.is_unhandled_op
     for rewrite in REWRITES:
         if rewrite.breaks_pattern and not may_be_a_pattern:
             continue
-        for id in found.nodes:
-            like = [each for each in found.alike if each in typed.nodes and _are_like(typed, each, id)]
-            yield rewrite, id, like
+        for key in guess.nodes:
+            present = (each for each in guess.similar if each in typed.nodes)
+            similar = [each for each in present if typed.nodes[each].op_type == typed.nodes[key].op_type]
+            yield rewrite, key, similar
 
 
 def _why_not(outcome: Outcome) -> str:
     return f"it still fails: {labelled(outcome.failure)}" if outcome.failure else outcome.reason
-
-
-def _is_same(one: Failure, other: Failure) -> bool:
-    if kinds.of(one).is_vague(one):
-        return one.kind == other.kind
-    return (one.wording, one.op, one.source) == (other.wording, other.op, other.source)
-
-
-def _are_like(model: Model, one: str, other: str) -> bool:
-    return model.nodes[one].op_type == model.nodes[other].op_type
 
 
 def _bytes(model: Model) -> int:

@@ -1,12 +1,13 @@
-"""The report of `fix`, and its words. `docs/fix.md` describes the fields."""
+"""The JSON report of `fix`, and the summary that is printed from it. The manual describes the fields."""
 
+import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from oracles.spec import Bug, Tool
-from reducer.stored import report as reports
+from reducer.stored import json_files
 from reducer.wording import counted, listed, shortened, size
 
 FORMAT = 1
@@ -15,16 +16,16 @@ _MOST_REJECTED_SHOWN = 8
 
 @dataclass(frozen=True)
 class AppliedRewrite:
-    """One cure or rewrite, wherever it was applied."""
+    """One change: a rewrite of some nodes, or a cure, which changes the whole model."""
 
-    bug: str
+    bug: str  # the failure that it avoids
     rewrite: str  # its name in the table
     summary: str
-    places: list[str] = field(default_factory=list)  # nodes by their first outputs; none for the whole model
-    where: list[str] = field(default_factory=list)
+    places: list[str] = field(default_factory=list)  # nodes by their first outputs; empty for the whole model
+    where: list[str] = field(default_factory=list)  # the same nodes, in words
     caveat: str = ""
-    nodes: int = 0  # that it adds
-    bytes: int = 0
+    nodes: int = 0  # how many it adds
+    bytes: int = 0  # how many it adds
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,7 @@ class Unfixed:
 
 @dataclass(frozen=True, kw_only=True)
 class FixReport:
-    """It is written after every change, so that `--resume` loses none."""
+    """The report is written after every change, so that `--resume` loses none."""
 
     input: str
     fingerprint: str
@@ -57,13 +58,13 @@ class FixReport:
     finished: bool = False
     runs: int = 0
     seconds: float = 0.0
-    failure: str = ""  # the original's first
+    failure: str = ""  # the first failure of the original
     changes: list[AppliedRewrite] = field(default_factory=list)
     rejected: list[Rejected] = field(default_factory=list)
     checked: str = ""  # how the results were compared, or why they could not be
     hint: str = ""  # what to try next, where no model was written
     reference_seconds: list[float] = field(default_factory=list)  # to load and run the original, and the output
-    settings: list[str] = field(default_factory=list)
+    settings: list[str] = field(default_factory=list)  # of the tool, under which the original works
     settings_compared: bool = False  # the results under `settings` were seen to be right
     unfixed: list[Unfixed] = field(default_factory=list)
     exclude: list[str] | None = None
@@ -75,54 +76,86 @@ class FixReport:
 
 
 def as_dict(report: FixReport) -> dict[str, Any]:
-    return {"format": FORMAT, **reports.to_json(report)}
+    return {"format": FORMAT, **json_files.to_json(report)}
 
 
 def read(path: Path) -> FixReport:
-    return reports.from_json(reports.load(path, "a report of fix", FORMAT), FixReport, f"The report {path}")
+    return json_files.from_json(json_files.load(path, "a report of fix", FORMAT), FixReport, f"The report {path}")
 
 
 def rows(report: FixReport) -> Iterator[tuple[str, str]]:
-    effort = f"{counted(report.runs, 'run')}, {report.seconds:.1f} s"
-    stopped = "" if report.finished else ". --max-time ran out, and --resume goes on"
-    made = f"{report.output} works under your tool" if report.output else "no model was written"
-    yield "Fixed" if report.output else "Model", f"{made} ({effort}){stopped}"
+    """The summary, as labels and lines. The result and what to do next come first, and then how we got there."""
+    if report.output:
+        yield from _rows_with_model(report)
+    else:
+        yield from _rows_without_model(report)
+    yield "Took", f"{counted(report.runs, 'run')} of the tool, {report.seconds:.1f} s"
+
+
+def _rows_with_model(report: FixReport) -> Iterator[tuple[str, str]]:
+    yield "Fixed", f"{report.output} works under your tool"
+    yield from _stopped_rows(report)
+    yield from _change_rows("Change", report.changes)
+    yield from _exclude_rows("Exclude", report)
     if report.checked:
         yield "Checked", report.checked
-    if not report.output:
-        yield from _failure_rows(report)
-    yield from _change_rows(report)
-    if not report.output:
-        yield from _rejected_rows(report.rejected)
-    if report.output and report.reference_seconds:
+    if report.reference_seconds:
         before, after = report.reference_seconds
-        yield "Time", f"the reference loads and runs it in {after:.2f} s, and the original in {before:.2f} s"
-    if report.exclude is not None:
-        yield "Exclude" if report.output else "Best", f"{listed(report.exclude, 30) or 'no node'}: {report.figure}"
-    seen = "seen to work on the original" if report.settings_compared else "it passes, but no results were compared"
-    for line in report.settings:
-        yield "Or" if report.output else "Avoid it", f"{line} ({seen})"
+        yield "Speed", f"the reference loads and runs the new model in {after:.2f} s, and the original in {before:.2f} s"
+    yield from _setting_rows("Or", report)
+
+
+def _rows_without_model(report: FixReport) -> Iterator[tuple[str, str]]:
+    if report.settings:
+        yield "Result", "no model was written, but the original works with other settings"
+    else:
+        yield "Result", "no fix was found, so no model was written"
+    yield from _stopped_rows(report)
+    yield from _setting_rows("Avoid it", report)
+    yield from _failure_rows(report)
     for each in report.unfixed:
         yield "Unfixed", shortened(each.summary, 200)
         if each.repro:
-            yield "", f"{each.repro} is its repro, for `reducer attach`"
+            yield "", f"To report it: {shlex.join(['reducer', 'attach', each.repro])}"
     if report.hint:
         yield "Hint", report.hint
+    yield from _exclude_rows("Best", report)
+    if report.checked:
+        yield "Checked", report.checked
+    yield from _change_rows("Tried", report.changes)
+    yield from _rejected_rows(report.rejected)
+
+
+def _stopped_rows(report: FixReport) -> Iterator[tuple[str, str]]:
+    if not report.finished:
+        yield "Stopped", "--max-time ran out. Use --resume to go on."
+
+
+def _setting_rows(label: str, report: FixReport) -> Iterator[tuple[str, str]]:
+    seen = "seen to work on the original" if report.settings_compared else "it passes, but no results were compared"
+    for line in report.settings:
+        yield label, f"{line} ({seen})"
+
+
+def _exclude_rows(label: str, report: FixReport) -> Iterator[tuple[str, str]]:
+    if report.exclude is not None:
+        yield label, f"{listed(report.exclude, 30) or 'no node'}: {report.figure}"
 
 
 def _failure_rows(report: FixReport) -> Iterator[tuple[str, str]]:
-    is_listed_below = report.failure in [each.summary for each in report.unfixed]
-    if report.failure and not is_listed_below:
-        yield "Failure", shortened(report.failure, 200)
-    elif not (report.failure or report.finished or report.exclude is not None):
+    if report.failure:
+        is_listed_as_unfixed = any(each.summary == report.failure for each in report.unfixed)
+        if not is_listed_as_unfixed:
+            yield "Failure", shortened(report.failure, 200)
+    elif not report.finished and report.exclude is None:
         yield "Failure", "none was seen, since the first run of the tool had not ended"
 
 
-def _change_rows(report: FixReport) -> Iterator[tuple[str, str]]:
-    for change in report.changes:
-        cost = f"{change.nodes:+,} nodes, {'-' if change.bytes < 0 else '+'}{size(abs(change.bytes))}"
-        yield "Change" if report.output else "Tried", f"{_described(change)} ({cost})"
-        yield "", f"for {shortened(change.bug, 200)}"
+def _change_rows(label: str, changes: list[AppliedRewrite]) -> Iterator[tuple[str, str]]:
+    for change in changes:
+        sign = "-" if change.bytes < 0 else "+"
+        yield label, f"{_described(change)} ({change.nodes:+,} nodes, {sign}{size(abs(change.bytes))})"
+        yield "", f"It is meant to avoid: {shortened(change.bug, 200)}"
         if change.caveat:
             yield "", f"Note that {change.caveat}."
 
@@ -131,7 +164,7 @@ def _rejected_rows(rejected: list[Rejected]) -> Iterator[tuple[str, str]]:
     for each in rejected[-_MOST_REJECTED_SHOWN:]:
         yield "Rejected", f"{_described(each)}: {shortened(each.reason, 200)}"
     if len(rejected) > _MOST_REJECTED_SHOWN:
-        yield "", f"and {len(rejected) - _MOST_REJECTED_SHOWN} more before those, which the report lists"
+        yield "", f"and {len(rejected) - _MOST_REJECTED_SHOWN} earlier ones, which the JSON report lists"
 
 
 def _described(change: AppliedRewrite | Rejected) -> str:

@@ -1,4 +1,7 @@
-"""The nodes at fault for a failure, and a small model of just those, on which an idea is cheap to try."""
+"""Finds the nodes that `fix` should rewrite, and makes a small model of just those, on which a rewrite is cheap to try.
+
+Nodes are named by their *keys*, which are their first outputs.
+"""
 
 import contextlib
 from collections.abc import Collection, Iterator
@@ -9,7 +12,7 @@ from onnx import NodeProto, TypeProto
 from oracles.kinds import table as kinds
 from oracles.spec import Bug
 from oracles.standalone.failure import Failure
-from reducer.diagnose.rest import RemainingFailure, RemainingModel, Stuck
+from reducer.diagnose.remaining import RemainingModel, Stuck
 from reducer.diagnose.rewritten import changed
 from reducer.diagnose.rewritten.judge import ModelJudge
 from reducer.diagnose.rewritten.size import is_small, working_nodes
@@ -26,78 +29,102 @@ from strategies.rewrites import slices
 
 @dataclass(frozen=True)
 class Suspects:
-    """Nodes by their keys."""
+    """One guess at the nodes that cause a failure."""
 
-    nodes: list[str]
-    alike: Ids  # those, and the like places of the model
+    nodes: list[str]  # in the order of the model
+    similar: Ids  # those nodes, and the ones at other places of the model that have the same form
 
 
 def find(
-    bench: ModelWorkspace, model: Model, judge: ModelJudge, failure: Failure, settings: Settings
+    workspace: ModelWorkspace, model: Model, judge: ModelJudge, failure: Failure, settings: Settings
 ) -> Iterator[Suspects]:
-    """First those that the failure names. Then those of a rough repro, since it may take several to bring it on."""
+    """First the nodes that the failure names. Then those that a quick reduction keeps, since it may take several."""
     working = working_nodes(model)
     if is_small(model):
         yield Suspects(working, frozenset(working))
         return
-    bug = bug_for(bench, failure)
-    oracle = bench.asked.under(bench.asked.tool, bug)
+    bug = bug_for(workspace, failure)
+    oracle = workspace.asked.under(workspace.asked.tool, bug)
     inputs = judge.inputs if oracle.runner.needs_inputs else None
     with (
         contextlib.suppress(Stuck, InputError),
-        bench.on_disk(bench.with_fixed_draws(model) if kinds.of(failure).compares else model) as file,
-        subject.opened_under(oracle, bench.runs, file.file, inputs) as source,
-        contextlib.closing(RemainingModel(source)) as rest,
+        workspace.on_disk(repeatable(workspace, model, failure)) as written,
+        subject.opened_under(oracle, workspace.runs, written.file, inputs) as source,
+        contextlib.closing(RemainingModel(source)) as whole,
     ):
-        if named := rest.place(failure):
-            yield Suspects([id for id in working if id in named], rest.causes.places(named)[0])
-        ops = rest.ops_of_rough_repro(RemainingFailure(failure, bug, frozenset()), settings, is_pinned=False)
-        if ops and ops != named:
-            yield Suspects([id for id in working if id in ops], rest.causes.places(ops)[0])
+
+        def as_suspects(ops: Ids) -> Suspects:
+            similar, _ = whole.causes.places(ops)
+            return Suspects([key for key in working if key in ops], similar)
+
+        named = whole.ops_named_by(failure)
+        if named:
+            yield as_suspects(named)
+        kept = whole.ops_of_rough_repro(bug, failure=None, settings=settings)
+        if kept and kept != named:
+            yield as_suspects(kept)
 
 
-def bug_for(bench: ModelWorkspace, failure: Failure) -> Bug:
-    """The BUG under which `reduce` sees a failure that the judge has seen."""
-    if not kinds.of(failure).stops_tool:
-        return bench.oracle.bug if kinds.of(failure).compares else bench.asked.bug
-    return Bug()
+def bug_for(workspace: ModelWorkspace, failure: Failure) -> Bug:
+    """The options under which a reduction sees a failure that `fix` has seen."""
+    kind = kinds.of(failure)
+    if kind.stops_tool:
+        return Bug()
+    return workspace.oracle.bug if kind.compares else workspace.asked.bug
+
+
+def repeatable(workspace: ModelWorkspace, model: Model, failure: Failure) -> Model:
+    """The model to reduce. Where results are compared, its random ops are replaced by fixed values."""
+    return workspace.with_fixed_draws(model) if kinds.of(failure).compares else model
 
 
 @dataclass(frozen=True)
 class ModelPart:
-    """The nodes between some values of a model. A rewrite keeps those values, so it has this part too."""
+    """The nodes between some values of a model. A rewrite keeps those values, so a rewritten model has the part too."""
 
     inputs: dict[str, TypeProto]
     outputs: list[str]
     judge: ModelJudge
 
     def of(self, model: Model, typed: Model) -> Model:
-        """`typed` is the model before the rewrite."""
+        """This part of `model`, as a model of its own. `typed` is the model before the rewrite, with its types."""
         inner = {name for node in slices.needed_for(model, self.outputs, self.inputs) for name in node.output}
-        exposed = set(graphs.output_names(model.proto.graph)) - set(graphs.output_names(typed.proto.graph))
-        outputs = dict.fromkeys([*self.outputs, *(name for name in sorted(exposed) if name in inner)])
+        # A rewrite may break a pattern by making a value an output of the graph, so the part must return it too.
+        added = set(graphs.output_names(model.proto.graph)) - set(graphs.output_names(typed.proto.graph))
+        outputs = dict.fromkeys([*self.outputs, *sorted(added & inner)])
         return slices.between(replace(model, types=typed.types), self.inputs, list(outputs))
 
 
-def part_with(bench: ModelWorkspace, model: Model, keys: Collection[str], judge: ModelJudge) -> ModelPart | None:
-    """`model` has its types. The part has the sizes and the data that it has within the model."""
-    top = [n for n in model.proto.graph.node if any(graphs.key(each) in keys for each in _with_inner(n))]
-    made = {name for node in top for name in node.output}
-    read = dict.fromkeys(name for node in top for name in slices.outer_reads(node))
-    wanted = [name for name in read if name not in made and name not in slices.constants(model)]
-    outputs = [name for node in top for name in node.output if model.uses[name] and name not in read]
-    if not (judge.samples and outputs and all(graphs.is_typed(model.type_of(name)) for name in outputs)):
+def part_with(workspace: ModelWorkspace, model: Model, keys: Collection[str], judge: ModelJudge) -> ModelPart | None:
+    """The part that holds these nodes, with the sizes and the data that it has within `model`, which must be typed.
+
+    None if its inputs can't be computed, or if its results can't be compared.
+    """
+    nodes = [node for node in model.proto.graph.node if _is_or_holds(node, keys)]
+    produced = {name for node in nodes for name in node.output}
+    read = dict.fromkeys(name for node in nodes for name in slices.outer_reads(node))
+    constants = slices.constants(model)
+    input_names = [name for name in read if name not in produced and name not in constants]
+    outputs = [name for node in nodes for name in node.output if model.uses[name] and name not in read]
+    has_typed_outputs = bool(outputs) and all(graphs.is_typed(model.type_of(name)) for name in outputs)
+    if not (judge.samples and has_typed_outputs):
         return None
-    given = judge.samples[0].arrays
-    computed = [name for name in wanted if name not in given]
-    flows = given | ((bench.helpers.evaluate(feeds.exposed(model, computed), given) or {}) if computed else {})
-    if not flows.keys() >= set(wanted):
+
+    values = dict(judge.samples[0].arrays)
+    missing = [name for name in input_names if name not in values]
+    if missing:
+        values |= workspace.helpers.evaluate(feeds.exposed(model, missing), judge.samples[0].arrays) or {}
+    if not values.keys() >= set(input_names):
         return None
-    inputs = {name: changed.type_of(model, name, flows[name]) for name in wanted}
-    part = replace(slices.between(model, inputs, outputs), data={name: Datum(flows[name]) for name in wanted})
-    return ModelPart(inputs, outputs, own) if (own := ModelJudge(bench, part, is_part=True)).samples else None
+
+    inputs = {name: changed.type_of(model, name, values[name]) for name in input_names}
+    data = {name: Datum(values[name]) for name in input_names}
+    part = replace(slices.between(model, inputs, outputs), data=data)
+    part_judge = ModelJudge(workspace, part, is_part=True)
+    return ModelPart(inputs, outputs, part_judge) if part_judge.samples else None
 
 
-def _with_inner(node: NodeProto) -> Iterator[NodeProto]:
-    yield node
-    yield from (inner for graph in graphs.subgraphs(node) for inner in graphs.nodes(graph))
+def _is_or_holds(node: NodeProto, keys: Collection[str]) -> bool:
+    """Whether the node, or one in its subgraphs, has one of these keys."""
+    inner = (each for graph in graphs.subgraphs(node) for each in graphs.nodes(graph))
+    return graphs.key(node) in keys or any(graphs.key(each) in keys for each in inner)

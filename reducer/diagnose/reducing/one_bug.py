@@ -1,4 +1,8 @@
-"""Takes one bug that has shown to its repro and report: the search, then the cause check beside the locating."""
+"""Takes one confirmed bug to its repro and its report.
+
+First the search makes the repro. Then two things run side by side. The *cause check* removes the repro's ops from the
+original, to see that its failure goes away. *Locating* looks for the pass or optimiser at fault, the *culprit*.
+"""
 
 import contextlib
 from collections.abc import Callable
@@ -9,8 +13,8 @@ from oracles import deadline
 from oracles.errors import InputError
 from reducer.diagnose.locate import steps
 from reducer.diagnose.locate.finished import FinishedReduction, WrongCulprit
-from reducer.diagnose.reducing.record import Record
-from reducer.diagnose.reducing.task import Task
+from reducer.diagnose.reducing.record import ReportWriter
+from reducer.diagnose.reducing.task import ReductionTask
 from reducer.errors import NotReproduced
 from reducer.formats.causes import Ids
 from reducer.runs.scheduler import Cancelled, Later
@@ -32,57 +36,75 @@ class Reduced:
     """A repro that has been written."""
 
     report: Report
-    text: str | None  # where it is short
+    text: str | None  # the repro's text, if it is short
     output: Output
-    ops: Ids = frozenset()  # of the original, that it came from
-    follows: bool = False  # the tool prints another error before the bug's
+    ops: Ids = frozenset()  # the ops of the original that it came from
+    follows_other_error: bool = False  # the tool prints another error before this one
 
 
 def reduce(
-    start: Reproduced, task: Task, remainder: Remainder | None = None, is_kept: Callable[[Best], bool] = lambda _: True
+    start: Reproduced,
+    task: ReductionTask,
+    remainder: Remainder | None = None,
+    is_kept: Callable[[Best], bool] = lambda _: True,
 ) -> Reduced:
-    """`remainder` tells what was cut from the user's file to give the start. Only what is kept is located."""
-    settings, output = task.settings, task.output
-    journal = Journal(output, task.progress, start.trials.oracle.runs, settings.started)
-    if (earlier := start.earlier) and earlier.resume:
-        started, missed = settings.started - earlier.effort.seconds, set(earlier.resume.missed)
-        journal = replace(journal, started=started, history=earlier.effort.history, missed=missed)
-        journal.baseline = earlier.resume.baseline
-    record, findings = Record(task, start, journal, remainder), steps.Findings()
+    """`remainder` says which ops were removed from the user's file to reach this bug.
+
+    `is_kept` tells whether the caller will keep a repro. No time is spent on locating the culprit of any other.
+    """
+    output = task.output
+    journal = _journal_for(start, task)
+    record = ReportWriter(task, start, journal, remainder)
+    findings = steps.Findings()
     journal.on_change = record.checkpoint
     try:
         with start.source.runs.scope():
-            best = _Steps(start, task, journal, record, findings, is_kept).run()
+            best = _ReductionPhases(start, task, journal, record, findings, is_kept).run()
     except deadline.OutOfTime:
         if not journal.best:
             raise
         best = journal.best
         if not best.verified:
             _finish(record, findings)
-            task.progress.note(f"The best so far is in {output.out}, but it has not had its last check.")
+            task.progress.note(f"The best so far is in {output.out}, but there was no time to verify it.")
             raise
         task.progress.note("--max-time ran out after the repro was verified. Some commands below were not tried.")
     except (KeyboardInterrupt, Cancelled, InputError, OSError):
         if journal.best:
-            with contextlib.suppress(InputError, OSError, Cancelled):  # a full disk, say
+            # Whatever stopped the run, such as a full disk, may keep us from writing the report too.
+            with contextlib.suppress(InputError, OSError, Cancelled):
                 _finish(record, findings)
             task.progress.note(f"Stopped. The best so far is in {output.out}, and --resume goes on from it.")
         raise
-    return Reduced(*_finish(record, findings), output, best.ops, best.outcome.follows)
+    report, text = _finish(record, findings)
+    return Reduced(report, text, output, best.ops, follows_other_error=best.outcome.follows)
 
 
-def _finish(record: Record, findings: steps.Findings) -> tuple[Report, str | None]:
-    """The report is written even past --max-time. Its look at the original gets a few more seconds at most."""
+def _journal_for(start: Reproduced, task: ReductionTask) -> Journal:
+    """The journal of a resumed reduction goes on with the earlier run's clock, history and failed candidates."""
+    journal = Journal(task.output, task.progress, start.trials.oracle.runs, task.settings.started)
+    earlier = start.earlier
+    if earlier and earlier.resume:
+        started = task.settings.started - earlier.effort.seconds
+        journal = replace(journal, started=started, history=earlier.effort.history, missed=set(earlier.resume.missed))
+        journal.baseline = earlier.resume.baseline
+    return journal
+
+
+def _finish(record: ReportWriter, findings: steps.Findings) -> tuple[Report, str | None]:
+    """The report is written even past --max-time. Reading the original for it gets a few more seconds."""
     with deadline.extended(_SECONDS_FOR_REPORT):
         return record.finish(findings.fields)
 
 
 @dataclass(frozen=True)
-class _Steps:
+class _ReductionPhases:
+    """The search, the cause check and the locating, in their order."""
+
     start: Reproduced
-    task: Task
+    task: ReductionTask
     journal: Journal
-    record: Record
+    record: ReportWriter
     findings: steps.Findings
     is_kept: Callable[[Best], bool]
 
@@ -117,16 +139,19 @@ class _Steps:
             cause = runs.start(partial(attribution.check_cause, repro))
             is_located = runs.jobs > 1 or cause.result().holds is not False
             if is_located:
-                self._locate(repro.best, cause, may_reduce_again)
+                self._locate(repro.best, cause, may_reduce_again=may_reduce_again)
             self.journal.show("cause", repro.best.candidate)
             checked = attribution.conclude(repro, cause.result())
             if not is_located or checked.candidate.key != repro.best.candidate.key:
                 self.findings.remove_files(self.task.output.owned)
-                self._locate(checked, runs.start(lambda: checked.cause or cause.result()), may_reduce_again)
+                final_cause = runs.start(lambda: checked.cause or cause.result())
+                self._locate(checked, final_cause, may_reduce_again=may_reduce_again)
         return checked
 
-    def _locate(self, best: Best, cause: Later[CauseCheck], may_reduce_again: bool) -> None:
-        start, task, runs = self.start, self.task, self.start.source.runs
+    def _locate(self, best: Best, cause: Later[CauseCheck], *, may_reduce_again: bool) -> None:
+        start = self.start
+        task = self.task
+        runs = start.source.runs
         if not self.is_kept(best):
             return
         line = runs.start(partial(self.record.try_run_line, best))

@@ -1,4 +1,4 @@
-"""Takes up an unfinished reduction from OUT and its report."""
+"""`--resume`: takes up a stopped reduction from its output file, OUT, and the report beside that."""
 
 import contextlib
 from collections.abc import Iterator
@@ -11,33 +11,39 @@ from oracles.oracle import Oracle
 from oracles.spec import Bug
 from oracles.tools.predicate import Predicate
 from reducer import files
-from reducer.diagnose.reducing.task import Task
+from reducer.diagnose.reducing.task import ReductionTask
 from reducer.formats import subject
 from reducer.formats.base import Source
 from reducer.runs.flaky import MEASURING_RUNS
 from reducer.search.output import Output
 from reducer.search.reproduced import Reproduced
 from reducer.search.trials import Trials
-from reducer.stored import fingerprint, report, trust
+from reducer.stored import report, trust
+from reducer.stored.migrations import saved_runs
 from reducer.stored.report import Report
 
 
 def unfinished(output: Output) -> Report | None:
+    """The report of a reduction that was stopped, if there is one."""
     stored = _stored(output)
-    return stored if stored and stored.resume and stored.failure else None
+    if stored is None:
+        return None
+    return stored if stored.resume and stored.failure else None
 
 
 def with_more_bugs(output: Output) -> Report | None:
-    """A finished one, from which `--all` can go on."""
+    """The report of an `--all` that has more to do: it was stopped, or one of its repros has been deleted."""
     stored = _stored(output)
-    if not (stored and stored.bugs and stored.remainder):
+    if stored is None or stored.remainder is None:
         return None
-    is_whole = all((output.report.parent / bug.repro).is_file() for bug in stored.bugs)
-    return None if stored.remainder.finished and is_whole else stored
+    if not stored.bugs:
+        return None
+    has_all_repros = all((output.report.parent / bug.repro).is_file() for bug in stored.bugs)
+    return None if stored.remainder.finished and has_all_repros else stored
 
 
 def _stored(output: Output) -> Report | None:
-    """OUT's report. It may come from a stranger, and parts of it outlast this run, so it chooses no file or command."""
+    """OUT's report. It may come from a stranger, so it must not choose a file to write or a command to run."""
     if not (output.report.is_file() and output.out.is_file()):
         return None
     stored = report.read(output.report)
@@ -54,16 +60,17 @@ def _stored(output: Output) -> Report | None:
 
 
 def require_typed(stored: Bug, typed: Bug) -> None:
-    """A further bug of `--all` has a BUG of its own, but it runs no command that the user's does not."""
+    """Each further bug of `--all` is stored with options of its own. They may run only commands that the user typed."""
     if not trust.active_options(stored).items() <= trust.active_options(typed).items():
         raise InputError("BUG has changed since the run that was stopped. Drop --resume to start afresh.")
 
 
 @contextlib.contextmanager
-def taken_up(original: Source, earlier: Report, task: Task) -> Iterator[Reproduced]:
-    """In place of `reproduce`. It starts from a copy of the earlier OUT."""
+def taken_up(original: Source, earlier: Report, task: ReductionTask) -> Iterator[Reproduced]:
+    """The start of a resumed reduction: a copy of the earlier OUT, with what the earlier run knew of its failure."""
     assert earlier.resume
-    saved, oracle = earlier.resume, original.oracle
+    saved = earlier.resume
+    oracle = original.oracle
     require_unchanged(oracle, earlier, task, saved.input, saved.programs)
     with files.work_folder() as work:
         file, inputs = task.output.copied_to(work / "earlier", bool(earlier.inputs))
@@ -75,29 +82,32 @@ def taken_up(original: Source, earlier: Report, task: Task) -> Iterator[Reproduc
             pinned = replace(source.oracle, pin=saved.pin, needs_working_reference=saved.needs_working_reference)
             trials = Trials(replace(pinned, noise=frozenset(saved.noise)), task.runs, task.settings.timeout)
             if earlier.rate:
+                # The bug is flaky. Its rate is replayed as so many runs, to save measuring it again.
                 trials.flakiness.record(n < MEASURING_RUNS * earlier.rate for n in range(MEASURING_RUNS))
-            held = tuple(earlier.evidence.controls)
-            yield Reproduced(source, trials, saved.pin, next(source.data.input_sets()), earlier, held, original)
+            controls = tuple(earlier.evidence.controls)
+            yield Reproduced(source, trials, saved.pin, next(source.data.input_sets()), earlier, controls, original)
 
 
-def require_unchanged(oracle: Oracle, earlier: Report, task: Task, origin: str, stored: dict[str, Any] | None) -> None:
-    """`origin` and `stored` are the fingerprints that FILE and the tool's programs had."""
+def require_unchanged(
+    oracle: Oracle, earlier: Report, task: ReductionTask, earlier_input: str, earlier_programs: dict[str, Any] | None
+) -> None:
+    """Refuses to resume with another file, bug or tool. The last two arguments are the earlier run's fingerprints."""
+    earlier_tool = replace(earlier.tool, trust_run_line=oracle.tool.trust_run_line)
+    has_same_programs = earlier_programs is None or all(
+        saved_runs.is_same_program(path, earlier_programs.get(path.name)) for path in programs(oracle)
+    )
     for what, is_same in (
-        ("FILE or its inputs have", origin == task.fingerprint),
+        ("FILE or its inputs have", earlier_input == task.fingerprint),
         ("BUG has", earlier.bug == oracle.bug),
-        ("The command has", replace(earlier.tool, trust_run_line=oracle.tool.trust_run_line) == oracle.tool),
+        ("The command has", earlier_tool == oracle.tool),
         ("The tool's version has", earlier.versions == oracle.versions()),
-        ("The tool has", stored is None or all(_is_unchanged(p, stored.get(p.name)) for p in programs(oracle))),
+        ("The tool has", has_same_programs),
     ):
         if not is_same:
             raise InputError(f"{what} changed since the run that was stopped. Drop --resume to start afresh.")
 
 
 def programs(oracle: Oracle) -> list[Path]:
-    """A rebuilt compiler or an edited script keeps its version."""
-    return list(filter(None, (oracle.env.find(words[0]) for words in oracle.runner.programs())))
-
-
-def _is_unchanged(program: Path, stored: object) -> bool:
-    """Some reports hold a size and a time for a script too."""
-    return stored in (fingerprint.of_program(program), [program.stat().st_size, program.stat().st_mtime_ns])
+    """The programs that the tool runs. They are fingerprinted, since a rebuilt compiler keeps its version."""
+    found = (oracle.env.find(words[0]) for words in oracle.runner.programs())
+    return [path for path in found if path]

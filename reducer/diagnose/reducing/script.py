@@ -1,4 +1,7 @@
-"""Writes the repro as a script, if its format has one. Each form is run in a new folder, until one fails alike."""
+"""Writes the repro as a Python script, if its format has one.
+
+A format offers several scripts, the simplest first. Each is run in a new folder, until one fails as the repro does.
+"""
 
 import shlex
 import shutil
@@ -20,23 +23,35 @@ from reducer.search.journal import Best
 from reducer.search.output import Output
 from reducer.stored.findings import PythonRepro, RunLine
 
-_LEAST_SECONDS = 300.0  # it starts with nothing imported
+# A script starts with nothing imported, so it takes far longer than a run in a warm worker.
+_LEAST_SECONDS = 300.0
 
 
 def written(runs: Runs, oracle: Oracle, best: Best, output: Output) -> PythonRepro | None:
+    """Saves the first script that shows the bug. If none does, it saves the first of all, and says what it did."""
     if not output.python:
         return None
-    tries, misses = max(flaky.tries_of_replay(best.rate), kinds.of(best.failure).least_tries), []
+    tries = max(flaky.tries_of_replay(best.rate), kinds.of(best.failure).least_tries)
     seconds = _LEAST_SECONDS + 20 * best.outcome.run.seconds
+    misses = []
     for script in best.format.scripts(best.candidate, best.failure, oracle, output.out):
         if not script.shows:
             return replace(_saved(script, output), problem="it holds no check, since the test is a function")
         question = Question("script", oracle, OnDisk(output.out), seconds=seconds, is_essential=True)
         for _ in range(tries):
-            if script.shows(run := runs.perform(question, partial(_run, script, oracle, output.out.name))):
+            run = runs.perform(question, partial(_run, script, oracle, output.out.name))
+            if script.shows(run):
                 return _saved(script, output)
-        misses.append((script, run.stderr.strip().rpartition("\n")[2][:300] if run.status else "it passes"))
-    return replace(_saved(misses[0][0], output), problem=misses[0][1] or "it fails in another way")
+        misses.append((script, _what_it_did(run)))
+    first_script, problem = misses[0]
+    return replace(_saved(first_script, output), problem=problem)
+
+
+def _what_it_did(run: Run) -> str:
+    if not run.status:
+        return "it passes"
+    last_line = run.stderr.strip().rpartition("\n")[2]
+    return last_line[:300] or "it fails in another way"
 
 
 def line(oracle: Oracle, path: Path) -> RunLine:
@@ -51,12 +66,14 @@ def _saved(script: PythonScript, output: Output) -> PythonRepro:
 
 
 def _run(script: PythonScript, oracle: Oracle, name: str, job: Job) -> Run:
-    """A command of the user's runs from their own folder."""
-    (path := job.outputs / "repro.py").write_text(script.text, "utf-8")
+    path = job.outputs / "repro.py"
+    path.write_text(script.text, "utf-8")
     if not script.stands_alone:
         shutil.copyfile(job.file, job.outputs / name)
     oracle.runs.add()
-    env, cwd = oracle.env, job.outputs if oracle.tool.builtin else oracle.env.cwd
+    env = oracle.env
+    # A command of the user's may hold relative paths, so it runs from their own folder.
+    cwd = job.outputs if oracle.tool.builtin else env.cwd
     argv = [env.interpreter("torch"), path]
     variables = env.variables(TMPDIR=str(job.work))
     return process.run(argv, job.limits, cwd=cwd, env=variables, confinement=env.confinement(argv, job.work))
