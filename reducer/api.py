@@ -159,13 +159,13 @@ def fix_file(
     file_only: bool = False,
 ) -> Fix:
     """Write a model that works under the tool, if one is found, and a report."""
-    from reducer.diagnose.reducing.task import Task
+    from reducer.diagnose.reducing.task import ReductionTask
     from reducer.fix import report, session
 
     settings = Settings(cores() if jobs is None else jobs, timeout, max_time, file_only=file_only, resume=resume)
     places = session.places(Path(file), _path(output), _path(report_path), _path(inputs))
-    task = Task(Path(file), _path(inputs), places, settings, Progress(), settings.runs())
-    found = session.fix(task, bug or Bug(), tool or Tool(), session.Wishes(cosine, try_newest))
+    task = ReductionTask(Path(file), _path(inputs), places, settings, Progress(), settings.runs())
+    found = session.fix(task, bug or Bug(), tool or Tool(), session.FixOptions(cosine, try_newest))
     return Fix(_path(found.output), places.report, report.as_dict(found))
 
 

@@ -50,7 +50,7 @@ def fix(
     """
     # These are imported here so that --help and a mistyped option don't wait for them.
     from oracles.machine import cores
-    from reducer.diagnose.reducing.task import Task
+    from reducer.diagnose.reducing.task import ReductionTask
     from reducer.fix import report, session
     from reducer.reports.summary import show_rows
     from reducer.runs import timeline as timelines
@@ -66,8 +66,10 @@ def fix(
     )
     timeline_printer = timelines.printed_at_the_end(settings.started) if timeline else contextlib.nullcontext()
     with timeline_printer, Screen() as progress:
-        task = Task(file, inputs, session.places(file, output, json, inputs), settings, progress, settings.runs())
-        found = session.fix(task, bug, tool, session.Wishes(cosine, try_newest))
+        task = ReductionTask(
+            file, inputs, session.places(file, output, json, inputs), settings, progress, settings.runs()
+        )
+        found = session.fix(task, bug, tool, session.FixOptions(cosine, try_newest))
     print()
     show_rows(report.rows(found))
     sys.exit(0 if found.has_fix else 1)

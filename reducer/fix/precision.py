@@ -163,7 +163,9 @@ class ExclusionSearch:
         folder = workspace.work / f"trial{len(self._trials)}-{samples[0].file.stem}"
         folder.mkdir()
         files.write_text(folder / "exclude.txt", "".join(f"{name}\n" for name in names))
-        line = placeholders.with_named(workspace.asked.tool.transform or "", {placeholders.EXCLUDE: folder / "exclude.txt"})
+        line = placeholders.with_named(
+            workspace.asked.tool.transform or "", {placeholders.EXCLUDE: folder / "exclude.txt"}
+        )
 
         def transform_and_run(job: Job) -> tuple[Path, list[Attempt]]:
             oracle.runs.add()
@@ -190,7 +192,10 @@ class ExclusionSearch:
         workspace = self._workspace
         model = workspace.with_fixed_draws(storage.load(written, written.with_name("weights.drawn")))
         # The reference of a transform runs a model without transforming it, which is what we need here.
-        with workspace.oracle.under(workspace.asked.tool, Bug(mismatch=True)) as plain, workspace.on_disk(model) as file:
+        with (
+            workspace.oracle.under(workspace.asked.tool, Bug(mismatch=True)) as plain,
+            workspace.on_disk(model) as file,
+        ):
             questions = [Question("exclude", plain, replace(file, inputs=each.file)) for each in samples]
             return [workspace.runs.reference_results(each) for each in questions]
 
@@ -229,10 +234,14 @@ class ExclusionSearch:
             model = self._workspace.with_fixed_draws(storage.load(file, file.with_name("weights.spilled")))
         except ReadError:
             return {}
-        names = [name for name, value in self._original_values.items() if name in model.producer and compare.is_float(value)]
+        names = [
+            name for name, value in self._original_values.items() if name in model.producer and compare.is_float(value)
+        ]
         exposed = feeds.exposed(replace(model, types=dict.fromkeys(names, TypeProto())), names)
         found = self._workspace.helpers.evaluate(exposed, self._judge.samples[0].arrays) or {}
-        return {name: _error(array, self._original_values[name]) for name, array in found.items() if compare.is_float(array)}
+        return {
+            name: _error(array, self._original_values[name]) for name, array in found.items() if compare.is_float(array)
+        }
 
 
 def _rank(trial: ExclusionTrial) -> tuple[bool, float]:

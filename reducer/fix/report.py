@@ -101,7 +101,10 @@ def _rows_with_model(report: FixReport) -> Iterator[tuple[str, str]]:
         yield "Checked", report.checked
     if report.reference_seconds:
         before, after = report.reference_seconds
-        yield "Speed", f"the reference loads and runs the new model in {after:.2f} s, and the original in {before:.2f} s"
+        yield (
+            "Speed",
+            f"the reference loads and runs the new model in {after:.2f} s, and the original in {before:.2f} s",
+        )
     yield from _setting_rows("Or", report)
 
 

@@ -23,7 +23,7 @@ from reducer.diagnose.reducing.task import ReductionTask
 from reducer.diagnose.rewritten import rounding
 from reducer.diagnose.rewritten.judge import ModelJudge
 from reducer.diagnose.rewritten.workspace import ModelWorkspace
-from reducer.errors import CannotTell, InputError, NotReproduced, ToolPasses
+from reducer.errors import CannotTell, InputError, ToolPasses
 from reducer.fix import report as fix_reports
 from reducer.fix import settings as other_settings
 from reducer.fix import suspects, unfixed
@@ -179,7 +179,9 @@ class _FixSession:
             self._save(reference_seconds=judge.reference_seconds(state.model))
         else:
             self._save(hint=_hint(state))
-        self._add_settings(workspace.oracle, lambda oracle: judge.verdict(workspace.original, oracle), first, first_inputs)
+        self._add_settings(
+            workspace.oracle, lambda oracle: judge.verdict(workspace.original, oracle), first, first_inputs
+        )
         failure = state.outcome.failure
         if failure:
             model = suspects.repeatable(workspace, state.model, failure)

@@ -14,8 +14,8 @@ from reducer import files
 from reducer.attach import bundle
 from reducer.diagnose.reducing import one_bug, resume
 from reducer.diagnose.reducing.task import ReductionTask
-from reducer.diagnose.reproduce import reproduce
 from reducer.diagnose.remaining import RemainingModel, Stuck
+from reducer.diagnose.reproduce import reproduce
 from reducer.errors import InputError, NotReproduced
 from reducer.formats import subject
 from reducer.formats import table as formats

@@ -106,7 +106,7 @@ def test_other_failures_are_stepped_over_to_reach_the_bug(work):
     assert (report()["failure"]["signal"], report()["bugs"]) == (11, [])
     assert report()["remainder"]["stepped_over"] == ["op was not bufferized"]
     planted.mlir_model(Path("model"), [UNBUFFERIZED], "series", 0)
-    assert "Nor does it show" in reduce("model.mlir", "--crash", "--tries", 1, *MLIR_TOOL, status=1).stderr
+    assert "did not show behind them" in reduce("model.mlir", "--crash", "--tries", 1, *MLIR_TOOL, status=1).stderr
 
 
 def test_errors_of_one_run_are_reduced_side_by_side(work):

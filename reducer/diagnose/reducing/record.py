@@ -1,6 +1,5 @@
 """Writes a reduction's report: after every run, so that a killed one can be resumed, and in full at the end."""
 
-from dataclasses import replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
