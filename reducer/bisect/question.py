@@ -1,35 +1,34 @@
-"""What is asked of every version: a file, a BUG and a TOOL, from the command line and the report."""
+"""Builds the question that a bisection asks of every version: does this file show this bug under this tool?
+
+The file comes from the command line. The bug and the tool come from there too, or from the report of a reduction.
+"""
 
 import math
+import mmap
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any
 
 from oracles import placeholders
-from oracles.deadline import OutOfTime
 from oracles.environment import Environment
 from oracles.kinds import table as kinds
-from oracles.oracle import Oracle
-from oracles.outcome import Outcome
-from oracles.process import End
-from oracles.spec import Bug, Tool, as_key
+from oracles.spec import Bug, Tool
 from oracles.standalone.failure import Failure
-from oracles.tools.base import Shortcuts
 from reducer import files
 from reducer.bisect.search import drift
-from reducer.bisect.search.evidence import Goal, VersionRun
+from reducer.bisect.search.evidence import Goal
 from reducer.bisect.search.stages import RunStage
 from reducer.errors import InputError
 from reducer.formats import subject
 from reducer.formats import table as formats
 from reducer.formats.base import FileFormat
-from reducer.runs import service
-from reducer.runs.copies import OnDisk
-from reducer.runs.service import OUT_OF_TIME, Runs
+from reducer.runs.service import Runs
 from reducer.stored import fingerprint, report, trust
+from reducer.stored.migrations.cache_keys import as_key
 from reducer.terminal.progress import Progress
 
-_RULES = 2  # Raised when the same run would get another verdict, as under a new default tolerance.
+# This number is raised when the same run would get another verdict, as under a new default tolerance.
+_RULES = 2
 
 
 @dataclass(frozen=True)
@@ -41,19 +40,24 @@ class BisectQuestion:
     tool: Tool
     inputs: Path | None = None
     seconds: float = 600.0
-    failure: Failure | None = None  # the one that a reduction kept
-    tool_is_stored: bool = False  # its paths are those of the reduction, and not meant for this search
+    failure: Failure | None = None  # the failure in the reduction's report
+    tool_is_stored: bool = False  # the tool comes from the report, so its paths were not meant for this search
     report: Path | None = None
     original: Path | None = None  # the file that the report names as the reduction's input
     is_original_trusted: bool = False
-    deadline: float = math.inf  # of --max-time, as a `time.monotonic()` value
+    deadline: float = math.inf  # when --max-time ends, as a `time.monotonic()` value
 
     @property
     def format(self) -> FileFormat:
         return formats.of(self.file)
 
+    def runs(self) -> Runs:
+        """A run service with the user's limits."""
+        return Runs(longest=self.seconds, deadline=self.deadline)
+
     @property
     def goal(self) -> Goal:
+        """What a run has to show for its version to count as bad."""
         if not self.bug.is_unnamed or self.bug.any_match:
             needs_output = kinds.asked_by(self.bug).compares or self.bug.emits is not None
             return Goal(stage=RunStage.RESULTS if needs_output else RunStage.COMPILE)
@@ -65,58 +69,17 @@ class BisectQuestion:
         read = [self.file, self.inputs, Path(self.bug.test) if self.bug.test else None]
         digests = fingerprint.of_files(read)
         key: list[object] = [digests, self.file.suffix, as_key(self.bug), as_key(self.tool), self.seconds]
-        if kinds.asked_by(self.bug).compares or self.format.name == "PyTorch":
+        if kinds.asked_by(self.bug).compares or self.format.can_run_code:
             key.append(_RULES)
+        if self.inputs is None and _has_branches_to_steer(self.file):
+            # Earlier releases did not try a model's other branches, so their verdict "no bug" can't be reused.
+            key.append("all branches")
         return key
 
     def with_builtin(self, builtin: str) -> "BisectQuestion":
+        """The question with this built-in tool, unless the user has named a tool."""
         named = self.tool.is_named or self.bug.test is not None
         return self if named else replace(self, tool=replace(self.tool, builtin=builtin))
-
-
-class ReproRunner:
-    """Runs the repro under one oracle after another, with the same data."""
-
-    def __init__(self, question: BisectQuestion, work: Path) -> None:
-        self._question, self._work = question, work
-        self._runs = Runs(longest=question.seconds, deadline=question.deadline)
-        self._samples: list[OnDisk] = []  # the file as tools take it, with each set of inputs. Set on first use
-
-    @property
-    def file(self) -> Path:
-        return self._samples[0].file if self._samples else self._question.file
-
-    def run(self, oracle: Oracle, form: Path | None = None) -> Outcome:
-        """`form` is the same program, written in another way. As in `reduce`, each set of inputs is tried."""
-        question = self._question
-        if not self._samples:
-            format = question.format
-            needs_clean_copy = format.can_run_code and not oracle.tool.trust_run_line
-            is_plain = not (needs_clean_copy or format.is_text_form(question.file) or format.companions(question.file))
-            self._samples = [OnDisk(question.file, question.inputs)]
-            if oracle.runner.needs_inputs or not is_plain:
-                self._samples = subject.runnable(
-                    question.file, oracle.tool, question.inputs, self._work, question.tool_is_stored, env=oracle.env
-                )
-        outcomes = list[Outcome]()
-        for sample in self._samples if oracle.runner.needs_inputs else self._samples[:1]:
-            on_disk = replace(sample, file=form or sample.file)
-            outcome = self._runs.ask(service.Question("bisect", oracle, on_disk, Shortcuts()))
-            if outcome.reason == OUT_OF_TIME or self._runs.seconds_left <= 0:
-                raise OutOfTime  # a run that was cut short must not be kept as a skip, or as a hang
-            outcomes.append(outcome)
-            # An unnamed failure on later, odder data may be the fault of that data.
-            if outcome.shows_bug or oracle.bug.is_unnamed or (outcome.failure and outcome.failure.is_before_data):
-                return outcome
-        return outcomes[0]
-
-
-def sample_of(outcome: Outcome) -> VersionRun:
-    if (failure := outcome.failure) is None:
-        advice = " (--timeout sets the limit)" if outcome.run.end is End.TIMED_OUT else ""
-        return VersionRun(outcome.verdict, text=outcome.reason + advice)
-    names = [failure.op, failure.source, *(frame.name for frame in failure.frames[:6])]
-    return VersionRun(outcome.verdict, drift.signature(failure), failure.summary, tuple(filter(None, names)))
 
 
 def build_question(
@@ -150,9 +113,11 @@ def build_question(
         arrays.load(question.inputs)  # a damaged file is bad input, and must not look like a version that fails
     tool = question.tool
     commands = [list(tool.command)] if tool.command else placeholders.shell_commands(tool.under_test.shell or "")
-    if not question.tool_is_stored:  # or else `reduce` has asked
+    # For a tool from a report, `reduce` has already asked whether the user trusts the file.
+    if not question.tool_is_stored:
         formats.of(file).require_trust(file, tool, commands, Environment(tool.python))
-    trust.remember_typed(question.bug, tool)  # --json stores them in a report of its own
+    # --json writes the bug and the tool into a new report, which a later command must know as the user's own.
+    trust.remember_typed(question.bug, tool)
     return question
 
 
@@ -212,7 +177,16 @@ def is_report(path: Path) -> bool:
     return b'"format"' in head and (b'"bug"' in head or ".reduced" in path.name)
 
 
+def _has_branches_to_steer(file: Path) -> bool:
+    """Whether the file has an `If` node, going by the name of its attribute, since parsing a model is slow."""
+    if not file.stat().st_size:
+        return False
+    with file.open("rb") as stream, mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ) as content:
+        return content.find(b"then_branch") >= 0
+
+
 def _set_fields(spec: Bug | Tool) -> dict[str, Any]:
+    """The fields that the user has given, which are those that differ from their defaults."""
     blank = type(spec)()
     values = {field.name: getattr(spec, field.name) for field in fields(spec)}
     return {name: value for name, value in values.items() if value != getattr(blank, name)}

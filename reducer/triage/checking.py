@@ -1,105 +1,120 @@
-"""Gives one model its verdict, by the same first run and control that `reduce` makes."""
+"""Gives one model of a zoo its verdict, in the form that triage stores. `reducer.diagnose.confirm` makes the runs."""
 
-import contextlib
 from dataclasses import replace
 from pathlib import Path
 
 from oracles.kinds import table as kinds
-from oracles.outcome import Outcome, failed_start, outside_fault
-from oracles.process import End
+from oracles.outcome import Outcome, Verdict
 from oracles.spec import Bug, Tool
 from oracles.standalone import diagnostics
 from oracles.standalone.failure import Failure
 from oracles.tools import lookup as tools
-from oracles.tools.base import DIRECT
 from reducer import files
-from reducer.diagnose import reproduce
+from reducer.diagnose.confirm.confirmation import confirm
+from reducer.diagnose.confirm.verdicts import Confirmation, Reason
 from reducer.errors import InputError, UnknownDim
 from reducer.formats import subject
-from reducer.formats.base import Source
 from reducer.runs.service import Runs
-from reducer.triage import confirming
 from reducer.triage.models import ModelFile
-from reducer.triage.tasks import Announce, Check, ModelVerdict, Survey, TaskPhase
+from reducer.triage.tasks import Announce, Check, ModelVerdict, StoredVerdict, Survey, TaskPhase
 from strategies import outline
+
+# The word that triage.json and the cache have for each verdict of the oracle and, for COULD_NOT_TEST, each reason.
+STORED_VERDICTS: dict[Verdict | Reason, StoredVerdict] = {
+    Verdict.SAME_BUG: "failed",
+    Verdict.NO_BUG: "passed",
+    Verdict.OTHER_FAILURE: "other",
+    Reason.SHOWED_ONCE: "once",
+    Reason.LIKE_EMPTY_PROGRAM: "like empty",
+    Reason.INVALID_FILE: "unreadable",
+    Reason.TIME_LIMIT: "untested",
+    Reason.MEMORY_LIMIT: "untested",
+    Reason.OUTSIDE_FAULT: "untested",
+    Reason.INCONCLUSIVE: "untested",
+    Reason.TOOL_CANNOT_RUN: "lost",
+}
+# With these reasons, the next run of triage checks the model again.
+_MAY_CHANGE = (Reason.SHOWED_ONCE, Reason.LIKE_EMPTY_PROGRAM, Reason.OUTSIDE_FAULT, Reason.TOOL_CANNOT_RUN)
+_FLAG_OF_LIMIT = {Reason.TIME_LIMIT: "--timeout", Reason.MEMORY_LIMIT: "--memory-limit"}
 
 
 def check(task: Check, memory: int, announce: Announce = lambda _: None) -> ModelVerdict:
+    """Try the task's tools in turn, until one shows the bug or there is no point in trying another."""
     findings = []
     for number, tool in enumerate(task.tools):
         announce(TaskPhase.of(task, "Checking it"))
-        findings.append(replace(_with_tool(task, tool, Runs(1, task.timeout, memory)), tool=number))
-        if findings[-1].verdict in ("failed", "unreadable", "lost"):
-            return findings[-1]
+        finding = replace(_check_with(task, tool, Runs(1, task.timeout, memory)), tool=number)
+        if finding.verdict in ("failed", "unreadable", "lost"):
+            return finding
+        findings.append(finding)
     return next((each for each in findings if each.verdict != "passed"), findings[0])
 
 
 def inputs_of(model: ModelFile, bug: Bug, tool: Tool) -> Path | None:
-    """The `.inputs.npz` beside a model, if we are the ones who run it."""
-    is_run = tools.of(tool).runs_on_data(tool, kinds.asked_by(bug).compares)
-    return path if is_run and (path := files.inputs_of(model.path)).is_file() else None
-
-
-def _with_tool(task: Check, tool: Tool, runs: Runs) -> ModelVerdict:
-    with contextlib.ExitStack() as stack:
-        try:
-            source = stack.enter_context(
-                subject.opened(task.model.path, task.bug, tool, runs, inputs_of(task.model, task.bug, tool))
-            )
-            outcome, inputs = reproduce.first_outcome(source, DIRECT)
-            finding = _read(outcome, source, task)
-            if finding.verdict == "failed":
-                finding = _confirmed(confirming.confirm(source, outcome, inputs), outcome, task)
-            if finding.verdict in ("failed", "passed"):
-                nodes = source.contents.outline()
-                ops = sum(node.role == "op" for node in nodes)
-                finding = replace(finding, ops=ops, traits=outline.traits_by_kind(nodes))
-        except UnknownDim as error:
-            dims = {name: size for name, size in tool.dims.items() if name != error.name}
-            return _with_tool(task, replace(tool, dims=dims), runs)
-        except InputError as error:
-            return ModelVerdict(
-                "unreadable", str(error).replace(str(task.model.path), task.model.path.name), is_lasting=False
-            )
-    return replace(finding, dims=tool.dims, seconds=round(outcome.run.seconds, 2))
+    """The `.inputs.npz` beside a model, if there is one and the tool runs the model on data."""
+    path = files.inputs_of(model.path)
+    runs_on_data = tools.of(tool).runs_on_data(tool, kinds.asked_by(bug).compares)
+    return path if runs_on_data and path.is_file() else None
 
 
 def failed(failure: Failure, bug: Bug, task: Check | Survey) -> ModelVerdict:
+    """The verdict for a failure. A time-out keeps its limits, since under others the model may pass."""
     is_time_out = bug.is_unnamed and not kinds.of(failure).stops_tool
     return ModelVerdict("failed", failure=failure, limits=[task.timeout, task.memory] if is_time_out else None)
 
 
-def _confirmed(seen: confirming.Sighting, first: Outcome, task: Check) -> ModelVerdict:
-    if not seen.failure:
-        return ModelVerdict(seen.verdict)
-    lines = [each for each in diagnostics.messages(diagnostics.plain(first.run.stderr[:100_000])) if each.text]
-    opening = [each for each in lines if each.is_error] or [each for each in lines if not each.is_diagnostic]
-    return replace(
-        failed(seen.failure, task.bug, task),
-        verdict=seen.verdict,
-        is_lasting=seen.verdict == "failed",
-        needs_no_input=seen.needs_no_input,
-        first_line=opening[0].text[:2000] if opening else "",
+def _check_with(task: Check, tool: Tool, runs: Runs) -> ModelVerdict:
+    inputs = inputs_of(task.model, task.bug, tool)
+    try:
+        with subject.opened(task.model.path, task.bug, tool, runs, inputs) as source:
+            confirmation = confirm(source)
+            finding = _as_stored(confirmation, task)
+            # Groups are told apart by comparing the ops of models that fail with those of models that pass.
+            if confirmation.verdict in (Verdict.SAME_BUG, Verdict.NO_BUG):
+                nodes = source.contents.outline()
+                ops = sum(node.role == "op" for node in nodes)
+                finding = replace(finding, ops=ops, traits=outline.traits_by_kind(nodes))
+    except UnknownDim as error:
+        # A --dim is given for the whole zoo, and need not fit every model.
+        dims = {name: size for name, size in tool.dims.items() if name != error.name}
+        return _check_with(task, replace(tool, dims=dims), runs)
+    except InputError as error:
+        return ModelVerdict("unreadable", _without_folder(str(error), task.model), is_lasting=False)
+    return replace(finding, dims=tool.dims, seconds=round(confirmation.first.run.seconds, 2))
+
+
+def _as_stored(confirmation: Confirmation, task: Check) -> ModelVerdict:
+    reason = confirmation.reason
+    finding = ModelVerdict(
+        STORED_VERDICTS[reason or confirmation.verdict],
+        failure=confirmation.failure,
+        is_lasting=reason not in _MAY_CHANGE,
+        needs_no_input=confirmation.needs_no_input,
     )
+    if confirmation.verdict in (Verdict.NO_BUG, Verdict.OTHER_FAILURE):
+        return finding
+    if confirmation.failure:
+        limits = failed(confirmation.failure, task.bug, task).limits
+        return replace(finding, limits=limits, first_line=_first_line(confirmation.first))
+    if reason is Reason.INVALID_FILE:
+        return replace(finding, reason=_without_folder(confirmation.detail, task.model))
+    sentence = f"{confirmation.detail[:1].upper()}{confirmation.detail[1:]}."
+    if reason in _FLAG_OF_LIMIT:
+        advice = f"{_FLAG_OF_LIMIT[reason]} raises the limit."
+        return replace(finding, reason=f"{sentence} {advice}", limits=[task.timeout, task.memory])
+    return replace(finding, reason=sentence)
 
 
-def _read(outcome: Outcome, source: Source, task: Check) -> ModelVerdict:
-    run, failure, limits = outcome.run, outcome.failure, [task.timeout, task.memory]
-    if run.end is End.TIMED_OUT and task.bug.is_unnamed:
-        return ModelVerdict("failed")
-    if outcome.passes:
-        return ModelVerdict("passed")
-    if failure is None:
-        reason = f"{outcome.reason[:1].upper()}{outcome.reason[1:]}."
-        if run.end is not End.EXITED:
-            flag = "--timeout" if run.end is End.TIMED_OUT else "--memory-limit"
-            return ModelVerdict("untested", f"{reason} {flag} raises the limit.", limits=limits)
-        if failed_start(run) or "No space left on device" in run.stderr:
-            return ModelVerdict("lost", reason, is_lasting=False)
-        return ModelVerdict("untested", reason, is_lasting=not outside_fault(run))
-    # A file that the tool's own parser or verifier rejects is no bug of the tool's, unless the user says so.
-    if not failure.signal and (task.bug.is_unnamed or not outcome.shows_bug):
-        fault = source.validity.fault()
-        if fault and (source.validity.is_truncated or failure.message[:200] in fault):
-            return ModelVerdict("unreadable", fault.replace(str(task.model.path), task.model.path.name))
-    return ModelVerdict("failed" if outcome.shows_bug else "other", failure=failure)
+def _first_line(outcome: Outcome) -> str:
+    """The first error that the tool printed, or else its first line that is no warning or note."""
+    stderr = diagnostics.plain(outcome.run.stderr[:100_000])
+    messages = [each for each in diagnostics.messages(stderr) if each.text]
+    errors = [each for each in messages if each.is_error]
+    plain_lines = [each for each in messages if not each.is_diagnostic]
+    best = errors or plain_lines
+    return best[0].text[:2000] if best else ""
+
+
+def _without_folder(text: str, model: ModelFile) -> str:
+    """The cache also serves a copy of the model in another folder, so a stored text names only the file."""
+    return text.replace(str(model.path), model.path.name)

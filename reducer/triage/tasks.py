@@ -1,4 +1,8 @@
-"""The kinds of work, and what each gives back. All travel between processes, and results go in the cache."""
+"""The tasks that triage gives to its worker processes, and the result of each. Results are stored in the cache.
+
+A *group* is a set of models that have the same failure. A *blocker* is one of the failures that stand between a model
+and a clean run.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -13,9 +17,12 @@ from reducer.triage import layout
 from reducer.triage.models import ModelFile
 from strategies.outline import Node
 
-Verdict = Literal["failed", "passed", "other", "once", "like empty", "unreadable", "untested", "lost"]
-Cut = tuple[Any, ...]  # the ops of other blockers, which are taken out to reach a failure and to have it alone
-_RUNS_OF_A_STEP = 10  # that may each take all of their time
+# These words are on disk. `checking.STORED_VERDICTS` derives them from the oracle's verdicts, and so defines them.
+StoredVerdict = Literal["failed", "passed", "other", "once", "like empty", "unreadable", "untested", "lost"]
+# The ops of other blockers, which are taken out of a model so that one failure shows alone.
+Cut = tuple[Any, ...]
+# A phase of a task is given time for this many runs that each reach the time limit.
+_RUNS_OF_A_PHASE = 10
 
 
 @dataclass(frozen=True)
@@ -82,9 +89,9 @@ Task = Check | Survey | Reduce | Explain
 
 @dataclass(frozen=True)
 class ModelVerdict:
-    """One model's verdict. `lost` is none: something other than the model went wrong."""
+    """The result of a `Check`. With the verdict `lost`, something other than the model went wrong."""
 
-    verdict: Verdict
+    verdict: StoredVerdict
     reason: str = ""
     failure: Failure | None = None
     tool: int = 0  # the one of `Check.tools` that showed it
@@ -98,7 +105,7 @@ class ModelVerdict:
     first_line: str = ""  # the first error that the tool printed, or else its first line. It may be only a log
 
     def bug_to_reduce(self, bug: Bug) -> Bug:
-        """A time-out has to be named."""
+        """A reduction does not take a time-out for the bug unless it is asked to, as by --hang."""
         return replace(bug, hang=float(self.limits[0] or 0)) if self.limits and bug.is_unnamed else bug
 
 
@@ -108,27 +115,27 @@ class Blocker:
 
     finding: ModelVerdict
     cut: Cut = ()
-    is_asked: bool = True  # by BUG. Otherwise it stands in the way of that
+    is_asked: bool = True  # it matches the user's BUG. Otherwise it only stands in the way of that bug
     places: int = 0
     origins: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
 class Blockers:
-    """What came of a `Survey`."""
+    """The result of a `Survey`."""
 
     blockers: tuple[Blocker, ...] = ()
     rest: str = ""  # the state of the model without them
     is_complete: bool = False  # it passes without them
     stepped_over: tuple[str, ...] = ()  # failures that BUG does not ask for
     untested: int = 0  # failures that a cut may have caused
-    max_time: float | None = None  # that ran out
+    max_time: float | None = None  # the --max-time, if it ran out
     is_lasting: bool = True
 
 
 @dataclass(frozen=True)
 class Explanation:
-    """What came of an `Explain`."""
+    """The result of an `Explain`."""
 
     holds: bool | None  # None where it could not be told
     text: str
@@ -137,7 +144,7 @@ class Explanation:
 
 @dataclass(frozen=True)
 class GroupRepro:
-    """What came of a `Reduce`."""
+    """The result of a `Reduce`."""
 
     file: str = ""  # its name in `Reduce.folder`. Nothing if the reduction failed
     problem: str = ""  # why there is no repro, or no bundle
@@ -147,7 +154,7 @@ class GroupRepro:
     outline: tuple[Node, ...] = ()
     is_lasting: bool = True
     cure: str = ""  # what `fix` does to make the repro work
-    seconds: float = 0.0  # that the search took
+    seconds: float = 0.0  # how long the search took
     is_out_of_time: bool = False  # `max_time` ran out before there was a repro
 
     @property
@@ -161,20 +168,21 @@ class TaskPhase:
     """A part of a task, which is announced as it starts. Our own code has no other limit than its deadline."""
 
     name: str
-    seconds: float | None  # that its runs may take
+    seconds: float | None  # how long its runs may take
     kept: GroupRepro | Blockers | None = None  # what the task has made before it
 
     @staticmethod
     def of(
         task: Task, name: str, searching: float | None = 0, kept: GroupRepro | Blockers | None = None
     ) -> "TaskPhase":
-        return TaskPhase(name, None if searching is None else searching + _RUNS_OF_A_STEP * task.timeout, kept)
+        return TaskPhase(name, None if searching is None else searching + _RUNS_OF_A_PHASE * task.timeout, kept)
 
 
 Announce = Callable[[TaskPhase], None]
 
 
 def lost(task: Task, reason: str, kept: Any = None) -> ModelVerdict | Blockers | GroupRepro | Explanation:
+    """The result of a task whose worker died or overran. `kept` is what the task had made until then."""
     if isinstance(task, Check):
         return ModelVerdict("lost", reason, is_lasting=False)
     if isinstance(task, Survey):

@@ -1,4 +1,8 @@
-"""Runs the repro once on a version, finds out how far it got, and tries an older form if it could not be read."""
+"""Runs the repro once on a version of the tool, and finds out how far the tool got. The result is called a *sample*.
+
+An old version may be unable to read the file. It is then given an *older form* of the same program: MLIR's generic
+form, or a model at its lowest IR version. A *trivial* program is one that does nothing, and serves as a control.
+"""
 
 import contextlib
 from collections.abc import Callable
@@ -12,13 +16,15 @@ from oracles.oracle import Oracle
 from oracles.outcome import Outcome, Verdict
 from oracles.process import End
 from reducer.bisect import programs
-from reducer.bisect.question import BisectQuestion, ReproRunner, sample_of
+from reducer.bisect.question import BisectQuestion
+from reducer.bisect.runner import ReproRunner, sample_of
 from reducer.bisect.search import stages
 from reducer.bisect.search.evidence import VersionRun
 from reducer.bisect.search.stages import RunStage
 from reducer.errors import InputError
 
-FORM_TRIES = 3  # runs of bad versions in which the older form must show the bug once, or it is not trusted
+# The older form is trusted only if it shows the bug in one of this many runs on bad versions.
+FORM_TRIES = 3
 
 
 class VersionSampler:
@@ -27,14 +33,18 @@ class VersionSampler:
     def __init__(
         self, question: BisectQuestion, work: Path, checked: Callable[[Outcome], Outcome] = lambda o: o
     ) -> None:
-        self._question, self._work, self._checked = question, work, checked
+        self._question = question
+        self._work = work
+        self._checked = checked
+        self._suffix = question.format.suffixes[0]
         self.repro = ReproRunner(question, work)
         self._stages: dict[tuple[str, str], RunStage] = {}
         self._trivial: dict[Path | None, ReproRunner] = {}
-        self._older = work / "older-form" / f"repro{question.format.suffixes[0]}"
+        self._older = work / "older-form" / f"repro{self._suffix}"
         self._older.parent.mkdir(exist_ok=True)
         self._asked_for_form: set[str] = set()
-        self._form_tries, self._form_shows_bug = 0, False
+        self._form_tries = 0
+        self._form_shows_bug = False
 
     def sample(self, version: str, oracle: Oracle) -> VersionRun:
         sample = self._run(version, oracle, None)
@@ -44,7 +54,8 @@ class VersionSampler:
             if older.stage > RunStage.READ:
                 return replace(older, needs_older_form=True, older_form_shows_bug=older.verdict is Verdict.SAME_BUG)
         elif sample.verdict is Verdict.SAME_BUG and sample.stage > RunStage.READ:
-            if not self._form_shows_bug and self._form_tries < FORM_TRIES and self._has_older_form(version, oracle):
+            is_form_in_doubt = not self._form_shows_bug and self._form_tries < FORM_TRIES
+            if is_form_in_doubt and self._has_older_form(version, oracle):
                 self._form_tries += 1
                 older = sample_of(self._checked(self.repro.run(oracle, self._older)))
                 self._form_shows_bug = (older.verdict, older.signature) == (sample.verdict, sample.signature)
@@ -53,10 +64,16 @@ class VersionSampler:
 
     def _run(self, version: str, oracle: Oracle, form: Path | None) -> VersionRun:
         outcome = self._checked(self.repro.run(oracle, form))
-        sample, run, failure = sample_of(outcome), outcome.run, outcome.failure
-        is_named = self._question.goal.is_met_by(sample) and oracle.bug.test is None
-        if run.status and run.end is End.EXITED and not is_named and (said := stages.start_failure(run.stderr)):
-            return VersionRun(Verdict.COULD_NOT_TEST, text=f"the tool did not start: {said}", stage=RunStage.START)
+        sample = sample_of(outcome)
+        run = outcome.run
+        failure = outcome.failure
+        # The user may be looking for the very error that keeps the tool from starting.
+        is_the_bug = self._question.goal.is_met_by(sample) and oracle.bug.test is None
+        exited_with_error = run.status != 0 and run.end is End.EXITED
+        start_failure = stages.start_failure(run.stderr) if exited_with_error and not is_the_bug else ""
+        if start_failure:
+            text = f"the tool did not start: {start_failure}"
+            return VersionRun(Verdict.COULD_NOT_TEST, text=text, stage=RunStage.START)
         if failure is None:
             return sample if not sample.tested else replace(sample, stage=RunStage.RESULTS)
         stops_tool = kinds.of(failure).stops_tool
@@ -71,11 +88,11 @@ class VersionSampler:
         return replace(sample, stage=stage)
 
     def _probe_stage(self, oracle: Oracle, sample: VersionRun, file: Path) -> RunStage:
-        """A failure that an empty program gives too precedes the file. One that reading alone gives is the reader's."""
+        """Find out whether a failure came as the tool started, as it read the file, or as it compiled the file."""
         if self._signature_of_trivial(oracle, None) == sample.signature:
             return RunStage.START
         if self._question.format.has_opt_tool:
-            is_unread = self._print_generic(oracle, file, self._work / "read.mlir") is False
+            is_unread = self._print_generic(oracle, file, self._work / f"read{self._suffix}") is False
         else:
             is_unread = self._signature_of_trivial(oracle, file) == sample.signature
         return RunStage.READ if is_unread else RunStage.COMPILE
@@ -84,10 +101,11 @@ class VersionSampler:
         """How a program fails that does nothing, and states the same versions as `like`."""
         try:
             if like not in self._trivial:
-                (folder := self._work / f"trivial-{len(self._trivial)}").mkdir(exist_ok=True)
-                question = self._question
-                question.format.write_trivial(file := folder / self._older.name, like)
-                self._trivial[like] = ReproRunner(replace(question, file=file, inputs=None), folder)
+                folder = self._work / f"trivial-{len(self._trivial)}"
+                folder.mkdir(exist_ok=True)
+                file = folder / self._older.name
+                self._question.format.write_trivial(file, like)
+                self._trivial[like] = ReproRunner(replace(self._question, file=file, inputs=None), folder)
             return sample_of(self._checked(self._trivial[like].run(oracle))).signature
         except InputError:  # there is no such program, or the tool needs something to run
             return None
@@ -108,7 +126,8 @@ class VersionSampler:
         """A script with such a name may wrap the real tool, or may ignore its flags."""
         if not programs.script_text(reader.program):
             return True
-        trivial, printed = self._work / "trivial.mlir", self._work / "printed.mlir"
+        trivial = self._work / f"trivial{self._suffix}"
+        printed = self._work / f"printed{self._suffix}"
         self._question.format.write_trivial(trivial)
         printed.write_bytes(b"")
         return reader.run(trivial, printed, [opt.GENERIC]).ok and b'module"(' in printed.read_bytes()
@@ -122,7 +141,8 @@ class VersionSampler:
         with contextlib.suppress(InputError), contextlib.ExitStack() as stack:
             found = [stack.enter_context(contextlib.closing(each)) for each in opt.find(commands, env, None)]
             # Where the command hides its tool, the opt tools that are found are guesses.
-            beside = {path.parent for words in commands if (path := env.find(words[0]))}
+            programs_run = [env.find(words[0]) for words in commands]
+            beside = {path.parent for path in programs_run if path}
             for reader in found:
                 if reader.program.parent in beside and (users or self._acts_as_opt(reader)):
                     run = reader.run(file, out, [opt.GENERIC])

@@ -1,4 +1,9 @@
-"""Says whether a model works under the tool on ordinary inputs, and gives the results that the original should."""
+"""Says whether a rewritten model works under the tool, and gives the results that the user's original model should.
+
+A *sample* is a set of inputs, with the results that a trusted tool (the *reference*) computes for the original on it.
+The *known* samples are the first seeded sets, one set for each other branch, and any set that has shown the bug.
+*Fresh* samples have new seeds and sizes each time, so that a rewrite can't pass by fitting the known ones.
+"""
 
 import itertools
 from collections.abc import Iterator, Mapping
@@ -10,10 +15,12 @@ from oracles.kinds import mismatch
 from oracles.kinds.error import read_errors
 from oracles.oracle import Oracle
 from oracles.outcome import Outcome, Verdict, untested
+from oracles.standalone import arrays as stored_arrays
 from oracles.standalone.compare import Arrays
 from oracles.standalone.failure import Failure
 from oracles.standalone.printed import HUGE, Difference
 from oracles.tools.base import Attempt, Job
+from reducer.diagnose.confirm import input_sets
 from reducer.diagnose.rewritten import rounding
 from reducer.diagnose.rewritten.workspace import ModelWorkspace
 from reducer.reports import naming
@@ -21,9 +28,10 @@ from reducer.runs.service import Question
 from reducer.wording import counted
 from strategies import data
 from strategies.data import Array, Datum
-from strategies.onnx import feeds, graphs
+from strategies.onnx import branches, feeds, graphs
 from strategies.onnx.model import Model
 
+# Every rewritten model is run on this many of the seeded sets.
 _KNOWN_SETS = 2
 _LONGEST_LIST = 8  # elements of an input that may hold axes, sizes or scales
 PASSES = Outcome(Verdict.NO_BUG)
@@ -45,25 +53,29 @@ class ModelJudge:
     """
 
     def __init__(self, bench: ModelWorkspace, original: Model, is_part: bool = False) -> None:
-        self._bench, self._is_part, self._seeds = bench, is_part, itertools.count(1)
+        self._bench = bench
+        self._is_part = is_part
+        self._seeds = itertools.count(1)
+        self._as_given = original
         self._original = bench.with_fixed_draws(original)
         self.has_draws = self._original is not original
-        self.samples, self.fresh = list[InputSample](), list[InputSample]()
+        self.samples: list[InputSample] = []
+        self.fresh: list[InputSample] = []
         self.reference: Oracle | None = None
         self.why_not_compared = "no reference runs the original on the inputs that we have. --inputs gives your own"
         self._tipped_results: dict[Path, list[Arrays]] = {}
         self._has_allowed_rounding = False
 
         fed = (feeds.fed(original, which, bench.helpers.dims) for which in range(data.SETS))
-        input_sets = [feeds.arrays(each) for each in fed if each]
-        self._unchecked = bench.saved(input_sets[0]) if input_sets else None
-        distinct = {repr(arrays): arrays for arrays in input_sets}
+        seeded_sets = [feeds.arrays(each) for each in fed if each]
+        self._unchecked = bench.saved(seeded_sets[0]) if seeded_sets else None
+        distinct = {repr(arrays): arrays for arrays in seeded_sets}
         for self.reference in bench.references():
             samples = list(itertools.islice(filter(None, map(self._sample, distinct.values())), _KNOWN_SETS))
             if not samples:
                 continue
             if is_part or mismatch.repeats(self._of_reference(self._original, samples[0].file), samples[0].want):
-                self.samples = samples
+                self.samples = samples if is_part else [*samples, *self._samples_of_other_branches()]
             else:
                 self.why_not_compared = "the original gives other results on each run, also with fixed random draws"
                 self._unchecked = samples[0].file
@@ -71,12 +83,12 @@ class ModelJudge:
 
     @property
     def inputs(self) -> Path | None:
-        """Those on which a model failed last, or else the first."""
+        """The inputs on which a model failed last, or else the first set."""
         return self.samples[0].file if self.samples else self._unchecked
 
     @property
     def evidence(self) -> str:
-        """For the model of the last verdict, which has to have passed."""
+        """In words, what the last model was checked on. That model must have passed."""
         assert self.samples and self.reference and self.reference.trusted
         name = self.reference.trusted.as_reference or naming.of_tool(self.reference.trusted)
         whose = "its results" if self._bench.gives_results else f"the tool gives no results, but those of {name}"
@@ -92,11 +104,14 @@ class ModelJudge:
         return said
 
     def verdict(self, model: Model, oracle: Oracle | None = None) -> Outcome:
-        """It passes, or has the model's first failure. `oracle` is the tool under other settings."""
+        """A pass, or the model's first failure. `oracle` is the tool under other settings than the user's."""
         bench = self._bench
         bench.require_time()
         self._has_allowed_rounding = False
         outcome = self._verdict(model, oracle or bench.oracle)
+        is_users_own_run = model is self._as_given and oracle is None and not self._is_part
+        if outcome.passes and is_users_own_run:
+            outcome = self._look_further_for_bug()
         if not (outcome.passes or outcome.failure):
             bench.require_time()
         return outcome
@@ -106,11 +121,11 @@ class ModelJudge:
         return bool(self.samples) and all(self._keeps_result(model, sample) for sample in self.samples)
 
     def is_spoiled(self, model: Model) -> bool:
-        """This spares the tool a model with other results. The reference may lack a kernel that the tool has."""
+        """Whether the reference shows that a rewrite has changed the results. A missing kernel does not show that."""
         return any(self._keeps_result(model, sample) is False for sample in self.samples)
 
     def reference_seconds(self, model: Model) -> list[float]:
-        """To load and run the original, and this model."""
+        """How long the reference takes to load and run the original, and then this model."""
         after = self._of_reference(self._bench.with_fixed_draws(model), self.samples[0].file).run
         return [round(run.seconds, 3) for run in (self.samples[0].want.run, after)] if after.ok else []
 
@@ -131,7 +146,8 @@ class ModelJudge:
                 yield sample
 
     def _verdict(self, model: Model, oracle: Oracle) -> Outcome:
-        bench, asked = self._bench, self._bench.asked
+        bench = self._bench
+        asked = bench.asked
         shows_in_any_run = asked.kind.stops_tool or asked.kind.compares
         if not (bench.gives_results and shows_in_any_run):
             with bench.on_disk(model) as file:
@@ -144,14 +160,14 @@ class ModelJudge:
             is_same = all(self._keeps_result(model, sample) for sample in samples)
             return PASSES if is_same else untested("the reference does not give the original's results for it")
 
-        pinned = bench.with_fixed_draws(model)
-        if pinned is model:
+        with_fixed_draws = bench.with_fixed_draws(model)
+        if with_fixed_draws is model:
             return self._under_tool(model, oracle, compares=bool(self.samples))
         # The model that is handed over has to run. Its results can only be compared in a copy with fixed draws.
         outcome = self._under_tool(model, oracle, compares=False)
         if not (outcome.passes and self.samples):
             return outcome
-        outcome = self._under_tool(pinned, oracle, compares=True)
+        outcome = self._under_tool(with_fixed_draws, oracle, compares=True)
         if outcome.failure and outcome.failure.kind != mismatch.Mismatch.name:
             return untested(f"the tool fails on a copy with fixed random draws: {outcome.failure.summary[:200]}")
         return outcome
@@ -189,9 +205,11 @@ class ModelJudge:
         return not self.differences(got, sample, self.reference)
 
     def differences(self, got: Attempt, sample: InputSample, oracle: Oracle) -> list[Difference]:
-        """Between what the oracle's tool gave for a sample and what it should have, beyond rounding."""
+        """How the tool's results for a sample differ from the expected ones, by more than rounding explains."""
         assert self.reference
-        bug, ours, theirs = self._bench.asked.bug, got.results, sample.want.results
+        bug = self._bench.asked.bug
+        ours = got.results
+        theirs = sample.want.results
         if isinstance(ours, dict) and isinstance(theirs, dict):
             ours = without_added_outputs(ours, theirs)
             got = replace(got, results=ours)
@@ -213,6 +231,35 @@ class ModelJudge:
             results = [self._of_reference(model, sample.file).results for model in self._tipped_models]
             self._tipped_results[sample.file] = [each for each in results if isinstance(each, dict)]
         return self._tipped_results[sample.file]
+
+    def _samples_of_other_branches(self) -> list[InputSample]:
+        """A sample for each branch of the original that the first set does not take, if the reference can run it."""
+        original = self._as_given
+        helpers = self._bench.helpers
+        samples = []
+        for steering in branches.other_ways(original, helpers.dims, helpers.evaluate):
+            fed = feeds.fed(replace(original, data={**original.data, **steering}), 0, helpers.dims)
+            samples.append(self._sample(feeds.arrays(fed)) if fed else None)
+        return [sample for sample in samples if sample]
+
+    def _look_further_for_bug(self) -> Outcome:
+        """Look for the bug as every verb does, before saying that the original works."""
+        source = self._bench.source
+        outcome, inputs = input_sets.first_outcome(source, source.oracle.first_shortcuts)
+        if not outcome.shows_bug:
+            self._bench.require_time()
+            return PASSES
+        if inputs is None:
+            return outcome
+        # From now on, every rewritten model is tried on these inputs first.
+        sample = self._sample(stored_arrays.load(inputs)) if self.samples else None
+        if sample:
+            self.samples.insert(0, sample)
+        else:
+            self.samples = []
+            self._unchecked = inputs
+            self.why_not_compared = "no reference runs the original on the inputs that show the bug"
+        return outcome
 
     def _sample(self, arrays: Mapping[str, Array]) -> InputSample | None:
         inputs = self._bench.saved(arrays)
@@ -259,7 +306,8 @@ def without_added_outputs(got: Arrays, want: Arrays) -> Arrays:
 def fits_declared_shapes(model: Model, results: Arrays | str | None) -> bool:
     for value in model.proto.graph.output:
         if isinstance(results, dict) and value.name in results and value.type.tensor_type.HasField("shape"):
-            declared, found = graphs.dims(value.type), results[value.name].shape
+            declared = graphs.dims(value.type)
+            found = results[value.name].shape
             if len(declared) != len(found):
                 return False
             if any(dim not in (None, size) for dim, size in zip(declared, found, strict=True)):
