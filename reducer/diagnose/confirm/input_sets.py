@@ -14,7 +14,8 @@ from pathlib import Path
 from oracles.oracle import Oracle
 from oracles.outcome import Outcome, Verdict
 from oracles.tools.base import DIRECT, Shortcuts
-from reducer.formats.base import InputData, Source
+from reducer.formats.base import Source
+from reducer.formats.input_data import InputData
 from reducer.runs.service import Question, Runs
 from reducer.wording import listed
 

@@ -14,7 +14,8 @@ from oracles.spec import Bug, Tool
 from oracles.standalone.failure import Failure
 from reducer import files
 from reducer.formats import table as formats
-from reducer.formats.base import InputData, Opening, Source
+from reducer.formats.base import Opening, Source
+from reducer.formats.input_data import InputData
 from reducer.runs.copies import OnDisk
 from reducer.runs.service import Runs
 
