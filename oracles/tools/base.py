@@ -15,6 +15,7 @@ from oracles.tools import table
 
 if TYPE_CHECKING:
     from oracles.standalone.compare import Arrays
+    from oracles.tools.projects import Project
 
 UNAVAILABLE = (125, 126, 127)  # exit statuses that mean that the tool itself did not run
 
@@ -163,6 +164,8 @@ class Runner:
     as_reference = ""  # what the user is told that the reference is; by default, its name
     needs_inputs = False  # the program is run on data, and not only compiled
     phases: tuple[str, ...] = ()  # the values for `Shortcuts.stop_after` that are worth a try, earliest first
+    # Where its bugs are reported, and in what form. By default, that is looked up by the name of its program.
+    project: ClassVar["Project | None"] = None
     # The steps of `reducer/diagnose/locate/table.py` that were written for this tool, by their modules.
     locating_steps: ClassVar[tuple[str, ...]] = ()
 

@@ -13,6 +13,9 @@ _CLUTTER = re.compile("|".join([_STATUS_CODE, _CPP_FUNCTION, _DUMP_OF_OP]))
 # Importers add these ops around the user's own: wrappers, constants and casts.
 _HELPER_OP = r"(?:torch\.(?:operator|constant\.|prim\.|vtensor\.literal)|builtin\.unrealized_)"
 
+# An importer's wrapper op holds the name of the user's op as a string, as in `torch.operator "onnx.Max"`.
+WRAPPED_OP_NAME = r'"onnx\.\w+"'
+
 
 def without_clutter(message: str) -> str:
     """The message without a leading status code, the C++ function that raised it, or a trailing dump of the op."""

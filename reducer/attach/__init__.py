@@ -1,1 +1,1 @@
-"""`reducer attach`: a bundle that a maintainer can replay, and the text of an issue."""
+"""`reducer attach`: where a bundle goes, what the user is told about it, and how its issue is posted."""

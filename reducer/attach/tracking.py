@@ -1,4 +1,4 @@
-"""`attach --all`: one issue with a checklist of a model's bugs, and a bundle for each."""
+"""`attach --all`: one tracking issue with a checklist of a model's bugs, and a bundle for each bug."""
 
 from bisect import bisect_left
 from collections.abc import Callable, Iterator
@@ -6,80 +6,90 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from reducer import files
-from reducer.attach import bundle, destination, issue
-from reducer.attach.bundle import Note, Packed, ReplayedBundle
-from reducer.attach.issue import Issue
-from reducer.attach.markdown import code
+from reducer.attach import bundle, destination
+from reducer.attach.bundle import Attachment, ReplayedBundle
+from reducer.bundle import issue
+from reducer.bundle.build import ISSUE, Note
+from reducer.bundle.issue import Issue
+from reducer.bundle.markdown import code, folded
 from reducer.errors import InputError, NotReproduced
+from reducer.runs.service import Runs
 from reducer.stored import report as reports
 from reducer.stored import trust
 from reducer.stored.report import ListedBug, Remainder, Report
 from reducer.wording import counted, listed
 
+_HOW_THEY_WERE_FOUND = (
+    "Found and reduced with ir-reducer, which removed each bug's ops from the model to reach the next bug. The zip "
+    "has a folder for each bug, with its own `issue.md` and a `repro.sh` that exits 0 only if that bug shows."
+)
+
 
 @dataclass(frozen=True)
-class Tracking(Packed):
-    """A folder and its zip, with the issue and a folder for each bug."""
+class TrackingIssue(Attachment):
+    """The folder holds the issue, and a bundle for each bug in a folder of its own."""
 
     items: tuple[tuple[ListedBug, ReplayedBundle], ...]
-    left_out: tuple[str, ...]  # why a bug has no bundle
+    # For each bug that has no bundle, the reason.
+    left_out: tuple[str, ...]
     rest: Remainder
 
     def text(self, fits: Callable[[Issue], bool] | None = None) -> Issue:
-        """As it has to get shorter, repros are left to the zip, the longest first, and then the checklist's end."""
+        """To fit, the issue first leaves repros to the zip, the longest first, and then the end of the checklist."""
         fits = fits or issue.fits_github
-        details = {made.folder.name: _details(made) for _, made in self.items}
-        checklist, by_length = [_item(*item) for item in self.items], sorted(details, key=lambda n: -len(details[n]))
+        checklist = [_checklist_item(bug, made) for bug, made in self.items]
+        repros = {made.folder.name: _folded_repro(made) for _, made in self.items}
+        longest_first = sorted(repros, key=lambda name: -len(repros[name]))
 
-        def without(parts: int) -> Issue:
-            gone, shown = by_length[:parts], len(checklist) - max(0, parts - len(by_length))
-            kept = [text for name, text in details.items() if name not in gone]
-            return replace(self._with(checklist[:shown], kept), left_out=tuple(gone))
+        def shortened_by(count: int) -> Issue:
+            dropped = longest_first[:count]
+            items_shown = len(checklist) - (count - len(dropped))
+            kept = [text for name, text in repros.items() if name not in dropped]
+            return replace(self._compose(checklist[:items_shown], kept), left_out=tuple(dropped))
 
-        return without(bisect_left(range(len(details) + len(checklist)), True, key=lambda n: fits(without(n))))
+        counts = range(len(repros) + len(checklist))
+        fewest = bisect_left(counts, True, key=lambda count: fits(shortened_by(count)))
+        return shortened_by(fewest)
 
     def rows(self) -> Iterator[tuple[str, str]]:
-        yield "Bundles", f"{self.folder} and {self.archive}, each replayed in an empty folder"
+        yield "Bundles", f"{self.folder} and {self.archive} (each replayed in an empty folder, where its bug shows too)"
         if not self.can_be_attached:
             yield "Size", self.how_to_share
-        yield "Issue", str(self.folder / "issue.md")
+        yield "Issue", str(self.issue_file)
         for _, made in self.items:
             yield made.folder.name, made.facts.summary
-            yield from made.given_away()
-        yield from (("Left out", why) for why in self.left_out)
+            yield from made.disclosures
+        for reason in self.left_out:
+            yield "Left out", reason
 
-    def _with(self, checklist: list[str], details: list[str]) -> Issue:
-        facts = [made.facts for _, made in self.items]
-        tools = listed([code(tool[:40]) for tool in dict.fromkeys(each.tool for each in facts)], 3)
-        if hidden := len(self.items) - len(checklist):
-            checklist = [*checklist, f"- [ ] {hidden} more, in the zip"]
-        versions = {name: version for each in facts for name, version in each.versions.items() if version}
+    def _compose(self, checklist: list[str], repros: list[str]) -> Issue:
+        all_facts = [made.facts for _, made in self.items]
+        tools = listed([code(tool[:40]) for tool in dict.fromkeys(facts.tool for facts in all_facts)], 3)
+        if len(checklist) < len(self.items):
+            checklist = [*checklist, f"- [ ] {len(self.items) - len(checklist)} more, in the zip"]
+        versions = {name: version for facts in all_facts for name, version in facts.versions.items() if version}
         sections = {
             "Bugs": "\n".join(checklist),
-            "The rest of the model": self._of_rest(),
-            "To reproduce": "\n\n".join([_HOW, *details]),
-            "Version": "\n".join(f"- {code(name)}: {code(version)}" for name, version in versions.items()),
+            "The rest of the model": self._rest_of_model(),
+            "To reproduce": "\n\n".join([_HOW_THEY_WERE_FOUND, *repros]),
+            "Version": issue.version_list(versions),
         }
-        body = "\n\n".join(f"### {title}\n\n{text}" for title, text in sections.items() if text)
-        return Issue(f"Tracking: {counted(len(facts), 'bug')} of {tools} in one model", f"{body}\n", ())
+        body = "\n\n".join(f"### {heading}\n\n{text}" for heading, text in sections.items() if text)
+        return Issue(f"Tracking: {counted(len(all_facts), 'bug')} of {tools} in one model", f"{body}\n", ())
 
-    def _of_rest(self) -> str:
-        """Not in the report's words, which may quote a message with the model's names."""
-        rest = self.rest
-        parts = ["With the ops of its bugs cut out, the model passes."]
-        if not rest.passes:
-            parts = ["The search stopped before the rest of the model passed, so there may be more bugs."]
-        if unlisted := len(self.left_out) + len(rest.stepped_over):
-            parts.append(f"Not in this list: {counted(unlisted, 'further failure')}.")
-        if rest.untested:
-            parts.append(f"The ops of {counted(rest.untested, 'failure')} that a cut may have caused are untested.")
-        return " ".join(parts)
-
-
-_HOW = (
-    "Found and reduced with ir-reducer: each bug's ops were cut out of the model to reach the next. The zip has a "
-    "folder for each, with its own `issue.md`, and a `repro.sh` that exits 0 only if that bug shows."
-)
+    def _rest_of_model(self) -> str:
+        """The report's own text is not used, since it may quote a message with the model's names."""
+        if self.rest.passes:
+            sentences = ["Without the ops that fail, the model passes."]
+        else:
+            sentences = ["The search stopped before the rest of the model passed, so there may be more bugs."]
+        unlisted = len(self.left_out) + len(self.rest.stepped_over)
+        if unlisted:
+            sentences.append(f"Not in this list: {counted(unlisted, 'further failure')}.")
+        if self.rest.untested:
+            failures = counted(self.rest.untested, "failure")
+            sentences.append(f"Some ops are untested: those of {failures} that removing other ops may have caused.")
+        return " ".join(sentences)
 
 
 def make(
@@ -87,53 +97,66 @@ def make(
     report: Path | None,
     folder: Path | None,
     note: Note = lambda _: None,
+    runs: Runs | None = None,
     consent: trust.Consent | None = None,
-) -> Tracking:
+) -> TrackingIssue:
+    """As `bundle.make`, for every bug that `reduce --all` listed in the report of `file`, the first repro."""
     files.require_readable(file)
-    path, folder = report or files.report_of(file), folder or file.with_suffix(".bugs")
-    found = reports.read(path)
-    if not (found.bugs and found.remainder):
-        raise InputError(f"{path} lists no bugs. `reduce --all` lists them in the report of OUT, the first repro.")
+    list_file = report or files.report_of(file)
+    folder = folder or file.with_suffix(".bugs")
+    first_report = reports.read(list_file)
+    if not first_report.bugs or not first_report.remainder:
+        raise InputError(f"{list_file} lists no bugs. `reduce --all` lists them in the report of the first repro.")
     consent = consent or trust.Consent()
     destination.require_free(folder)
-    items, left_out = list[tuple[ListedBug, ReplayedBundle]](), list[str]()
+    items: list[tuple[ListedBug, ReplayedBundle]] = []
+    left_out: list[str] = []
     with files.work_folder() as work:
         stage = work / "bugs"
-        for number, bug in enumerate(found.bugs, 1):
-            repro, own = (file, path) if number == 1 else _files_of(bug, found, file, path, consent)
+        for number, bug in enumerate(first_report.bugs, 1):
+            repro = file if number == 1 else _further_repro(bug, first_report, file, list_file, consent)
+            report_file = list_file if number == 1 else files.report_of(repro)
             try:
-                made = bundle.make(repro, own, stage / f"bug{number}", note, consent=consent)
+                made = bundle.make(repro, report_file, stage / f"bug{number}", note, runs, consent)
             except trust.UntrustedReport:
                 raise
             except (InputError, NotReproduced) as error:
                 left_out.append(f"{repro}: {error}")
                 continue
+            # One zip will hold all the bundles.
             made.archive.unlink()
             items.append((bug, replace(made, folder=folder / made.folder.name)))
         if not items:
             raise NotReproduced("\n".join(["None of the bugs has a bundle.", *left_out]))
-        tracking = Tracking(folder, tuple(items), tuple(left_out), found.remainder)
-        (stage / "issue.md").write_text(tracking.text().whole, "utf-8")
+        tracking = TrackingIssue(folder, tuple(items), tuple(left_out), first_report.remainder)
+        (stage / ISSUE).write_text(tracking.text().whole, "utf-8")
         destination.write(stage, folder)
     return tracking
 
 
-def _files_of(bug: ListedBug, found: Report, out: Path, path: Path, consent: trust.Consent) -> tuple[Path, Path]:
-    """A further bug's repro and report. The list could name any file of the user's, which would then be handed over."""
-    usual = trust.usual_place(bug.repro, out)
-    repro = usual if usual.exists() else path.parent / bug.repro
+def _further_repro(
+    bug: ListedBug, first_report: Report, first_repro: Path, list_file: Path, consent: trust.Consent
+) -> Path:
+    """A stranger's list could name any file of the user's, so one outside its usual place needs their consent."""
+    usual = trust.usual_place(bug.repro, first_repro)
+    repro = usual if usual.exists() else list_file.parent / bug.repro
     if repro.exists() and not trust.is_at(repro, usual):
-        consent.settle(path, [trust.of_file(found, "a further bug's repro", repro)])
-    return repro, files.report_of(repro)
+        consent.settle(list_file, [trust.of_file(first_report, "a further bug's repro", repro)])
+    return repro
 
 
-def _item(bug: ListedBug, made: ReplayedBundle) -> str:
-    remarks = [counted(bug.places, "place")] if bug.places else []
-    remarks += [] if bug.finished else ["not fully reduced"]
-    remarks += ["weakly pinned"] if made.facts.evidence.is_weak else []
-    return f"- [ ] **{made.folder.name}**: {made.text().title}" + (f" ({', '.join(remarks)})" if remarks else "")
+def _checklist_item(bug: ListedBug, made: ReplayedBundle) -> str:
+    remarks = []
+    if bug.places:
+        remarks.append(counted(bug.places, "place"))
+    if not bug.finished:
+        remarks.append("not fully reduced")
+    if made.facts.evidence.is_weak:
+        remarks.append("not confirmed to be the same bug as in the model")
+    item = f"- [ ] **{made.folder.name}**: {made.text().title}"
+    return f"{item} ({', '.join(remarks)})" if remarks else item
 
 
-def _details(made: ReplayedBundle) -> str:
-    parts = "\n\n".join(filter(None, (issue.steps(made.facts), made.facts.evidence.text)))
-    return f"<details><summary>{made.folder.name}</summary>\n\n{parts}\n\n</details>"
+def _folded_repro(made: ReplayedBundle) -> str:
+    paragraphs = [issue.steps(made.facts), made.facts.evidence.text]
+    return folded(made.folder.name, "\n\n".join(text for text in paragraphs if text))

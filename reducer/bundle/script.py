@@ -1,4 +1,8 @@
-"""Writes `repro.sh`, with what it needs beside the repro: the tools' scripts, the pin, and our own checks."""
+"""Writes a bundle's `repro.sh`, which runs the tool on the repro and tells whether the same bug shows.
+
+Beside it go the tools' Python scripts, and the folder `check/`: a copy of our code that compares failures, and the
+failure to expect. So a maintainer can run it without installing ir-reducer.
+"""
 
 import json
 import shlex
@@ -14,8 +18,8 @@ from oracles.kinds import table as kinds
 from oracles.oracle import Oracle
 from oracles.standalone.failure import Failure
 from oracles.tools.base import Placement, Replay
-from reducer.attach.portable import FOLDER, Portable
-from reducer.attach.privacy import Privacy
+from reducer.bundle.portable import FOLDER, Portable
+from reducer.bundle.privacy import Redactor
 
 INPUTS = "inputs.npz"
 _CHECK = "check"
@@ -59,8 +63,8 @@ class Recipe:
     reference: Replay | None = None
 
     @staticmethod
-    def of(oracle: Oracle, file: str, has_inputs: bool, portable: Portable, stage: Path) -> "Recipe":
-        at = Placement(file, INPUTS if has_inputs else None, "run.py", _name, portable.command, portable.shell)
+    def of(oracle: Oracle, file: str, portable: Portable, stage: Path, *, has_inputs: bool) -> "Recipe":
+        at = Placement(file, INPUTS if has_inputs else None, "run.py", _name_on_path, portable.command, portable.shell)
         with chdir(stage):
             if not (oracle.trusted and oracle.kind.compares):
                 return Recipe(file, oracle.runner.replay(at))
@@ -69,49 +73,72 @@ class Recipe:
 
     @property
     def shown(self) -> str:
+        """Shell lines for a person to paste."""
         return f"{self.run.shown}\n# The reference:\n{self.reference.shown}" if self.reference else self.run.shown
 
     @property
     def template(self) -> tuple[str, ...]:
+        """The same as one argument list with `{}` for the file, or nothing if it takes more than one command."""
         return () if self.reference else self.run.template
 
     @property
     def scripts(self) -> dict[str, str]:
+        """The Python files that those lines run, by name."""
         sides = {"run.py": self.run, "reference.py": self.reference}
         return {name: side.script for name, side in sides.items() if side and side.script}
 
 
 def write(
-    path: Path, recipe: Recipe, oracle: Oracle, failure: Failure, needs: Sequence[str], tries: int, privacy: Privacy
+    path: Path, recipe: Recipe, oracle: Oracle, failure: Failure, needs: Sequence[str], tries: int, redactor: Redactor
 ) -> None:
-    """`needs` are the bundle's files that the recipe reads."""
-    stage, pin = path.parent, f"{_CHECK}/{path.stem}.json"
+    """Writes a script to `path`, in a bundle. It reads the bundle's files `needs`, and runs up to `tries` times."""
+    stage = path.parent
     ignored = shutil.ignore_patterns("__pycache__", "worker.py")
     shutil.copytree(Path(standalone.__file__).parent, stage / _CHECK, ignore=ignored, dirs_exist_ok=True)
-    cleaned = replace(
-        failure,
-        message=privacy.text(failure.wording),
-        form=privacy.ir(failure.form),
-        context=(),
-        names=tuple(name for name in failure.names if privacy.text(name) == name),
-    )
-    patterns = [each.pattern for each in oracle.bug.patterns if privacy.text(each.pattern) == each.pattern]
-    (stage / pin).write_text(json.dumps({"failure": asdict(cleaned), "patterns": patterns}, indent=1) + "\n")
+    expected_file = f"{_CHECK}/{path.stem}.json"
+    (stage / expected_file).write_text(_expected_failure(oracle, failure, redactor))
     for name, text in recipe.scripts.items():
         (stage / name).write_text(text, "utf-8")
-    judge, sides = kinds.of(failure).replay(oracle, failure), {"run": recipe.run, "reference": recipe.reference}
-    functions = [f"\n{name}() (\n  {side.scripted}\n)\n" for name, side in sides.items() if side]
-    # Indenting would change a text of several lines.
-    functions.append(
-        f"\njudge() {{\n{judge if chr(10) in (oracle.bug.emits or '') else textwrap.indent(judge, '  ')}\n}}\n"
-    )
-    needs = [*needs, *recipe.scripts, _CHECK, *([FOLDER] if (stage / FOLDER).exists() else [])]
+
+    needed = [*needs, *recipe.scripts, _CHECK]
+    if (stage / FOLDER).exists():
+        needed.append(FOLDER)
     text = _SCRIPT.format(
-        file=shlex.quote(recipe.file), pin=pin, needs=shlex.join(needs), functions="".join(functions), tries=tries
+        file=shlex.quote(recipe.file),
+        pin=expected_file,
+        needs=shlex.join(needed),
+        functions=_shell_functions(recipe, oracle, failure),
+        tries=tries,
     )
     path.write_text(text, "utf-8", "surrogateescape")
     path.chmod(0o755)
 
 
-def _name(program: Path) -> str:
+def _expected_failure(oracle: Oracle, failure: Failure, redactor: Redactor) -> str:
+    """The JSON by which the script recognises the bug, without anything private."""
+    cleaned = replace(
+        failure,
+        message=redactor.text(failure.wording),
+        form=redactor.ir(failure.form),
+        context=(),
+        names=tuple(name for name in failure.names if redactor.text(name) == name),
+    )
+    patterns = [each.pattern for each in oracle.bug.patterns if redactor.text(each.pattern) == each.pattern]
+    return json.dumps({"failure": asdict(cleaned), "patterns": patterns}, indent=1) + "\n"
+
+
+def _shell_functions(recipe: Recipe, oracle: Oracle, failure: Failure) -> str:
+    """`run` and `reference` run the two tools. `judge` calls them, and succeeds if the bug shows."""
+    functions = [f"\nrun() (\n  {recipe.run.scripted}\n)\n"]
+    if recipe.reference:
+        functions.append(f"\nreference() (\n  {recipe.reference.scripted}\n)\n")
+    judge = kinds.of(failure).replay(oracle, failure)
+    # `judge` holds the text of --emits, which indenting would change if it has several lines.
+    if "\n" not in (oracle.bug.emits or ""):
+        judge = textwrap.indent(judge, "  ")
+    functions.append(f"\njudge() {{\n{judge}\n}}\n")
+    return "".join(functions)
+
+
+def _name_on_path(program: Path) -> str:
     return "python" if program.name.startswith("python") else program.name

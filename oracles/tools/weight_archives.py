@@ -1,14 +1,25 @@
-"""Archives of weights, as `--parameters` names them. A bundle gets only the entries that its repro names."""
+"""IREE's archives of weights, which `--parameters` names. A bundle gets only the entries that its repro uses."""
 
+import re
 from pathlib import Path
 
-from reducer.errors import InputError
+from oracles.errors import InputError
 
-SUFFIXES = (".irpa", ".safetensors", ".gguf")  # those that IREE reads
+# IREE reads archives in all these formats, and the first is its own.
+SUFFIX = ".irpa"
+_SUFFIXES = (SUFFIX, ".safetensors", ".gguf")
+_FLAGS = re.compile(r"--parameters|--iree-(?:opt-import-parameters|parameter-import)")
+
+
+def is_archive(path: Path, flag: str = "") -> bool:
+    """Whether IREE will read the file as weights. `flag` is the one that a command gives it to."""
+    if path.suffix.lower() == SUFFIX:
+        return True
+    return path.suffix in _SUFFIXES and bool(_FLAGS.fullmatch(flag))
 
 
 def write_part(archive: Path, target: Path, repro: Path, *, with_values: bool) -> list[str]:
-    """Writes an `.irpa`, and gives the names of its entries. Without values, each is zeros of the same length."""
+    """Copies the entries that `repro` names to `target`, and returns their names. Without values, they are zeros."""
     import iree.runtime
     import numpy
 

@@ -13,7 +13,7 @@ from oracles.spec import Bug, Tool
 from oracles.standalone.failure import Failure
 from oracles.tools.base import Shortcuts
 from reducer import files
-from reducer.attach import variables
+from reducer.bundle import variables
 from reducer.diagnose import reproduce
 from reducer.errors import InputError, NotReproduced
 from reducer.formats import table as formats

@@ -7,7 +7,8 @@ from oracles.oracle import Oracle
 from oracles.programs import without_launchers
 from reducer.reports import naming
 
-_ASK = """import json, sys
+# This program prints the version of each installed package that provides one of the modules in its arguments.
+_PRINT_VERSIONS = """import json, sys
 from importlib import metadata
 owners = getattr(metadata, "packages_distributions", dict)()
 found = {name for module in sys.argv[1:] for name in owners.get(module, [module])}
@@ -15,11 +16,12 @@ print(json.dumps({each.name: each.version for name in sorted(found) for each in 
 
 
 def of(oracle: Oracle) -> dict[str, str]:
-    """A script's packages are those of the Python that runs it, which may not be ours."""
+    """Versions by name. For a script's packages we ask the Python that runs it, which may not be ours."""
     found = oracle.versions()
     for words in map(without_launchers, oracle.runner.own_programs()):
         python, modules = naming.python_imports(words, oracle.env)
         if python and modules:
-            run = python_code.run(python, _ASK, *modules)
-            found |= json.loads(run.stdout) if run.ok else {}
+            run = python_code.run(python, _PRINT_VERSIONS, *modules)
+            if run.ok:
+                found |= json.loads(run.stdout)
     return found
