@@ -59,7 +59,7 @@ class Kind:
     # none here, and override `is_asked`.
     options: tuple[KindOption, ...] = ()
     verb = "fails"  # It follows the tool's name in the title of an issue.
-    role_of_pass = "is where it shows"  # It follows the name of the guilty pass.
+    role_of_pass = "is where it fails"  # It follows the name of the guilty pass.
     stops_tool = False  # The tool exits at the bug, so a smaller file need not go through the later phases.
     compares = False  # It needs the program's results, and those of a reference.
     has_symbols = False  # A slower run, with a symbolised stack trace, tells more about it.
@@ -116,7 +116,7 @@ class Kind:
 
         `is_cause` says that the original, without the ops of the repro, was seen not to fail in that place.
         """
-        return "" if is_cause else "any other cause of it would pass too"
+        return "" if is_cause else "the failure does not say what caused it, so another cause would look the same"
 
     def may_be_own_loop(self, failure: Failure) -> bool:
         """Whether a program that loops for ever would be mistaken for this bug."""

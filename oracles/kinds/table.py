@@ -68,6 +68,13 @@ def is_same_elsewhere(pin: Failure, other: Failure) -> bool:
     return pin.kind == other.kind and of(pin).is_same_elsewhere(pin, replace(other, stage=pin.stage))
 
 
+def is_same_after_rewrite(before: Failure, after: Failure) -> bool:
+    """The loosest comparison, for failures of two forms of one model. Types, lines and stacks may all have changed."""
+    if of(before).is_vague(before):
+        return before.kind == after.kind
+    return (before.wording, before.op, before.source) == (after.wording, after.op, after.source)
+
+
 def across_versions(failure: Failure) -> str:
     """One line that is the same for one bug in any version. A crash's stack is not."""
     return f"{failure.kind}: {of(failure).signature(failure)}".strip()

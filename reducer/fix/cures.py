@@ -21,22 +21,24 @@ from strategies.rewrites.table import CURES
 
 
 @contextlib.contextmanager
-def _bench(repro: Path, bug: Bug, tool: Tool, runs: Runs) -> Iterator[ModelWorkspace]:
+def _workspace_for(repro: Path, bug: Bug, tool: Tool, runs: Runs) -> Iterator[ModelWorkspace]:
     inputs = files.inputs_of(repro) if files.inputs_of(repro).exists() else None
     with (
         subject.opened(repro, bug, replace(tool, dims={}), runs, inputs) as source,
-        contextlib.closing(ModelWorkspace(source)) as bench,
+        contextlib.closing(ModelWorkspace(source)) as workspace,
     ):
-        yield bench
+        yield workspace
 
 
 def of_repro(repro: Path, bug: Bug, tool: Tool, settings: Settings) -> str:
     """In words, or nothing."""
-    with contextlib.suppress(InputError, OutOfTime), _bench(repro, bug, tool, settings.runs()) as bench:
-        judge = ModelJudge(bench, bench.original)
+    with contextlib.suppress(InputError, OutOfTime), _workspace_for(repro, bug, tool, settings.runs()) as workspace:
+        judge = ModelJudge(workspace, workspace.original)
         if not judge.samples:
             return ""
-        state = Fixer(bench, judge, settings).run(FixState(bench.original, (), judge.verdict(bench.original)))
+        state = Fixer(workspace, judge, settings).run(
+            FixState(workspace.original, (), judge.verdict(workspace.original))
+        )
         said = (f"{each.where[0].split()[0]}: {each.summary}" if each.where else each.summary for each in state.changes)
         return "; ".join(said) if state.outcome.passes else ""
     return ""
@@ -45,13 +47,13 @@ def of_repro(repro: Path, bug: Bug, tool: Tool, settings: Settings) -> str:
 def of_whole_model(repro: Path, original: Source) -> Cure | None:
     """The first under which the repro passes, and keeps its results."""
     oracle, runs = original.oracle, original.runs
-    with contextlib.suppress(InputError), _bench(repro, oracle.bug, oracle.tool, runs) as bench:
-        inputs = next(bench.source.data.input_sets())
+    with contextlib.suppress(InputError), _workspace_for(repro, oracle.bug, oracle.tool, runs) as workspace:
+        inputs = next(workspace.source.data.input_sets())
         for cure in CURES:
-            if model := cure.apply(bench.original, bench.helpers):
-                with bench.on_disk(model) as file:
+            if model := cure.apply(workspace.original, workspace.helpers):
+                with workspace.on_disk(model) as file:
                     passes = runs.ask(Question("cure", oracle, replace(file, inputs=inputs))).passes
-                if passes and ModelJudge(bench, bench.original).keeps_results(model):
+                if passes and ModelJudge(workspace, workspace.original).keeps_results(model):
                     return cure
     return None
 
@@ -60,11 +62,11 @@ def of_whole_model(repro: Path, original: Source) -> Cure | None:
 def applied(name: str, original: Source) -> Iterator[Source | None]:
     """The model with that cure, opened. None if it does not apply, or is not seen to keep the results."""
     cure = next((each for each in CURES if each.name == name), None)
-    with contextlib.closing(ModelWorkspace(original)) as bench:
-        model = cure.apply(bench.original, bench.helpers) if cure else None
-        if not (model and ModelJudge(bench, bench.original).keeps_results(model)):
+    with contextlib.closing(ModelWorkspace(original)) as workspace:
+        model = cure.apply(workspace.original, workspace.helpers) if cure else None
+        if not (model and ModelJudge(workspace, workspace.original).keeps_results(model)):
             yield None
             return
         oracle, inputs = original.oracle.under(original.oracle.tool), original.opening.inputs
-        with bench.on_disk(model) as file, subject.opened_under(oracle, original.runs, file.file, inputs) as source:
+        with workspace.on_disk(model) as file, subject.opened_under(oracle, original.runs, file.file, inputs) as source:
             yield source

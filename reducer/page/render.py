@@ -76,12 +76,12 @@ def _located(report: Report) -> list[tuple[str, str]]:
 
 
 def _diff(report: Report) -> str:
-    file = (
-        Path(report.output).with_name(Path(report.location.change.diff).name)
-        if report.location.change and report.location.change.diff
-        else None
-    )
-    return wording.shortened(file.read_text("utf-8", "replace"), _LONGEST_DIFF) if file and file.is_file() else ""
+    """What the guilty pass or optimiser changes, from the file beside the repro."""
+    change = report.location.change
+    if not (change and change.diff):
+        return ""
+    file = Path(report.output).with_name(Path(change.diff).name)
+    return wording.shortened(file.read_text("utf-8", "replace"), _LONGEST_DIFF) if file.is_file() else ""
 
 
 @cache

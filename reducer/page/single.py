@@ -4,10 +4,10 @@ import os
 from dataclasses import replace
 from pathlib import Path
 
-from oracles.kinds import table as kinds
 from oracles.spec import Tool
+from oracles.standalone.failure import Failure
 from reducer import files
-from reducer.attach import bundle
+from reducer.bundle import build
 from reducer.errors import InputError, NotReproduced
 from reducer.formats import subject
 from reducer.formats import table as formats
@@ -18,38 +18,44 @@ from reducer.reports import summary
 from reducer.runs.service import Runs
 from reducer.search.output import SHOWN_BYTES
 from reducer.stored import report as reports
+from reducer.stored import trust
 from reducer.stored.report import ListedBug, Remainder, Report
-from reducer.wording import counted
+from reducer.wording import counted, shortened
 from strategies.outline import Node
 
+_HEADING_WIDTH = 160
 
-def write(report: Report, report_path: Path, text: str | None, runs: Runs | None = None) -> Path:
-    """`runs` replays the bundles behind the issue texts, within its time."""
-    path = (out := Path(report.output)).with_suffix(".html")
+
+def write(report: Report, report_path: Path, text: str | None, runs: Runs) -> Path:
+    """Writes the page beside the repro, whose `text` it shows. `runs` replays the bundle behind each issue text."""
+    out = Path(report.output)
+    path = out.with_suffix(".html")
     if path.resolve() in (each.resolve() for each in (out, report_path, Path(report.input))):
         raise InputError(f"The page would overwrite {path}. Give -o or --json another name.")
     if report.bugs and report.remainder:
         cards = [_listed_card(bug, report_path.parent, path, runs, report.tool) for bug in report.bugs]
         overview = _overview(report, report.remainder)
     else:
-        cards, overview = [_card(out, report, report_path, text, path, runs)], None
+        cards = [_card(out, report, report_path, text, path, runs)]
+        overview = None
     html = render.html(Path(report.input).name, "", report.versions, cards, overview=overview)
     OwnedFiles(out).write_text(path, html)
     return path
 
 
-def _card(
-    repro: Path, report: Report, report_path: Path, text: str | None, page: Path, runs: Runs | None
-) -> render.Card:
+def _card(repro: Path, report: Report, report_path: Path, text: str | None, page: Path, runs: Runs) -> render.Card:
     assert report.failure
-    issue, notes = None, [f"`reducer attach {repro}` writes the bundle that the issue text speaks of."]
+    issue = None
+    notes = [f"`reducer attach {repro}` writes the bundle that the issue text speaks of."]
     with files.work_folder() as work:
+        stage = work / "bundle"
         try:
-            issue = (bundle.make(repro, report_path, work / "bundle", runs=runs).folder / "issue.md").read_text("utf-8")
+            build.build(repro, report_path, stage, runs, trust.Consent(), note=lambda _: None)
+            issue = (stage / build.ISSUE).read_text("utf-8")
         except (InputError, NotReproduced) as error:
             notes = [f"There is no issue text. {error}"]
     return render.Card(
-        kinds.signature(report.failure).removesuffix(":"),
+        _heading(report.failure),
         report.summary,
         report,
         text,
@@ -60,22 +66,28 @@ def _card(
     )
 
 
-def _listed_card(bug: ListedBug, folder: Path, page: Path, runs: Runs | None, tool: Tool) -> render.Card:
+def _listed_card(bug: ListedBug, folder: Path, page: Path, runs: Runs, tool: Tool) -> render.Card:
     """`tool` is this run's. After `--resume`, the one in the bug's own report could be a stranger's."""
     repro, report_path = (Path(os.path.normpath(folder / name)) for name in (bug.repro, bug.report))
     try:
         report = replace(reports.read(report_path), tool=tool)
         files.require_readable(repro)
     except InputError as error:
-        return render.Card(summary.labelled(bug.failure), bug.summary, notes=[str(error)])
-    card = _card(repro, report, report_path, _text(repro), page, runs)
-    op = bug.failure.source or bug.failure.op
-    return card if op in card.title else replace(card, title=f"{card.title} [{op}]")
+        return render.Card(_heading(bug.failure), bug.summary, notes=[str(error)])
+    return _card(repro, report, report_path, _text(repro), page, runs)
+
+
+def _heading(failure: Failure) -> str:
+    return shortened(summary.labelled(failure), _HEADING_WIDTH)
 
 
 def _text(repro: Path) -> str | None:
-    file = next((repro.with_suffix(suffix) for suffix in formats.of(repro).text_suffixes), repro)
-    text = file.read_text("utf-8", "replace") if file.is_file() and file.stat().st_size <= SHOWN_BYTES else "\0"
+    """The readable form of a repro. None if it has none, or if that is too large to show."""
+    suffixes = formats.of(repro).text_suffixes
+    file = repro.with_suffix(suffixes[0]) if suffixes else repro
+    if not file.is_file() or file.stat().st_size > SHOWN_BYTES:
+        return None
+    text = file.read_text("utf-8", "replace")
     return None if "\0" in text else text
 
 
@@ -90,7 +102,7 @@ def _overview(report: Report, rest: Remainder) -> Overview:
 
 
 def _original(report: Report) -> list[Node]:
-    """Of the part of the file that was reduced."""
+    """The graph of the user's file, or of the part of it that was reduced."""
     file = Path(report.input)
     if not report.reading:
         return subject.outline_of(file, report.tool)

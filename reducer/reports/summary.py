@@ -36,7 +36,6 @@ _LARGE_SHARE = 0.8
 _MOST_ORIGINS = 6
 _MESSAGE_WIDTH = 160
 _LABEL_WIDTH = 9
-_WORKAROUND_LABEL = "Avoid it"
 _LINE_DID_NOT_WORK = "We tried that line, and it did not show the bug: {}"
 
 
@@ -74,8 +73,8 @@ def rows(report: Report) -> Iterator[Row]:
 def _blocks(report: Report, next_steps: list[Row]) -> list[list[Row]]:
     out = Path(report.output)
     findings = list(located.rows(report, located.Style(place=lambda name: str(out.with_name(name)))))
-    workarounds = [row for row in findings if row[0] == _WORKAROUND_LABEL]
-    other_findings = [row for row in findings if row[0] != _WORKAROUND_LABEL]
+    workarounds = [row for row in findings if row[0] == located.WORKAROUND_LABEL]
+    other_findings = [row for row in findings if row[0] != located.WORKAROUND_LABEL]
     blocks = [
         list(_result(report)),
         [*_ways_to_run(report), *workarounds, *next_steps],

@@ -11,6 +11,8 @@ from oracles.kinds import table as kinds
 from oracles.spec import Bug
 from oracles.standalone.failure import Failure
 from reducer.diagnose import walk
+from reducer.diagnose.confirm.confirmation import confirm_failure
+from reducer.diagnose.confirm.verdicts import Reason
 from reducer.diagnose.remaining import RemainingFailure, RemainingModel, Stuck
 from reducer.diagnose.walk import Ending, WalkEnd
 from reducer.formats import subject
@@ -18,7 +20,7 @@ from reducer.formats.base import Source
 from reducer.formats.causes import Ids
 from reducer.runs.service import Runs
 from reducer.search.settings import Settings
-from reducer.triage import checking, confirming, grouping
+from reducer.triage import checking, grouping
 from reducer.triage.tasks import Announce, Blocker, Blockers, Survey, TaskPhase
 from reducer.wording import counted
 from strategies import outline
@@ -134,14 +136,14 @@ class _ListBlockers:
             found = self._remaining.first_failure(source)
             if found is None or found.seen is None or self._is_listed(found.failure):
                 return found
-            confirmation = confirming.confirm(source, *found.seen)
+            confirmation = confirm_failure(source, *found.seen)
         if not confirmation.failure:
             return None
-        if confirmation.verdict == "once":
+        if confirmation.reason is Reason.SHOWED_ONCE:
             # Another run may end differently, so this result must not be cached.
             self._found = replace(self._found, is_lasting=False)
             raise Stuck.at(confirmation.failure, _SHOWED_ONCE)
-        if confirmation.verdict != "failed" or confirmation.needs_no_input:
+        if not confirmation.is_confirmed or confirmation.needs_no_input:
             raise Stuck.at(confirmation.failure, "an empty program fails in the same way")
         self._noise = confirmation.noise
         return self._remaining.with_named_ops(confirmation.failure, bug, found.seen)

@@ -9,12 +9,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
+from reducer.attach.portable import Portable
+from reducer.attach.privacy import Privacy
 
 from oracles.environment import Environment
 from reducer import Bug, Tool
 from reducer.attach import markdown
-from reducer.attach.portable import Portable
-from reducer.attach.privacy import Privacy
 
 pytestmark = pytest.mark.slow
 

@@ -116,7 +116,7 @@ def test_a_runner_that_writes_no_arrays_is_told_so():
 def test_openvino_ignores_exclude_outside():
     reduce(SAMPLES / "openvino/model.onnx", "-o", "m.reduced.onnx", "--with", "openvino", "--mismatch", "-j", 1)
     assert report("m.reduced.json")["after"]["ops"] == 1 and "exclude_outside" in Path("m.reduced.onnxtxt").read_text()
-    assert "OpenVINO stands alone" in rows()["Others"]
+    assert "only OpenVINO differs" in rows()["Others"]
     # Its script must not import the part of OpenVINO that sends usage statistics.
     said = subprocess.run(
         report("m.reduced.json")["paste"].replace(" m.reduced.run.py", " -X importtime m.reduced.run.py"),

@@ -9,6 +9,8 @@ import numpy as np
 import onnx
 import onnx.parser
 import pytest
+from reducer.attach.portable import Portable
+from reducer.attach.privacy import Privacy
 
 from oracles import warm
 from oracles.oracle import Oracle
@@ -16,8 +18,6 @@ from oracles.process import End, Limits
 from oracles.standalone.failure import Failure
 from reducer import Bug, Tool
 from reducer.attach import script as bundle_script
-from reducer.attach.portable import Portable
-from reducer.attach.privacy import Privacy
 from tests.support.tools import BIN, asked, script
 
 HEAD = '<ir_version: 8, opset_import: ["" : 17]>'

@@ -11,7 +11,6 @@ from dataclasses import fields, replace
 from pathlib import Path
 
 import pytest
-from tests.support.tools import run
 
 from oracles.outcome import Verdict
 from reducer import Bug, Tool, attach_file, fix_file, reduce_file, triage_files
@@ -25,6 +24,7 @@ from reducer.stored.migrations import saved_runs
 from reducer.stored.migrations.cache_keys import as_key
 from reducer.triage import summary
 from tests.stored.write_fixtures import BISECT, RELEASES, SCRIPT_TIME, UNDER_TOOL, WORK, make_repository
+from tests.support.tools import run
 
 TOOL = Tool(command=["./tool.sh", "{}"])
 CULPRIT = "371776d6ecd5dea0394bc668867c32c04a5fcd01"

@@ -52,12 +52,12 @@ class ModelJudge:
     Without `samples` no results can be compared, and a pass then says only that the tool did not fail.
     """
 
-    def __init__(self, bench: ModelWorkspace, original: Model, is_part: bool = False) -> None:
-        self._bench = bench
+    def __init__(self, workspace: ModelWorkspace, original: Model, is_part: bool = False) -> None:
+        self._workspace = workspace
         self._is_part = is_part
         self._seeds = itertools.count(1)
         self._as_given = original
-        self._original = bench.with_fixed_draws(original)
+        self._original = workspace.with_fixed_draws(original)
         self.has_draws = self._original is not original
         self.samples: list[InputSample] = []
         self.fresh: list[InputSample] = []
@@ -66,11 +66,11 @@ class ModelJudge:
         self._tipped_results: dict[Path, list[Arrays]] = {}
         self._has_allowed_rounding = False
 
-        fed = (feeds.fed(original, which, bench.helpers.dims) for which in range(data.SETS))
+        fed = (feeds.fed(original, which, workspace.helpers.dims) for which in range(data.SETS))
         seeded_sets = [feeds.arrays(each) for each in fed if each]
-        self._unchecked = bench.saved(seeded_sets[0]) if seeded_sets else None
+        self._unchecked = workspace.saved(seeded_sets[0]) if seeded_sets else None
         distinct = {repr(arrays): arrays for arrays in seeded_sets}
-        for self.reference in bench.references():
+        for self.reference in workspace.references():
             samples = list(itertools.islice(filter(None, map(self._sample, distinct.values())), _KNOWN_SETS))
             if not samples:
                 continue
@@ -91,8 +91,8 @@ class ModelJudge:
         """In words, what the last model was checked on. That model must have passed."""
         assert self.samples and self.reference and self.reference.trusted
         name = self.reference.trusted.as_reference or naming.of_tool(self.reference.trusted)
-        whose = "its results" if self._bench.gives_results else f"the tool gives no results, but those of {name}"
-        yours = "your inputs" if self._bench.source.opening.inputs else counted(len(self.samples), "seeded set")
+        whose = "its results" if self._workspace.gives_results else f"the tool gives no results, but those of {name}"
+        yours = "your inputs" if self._workspace.source.opening.inputs else counted(len(self.samples), "seeded set")
         shapes = {tuple(array.shape for array in each.arrays.values()) for each in (*self.samples, *self.fresh)}
         said = f"{whose} are the original's under {name}, on {yours} and {counted(len(self.fresh), 'fresh set')}"
         if len(shapes) > 1:
@@ -105,15 +105,15 @@ class ModelJudge:
 
     def verdict(self, model: Model, oracle: Oracle | None = None) -> Outcome:
         """A pass, or the model's first failure. `oracle` is the tool under other settings than the user's."""
-        bench = self._bench
-        bench.require_time()
+        workspace = self._workspace
+        workspace.require_time()
         self._has_allowed_rounding = False
-        outcome = self._verdict(model, oracle or bench.oracle)
+        outcome = self._verdict(model, oracle or workspace.oracle)
         is_users_own_run = model is self._as_given and oracle is None and not self._is_part
         if outcome.passes and is_users_own_run:
             outcome = self._look_further_for_bug()
         if not (outcome.passes or outcome.failure):
-            bench.require_time()
+            workspace.require_time()
         return outcome
 
     def keeps_results(self, model: Model) -> bool:
@@ -126,7 +126,7 @@ class ModelJudge:
 
     def reference_seconds(self, model: Model) -> list[float]:
         """How long the reference takes to load and run the original, and then this model."""
-        after = self._of_reference(self._bench.with_fixed_draws(model), self.samples[0].file).run
+        after = self._of_reference(self._workspace.with_fixed_draws(model), self.samples[0].file).run
         return [round(run.seconds, 3) for run in (self.samples[0].want.run, after)] if after.ok else []
 
     def fresh_samples(self, model: Model) -> Iterator[InputSample]:
@@ -146,21 +146,21 @@ class ModelJudge:
                 yield sample
 
     def _verdict(self, model: Model, oracle: Oracle) -> Outcome:
-        bench = self._bench
-        asked = bench.asked
+        workspace = self._workspace
+        asked = workspace.asked
         shows_in_any_run = asked.kind.stops_tool or asked.kind.compares
-        if not (bench.gives_results and shows_in_any_run):
-            with bench.on_disk(model) as file:
+        if not (workspace.gives_results and shows_in_any_run):
+            with workspace.on_disk(model) as file:
                 question = Question("fix", replace(oracle, bug=asked.bug), replace(file, inputs=self.inputs))
-                outcome = bench.runs.ask(question)
+                outcome = workspace.runs.ask(question)
             if not outcome.passes:
                 return outcome
-        if not bench.gives_results:
+        if not workspace.gives_results:
             samples = itertools.chain(self.samples, self.fresh_samples(model))
             is_same = all(self._keeps_result(model, sample) for sample in samples)
             return PASSES if is_same else untested("the reference does not give the original's results for it")
 
-        with_fixed_draws = bench.with_fixed_draws(model)
+        with_fixed_draws = workspace.with_fixed_draws(model)
         if with_fixed_draws is model:
             return self._under_tool(model, oracle, compares=bool(self.samples))
         # The model that is handed over has to run. Its results can only be compared in a copy with fixed draws.
@@ -173,10 +173,10 @@ class ModelJudge:
         return outcome
 
     def _under_tool(self, model: Model, oracle: Oracle, *, compares: bool) -> Outcome:
-        with self._bench.on_disk(model) as file:
+        with self._workspace.on_disk(model) as file:
             question = Question("fix", oracle, replace(file, inputs=self.inputs))
             action = partial(self._run_and_compare, model, oracle) if compares else partial(_run_once, oracle)
-            return self._bench.runs.perform(question, action)
+            return self._workspace.runs.perform(question, action)
 
     def _run_and_compare(self, model: Model, oracle: Oracle, job: Job) -> Outcome:
         oracle.runs.add()
@@ -192,14 +192,14 @@ class ModelJudge:
                 return _failure_of(oracle, got, job)
             gap = min(max(each.gap for each in found), HUGE)
             return Outcome(Verdict.SAME_BUG, Failure(mismatch.Mismatch.name, found[0].text, gap=gap), got.run)
-        if oracle is self._bench.oracle:
-            self._bench.keep_compiled(model, job)
+        if oracle is self._workspace.oracle:
+            self._workspace.keep_compiled(model, job)
         return PASSES
 
     def _keeps_result(self, model: Model, sample: InputSample) -> bool | None:
         """None if the reference lacks a kernel for the model."""
         assert self.reference
-        got = self._of_reference(self._bench.with_fixed_draws(model), sample.file)
+        got = self._of_reference(self._workspace.with_fixed_draws(model), sample.file)
         if not got.run.ok:
             return None if "NOT_IMPLEMENTED" in got.run.stderr else False
         return not self.differences(got, sample, self.reference)
@@ -207,7 +207,7 @@ class ModelJudge:
     def differences(self, got: Attempt, sample: InputSample, oracle: Oracle) -> list[Difference]:
         """How the tool's results for a sample differ from the expected ones, by more than rounding explains."""
         assert self.reference
-        bug = self._bench.asked.bug
+        bug = self._workspace.asked.bug
         ours = got.results
         theirs = sample.want.results
         if isinstance(ours, dict) and isinstance(theirs, dict):
@@ -220,11 +220,11 @@ class ModelJudge:
             explained = rounding.explained(ours, theirs, self._results_with_other_ties(sample))
             self._has_allowed_rounding |= any(each.index in explained for each in found)
             found = [each for each in found if each.is_of_form or each.index not in explained]
-        return self._bench.beyond_rounding(found, got, sample.want, self.reference, self._original, sample.file)
+        return self._workspace.beyond_rounding(found, got, sample.want, self.reference, self._original, sample.file)
 
     @cached_property
     def _tipped_models(self) -> list[Model]:
-        return rounding.tipped(self._original, self._bench.helpers)
+        return rounding.tipped(self._original, self._workspace.helpers)
 
     def _results_with_other_ties(self, sample: InputSample) -> list[Arrays]:
         if sample.file not in self._tipped_results:
@@ -235,19 +235,24 @@ class ModelJudge:
     def _samples_of_other_branches(self) -> list[InputSample]:
         """A sample for each branch of the original that the first set does not take, if the reference can run it."""
         original = self._as_given
-        helpers = self._bench.helpers
+        helpers = self._workspace.helpers
+
+        def evaluate(part: Model) -> dict[str, Array] | None:
+            fed_part = feeds.fed(part, 0, helpers.dims)
+            return helpers.evaluate(part, feeds.arrays(fed_part) if fed_part else {})
+
         samples = []
-        for steering in branches.other_ways(original, helpers.dims, helpers.evaluate):
+        for steering in branches.other_ways(original, helpers.dims, evaluate):
             fed = feeds.fed(replace(original, data={**original.data, **steering}), 0, helpers.dims)
             samples.append(self._sample(feeds.arrays(fed)) if fed else None)
         return [sample for sample in samples if sample]
 
     def _look_further_for_bug(self) -> Outcome:
         """Look for the bug as every verb does, before saying that the original works."""
-        source = self._bench.source
+        source = self._workspace.source
         outcome, inputs = input_sets.first_outcome(source, source.oracle.first_shortcuts)
         if not outcome.shows_bug:
-            self._bench.require_time()
+            self._workspace.require_time()
             return PASSES
         if inputs is None:
             return outcome
@@ -262,18 +267,20 @@ class ModelJudge:
         return outcome
 
     def _sample(self, arrays: Mapping[str, Array]) -> InputSample | None:
-        inputs = self._bench.saved(arrays)
+        inputs = self._workspace.saved(arrays)
         want = self._of_reference(self._original, inputs)
         return InputSample(dict(arrays), inputs, want) if want.run.ok else None
 
     def _of_reference(self, model: Model, inputs: Path) -> Attempt:
         assert self.reference
-        bench = self._bench
-        bench.require_time()
-        with bench.on_disk(model) as file:
-            found = bench.runs.reference_results(Question("reference", self.reference, replace(file, inputs=inputs)))
+        workspace = self._workspace
+        workspace.require_time()
+        with workspace.on_disk(model) as file:
+            found = workspace.runs.reference_results(
+                Question("reference", self.reference, replace(file, inputs=inputs))
+            )
         if not found.run.ok:
-            bench.require_time()
+            workspace.require_time()
         return found
 
     def _fresh_sample(self, model: Model, dims: dict[str, int], *, is_resized: bool) -> InputSample | None:

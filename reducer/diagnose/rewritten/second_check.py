@@ -73,8 +73,8 @@ class _Dispute:
 class SecondCheck:
     """A case counts only if the old model runs on it. The new one must then run too, and give the same results."""
 
-    def __init__(self, bench: ModelWorkspace, judge: ModelJudge) -> None:
-        self._bench, self._judge = bench, judge
+    def __init__(self, workspace: ModelWorkspace, judge: ModelJudge) -> None:
+        self._workspace, self._judge = workspace, judge
         self._known: dict[Hashable, HostileResult] = {}
 
     def of_nodes(self, before: Model, after: Model, only: Collection[str] | None = None) -> HostileResult:
@@ -83,18 +83,18 @@ class SecondCheck:
 
     def of_fix(self, fixed: Model, rewritten: Collection[str]) -> HostileResult:
         """For a model that works on ordinary inputs. `rewritten` has the keys of the nodes that a rewrite took on."""
-        original = self._bench.original
+        original = self._workspace.original
         found = self.of_nodes(original, fixed)
         if not found.objection:
             found += self._of_whole(fixed)
-        if found.objection or is_small(original) or not self._bench.gives_results:
+        if found.objection or is_small(original) or not self._workspace.gives_results:
             return found
         # Each part costs the tool a compilation, so one node stands for all of its op type.
         by_op = {pair.node.op_type: pair for pair in self._pairs(original, fixed, rewritten) if pair and pair.node}
         return found + _until_objection(self._under_tool(pair, _cases_of(pair)) for pair in by_op.values())
 
     def _pairs(self, before: Model, after: Model, only: Collection[str] | None) -> Iterable[Pair | None]:
-        return changed.pairs(before, after, self._judge.samples[0].arrays, self._bench.helpers, only)
+        return changed.pairs(before, after, self._judge.samples[0].arrays, self._workspace.helpers, only)
 
     def _of_node(self, pair: Pair | None) -> HostileResult:
         if pair is None:
@@ -108,7 +108,7 @@ class SecondCheck:
 
     def _of_whole(self, fixed: Model) -> HostileResult:
         """A stale shape shows only here, when the sizes of the inputs change."""
-        original, sample = self._bench.original, self._judge.samples[0]
+        original, sample = self._workspace.original, self._judge.samples[0]
         # The sizes that may change are those that the fixed model leaves dynamic.
         fed = feeds.with_flows(replace(fixed, data={}), sample.arrays)
         cases = [case for case in hostile.cases(fed, each_alone=_is_tested_whole(original)) if case.is_moderate]
@@ -117,7 +117,7 @@ class SecondCheck:
             cases = cases[: max(_FEWEST_WHOLE_CASES, math.floor(affordable))]
         pair = Pair(original, fixed)
         found = self._under_reference(pair, cases)
-        if found.objection or not (_is_tested_whole(original) and self._bench.gives_results):
+        if found.objection or not (_is_tested_whole(original) and self._workspace.gives_results):
             return found
         return found + self._under_tool(pair, cases)
 
@@ -146,7 +146,7 @@ class SecondCheck:
             has_known_values = case is cases[0] or case.kind is InputKind.RESIZED
             if want is not None and (has_known_values or fits_declared_shapes(pair.before, want)):
                 valid.append((case, want))
-        oracle = self._bench.oracle
+        oracle = self._workspace.oracle
         if pair.node:
             oracle.runs.add()
         attempts = self._run(oracle, oracle.runner, pair.after, [case.arrays for case, _ in valid])
@@ -189,16 +189,16 @@ class SecondCheck:
         """This takes several runs for one case, so it comes last, and only for differences that are all small."""
         if not (dispute.differences and all(each.is_small for each in dispute.differences)):
             return dispute.differences
-        inputs = self._bench.saved(dispute.case.arrays)
+        inputs = self._workspace.saved(dispute.case.arrays)
         # The tool's results may lack their signs and their float64, which the reference would not make up for.
-        paired = compare.paired(dispute.got, dispute.want, signless=self._bench.oracle.runner.signless)
+        paired = compare.paired(dispute.got, dispute.want, signless=self._workspace.oracle.runner.signless)
         got = Attempt(Run(0), results=dict(zip(dispute.want, (ours for ours, _ in paired), strict=True)))
         want = Attempt(Run(0), results=dispute.want)
-        model = self._bench.with_fixed_draws(before)
-        return self._bench.beyond_rounding(dispute.differences, got, want, reference, model, inputs)
+        model = self._workspace.with_fixed_draws(before)
+        return self._workspace.beyond_rounding(dispute.differences, got, want, reference, model, inputs)
 
     def _differences(self, case: HostileInputs, got: Arrays, want: Arrays, *, is_tool: bool) -> list[Difference]:
-        bug, signless = self._bench.asked.bug, is_tool and self._bench.oracle.runner.signless
+        bug, signless = self._workspace.asked.bug, is_tool and self._workspace.oracle.runner.signless
         if len(got) == len(want):
             both = compare.paired(got, want, signless=False)
             got = _with_wanted(got, want, [_has_no_result(case, ours, theirs) for ours, theirs in both])
@@ -214,7 +214,9 @@ class SecondCheck:
     def _without_open_questions(self, before: Model, reference: Oracle, disputes: list[_Dispute]) -> list[_Dispute]:
         """ONNX leaves open what many ops make of a NaN or an overflow. That shows where two references disagree."""
         asked = [each for each in disputes if not each.case.is_moderate]
-        other = next((each for each in self._bench.own_references() if each is not reference), None) if asked else None
+        other = (
+            next((each for each in self._workspace.own_references() if each is not reference), None) if asked else None
+        )
         if other is None:
             return disputes
         left = [each for each in disputes if each.case.is_moderate]
@@ -231,7 +233,7 @@ class SecondCheck:
         """A difference proves nothing if a change in the last bits of the inputs moves the original as far."""
         left = [each for each in disputes if each.case.kind is InputKind.EDGE]
         asked = [each for each in disputes if each.case.kind is not InputKind.EDGE]
-        signless = self._bench.oracle.runner.signless
+        signless = self._workspace.oracle.runner.signless
         for seed in range(_NUDGES):
             moved = self._results(reference, before, [noise.nudged(each.case.arrays, seed) for each in asked])
             disputed = []
@@ -245,7 +247,7 @@ class SecondCheck:
 
     def _without_rounding(self, before: Model, reference: Oracle, disputes: list[_Dispute]) -> list[_Dispute]:
         inputs = [each.case.arrays for each in disputes]
-        tipped = [self._results(reference, model, inputs) for model in rounding.tipped(before, self._bench.helpers)]
+        tipped = [self._results(reference, model, inputs) for model in rounding.tipped(before, self._workspace.helpers)]
         left = []
         for number, each in enumerate(disputes):
             others = list(filter(None, (results[number] for results in tipped)))
@@ -256,9 +258,9 @@ class SecondCheck:
         """Ours come before the user's, since they take many sets of inputs in one process."""
         if first:
             yield first
-        yield from (each for each in self._bench.own_references() if each is not first)
-        if self._judge.reference is self._bench.oracle and first is not self._bench.oracle:
-            yield self._bench.oracle
+        yield from (each for each in self._workspace.own_references() if each is not first)
+        if self._judge.reference is self._workspace.oracle and first is not self._workspace.oracle:
+            yield self._workspace.oracle
 
     def _reference_results(
         self, model: Model, cases: Sequence[HostileInputs]
@@ -279,9 +281,9 @@ class SecondCheck:
     def _run(self, oracle: Oracle, runner: Runner | None, model: Model, inputs: Sequence[Arrays]) -> list[Attempt]:
         assert runner
         # A hostile operand may keep a reference busy for ever. The tool has to compile first, however long that takes.
-        is_tool = runner is self._bench.oracle.runner
+        is_tool = runner is self._workspace.oracle.runner
         seconds = math.inf if is_tool else patience(self._judge.samples[0].want.run.seconds, _LEAST_PATIENCE)
-        return self._bench.run_on_each(oracle, runner, self._bench.with_fixed_draws(model), inputs, seconds)
+        return self._workspace.run_on_each(oracle, runner, self._workspace.with_fixed_draws(model), inputs, seconds)
 
 
 def _is_tested_whole(model: Model) -> bool:
