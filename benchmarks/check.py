@@ -5,7 +5,7 @@ import tempfile
 from pathlib import Path
 
 from oracles.oracle import Oracle
-from reducer.formats import subject
+from reducer.diagnose.confirm import prepared
 from reducer.formats import table as formats
 from reducer.runs.copies import OnDisk
 from reducer.runs.service import Question, Runs
@@ -19,7 +19,8 @@ def shows_bug(report_path: Path, file: Path) -> bool:
         Oracle.open(stored.bug, tool, formats.of(file).name) as oracle,
         tempfile.TemporaryDirectory() as work,
     ):
-        given = subject.runnable(file, tool, None, Path(work))[0] if stored.inputs else OnDisk(file)
+        reader = prepared.FileReader(file, None, tool, Runs())
+        given = prepared.prepare(reader, Path(work), all_sets=False).on_disk if stored.inputs else OnDisk(file)
         outcome = Runs().ask(Question("check", oracle, given))
     # Not the tight pin: that was taken on our own result.
     return bool(outcome.shows_bug and outcome.failure and pin and outcome.failure.wording == pin.wording)

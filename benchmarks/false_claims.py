@@ -20,8 +20,8 @@ from benchmarks import delicate
 from oracles import warm
 from oracles.oracle import Oracle
 from reducer.api import Bug, InputError, NotReproduced, Tool, reduce_file
+from reducer.diagnose.confirm import prepared
 from reducer.errors import CannotTell
-from reducer.formats import subject
 from reducer.formats import table as formats
 from reducer.reduce import session
 from reducer.runs.copies import OnDisk
@@ -196,7 +196,8 @@ def with_both(path: Path, snippets: list[str], pick: random.Random) -> Path:
 def first_word(file: Path, tool: Tool, words: tuple[str, ...], work: Path) -> str:
     """Which bug the tool shows first, going by its raw output and not by our reading of it."""
     with Oracle.open(Bug(), tool, formats.of(file).name) as oracle:
-        given = subject.runnable(file, tool, None, work)[0] if oracle.runner.needs_inputs else OnDisk(file)
+        reader = prepared.FileReader(file, None, tool, Runs())
+        given = prepared.prepare(reader, work, all_sets=False).on_disk if oracle.runner.needs_inputs else OnDisk(file)
         output = Runs().ask(Question("check", oracle, given)).run.stderr
     return min((word for word in words if word in output), key=output.find, default="")
 

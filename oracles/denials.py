@@ -6,9 +6,9 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
+from oracles.job import Job
 from oracles.opt import BYTECODE_MAGIC
 from oracles.outcome import Outcome, Verdict, refusal
-from oracles.tools.base import Job
 
 _STRING_ATTRIBUTE = re.compile(rb'(?<![\w.])([\w.]{1,80}) ?= ?"((?:[^"\\\n]|\\.){1,1024})"')
 _NAME_FOR_A_PATH = re.compile(rb"(?i)(?:^|[._])(?:output|path|file|filename|dir|directory)$")

@@ -10,6 +10,7 @@ from pathlib import Path
 from oracles import denials
 from oracles.environment import Environment
 from oracles.formats import table as formats
+from oracles.job import Attempt, Job, Shortcuts
 from oracles.kinds import table as kinds
 from oracles.kinds.base import Kind
 from oracles.outcome import Outcome, Verdict
@@ -18,7 +19,7 @@ from oracles.spec import Bug, Tool
 from oracles.standalone import reading, wording
 from oracles.standalone.failure import Failure
 from oracles.tools import lookup as tools
-from oracles.tools.base import Attempt, Job, Runner, Setup, Shortcuts
+from oracles.tools.base import Runner, Setup
 from oracles.tools.command import run_shell
 
 

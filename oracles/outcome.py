@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from enum import Enum
 from typing import NoReturn
 
+from oracles.job import UNAVAILABLE, Attempt
 from oracles.process import Run
 from oracles.standalone import jobs
 from oracles.standalone.failure import Failure
-from oracles.tools.base import UNAVAILABLE, Attempt
 
 # IREE gives its linker's path to a shell unquoted. These are the wait statuses of that shell's exits 126 and 127.
 _NO_LINKER = re.compile(r"(?m)^Linking failed; escaped command line returned exit code (?:32256|32512):")

@@ -1,4 +1,4 @@
-"""A program of either format as a plain graph, for drawing it and for comparing it with others."""
+"""A program of any format as a plain graph, for drawing it and for comparing it with others."""
 
 import re
 from collections import defaultdict
@@ -20,6 +20,16 @@ class Node(NamedTuple):
     traits: tuple[str, ...] = ()  # what a lowering may not support. Never a size or a weight
     inside: str = ""  # the kind of op whose body holds it
     id: Any = None  # of an op, as origins give it: its position in MLIR, and its first output in ONNX
+
+
+def short_name(kind: str) -> str:
+    """The name of a kind of op as its own format spells it: `Conv` for `onnx.Conv`."""
+    return kind.removeprefix("onnx.")
+
+
+def kind_of(op: str) -> str:
+    """The `Node.kind` of an op that a message names. Only ONNX's names come without a dialect."""
+    return op if "." in op else f"onnx.{op}"
 
 
 def attribute_traits(name: str, value: str | int | None) -> list[str]:

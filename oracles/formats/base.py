@@ -1,44 +1,16 @@
 """What a format offers the tools."""
 
 from pathlib import Path
-from typing import ClassVar
 
 from oracles.environment import Environment
-from oracles.process import Run
+from oracles.job import Variant
 from oracles.spec import Tool
-from oracles.tools.base import Job, Placement, Replay, Setup, Variant
-
-
-class Importer:
-    """Turns a file into MLIR, for a tool that takes nothing else. The caller closes it."""
-
-    packages: ClassVar[tuple[str, ...]]  # that must be installed
-
-    def __init__(self, setup: Setup) -> None:
-        self.setup, self.env = setup, setup.env
-
-    def run(self, job: Job, mlir: Path) -> Run:
-        raise NotImplementedError
-
-    def replay(self, at: Placement, mlir: str) -> Replay:
-        raise NotImplementedError
-
-    def template(self) -> str:
-        """A shell line that prints the MLIR of `{}`."""
-        raise NotImplementedError
-
-    def versions(self) -> dict[str, str]:
-        return {}
-
-    def close(self) -> None:
-        pass
 
 
 class ToolFormat:
     """A row of the table."""
 
     reference: str  # the built-in tool whose results are trusted
-    importer: type[Importer] | None = None
     imported_op = ""  # a pattern that finds the file's own op in a line of the imported MLIR
     left_out = ""  # what a run that passes has not tried, as a sentence
 

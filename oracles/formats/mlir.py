@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 from oracles.formats.base import ToolFormat
-from oracles.tools.base import Variant
+from oracles.job import Variant
 
 _BYTECODE = b"ML\xefR"
 _MOST_BYTES_WIDENED = 32 << 20

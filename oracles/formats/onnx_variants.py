@@ -10,8 +10,8 @@ from google.protobuf.message import Error as ProtobufError
 from onnx import AttributeProto, GraphProto, ModelProto, NodeProto, TensorProto, helper, numpy_helper
 
 from oracles.formats import onnx_widening
+from oracles.job import Variant
 from oracles.standalone.tolerance import EPSILON
-from oracles.tools.base import Variant
 
 _MOST_BYTES = 256 << 20
 _SUMS = ("Add", "Sub", "Sum")

@@ -10,6 +10,6 @@ _ROWS = {"MLIR": "mlir:Mlir", "ONNX": "onnx:Onnx", "PyTorch": "pytorch:PyTorch"}
 
 @cache
 def of(name: str) -> ToolFormat:
-    """With no name, one that needs no importer."""
+    """With no name, that of MLIR."""
     row: type[ToolFormat] = pkgutil.resolve_name(f"oracles.formats.{_ROWS[name or 'MLIR']}")
     return row()

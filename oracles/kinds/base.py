@@ -10,11 +10,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
+from oracles.job import Attempt, Job
 from oracles.outcome import Outcome
 from oracles.process import Limits, Run
 from oracles.spec import Bug
 from oracles.standalone.failure import Failure
-from oracles.tools.base import Attempt, Job, Runner
+from oracles.tools.base import Runner
 
 LitLine = Callable[[Sequence[str]], str]  # Spells a command that has `{}` as a RUN line of a lit test.
 

@@ -7,13 +7,13 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from oracles import dumps
+from oracles.job import Job
 from oracles.kinds.base import RUN, Kind, LitLine, OracleView
 from oracles.kinds.error import read_errors
 from oracles.outcome import Outcome, Verdict
 from oracles.process import Run
 from oracles.spec import Bug
 from oracles.standalone.failure import Failure
-from oracles.tools.base import Job
 
 
 class Emits(Kind):

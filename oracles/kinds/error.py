@@ -8,13 +8,13 @@ from pathlib import Path
 
 from oracles import dumps
 from oracles.formats import table as formats
+from oracles.job import Attempt, Job
 from oracles.kinds.base import RUN, Kind, LitLine, OracleView
 from oracles.outcome import Outcome, Verdict, outside_fault
 from oracles.process import End, Run
 from oracles.spec import Bug
 from oracles.standalone import reading, sameness, wording
 from oracles.standalone.failure import Failure
-from oracles.tools.base import Attempt, Job
 
 _MOST_AT_ONCE = 16
 

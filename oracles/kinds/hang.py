@@ -5,6 +5,7 @@ import shlex
 from collections.abc import Sequence
 from dataclasses import replace
 
+from oracles.job import Attempt, Job
 from oracles.kinds.base import Kind, LitLine, OracleView
 from oracles.kinds.error import read_errors
 from oracles.outcome import Outcome
@@ -14,7 +15,6 @@ from oracles.spec import Bug
 from oracles.standalone import clock, stack
 from oracles.standalone.failure import Failure
 from oracles.tools import table as tools
-from oracles.tools.base import Attempt, Job
 
 _SAMPLES = 5  # runs, while the dump of the stack is spoiled
 # A busy machine alone can hold a run up for longer than a brief wait, so such a hang has to show in further runs.

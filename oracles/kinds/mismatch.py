@@ -3,6 +3,7 @@
 import shlex
 from typing import TYPE_CHECKING
 
+from oracles.job import Attempt, Job
 from oracles.kinds.base import Kind, OracleView
 from oracles.kinds.error import read_errors
 from oracles.outcome import Outcome, Verdict
@@ -12,7 +13,6 @@ from oracles.standalone import printed
 from oracles.standalone.failure import Failure
 from oracles.standalone.printed import Difference
 from oracles.tools import lookup as tools
-from oracles.tools.base import Attempt, Job
 
 if TYPE_CHECKING:
     from oracles.kinds.rounding import Inquiry

@@ -4,13 +4,13 @@ import hashlib
 import shutil
 from dataclasses import replace
 
+from oracles.job import Attempt, Job
 from oracles.kinds.base import Kind, OracleView
 from oracles.kinds.error import read_errors
 from oracles.outcome import Outcome, Verdict
 from oracles.process import Run
 from oracles.spec import Bug
 from oracles.standalone.failure import Failure
-from oracles.tools.base import Attempt, Job
 
 RUNS = 6  # output that has two forms, each as likely, looks steady once in 32 times
 _REPLAYED_RUNS = 24

@@ -6,12 +6,12 @@ from dataclasses import replace
 
 from oracles import machine
 from oracles.errors import InputError
+from oracles.job import Job
 from oracles.kinds.base import LitLine, OracleView
 from oracles.kinds.hang import Hang
 from oracles.process import End, Limits, Run
 from oracles.spec import Bug
 from oracles.standalone.failure import Failure
-from oracles.tools.base import Job
 
 _MARGIN = 1.5
 

@@ -9,13 +9,13 @@ from pathlib import Path
 import numpy as np
 
 from oracles.formats import table as formats
+from oracles.job import Attempt, Job, Variant
 from oracles.kinds import noise
 from oracles.kinds.base import OracleView
 from oracles.kinds.noise import UnexplainedValues
 from oracles.standalone import arrays, compare, printed, tolerance
 from oracles.standalone.compare import Arrays
 from oracles.standalone.printed import Difference
-from oracles.tools.base import Attempt, Job, Variant
 
 NEARER_THE_TRUTH = (
     "the results differ ({}), but the tool's are nearer than the reference's to a run with wider floats. "

@@ -2,13 +2,13 @@
 
 from pathlib import Path
 
+from oracles.job import Job
 from oracles.kinds.base import RUN, Kind, OracleView
 from oracles.kinds.error import read_errors
 from oracles.outcome import Outcome, Verdict, outside_fault
 from oracles.process import End, Run
 from oracles.spec import Bug
 from oracles.standalone.failure import Failure
-from oracles.tools.base import Job
 
 
 class ScriptTest(Kind):

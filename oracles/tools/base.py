@@ -1,91 +1,21 @@
 """What every tool offers the oracle."""
 
-from collections.abc import Callable, Container, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
-from enum import Enum, auto
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar, Protocol
 
 from oracles import placeholders
 from oracles.environment import Environment
 from oracles.errors import InputError
-from oracles.process import Limits, Run
+from oracles.formats import table as formats
+from oracles.job import Attempt, Job, Variant
+from oracles.process import Run
 from oracles.spec import Bug, Tool
 from oracles.tools import table
 
 if TYPE_CHECKING:
-    from oracles.standalone.compare import Arrays
     from oracles.tools.projects import Project
-
-UNAVAILABLE = (125, 126, 127)  # exit statuses that mean that the tool itself did not run
-
-
-@dataclass(frozen=True)
-class Shortcuts:
-    """Ways to make a run cheaper. Each is kept only while it agrees with the real command."""
-
-    direct: bool = False  # the binary behind a pip wrapper
-    symbols: bool = True  # in stack dumps
-    stop_after: str = ""  # a phase of iree-compile, or "load" for onnxruntime
-    wait: float | None = None  # for a hang, where that is shorter than the user's
-    notes_phase: bool = False  # the run also tells which phase to stop after
-
-    @property
-    def variables(self) -> dict[str, str]:
-        return {"LLVM_DISABLE_SYMBOLIZATION": "1"} if not self.symbols else {}
-
-    @property
-    def to_the_end(self) -> "Shortcuts":
-        """Those that hold under any flags, and for any program."""
-        return Shortcuts(self.direct, self.symbols)
-
-
-DIRECT = Shortcuts(direct=True, symbols=False)
-
-
-class Variant(Enum):
-    """Another way to compute a program, which shows how much of a result is rounding."""
-
-    FLOAT64 = auto()
-    FLOAT32 = auto()  # in place of 16-bit floats
-    # Each sum and each approximated function gets the error that a correct tool may make, one way or the other.
-    ERRING_UP = auto()
-    ERRING_DOWN = auto()
-
-    @property
-    def widens(self) -> bool:
-        return self in (Variant.FLOAT64, Variant.FLOAT32)
-
-
-@dataclass(frozen=True)
-class Job:
-    """One file to run a tool on."""
-
-    file: Path
-    inputs: Path | None
-    work: Path  # an empty private folder
-    limits: Limits
-    shortcuts: Shortcuts = field(default_factory=Shortcuts)
-    watch: str = ""  # text to look for in the output
-    wants_results: bool = False
-    names: Callable[[], Container[str]] = frozenset  # that the file defines. With none, it uses those of the pin's file
-
-    @property
-    def outputs(self) -> Path:
-        """Where the tool's own output files go."""
-        (self.work / "out").mkdir(exist_ok=True)
-        return self.work / "out"
-
-
-@dataclass(frozen=True)
-class Attempt:
-    """What came of a job."""
-
-    run: Run  # the last step that ran
-    stage: str = ""
-    results: "Arrays | str | None" = None  # named arrays, or what a command printed
-    imported: Path | None = None  # the MLIR that diagnostics point into, for an ONNX model
-    reason: str = ""  # why a run that failed says nothing of the bug
 
 
 @dataclass(frozen=True)
@@ -189,7 +119,7 @@ class Runner:
     @classmethod
     def reference_for(cls, format: str) -> str | None:
         """The name of the tool that is trusted in its place."""
-        return None
+        return formats.of(format).reference
 
     @classmethod
     def reference(cls, bug: Bug, tool: Tool, format: str) -> Tool:

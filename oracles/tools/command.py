@@ -13,13 +13,13 @@ from pathlib import Path
 from oracles import placeholders, process
 from oracles.environment import Environment, unwrapped
 from oracles.errors import InputError
-from oracles.formats import table as formats
+from oracles.job import Attempt, Job
 from oracles.process import Limits, Run
 from oracles.programs import is_compiler
 from oracles.spec import Tool
 from oracles.standalone.wrappers import is_script
 from oracles.tools import iree_phases
-from oracles.tools.base import Attempt, Job, Placement, Replay, Runner, Setup
+from oracles.tools.base import Placement, Replay, Runner, Setup
 
 _HAS_VERSION = re.compile(r"iree-|mlir-|python[\d.]*$")
 
@@ -50,10 +50,6 @@ class Command(Runner):
     @classmethod
     def gives_arrays_as(cls, tool: Tool) -> bool:
         return placeholders.holds(placeholders.OUTPUTS, tool.shell, *tool.command)
-
-    @classmethod
-    def reference_for(cls, format: str) -> str:
-        return formats.of(format).reference
 
     def run(self, job: Job) -> Attempt:
         data = _data(job, self.needs_inputs)

@@ -5,7 +5,8 @@ import copy
 from typing import Any
 
 from oracles.errors import MissingTool
-from oracles.tools.base import Runner, Variant
+from oracles.job import Variant
+from oracles.tools.base import Runner
 from oracles.tools.eager_erring import EagerErring
 from oracles.tools.eager_latitude import EagerLatitude
 from oracles.tools.torch_runner import TorchRunner

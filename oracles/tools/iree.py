@@ -11,10 +11,11 @@ from oracles import placeholders, process
 from oracles.environment import unwrapped
 from oracles.errors import InputError
 from oracles.formats import table as formats
+from oracles.job import Attempt, Job
 from oracles.process import Run
 from oracles.spec import Bug, Tool
-from oracles.tools import iree_phases, iree_target
-from oracles.tools.base import Attempt, Job, Placement, Replay, Runner, Setup
+from oracles.tools import iree_import, iree_phases, iree_target
+from oracles.tools.base import Placement, Replay, Runner, Setup
 from oracles.tools.command import program_version, run_program
 
 VMVX = ("--iree-hal-target-backends=vmvx",)
@@ -31,22 +32,22 @@ class Iree(Runner):
 
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)
-        self._tool, self._format, env = setup.tool, formats.of(setup.format), setup.env
-        self._imports = self._format.importer is not None
+        env = setup.env
+        importer = iree_import.importer_for(setup.format)
+        self._tool = setup.tool
+        self._format = formats.of(setup.format)
+        self._imports = importer is not None
         self.needs_inputs = self.runs_on_data(setup.tool, setup.wants_results)
         if not self.computes_halves_in_f32:
             self.as_reference = f"IREE's {'llvm-cpu' if self._imports else 'vmvx'} backend"
         self.phases = () if _stops_early(setup.tool) else iree_phases.MAIN
         self._compiler = env.installed("iree-compile")
-        self._device, self._entry = setup.tool.device or "local-sync", None if self._imports else setup.tool.entry
+        self._device = setup.tool.device or "local-sync"
+        self._entry = None if self._imports else setup.tool.entry
         if self.needs_inputs:
             self._runtime = env.installed("iree-run-module")
             self._require_device()
-        self._importer = self._format.importer(setup) if self._format.importer else None
-
-    @classmethod
-    def reference_for(cls, format: str) -> str:
-        return formats.of(format).reference
+        self._importer = importer(setup) if importer else None
 
     @classmethod
     def runs_on_data(cls, tool: Tool, wants_results: bool) -> bool:
@@ -55,7 +56,7 @@ class Iree(Runner):
     @classmethod
     def needs(cls, tool: Tool, format: str, wants_results: bool) -> tuple[list[str], list[str]]:
         programs = ["iree-compile", "iree-run-module"] if cls.runs_on_data(tool, wants_results) else ["iree-compile"]
-        importer = formats.of(format).importer
+        importer = iree_import.importer_for(format)
         return programs, [*(importer.packages if importer else ()), "iree-base-compiler", "iree-base-runtime"]
 
     @classmethod

@@ -1,6 +1,6 @@
 """The phases of iree-compile. A run that is to show a bug need not go past the one that fails."""
 
-from oracles.tools.base import Job
+from oracles.job import Job
 
 MAIN = ("input", "flow", "stream", "executable-targets")
 

@@ -4,7 +4,8 @@ from dataclasses import replace
 from typing import Any
 
 from oracles.errors import InputError
-from oracles.tools.base import Job, Optimisers, Setup
+from oracles.job import Job
+from oracles.tools.base import Optimisers, Setup
 from oracles.tools.onnxruntime_optimisers import OrtOptimisers
 from oracles.tools.python_runner import PythonRunner
 

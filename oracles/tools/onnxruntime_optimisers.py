@@ -6,7 +6,8 @@ from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
-from oracles.tools.base import Job, Runner
+from oracles.job import Job
+from oracles.tools.base import Runner
 from oracles.tools.python_runner import PythonRunner
 
 # No log names the rules. These are only tried first: a rule that is missing here is found among the library's strings.

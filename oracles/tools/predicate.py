@@ -4,8 +4,9 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
+from oracles.job import Attempt, Job
 from oracles.process import Run
-from oracles.tools.base import Attempt, Job, Placement, Replay, Runner
+from oracles.tools.base import Placement, Replay, Runner
 
 
 class Predicate(Runner):

@@ -12,6 +12,8 @@ from dataclasses import dataclass
 DATA_PACKAGES = ("numpy", "ml_dtypes", "google")
 # Scripts import these to hold or run models, but they can be under test too. The likeliest to be comes first.
 MODEL_PACKAGES = ("onnxruntime", "onnx_ir", "onnx")
+# The name of a package has one of these in it if it is a part of a compiler or a runtime.
+COMPILER_PACKAGE = re.compile(r"iree|onnx|mlir|torch")
 # Build machines have accounts with these names, which are also words in the projects' messages and IR.
 ACCOUNT_NAMES = ("onnx", "iree", "llvm")
 # A tool may need these environment variables to print the same failure.

@@ -10,10 +10,10 @@ from typing import Any, ClassVar
 
 from oracles import python_code, warm
 from oracles.errors import InputError
-from oracles.formats import table as formats
+from oracles.job import Attempt, Job
 from oracles.process import Limits, Run
 from oracles.spec import Tool
-from oracles.tools.base import Attempt, Job, Placement, Replay, Runner, Setup
+from oracles.tools.base import Placement, Replay, Runner, Setup
 
 _LEAST_SECONDS_A_SET = 1.0
 _SCRIPT = """{start}
@@ -128,10 +128,6 @@ class PythonRunner(Runner):
         shown = shlex.join([at.program(self.pool.python), at.script, at.file, *data])
         saving = shlex.join([at.file, *data, at.results] if data else [at.file])
         return Replay(shown, f'check run_model "$(<{shlex.quote(at.script)})" {saving}', script=self.script)
-
-    @classmethod
-    def reference_for(cls, format: str) -> str | None:
-        return formats.of(format).reference
 
     @classmethod
     def runs_on_data(cls, tool: Tool, wants_results: bool) -> bool:

@@ -9,10 +9,11 @@ from pathlib import Path
 from typing import ClassVar
 
 from oracles import python_code, warm
+from oracles.job import Attempt, Job
 from oracles.outcome import Outcome
 from oracles.spec import Tool
 from oracles.standalone import torch_jobs
-from oracles.tools.base import Attempt, Job, Placement, Replay, Setup
+from oracles.tools.base import Placement, Replay, Setup
 from oracles.tools.python_runner import PythonRunner
 
 _SCRIPT = """{start}

@@ -10,10 +10,11 @@ from pathlib import Path
 from oracles import opt, placeholders
 from oracles.environment import Environment
 from oracles.errors import MissingTool
+from oracles.job import Attempt, Job
 from oracles.programs import without_launchers
 from oracles.spec import Bug, Tool
 from oracles.tools import lookup as tools
-from oracles.tools.base import Attempt, Job, Placement, Replay, Runner, Setup
+from oracles.tools.base import Placement, Replay, Runner, Setup
 from oracles.tools.command import Command, run_shell
 
 STAGE = "transform"

@@ -28,7 +28,7 @@ class Target:
     def of(text: str) -> "Target":
         match = _TARGET.fullmatch(text)
         if not match:
-            raise InputError(f"--post {text} is neither OWNER/REPO nor OWNER/REPO#N, as in iree-org/iree#123.")
+            raise InputError(f"--post {text} is neither OWNER/REPO nor OWNER/REPO#N, as in llvm/llvm-project#123.")
         return Target(match[1], match[2])
 
     @property

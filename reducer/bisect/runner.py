@@ -4,10 +4,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from oracles.deadline import OutOfTime
+from oracles.job import Shortcuts
 from oracles.oracle import Oracle
 from oracles.outcome import Outcome
 from oracles.process import End
-from oracles.tools.base import Shortcuts
 from reducer.bisect.question import BisectQuestion
 from reducer.bisect.search import drift
 from reducer.bisect.search.evidence import VersionRun

@@ -6,12 +6,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from oracles.job import Shortcuts
 from oracles.kinds import table as kinds
 from oracles.oracle import Oracle
 from oracles.outcome import Outcome, Verdict
 from oracles.spec import Bug, Tool
 from oracles.standalone.failure import Failure
-from oracles.tools.base import Shortcuts
 from reducer import files
 from reducer.bundle import variables
 from reducer.diagnose import reproduce

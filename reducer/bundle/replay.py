@@ -7,9 +7,9 @@ from pathlib import Path
 
 from oracles import process
 from oracles.environment import Environment
+from oracles.job import Job
 from oracles.process import Run
 from oracles.tools import projects
-from oracles.tools.base import Job
 
 # A tool may need these to start at all. A bug that needs any other variable would not show elsewhere.
 _KEPT = ("HOME", "LANG", "LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH", "PYTHONPATH", *projects.VARIABLES)

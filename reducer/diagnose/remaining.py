@@ -10,13 +10,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from oracles.job import Shortcuts
 from oracles.kinds import hang
 from oracles.kinds import table as kinds
 from oracles.oracle import RunCounter
 from oracles.process import End, Limits
 from oracles.spec import Bug
 from oracles.standalone.failure import Failure
-from oracles.tools.base import Shortcuts
 from reducer.diagnose import reproduce
 from reducer.diagnose.reproduce import Seen
 from reducer.errors import InputError, NotReproduced

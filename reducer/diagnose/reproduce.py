@@ -12,11 +12,11 @@ from functools import partial
 from pathlib import Path
 
 from oracles.errors import InputError, MissingTool
+from oracles.job import DIRECT, Shortcuts
 from oracles.kinds import table as kinds
 from oracles.oracle import Oracle
 from oracles.outcome import Outcome, Verdict, failed_start
 from oracles.process import End
-from oracles.tools.base import DIRECT, Shortcuts
 from reducer.diagnose.confirm import controls, input_sets, repeats
 from reducer.diagnose.confirm.explaining import explain
 from reducer.diagnose.confirm.input_sets import Seen, first_outcome

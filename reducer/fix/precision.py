@@ -16,11 +16,11 @@ import numpy as np
 from onnx import TypeProto
 
 from oracles import placeholders
+from oracles.job import Attempt, Job
 from oracles.kinds import mismatch
 from oracles.spec import Bug
 from oracles.standalone import compare
 from oracles.tools import transform
-from oracles.tools.base import Attempt, Job
 from reducer import files
 from reducer.diagnose.rewritten.judge import InputSample, ModelJudge
 from reducer.diagnose.rewritten.workspace import ModelWorkspace

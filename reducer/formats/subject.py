@@ -139,42 +139,15 @@ def opened(
             yield source
 
 
-def runnable(
-    file: Path,
-    tool: Tool,
-    inputs: Path | None,
-    work: Path,
-    is_repro: bool = False,
-    env: Environment | None = None,
-    *,
-    runs: Runs | None = None,
-) -> list[OnDisk]:
-    """The file as tools take it, with each set of data to try: `inputs`, or what lies beside it, or seeded data.
-
-    `env` is the environment under test. With `is_repro`, a `--dim` that the file has lost is no error.
-    """
-    if inputs is None and files.inputs_of(file).exists():
-        inputs = files.inputs_of(file)
-    format = formats.of(file)
-    # Our own environment reads it, since the one under test may lack the reader. Only torch is no dependency of ours.
-    readers_env = env if format.writer else None
-    reader = Tool(builtin=format.reader, entry=tool.entry, dims={} if inputs else tool.dims)
-    reader = replace(reader, trust_run_line=tool.trust_run_line)
-    with Oracle.open(Bug(mismatch=True), reader, format.name, readers_env) as oracle:
-        source = format.open(file, Opening(oracle, runs or Runs(), work, inputs, checks_dims=not is_repro))
-        with contextlib.closing(source):
-            return [OnDisk(source.file, data, source.weights) for data in source.data.input_sets()]
-
-
-def names_of(file: Path, runs: Runs | None = None) -> frozenset[str]:
+def names_of(file: Path, runs: Runs) -> frozenset[str]:
     """The names that a file defines, as our own environment reads it."""
     format = formats.of(file)
     oracle = Oracle.open(Bug(), Tool(builtin=format.reader), format.name)
-    with opened_under(oracle, runs or Runs(), file, is_only_read=True) as source:
+    with opened_under(oracle, runs, file, is_only_read=True) as source:
         return source.names()
 
 
-def outline_of(file: Path, tool: Tool, runs: Runs | None = None) -> list[Node]:
+def outline_of(file: Path, tool: Tool, runs: Runs) -> list[Node]:
     """The graph of a file, as `tool` reads it."""
-    with opened(file, Bug(), replace(tool, dims={}, device=None), runs or Runs(), is_only_read=True) as source:
+    with opened(file, Bug(), replace(tool, dims={}, device=None), runs, is_only_read=True) as source:
         return source.contents.outline()

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from statistics import fmean
 
-from strategies.outline import Node
+from strategies.outline import Node, short_name
 
 MOST_NODES = 80
 HEIGHT = 40
@@ -66,8 +66,8 @@ def laid_out(nodes: Sequence[Node]) -> Drawing | None:
 
 
 def _lines(node: Node) -> tuple[str, ...]:
-    title = node.kind.removeprefix("onnx.")
-    detail = " ".join(filter(None, (node.type, node.inside and f"in {node.inside.removeprefix('onnx.')}")))
+    title = short_name(node.kind)
+    detail = " ".join(filter(None, (node.type, node.inside and f"in {short_name(node.inside)}")))
     return tuple(
         line if len(line) <= _LONGEST_LINE else f"{line[: _LONGEST_LINE - 1]}…" for line in (title, detail) if line
     ) or ("op",)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from reducer.wording import listed
-from strategies.outline import Node
+from strategies.outline import Node, short_name
 
 MOST_CELLS = 600
 UNLISTED = 0  # the mark of an op that was cut, and belongs to no card
@@ -69,5 +69,5 @@ class Overview:
 
 
 def _named(op: Node) -> str:
-    kind = op.kind.removeprefix("onnx.")
-    return f"{kind} in {op.inside.removeprefix('onnx.')}" if op.inside else kind
+    kind = short_name(op.kind)
+    return f"{kind} in {short_name(op.inside)}" if op.inside else kind

@@ -34,7 +34,7 @@ def write(report: Report, report_path: Path, text: str | None, runs: Runs) -> Pa
         raise InputError(f"The page would overwrite {path}. Give -o or --json another name.")
     if report.bugs and report.remainder:
         cards = [_listed_card(bug, report_path.parent, path, runs, report.tool) for bug in report.bugs]
-        overview = _overview(report, report.remainder)
+        overview = _overview(report, report.remainder, runs)
     else:
         cards = [_card(out, report, report_path, text, path, runs)]
         overview = None
@@ -59,7 +59,7 @@ def _card(repro: Path, report: Report, report_path: Path, text: str | None, page
         report.summary,
         report,
         text,
-        subject.outline_of(repro, report.tool),
+        subject.outline_of(repro, report.tool, runs),
         issue,
         links=[("Repro", os.path.relpath(repro, page.parent))],
         notes=notes,
@@ -91,21 +91,21 @@ def _text(repro: Path) -> str | None:
     return None if "\0" in text else text
 
 
-def _overview(report: Report, rest: Remainder) -> Overview:
+def _overview(report: Report, rest: Remainder, runs: Runs) -> Overview:
     marks = dict.fromkeys(rest.cut, UNLISTED)
     for number, bug in reversed(list(enumerate(report.bugs, 1))):
         marks |= dict.fromkeys(bug.ops, number)
     text = summary.rest_of_model(rest)
     rows = [Row([str(bug.places or "?")]) for bug in report.bugs]
-    nodes = _original(report)
+    nodes = _original(report, runs)
     return Overview(counted(len(rows), "bug"), text, ["Places"], rows, ModelOutline(nodes, marks) if nodes else None)
 
 
-def _original(report: Report) -> list[Node]:
+def _original(report: Report, runs: Runs) -> list[Node]:
     """The graph of the user's file, or of the part of it that was reduced."""
     file = Path(report.input)
     if not report.reading:
-        return subject.outline_of(file, report.tool)
+        return subject.outline_of(file, report.tool, runs)
     with subject.readings(file, report.bug) as readings:
         found = next((each for each in readings if each.note and report.reading.startswith(f"{each.note} of ")), None)
-        return subject.outline_of(found.file, report.tool) if found else []
+        return subject.outline_of(found.file, report.tool, runs) if found else []

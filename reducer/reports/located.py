@@ -218,7 +218,5 @@ def _precision(found: Precision) -> str:
     if found.moved is None:
         return "the two sides differ in float64 too, so it is not rounding"
     gap = "not finite" if found.gap is None else f"{found.gap:.3g}"
-    facts = (
-        f"computing in float64 changes the reference's result by {found.moved:.3g}, and the two sides differ by {gap}"
-    )
+    facts = f"float64 changes the reference's result by {found.moved:.3g}, and the two sides differ by {gap}"
     return f"{facts}: it may be only rounding" if found.is_rounding else f"{facts}: rounding does not explain it"

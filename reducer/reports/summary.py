@@ -5,7 +5,6 @@ blocks: the result, what to do next, where in the tool the bug arises, and the e
 file, and the *original* is the file that the user gave.
 """
 
-import re
 import shlex
 import sys
 from collections.abc import Iterable, Iterator, Sequence
@@ -17,6 +16,7 @@ from oracles import placeholders
 from oracles.standalone.failure import Failure
 from oracles.tools import messages
 from reducer import files
+from reducer.formats import table as formats
 from reducer.reports import located, remains
 from reducer.stored.report import ListedBug, Remainder, Report
 from reducer.terminal.screen import console
@@ -140,8 +140,9 @@ def origins(report: Report) -> Iterator[Row]:
         lines.append(f"{place} (counting from the start of the part that we read)" if is_line_of_a_part else place)
     if len(places) > _MOST_ORIGINS:
         lines.append(f"and {len(places) - _MOST_ORIGINS} more, which the JSON report lists")
-    if places and all(re.match(r"stablehlo\S* in @\S*(?:, at line \d+)?$", each) for each in places):
-        lines.append("To see the line of Python, export with locations: jax.jit(f).lower(x).as_text(debug_info=True)")
+    advice = formats.of(Path(report.output)).advice_on_origins(places)
+    if advice:
+        lines.append(advice)
     return _under_one_label("Where", lines)
 
 

@@ -10,11 +10,12 @@ from pathlib import Path
 
 from oracles import process
 from oracles.environment import Environment
+from oracles.job import Attempt, Job, Shortcuts
 from oracles.kinds import table as kinds
 from oracles.oracle import Oracle
 from oracles.outcome import Outcome, Verdict
 from oracles.standalone.failure import Failure
-from oracles.tools.base import Attempt, Job, Placement, Runner, Shortcuts
+from oracles.tools.base import Placement, Runner
 from oracles.tools.command import Command
 from reducer.runs.copies import OnDisk
 from reducer.runs.service import Question, Runs

@@ -17,10 +17,10 @@ from typing import Any, Protocol, TypeVar
 
 from oracles import machine
 from oracles.janitor import RUN_FOLDER
+from oracles.job import DIRECT, Attempt, Job, Shortcuts
 from oracles.oracle import Oracle
 from oracles.outcome import Outcome, untested
 from oracles.process import End, Limits, Signal
-from oracles.tools.base import DIRECT, Attempt, Job, Shortcuts
 from reducer.runs.flaky import Flakiness
 from reducer.runs.scheduler import Cancelled, Later, Scheduler, current_scope
 

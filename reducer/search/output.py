@@ -30,8 +30,8 @@ MAX_OTHERS = 10
 LARGEST_OTHER = 64 << 20
 # What follows OUT's stem in the names of the files that say where a bug is, and of the other failures.
 _LOCATED = re.compile(
-    r"(one-pass|imported|dispatch)\.mlir|dispatch\.(inputs|expected)\.npz|(before|after|exported)\.(mlir|onnx)"
-    r"|change\.diff|stage-input\.\w+"
+    rf"(one-pass|imported|dispatch|before|after|exported)({'|'.join(map(re.escape, formats.SUFFIXES))})"
+    r"|dispatch\.(inputs|expected)\.npz|change\.diff|stage-input\.\w+"
 )
 _OTHER = re.compile(r"other\d+\.(inputs\.npz|\w+|\w+\.data)")
 

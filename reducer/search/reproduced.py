@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from oracles.job import Shortcuts
 from oracles.outcome import Outcome
 from oracles.standalone.failure import Failure
-from oracles.tools.base import Shortcuts
 from reducer.formats.base import Source
 from reducer.runs.scheduler import Later
 from reducer.search.trials import Trials

@@ -8,9 +8,9 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from oracles.job import Shortcuts
 from oracles.kinds import table as kinds
 from oracles.outcome import Outcome, Verdict
-from oracles.tools.base import Shortcuts
 from reducer.errors import NotReproduced
 from reducer.formats.base import Format
 from reducer.formats.candidate import Candidate

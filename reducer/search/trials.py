@@ -9,11 +9,11 @@ from collections import deque
 from dataclasses import replace
 from functools import partial
 
+from oracles.job import DIRECT, Job, Shortcuts
 from oracles.kinds import table as kinds
 from oracles.oracle import Oracle
 from oracles.outcome import Outcome, Verdict, untested
 from oracles.process import End, Limits
-from oracles.tools.base import DIRECT, Job, Shortcuts
 from reducer.formats.base import Format
 from reducer.formats.candidate import Candidate
 from reducer.runs.flaky import Flakiness

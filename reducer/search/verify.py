@@ -3,9 +3,9 @@
 from dataclasses import replace
 from pathlib import Path
 
+from oracles.job import Shortcuts
 from oracles.oracle import Oracle
 from oracles.outcome import Outcome
-from oracles.tools.base import Shortcuts
 from reducer import files
 from reducer.formats.base import Format
 from reducer.formats.candidate import Candidate

@@ -14,7 +14,7 @@ from reducer.triage.models import ModelFile
 from reducer.triage.tasks import Cut, Explanation, GroupRepro, ModelVerdict
 from reducer.triage.traits import split as by_trait
 from reducer.wording import listed
-from strategies.outline import OPSET
+from strategies.outline import OPSET, kind_of
 
 _BYTES_OF_AN_OP = 1 << 20  # weights that cost a reduction about as much as one more op
 _BYSTANDER = re.compile(r"[.](?:constant|literal|ListConstruct)\b")
@@ -96,7 +96,7 @@ def groups(failed: Iterable[Member], passed: Iterable[ModelVerdict]) -> list[Gro
     found = []
     for members in alike.values():
         first, signature = members[0].failure, _signature(members[0])
-        kind = first.op if "." in first.op else f"onnx.{first.op}"
+        kind = kind_of(first.op)
         if first.frames or first.signal:
             found += _by_stack(members)
         elif first.is_unhandled_op and kind in works:

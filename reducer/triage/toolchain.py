@@ -14,13 +14,13 @@ from oracles.errors import MissingTool
 from oracles.oracle import Oracle
 from oracles.programs import is_compiler, without_launchers
 from oracles.spec import Bug, Tool
+from oracles.tools import projects
 from oracles.tools.command import versions_of
 from reducer.formats import subject
 from reducer.reports import naming
 from reducer.stored import fingerprint
 from reducer.stored.migrations.cache_keys import as_key
 
-_PACKAGE = re.compile(r"iree|onnx|mlir|torch")
 _SYSTEM_FOLDERS = ("/bin", "/sbin", "/usr/bin", "/usr/sbin")
 _CODE = (".py", ".so", ".dylib")
 _WHERE = """import importlib.util, json
@@ -148,5 +148,5 @@ def _packages_beside(program: Path) -> Iterator[tuple[str, str]]:
         home = program if program.name.startswith("python") else program.resolve()
         for info in home.parent.parent.glob("lib*/python*/*-packages/*.dist-info"):
             name, _, version = info.stem.partition("-")
-            if _PACKAGE.search(name):
+            if projects.COMPILER_PACKAGE.search(name):
                 yield name.replace("_", "-"), version

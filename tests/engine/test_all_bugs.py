@@ -11,6 +11,7 @@ from benchmarks import all_bugs as planted
 from oracles.standalone.failure import Failure
 from reducer import Bug, Tool
 from reducer.bisect import question
+from reducer.diagnose.confirm import prepared
 from reducer.formats import subject
 from reducer.reports import summary
 from reducer.runs.service import Runs
@@ -166,4 +167,5 @@ def test_a_size_that_is_given_need_not_outlast_a_cut_or_the_repro(work):
     assert report()["remainder"]["passes"]
     assert "batch" not in Path("model.reduced.onnxtxt").read_text()
     asked = question.build_question(Path("model.reduced.onnx"), Bug(), Tool(), None, None, 60)
-    assert subject.runnable(asked.file, asked.tool, asked.inputs, work, asked.tool_is_stored)[0].inputs.exists()
+    reader = prepared.FileReader(asked.file, asked.inputs, asked.tool, Runs(), is_reduced=asked.tool_is_stored)
+    assert prepared.prepare(reader, work).on_disk.inputs.exists()

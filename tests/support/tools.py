@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from oracles.environment import unwrapped
-from oracles.tools.base import Shortcuts
+from oracles.job import Shortcuts
 from reducer.runs.copies import OnDisk
 from reducer.runs.service import Question, Runs
 

@@ -7,13 +7,13 @@ This is for callers that report a failure without reducing it. A reduction takes
 from dataclasses import replace
 from pathlib import Path
 
+from oracles.job import DIRECT, Shortcuts
 from oracles.kinds import hang
 from oracles.kinds import table as kinds
 from oracles.oracle import Oracle
 from oracles.outcome import Outcome, Verdict
 from oracles.process import End
 from oracles.standalone.failure import Failure
-from oracles.tools.base import DIRECT, Shortcuts
 from reducer.diagnose.confirm import controls, input_sets, repeats
 from reducer.diagnose.confirm.controls import ControlResult
 from reducer.diagnose.confirm.verdicts import Confirmation, Reason, why_untested

@@ -11,9 +11,9 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from oracles.job import DIRECT, Shortcuts
 from oracles.oracle import Oracle
 from oracles.outcome import Outcome, Verdict
-from oracles.tools.base import DIRECT, Shortcuts
 from reducer.formats.base import Source
 from reducer.formats.input_data import InputData
 from reducer.runs.service import Question, Runs

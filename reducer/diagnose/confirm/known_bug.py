@@ -6,11 +6,11 @@ The reduction has chosen the inputs and run the controls, so this only has to ru
 from dataclasses import replace
 from pathlib import Path
 
+from oracles.job import Shortcuts
 from oracles.kinds import table as kinds
 from oracles.oracle import Oracle
 from oracles.outcome import Outcome, Verdict
 from oracles.standalone.failure import Failure
-from oracles.tools.base import Shortcuts
 from reducer import files
 from reducer.diagnose.confirm import repeats
 from reducer.formats import table as formats

@@ -10,11 +10,11 @@ from pathlib import Path
 
 from oracles import chain, placeholders
 from oracles.chain import Link
+from oracles.job import Job
 from oracles.kinds import table as kinds
 from oracles.opt import BYTECODE_MAGIC
 from oracles.programs import is_compiler
 from oracles.standalone.failure import Failure
-from oracles.tools.base import Job
 from oracles.tools.command import run_shell
 from reducer.diagnose.locate import llvm_reduce
 from reducer.diagnose.locate.fields import LocatedFields

@@ -9,11 +9,12 @@ from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
+from oracles.job import Attempt, Job, Shortcuts
 from oracles.oracle import Oracle, RunCounter
 from oracles.outcome import Answer, Outcome
 from oracles.spec import Bug, Tool
 from oracles.standalone.failure import Failure
-from oracles.tools.base import Attempt, Job, Runner, Shortcuts
+from oracles.tools.base import Runner
 from reducer import files
 from reducer.diagnose.workarounds.case import WorkaroundCase
 from reducer.runs.copies import OnDisk, SharedWeights

@@ -9,11 +9,11 @@ import threading
 from dataclasses import dataclass, field, replace
 from functools import partial
 
+from oracles.job import Shortcuts
 from oracles.kinds import table as kinds
 from oracles.outcome import Outcome, Verdict
 from oracles.spec import Tool
 from oracles.standalone.failure import Failure
-from oracles.tools.base import Shortcuts
 from reducer.diagnose import stages
 from reducer.diagnose.locate.finished import SHORTEST_HANG, FailingFile, FinishedReduction
 from reducer.formats import table as formats

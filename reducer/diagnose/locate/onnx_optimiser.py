@@ -9,8 +9,9 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from oracles.job import Job
 from oracles.outcome import Answer
-from oracles.tools.base import Job, Optimisers
+from oracles.tools.base import Optimisers
 from reducer.diagnose.locate import change
 from reducer.diagnose.locate.fields import LocatedFields
 from reducer.diagnose.locate.finished import CannotLocate, FailingFile, FinishedReduction, as_stored

@@ -10,11 +10,12 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
+from oracles.job import Attempt
 from oracles.kinds import mismatch
 from oracles.standalone import arrays, compare
 from oracles.standalone.compare import Arrays
 from oracles.tools import lookup as tools
-from oracles.tools.base import Attempt, Runner
+from oracles.tools.base import Runner
 from reducer.diagnose.locate import third_opinion
 from reducer.diagnose.locate.fields import LocatedFields
 from reducer.diagnose.locate.finished import CannotLocate, FailingFile, FinishedReduction

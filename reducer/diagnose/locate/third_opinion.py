@@ -8,12 +8,13 @@ from pathlib import Path
 
 from oracles.environment import Environment
 from oracles.errors import InputError
+from oracles.job import Attempt
 from oracles.kinds import mismatch
 from oracles.oracle import Oracle, reference_of
 from oracles.spec import Bug, Tool
 from oracles.standalone import diagnostics
 from oracles.tools import lookup as tools
-from oracles.tools.base import Attempt, Runner, Setup
+from oracles.tools.base import Runner, Setup
 from reducer.diagnose.locate.fields import LocatedFields
 from reducer.diagnose.locate.finished import CannotLocate, FinishedReduction
 from reducer.reports import naming

@@ -10,11 +10,12 @@ from functools import partial
 from pathlib import Path
 
 from oracles import process
+from oracles.job import Job
 from oracles.kinds import table as kinds
 from oracles.oracle import Oracle
 from oracles.process import Run
-from oracles.tools.base import Job
 from reducer import files
+from reducer.formats import table as formats
 from reducer.formats.base import PythonScript
 from reducer.runs import flaky
 from reducer.runs.copies import OnDisk
@@ -55,7 +56,12 @@ def _what_it_did(run: Run) -> str:
 
 
 def line(oracle: Oracle, path: Path) -> RunLine:
-    return RunLine(shlex.join([oracle.env.spelled(oracle.env.interpreter("torch")), str(path)]))
+    return RunLine(shlex.join([oracle.env.spelled(_python(oracle)), str(path)]))
+
+
+def _python(oracle: Oracle) -> Path:
+    """The interpreter that has the library which the format's scripts import."""
+    return oracle.env.interpreter(formats.FORMATS[oracle.format].writer)
 
 
 def _saved(script: PythonScript, output: Output) -> PythonRepro:
@@ -74,6 +80,6 @@ def _run(script: PythonScript, oracle: Oracle, name: str, job: Job) -> Run:
     env = oracle.env
     # A command of the user's may hold relative paths, so it runs from their own folder.
     cwd = job.outputs if oracle.tool.builtin else env.cwd
-    argv = [env.interpreter("torch"), path]
+    argv = [_python(oracle), path]
     variables = env.variables(TMPDIR=str(job.work))
     return process.run(argv, job.limits, cwd=cwd, env=variables, confinement=env.confinement(argv, job.work))

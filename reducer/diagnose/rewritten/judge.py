@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
 
+from oracles.job import Attempt, Job
 from oracles.kinds import mismatch
 from oracles.kinds.error import read_errors
 from oracles.oracle import Oracle
@@ -19,7 +20,6 @@ from oracles.standalone import arrays as stored_arrays
 from oracles.standalone.compare import Arrays
 from oracles.standalone.failure import Failure
 from oracles.standalone.printed import HUGE, Difference
-from oracles.tools.base import Attempt, Job
 from reducer.diagnose.confirm import input_sets
 from reducer.diagnose.rewritten import rounding
 from reducer.diagnose.rewritten.workspace import ModelWorkspace

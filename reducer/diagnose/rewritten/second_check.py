@@ -6,13 +6,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from oracles.job import Attempt
 from oracles.kinds import noise
 from oracles.oracle import Oracle
 from oracles.process import Run
 from oracles.standalone import compare
 from oracles.standalone.compare import Arrays
 from oracles.standalone.printed import Difference
-from oracles.tools.base import Attempt, Runner
+from oracles.tools.base import Runner
 from reducer.diagnose.rewritten import changed, hostile, rounding
 from reducer.diagnose.rewritten.changed import Pair
 from reducer.diagnose.rewritten.hostile import HostileInputs, InputKind
@@ -214,9 +215,9 @@ class SecondCheck:
     def _without_open_questions(self, before: Model, reference: Oracle, disputes: list[_Dispute]) -> list[_Dispute]:
         """ONNX leaves open what many ops make of a NaN or an overflow. That shows where two references disagree."""
         asked = [each for each in disputes if not each.case.is_moderate]
-        other = (
-            next((each for each in self._workspace.own_references() if each is not reference), None) if asked else None
-        )
+        if not asked:
+            return disputes
+        other = next((each for each in self._workspace.own_references() if each is not reference), None)
         if other is None:
             return disputes
         left = [each for each in disputes if each.case.is_moderate]

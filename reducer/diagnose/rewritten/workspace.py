@@ -10,13 +10,14 @@ from pathlib import Path
 
 from oracles.deadline import OutOfTime
 from oracles.errors import InputError, MissingTool
+from oracles.job import Attempt, Job
 from oracles.kinds import mismatch
 from oracles.oracle import Oracle
 from oracles.spec import Bug, Tool
 from oracles.standalone import arrays
 from oracles.standalone.printed import Difference
 from oracles.tools import lookup as tools
-from oracles.tools.base import Attempt, Job, Runner
+from oracles.tools.base import Runner
 from reducer.diagnose.rewritten import draws
 from reducer.formats.base import Source
 from reducer.formats.candidate import scratch

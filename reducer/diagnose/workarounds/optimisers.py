@@ -7,8 +7,9 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
+from oracles.job import Job
 from oracles.outcome import Answer
-from oracles.tools.base import Job, Optimisers
+from oracles.tools.base import Optimisers
 from reducer.diagnose.workarounds.case import WorkaroundCase, WorkaroundResult
 from reducer.runs.service import Question
 from strategies import halving

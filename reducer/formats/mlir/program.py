@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any
 
 from oracles import opt as opt_tool
 from oracles.formats.mlir import Mlir
+from oracles.job import Variant
 from oracles.kinds import table as kinds
 from oracles.kinds.mismatch import differing_results
 from oracles.opt import Opt
@@ -22,7 +23,6 @@ from oracles.oracle import Oracle
 from oracles.process import Limits
 from oracles.programs import runs_passes
 from oracles.standalone.failure import Failure
-from oracles.tools.base import Variant
 from reducer.formats.candidate import Candidate, key_of, scratch
 from reducer.formats.format import Format
 from reducer.formats.mlir import lowering

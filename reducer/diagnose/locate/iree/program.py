@@ -8,9 +8,9 @@ from functools import cached_property
 from pathlib import Path
 
 from oracles import opt as opt_tool
+from oracles.job import Attempt
 from oracles.kinds import mismatch
 from oracles.oracle import Oracle
-from oracles.tools.base import Attempt
 from oracles.tools.command import run_program
 from oracles.tools.iree import Iree
 from reducer.diagnose.locate.finished import CannotLocate, FinishedReduction

@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import Path
 
 from oracles import dumps
-from oracles.tools.base import Job
+from oracles.job import Job
 from reducer import files
 from reducer.diagnose import stages
 from reducer.diagnose.locate import change

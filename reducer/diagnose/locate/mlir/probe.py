@@ -6,11 +6,11 @@ from pathlib import Path
 
 from oracles import placeholders
 from oracles.environment import Environment, unwrapped
+from oracles.job import Job
 from oracles.kinds import table as kinds
 from oracles.process import Run
 from oracles.programs import runs_passes
 from oracles.spec import Tool
-from oracles.tools.base import Job
 from oracles.tools.command import run_program
 from reducer.diagnose import stages
 from reducer.diagnose.locate.finished import CannotLocate, FailingFile, FinishedReduction
