@@ -1,5 +1,6 @@
 """Runs the reference in further ways, to see whether the tool can be blamed for a difference."""
 
+import math
 import tempfile
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -79,6 +80,7 @@ class Inquiry:
             return
         lacks_truth = self._is_worth_a_wide_run() and not self._compare_with_truth()
         self._allow_for_half_rounding()
+        self._allow_for_flushed_terms()
         for nth in range(2):
             moved = self._nudged_reference(nth) if self._suspects else None
             if moved:
@@ -136,6 +138,20 @@ class Inquiry:
             return None if is_rounding else suspect
 
         self._narrow(beyond, HALF_ROUNDING, clears_tool=False)
+
+    def _allow_for_flushed_terms(self) -> None:
+        """A tool may flush float16's subnormals to zero. A sum then loses each of its terms that is so small."""
+        halves = [each for each in (*self._inputs.values(), *self._got.values()) if each.dtype == np.float16]
+        if not halves or self._oracle.bug.atol is not None:
+            return
+        # The longest axis stands for the number of terms, whose errors mostly cancel.
+        terms = max(max(each.shape, default=1) for each in halves)
+        most_lost = math.sqrt(terms) * tolerance.SMALLEST_NORMAL_FLOAT16
+
+        def beyond(suspect: UnexplainedValues) -> UnexplainedValues | None:
+            return suspect.without(suspect.gaps <= most_lost) if suspect.places.size else suspect
+
+        self._narrow(beyond, MAY_BE_NOISE, clears_tool=False)
 
     def _allow_for_movement(self, runs: Sequence[Arrays]) -> None:
         def beyond(suspect: UnexplainedValues, *, is_small: bool) -> UnexplainedValues | None:
