@@ -47,6 +47,7 @@ class Strategy(Generic[P, C]):
     # Set where it cuts and joins: what a program is made of. A part of one that passed is not run.
     links: Callable[[P], Links] | None = None
     kind: Callable[[P, Any], Hashable] | None = None  # of a site. Once the verifier refuses one, all of it are left
+    only_renames: bool = False  # the program stays the same, so what changes in a message is only the bug's place
     opening: bool = False  # it runs before the failing phase is looked for, and makes that cheap
     fine_tuning: bool = False  # it costs many runs, so IR derived from a finished repro goes without it
     needs_types: bool = False  # inferred for the current program

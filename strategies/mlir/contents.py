@@ -101,9 +101,10 @@ def strings(module: Module) -> Iterator[tuple[str, str]]:
 def defined_names(module: Module) -> frozenset[str]:
     """Symbols, resource keys and the strings of locations. Not those that are also op names or attribute keys."""
     ops = module.index.ops.values()
+    table = symbols(module)
     keys = (resource.key.strip('"') for resource in module.resources if resource.section == "dialect_resources")
     vocabulary = {word for op in ops for word in (op.name, op.kind, *(key for key, _ in op.attrs))}
-    return frozenset({*symbols(module).definitions, *keys, *_location_strings(module)} - vocabulary - {""})
+    return frozenset({*table.definitions, *table.users, *keys, *_location_strings(module)} - vocabulary - {""})
 
 
 def _location_strings(module: Module) -> Iterator[str]:

@@ -56,6 +56,11 @@ def on_one_element(module: Module) -> Module:
     return module.map_texts(types.element_of, scalar)
 
 
+def may_become_a_map(op: Op) -> bool:
+    """Whether the op computes tensors with a body. Other edits may yet remove what keeps it from being a map."""
+    return bool(op.regions and op.results) and all(value.type.startswith("tensor<") for value in op.results)
+
+
 def is_a_map(op: Op) -> bool:
     if len(op.regions) != 1 or len(op.regions[0]) != 1 or len(ops := op.regions[0][0].ops) < 2 or not op.results:
         return False

@@ -7,11 +7,12 @@ from strategies.guard import Form
 from strategies.mlir import fold, literals, types
 from strategies.mlir.attributes import opset
 from strategies.mlir.ir import Module, Op
+from strategies.mlir.symbols import symbols
 
 
 def form(module: Module, op: Op) -> Hashable:
     """An op's name, attributes, types without their static sizes, and opset."""
-    attrs = tuple(sorted((key, _sizeless(_literal(value, module))) for key, value in op.attrs))
+    attrs = tuple(sorted((key, _sizeless(_literal(_nameless(value, module), module))) for key, value in op.attrs))
     return op.name, attrs, tuple(_sizeless(value.type) for value in (*op.operands, *op.results)), opset(module, op)
 
 
@@ -56,6 +57,12 @@ def _literal(text: str, module: Module) -> str:
         return found.type if found else text
     array = literals.to_array(text, module)
     return f"{found.type} {found.body if array is None else array.tolist()}"
+
+
+def _nameless(text: str, module: Module) -> str:
+    """A reference to a symbol stands for the op that defines it, so that the symbol can be renamed."""
+    definition = symbols(module).definitions.get(text[1:].strip('"')) if text.startswith("@") else None
+    return f"@{definition.origin}" if definition else text
 
 
 def _sizeless(text: str) -> str:

@@ -14,11 +14,11 @@ _PLAIN = re.compile(r"main|[fg]\d*")
 
 
 def sites(module: Module, context: Context) -> list[str]:
-    """A function without a body is named for something outside the file, and keeps its name."""
+    """In a program that is run, a function without a body names something outside the file, and keeps its name."""
     return [
         name
         for name, op in symbols(module).definitions.items()
-        if not context.must_keep(name) and (is_function(op) or not has_signature(op))
+        if not context.must_keep(name) and not (context.is_run and _is_declaration(op))
         if not (_PLAIN.fullmatch(name) and all(is_plain(port.name) for port in ports.of(op)))
     ]
 
@@ -27,7 +27,8 @@ def rename(module: Module, chosen: Sequence[str], _: Context) -> Module:
     table, new = symbols(module), dict[str, str]()
     free = {letter: _free_names(letter, table.definitions) for letter in "fg"}
     for name in chosen:
-        new[name] = name if _PLAIN.fullmatch(name) else next(free["f" if is_function(table.definitions[name]) else "g"])
+        letter = "f" if has_signature(table.definitions[name]) else "g"
+        new[name] = name if _PLAIN.fullmatch(name) else next(free[letter])
 
     def reference(match: re.Match[str]) -> str:
         return f"@{new[match[1].strip(chr(34))]}" if match[1] and match[1].strip('"') in new else match[0]
@@ -42,6 +43,10 @@ def rename(module: Module, chosen: Sequence[str], _: Context) -> Module:
         return op.map_attrs(lambda _, value: REFERENCE.sub(reference, value) if "@" in value else value)
 
     return module.rewritten(change)
+
+
+def _is_declaration(op: Op) -> bool:
+    return has_signature(op) and not is_function(op)
 
 
 def _free_names(letter: str, taken: Container[str]) -> Iterator[str]:

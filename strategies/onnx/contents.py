@@ -95,6 +95,7 @@ def defined_names(model: Model) -> frozenset[str]:
     vocabulary = {node.op_type for node in model.nodes.values() if graphs.callee(node) not in local}
     for body in graphs.all_bodies(proto):
         names.update([body.name, *graphs.defined(body), *(node.name for node in body.node)])
+        names.update(name for node in body.node for name in node.input)
         vocabulary.update(attribute.name for node in body.node for attribute in node.attribute)
         values = [*body.value_info, *body.input, *body.output] if isinstance(body, GraphProto) else body.value_info
         names.update(dim.dim_param for value in values for dim in graphs.shape_dims(value.type))

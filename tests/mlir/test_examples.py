@@ -209,9 +209,16 @@ EXAMPLES = {
     "simpler": Example(
         function("(%x: f32, %c: i1) -> f32", "%a = scf.if %c -> f32 { scf.yield %x : f32 } else { scf.yield %x : f32 }", "%y = math.erf %a : f32", "return %y : f32"),
         unary("%a = math.erf %x : f32", "%y = math.erf %a : f32")),
+    "buffers": Example(
+        function("(%x: f32)", "%a = memref.alloc() : memref<2x2xf32>", "%b = memref.collapse_shape %a [[0, 1]] : memref<2x2xf32> into memref<4xf32>",
+                 "linalg.fill ins(%x : f32) outs(%b : memref<4xf32>)", "return"),
+        function("(%x: f32)", "%b = memref.alloc() : memref<4xf32>", "linalg.fill ins(%x : f32) outs(%b : memref<4xf32>)", "return")),
+    "sinks": Example(
+        "func.func private @use(f32)\n" + function("(%c: i1, %x: f32)", "cf.cond_br %c, ^a, ^b", "^a:", ERF, "call @use(%y) : (f32) -> ()", "return", "^b:", "return"),
+        function("(%c: i1, %x: f32, %z: f32) -> f32", "cf.cond_br %c, ^a, ^b", "^a:", ERF, "return %y : f32", "^b:", "return %z : f32")),
     "names": Example(
-        unary(ERF, name="@acme_ranker"),
-        unary(ERF)),
+        "module @acme {\nfunc.func private @acme_log(f32) -> f32\n" + unary("%y = call @acme_log(%x) : (f32) -> f32", name="@acme_ranker") + "}",
+        "func.func private @f(f32) -> f32\n" + unary("%y = call @f(%x) : (f32) -> f32", name="@f1")),
 }
 # fmt: on
 

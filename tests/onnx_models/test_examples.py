@@ -86,6 +86,9 @@ EXAMPLES = {
     "bypass": Example(
         f"{UNARY} {{ a = Relu (x) y = Erf (a) }}",
         ERF),
+    "simpler": Example(
+        f"{UNARY} {{ a = Relu (x) b = Tanh (a) y = Erf (b) }}",
+        f"{UNARY.replace('] x', '] b_in')} {{ b = Neg (b_in) y = Erf (b) }}"),
     "untyped": Example(
         f"{UNARY} {{ a = custom.Odd (x) y = Erf (a) }}",
         ERF),
