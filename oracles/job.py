@@ -23,6 +23,7 @@ class Shortcuts:
     stop_after: str = ""  # a phase of iree-compile, or "load" for onnxruntime
     wait: float | None = None  # for a hang, where that is shorter than the user's
     notes_phase: bool = False  # the run also tells which phase to stop after
+    forked: bool = False  # a Python command runs in a fork of an interpreter that has made its imports
 
     @property
     def variables(self) -> dict[str, str]:
@@ -31,7 +32,7 @@ class Shortcuts:
     @property
     def to_the_end(self) -> "Shortcuts":
         """Those that hold under any flags, and for any program."""
-        return Shortcuts(self.direct, self.symbols)
+        return Shortcuts(self.direct, self.symbols, forked=self.forked)
 
 
 DIRECT = Shortcuts(direct=True, symbols=False)

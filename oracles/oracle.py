@@ -10,7 +10,7 @@ from pathlib import Path
 from oracles import denials
 from oracles.environment import Environment
 from oracles.formats import table as formats
-from oracles.job import Attempt, Job, Shortcuts
+from oracles.job import DIRECT, Attempt, Job, Shortcuts
 from oracles.kinds import table as kinds
 from oracles.kinds.base import Kind
 from oracles.outcome import Outcome, Verdict
@@ -52,6 +52,7 @@ class Oracle:
     objection: Callable[[Job], str] | None = None  # why a file that shows the bug does not count all the same
     noise: frozenset[str] = frozenset()  # lines that runs without the bug print too
     framing: tuple[str, ...] = ()  # lines that the tool prints around any failure. A pin brings its own
+    unrelated: tuple[Failure, ...] = ()  # the tool's failures on files that have nothing to do with the bug
     runs: RunCounter = field(default_factory=RunCounter)
 
     @staticmethod
@@ -93,6 +94,11 @@ class Oracle:
         """None, for the user's own command. A built-in tool has no wrapper that must be kept."""
         return Shortcuts(direct=bool(self.tool.under_test.builtin))
 
+    @property
+    def search_shortcuts(self) -> Shortcuts:
+        """Those with which a search starts. It drops them if they disagree with the user's command."""
+        return replace(DIRECT, forked=not self.kind.needs_own_process)
+
     def versions(self) -> dict[str, str]:
         return self.runner.versions() | (self.trusted.versions() if self.trusted and self.trusted.module else {})
 
@@ -106,6 +112,26 @@ class Oracle:
             return self, outcome
         oracle = replace(self, pin=looser, has_loosened_pin=True)
         return oracle, oracle.judge([seen], seen, outcome.run)
+
+    def without_place(self, outcome: Outcome) -> tuple["Oracle", Outcome]:
+        """Takes a run of a program that has the bug, under other names or in another print.
+
+        What has changed in the message is only the bug's place, and leaves the pin, unless too little would remain.
+        """
+        pin = self.pin
+        seen = outcome.failure
+        if outcome.shows_bug or pin is None or seen is None:
+            return self, outcome
+        is_named_bug = all(pattern.search(seen.message) for pattern in self.bug.patterns)
+        looser = kinds.of(pin).without_place(pin, seen) if is_named_bug else None
+        if looser is None or self.pinned(looser).matches_unrelated_failure:
+            return self, outcome
+        oracle = self.pinned(looser)
+        return oracle, oracle.judge([seen], seen, outcome.run)
+
+    @property
+    def matches_unrelated_failure(self) -> bool:
+        return self.pin is not None and any(kinds.is_same(self.pin, each) for each in self.unrelated)
 
     def judged_again(self, outcome: Outcome) -> Outcome:
         """The verdict under our pin on a run that was made without one."""
@@ -155,8 +181,11 @@ class Oracle:
             if pin is None or kinds.is_same(pin, failure):
                 if pin and not failure.names:
                     failure = replace(failure, names=wording.names_in(failure.message, pin.names))
-                steady = replace(failure, frames=pin.frames) if pin and self.has_loosened_pin else failure
-                return Outcome(Verdict.SAME_BUG, steady, run)
+                if pin and self.has_loosened_pin:
+                    failure = replace(failure, frames=pin.frames)
+                if pin and pin.template:
+                    failure = replace(failure, template=pin.template)
+                return Outcome(Verdict.SAME_BUG, failure, run)
         if other := matching[0] if matching else first:
             return Outcome(Verdict.OTHER_FAILURE, other, run)
         return Outcome(Verdict.NO_BUG, run=run)

@@ -76,7 +76,15 @@ class Pool:
                     worker.kill = self._forked(theirs) if may_fork_us and is_imported else self._spawned(theirs)
             return worker.requests
 
-    def run(self, argv: Sequence[str | Path], limits: Limits, cwd: Path, tmp: Path, watch: str = "") -> Run:
+    def run(
+        self,
+        argv: Sequence[str | Path],
+        limits: Limits,
+        cwd: Path,
+        tmp: Path,
+        watch: str = "",
+        variables: Mapping[str, str] | None = None,
+    ) -> Run:
         """Run one of the functions in `standalone/jobs.py`. It may write to `tmp`, and to our folders in `argv`."""
         # Where a format has given the worker a folder for temporary files, that is a cache which the jobs share.
         caches = confinement.temporary_folders_in([self._env.get("TMPDIR", "")])
@@ -86,10 +94,11 @@ class Pool:
             "cwd": str(cwd),
             "tmp": str(tmp),
             "has_cache": bool(caches),
+            "variables": dict(variables or {}),
         }
         overall = limits
         if limits.times_tool_alone:
-            request["variables"] = {clock.VARIABLE: str(limits.seconds)}
+            request["variables"] = {**(variables or {}), clock.VARIABLE: str(limits.seconds)}
             overall = replace(limits, seconds=limits.seconds + clock.START_UP_SECONDS)
         (out, their_out), (err, their_err) = os.pipe(), os.pipe()
         with open(out), open(err):
@@ -99,6 +108,13 @@ class Pool:
                 done = process.supervise(argv, pid, partial(_status, channel), (out, err), overall, watch)
         done = replace(done, was_confined=rules is not None)
         return _by_own_clock(done) if limits.times_tool_alone else done
+
+    def run_in_worker(self, argv: Sequence[str]) -> None:
+        """Has the worker itself do a job, so that later forks inherit what it imports. This does not wait for it."""
+        with tempfile.TemporaryFile() as request, contextlib.suppress(ConnectionError), _lock:
+            request.write(json.dumps(argv).encode())
+            request.seek(0)
+            socket.send_fds(self.start(), [b"w"], [request.fileno()])
 
     def fork(self, request: Mapping[str, object], rules: Confinement | None, *pipes: int) -> tuple[socket.socket, int]:
         """The socket of a new fork, and its process id."""

@@ -66,6 +66,7 @@ class Kind:
     has_symbols = False  # A slower run, with a symbolised stack trace, tells more about it.
     needs_no_input = False  # It is a real bug even if an empty program shows it.
     varies = False  # It shows only as a difference between runs.
+    needs_own_process = False  # A fork of a warm interpreter would not show it as a new process does.
     least_tries = 1  # How often a replay must try, at least, before it says that the bug is gone.
 
     def is_asked(self, bug: Bug) -> bool:
@@ -94,6 +95,10 @@ class Kind:
 
     def loosened(self, pin: Failure, seen: Failure) -> Failure | None:
         """A pin that also covers another run of the same file, where the kind varies from run to run."""
+        return None
+
+    def without_place(self, pin: Failure, seen: Failure) -> Failure | None:
+        """A pin that also covers `seen`, the failure of the same program after it was only renamed or reprinted."""
         return None
 
     def keeps_symptom(self, before: Failure, after: Failure) -> bool:

@@ -24,6 +24,7 @@ class Error(Kind):
 
     name = "error"
     stops_tool = True
+    least_tries = 2  # A short reduction may have missed that the bug is flaky.
 
     def is_asked(self, bug: Bug) -> bool:
         return True
@@ -39,6 +40,9 @@ class Error(Kind):
 
     def is_same_elsewhere(self, pin: Failure, other: Failure) -> bool:
         return sameness.in_any_build(pin, other)
+
+    def without_place(self, pin: Failure, seen: Failure) -> Failure | None:
+        return sameness.without_place(pin, seen) if pin.stage == seen.stage else None
 
     def signature(self, failure: Failure) -> str:
         return failure.wording if failure.op in failure.wording else f"{failure.wording} [{failure.op}]"

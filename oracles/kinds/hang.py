@@ -38,6 +38,7 @@ class Hang(Kind):
 
     name, verb = "hang", "hangs"
     end = End.TIMED_OUT
+    needs_own_process = True  # The user's limit covers the imports too.
 
     def is_asked(self, bug: Bug) -> bool:
         return bug.hang is not None

@@ -21,6 +21,7 @@ class Nondeterministic(Kind):
 
     name, verb, role_of_pass = "nondeterministic", "is not deterministic", "is the first whose output varies"
     varies = True
+    needs_own_process = True  # All forks have the same hash seed and the same addresses.
 
     def is_asked(self, bug: Bug) -> bool:
         return bug.nondeterministic

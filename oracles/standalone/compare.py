@@ -39,7 +39,7 @@ def in_order_of(want: Arrays, got: Arrays) -> Arrays:
 
 
 def all_finite(results: Arrays) -> bool:
-    return all(np.isfinite(array).all() for array in results.values() if is_float(array))
+    return all(np.isfinite(array).all() for array in results.values() if is_float(array) or array.dtype.kind == "c")
 
 
 def is_float(array: Array) -> bool:

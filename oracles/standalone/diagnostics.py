@@ -49,6 +49,12 @@ def plain(output: str) -> str:
     return _COLOUR.sub("", output).replace("\r\n", "\n")
 
 
+def is_error_line(line: str) -> bool:
+    """Whether a line calls itself an error, as an exception or a diagnostic does."""
+    diagnostic = _DIAGNOSTIC.fullmatch(line)
+    return bool(_EXCEPTION.fullmatch(line) or _TOOL_ERROR.fullmatch(line) or (diagnostic and diagnostic[3] == "error"))
+
+
 def without_location(text: str) -> str:
     """MLIR prints a location that is no line of a file, such as `loc("layer/name")`, at the start of the message."""
     depth = 0

@@ -39,6 +39,7 @@ class Failure:
     stuck_in: str = ""  # of a hang: the program of the command that was running ...
     stuck_at: tuple[int, ...] = ()  # ... and the offsets of the pass in its stack
     framing: tuple[str, ...] = ()  # keys of the lines that the tool prints around any failure, which were passed over
+    template: str = ""  # the message with wildcards for what changed when its program was only renamed or reprinted
     manner: str = ""  # of a mismatch: how the worst value is wrong ...
     gap: float = 0.0  # ... and by how much
 

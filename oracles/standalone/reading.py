@@ -13,6 +13,7 @@ from pathlib import Path
 from . import diagnostics, stack, wording
 from .diagnostics import Message
 from .failure import Failure
+from .framing import without_framing
 
 _OP_NAMES = (
     r"(?:operation|op) '(\w+\.[\w.]+)'|'(\w+\.[\w.]+)' op",
@@ -26,6 +27,8 @@ _PART = re.compile(
     r"\b(?:v?tensor|memref|vector|seq)[<(]|'(?:[su]?i\d+|b?f\d\w{0,12}|index)'|\b(?:operand|result|argument) #\d"
     r"|[\[{(]-?\d{1,20}(?:, ?-?\d{1,20})+[\]})]"
 )
+_OP = r"[A-Za-z][\w.:-]{0,200}"
+_LIST_OF_OPS = re.compile(rf"(.{{1,400}}\b(?i:ops|operations|operators)\b[^:]{{0,80}}: )({_OP}(?:, {_OP})+)")
 _PLAIN_WORDS = {"from", "into", "with", "name", "func", "type", "value", "operation", "operand", "torch"}
 _CONTEXT = 3  # lines
 _NOISE = 300  # lines at each end of a stream
@@ -55,11 +58,14 @@ def failures(
     if not framing:
         return _failures(run, file, patterns, noise)
 
-    def unframed(stream: str) -> str:
-        lines = diagnostics.plain(stream).split("\n")
-        return "\n".join(line for line in lines if line[:1].isspace() or framing_key(line, file) not in framing)
+    def is_framing(line: str) -> bool:
+        return framing_key(line, file) in framing
 
-    found, first = _failures(Finished(run.status, unframed(run.stdout), unframed(run.stderr)), file, patterns, noise)
+    unframed = Finished(run.status, without_framing(run.stdout, is_framing), without_framing(run.stderr, is_framing))
+    found, first = _failures(unframed, file, patterns, noise)
+    if first and not found and _failures(run, file, patterns, noise)[0]:
+        # The user has named the framing, and the bug is the reason within it.
+        found = [first]
     return [replace(each, framing=tuple(framing)) for each in found], first and replace(first, framing=tuple(framing))
 
 
@@ -96,7 +102,21 @@ def _failures(
         lines = ([m for m in each if m.text and not m.is_diagnostic and not is_noise(m)] for each in streams)
         *before, last = next(filter(None, lines), [Message(f"exit status {run.status}")])[-1 - _CONTEXT :]
         found = [_error(last, run, file, tuple(_without_path(m.text, file) for m in before))]
-    return [_error(m, run, file) for m in matching] if patterns else found, next(iter(found), None)
+    found = [each for failure in found for each in _one_for_each_op(failure, [])]
+    if not patterns:
+        return found, next(iter(found), None)
+    wanted = [each for message in matching for each in _one_for_each_op(_error(message, run, file), patterns)]
+    return wanted, next(iter(found), None)
+
+
+def _one_for_each_op(failure: Failure, patterns: list[re.Pattern[str]]) -> list[Failure]:
+    """An error that lists all the ops that a tool can't handle is a failure for each. Any one of them is a repro."""
+    listing = _LIST_OF_OPS.fullmatch(failure.message) if ", " in failure.message else None
+    if not listing:
+        return [failure]
+    messages = [listing[1] + op for op in listing[2].split(", ")]
+    wanted = [message for message in messages if all(pattern.search(message) for pattern in patterns)]
+    return [replace(failure, message=message) for message in wanted] or [failure]
 
 
 def _hides_assertion(messages: list[Message]) -> bool:

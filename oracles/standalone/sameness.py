@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from . import stack, wording
+from dataclasses import replace
+
+from . import places, stack, wording
 from .failure import Failure
 
 
@@ -14,7 +16,16 @@ def same_message(pin: Failure, other: Failure) -> bool:
     # A name may also be a plain word of the message, so both sides lose the names of both.
     names = {*pin.names, *other.names}
     ours, theirs = ([wording.key(line, names) for line in (each.message, *each.context)] for each in (pin, other))
-    return ours[0] == theirs[0] and set(ours) <= set(theirs)
+    has_same_reason = ours[0] == theirs[0] or bool(pin.template and places.fits(pin.template, theirs[0]))
+    return has_same_reason and set(ours[1:]) <= set(theirs)
+
+
+def without_place(pin: Failure, other: Failure) -> Failure | None:
+    """A pin that also covers `other`, which is the failure of the same program in another spelling."""
+    names = {*pin.names, *other.names}
+    template = places.template(pin.template or wording.key(pin.message, names), wording.key(other.message, names))
+    looser = replace(pin, template=template or "")
+    return looser if template and in_one_build(looser, other) else None
 
 
 def in_one_build(pin: Failure, other: Failure) -> bool:

@@ -14,7 +14,7 @@ OF_HALF_FLOATS = {"float16": 1e-2, "bfloat16": 5e-2}
 _OF_ONE_BYTE_FLOATS = 0.25  # a unit in the last place of the coarsest float8
 # The distance from 1 to the next float.
 EPSILON = {"float32": 2.0**-23, "float16": 2.0**-10, "bfloat16": 2.0**-7}
-_SMALLEST_NORMAL_FLOAT16 = 2.0**-14
+SMALLEST_NORMAL_FLOAT16 = 2.0**-14
 _MOST_SAMPLED = 1 << 16
 
 
@@ -78,7 +78,7 @@ def absolute(result: Array, got: Array, want: Array, *, may_be_demoted: bool) ->
     if result.dtype == np.float16:
         # Its subnormals are too common to be ignored. They may be flushed to zero, or be off by a few steps.
         ours, theirs = np.abs(widened(got)), np.abs(widened(want))
-        is_flushed = (np.minimum(ours, theirs) == 0) & (np.maximum(ours, theirs) < _SMALLEST_NORMAL_FLOAT16)
+        is_flushed = (np.minimum(ours, theirs) == 0) & (np.maximum(ours, theirs) < SMALLEST_NORMAL_FLOAT16)
         return np.where(is_flushed, default, max(scaled, 4 * _smallest_step(result.dtype)))
     is_double = result.dtype in (np.float64, np.complex128) and not may_be_demoted
     return max(scaled, 2.0**-970 if is_double else UNDERFLOW)

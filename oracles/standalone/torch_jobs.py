@@ -12,7 +12,7 @@ import warnings
 from pathlib import Path
 from typing import Any
 
-from . import clock
+from . import clock, torch_builds
 from .jobs import UNAVAILABLE
 
 CANNOT_LOAD = "torch.export.load fails on it"
@@ -100,8 +100,11 @@ def _results(script: str, program: Any, given: Any, outputs: str = "") -> Any:
     return Path(outputs).write_text(loaded, "utf-8") if outputs else None
 
 
-def warm_up(script: str, hasten: str) -> None:
-    """torch imports and builds most of what it needs at the first use. The worker makes that use, for all its forks."""
+def warm_up(script: str, hasten: str, kept_builds: str = "") -> None:
+    """torch imports and builds most of what it needs at the first use. The worker makes that use, for all its forks.
+
+    `kept_builds` is the folder in which what it builds is kept for later workers.
+    """
     import torch
 
     class Simplest(torch.nn.Module):  # type: ignore[misc]
@@ -116,7 +119,8 @@ def warm_up(script: str, hasten: str) -> None:
     with contextlib.suppress(ImportError, AttributeError):  # it reaches into torch, which may have changed
         exec(f"{hasten}\nhasten()", {})
     try:
-        _results(script, program, arguments(program))
+        with torch_builds.reused(Path(kept_builds), script) if kept_builds else contextlib.nullcontext():
+            _results(script, program, arguments(program))
     except Exception as error:
         _fault_of_setup = _first_line(_chain(error)[-1])
     torch.compiler.reset()

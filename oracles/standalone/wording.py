@@ -43,6 +43,15 @@ _SIZES = _compiled(
     (r"""(?<!\w)(['"])N?\1""", r"\1X\1"),
 )
 _LISTS = _compiled((r"(?<=[\[{(])(?:-?N|\?)(?:, ?(?:-?N|\?))*(?=[\]})])", "N"), (r"\s+", " "))
+_LIST_OF_NAMES = re.compile(r"""(?<=[\[{(])(['"])N\1(?:, ?\1N\1)*(?=[\]})])""")
+# A compiler of dynamic shapes quotes sizes as arithmetic on symbols, such as `FloorDiv(s77, 2)*u0 + 1`.
+_SIZE_SYMBOL = re.compile(r"\b(?:s|u|ks|zuf)(?:N|\d{1,6})\b")
+_ARITHMETIC = _compiled(
+    (r"\b(?:[A-Z]\w{1,30}|floor|ceiling)\(-?[§N](?:, -?[§N]){0,8}\)", "§"),
+    (r"(?<!\w)\(-?§\)", "§"),
+    (r"(?:§|\bN)(?: ?(?:\*\*|//|[-+*/%]) ?(?:§|N\b))+", "§"),
+)
+_MOST_NESTED = 16
 _PLACEHOLDER = re.compile(r"\b(?:X|PATH)\b")
 
 
@@ -72,7 +81,20 @@ def normalise(message: str, names: Collection[str] = ()) -> str:
 def key(message: str, names: Collection[str] = ()) -> str:
     """For comparing two messages. `names` are those of both files."""
     blanked = _PLACEHOLDER.sub("N", _without_names(message, set(names), everywhere=True))
-    return _rewritten(blanked, _LISTS).strip()
+    return _rewritten(_LIST_OF_NAMES.sub("N", _without_size_arithmetic(blanked)), _LISTS).strip()
+
+
+def _without_size_arithmetic(text: str) -> str:
+    """Each op adds to such an expression, so it is a size like any other. `§` marks the parts that are done."""
+    marked = _SIZE_SYMBOL.sub("§", text)
+    if marked == text:
+        return text
+    for _ in range(_MOST_NESTED):
+        simpler = _rewritten(marked, _ARITHMETIC)
+        if simpler == marked:
+            break
+        marked = simpler
+    return marked.replace("§", "N")
 
 
 def _without_names(message: str, names: set[str], everywhere: bool) -> str:

@@ -111,9 +111,13 @@ def serve(requests: socket.socket, jobs: Any) -> None:
         if bytecode.wanted in ready:
             bytecode.write()
             continue
-        fds = socket.recv_fds(requests, 1, 4)[1]
+        kind, fds, _, _ = socket.recv_fds(requests, 1, 4)
         if not fds:
             return
+        if kind == b"w":  # The job is for the worker itself, and the one descriptor is a file that holds it.
+            with open(fds[0], "rb") as request:
+                warm_up([request.read().decode()], jobs)
+            continue
         channel = socket.socket(fileno=fds[0])
         pid = os.fork()
         if pid == 0:

@@ -20,6 +20,7 @@ from oracles.spec import Tool
 from oracles.standalone.wrappers import is_script
 from oracles.tools import iree_phases
 from oracles.tools.base import Placement, Replay, Runner, Setup
+from oracles.tools.forked_python import ForkedPython
 
 _HAS_VERSION = re.compile(r"iree-|mlir-|python[\d.]*$")
 
@@ -31,8 +32,11 @@ class Command(Runner):
 
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)
-        self._words, self._line = setup.tool.command, setup.tool.shell
-        if (test := setup.bug.test) is not None:
+        self._words = setup.tool.command
+        self._line = setup.tool.shell
+        self._forks = ForkedPython(self.env)
+        test = setup.bug.test
+        if test is not None:
             self._words = (f"./{test}" if os.sep not in test and (self.env.cwd / test).exists() else test, "{}")
         self.needs_inputs, self.gives_arrays = self.runs_on_data(setup.tool, True), self.gives_arrays_as(setup.tool)
         if placeholders.holds(placeholders.INPUTS, setup.bug.reference) and not self.needs_inputs:
@@ -55,11 +59,12 @@ class Command(Runner):
         data = _data(job, self.needs_inputs)
         (results := data[placeholders.OUTPUTS]).unlink(missing_ok=True)
         if self._line is not None:
-            run = run_shell(self._line, job, self.env)
+            run = self.run_line(self._line, job)
         else:
             arguments = placeholders.fill_command(self._words, job.file, job.outputs, data)[1:]
             arguments += iree_phases.flags(job) if self.phases else []
-            run = run_program(self._program, arguments, job, self.env)
+            forked = self._forks.run([str(self._program), *arguments], job)
+            run = forked or run_program(self._program, arguments, job, self.env)
         if not (self.gives_arrays and run.ok and job.wants_results):
             return Attempt(run, results=run.stdout)
         from oracles.standalone import arrays
@@ -71,6 +76,13 @@ class Command(Runner):
             return Attempt(
                 replace(run, status=1), reason=f"the command left no arrays in {{outputs}}. {why}".rstrip(".")
             )
+
+    def run_line(self, line: str, job: Job) -> Run:
+        """Runs our shell line, or a form of it in which the caller has filled in some placeholders."""
+        return run_shell(line, job, self.env, self._forks)
+
+    def close(self) -> None:
+        self._forks.close()
 
     def failed_phase(self, job: Job) -> str | None:
         return iree_phases.failed(job)
@@ -149,10 +161,14 @@ def run_program(program: Path, arguments: list[str], job: Job, env: Environment)
     return process.run(argv, job.limits, cwd=env.cwd, env=variables, watch=job.watch, confinement=confinement)
 
 
-def run_shell(line: str, job: Job, env: Environment) -> Run:
+def run_shell(line: str, job: Job, env: Environment, forks: ForkedPython | None = None) -> Run:
     data = _data(job, placeholders.holds(placeholders.INPUTS, line))
     filled = placeholders.fill_shell(line, job.file, job.outputs, data)
-    if job.shortcuts.direct and (binaries := _binaries_behind(line, env, job.work / "bin")):
+    forked = forks.run_line(filled, job) if forks else None
+    if forked:
+        return forked
+    binaries = _binaries_behind(line, env, job.work / "bin") if job.shortcuts.direct else None
+    if binaries:
         env = replace(env, first=(binaries, *env.first))
     return run_program(env.bash, ["-o", "pipefail", "-c", filled], job, env)
 

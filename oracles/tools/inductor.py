@@ -52,7 +52,7 @@ class Inductor(TorchRunner):
     title = "torch.compile"
     load, hasten = load, hasten
     packages = ("torch",)
-    is_default = hides_bugs_when_traced = True
+    is_default = hides_bugs_when_traced = builds_code = True
     call = "actual = torch.compile(model)(*inputs)"
 
     def fault(self, ask: Ask, stage: str) -> Fault | None:

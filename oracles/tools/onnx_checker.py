@@ -1,6 +1,6 @@
 """`--with onnx-checker`: the full checker, with strict shape inference."""
 
-from oracles.tools.python_runner import PythonRunner
+from oracles.tools.python_runner import PythonRunner, short_script_of
 
 
 def load(model: str) -> None:
@@ -22,3 +22,6 @@ class OnnxChecker(PythonRunner):
     load = load
     packages = ("onnx", "onnx-weekly")
     is_default, computes = True, False
+
+    def short_script(self, *, runs: bool) -> str:
+        return short_script_of("import onnx", "onnx.checker.check_model(onnx.load(sys.argv[1]), full_check=True)", "")

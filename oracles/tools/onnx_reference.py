@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from oracles.tools.python_runner import PythonRunner
+from oracles.tools.python_runner import PythonRunner, short_script_of
 
 
 def load(model: str) -> Any:
@@ -40,3 +40,8 @@ class OnnxReference(PythonRunner):
     takes_every_type = True
     as_reference = "onnx's own evaluator"
     packages = ("onnx", "onnx-weekly")
+
+    def short_script(self, *, runs: bool) -> str:
+        imports = "from onnx.reference import ReferenceEvaluator"
+        running = "evaluator.run(None, inputs)" if runs else ""
+        return short_script_of(imports, "evaluator = ReferenceEvaluator(sys.argv[1])", running)

@@ -7,7 +7,7 @@ from oracles.errors import InputError
 from oracles.job import Job
 from oracles.tools.base import Optimisers, Setup
 from oracles.tools.onnxruntime_optimisers import OrtOptimisers
-from oracles.tools.python_runner import PythonRunner
+from oracles.tools.python_runner import PythonRunner, short_script_of
 
 CPU = "CPUExecutionProvider"
 UNOPTIMISED: dict[str, object] = {"level": "ORT_DISABLE_ALL", "provider": CPU}
@@ -122,6 +122,17 @@ class OnnxRuntime(PythonRunner):
 
     def optimisers(self) -> Optimisers:
         return OrtOptimisers(self)
+
+    def short_script(self, *, runs: bool) -> str:
+        options = self.load_options()
+        before = ""
+        arguments = "sys.argv[1]"
+        if self.setup.is_reference:
+            level = f"ort.GraphOptimizationLevel.{options['level']}"
+            before = f"options = ort.SessionOptions()\noptions.graph_optimization_level = {level}\n"
+            arguments += ", options"
+        loading = f"{before}session = ort.InferenceSession({arguments}, providers=[{options['provider']!r}])"
+        return short_script_of("import onnxruntime as ort", loading, "session.run(None, inputs)" if runs else "")
 
     def load_options(self) -> dict[str, object]:
         return UNOPTIMISED if self.setup.is_reference else {"level": "ORT_ENABLE_ALL", "provider": self._provider}

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from oracles.tools.python_runner import PythonRunner
+from oracles.tools.python_runner import PythonRunner, short_script_of
 
 
 def load(model: str) -> Any:
@@ -48,3 +48,7 @@ class OpenVino(PythonRunner):
     packages = ("openvino",)
     has_float64 = False
     kept_out = ("openvino.tools.ovc",)
+
+    def short_script(self, *, runs: bool) -> str:
+        loading = 'compiled = ov.Core().compile_model(sys.argv[1], "CPU", {"EXECUTION_MODE_HINT": "ACCURACY"})'
+        return short_script_of("import openvino as ov", loading, "compiled(inputs).to_tuple()" if runs else "")

@@ -24,7 +24,7 @@ _NO_ANSWER = "_No response_"  # GitHub writes this for a field that is left empt
 
 @dataclass(frozen=True, kw_only=True)
 class IssueParts:
-    """What an issue has to say, for a form to arrange. All of it is Markdown, apart from `stage` and `provider`."""
+    """What an issue has to say, for a form to arrange. All of it is Markdown, apart from the names and switches."""
 
     problem: str
     # The tool's output: folded away to follow `problem`, and as a plain block for a field of its own.
@@ -37,6 +37,10 @@ class IssueParts:
     platform_item: str
     distribution: str
     machine: str
+    processor: str
+    # The name of the repro's format, and whether a built-in tool ran it, which is then known to use the CPU.
+    format: str
+    is_builtin: bool
     # The step of the tool that failed, such as "import" or "run".
     stage: str
     # The execution provider that the user chose, as they typed it and as Markdown. Both are empty if they chose none.
@@ -114,8 +118,13 @@ def _onnxruntime_form(parts: IssueParts) -> Sections:
 def _pytorch_form(parts: IssueParts) -> Sections:
     return [
         ("\N{BUG} Describe the bug", _paragraphs(parts.problem_and_output, parts.steps, parts.context)),
-        ("Versions", parts.versions_and_platform),
+        ("Versions", _pytorch_versions(parts)),
     ]
+
+
+def _pytorch_versions(parts: IssueParts) -> str:
+    """The form asks for the output of collect_env.py. That lists the user's packages and paths, so we give its gist."""
+    return f"{parts.versions_and_platform}\n- CPU: {parts.processor}"
 
 
 def _pytorch_compiler_form(parts: IssueParts) -> Sections:
@@ -123,13 +132,34 @@ def _pytorch_compiler_form(parts: IssueParts) -> Sections:
     return [
         ("\N{BUG} Describe the bug", _paragraphs(parts.problem, parts.steps, parts.context)),
         ("Error logs", parts.output or _NO_ANSWER),
-        ("Versions", parts.versions_and_platform),
+        ("Versions", _pytorch_versions(parts)),
+    ]
+
+
+def _openvino_form(parts: IssueParts) -> Sections:
+    """Only the user can tick the second box of its checklist."""
+    checklist = (
+        "- [x] This reports an issue, and is not a question.\n"
+        "- [ ] I found no solution in the documentation or in other issues.\n"
+        "- [x] There is code and data to reproduce it."
+    )
+    return [
+        ("OpenVINO Version", parts.versions),
+        ("Operating System", parts.distribution),
+        ("Device used for inference", f"CPU: {parts.processor}" if parts.is_builtin else "See the script below."),
+        ("Framework", parts.format),
+        ("Model used", "The small model below"),
+        ("Issue description", _paragraphs(parts.problem, parts.context)),
+        ("Step-by-step reproduction", parts.steps),
+        ("Relevant log output", parts.output or _NO_ANSWER),
+        ("Issue submission checklist", checklist),
     ]
 
 
 IREE = Project(_iree_form, "iree")
 LLVM = Project(_llvm_form, "mlir-", title_tag="[mlir] ")
 ONNXRUNTIME = Project(_onnxruntime_form, "onnxruntime")
+OPENVINO = Project(_openvino_form, "openvino|ovc$", title_tag="[Bug]: ")
 PYTORCH_COMPILER = Project(_pytorch_compiler_form, r"torch\.compile|aotinductor")
 # torch-mlir is another project, despite its name.
 PYTORCH = Project(_pytorch_form, r"torch(?![-_]mlir)|eager pytorch")
@@ -138,7 +168,7 @@ UNKNOWN = Project(_plain_form)
 
 def of_name(name: str) -> Project:
     """The project of a program, a Python package, or a tool as its row's title gives it."""
-    for project in (IREE, LLVM, ONNXRUNTIME, PYTORCH_COMPILER, PYTORCH):
+    for project in (IREE, LLVM, ONNXRUNTIME, OPENVINO, PYTORCH_COMPILER, PYTORCH):
         if re.match(project.names, name.lower()):
             return project
     return UNKNOWN

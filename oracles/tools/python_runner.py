@@ -30,6 +30,14 @@ if __name__ == "__main__":
 """
 
 
+def short_script_of(imports: str, loading: str, running: str) -> str:
+    """Puts a `short_script` together. `running` is an expression on `inputs`, or empty for one that only loads."""
+    if not running:
+        return f"import sys\n{imports}\n{loading}\n"
+    inputs = "inputs = dict(np.load(sys.argv[2]))"
+    return f"import sys\nimport numpy as np\n{imports}\n\n{loading}\n{inputs}\nresults = {running}\nprint(results)\n"
+
+
 class PythonRunner(Runner):
     """A tool that is `module` and a function named `load`, which imports all that it uses.
 
@@ -88,6 +96,28 @@ class PythonRunner(Runner):
         run = self.pool.run(argv, job.limits, self.env.cwd, job.work, job.watch)
         stage = "run" if "stage: run\n" in run.stdout else self.first_stage
         return Attempt(replace(run, stdout=""), stage, arrays.load(results) if run.ok and results else None)
+
+    def short_script(self, *, runs: bool) -> str:
+        """The few lines that a user would write to do what `script` does. With `runs`, they set `results`.
+
+        They take the same arguments, but know no unusual types. Empty if the tool has no such form.
+        """
+        return ""
+
+    def run_short_script(self, script: str, job: Job) -> Attempt:
+        """Runs such a script as a program, in an empty folder."""
+        from oracles.standalone import arrays
+
+        file = job.work / "short.py"
+        results = job.work / "results.npz"
+        saving = f"np.savez({str(results)!r}, *results)" if job.wants_results else ""
+        file.write_text(f"{script}\n{saving}\n", "utf-8")
+        argv: list[str | Path] = ["script_jobs.run", job.work, file, job.file, *filter(None, [job.inputs])]
+        run = self.pool.run(argv, job.limits, job.outputs, job.work)
+        try:
+            return Attempt(run, results=arrays.load(results) if run.ok and saving else None)
+        except InputError:  # A result is no plain array.
+            return Attempt(run)
 
     def run_each(self, job: Job, input_sets: Iterable[Path | None]) -> Iterator[Attempt]:
         """A list of sets is run in one process, which loads the model once. If a set kills it, another goes on."""

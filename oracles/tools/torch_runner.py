@@ -2,6 +2,7 @@
 
 import inspect
 import json
+import os
 import shlex
 from collections.abc import Callable
 from dataclasses import replace
@@ -36,6 +37,14 @@ def hasten() -> None:
     """A tool's own is run once in its worker, and spares it work that changes no result."""
 
 
+def _kept_builds() -> Path:
+    """Code is loaded from there. A relative path would lead into a folder that a stranger may have filled."""
+    import platformdirs
+
+    named = os.environ.get("REDUCER_CACHE_DIR", "")
+    return Path(named if os.path.isabs(named) else platformdirs.user_cache_dir("ir-reducer"), "inductor")
+
+
 class TorchRunner(PythonRunner):
     """Its `load(program, **options)` takes an `ExportedProgram`, and returns a function to call in its place.
 
@@ -49,6 +58,7 @@ class TorchRunner(PythonRunner):
     first_stage = "compile"
     call = ""  # Python that sets `actual`, from `model`, `inputs` and, if it names that, `program`
     hides_bugs_when_traced = False  # returning every value undoes its fusions, and takes longer than halving does
+    builds_code = False  # it runs a C++ compiler, which has much to do at its first use
     exports = ""  # the suffix of the model that it makes on its way, which `load` writes to `save_to`
 
     def __init__(self, setup: Setup) -> None:
@@ -58,6 +68,8 @@ class TorchRunner(PythonRunner):
     def new_pool(self) -> warm.Pool:
         python = self.env.interpreter("torch", *self.libraries)
         first_use = ["torch_jobs.warm_up", self.script, inspect.getsource(type(self).hasten)]
+        if self.builds_code:
+            first_use.append(str(_kept_builds()))
         return warm.Pool(python, ["torch", json.dumps(first_use)], self.env)
 
     @classmethod

@@ -15,7 +15,7 @@ from oracles.programs import without_launchers
 from oracles.spec import Bug, Tool
 from oracles.tools import lookup as tools
 from oracles.tools.base import Placement, Replay, Runner, Setup
-from oracles.tools.command import Command, run_shell
+from oracles.tools.command import Command
 
 STAGE = "transform"
 _NOTHING_WRITTEN = "error: the transform succeeds, but writes no model"
@@ -61,7 +61,7 @@ class Transform(Runner):
         if self.setup.is_reference:
             return self._read(job, job.file, "before")
         (written := written_by(job)).unlink(missing_ok=True)
-        made = run_shell(placeholders.with_named(self._line, {placeholders.OUT: written}), job, self.env)
+        made = self._writer.run_line(placeholders.with_named(self._line, {placeholders.OUT: written}), job)
         if not made.ok:
             return Attempt(made, STAGE)
         if not (written.is_file() and written.stat().st_size):
@@ -121,6 +121,7 @@ class Transform(Runner):
         return self._writer.versions() | (self._reader.versions() if self._reader else {})
 
     def close(self) -> None:
+        self._writer.close()
         if self._reader:
             self._reader.close()
 

@@ -64,6 +64,11 @@ class BisectQuestion:
         return Goal(drift.signature(self.failure)) if self.failure else Goal(from_ends=True)
 
     @property
+    def framing(self) -> tuple[str, ...]:
+        """The lines that the tool prints around any failure, as the reduction found them."""
+        return self.failure.framing if self.failure else ()
+
+    @property
     def key(self) -> list[object]:
         """Everything that a verdict depends on, but for the version."""
         read = [self.file, self.inputs, Path(self.bug.test) if self.bug.test else None]
@@ -74,6 +79,8 @@ class BisectQuestion:
         if self.inputs is None and _has_branches_to_steer(self.file):
             # Earlier releases did not try a model's other branches, so their verdict "no bug" can't be reused.
             key.append("all branches")
+        if self.framing:
+            key.append(self.framing)
         return key
 
     def with_builtin(self, builtin: str) -> "BisectQuestion":

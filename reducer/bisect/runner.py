@@ -34,6 +34,8 @@ class ReproRunner:
         if self._prepared is None:
             self._prepared = self._prepare(oracle)
         self._prepared.rewind()
+        # The report's failure was read without the lines that frame every failure, so each version's is too.
+        oracle = replace(oracle, framing=self._question.framing)
         on_disk = replace(self._prepared.on_disk, file=form or self.file)
 
         def question_on(inputs: Path | None) -> Question:

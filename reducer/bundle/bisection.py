@@ -36,6 +36,8 @@ def section(report: Report) -> str:
 def _transitions(appears: Transition | None, goes: Transition | None) -> Iterator[str]:
     """List items for the version in which the bug appears, and for the one in which it goes away."""
     if appears:
+        if not appears.only_changed:
+            yield f"- Last without this bug: {_version(appears.before)}"
         yield from _transition("First bad", appears)
     if goes:
         label = "The failure changed, but the file still fails, in" if goes.only_changed else "First fixed"

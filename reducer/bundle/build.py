@@ -18,13 +18,26 @@ from oracles.programs import is_opt
 from oracles.spec import Tool
 from oracles.standalone.failure import Failure
 from oracles.tools import projects, weight_archives
-from reducer.bundle import bisection, evidence, findings, inline_data, issue, lit, replay, script, variables, versions
+from reducer.bundle import (
+    bisection,
+    evidence,
+    findings,
+    inline_data,
+    issue,
+    lit,
+    replay,
+    script,
+    short_scripts,
+    variables,
+    versions,
+)
 from reducer.bundle import case as cases
 from reducer.bundle.case import CheckedRepro
 from reducer.bundle.facts import IMPORTED, ONE_PASS, DerivedRepro, Facts
 from reducer.bundle.portable import Portable
 from reducer.bundle.privacy import Redactor
 from reducer.bundle.script import INPUTS, Recipe
+from reducer.diagnose.confirm.known_bug import same_bug
 from reducer.errors import InputError, NotReproduced
 from reducer.formats import table as formats
 from reducer.formats.base import Bundled
@@ -123,22 +136,22 @@ class _BundleBuilder:
         if case.inputs:
             shutil.copyfile(case.inputs, self._stage / INPUTS)
             contents = replace(contents, files=(*contents.files, INPUTS))
-        python = self._standalone_script()
-        if python is None:
-            return contents
-        shutil.copyfile(python, self._stage / "repro.py")
-        text = python.read_text("utf-8")
-        return replace(contents, text=text, text_file="repro.py", language="python", runs_itself=True)
+        return self._with_python_form(contents)
 
-    def _standalone_script(self) -> Path | None:
-        """The Python form of the repro that `reduce` wrote, if it showed the bug and needs no other file."""
-        written = self._case.report.commands.script
-        if written is None or written.problem or not written.stands_alone:
-            return None
-        # A script can't do what a command of the user's own does.
-        if not self._case.oracle.tool.builtin:
-            return None
-        return findings.unchanged_file(self._case, written.file, written.sha256, self._note)
+    def _with_python_form(self, contents: Bundled) -> Bundled:
+        """Adds the Python form of the repro, if `reduce` wrote one. It is the text that an issue shows."""
+        case = self._case
+        written = case.report.commands.script
+        python = findings.unchanged_file(case, written.file, written.sha256, self._note) if written else None
+        if written is None or python is None:
+            return contents
+        text = python.read_text("utf-8")
+        # A script for a command of the user's own names their files, so only its program is shown.
+        if written.problem or not written.stands_alone or not case.oracle.tool.builtin:
+            program = formats.of(case.file).program_in_script(text)
+            return replace(contents, text=self._redactor.text(program) or None, language="python")
+        shutil.copyfile(python, self._stage / "repro.py")
+        return replace(contents, text=text, text_file="repro.py", language="python", runs_itself=True)
 
     def _recipe_of_first_command(self, minimal: Recipe) -> Recipe:
         """The command as the user gave it. If that would need further files in the bundle, `minimal` has to do."""
@@ -231,7 +244,7 @@ class _BundleBuilder:
             return DerivedRepro(name, text)
         tool = Tool(command=tuple(written.command), python=case.oracle.tool.python)
         with case.oracle.under(tool, format=formats.of(target).name) as oracle:
-            seen = cases.same_bug(case.runs, oracle, written.failure, source, None, case.tries)
+            seen = same_bug(case.runs, oracle, written.failure, source, None, case.tries)
             recipe = Recipe.of(oracle, target.name, self._portable, self._stage, has_inputs=False)
             failure = seen.failure if seen.shows_bug else None
             if failure and self._write_and_replay(f"{name}.sh", recipe, oracle, failure, [target.name]).ok:
@@ -292,13 +305,15 @@ class _BundleBuilder:
             output=output,
             contents=contents,
             data=inline_data.as_python(case.inputs) if case.inputs else None,
-            scripts=recipe.scripts,
+            scripts=short_scripts.of(case, recipe.scripts),
             command=recipe.shown,
             first_command="" if first_recipe.shown == recipe.shown else first_recipe.shown,
             findings=found,
             derived=tuple(derived),
             versions={name: clean(version) for name, version in versions.of(case.oracle).items()},
             provider=case.oracle.tool.provider or "",
+            format=case.oracle.format,
+            is_builtin=bool(case.oracle.tool.builtin),
             rate=case.report.rate,
             bisection=bisected,
             has_lit_test=has_lit_test,

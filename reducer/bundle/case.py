@@ -6,20 +6,18 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from oracles.job import Shortcuts
 from oracles.kinds import table as kinds
 from oracles.oracle import Oracle
-from oracles.outcome import Outcome, Verdict
 from oracles.spec import Bug, Tool
 from oracles.standalone.failure import Failure
 from reducer import files
 from reducer.bundle import variables
 from reducer.diagnose import reproduce
+from reducer.diagnose.confirm.known_bug import same_bug
 from reducer.errors import InputError, NotReproduced
 from reducer.formats import table as formats
 from reducer.runs import flaky
-from reducer.runs.copies import OnDisk
-from reducer.runs.service import Question, Runs
+from reducer.runs.service import Runs
 from reducer.stored import report as reports
 from reducer.stored import trust
 from reducer.stored.report import Report
@@ -140,24 +138,6 @@ def _trusted_part(
     is_trusted = consent.is_given or trust.believed(report.tool, file).trust_run_line
     minimal_tool = report.commands.minimal_tool and replace(report.commands.minimal_tool, trust_run_line=is_trusted)
     return report.updated(tool=replace(report.tool, trust_run_line=is_trusted), minimal_tool=minimal_tool)
-
-
-def same_bug(runs: Runs, oracle: Oracle, pin: Failure, file: Path, inputs: Path | None, tries: int) -> Outcome:
-    # The tool may have been rebuilt since, which moves a crash's addresses.
-    oracle = oracle.pinned(
-        None
-        if pin.has_addresses
-        else replace(pin, stage=pin.stage if oracle.tool.builtin or oracle.tool.transform else "")
-    )
-    with files.work_folder() as work:
-        safe = OnDisk(formats.of(file).safe_copy(file, oracle, work), inputs)
-        for _ in range(tries):
-            outcome = runs.ask(Question("bundle", oracle, safe, Shortcuts(direct=True)))
-            if outcome.shows_bug and outcome.failure:
-                if oracle.bug.any_match or kinds.is_same_elsewhere(pin, outcome.failure):
-                    break
-                outcome = replace(outcome, verdict=Verdict.OTHER_FAILURE)
-    return outcome
 
 
 def _oracle(bug: Bug, tool: Tool, format: str) -> Oracle:

@@ -48,6 +48,9 @@ class Facts:
     derived: tuple[DerivedRepro, ...]
     versions: dict[str, str]
     provider: str
+    # The name of the repro's format, and whether one of our own tools ran it.
+    format: str
+    is_builtin: bool
     # The share of runs that show a flaky bug.
     rate: float | None
     # The result of `bisect`, as Markdown.

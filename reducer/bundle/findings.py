@@ -176,7 +176,9 @@ def _headline(case: CheckedRepro, as_code: Callable[[str], str]) -> str:
     """The start of the title for wrong results that may not be the tool's fault, or "" for the usual one."""
     report = case.report
     if _may_be_rounding(report):
-        return "Results differ from the reference's, perhaps only by rounding"
+        precision = report.location.precision
+        cause = "rounding" if precision and precision.moved is not None else "overflow"
+        return f"{{tool}} differs from its reference, perhaps only by {cause}"
     if _differs_from_framework(report):
         framework = case.oracle.trusted.as_reference if case.oracle.trusted else ""
         return f"{{tool}} differs from {framework or 'its reference'}"

@@ -3,9 +3,12 @@
 The issue goes with a zip of the bundle. Where the text would be too long, parts of it are left to that zip.
 """
 
+import contextlib
 import platform
+import re
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
+from pathlib import Path
 
 from oracles.tools.projects import IssueParts
 from reducer.bundle import portable, title
@@ -17,6 +20,7 @@ from reducer.wording import shortened
 LONGEST_BODY = 65_536  # This is GitHub's limit.
 _OUTPUT_LINES = 30
 _OUTPUT_COLUMNS = 300
+_LINES_OF_A_SHORT_SCRIPT = 15
 # The parts that can be left out, the least needed first.
 _OPTIONAL_PARTS = (IMPORTED, "output", "listings", ONE_PASS, "data", "repro", "findings", "bisection", "command")
 _TITLES_OF_DERIVED = {IMPORTED: "The imported MLIR", ONE_PASS: "The IR just before the failing pass"}
@@ -75,6 +79,9 @@ def _issue_without(facts: Facts, left_out: Collection[str]) -> Issue:
         platform_item=f"- Platform: {code(f'{platform.system()}, {distribution}, {platform.machine()}')}",
         distribution=code(distribution),
         machine=code(platform.machine()),
+        processor=code(_processor()),
+        format=facts.format,
+        is_builtin=facts.is_builtin,
         stage=facts.failure.stage,
         provider=facts.provider,
         marked_provider=code(facts.provider) if facts.provider else "",
@@ -119,8 +126,8 @@ def _steps(facts: Facts, left_out: Collection[str]) -> Iterator[str]:
         yield f"Save this as {code(contents.text_file)}:"
         yield block(text, contents.language)
     else:
-        yield f"Use {code(contents.files[0])} from the zip. The text below is only for reading, and loses the bug:"
-        yield block(text)
+        yield f"Use {code(contents.files[0])} from the zip. The text below is only for reading:"
+        yield block(text, contents.language)
     if facts.data and "data" not in left_out:
         preparation += facts.data
     elif INPUTS in contents.files:
@@ -133,7 +140,9 @@ def _steps(facts: Facts, left_out: Collection[str]) -> Iterator[str]:
         yield "The command is in `repro.sh`, in the zip."
     else:
         for name, script in facts.scripts.items():
-            yield folded(name, block(script, "python"))
+            is_short = script.count("\n") <= _LINES_OF_A_SHORT_SCRIPT
+            shown = block(script, "python")
+            yield f"Save this as {code(name)}:\n\n{shown}" if is_short else folded(name, shown)
         yield "Then run:"
         yield block(facts.command, "sh")
     if f"{portable.FOLDER}/" in facts.command:
@@ -160,6 +169,15 @@ def _context(facts: Facts, left_out: Collection[str]) -> Iterator[str]:
         yield facts.evidence.text
     lit = ", and `lit/` holds a lit test that fails until it is fixed" if facts.has_lit_test else ""
     yield f"Reduced with ir-reducer. In the zip, `repro.sh` exits 0 only if this bug shows{lit}."
+
+
+def _processor() -> str:
+    """The model of the CPU, for which a compiler chooses its vector instructions."""
+    with contextlib.suppress(OSError):
+        model = re.search(r"(?m)^model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+        if model:
+            return model[1]
+    return platform.machine()
 
 
 def _distribution() -> str:

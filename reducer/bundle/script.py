@@ -120,6 +120,7 @@ def _expected_failure(oracle: Oracle, failure: Failure, redactor: Redactor) -> s
         failure,
         message=redactor.text(failure.wording),
         form=redactor.ir(failure.form),
+        template=redactor.text(failure.template),
         context=(),
         names=tuple(name for name in failure.names if redactor.text(name) == name),
     )

@@ -5,6 +5,7 @@ import json
 from oracles import python_code
 from oracles.oracle import Oracle
 from oracles.programs import without_launchers
+from oracles.tools.python_runner import PythonRunner
 from reducer.reports import naming
 
 # This program prints the version of each installed package that provides one of the modules in its arguments.
@@ -18,6 +19,8 @@ print(json.dumps({each.name: each.version for name in sorted(found) for each in 
 def of(oracle: Oracle) -> dict[str, str]:
     """Versions by name. For a script's packages we ask the Python that runs it, which may not be ours."""
     found = oracle.versions()
+    if isinstance(oracle.runner, PythonRunner):
+        found["Python"] = python_code.run(oracle.runner.pool.python, "print(sys.version.split()[0])").stdout.strip()
     for words in map(without_launchers, oracle.runner.own_programs()):
         python, modules = naming.python_imports(words, oracle.env)
         if python and modules:

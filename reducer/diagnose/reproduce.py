@@ -17,14 +17,14 @@ from oracles.kinds import table as kinds
 from oracles.oracle import Oracle
 from oracles.outcome import Outcome, Verdict, failed_start
 from oracles.process import End
-from reducer.diagnose.confirm import controls, input_sets, repeats
+from reducer.diagnose.confirm import controls, input_sets, repeats, unrelated
 from reducer.diagnose.confirm.explaining import explain
 from reducer.diagnose.confirm.input_sets import Seen, first_outcome
 from reducer.errors import CannotTell, ToolPasses
 from reducer.formats.base import Source
 from reducer.runs.copies import OnDisk
 from reducer.runs.service import Question
-from reducer.search.reproduced import CHEAP_RUN, Reproduced
+from reducer.search.reproduced import CHEAP_RUN, LateControls, Reproduced
 from reducer.search.settings import Settings
 from reducer.search.trials import Trials
 
@@ -68,7 +68,7 @@ def reproduce(source: Source, settings: Settings, seen: Seen | None = None, is_d
         controls.require_file_is_cause(controlled)
         oracle = controlled.oracle
         outcome = controlled.outcome
-        findings = (controlled.result.value,) if controlled.result.value else ()
+        findings = controlled.findings
 
     failure = oracle.pin
     assert failure
@@ -99,10 +99,12 @@ def _start_runs_ahead(source: Source, first_run: Shortcuts | None, *, is_derived
         # For a plain error the search can do without a run of our reprint of the file, so that run must be cheap.
         is_plain_error = oracle.kind.stops_tool and not oracle.kind.has_symbols
         seconds = CHEAP_RUN if is_plain_error and not is_derived else math.inf
-        runs.ask_ahead(Question("reprint", oracle, reprint, seconds=seconds, is_essential=True))
+        runs.ask_ahead(Question("reprint", oracle, reprint, oracle.search_shortcuts, seconds, is_essential=True))
     empty = None if is_derived else controls.empty_program_question(source, oracle)
     if empty:
         runs.ask_ahead(replace(empty, seconds=controls.LEAST_SECONDS))
+        for question in unrelated.questions(source, only_cheapest=True):
+            runs.ask_ahead(question)
 
 
 def _wait_for_bug(source: Source, settings: Settings, shortcuts: Shortcuts) -> tuple[Outcome, Path | None, int]:
@@ -148,11 +150,10 @@ def _error_for_miss(miss: Outcome, oracle: Oracle, settings: Settings) -> Except
     return ToolPasses(text) if miss.passes else CannotTell(text)
 
 
-def _control_beside_search(source: Source, oracle: Oracle, first: Outcome) -> tuple[str, frozenset[str]]:
-    """Return what the empty program showed, in words, and the lines that the tool printed for it."""
-    controlled = controls.check_empty_program(source, oracle, first)
+def _control_beside_search(source: Source, oracle: Oracle, first: Outcome) -> LateControls:
+    controlled = controls.check_beside_search(source, oracle, first)
     controls.require_file_is_cause(controlled)
-    return controlled.result.value, controlled.oracle.noise
+    return LateControls(controlled.findings, controlled.oracle)
 
 
 def _learn_steady_stack(trials: Trials, file: OnDisk) -> None:

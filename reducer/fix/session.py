@@ -19,6 +19,7 @@ from oracles.outcome import Outcome
 from oracles.spec import Bug, Tool
 from oracles.standalone.printed import HUGE
 from reducer.diagnose import attempts, reproduce
+from reducer.diagnose.confirm import controls
 from reducer.diagnose.reducing.task import ReductionTask
 from reducer.diagnose.rewritten import rounding
 from reducer.diagnose.rewritten.judge import ModelJudge
@@ -141,6 +142,7 @@ class _FixSession:
     def _find_settings_only(self) -> None:
         source = self._source
         outcome, inputs = reproduce.first_outcome(source, source.oracle.first_shortcuts)
+        self._with_controls(outcome, inputs)
         self._require_failure(outcome)
         self._save(settings_compared=source.oracle.kind.compares)
         asked = Question("fix", source.oracle, source.on_disk(inputs))
@@ -158,6 +160,10 @@ class _FixSession:
             self._find_nodes_to_exclude(workspace, judge)
             return
         first = judge.verdict(workspace.original)
+        controlled = self._with_controls(first, judge.inputs)
+        if controlled:
+            workspace.pass_over_lines_of(controlled)
+            first = judge.verdict(workspace.original)
         if first.passes and not judge.samples:
             if workspace.asked.kind.compares:
                 raise CannotTell(f"Results can't be compared: {judge.why_not_compared}.")
@@ -244,6 +250,18 @@ class _FixSession:
         output = self._task.output
         with output.owned.replacing(output.out) as partial:
             storage.write(model, partial, external=external)
+
+    def _with_controls(self, first: Outcome, inputs: Path | None) -> Oracle | None:
+        """Refuses a failure in which the model has no part, as every verb does.
+
+        If the failure was only a log line or framing, the result is an oracle that reads the one behind it.
+        """
+        failure = first.failure
+        if failure is None or not kinds.of(failure).stops_tool or controls.blames_an_op(failure):
+            return None
+        controlled = controls.check(self._source, first, inputs)
+        controls.require_file_is_cause(controlled)
+        return None if controlled.outcome.failure == failure else controlled.unpinned
 
     def _require_failure(self, outcome: Outcome) -> None:
         if outcome.passes:

@@ -20,7 +20,7 @@ class Forms:
     """The ways in which a file's program can be held for a search."""
 
     # Completes "The bug may depend ...", for a bug that the file shows and none of its forms does.
-    unlike_copies = "on the file's name, or lie in the reading of its bytecode"
+    unlike_copies = "has another name, and is printed anew"
 
     def starts(self, failure: Failure, reduce_text: ReduceText) -> Iterator[tuple[Format, Any]]:
         """The program in each form that we could reduce, the best form first. `failure` is that of the file."""

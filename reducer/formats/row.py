@@ -101,6 +101,10 @@ class FileFormat:
         """How the text of a repro spells an op that a report's `origins` name."""
         return op
 
+    def program_in_script(self, script: str) -> str:
+        """The part of a repro's Python script that defines the program, without the call of the tool."""
+        return ""
+
     def advice_on_origins(self, origins: Sequence[str]) -> str:
         """A sentence on how to get more telling places in the user's file than these. Empty if there is no way."""
         return ""

@@ -62,6 +62,10 @@ class OpenedFile:
         """Writes a file like this one with no ops, which shows what a tool does on any program."""
         raise NotImplementedError
 
+    def write_program_with_unknown_op(self) -> Path | None:
+        """Writes a valid file with an op that no tool knows. None where a tool would refuse that as it parses it."""
+        return None
+
     def close(self) -> None:
         self.oracle.close()
 
@@ -118,6 +122,13 @@ class Source:
     def empty_program(self) -> Path:
         """A file like this one with no ops."""
         return self._opened.write_empty_program()
+
+    @cached_property
+    def unrelated_files(self) -> list[Path]:
+        """Files on which a tool fails for a reason of their own. The first, which is no program, is the cheapest."""
+        nonsense = self.opening.work / f"nonsense{self.file.suffix}"
+        nonsense.write_text("` ?\n")
+        return list(filter(None, (nonsense, self._opened.write_program_with_unknown_op())))
 
     def names(self) -> frozenset[str]:
         """The names that the file defines, which a tool's message may quote."""

@@ -158,9 +158,9 @@ def _ways_to_run(report: Report) -> Iterator[Row]:
         if commands.script.problem:
             yield "Script", f"{file}, but when we ran it, it did not show the bug: {commands.script.problem}"
         elif commands.script.stands_alone:
-            yield "Script", f"{file} fails in the same way, and needs no other file"
+            yield "Script", f"{file} fails in the same way, also in an empty folder"
         else:
-            yield "Script", f"{file} loads the repro, and fails in the same way"
+            yield "Script", f"{file} fails in the same way, but needs other files from here"
 
 
 def _command_rows(report: Report, label: str, command: list[str], file: Path) -> Iterator[Row]:

@@ -2,17 +2,21 @@
 
 Each edit is stacked on the one before, and only the top of the stack is run. If that loses the bug, a binary search
 finds the first edit that does. A strategy's `odds` are the chance that one of its edits keeps the bug.
+
+While a run goes on, a free core starts the run that would follow its likelier verdict.
 """
 
 import itertools
 import operator
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 from oracles.process import Limits
 from reducer.formats.candidate import Candidate
-from reducer.search.edit_runner import EditRunner
+from reducer.runs.scheduler import Scheduler
+from reducer.search.edit_runner import EditRunner, RunningEdit
 from reducer.search.edits import Cursor, Edit
 from strategies.base import Strategy
 
@@ -23,13 +27,60 @@ _ODDS_THAT_NEED_NO_VERIFIER = 0.95
 _VERIFIER_SECONDS = 120
 
 
+@dataclass(frozen=True)
+class _StackSearch:
+    """Where the binary search in one stack stands. The next run is of its lowest `height` edits."""
+
+    stack: Sequence[Edit]
+    # By the name of each strategy. A strategy's odds are halved with each of its edits that loses the bug.
+    odds: Mapping[str, float]
+    height: int
+    # The lowest `good` edits keep the bug, and the lowest `bad` edits lose it.
+    good: int
+    bad: int
+
+    @property
+    def edit(self) -> Edit:
+        return replace(self.stack[self.height - 1], is_stacked=self.height > self.good + 1)
+
+    @cached_property
+    def _odds_by_height(self) -> list[float]:
+        """The chance that so many edits keep the bug. The last entry is for one more than the stack has."""
+        odds = (self.odds[edit.strategy.name] for edit in self.stack)
+        return [1.0, *itertools.accumulate(odds, operator.mul), 0.0]
+
+    @property
+    def is_likely_gain(self) -> bool:
+        odds = self._odds_by_height
+        return 2 * odds[self.height] >= odds[self.good] + odds[self.bad]
+
+    def after(self, *, is_gain: bool) -> "_StackSearch":
+        """The height is 0 once the search is over."""
+        good = self.height if is_gain else self.good
+        bad = self.bad if is_gain else self.height
+        # The next run halves the probability that is left, not the number of edits.
+        odds = self._odds_by_height
+        halfway = (odds[good] + odds[min(bad, len(self.stack))]) / 2
+        height = min(range(good + 1, bad), key=lambda n: abs(odds[n] - halfway), default=0)
+        return replace(self, height=height, good=good, bad=bad)
+
+
+@dataclass(frozen=True)
+class _Guess:
+    """What follows if the running edit has the verdict that we expect. Nothing does at the end of the clean-up."""
+
+    is_gain: bool
+    search: _StackSearch | None
+    running: RunningEdit | None
+
+
 class CleanUp:
     """One pass of the clean-up strategies over the best candidate."""
 
-    def __init__(self, runner: EditRunner, strategies: Sequence[Strategy[Any, Any]]) -> None:
+    def __init__(self, runner: EditRunner, strategies: Sequence[Strategy[Any, Any]], runs: Scheduler) -> None:
         self._runner = runner
         self._strategies = list(strategies)
-        self._odds = {strategy.name: strategy.odds or 0 for strategy in strategies}
+        self._runs = runs
 
     def run(self) -> bool:
         """Says whether the best candidate has changed."""
@@ -39,20 +90,61 @@ class CleanUp:
         runner.hooks.on_clean_up(runner)
         runner.edits.abandon_missed_cuts()
         key_before = runner.best.key
-        cursor = runner.first_cursor(self._strategies[0], runner.best)
-        while not runner.out_of_time:
-            stack = self._next_stack(cursor)
-            if not stack:
-                break
-            miss = self._first_miss(stack)
-            if miss:
-                self._odds[miss.strategy.name] /= 2
-                cursor = miss.cursor.after_miss()
-            else:
-                cursor = stack[-1].cursor.after_gain(runner.best, runner.context())
+        odds = {strategy.name: strategy.odds or 0 for strategy in self._strategies}
+        search = self._new_search(runner.first_cursor(self._strategies[0], runner.best), odds)
+        running = None
+        while search and not runner.out_of_time:
+            search, running = self._take_verdict(search, running or runner.start(search.edit))
+        runner.cancel([running] if running else [])
         return runner.best.key != key_before
 
-    def _next_stack(self, cursor: Cursor) -> list[Edit]:
+    def _take_verdict(
+        self, search: _StackSearch, running: RunningEdit
+    ) -> tuple[_StackSearch | None, RunningEdit | None]:
+        """Waits for a run. Returns how the search goes on, and its next run if that has been started already."""
+        runner = self._runner
+        runner.hooks.on_strategy(runner, running.edit.strategy)
+        guess = None
+        unwanted = [running]
+        try:
+            runner.wait_briefly([running])
+            while not running.outcome.done():
+                if runner.out_of_time:
+                    return None, None
+                if guess is None and self._runs.spare_cores:
+                    guess = self._guess(search)
+                    unwanted += [guess.running] if guess.running else []
+                runner.wait_briefly([running])
+            is_gain = runner.record(running)
+            unwanted.remove(running)
+            if guess and guess.is_gain == is_gain:
+                unwanted.clear()
+                return guess.search, guess.running
+        finally:
+            runner.cancel(unwanted)
+        return self._next_search(search, is_gain=is_gain), None
+
+    def _guess(self, search: _StackSearch) -> _Guess:
+        following = self._next_search(search, is_gain=search.is_likely_gain)
+        return _Guess(search.is_likely_gain, following, self._runner.start(following.edit) if following else None)
+
+    def _next_search(self, search: _StackSearch, *, is_gain: bool) -> _StackSearch | None:
+        """The search after a verdict: within the same stack, or in a new one on top of the edits that kept the bug."""
+        search = search.after(is_gain=is_gain)
+        if search.height:
+            return search
+        if search.good == len(search.stack):
+            top = search.stack[-1]
+            return self._new_search(top.cursor.after_gain(top.candidate, top.cursor.context), search.odds)
+        miss = search.stack[search.good]
+        name = miss.strategy.name
+        return self._new_search(miss.cursor.after_miss(), {**search.odds, name: search.odds[name] / 2})
+
+    def _new_search(self, cursor: Cursor, odds: Mapping[str, float]) -> _StackSearch | None:
+        stack = self._next_stack(cursor, odds)
+        return _StackSearch(stack, odds, height=len(stack), good=0, bad=len(stack) + 1) if stack else None
+
+    def _next_stack(self, cursor: Cursor, odds: Mapping[str, float]) -> list[Edit]:
         runner = self._runner
         stack: list[Edit] = []
         odds_of_stack = 1.0
@@ -64,7 +156,7 @@ class CleanUp:
                     break
                 cursor = runner.first_cursor(later_strategies.pop(0), cursor.base)
                 continue
-            odds_with_edit = odds_of_stack * self._odds[edit.strategy.name]
+            odds_with_edit = odds_of_stack * odds[edit.strategy.name]
             if stack and odds_with_edit < _LEAST_ODDS_OF_A_STACK:
                 break
             needs_verifier = (edit.strategy.odds or 0) < _ODDS_THAT_NEED_NO_VERIFIER
@@ -76,37 +168,6 @@ class CleanUp:
             odds_of_stack = odds_with_edit
             cursor = edit.cursor.after_gain(edit.candidate, cursor.context)
         return stack
-
-    def _first_miss(self, stack: list[Edit]) -> Edit | None:
-        """The first edit that loses the bug. The edits below it become the best candidate."""
-        runner = self._runner
-        odds = (self._odds[edit.strategy.name] for edit in stack)
-        odds_by_height = [1.0, *itertools.accumulate(odds, operator.mul)]
-        # The lowest `good` edits keep the bug, and the lowest `bad` edits lose it.
-        good = 0
-        bad = len(stack) + 1
-        height = len(stack)
-        while good + 1 < bad and not runner.out_of_time:
-            edit = stack[height - 1]
-            runner.hooks.on_strategy(runner, edit.strategy)
-            if self._is_gain(replace(edit, is_stacked=height > good + 1)):
-                good = height
-            else:
-                bad = height
-            # The next run halves the probability that is left, not the number of edits.
-            halfway = (odds_by_height[good] + odds_by_height[min(bad, len(stack))]) / 2
-            height = min(range(good + 1, bad), key=lambda n: abs(odds_by_height[n] - halfway), default=0)
-        return stack[bad - 1] if bad <= len(stack) else None
-
-    def _is_gain(self, edit: Edit) -> bool:
-        runner = self._runner
-        running = runner.start(edit)
-        try:
-            while not running.outcome.done() and not runner.out_of_time:
-                runner.wait_briefly([running])
-            return running.outcome.done() and runner.record(running)
-        finally:
-            running.cancel.set()
 
     def _is_valid(self, candidate: Candidate) -> bool:
         with candidate.placed() as (file, _):

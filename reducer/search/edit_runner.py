@@ -29,10 +29,12 @@ class Hooks:
     """What a search tells its caller. A gain is a candidate that kept the bug, and a miss is one that lost it."""
 
     on_strategy: Callable[["EditRunner", Strategy[Any, Any]], None] = lambda *_: None
-    on_gain: Callable[["EditRunner", Outcome], None] = lambda *_: None
+    on_gain: Callable[["EditRunner", Strategy[Any, Any], Outcome], None] = lambda *_: None
     on_miss: Callable[["EditRunner", Candidate, Outcome], None] = lambda *_: None
     # No more ops can be removed, and the clean-up of names, sizes and values begins.
     on_clean_up: Callable[["EditRunner"], None] = lambda *_: None
+    # An edit that only renames has changed the failure. The answer is the verdict on that run, judged anew.
+    on_renamed: Callable[[Outcome], Outcome] = lambda outcome: outcome
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,8 +63,9 @@ class EditRunner:
     _gains_by_strategy: Counter[str] = field(default_factory=Counter)
     # These edits were still running when an earlier one became the best, so their verdicts were not used.
     _cancelled: list[RunningEdit] = field(default_factory=list)
-    # Some of them showed the bug all the same. If the search builds the same candidate again, it needs no run.
-    _unused_gains: dict[str, Outcome] = field(default_factory=dict)
+    # If the search builds one of these candidates again, it needs no run. Some were cancelled, and showed the bug all
+    # the same. The others are stacks that missed, perhaps through no fault of their top edit.
+    _known_outcomes: dict[str, Outcome] = field(default_factory=dict)
     _pool: ThreadPoolExecutor = field(init=False)
 
     @property
@@ -92,7 +95,7 @@ class EditRunner:
     def start(self, edit: Edit) -> RunningEdit:
         self._collect_cancelled()
         cancel = threading.Event()
-        known = self._unused_gains.get(edit.candidate.key)
+        known = self._known_outcomes.get(edit.candidate.key)
 
         def trial() -> Outcome:
             return self.trial(self.format, edit.candidate, cancel) if known is None else known
@@ -110,9 +113,13 @@ class EditRunner:
         """Takes an edit's verdict, and says whether it is a gain. A gain becomes the best candidate."""
         edit = finished.edit
         outcome = finished.outcome.result()
+        if edit.strategy.only_renames and not edit.is_stacked and outcome.verdict is Verdict.OTHER_FAILURE:
+            outcome = self.hooks.on_renamed(outcome)
         was_run = outcome.verdict is not Verdict.COULD_NOT_TEST or outcome.run.seconds > 0
         self._runs_by_strategy[edit.strategy.name] += was_run
         if not outcome.shows_bug:
+            if edit.is_stacked and was_run:
+                self._known_outcomes[edit.candidate.key] = outcome
             self.misses_in_a_row += was_run
             self.edits.record_miss(edit, was_run=was_run, passed=outcome.passes)
             self.hooks.on_miss(self, edit.candidate, outcome)
@@ -122,7 +129,7 @@ class EditRunner:
         self.best = edit.candidate
         self.failure = outcome.failure
         self.misses_in_a_row = 0
-        self.hooks.on_gain(self, outcome)
+        self.hooks.on_gain(self, edit.strategy, outcome)
         return True
 
     def cancel(self, running: Sequence[RunningEdit]) -> None:
@@ -136,6 +143,6 @@ class EditRunner:
             self._cancelled.remove(each)
             outcome = each.outcome.result()
             if outcome.shows_bug:
-                self._unused_gains[each.edit.candidate.key] = outcome
+                self._known_outcomes[each.edit.candidate.key] = outcome
             elif outcome.failure:
                 self.hooks.on_miss(self, each.edit.candidate, outcome)

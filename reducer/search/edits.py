@@ -120,8 +120,8 @@ class Edits:
 
     def record_miss(self, edit: Edit, *, was_run: bool = True, passed: bool = False) -> None:
         """`was_run` is False where the verifier refused the candidate. `passed` means that the tool succeeded on it."""
-        self._missed_keys.add(edit.candidate.key)
         if not edit.is_stacked:
+            self._missed_keys.add(edit.candidate.key)
             self._mark_tried(edit.cursor, was_run=was_run)
             site_kind = None if was_run else self._site_kind(edit.cursor)
             if site_kind:

@@ -69,7 +69,7 @@ class Engine:
                     self._main.sort(key=lambda strategy: -self._runner.success_rate(strategy))
                 if self._round(self._polish):
                     continue
-                if not CleanUp(self._runner, self._clean_up).run():
+                if not CleanUp(self._runner, self._clean_up, self._runs).run():
                     break
                 if not self._round(self._main + self._polish):
                     break

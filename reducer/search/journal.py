@@ -59,6 +59,8 @@ class Journal:
     pinned: list[str] = field(default_factory=list)
     # What the control runs that went on beside the search showed, in words.
     controls: list[str] = field(default_factory=list)
+    # The run of our first copy of the file, which the user is shown if no copy has the bug.
+    first_reprint: Outcome | None = None
     baseline: CauseBaseline | None = None
     best: Best | None = None
     # Called after each verdict, so that the report on disk is always fit to resume from.

@@ -65,4 +65,4 @@ def _repeats(reduction: Reduction, state: SearchState) -> int:
         return 0
     saved = reduction.journal.best
     is_slow = saved is not None and saved.outcome.run.seconds > 1
-    return 1 if trials.shows_in_most_runs or is_slow else 2
+    return 1 if trials.seems_steady or is_slow else 2

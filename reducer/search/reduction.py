@@ -89,6 +89,10 @@ def step_back(reduction: Reduction, failed: SearchState) -> Verified:
         best = last_check.save_if_verified(reduction, state)
         if best:
             return Verified(reduction, state, best)
+    first_reprint = reduction.journal.first_reprint
+    if first_reprint is not None and not first_reprint.shows_bug:
+        # Only a copy with the file's very bytes seemed to show the bug, and that was judged by the file's own run.
+        raise NotReproduced(starting.about_our_copy(reduction))
     raise NotReproduced("The bug has stopped showing, even on the unreduced file.")
 
 

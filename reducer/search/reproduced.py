@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from oracles.job import Shortcuts
+from oracles.oracle import Oracle
 from oracles.outcome import Outcome
 from oracles.standalone.failure import Failure
 from reducer.formats.base import Source
@@ -13,6 +14,15 @@ from reducer.stored.report import Report
 
 # Where an error takes longer than these seconds to come, the search starts without a run of our own reprint.
 CHEAP_RUN = 0.6
+
+
+@dataclass(frozen=True)
+class LateControls:
+    """What the control runs showed that went on beside the search."""
+
+    findings: tuple[str, ...]
+    # It knows the lines that the tool prints without the bug, and the tool's unrelated failures.
+    oracle: Oracle
 
 
 @dataclass(frozen=True)
@@ -28,9 +38,8 @@ class Reproduced:
     # What the control runs showed, in words.
     controls: tuple[str, ...] = ()
     original: Source | None = None
-    # Where the failure blames an op, the run on an empty program goes on beside the search. Its result is what it
-    # showed, in words, and the lines that the tool prints without the bug too.
-    late_control: Later[tuple[str, frozenset[str]]] | None = None
+    # Where the failure blames an op, the control runs go on beside the search.
+    late_control: Later[LateControls] | None = None
     # The first run that showed the bug.
     first: Outcome | None = None
 

@@ -45,7 +45,9 @@ def shrink(reduction: Reduction, state: SearchState) -> SearchState:
         runs=reduction.runs,
         skip=reduction.settings.skip,
         deadline=_search_deadline(reduction, state.outcome),
-        hooks=Hooks(observer.on_strategy, observer.on_gain, observer.on_miss, observer.on_clean_up),
+        hooks=Hooks(
+            observer.on_strategy, observer.on_gain, observer.on_miss, observer.on_clean_up, reduction.trials.learn_place
+        ),
         missed=reduction.journal.missed,
         faults=reduction.faults,
     )
@@ -63,13 +65,12 @@ def _search_deadline(reduction: Reduction, best: Outcome) -> float:
 
 
 def _apply_late_control(reduction: Reduction) -> None:
-    """Waits for the run on an empty program, if that was started beside the search."""
+    """Waits for the control runs, if those were started beside the search."""
     if reduction.start.late_control is None:
         return
-    finding, noise = reduction.start.late_control.result()
-    if finding and finding not in reduction.journal.controls:
-        reduction.journal.controls.append(finding)
-    reduction.trials.learn_noise(noise)
+    controls = reduction.start.late_control.result()
+    reduction.journal.controls += [each for each in controls.findings if each not in reduction.journal.controls]
+    reduction.trials.learn_from_controls(controls.oracle)
 
 
 class _Observer:
@@ -95,7 +96,7 @@ class _Observer:
         if not strategy.opening:
             self._trials.find_phase(runner.best)
 
-    def on_gain(self, runner: EditRunner, outcome: Outcome) -> None:
+    def on_gain(self, runner: EditRunner, strategy: Strategy[Any, Any], outcome: Outcome) -> None:
         journal = self._journal
         best = runner.best
         gains = _latest([*self.state.gains, best])
@@ -103,7 +104,7 @@ class _Observer:
         runner.deadline = _search_deadline(self._reduction, outcome)
         self._trials.learn_from(outcome)
         journal.history.append(Gain(journal.runs.count, round(journal.seconds, 2), best.ops))
-        journal.show(self._strategy_name, best, is_gain=True)
+        journal.show(strategy.name, best, is_gain=True)
         self._save_if_conclusive(best, outcome)
         # The first gain is often small already, which makes these probes cheap.
         self._trials.find_phase(best)

@@ -41,9 +41,21 @@ def find_start(reduction: Reduction, *, may_assume: bool) -> SearchState:
         raise NotReproduced(
             f"The bug no longer shows on {reduction.journal.output.out}. Drop --resume to start afresh."
         )
-    raise NotReproduced(
-        f"The bug shows on the file, but on no copy of it that we write. "
-        f"It may depend {start.source.forms.unlike_copies}."
+    raise NotReproduced(about_our_copy(reduction))
+
+
+def about_our_copy(reduction: Reduction) -> str:
+    """Says what the file and our best copy of it each gave. Why they differ is not known."""
+    start = reduction.start
+    outcome = reduction.journal.first_reprint
+    if outcome is None:
+        return "The bug shows on the file, but we can't write a copy of it to reduce."
+    instead = outcome.failure.summary if outcome.failure else outcome.reason or "the tool succeeds"
+    return (
+        "The bug shows on the file, but on no copy of it that we write.\n"
+        f"  The file: {start.failure.summary}\n"
+        f"  Our copy: {instead}\n"
+        f"Our copy {start.source.forms.unlike_copies}."
     )
 
 
@@ -78,6 +90,8 @@ def _start_from(
         is_assumed = outcome is not None
     if outcome is None:
         outcome = _run_reprint(reduction, candidate, may_reuse_run=True)
+        if reduction.journal.first_reprint is None:
+            reduction.journal.first_reprint = outcome
     if not outcome.shows_bug or outcome.failure is None:
         return None
 
@@ -123,7 +137,7 @@ def _run_reprint(reduction: Reduction, candidate: Candidate, *, may_reuse_run: b
     """If the bug shows only without our shortcuts, they are dropped for the rest of the reduction."""
     trials = reduction.trials
     ask = reduction.runs.recall if may_reuse_run else reduction.runs.ask
-    outcome = trials.learn_from(ask(trials.question("reprint", candidate, trials.shortcuts)))
+    outcome = trials.learn_from(trials.learn_place(ask(trials.question("reprint", candidate, trials.shortcuts))))
     if outcome.shows_bug or trials.shortcuts == Shortcuts():
         return outcome
     outcome = trials.learn_from(reduction.runs.ask(trials.question("reprint", candidate)))

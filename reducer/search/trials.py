@@ -9,7 +9,7 @@ from collections import deque
 from dataclasses import replace
 from functools import partial
 
-from oracles.job import DIRECT, Job, Shortcuts
+from oracles.job import Job, Shortcuts
 from oracles.kinds import table as kinds
 from oracles.oracle import Oracle
 from oracles.outcome import Outcome, Verdict, untested
@@ -31,7 +31,7 @@ class Trials:
     def __init__(self, oracle: Oracle, runs: Runs, timeout: float | None = None) -> None:
         self.oracle = oracle
         self.runs = runs
-        self.shortcuts = DIRECT
+        self.shortcuts = oracle.search_shortcuts
         self.flakiness = Flakiness()
         self.time_limit = CandidateTimeLimit(timeout, runs_the_program=oracle.kind.compares)
         # This is the last candidate on which the tool succeeded.
@@ -64,8 +64,10 @@ class Trials:
         return replace(self.shortcuts, wait=min(full_wait, wait))
 
     @property
-    def shows_in_most_runs(self) -> bool:
-        return self._recent_runs_with_bug.count(True) > self._recent_runs_with_bug.count(False)
+    def seems_steady(self) -> bool:
+        """Whether most runs have shown the bug, or each of the last two has."""
+        runs = list(self._recent_runs_with_bug)
+        return runs.count(True) > runs.count(False) or runs[-2:] == [True, True]
 
     def question(self, purpose: str, file: Testable, shortcuts: Shortcuts | None = None) -> Question:
         """A question whose answer we need. It has only the user's limits, and as many runs as a flaky bug takes."""
@@ -142,9 +144,14 @@ class Trials:
             self.oracle = self.oracle.with_noise_of(outcome.run)
             self.has_looser_pin |= self.oracle.pin != pin
 
-    def learn_noise(self, lines: frozenset[str]) -> None:
-        """Takes lines that the tool also prints without the bug."""
-        self.oracle = replace(self.oracle, noise=self.oracle.noise | lines)
+    def learn_from_controls(self, controlled: Oracle) -> None:
+        """Takes the lines that the tool also prints without the bug, and its unrelated failures."""
+        self.oracle = replace(self.oracle, noise=self.oracle.noise | controlled.noise, unrelated=controlled.unrelated)
+
+    def learn_place(self, outcome: Outcome) -> Outcome:
+        """Takes a run of a program that has the bug and was only renamed or reprinted. Returns it judged anew."""
+        self.oracle, outcome = self.oracle.without_place(outcome)
+        return outcome
 
     def loosen_pin(self, outcome: Outcome) -> Outcome:
         """Takes a further run of a file that has the bug. A crash, for one, may land in another frame each time."""

@@ -116,12 +116,19 @@ def _converter() -> "cattrs.Converter":
 
     converter = cattrs.Converter(detailed_validation=False)
 
-    def reader_with_inline_fields(kind: Any) -> Any:
+    def reader_of_record(kind: Any) -> Any:
         structure = cattrs.gen.make_dict_structure_fn(kind, converter)
         names = _inline_names(kind)
-        # Each inline record is given the whole of the JSON, and picks its own fields from it.
-        return lambda stored, _: structure(stored | dict.fromkeys(names, stored), kind)
 
+        def read(stored: Any, _: Any) -> Any:
+            # A record whose fields all have defaults would otherwise be read from any list or text.
+            if not isinstance(stored, dict):
+                raise TypeError(f"{stored!r:.60} is not a JSON object")
+            # Each inline record is given the whole of the JSON, and picks its own fields from it.
+            return structure(stored | dict.fromkeys(names, stored), kind)
+
+        return read
+
+    converter.register_structure_hook_factory(is_dataclass, reader_of_record)
     converter.register_structure_hook(Failure, lambda stored, _: failures.read(stored))
-    converter.register_structure_hook_factory(lambda kind: bool(_inline_names(kind)), reader_with_inline_fields)
     return converter

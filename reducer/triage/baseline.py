@@ -9,6 +9,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from oracles.kinds import table as kinds
+from oracles.standalone import reading
 from oracles.standalone.failure import Failure
 from reducer.errors import InputError
 from reducer.stored.migrations import signatures
@@ -78,6 +79,9 @@ class Baseline:
         if shared_models and self._blanked(new.failure) == self._blanked(old.failure):
             return True
         if self._has_old_signatures and any(self._was_first_line(old, model) for model in shared_models):
+            return True
+        # An earlier release may have taken the line that frames every failure of the tool for the failure.
+        if shared_models and reading.noise_key(old.failure.message) in new.failure.framing:
             return True
         if new.failure.frames:
             return kinds.is_same_elsewhere(new.failure, old.failure)

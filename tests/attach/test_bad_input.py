@@ -9,12 +9,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
-from reducer.attach.portable import Portable
-from reducer.attach.privacy import Privacy
 
 from oracles.environment import Environment
 from reducer import Bug, Tool
-from reducer.attach import markdown
+from reducer.bundle import markdown
+from reducer.bundle.portable import Portable
+from reducer.bundle.privacy import Redactor
 
 pytestmark = pytest.mark.slow
 
@@ -63,7 +63,7 @@ def test_a_bad_report_gets_a_clear_message(desk, out, damage, said):
 def test_a_changed_file_is_verified_afresh(desk, out):
     out.write_text(out.read_text().replace("@crop", "@renamed"))
     done = desk.attach(out)
-    assert done.returncode == 0 and "has changed" in done.stderr
+    assert done.returncode == 0 and "has been edited" in done.stderr
     assert "can't tell which values or names remain, because the file was edited" in done.stdout
 
 
@@ -119,12 +119,12 @@ def test_nothing_private_gets_in(desk, monkeypatch):
     ],
 )
 def test_only_what_is_private_is_cut(text, clean):
-    assert Privacy(("/data/my models",), "max").text(text) == (clean or text)
+    assert Redactor(("/data/my models",), "max").text(text) == (clean or text)
 
 
 def test_a_user_with_the_name_of_an_op_keeps_the_op():
     ir = '"tosa.max"(%0) {max = 1} : f32 loc("max")'
-    assert Privacy((), "max").ir(ir) == ir.replace('loc("max")', 'loc("user")')
+    assert Redactor((), "max").ir(ir) == ir.replace('loc("max")', 'loc("user")')
 
 
 def test_shell_and_markdown_in_names_commands_and_diagnostics_stay_text(desk, monkeypatch):
@@ -153,7 +153,7 @@ def test_any_text_stays_code(text):
 
 
 def test_a_short_folder_name_inside_another_path_is_no_leak():
-    privacy = Privacy(("/src",), "")
+    privacy = Redactor(("/src",), "")
     assert not privacy.leak_in(b"c/runtime/src/iree/hal.c https://example.com/home/page")
     assert privacy.leak_in(b"at /src/net.py") == "/src/"
 
@@ -161,7 +161,7 @@ def test_a_short_folder_name_inside_another_path_is_no_leak():
 def test_a_word_that_happens_to_name_a_file_is_left_alone(desk):
     Path("main").write_text("notes")
     Path("flags.txt").write_text("--cse")
-    moved = Portable(Environment(), Privacy.of([]), desk.home)
+    moved = Portable(Environment(), Redactor.of([]), desk.home)
     assert moved.command(["run", "-e", "main", "@flags.txt", "--by=quillon"]) == [
         "run",
         "-e",

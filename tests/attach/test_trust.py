@@ -12,8 +12,8 @@ import pytest
 
 from oracles.standalone.failure import Failure
 from reducer import Bug, InputError, Tool, attach_file, bisect_file, files, reduce_file
-from reducer.attach import lit
 from reducer.bisect.question import build_question
+from reducer.bundle import lit
 from reducer.diagnose.reducing import resume
 from reducer.search.output import Output
 from reducer.stored import report as reports

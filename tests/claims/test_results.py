@@ -186,7 +186,7 @@ def test_a_second_list_of_bugs_keeps_edits_and_leaves_nothing_stale():
 
 def test_the_forms_of_one_op_are_one_row():
     forms = [Failure("error", "failed to legalize", op=op, form=form) for op, form in ("ax", "bx", "ay")]
-    bugs = [ListedBug(f"{n}.onnx", "", "", failure, True, [], []) for n, failure in enumerate(forms)]
+    bugs = [ListedBug(f"{n}.onnx", "", f"{n}.json", failure, True, [], []) for n, failure in enumerate(forms)]
     columns = [[str(cell) for cell in each.cells] for each in summary.bug_table(Report(bugs=bugs)).columns]
     assert (columns[0], columns[-1]) == (["1", "", "2"], ["0.onnx", "2.onnx", "1.onnx"])
 

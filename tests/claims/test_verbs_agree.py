@@ -72,9 +72,8 @@ def scenario(request, work, monkeypatch):
     scenario = SCENARIOS[request.param]
     for version, body in (("1", "true"), ("2", scenario.compiler)):
         Path("builds", version).mkdir(parents=True)
-        script(f"builds/{version}/toycc", f"{body}\nexit 0")
+        script(f"builds/{version}/toycc", f"RUNS={work / 'runs'}\n{body}\nexit 0")
     monkeypatch.setenv("PATH", f"{work / 'builds/2'}:{os.environ['PATH']}")
-    monkeypatch.setenv("RUNS", str(work / "runs"))
     monkeypatch.setattr(reproduce, "_TRIES", 2)
     write(scenario.graph)
     return scenario
@@ -115,7 +114,9 @@ def test_bisect(scenario):
         first_bad = bisect_file("1..2", "m.onnx", scenario.bug, tool_for(scenario), builds="builds/{version}").first_bad
     except InputError:  # neither end has the bug
         first_bad = None
-    assert first_bad == ("2" if scenario.shows_bug else None)
+    # A version that fails on every file is broken too, and `bisect` is asked about versions, not about the file.
+    is_bad = scenario.shows_bug or scenario.listed_as == "like_empty"
+    assert first_bad == ("2" if is_bad else None)
 
 
 @pytest.mark.slow
@@ -126,6 +127,8 @@ def test_fix(scenario):
         failure = None
     if scenario.shows_bug:
         assert "boom" in failure
+    elif scenario.listed_as == "other_failures":
+        assert failure == "other"  # A model works only once every failure is gone, so `fix` takes up this one.
     else:
         assert not failure
 

@@ -65,7 +65,7 @@ def test_a_drift_is_caught_and_undone(work):
 }""")
     test = script("test.sh", f'{IREE_OPT} "$1" --canonicalize | grep -q arith.div')
     done = reduce("model.mlir", *QUICK, "--opt-tool", IREE_OPT, "--test", test)
-    assert "not the cause" in done.stderr
+    assert "Going back to an earlier candidate" in done.stderr
     assert report()["cause_checked"] is True
     assert re.findall("div.i", Path("model.reduced.mlir").read_text()) == ["divui"]
 
@@ -119,7 +119,7 @@ exit ${status:-0}"""
     done = reduce(chain(9, 4), "--all", "-j2", "--file-only", "--", script("tool.sh", body), "{}")
     assert [bug["failure"]["op"] for bug in report()["bugs"]] == ["math.erf", "math.sin", "math.cos"]
     assert [places for _, places in listed()] == [1, 3, 2]
-    assert done.stderr.count("Next:") == 1
+    assert done.stderr.count("The next bug:") == 1
 
 
 def test_a_failure_that_a_cut_causes_is_not_listed(work):

@@ -128,7 +128,7 @@ def test_ops_that_only_lead_up_to_the_crashing_pass_go(work):
         "--one-shot-bufferize=bufferize-function-boundaries function-boundary-type-conversion=identity-layout-map",
         "--buffer-results-to-out-params=hoist-static-allocs modify-public-functions",
     ]
-    result = reduce_file(file, Bug(crash=True), Tool(command=(MLIR_OPT, "{}", *passes)))
+    result = reduce_file(file, Bug(crash=True), Tool(command=(MLIR_OPT, "{}", *passes)), skip=["buffers"])
     assert (result.report["after"]["ops"], result.report["cause_checked"]) == (1, True)
     assert "memref.alloc" in result.output.read_text()
 

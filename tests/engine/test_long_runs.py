@@ -19,6 +19,10 @@ HAS_ERF = 'grep -q math.erf "$1"'
 OUT = Path("model.reduced.mlir")
 
 
+def hidden_files(folder):
+    return [path.name for path in folder.glob(".*")]
+
+
 def stalling_test():
     """It logs each file that it judges, and stalls from its ninth run on while the file `stall` exists."""
     Path("stall").touch()
@@ -44,14 +48,14 @@ def test_a_stopped_run_leaves_its_best_and_nothing_else_and_resumes(work, number
     wait_for(lambda: is_gone(int(Path("pids").read_text())) and not os.listdir(work.parent / "tmp"))
     assert "math.erf" in OUT.read_text()
     assert 1 < report()["after"]["ops"] < 100
-    assert number == signal.SIGKILL or not list(work.glob(".*"))
+    assert number == signal.SIGKILL or hidden_files(work) == [".model.reduced.mlir.written"]
 
     Path("stall").unlink()
     before = Path("seen").read_text().splitlines()
     assert "Resuming" in reduce(*arguments, "--resume").stderr
     assert not set(before) & set(Path("seen").read_text().splitlines()[len(before) :])
     assert (report()["before"]["ops"], report()["after"]["ops"], report()["resume"]) == (200, 1, None)
-    assert not list(work.glob(".*"))
+    assert hidden_files(work) == [".model.reduced.mlir.written"]
 
 
 def test_max_time_ends_verified_and_resume_names_what_changed(work):

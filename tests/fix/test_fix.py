@@ -50,7 +50,7 @@ def test_an_old_opset_is_the_cure_in_every_verb():
     onnx.save(onnx.parser.parse_model(OLD), "model.onnx")
     said = reduce("model.onnx", "--with", "iree", "--all", "--file-only").stdout
     assert "goes away with opset 17" in said and len(report()["bugs"]) == 1 and report()["remainder"]["passes"]
-    line = said.rpartition("works: ")[2].split()
+    line = said.rpartition("works: ")[2].splitlines()[0].split()
     assert "opset 17" in run(*line).stdout and onnx.load("model.fixed.onnx").opset_import[0].version == 17
 
 

@@ -8,6 +8,7 @@ import pytest
 from reducer import Bug, Tool
 from reducer.diagnose.locate import steps
 from reducer.page import single
+from reducer.runs.service import Runs
 from reducer.search.settings import Settings
 from reducer.stored.report import read
 from tests.locate.support import ALL, LOWERING, RUN, issue, located, mlir, rows
@@ -48,7 +49,7 @@ def test_a_build_without_counters_gives_the_rewrite_by_the_option_of_canonicaliz
     assert report["failing_rewrite"]["pattern"] is None
     assert result(RUN.format(report["change"]["before"])) != result(RUN.format(report["change"]["after"]))
     assert "--canonicalize" not in report["workarounds"][0]["line"]
-    page = single.write(read(Path("m.reduced.json")), Path("m.reduced.json"), LOOP).read_text()
+    page = single.write(read(Path("m.reduced.json")), Path("m.reduced.json"), LOOP, Runs()).read_text()
     assert "<dt>Pattern</dt>" in page and "What the culprit changes" in page
 
 

@@ -30,7 +30,7 @@ def test_a_model_that_does_not_load_gets_its_optimiser_and_a_line_that_works():
     (workaround,) = report["workarounds"]
     assert workaround["works_on_original"] is True
     subprocess.run([sys.executable, "-c", f"import onnxruntime; {workaround['line']}"], check=True)
-    assert "One pass" not in rows() and "fails before it writes one" in rows()["Change"]
+    assert "One pass" not in rows() and "fails before it writes a model" in rows()["Before"]
     title, text = issue("m.reduced.onnx")
     assert "`SimplifiedLayerNormFusion`" in title
     assert "InferenceSession('model.onnx', disabled_optimizers" in text and "secret" not in text

@@ -50,7 +50,7 @@ def test_the_file_between_two_links_of_a_chain_is_saved():
 
 
 def test_a_loop_that_takes_too_much_memory_to_unroll_gets_its_pass_and_fewer_trips(monkeypatch):
-    monkeypatch.setattr("reducer.search.threshold._SHORTEST_WAIT", 30)  # a run that fits must end on a busy machine too
+    monkeypatch.setattr("reducer.search.threshold._SHORTEST_TIME_LIMIT", 30)  # The machine may be busy.
     command = (
         "mlir-opt",
         "{}",

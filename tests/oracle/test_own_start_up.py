@@ -9,15 +9,15 @@ import numpy as np
 import onnx
 import onnx.parser
 import pytest
-from reducer.attach.portable import Portable
-from reducer.attach.privacy import Privacy
 
 from oracles import warm
 from oracles.oracle import Oracle
 from oracles.process import End, Limits
 from oracles.standalone.failure import Failure
 from reducer import Bug, Tool
-from reducer.attach import script as bundle_script
+from reducer.bundle import script as bundle_script
+from reducer.bundle.portable import Portable
+from reducer.bundle.privacy import Redactor
 from tests.support.tools import BIN, asked, script
 
 HEAD = '<ir_version: 8, opset_import: ["" : 17]>'
@@ -54,10 +54,10 @@ def replayed(tool, model, stage):
     bundle.mkdir()
     saved(model, str(bundle / "repro.onnx"))
     np.savez(bundle / "inputs.npz", x=np.ones(4, np.float32))
-    privacy = Privacy.of([])
+    privacy = Redactor.of([])
     with Oracle.open(Bug(hang=0.5), Tool(builtin=tool), "ONNX") as oracle:
         portable = Portable(oracle.env, privacy, bundle)
-        recipe = bundle_script.Recipe.of(oracle, "repro.onnx", oracle.runner.needs_inputs, portable, bundle)
+        recipe = bundle_script.Recipe.of(oracle, "repro.onnx", portable, bundle, has_inputs=oracle.runner.needs_inputs)
         failure = Failure("hang", "no exit within 0.5 s", stage=stage)
         bundle_script.write(bundle / "repro.sh", recipe, oracle, failure, ["repro.onnx", "inputs.npz"], 1, privacy)
     slow_python = Path(script("python.sh", f'sleep 1; exec {sys.executable} "$@"')).absolute()

@@ -87,7 +87,7 @@ def test_a_member_that_has_the_repros_op_and_fails_without_it_is_split_off(work)
     script("tool.sh", adjacent)
     summary, _ = triage("zoo", "--top", 1, *SCRIPTED)
     assert members(summary) == [["zoo/b.mlir"], ["zoo/a.mlir"]]
-    assert summary["groups"][0]["split_off"].endswith("without onnx.Abs, it still shows it.")
+    assert summary["groups"][0]["split_off"].endswith("without onnx.Abs, it still shows the bug.")
 
 
 @pytest.mark.slow

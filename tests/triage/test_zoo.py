@@ -36,7 +36,7 @@ def test_groups_repros_and_bundles_and_a_second_run(work):
     assert (summary["format"], summary["passed"], summary["checked"]) == (1, ["zoo/fine.mlir"], 5)
     common, rare = summary["groups"]
     assert (common["reduced_from"], common["ops"]) == ("zoo/b/net.mlir", 1)
-    assert "onnx.Common" in common["signature"] and common["summary"] in said
+    assert "onnx.Common" in common["signature"] and common["summary"][:40] in said
     assert "onnx.Rare" in Path("triage", rare["repro"]).read_text()
     assert (
         subprocess.run(

@@ -85,6 +85,9 @@ class VersionSampler:
             if key not in self._stages:
                 self._stages[key] = self._probe_stage(oracle, sample, form or self.repro.file)
             stage = self._stages[key]
+        if run.ok and stage is RunStage.START and oracle.bug.is_unnamed:
+            # The tool succeeds, and prints the same line for a program that does nothing. It is only a line of its log.
+            return replace(sample_of(Outcome(Verdict.NO_BUG, run=run)), stage=RunStage.RESULTS)
         return replace(sample, stage=stage)
 
     def _probe_stage(self, oracle: Oracle, sample: VersionRun, file: Path) -> RunStage:

@@ -4,7 +4,6 @@ This is for callers that report a failure without reducing it. A reduction takes
 `reducer.diagnose.reproduce`), and its search then sees the failure many more times.
 """
 
-from dataclasses import replace
 from pathlib import Path
 
 from oracles.job import DIRECT, Shortcuts
@@ -52,7 +51,7 @@ def confirm_failure(source: Source, first: Outcome, inputs: Path | None) -> Conf
         controlled = controls.check(source, first, inputs, reruns=_RERUNS)
         result = controlled.result
         failure = controlled.outcome.failure or failure
-        oracle = replace(controlled.oracle, pin=None, framing=failure.framing)
+        oracle = controlled.unpinned
 
     if result is ControlResult.ONLY_A_LOG_LINE:
         return Confirmation(Verdict.NO_BUG, first, noise=oracle.noise)

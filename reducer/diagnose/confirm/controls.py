@@ -1,9 +1,8 @@
 """Control runs, which check that a failure comes from the file and is not what the tool does for any input.
 
-The tool is run on an *empty program* (a valid file with no ops) and on *nonsense* (a file that is no program at all).
-The lines that it prints for the empty program are *noise*, such as a log line that only looks like an error. The lines
-that it prints around every failure, also that of nonsense, are *framing*. An oracle's *pin* is the failure that it
-compares each run with.
+The tool is run on an *empty program*, which is a valid file with no ops. The lines that it prints for that are
+*noise*, such as a log line that only looks like an error. It is also run on the files of `unrelated.py`, on which it
+fails for other reasons. An oracle's *pin* is the failure that it compares each run with.
 """
 
 from dataclasses import dataclass, replace
@@ -17,9 +16,8 @@ from oracles.kinds import table as kinds
 from oracles.oracle import Oracle
 from oracles.outcome import Outcome
 from oracles.process import End
-from oracles.standalone import diagnostics, reading
 from oracles.standalone.failure import Failure
-from reducer.diagnose.confirm import input_sets
+from reducer.diagnose.confirm import input_sets, unrelated
 from reducer.errors import NotReproduced
 from reducer.formats.base import Source
 from reducer.runs.copies import OnDisk
@@ -50,6 +48,21 @@ class Controlled:
     outcome: Outcome
     # It has the outcome's failure as its pin, and knows the noise.
     oracle: Oracle
+    # What the runs on unrelated files showed, in words.
+    about_unrelated: str = ""
+    # All that the empty program printed. The oracle lacks it if that would hide its pin.
+    noise: frozenset[str] = frozenset()
+
+    @property
+    def unpinned(self) -> Oracle:
+        """An oracle that takes any failure, and passes over the noise and the framing that the controls found."""
+        framing = self.oracle.pin.framing if self.oracle.pin else ()
+        return replace(self.oracle, pin=None, noise=self.oracle.noise | self.noise, framing=framing)
+
+    @property
+    def findings(self) -> tuple[str, ...]:
+        """What the controls showed, in the words of a report."""
+        return tuple(filter(None, (self.result.value, self.about_unrelated)))
 
 
 @dataclass(frozen=True)
@@ -66,7 +79,27 @@ def check(source: Source, first: Outcome, inputs: Path | None, *, reruns: int = 
     If its failure turns out to be framing or noise, the file is run again to find the failure behind that. A flaky
     failure behind noise is waited for during `reruns` runs.
     """
-    first = _look_behind_framing(source, first, inputs)
+    assert first.failure
+    others = [] if blames_an_op(first.failure) else unrelated.failing_runs(source)
+    first = unrelated.look_behind_framing(source, first, inputs, others)
+    return _with_unrelated(_check_noise(source, first, inputs, reruns), others)
+
+
+def check_beside_search(source: Source, oracle: Oracle, first: Outcome) -> Controlled:
+    """The controls for a failure that `blames_an_op`. They can't change its pin, so a search need not wait for them."""
+    assert first.failure
+    empty = _run_empty(source, oracle, first)
+    result = _result_of(empty.outcome, first.failure) if empty else ControlResult.UNKNOWN
+    controlled = Controlled(result, first, empty.oracle if empty else oracle)
+    return _with_unrelated(controlled, unrelated.failing_runs(source, only_cheapest=True))
+
+
+def _with_unrelated(controlled: Controlled, others: list[unrelated.UnrelatedRun]) -> Controlled:
+    oracle = unrelated.with_failures(controlled.oracle, others)
+    return replace(controlled, oracle=oracle, about_unrelated=unrelated.finding(oracle, others))
+
+
+def _check_noise(source: Source, first: Outcome, inputs: Path | None, reruns: int) -> Controlled:
     failure = first.failure
     assert failure
     oracle = source.oracle.pinned(failure)
@@ -84,16 +117,8 @@ def check(source: Source, first: Outcome, inputs: Path | None, *, reruns: int = 
     # An oracle that took its own failure for noise would never see the bug again.
     pin = empty.oracle.pin
     would_hide_failure = empty.outcome.shows_bug or (pin is not None and empty.oracle.is_noise(pin.message))
-    return Controlled(_result_of(empty.outcome, failure), first, oracle if would_hide_failure else empty.oracle)
-
-
-def check_empty_program(source: Source, oracle: Oracle, first: Outcome) -> Controlled:
-    """Run only the empty program. That is enough for a failure that `blames_an_op`."""
-    assert first.failure
-    empty = _run_empty(source, oracle, first)
-    if empty is None:
-        return Controlled(ControlResult.UNKNOWN, first, oracle)
-    return Controlled(_result_of(empty.outcome, first.failure), first, empty.oracle)
+    result = _result_of(empty.outcome, failure)
+    return Controlled(result, first, oracle if would_hide_failure else empty.oracle, noise=empty.oracle.noise)
 
 
 def empty_program_times_out(source: Source) -> bool:
@@ -114,7 +139,7 @@ def empty_program_question(source: Source, oracle: Oracle) -> Question | None:
         return None
     # Under `--any-match` any failure will do for a candidate. Here we need to know whether it is the very same.
     strict = replace(oracle, bug=replace(oracle.bug, any_match=False))
-    return Question("empty program", strict, OnDisk(source.empty_program), is_essential=True)
+    return Question("empty program", strict, OnDisk(source.empty_program), oracle.search_shortcuts, is_essential=True)
 
 
 def require_file_is_cause(controlled: Controlled) -> None:
@@ -203,42 +228,3 @@ def _look_behind_noise(
     if kinds.of(failure).is_vague(failure) and failure.status == empty.outcome.run.status:
         return None
     return Controlled(ControlResult.NEEDS_THE_FILE, again, empty.oracle.pinned(failure))
-
-
-def _look_behind_framing(source: Source, first: Outcome, inputs: Path | None) -> Outcome:
-    """If the failure is only framing, run the file again with that ignored, to get the message inside it."""
-    framing = _find_framing(source, first)
-    if not framing:
-        return first
-    ignoring_framing = replace(source.oracle, framing=framing)
-    inner = input_sets.run_again(source, inputs, source.oracle.first_shortcuts, ignoring_framing)
-    if inner.failure is None or kinds.of(inner.failure).is_vague(inner.failure):
-        return first
-    return inner
-
-
-def _find_framing(source: Source, first: Outcome) -> tuple[str, ...]:
-    """The lines that the file shares with nonsense, if nonsense fails in the very same words as the file."""
-    oracle = source.oracle
-    failure = first.failure
-    assert failure
-    # Only an error of a command can be framing, and only if the user did not name it and more was printed.
-    is_error_of_command = not (failure.signal or oracle.tool.under_test.builtin)
-    if not (is_error_of_command and oracle.bug.is_unnamed) or blames_an_op(failure):
-        return ()
-    messages = diagnostics.messages(first.run.output)
-    if len(messages) < 2:
-        return ()
-
-    nonsense = source.opening.work / f"nonsense{source.file.suffix}"
-    nonsense.write_text("` ?\n")
-    question = Question("nonsense", oracle.pinned(None), OnDisk(nonsense), seconds=LEAST_SECONDS, is_essential=True)
-    outcome = source.runs.ask(question)
-    if outcome.failure is None:
-        return ()
-    by_words_alone = oracle.pinned(replace(failure, context=(), op=""))
-    if not by_words_alone.judge([replace(outcome.failure, op="")], None, outcome.run).shows_bug:
-        return ()
-    of_nonsense = {reading.framing_key(each.printed, nonsense) for each in diagnostics.messages(outcome.run.output)}
-    of_file = {reading.framing_key(each.printed, source.file) for each in messages}
-    return tuple(sorted(of_nonsense & of_file))

@@ -190,7 +190,10 @@ def _search(trials: _CommandTrials, failing_pass: str) -> Tool:
     start = stages.parsed(stages.of(repro.tool))
     format = _CommandFormat(start, failing_pass)
     gains: list[tuple[Candidate, Outcome]] = []
-    hooks = Hooks(lambda *_: reduction.show("command"), lambda engine, outcome: gains.append((engine.best, outcome)))
+    hooks = Hooks(
+        on_strategy=lambda *_: reduction.show("command"),
+        on_gain=lambda runner, _, outcome: gains.append((runner.best, outcome)),
+    )
     Engine(
         format,
         format.candidate(start),

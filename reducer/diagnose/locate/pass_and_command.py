@@ -5,7 +5,7 @@ may be the one-pass repro already: a file and a command that shows the bug by ru
 """
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 
@@ -24,8 +24,19 @@ from reducer.stored.findings import FailingStage
 from reducer.stored.report import DerivedFile
 
 
-def find(reduction: FinishedReduction, stage: FailingStage | None) -> Iterator[LocatedFields]:
-    """`stage` is the command of a pipe in which the bug shows, if the tool is a pipe."""
+def find(
+    reduction: FinishedReduction, stage: FailingStage | None, on_final: Callable[[LocatedFields], None]
+) -> Iterator[LocatedFields]:
+    """`stage` is the command of a pipe in which the bug shows, if the tool is a pipe.
+
+    `on_final` is told of a command as soon as it will not change any more, while the other searches go on.
+    """
+
+    def shrink_command(guess: str) -> LocatedFields:
+        fields = _minimal_command(reduction, guess)
+        on_final(fields)
+        return fields
+
     repro = reduction.repro
     may_be_in_pass = stage is None or any(map(runs_passes, placeholders.shell_commands(stage.command)))
     search = None
@@ -35,14 +46,16 @@ def find(reduction: FinishedReduction, stage: FailingStage | None) -> Iterator[L
                 as_imported = imported.make(repro, reduction, work)
                 if as_imported:
                     shows_bug = imported.shows_in_compiler(repro)
-                    yield {"imported": _keep_beside_repro(as_imported, reduction, shows_bug=shows_bug)}
+                    kept = _keep_beside_repro(as_imported, reduction, shows_bug=shows_bug)
+                    on_final({"imported": kept})
+                    yield {"imported": kept}
                 compiled = _under_plain_command(repro, as_imported, reduction)
                 if compiled:
                     search = OnePassSearch(compiled, reduction, work)
             except (CannotLocate, InputError) as reason:
                 yield {"no_one_pass": str(reason)}
 
-        minimal = reduction.runs.start(partial(_minimal_command, reduction, search.guess if search else ""))
+        minimal = reduction.runs.start(partial(shrink_command, search.guess if search else ""))
         is_opt_tool = bool(repro.tool.command) and is_opt(repro.tool.command[0])
         if is_opt_tool or reduction.runs.jobs == 1:
             yield minimal.result()
@@ -54,6 +67,7 @@ def find(reduction: FinishedReduction, stage: FailingStage | None) -> Iterator[L
                 for name, found in search.results(smallest_tool):
                     one_pass = _keep_beside_repro(found, reduction, shows_bug=True) if found else None
                     yield {"failing_pass": name, "one_pass": one_pass}
+                on_final({"one_pass": one_pass})
             except (CannotLocate, InputError) as reason:
                 if one_pass is None:
                     yield {"no_one_pass": str(reason)}

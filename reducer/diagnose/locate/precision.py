@@ -12,7 +12,7 @@ from pathlib import Path
 
 from oracles.job import Attempt
 from oracles.kinds import mismatch
-from oracles.standalone import arrays, compare
+from oracles.standalone import arrays, compare, tolerance
 from oracles.standalone.compare import Arrays
 from oracles.tools import lookup as tools
 from oracles.tools.base import Runner
@@ -63,8 +63,11 @@ def _repro_in_float64(reduction: FinishedReduction, work: Path) -> FailingFile |
     file = work / f"wide{format.suffix}"
     if not format.write_in_float64(reduction.best.candidate, file):
         return None
+    given = arrays.load(repro.inputs) if repro.inputs else {}
+    if any(array.dtype == "complex64" for array in given.values()):
+        raise CannotLocate("we can't widen the repro's complex inputs")
     inputs = work / "wide.npz"
-    arrays.save(inputs, _widened(arrays.load(repro.inputs) if repro.inputs else {}))
+    arrays.save(inputs, _widened(given))
     return replace(repro, file=file, inputs=inputs)
 
 
@@ -93,14 +96,20 @@ def _movement_under_stand_in(wide: FailingFile, reduction: FinishedReduction) ->
     return None
 
 
-def _movement(plain: Attempt, exact: Attempt) -> float:
+def _movement(plain: Attempt, exact: Attempt) -> float | None:
+    """None if the results have another shape or type in float64, which is no sign of rounding or of an overflow."""
     assert isinstance(plain.results, dict) and isinstance(exact.results, dict)
-    differences = compare.differences(_widened(plain.results), exact.results, rtol=0, atol=0, signless=True)
+    differences = compare.differences(_widened(plain.results), _widened(exact.results), rtol=0, atol=0, signless=True)
+    if any(each.is_of_form for each in differences):
+        return None
     return max((each.gap for each in differences), default=0.0)
 
 
 def _widened(values: Arrays) -> Arrays:
-    return {name: array.astype("float64") if compare.is_float(array) else array for name, array in values.items()}
+    def is_inexact(array: arrays.Array) -> bool:
+        return compare.is_float(array) or array.dtype.kind == "c"
+
+    return {name: tolerance.widened(array) if is_inexact(array) else array for name, array in values.items()}
 
 
 def _if_finite(number: float) -> float | None:

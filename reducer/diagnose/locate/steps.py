@@ -4,6 +4,7 @@ The locators of `table.py` run in the background. Meanwhile this thread looks fo
 command (`pass_and_command.py`), and then tries each command line that the summary will print.
 """
 
+import contextvars
 import importlib
 from dataclasses import replace
 from functools import partial
@@ -21,6 +22,7 @@ from reducer.errors import InputError
 from reducer.formats import table as formats
 from reducer.owned import OwnedFiles
 from reducer.runs import pasted_line
+from reducer.runs.scheduler import Later
 from reducer.search.reproduced import Reproduced
 from reducer.search.settings import Settings
 from reducer.stored.findings import RunLine
@@ -110,9 +112,10 @@ def run(reduction: FinishedReduction, findings: Findings) -> None:
         started[table.FAILING_STAGE].result()
 
     own = findings.add_step()
-    for fields in pass_and_command.find(reduction, findings.merged().get("failing_stage")):
+    lines = _PrintedLines(reduction)
+    for fields in pass_and_command.find(reduction, findings.merged().get("failing_stage"), lines.start):
         own.update(fields)
-    own["lines"] = _try_printed_lines(reduction, findings.merged()) or None
+    own["lines"] = lines.tried(findings.merged()) or None
 
     for step in started.values():
         step.result()
@@ -135,18 +138,34 @@ def _run_locator(locator: table.Locator, reduction: FinishedReduction, found: Lo
         found["not_located"] = {locator.label: str(error)}
 
 
-def _try_printed_lines(reduction: FinishedReduction, found: LocatedFields) -> dict[str, RunLine]:
-    """Tries each further command that the summary prints, as the user's shell would run it. The keys are labels."""
-    repro = reduction.repro
-    wanted: dict[str, FailingFile] = {}
-    if "minimal_tool" in found:
-        wanted["Minimal"] = replace(repro, tool=found["minimal_tool"])
-    for label, derived in (("Imported", found.get("imported")), ("One pass", found.get("one_pass"))):
-        if derived and derived.failure:
-            tool = Tool(command=tuple(derived.command), python=repro.tool.python)
-            wanted[label] = FailingFile(repro.file.with_name(derived.file), repro.bug, tool, derived.failure)
-    started = {label: reduction.runs.start(partial(_try_line, each, reduction)) for label, each in wanted.items()}
-    return {label: step.result() for label, step in started.items()}
+class _PrintedLines:
+    """Tries each further command that the summary prints, as the user's shell would run it."""
+
+    def __init__(self, reduction: FinishedReduction) -> None:
+        self._reduction = reduction
+        # A run must outlast the step that found its command, and so belongs to the scope that is open now.
+        self._context = contextvars.copy_context()
+        self._started: dict[str, Later[RunLine]] = {}
+
+    def start(self, found: LocatedFields) -> None:
+        """Starts on the commands among these fields, which must be final. Any thread may call this."""
+        reduction = self._reduction
+        repro = reduction.repro
+        wanted: dict[str, FailingFile] = {}
+        if "minimal_tool" in found:
+            wanted["Minimal"] = replace(repro, tool=found["minimal_tool"])
+        for label, derived in (("Imported", found.get("imported")), ("One pass", found.get("one_pass"))):
+            if derived and derived.failure:
+                tool = Tool(command=tuple(derived.command), python=repro.tool.python)
+                wanted[label] = FailingFile(repro.file.with_name(derived.file), repro.bug, tool, derived.failure)
+        for label in wanted.keys() - self._started.keys():
+            step = partial(_try_line, wanted[label], reduction)
+            self._started[label] = self._context.copy().run(reduction.runs.start, step)
+
+    def tried(self, found: LocatedFields) -> dict[str, RunLine]:
+        """The line of each command among all the fields, by its label in the summary."""
+        self.start(found)
+        return {label: self._started[label].result() for label in sorted(self._started)}
 
 
 def _try_line(repro: FailingFile, reduction: FinishedReduction) -> RunLine:

@@ -7,6 +7,7 @@ from oracles import deadline
 from oracles.kinds import table as kinds
 from oracles.tools.base import Placement
 from reducer import files
+from reducer.diagnose.confirm import unrelated
 from reducer.diagnose.reducing import resume, script
 from reducer.diagnose.reducing.task import ReductionTask
 from reducer.runs import flaky, pasted_line
@@ -134,6 +135,10 @@ class ReportWriter:
         pinned_by = [*kind.pinned_by(first_failure), *journal.pinned]
         if has_same_pass:
             pinned_by.append("the pass at fault")
+        controls = [*self._start.controls, *journal.controls]
+        if unrelated.MATCHES in controls:
+            weakness = unrelated.MATCHES
+            controls.remove(unrelated.MATCHES)
         if so_far.bug.any_match:
             weakness = "--any-match accepts any failure that matches"
             pinned_by = ["only the kind of bug that you named"]
@@ -143,7 +148,7 @@ class ReportWriter:
             weakness = audit.doubt(self._start, best, journal.output) or weakness
         return so_far.updated(
             pinned_by=pinned_by,
-            controls=[*self._start.controls, *journal.controls],
+            controls=controls,
             weak_pin=weakness or None,
             cause_checked=cause.holds if cause else None,
             cause=cause.text if cause else "the run was stopped before this check",
@@ -218,6 +223,7 @@ class ReportWriter:
             failure=best.failure,
             summary=best.failure.summary,
             rate=best.rate,
+            controls=[*start.controls, *journal.controls],
             caveat=best.format.caveat or None,
             history=journal.history,
             reader=best.format.reader or None,

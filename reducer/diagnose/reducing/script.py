@@ -1,8 +1,9 @@
 """Writes the repro as a Python script, if its format has one.
 
-A format offers several scripts, the simplest first. Each is run in a new folder, until one fails as the repro does.
+A format offers several scripts, the simplest first. Each is run, until one fails as the repro does.
 """
 
+import os
 import shlex
 import shutil
 from dataclasses import replace
@@ -14,6 +15,7 @@ from oracles.job import Job
 from oracles.kinds import table as kinds
 from oracles.oracle import Oracle
 from oracles.process import Run
+from oracles.programs import is_interpreter
 from reducer import files
 from reducer.formats import table as formats
 from reducer.formats.base import PythonScript
@@ -32,20 +34,35 @@ def written(runs: Runs, oracle: Oracle, best: Best, output: Output) -> PythonRep
     """Saves the first script that shows the bug. If none does, it saves the first of all, and says what it did."""
     if not output.python:
         return None
-    tries = max(flaky.tries_of_replay(best.rate), kinds.of(best.failure).least_tries)
+    # A script takes long to start, so one that misses a steady bug is not tried again.
+    is_steady = best.rate is None and not best.failure.signal
+    tries = 1 if is_steady else max(flaky.tries_of_replay(best.rate), kinds.of(best.failure).least_tries)
     seconds = _LEAST_SECONDS + 20 * best.outcome.run.seconds
     misses = []
     for script in best.format.scripts(best.candidate, best.failure, oracle, output.out):
         if not script.shows:
             return replace(_saved(script, output), problem="it holds no check, since the test is a function")
         question = Question("script", oracle, OnDisk(output.out), seconds=seconds, is_essential=True)
-        for _ in range(tries):
-            run = runs.perform(question, partial(_run, script, oracle, output.out.name))
-            if script.shows(run):
-                return _saved(script, output)
+        for folder in _folders_to_try(oracle):
+            for _ in range(tries):
+                run = runs.perform(question, partial(_run, script, oracle, output.out.name, folder))
+                if script.shows(run):
+                    return _saved(replace(script, stands_alone=script.stands_alone and folder is None), output)
         misses.append((script, _what_it_did(run)))
     first_script, problem = misses[0]
-    return replace(_saved(first_script, output), problem=problem)
+    return replace(_saved(first_script, output), problem=problem, stands_alone=False)
+
+
+def _folders_to_try(oracle: Oracle) -> list[Path | None]:
+    """Where to run a script. None is an empty folder, and only a script that shows the bug there stands alone."""
+    if oracle.tool.builtin:
+        return [None]
+    cwd = oracle.env.cwd
+    commands = oracle.runner.programs()
+    arguments = [word for words in commands for word in words[1:] if word != os.devnull]
+    names_a_file = any(os.path.isfile(cwd / word) for word in arguments)
+    runs_own_program = any(os.sep in words[0] and not is_interpreter(words[0]) for words in commands)
+    return [cwd] if names_a_file or runs_own_program else [None, cwd]
 
 
 def _what_it_did(run: Run) -> str:
@@ -71,15 +88,14 @@ def _saved(script: PythonScript, output: Output) -> PythonRepro:
     return PythonRepro(path.name, files.digest(path), script.stands_alone)
 
 
-def _run(script: PythonScript, oracle: Oracle, name: str, job: Job) -> Run:
+def _run(script: PythonScript, oracle: Oracle, name: str, folder: Path | None, job: Job) -> Run:
     path = job.outputs / "repro.py"
     path.write_text(script.text, "utf-8")
     if not script.stands_alone:
         shutil.copyfile(job.file, job.outputs / name)
     oracle.runs.add()
     env = oracle.env
-    # A command of the user's may hold relative paths, so it runs from their own folder.
-    cwd = job.outputs if oracle.tool.builtin else env.cwd
+    cwd = folder or job.outputs
     argv = [_python(oracle), path]
     variables = env.variables(TMPDIR=str(job.work))
     return process.run(argv, job.limits, cwd=cwd, env=variables, confinement=env.confinement(argv, job.work))

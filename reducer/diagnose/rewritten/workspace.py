@@ -58,6 +58,13 @@ class ModelWorkspace:
     def under(self, tool: Tool, bug: Bug | None = None) -> Oracle:
         return self._opened.enter_context(self.asked.under(tool, bug or self.oracle.bug))
 
+    def pass_over_lines_of(self, controlled: Oracle) -> None:
+        """From now on, runs are read without the noise and the framing that this oracle knows."""
+        is_one_oracle = self.oracle is self.asked
+        self.asked = replace(self.asked, noise=controlled.noise, framing=controlled.framing)
+        with_results = replace(self.oracle, noise=controlled.noise, framing=controlled.framing)
+        self.oracle = self.asked if is_one_oracle else with_results
+
     def references(self) -> Iterator[Oracle]:
         """Each has its reference as `trusted`. The usual one may fail on this very model, so ours follow it."""
         if self.gives_results:

@@ -75,6 +75,6 @@ def _pin(module: Module, op: Op, failure: Failure) -> OpPin:
     has_free_parts = named or op.regions or op.successors
     if failure.is_unhandled_op or (failure.pins_form and not has_free_parts):
         parent = module.index.parent.get(op.id)
-        is_in_a_map = bool(parent and elementwise.is_a_map(parent))
+        is_in_a_map = bool(parent and elementwise.may_become_a_map(parent))
         return OpPin(op.kind, guard.form_with_constants(module, op), is_in_a_map=is_in_a_map)
     return OpPin(op.kind, attributes=named)

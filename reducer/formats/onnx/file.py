@@ -4,7 +4,7 @@ from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
-from onnx import helper, parser
+from onnx import TensorProto, helper, parser
 
 from oracles.errors import InputError
 from reducer.formats import user_inputs
@@ -75,6 +75,18 @@ class OnnxFile(OpenedFile):
         empty = self.opening.work / "empty.onnx"
         empty.write_bytes(proto.SerializeToString())
         return empty
+
+    def write_program_with_unknown_op(self) -> Path:
+        node = helper.make_node("UnheardOf", ["a"], ["b"], domain="unrelated")
+        source, result = (helper.make_tensor_value_info(name, TensorProto.FLOAT, [1]) for name in "ab")
+        proto = helper.make_model(
+            helper.make_graph([node], "unrelated", [source], [result]),
+            ir_version=self.model.proto.ir_version,
+            opset_imports=[*self.model.proto.opset_import, helper.make_opsetid(node.domain, 1)],
+        )
+        file = self.opening.work / "unrelated.onnx"
+        file.write_bytes(proto.SerializeToString())
+        return file
 
     def close(self) -> None:
         self.evaluator.close()

@@ -17,7 +17,7 @@ _ADDED_CHECK = re.compile(r"aten\.(?:_assert|sym_constrain)")  # ops with which 
 
 
 class TorchForms(Forms):
-    unlike_copies = "on the names or the nesting of its inputs, weights and results, or on the ranges of its dims"
+    unlike_copies = "has our own names, flat inputs and results, and other ranges for its dynamic dims"
 
     def __init__(self, file: TorchFile) -> None:
         self._file = file

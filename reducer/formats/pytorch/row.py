@@ -89,5 +89,10 @@ class PyTorchFiles(FileFormat):
     def op_as_written(self, op: str) -> str:
         return op.removeprefix("aten.")
 
+    def program_in_script(self, script: str) -> str:
+        from reducer.formats.pytorch.script import program_in
+
+        return program_in(script)
+
     def write_trivial(self, out: Path, like: Path | None = None) -> None:
         raise InputError("only torch writes an exported program")

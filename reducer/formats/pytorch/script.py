@@ -1,6 +1,7 @@
 """Writes a repro as PyTorch's maintainers ask for it: a module, its inputs, and the call that fails."""
 
 import re
+import textwrap
 from collections.abc import Iterator, Mapping
 from functools import partial
 from pathlib import Path
@@ -22,6 +23,7 @@ from strategies.pytorch.ir import Input, Program
 # How many numbers of a tensor are written out: in the plainest script, and in the one with the repro's own data.
 _SPELLED_OUT = 24
 _MOST_SPELLED = 20_000
+_LISTED = "#  "  # It starts each line of a program that a script holds only as a comment.
 _NEEDS = ("torch",)
 _RELOAD = "torch.export.save(program, saved := io.BytesIO())\nprogram = torch.export.load(saved)"
 # A script imports those of these modules that it uses.
@@ -74,7 +76,17 @@ def forms(
 
     loading = f"program = torch.export.load(os.path.join(os.path.dirname(__file__), {out.name!r}))"
     unpacking = "model, inputs = program.module(), program.example_inputs[0]"
-    yield PythonScript(_whole(loading, unpacking, plain_call), shows, stands_alone=False, modules=_NEEDS)
+    listing = textwrap.indent(module[module.index("class Model") :], _LISTED, lambda _: True)
+    text = f"{_whole(loading, unpacking, plain_call)}\n# The saved program is this one:\n{listing}"
+    yield PythonScript(text, shows, stands_alone=False, modules=_NEEDS)
+
+
+def program_in(script: str) -> str:
+    """The module and its inputs, from one of the scripts above."""
+    listed = [line.removeprefix(_LISTED) for line in script.splitlines() if line.startswith(_LISTED)]
+    text = "\n".join([*listed, ""]) if listed else script
+    found = re.search(r"(?ms)^class Model.*?^inputs = .*?\n(?=\w|\n|\Z)", text)
+    return f"import torch\n\n\n{found[0]}" if found else ""
 
 
 def _export(program: Program, *, is_dynamic: bool) -> str:
