@@ -148,7 +148,7 @@ def _interpolated(site: Site, value: str, coordinates: str, axis: _Axis) -> str:
     is_cubic = site.attributes.get("mode") == b"cubic"
     is_antialiased = site.attributes.get("antialias")
     if not is_cubic and not is_antialiased:
-        coordinates = sizes.clamped(site, coordinates, zero, op("Sub", axis.old_size, one))
+        coordinates = _inside(site, coordinates, axis)
     # Antialiasing widens the filter by as much as the axis shrinks.
     narrowing = op("Min", axis.scale, one) if is_antialiased else one
     reach = site.cast(op("Ceil", op("Div", _number(site, 2 if is_cubic else 1), narrowing)), sizes.INT64)
@@ -188,9 +188,15 @@ def _cubic(site: Site, distances: str) -> str:
 
 
 def _indices(site: Site, places: str, axis: _Axis) -> str:
-    """A place outside the operand gets the element at its edge."""
+    return site.cast(_inside(site, places, axis), sizes.INT64)
+
+
+def _inside(site: Site, places: str, axis: _Axis) -> str:
+    """A place outside the operand moves to its edge. One that is NaN moves to the start, as in onnxruntime."""
+    zero = _number(site, 0)
     last = site.op("Sub", axis.old_size, _number(site, 1))
-    return site.cast(sizes.clamped(site, places, _number(site, 0), last), sizes.INT64)
+    places = site.op("Where", site.op("Greater", places, zero), places, zero)
+    return site.op("Where", site.op("Greater", places, last), last, places)
 
 
 def _is_outside(site: Site, places: str, axis: _Axis) -> str:

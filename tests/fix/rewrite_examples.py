@@ -121,7 +121,10 @@ APPLIES = [
     Example(
         "resize",
         '(float[1,1,4,5] x, float[4] r, int64[2] n) => (float[1,1,3,3] y) { y = Resize<mode = "linear", axes = [3, 2], coordinate_transformation_mode = "tf_crop_and_resize", extrapolation_value = 7.0>(x, r, , n) }',
-        {"n": [[3, 3], [2, 9], [7, 1], [5, 2], [5, 4]], "r": [[0.1, 0.2, 0.9, 0.7], [-0.3, 0.6, 1.2, 0.1]]},
+        {
+            "n": [[3, 3], [2, 9], [7, 1], [5, 2], [5, 4]],
+            "r": [[0.1, 0.2, 0.9, 0.7], [-0.3, 0.6, 1.2, 0.1], [0.1, float("nan"), 0.9, 0.7]],
+        },
         finite=True,
     ),
     Example(

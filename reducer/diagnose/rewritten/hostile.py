@@ -7,7 +7,7 @@ from enum import Enum
 
 import ml_dtypes
 import numpy as np
-from onnx import AttributeProto, helper
+from onnx import AttributeProto, NodeProto, helper
 
 from oracles.standalone import compare
 from strategies import data
@@ -27,7 +27,7 @@ _SIZE_OPERANDS = {
     **dict.fromkeys(("ConstantOfShape", "Loop", "HannWindow", "HammingWindow", "BlackmanWindow"), (0,)),
     **dict.fromkeys(("Expand", "Tile", "Pad", "Upsample", "OneHot", "DFT", "CenterCropPad", "AffineGrid"), (1,)),
     "Range": (0, 1, 2),
-    "Resize": (1, 2, 3),
+    "Resize": (2, 3),
     "Col2Im": (1, 2),
     "MaxUnpool": (2,),
     "MelWeightMatrix": (0, 1),
@@ -263,7 +263,7 @@ def _sizing_values(model: Model) -> set[str]:
         name
         for node in graphs.nodes(model.proto.graph)
         for position, name in enumerate(node.input)
-        if position in _SIZE_OPERANDS.get(node.op_type, ())
+        if position in _size_operands(node)
     ]
     found = set[str]()
     while stack:
@@ -273,3 +273,10 @@ def _sizing_values(model: Model) -> set[str]:
             stack += slices.outer_reads(producer)
         found.add(name)
     return found
+
+
+def _size_operands(node: NodeProto) -> tuple[int, ...]:
+    # At opset 10, the second operand of a Resize holds its scales. Later it is the region, which sets no size.
+    if node.op_type == "Resize" and len(node.input) == 2:
+        return (1,)
+    return _SIZE_OPERANDS.get(node.op_type, ())
