@@ -18,7 +18,7 @@ _PHRASE_WITH_NAME = re.compile(r"the (attributes of|form of|op|signature of) (\S
 _PHRASES_ABOUT_LOOPS = ("the loop conditions", "the conditions of its loops")
 # These stand in for the report's own `cause`, which may quote a message with names from the original.
 _CAUSE = {
-    True: "Running the original model without them confirmed that these ops cause its failure.",
+    True: "These ops cause the original model's failure: it goes away when they are cut out.",
     False: "The original model still fails without these ops, so a fix for this repro may not fix the model.",
     None: "Whether these ops cause the original model's failure could not be checked.",
 }

@@ -92,9 +92,12 @@ class ModelJudge:
         assert self.samples and self.reference and self.reference.trusted
         name = self.reference.trusted.as_reference or naming.of_tool(self.reference.trusted)
         whose = "its results" if self._workspace.gives_results else f"the tool gives no results, but those of {name}"
-        yours = "your inputs" if self._workspace.source.opening.inputs else counted(len(self.samples), "seeded set")
+        if self._workspace.source.opening.inputs:
+            tried = f"your inputs and {counted(len(self.fresh), 'set')} of random ones"
+        else:
+            tried = f"{counted(len(self.samples) + len(self.fresh), 'set')} of random inputs"
         shapes = {tuple(array.shape for array in each.arrays.values()) for each in (*self.samples, *self.fresh)}
-        said = f"{whose} are the original's under {name}, on {yours} and {counted(len(self.fresh), 'fresh set')}"
+        said = f"{whose} are the original's under {name}, on {tried}"
         if len(shapes) > 1:
             said += f", at {len(shapes)} sizes"
         if self.has_draws:

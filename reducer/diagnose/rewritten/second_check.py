@@ -55,10 +55,14 @@ class HostileResult:
 
     @property
     def evidence(self) -> str:
-        alone = f", with {counted(self.nodes, 'form')} of changed node run alone" if self.nodes else ""
-        tool = f", and on {self.cases_under_tool} under your tool" if self.cases_under_tool else ""
-        left = f". {counted(self.untested_nodes, 'changed node')} could not be run alone" if self.untested_nodes else ""
-        return f"Old and new agree on {counted(self.cases, 'hostile set')} under the reference{alone}{tool}{left}"
+        said = f"Old and new also agree on {counted(self.cases, 'set')} of unusual inputs, such as extreme values"
+        if self.cases_under_tool:
+            said += f" ({self.cases_under_tool} of them under your tool too)"
+        if self.nodes:
+            said += f". That includes runs of {counted(self.nodes, 'changed node')} alone"
+        if self.untested_nodes:
+            said += f". {counted(self.untested_nodes, 'changed node')} could not be run alone"
+        return said
 
 
 @dataclass(frozen=True)
