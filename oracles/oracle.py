@@ -45,7 +45,7 @@ class Oracle:
     env: Environment
     format: str
     runner: Runner
-    trusted: Runner | None = None  # the reference
+    reference_runner: Runner | None = None  # It gives the expected results, where the bug needs those.
     pin: Failure | None = None
     needs_working_reference: bool = False  # the failure is the optimiser's, so the plain run must pass
     has_loosened_pin: bool = False
@@ -81,7 +81,7 @@ class Oracle:
         self.close()
 
     def close(self) -> None:
-        for runner in filter(None, (self.runner, self.trusted)):
+        for runner in filter(None, (self.runner, self.reference_runner)):
             runner.close()
 
     @property
@@ -100,7 +100,9 @@ class Oracle:
         return replace(DIRECT, forked=not self.kind.needs_own_process)
 
     def versions(self) -> dict[str, str]:
-        return self.runner.versions() | (self.trusted.versions() if self.trusted and self.trusted.module else {})
+        return self.runner.versions() | (
+            self.reference_runner.versions() if self.reference_runner and self.reference_runner.module else {}
+        )
 
     def pinned(self, failure: Failure | None) -> "Oracle":
         return replace(self, pin=failure)
@@ -171,8 +173,8 @@ class Oracle:
         return self.runner.run(job)
 
     def run_reference(self, job: Job) -> Attempt:
-        assert self.trusted
-        return self.trusted.run(replace(job, shortcuts=job.shortcuts.to_the_end))
+        assert self.reference_runner
+        return self.reference_runner.run(replace(job, shortcuts=job.shortcuts.to_the_end))
 
     def judge(self, matching: list[Failure], first: Failure | None, run: Run) -> Outcome:
         """The verdict on a run, from its failures that match BUG and its first failure of any kind."""

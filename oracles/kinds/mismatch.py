@@ -145,7 +145,7 @@ def differences(
 
 
 def _is_signless(oracle: OracleView) -> bool:
-    return oracle.runner.signless or bool(oracle.trusted and oracle.trusted.signless)
+    return oracle.runner.signless or bool(oracle.reference_runner and oracle.reference_runner.signless)
 
 
 def _all_finite(attempt: Attempt) -> bool:

@@ -108,7 +108,7 @@ class Inquiry:
         """A candidate is spared it where it shows a float32 bug about as strongly as the first run did."""
         if self._printed is not None or all(each.is_of_form for each in self.remaining):
             return False
-        pin, reference = self._oracle.pin, self._oracle.trusted
+        pin, reference = self._oracle.pin, self._oracle.reference_runner
         if reference and reference.computes_halves_in_f32:  # it is the wider run itself
             return False
         if not pin:
@@ -127,7 +127,7 @@ class Inquiry:
         return bool(truth)
 
     def _allow_for_half_rounding(self) -> None:
-        reference, bug = self._oracle.trusted, self._oracle.bug
+        reference, bug = self._oracle.reference_runner, self._oracle.bug
         if not (reference and reference.computes_halves_in_f32) or bug.rtol is not None or bug.atol is not None:
             return
         types = self._format.half_floats(self._job.file)
@@ -201,7 +201,7 @@ class Inquiry:
 
     def _run_variant(self, variant: Variant) -> Arrays | None:
         """The reference's results on a variant of the program, if one can be made and run."""
-        reference = self._oracle.trusted
+        reference = self._oracle.reference_runner
         assert reference
         if variant is Variant.FLOAT64 and not reference.has_float64:
             return None
@@ -223,7 +223,7 @@ class Inquiry:
         """Its results after a change in the last bits of its inputs, and with such latitude as it knows of."""
         oracle, job = self._oracle, self._job
         has_floats = any(map(compare.is_float, self._inputs.values()))
-        other = oracle.trusted.with_latitude(nth) if oracle.trusted else None
+        other = oracle.reference_runner.with_latitude(nth) if oracle.reference_runner else None
         nudged = replace(job, inputs=job.work / "nudged.npz") if has_floats else job
         for run in filter(None, (other.run if other else None, oracle.run_reference if has_floats else None)):
             # A whole number, such as an exponent, may have to stay so to give any result.

@@ -142,7 +142,7 @@ def _with_report(typed: BisectQuestion, source: Path, consent: trust.Consent) ->
     if takes_tool and trust.active_options(stored.tool).keys() - _set_fields(typed.tool).keys():
         needed += trust.of_tool(stored, stored.tool)
     if takes_tool and stored.tool.trust_run_line:
-        optional.append(trust.of_own_code(typed.file))
+        optional.append(trust.of_file_itself(typed.file))
     if typed.inputs is None and stored.inputs:
         inputs = _inputs_of(typed.file, source, stored.inputs)
         files.require_readable(inputs)

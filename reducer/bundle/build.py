@@ -189,7 +189,9 @@ class _BundleBuilder:
     ) -> Run:
         """Writes the script `name`, which reads the bundle's files `needs`, and runs it. Success means the bug."""
         script.write(self._stage / name, recipe, oracle, failure, needs, self._case.tries, self._redactor)
-        modules = [side.module.partition(".")[0] for side in (oracle.runner, oracle.trusted) if side and side.module]
+        modules = [
+            side.module.partition(".")[0] for side in (oracle.runner, oracle.reference_runner) if side and side.module
+        ]
         python = oracle.env.interpreter(*modules, "numpy" if INPUTS in needs else "json")
         question = Question("bundle", oracle, OnDisk(self._stage / name))
         # The script also runs a --reference line. The user typed that, so it may write where it likes.

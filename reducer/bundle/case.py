@@ -128,7 +128,7 @@ def _trusted_part(
     }
     optional = [request for requests in extras.values() for request in requests]
     if report.tool.trust_run_line or consent.is_given:
-        optional.append(trust.of_own_code(file))
+        optional.append(trust.of_file_itself(file))
     consent.settle(path, needed, optional)
 
     left_out: dict[str, Any] = {name: None for name, requests in extras.items() if not trust.are_known(requests)}

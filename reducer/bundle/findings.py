@@ -180,7 +180,7 @@ def _headline(case: CheckedRepro, as_code: Callable[[str], str]) -> str:
         cause = "rounding" if precision and precision.moved is not None else "overflow"
         return f"{{tool}} differs from its reference, perhaps only by {cause}"
     if _differs_from_framework(report):
-        framework = case.oracle.trusted.as_reference if case.oracle.trusted else ""
+        framework = case.oracle.reference_runner.as_reference if case.oracle.reference_runner else ""
         return f"{{tool}} differs from {framework or 'its reference'}"
 
     opinions = report.location.opinions

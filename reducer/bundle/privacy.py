@@ -1,4 +1,4 @@
-"""Keeps the user's folders and account name out of a bundle, which strangers will read."""
+"""Keeps the user's folders and account name out of a bundle: the repro, scripts and issue for a maintainer."""
 
 import getpass
 import os
@@ -9,16 +9,19 @@ from pathlib import Path
 
 from oracles.tools import messages, projects
 
-_PATH = re.compile(r"(?<![\w.:/+*>)}$~-])/[\w.+@~-]+(?:/[\w.+@~-]+)+")
+# An absolute path. What comes before it tells it from a part of a URL, of a relative path, of a variable or of a
+# division.
+_PATH = re.compile(r"(?<![\w./+*>)}$~-])/[\w.+@~-]+(?:/[\w.+@~-]+)+")
 # Paths under these top-level folders are the same on every machine.
 _SYSTEM = ("usr", "lib", "lib64", "bin", "sbin", "dev", "etc", "proc", "sys")
 _HOMES = ("home", "Users")
 # These account names identify nobody, and replacing them would garble ordinary words in messages and IR.
 _NOBODY = ("root", "user", "admin", "test", "build", "runner", "ubuntu", "dev", "ci", "app", *projects.ACCOUNT_NAMES)
-# Free text in IR is a string, a comment or a symbol.
+# Free text in IR is a string, a comment or a symbol. But a string is an op's name if "(" follows it, as in MLIR's
+# generic form, or if it is the `"onnx.Add"` of a `torch.operator`.
 _FREE_TEXT = re.compile(r'"(?:[^"\\\n]++|\\.)*+(?:"\(?)?|//.*|@[\w$.-]+')
 _OP_NAME = re.compile(rf'"[\w.]+"\(|{messages.WRAPPED_OP_NAME}')
-# Each known private folder is first replaced by this path, which has no spaces and counts as private.
+# `_PATH` stops at a space, so each known private folder is first replaced by this path. It is then cut like any other.
 _HIDDEN = "/home/hidden"
 
 
@@ -51,7 +54,7 @@ class Redactor:
         return self.without_user(self.without_paths(text))
 
     def ir(self, text: str) -> str:
-        """Cleans only the strings, comments and symbols of IR, since a user and an op may both be called `max`."""
+        """Cleans only the strings, comments and symbols of IR, so that the user `max` does not rename an op `max`."""
         return _FREE_TEXT.sub(lambda found: found[0] if _OP_NAME.fullmatch(found[0]) else self.text(found[0]), text)
 
     def without_paths(self, text: str) -> str:
@@ -79,7 +82,7 @@ class Redactor:
 
 
 def _is_private(path: str) -> bool:
-    """A path whose top folder is not on this machine comes from the tool's build, and helps its maintainers."""
+    """Whether it is a path of this machine. Any other is from the compiler's own build, and helps its maintainers."""
     top = path.split("/")[1]
     return top in _HOMES or (top not in _SYSTEM and os.path.exists(f"/{top}"))
 

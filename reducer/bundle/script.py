@@ -66,9 +66,9 @@ class Recipe:
     def of(oracle: Oracle, file: str, portable: Portable, stage: Path, *, has_inputs: bool) -> "Recipe":
         at = Placement(file, INPUTS if has_inputs else None, "run.py", _name_on_path, portable.command, portable.shell)
         with chdir(stage):
-            if not (oracle.trusted and oracle.kind.compares):
+            if not (oracle.reference_runner and oracle.kind.compares):
                 return Recipe(file, oracle.runner.replay(at))
-            trusted = oracle.trusted.replay(replace(at, script="reference.py", results="want.npz"))
+            trusted = oracle.reference_runner.replay(replace(at, script="reference.py", results="want.npz"))
             return Recipe(file, oracle.runner.replay(at), trusted)
 
     @property

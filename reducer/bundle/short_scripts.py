@@ -21,7 +21,7 @@ from reducer.runs.service import Question
 
 def of(case: CheckedRepro, whole_scripts: dict[str, str]) -> dict[str, str]:
     """The scripts by name, as `whole_scripts` has them, with a short one wherever that will do."""
-    sides = {"run.py": case.oracle.runner, "reference.py": case.oracle.trusted}
+    sides = {"run.py": case.oracle.runner, "reference.py": case.oracle.reference_runner}
     return {name: _short_script(case, sides[name]) or text for name, text in whole_scripts.items()}
 
 

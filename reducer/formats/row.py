@@ -53,7 +53,9 @@ class FileFormat:
     text_suffixes: tuple[str, ...] = ()  # of a text form that no tool takes; the repro gets a copy in that form
     reader: str  # the built-in tool under which we open a file to make its inputs
     packages: tuple[str, ...] = ()  # what a script needs to read the format
-    writer = ""  # a module that reads only what its own release wrote, so that `bisect` borrows the user's copy of it
+    # The one Python package that can load such a file, if there is only one. It must be the release that wrote the
+    # file, so it is taken from the user's environment and never from ours.
+    library = ""
     strategy_table: str  # the name of the module that lists the format's strategies
     has_opt_tool = False  # an `*-opt` tool reads the format, and prints its older form
     has_script = False  # the repro gets a copy in Python, which runs the tool too

@@ -74,10 +74,10 @@ class OpenedFile:
         oracle = self.oracle
         has_usual_reference = oracle.kind.compares and not (oracle.bug.reference_with or oracle.runner.optimises)
         may_switch = self.opening.checks_reference and has_usual_reference
-        if not may_switch or not oracle.trusted:
+        if not may_switch or not oracle.reference_runner:
             return
         question = Question("reference", oracle, OnDisk(self.path, None, self.weights), is_essential=True)
-        stand_in = self.opening.runs.perform(question, oracle.trusted.stand_in)
+        stand_in = self.opening.runs.perform(question, oracle.reference_runner.stand_in)
         if stand_in in (None, oracle.tool.builtin):
             return
         with oracle:

@@ -184,7 +184,7 @@ class Output:
             self.owned.write_text(self.script, text)
 
     def save_report(self, stored: dict[str, Any]) -> None:
-        self.owned.write_text(self.report, reports.printed(stored))
+        self.owned.write_text(self.report, reports.file_text(stored))
 
     def tidy(self, best: Candidate, text: str | None) -> None:
         """Write the text form of a model, and remove what earlier bests left beside OUT."""

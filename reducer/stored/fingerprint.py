@@ -1,4 +1,4 @@
-"""Tells whether files and programs are still those that a saved run or a cached verdict was made with."""
+"""Fingerprints of files and programs. A saved run or a cached verdict holds only while those stay the same."""
 
 import hashlib
 from collections.abc import Iterable
@@ -15,27 +15,38 @@ def of_files(paths: Iterable[Path | None]) -> list[str]:
 
 
 def of_program(file: Path) -> str:
-    """A binary goes by its time, since the library behind it can change while its own bytes stay."""
-    return f"{file.stat().st_size} {file.stat().st_mtime_ns}" if script_text(file) is None else files.digest(file)
+    """A script's hash, or a binary's size and modification time.
+
+    A hash would miss a rebuild that changes only a shared library, and links the binary again to the same bytes.
+    """
+    if script_text(file) is not None:
+        return files.digest(file)
+    status = file.stat()
+    return f"{status.st_size} {status.st_mtime_ns}"
 
 
 @cache
 def of_own_code() -> str:
-    """Our source, since it may change under one version number; and the releases of plug-ins."""
+    """Covers our source, which may change under one version number, and the versions of installed plug-ins."""
     from importlib import metadata, util
 
     digest = hashlib.sha256()
     for package in ("oracles", "strategies", "reducer"):
         spec = util.find_spec(package)
         assert spec and spec.origin
-        for path in sorted((root := Path(spec.origin).parent).rglob("*.py")):
+        root = Path(spec.origin).parent
+        for path in sorted(root.rglob("*.py")):
             digest.update(f"{package}/{path.relative_to(root).as_posix()}".encode() + path.read_bytes())
     points = metadata.entry_points()
-    ours = (each for group in points.groups if group.startswith("ir_reducer") for each in points.select(group=group))
-    digest.update(repr(sorted((each.value, each.dist and each.dist.version) for each in ours)).encode())
+    groups = [group for group in points.groups if group.startswith("ir_reducer")]
+    plug_ins = [each for group in groups for each in points.select(group=group)]
+    digest.update(repr(sorted((each.value, each.dist and each.dist.version) for each in plug_ins)).encode())
     return digest.hexdigest()
 
 
 def script_text(file: Path) -> str | None:
-    content = file.read_bytes() if file.stat().st_size <= _LARGEST_SCRIPT else b"\0"
+    """None for a file that is binary, or too large to be a script."""
+    if file.stat().st_size > _LARGEST_SCRIPT:
+        return None
+    content = file.read_bytes()
     return None if b"\0" in content else content.decode(errors="replace")

@@ -1,6 +1,7 @@
 """Turns records, which are dataclasses, into JSON and back, and reads and writes the files that hold them.
 
-Each of our JSON files has a `format` number, so that a release can refuse a file that is too new for it.
+Each of our JSON files has a `format` number, so that a release can refuse a file that is too new for it. The caller of
+`store` supplies that number.
 """
 
 import json
@@ -24,7 +25,8 @@ T = TypeVar("T")
 INLINE = {"json": "inline"}
 # The metadata of a field that the JSON does not have at all.
 NOT_STORED = {"json": "not stored"}
-# The metadata of a field that the JSON has only where it is not empty. A field may have other metadata beside this.
+# The metadata of a field that the JSON has only where its value is not empty, 0 or False.
+# Unlike the two above, it may be merged with other metadata.
 OMIT_IF_EMPTY = {"omit_if_empty": True}
 
 
@@ -54,7 +56,10 @@ def from_json(stored: object, kind: type[T], what: str) -> T:
 
 
 def load(path: Path, what: str, newest: int) -> dict[str, Any]:
-    """The fields of a file, without its format number. `newest` is the highest number that the caller can read."""
+    """The fields of a file, without its format number.
+
+    `what` names its kind, as in "a report". `newest` is the highest format number that the caller can read.
+    """
     try:
         stored = json.loads(path.read_bytes())
     except OSError as error:
@@ -69,13 +74,13 @@ def load(path: Path, what: str, newest: int) -> dict[str, Any]:
     return stored
 
 
-def printed(stored: dict[str, Any]) -> str:
-    """The text of a file. Every release has printed it this way, so any other layout shows that someone edited it."""
+def file_text(stored: dict[str, Any]) -> str:
+    """The text of a file. Keep this layout: `migrations.unlisted_outputs` takes any other as a sign of an edit."""
     return json.dumps(stored, indent=2) + "\n"
 
 
 def store(path: Path, stored: dict[str, Any]) -> None:
-    files.write_text(path, printed(stored))
+    files.write_text(path, file_text(stored))
 
 
 def keys_of(kind: Any) -> set[str]:
@@ -130,5 +135,6 @@ def _converter() -> "cattrs.Converter":
         return read
 
     converter.register_structure_hook_factory(is_dataclass, reader_of_record)
+    # Earlier releases stored failures in other ways under the same format number, so this hook looks at their content.
     converter.register_structure_hook(Failure, lambda stored, _: failures.read(stored))
     return converter

@@ -1,5 +1,7 @@
 """A report may come from a stranger, so what it names is run or read only if this user has done so before.
 
+The tool's field `trust_run_line` is the option `--trust`. It lets a model run its own code, such as its `// RUN:` line.
+
 The record of that lies in the user's own state folder. It is a set of empty files, each named by the hash of one fact.
 So it holds no command in the clear, and any number of processes can add to it at once.
 """
@@ -59,8 +61,10 @@ class Request:
     """
 
     shown: str
-    what: object  # as JSON
-    place: object = None  # as JSON
+    # These two may be any value that JSON can hold, since they are only hashed.
+    what: object
+    place: object = None
+    # This gives the files that it can use: the name of each, and a value that changes when the file does.
     contents: Callable[[], dict[str, str]] = field(default=dict, compare=False)
     is_command: bool = False
 
@@ -73,7 +77,7 @@ class Request:
         return all(_has(self.what, name, identity) for name, identity in self.contents().items())
 
     def remember(self, *, is_made_here: bool = False) -> None:
-        # The bare fact comes last, so that a record that was cut short vouches for nothing.
+        # `is_known` needs `what` by itself, so that comes last. A record that was cut short then vouches for nothing.
         for name, identity in self.contents().items():
             _add(self.what, name, identity)
         if self.place and is_made_here:
@@ -109,12 +113,16 @@ def of_tool(report: Report, tool: Tool | None) -> list[Request]:
 
 
 def of_bug(report: Report, bug: Bug) -> list[Request]:
-    """One for each script or shell line, since a verb may use only some of them."""
+    """One for each script or shell line, since a command such as `attach` may use only some of them."""
     return [_to_run(report, {name: value}, bug) for name, value in active_options(bug).items()]
 
 
 def of_derived(report: Report, made: DerivedFile | None) -> list[Request]:
-    """Its command is run only if it has a failure. That run may be confined, so it vouches for no typed command."""
+    """For a further repro that was made from the first one, such as the IR before the failing pass.
+
+    Its command is run only if the report has a failure for it. That run may be in a sandbox, so the record keeps it
+    apart from the same command as the user would type it.
+    """
     if not (made and made.failure):
         return []
     requests = of_tool(report, Tool(command=tuple(made.command)))
@@ -127,8 +135,8 @@ def of_file(report: Report, role: str, path: Path) -> Request:
     return Request(shown, [role, report.sha256], str(path.resolve()), lambda: {"": reach.identity(path.resolve())})
 
 
-def of_own_code(repro: Path) -> Request:
-    """What a stored `trust_run_line` asks for. It holds only for the very bytes that the user trusted."""
+def of_file_itself(repro: Path) -> Request:
+    """To let the repro run its own code, as a stored `--trust` asks. It holds only for the very bytes trusted."""
     return Request(f"run whatever {repro} itself asks for, as --trust does", ["trusted", files.digest(repro)])
 
 
@@ -138,7 +146,7 @@ def are_known(requests: Iterable[Request]) -> bool:
 
 def believed(tool: Tool, repro: Path) -> Tool:
     """A stored tool, without any trust in the file that this user did not give."""
-    if tool.trust_run_line and not of_own_code(repro).is_known:
+    if tool.trust_run_line and not of_file_itself(repro).is_known:
         return replace(tool, trust_run_line=False)
     return tool
 
@@ -170,7 +178,7 @@ def remember_report(report: Report, repro: Path) -> None:
     if report.commands.script:
         requests.append(of_file(report, SCRIPT, repro.with_name(report.commands.script.file)))
     if report.tool.trust_run_line:
-        requests.append(of_own_code(repro))
+        requests.append(of_file_itself(repro))
     for request in requests:
         request.remember(is_made_here=True)
 
@@ -205,7 +213,8 @@ def _to_run(report: Report, options: dict[str, Any], spec: Bug | Tool) -> Reques
     parts: list[str] = []
     for name, value in options.items():
         words = [str(each) for each in value] if isinstance(value, tuple) else [str(value)]
-        is_own_python = name == "python" and os.path.isabs(value)  # it runs only our scripts, which avoid the folder
+        # A `--python` runs only our own scripts, and those import nothing from the working folder.
+        is_own_python = name == "python" and os.path.isabs(value)
         if not is_own_python:
             texts += words
         if name == "command":

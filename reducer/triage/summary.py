@@ -163,7 +163,7 @@ def write(path: Path, summary: Summary, owned: OwnedFiles | None = None) -> None
             for name in _ONLY_WITH_BASELINE:
                 record.pop(name, None)
     owned = owned or OwnedFiles(path)
-    owned.write_text(path, json_files.printed(stored))
+    owned.write_text(path, json_files.file_text(stored))
 
 
 def read(path: Path) -> Summary:

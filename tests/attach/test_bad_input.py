@@ -116,6 +116,7 @@ def test_nothing_private_gets_in(desk, monkeypatch):
         ("see https://github.com/llvm/llvm-project/issues", None),
         ("/onnxruntime_src/core/graph.cc:12 /usr/lib/libc.so a/b", None),
         ("max's", "user's"),
+        ("PYTHONPATH=/usr/lib/python3:/home/ann/secret/lib", "PYTHONPATH=/usr/lib/python3:lib"),
     ],
 )
 def test_only_what_is_private_is_cut(text, clean):

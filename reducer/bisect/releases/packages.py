@@ -92,7 +92,7 @@ def requirements(release: Release, others: Sequence[Release], bug: Bug, tool: To
         o for o in series if o.version < release.version and not o.version.is_prerelease
     ]
     wanted += [f"{other.package}=={other.version}" for other in matching[-1:]]
-    if format.writer:  # all else is borrowed
+    if format.library:  # all else is borrowed
         return wanted
     own = builtin_for(release.package)
     needs = programs.packages(bug, tool, format.name) if tool.under_test.builtin else format.packages if own else ()

@@ -49,13 +49,13 @@ class PyPI(ReleaseSource):
         self._counterparts: list[Release] = []
         self._python = Path(sys.executable)
         self._borrowed: list[str] = []  # folders of packages, which are searched after the release's own
-        if writer := question.format.writer:
-            self._python = Environment(question.tool.python).interpreter(writer)
-            run = python_code.run(self._python, _SITE, writer)
+        if library := question.format.library:
+            self._python = Environment(question.tool.python).interpreter(library)
+            run = python_code.run(self._python, _SITE, library)
             if not run.ok:
-                raise InputError(f"{self._python} can't say where its {writer} is. Name another with --python.")
+                raise InputError(f"{self._python} can't say where its {library} is. Name another with --python.")
             version, *self._borrowed = run.stdout.splitlines()
-            self.key += (f"{writer} {version} of {self._python}",)
+            self.key += (f"{library} {version} of {self._python}",)
 
     def between(self, old: str, new: str, commit_time: CommitTime) -> list[Listed]:
         known = local_versions.one_build_each(packages.history(self._named, self._settings), old, new)

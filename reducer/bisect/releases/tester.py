@@ -45,7 +45,7 @@ class ReleaseTester(Tester):
             question = question.with_builtin(builtin)
         elif not question.tool.is_named and question.bug.test is None:
             raise InputError(f"No built-in tool tests {self.package}. Give a command after --, with {{}} for the file.")
-        if question.tool.python and not (question.tool_is_stored or question.format.writer):
+        if question.tool.python and not (question.tool_is_stored or question.format.library):
             raise InputError("Each release runs in its own environment. Leave out --python.")
         self.releases = {each.name: each for each in source.between(job.result.old, job.result.new, commit_time)}
         super().__init__(question, job, resources, self.package, *source.key)

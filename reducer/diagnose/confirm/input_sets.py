@@ -131,7 +131,7 @@ def _unless_caused_by_our_data(file: FileUnderTest, outcome: Outcome, inputs: Pa
     made_up = file.data.made_up_parameters(failure)
     if not made_up:
         return outcome
-    if file.oracle.trusted and file.runs.reference_results(file.reference_question(inputs)).run.ok:
+    if file.oracle.reference_runner and file.runs.reference_results(file.reference_question(inputs)).run.ok:
         return outcome
     names = listed([repr(name) for name in made_up], 4)
     reason = (

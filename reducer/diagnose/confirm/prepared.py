@@ -1,6 +1,7 @@
 """Makes a file's input sets once, so that many versions of a tool can be run on the very same data.
 
-An input set is an `.npz` file with a value for each input of the program. See `input_sets` for how they are tried.
+An input set is an `.npz` file with a value for each input of the program. It is None where the tool needs no
+inputs. The module `input_sets` decides how the sets are tried.
 """
 
 import contextlib
@@ -29,7 +30,7 @@ class FileReader:
     file: Path
     # The user's own inputs, if there are any.
     inputs: Path | None
-    # The tool under test, of which only the options that shape the inputs are used.
+    # The tool under test, of which only `--entry`, `--dim` and `--trust` are used.
     tool: Tool
     runs: Runs
     env_under_test: Environment | None = None
@@ -50,8 +51,8 @@ class FileReader:
         )
         # Our own environment reads the file, since the one under test may lack a reader. The exception is a format
         # that only the library which wrote it can read.
-        env = self.env_under_test if format.writer else None
-        # A comparison of results needs inputs whatever the reader is, so this oracle makes the source give some.
+        env = self.env_under_test if format.library else None
+        # A source makes inputs only if its oracle needs them. So it gets one that compares results, which is never run.
         with Oracle.open(Bug(mismatch=True), reader, format.name, env) as oracle:
             opening = Opening(oracle, self.runs, work, inputs, checks_dims=not self.is_reduced)
             with contextlib.closing(format.open(self.file, opening)) as source:
@@ -75,16 +76,18 @@ class PreparedFile(InputData):
         yield from self._current
 
     def other_ways(self, first_too: bool = False) -> Iterator[None]:
+        """Makes each steered list of sets the current one in turn. `first_too` is ignored, since the sets are fixed."""
         for sets in self._steered:
             self._current = sets
             yield
         self.rewind()
 
     def rewind(self) -> None:
-        """Go back to the usual sets. A search that has found the bug in a branch stops there."""
+        """Go back to the usual sets. Call this before reuse, since a search may have left `other_ways` half-way."""
         self._current = self._usual
 
     def made_up_parameters(self, failure: Failure) -> list[str]:
+        """The inputs whose values we made up, and which give the failing op its sizes, axes or positions."""
         if self._reader is None:
             return []
         # This is seldom asked, so the file is read again and not kept in memory.

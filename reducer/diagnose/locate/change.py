@@ -6,11 +6,12 @@ from pathlib import Path
 from reducer.diagnose.locate.finished import FinishedReduction
 from reducer.stored.findings import BeforeAndAfter
 
-_LARGEST_DIFFED = 1 << 20  # bytes
+# difflib takes quadratic time, so files of more bytes than this get no diff.
+_LARGEST_DIFFED = 1 << 20
 
 
-def keep(before: Path, after: Path | None, reduction: FinishedReduction) -> BeforeAndAfter:
-    """Copies the files beside the repro. `after` is None where the tool failed before it could write it."""
+def save(before: Path, after: Path | None, reduction: FinishedReduction) -> BeforeAndAfter:
+    """Copies the files beside the repro. `after` is None where the compiler failed before it could write it."""
     before_name = reduction.keep(before, f"before{before.suffix}")
     if after is None:
         return BeforeAndAfter(before_name)
@@ -18,10 +19,13 @@ def keep(before: Path, after: Path | None, reduction: FinishedReduction) -> Befo
     if max(before.stat().st_size, after.stat().st_size) > _LARGEST_DIFFED:
         return BeforeAndAfter(before_name, after_name)
 
-    def lines_of(file: Path) -> list[str]:
-        text = reduction.best.format.text(file) or ""
-        return text.splitlines(keepends=True)
+    # Both files are in the repro's format, which may be binary.
+    old = reduction.best.format.text(before)
+    new = reduction.best.format.text(after)
+    if old is None or new is None:
+        return BeforeAndAfter(before_name, after_name)
 
     diff = after.with_name("change.diff")
-    diff.write_text("".join(difflib.unified_diff(lines_of(before), lines_of(after), "before", "after")), "utf-8")
+    lines = difflib.unified_diff(old.splitlines(keepends=True), new.splitlines(keepends=True), "before", "after")
+    diff.write_text("".join(lines), "utf-8")
     return BeforeAndAfter(before_name, after_name, reduction.keep(diff, diff.name))

@@ -140,7 +140,7 @@ class FinishedReduction:
             got, want = known
             if runner is self.oracle.runner:
                 return got
-            if runner is self.oracle.trusted:
+            if runner is self.oracle.reference_runner:
                 return want
         is_under_test = type(runner) is type(self.oracle.runner) and not runner.setup.is_reference
         counter = self.oracle.runs if is_under_test else self.other_runs
@@ -152,17 +152,17 @@ class FinishedReduction:
 
     def reference_results(self, repro: FailingFile) -> Attempt:
         """What the reference computes for a file. Raises `CannotLocate` if it fails."""
-        assert self.oracle.trusted
-        want = self.results(self.oracle.trusted, repro)
+        assert self.oracle.reference_runner
+        want = self.results(self.oracle.reference_runner, repro)
         if not want.run.ok:
             raise CannotLocate(REFERENCE_FAILS)
         return want
 
     def both_sides(self, repro: FailingFile) -> tuple[Attempt, Attempt]:
         """The tool's results, and the reference's."""
-        assert self.oracle.trusted
+        assert self.oracle.reference_runner
         got = self.results(self.oracle.runner, repro)
-        want = self.results(self.oracle.trusted, repro)
+        want = self.results(self.oracle.reference_runner, repro)
         if not (got.run.ok and want.run.ok):
             raise CannotLocate("the tool or its reference failed when we ran it again")
         return got, want

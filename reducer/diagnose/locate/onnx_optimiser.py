@@ -44,7 +44,7 @@ def find(reduction: FinishedReduction, work: Path) -> Iterator[LocatedFields]:
     before = _optimised_model(search.optimisers, levels[first_failing], guilty, work / "before.onnx", reduction)
     if before:
         after = _optimised_model(search.optimisers, levels[first_failing], (), work / "after.onnx", reduction)
-        yield {"change": change.keep(before, after, reduction)}
+        yield {"change": change.save(before, after, reduction)}
 
 
 def _workaround(

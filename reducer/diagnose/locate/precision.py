@@ -27,7 +27,7 @@ _ROUNDING_FACTOR = 4
 
 def find(reduction: FinishedReduction, work: Path) -> Iterator[LocatedFields]:
     oracle = reduction.oracle
-    assert oracle.trusted
+    assert oracle.reference_runner
     wide = _repro_in_float64(reduction, work)
     if wide is None:
         return
@@ -37,7 +37,7 @@ def find(reduction: FinishedReduction, work: Path) -> Iterator[LocatedFields]:
         return  # Rounding can't explain another shape or type.
     gap = max(each.gap for each in differences)
 
-    want_wide = _run_in_float64(oracle.trusted, wide, reduction)
+    want_wide = _run_in_float64(oracle.reference_runner, wide, reduction)
     movement = _movement(want, want_wide) if want_wide else _movement_under_stand_in(wide, reduction)
     if movement is not None and movement * _ROUNDING_FACTOR >= gap:
         yield {"precision": Precision(is_rounding=True, gap=_if_finite(gap), moved=_if_finite(movement))}

@@ -53,7 +53,7 @@ def _has_optimisers(oracle: Oracle) -> bool:
 
 
 def _needs_third_opinion(oracle: Oracle) -> bool:
-    reference_is_truth = bool(oracle.trusted and oracle.trusted.is_truth)
+    reference_is_truth = bool(oracle.reference_runner and oracle.reference_runner.is_truth)
     return oracle.kind.compares and oracle.runner.needs_inputs and not reference_is_truth
 
 

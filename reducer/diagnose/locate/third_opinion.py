@@ -61,11 +61,11 @@ def open_runtime(name: str, reduction: FinishedReduction, transform: str | None 
 
 def _two_sides(oracle: Oracle) -> Opinions:
     """The names of the two sides that disagree, with no further opinion yet."""
-    assert oracle.trusted
+    assert oracle.reference_runner
     tool = naming.of_tool(oracle.runner)
-    if oracle.tool.transform and isinstance(oracle.trusted, type(oracle.runner)):
+    if oracle.tool.transform and isinstance(oracle.reference_runner, type(oracle.runner)):
         return Opinions(f"the model after {tool}", "the model before it", is_of_transform=True)
-    reference = oracle.trusted.as_reference or naming.of_tool(oracle.trusted)
+    reference = oracle.reference_runner.as_reference or naming.of_tool(oracle.reference_runner)
     return Opinions(f"optimised {tool}" if oracle.runner.optimises else tool, reference)
 
 
@@ -90,7 +90,9 @@ def _titles_of_involved_tools(oracle: Oracle) -> set[str]:
         named.append(tools.row(None).reference_for(oracle.format))
     titles = {tools.row(name).title for name in named if name}
 
-    text = naming.all_text(oracle.runner) + (naming.all_text(oracle.trusted) if oracle.trusted else "")
+    text = naming.all_text(oracle.runner) + (
+        naming.all_text(oracle.reference_runner) if oracle.reference_runner else ""
+    )
     for row in tools.rows().values():
         # A script spells onnx-reference as onnx.reference, so any character may stand for a hyphen.
         if re.search(rf"\b{row.title.replace('-', '.')}\b", text, re.IGNORECASE):

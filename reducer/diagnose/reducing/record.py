@@ -1,4 +1,8 @@
-"""Writes a reduction's report: after every run, so that a killed one can be resumed, and in full at the end."""
+"""Writes a reduction's report: after every run, so that a killed one can be resumed, and in full at the end.
+
+`stored/report/records.py` explains each field. The *pin* is the failure that the user's file showed, and that every
+smaller file had to show too. *Controls* are runs on other files, which must not show it.
+"""
 
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
@@ -41,7 +45,7 @@ class ReportWriter:
         self._saved_key = ""
         self._sha256 = ""
         self._origins: Any = None
-        # These two are by the key of the repro on which each was tried.
+        # The shell lines and Python scripts that were tried, by the key of the repro that each was tried on.
         self._lines: dict[str, RunLine] = {}
         self._scripts: dict[str, PythonRepro | None] = {}
 
@@ -59,11 +63,12 @@ class ReportWriter:
         oracle = self._start.trials.oracle
         output = self._journal.output
         key = best.candidate.key
-        made = script.written(runs, oracle, best, output)
-        self._scripts[key] = made
-        script_shows_bug = made is not None and not made.problem
+        python_repro = script.written(runs, oracle, best, output)
+        self._scripts[key] = python_repro
+        script_shows_bug = python_repro is not None and not python_repro.problem
         if script_shows_bug and output.python and oracle.tool.builtin:
             self._lines[key] = script.line(oracle, output.python)
+        # The last check may have run that very line already. `finish` then only has to spell it.
         elif not best.is_line_tried:
             tries = max(flaky.tries_of_replay(best.rate), kinds.of(best.failure).least_tries)
             self._lines[key] = pasted_line.tried(runs, oracle, best.failure, self._placement(best), tries)
@@ -86,8 +91,8 @@ class ReportWriter:
         assert best
         text = best.format.text(output.out) if best.candidate.bytes <= SHOWN_BYTES else None
         output.tidy(best.candidate, text)
-        made = self._scripts.get(best.candidate.key)
-        if made and output.python:
+        python_repro = self._scripts.get(best.candidate.key)
+        if python_repro and output.python:
             text = output.python.read_text("utf-8") if output.python.stat().st_size <= SHOWN_BYTES else None
         elif output.python:
             # Any script that lies there belongs to an earlier repro.
@@ -97,27 +102,27 @@ class ReportWriter:
         line = self._lines.get(best.candidate.key) or pasted_line.untried(oracle, self._placement(best))
         try:
             key = (self, best.candidate.key, best.ops)
-            origins, left = self._start.source.runs.once(key, partial(self._described, best))
+            origins, remains = self._start.source.runs.once(key, partial(self._described, best))
         except deadline.OutOfTime:
             # --max-time leaves no time to read the original again.
             origins = []
-            left = None
+            remains = None
         checked = self._with_evidence(self._so_far(), has_same_pass=bool(located.get("same_pass_on_original")))
         located = {**located, "controls": [*checked.evidence.controls, *located.get("controls", ())]}
-        whole = checked.updated(
+        finished = checked.updated(
             origins=origins,
             thresholds=list(best.thresholds) or None,
             paste=line.text,
             paste_problem=line.problem,
-            script=made,
-            weights_left=list(left.values) if left else None,
-            names_left=list(left.names) if left else None,
+            script=python_repro,
+            weights_left=list(remains.values) if remains else None,
+            names_left=list(remains.names) if remains else None,
             other_failures=[OtherFailure(str(path), f.summary) for path, f in output.save_others()],
             **located,
         )
-        output.save_report(report.as_dict(whole))
-        trust.remember_report(whole, output.out)
-        return whole, text
+        output.save_report(report.as_dict(finished))
+        trust.remember_report(finished, output.out)
+        return finished, text
 
     def _with_evidence(self, so_far: Report, *, has_same_pass: bool) -> Report:
         """Adds why we hold the repro's bug to be the original's, and what leaves room for doubt.
@@ -136,6 +141,7 @@ class ReportWriter:
         if has_same_pass:
             pinned_by.append("the pass at fault")
         controls = [*self._start.controls, *journal.controls]
+        # A control that has failed is a reason for doubt, and is not listed among those that held.
         if unrelated.MATCHES in controls:
             weakness = unrelated.MATCHES
             controls.remove(unrelated.MATCHES)
@@ -166,7 +172,7 @@ class ReportWriter:
     def _unchanging_fields(self) -> Report:
         oracle = self._start.trials.oracle
         command = oracle.runner.template()
-        # This is noted at the start, so that `attach` also trusts the report of a run that was killed.
+        # This is noted at the start, so that `attach` runs the command unasked even if this reduction is killed.
         trust.remember_typed(oracle.bug, oracle.tool)
         return Report(
             input=str(self._task.file),
@@ -205,7 +211,7 @@ class ReportWriter:
         journal = self._journal
         output = journal.output
         best = journal.best
-        whole = start.source.user_file
+        original = start.source.user_file
         assert best
         if self._saved_key != best.candidate.key:
             self._sha256 = files.digest(output.out)
@@ -218,7 +224,7 @@ class ReportWriter:
             finished=best.finished,
             runs=journal.runs.count,
             seconds=round(journal.seconds, 2),
-            before=start.earlier.effort.before if start.earlier else Size(whole.ops, whole.bytes),
+            before=start.earlier.effort.before if start.earlier else Size(original.ops, original.bytes),
             after=Size(best.candidate.ops, output.out.stat().st_size),
             failure=best.failure,
             summary=best.failure.summary,

@@ -78,7 +78,7 @@ def line(oracle: Oracle, path: Path) -> RunLine:
 
 def _python(oracle: Oracle) -> Path:
     """The interpreter that has the library which the format's scripts import."""
-    return oracle.env.interpreter(formats.FORMATS[oracle.format].writer)
+    return oracle.env.interpreter(formats.FORMATS[oracle.format].library)
 
 
 def _saved(script: PythonScript, output: Output) -> PythonRepro:

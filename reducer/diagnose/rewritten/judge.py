@@ -89,8 +89,8 @@ class ModelJudge:
     @property
     def evidence(self) -> str:
         """In words, what the last model was checked on. That model must have passed."""
-        assert self.samples and self.reference and self.reference.trusted
-        name = self.reference.trusted.as_reference or naming.of_tool(self.reference.trusted)
+        assert self.samples and self.reference and self.reference.reference_runner
+        name = self.reference.reference_runner.as_reference or naming.of_tool(self.reference.reference_runner)
         whose = "its results" if self._workspace.gives_results else f"the tool gives no results, but those of {name}"
         if self._workspace.source.opening.inputs:
             tried = f"your inputs and {counted(len(self.fresh), 'set')} of random ones"

@@ -133,7 +133,7 @@ class SecondCheck:
         valid = [(case, want) for case, want in zip(cases, wants, strict=True) if want is not None]
         # The same reference is asked first. Another steps in where that lacks a kernel for the new ops.
         for oracle in self._references(first=reference):
-            attempts = self._run(oracle, oracle.trusted, pair.after, [case.arrays for case, _ in valid])
+            attempts = self._run(oracle, oracle.reference_runner, pair.after, [case.arrays for case, _ in valid])
             if attempts[0].stage != "load":
                 objection = self._objection(pair, reference, valid, attempts, is_tool=False)
                 return HostileResult(objection, cases=len(valid))
@@ -279,7 +279,7 @@ class SecondCheck:
 
     def _results(self, reference: Oracle, model: Model, inputs: Sequence[Arrays]) -> list[Arrays | None]:
         """None for each set of inputs that the reference refuses."""
-        attempts = self._run(reference, reference.trusted, model, inputs)
+        attempts = self._run(reference, reference.reference_runner, model, inputs)
         found = [each.results if each.run.ok and isinstance(each.results, dict) else None for each in attempts]
         return found + [None] * (len(inputs) - len(found))
 

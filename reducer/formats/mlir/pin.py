@@ -1,6 +1,8 @@
 """What a module must keep of the op that a failure blames, so that a reduction does not slip to another bug.
 
-Such a requirement is called a *pin*. An op's *form* is its attributes, its types and its small constant operands.
+Such a requirement is called a *pin*. An op's *form* is its attributes, its types and its small constant operands. Its
+*kind* is its name, or for a wrapper such as `torch.operator` the op inside. `SCAFFOLD` are modules, functions and
+returns.
 """
 
 import re
@@ -19,7 +21,7 @@ class OpPin:
     """The requirement that one op stays, with the parts of it that matter to the failure."""
 
     kind: str
-    form: Form | None = None  # None if the message says which part matters, so that the rest may change
+    form: Form | None = None  # None if only the kind and `attributes` have to stay
     attributes: tuple[tuple[str, str], ...] = ()  # those that the message names
     is_in_a_map: bool = False  # the op is in the body of one that applies it to each element of tensors
 
@@ -36,7 +38,7 @@ class OpPin:
             return all(op.get(key) == value or re.search(r"[<\[@]", value) for key, value in self.attributes)
         if self.form.is_kept_by(guard.form_with_constants(module, op)):
             return True
-        # A strategy may have lifted the op out of its map, so that it works on whole tensors.
+        # The reduction may have lifted the op out of its map to work on whole tensors. So compare its scalar form too.
         scalars = elementwise.on_one_element(module) if self.is_in_a_map else None
         return bool(scalars and self.form.is_kept_by(guard.form_with_constants(scalars, scalars.index.ops[op.id])))
 
@@ -71,9 +73,11 @@ def _pin(module: Module, op: Op, failure: Failure) -> OpPin:
     words = set(re.findall(r"\w+", failure.message))
     # "name" and "value" are names of attributes, but in a message they are usually just English.
     named = tuple((key, value) for key, value in op.attrs if key.rpartition(".")[2] in words - {"name", "value"})
-    # The types of an op with a body are those of whatever the body uses.
-    has_free_parts = named or op.regions or op.successors
-    if failure.is_unhandled_op or (failure.pins_form and not has_free_parts):
+    # The rest of the form may change if the message names the attributes that matter. So may the types of an op with a
+    # body or a branch, since they follow whatever the code there uses.
+    may_change = named or op.regions or op.successors
+    # If a message says only that the op was not handled, any part of its form may be the reason.
+    if failure.is_unhandled_op or (failure.pins_form and not may_change):
         parent = module.index.parent.get(op.id)
         is_in_a_map = bool(parent and elementwise.may_become_a_map(parent))
         return OpPin(op.kind, guard.form_with_constants(module, op), is_in_a_map=is_in_a_map)

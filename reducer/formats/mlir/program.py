@@ -223,7 +223,7 @@ class MlirFormat(Format):
             return program, ()
         # This module returns every value that the program computes.
         module, values = feeds.exposed(program, self._entry)
-        if not self._oracle.trusted or len(values) <= 1:
+        if not self._oracle.reference_runner or len(values) <= 1:
             return program, ()
         exposed = self.candidate(module)
         if not exposed:

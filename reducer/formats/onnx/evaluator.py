@@ -1,4 +1,7 @@
-"""Computes things about ONNX models with our own onnx and onnxruntime, in workers that may crash."""
+"""Checks, converts and runs ONNX models for the strategies, in worker processes, since that may crash.
+
+It uses the onnx and onnxruntime that are installed with ir-reducer, and not the releases under test.
+"""
 
 import json
 import sys
@@ -20,6 +23,7 @@ if TYPE_CHECKING:
     from strategies.data import Array
 
 _SECONDS = 300
+# These are Python source, which the worker's job `run_model` applies to a model.
 _CHECKER = OnnxChecker.script_with()
 _RUNTIME = OnnxRuntime.script_with(**UNOPTIMISED)
 
@@ -28,8 +32,10 @@ class OnnxEvaluator:
     """A pool of workers for onnx and one for onnxruntime, each started when it is first needed."""
 
     def __init__(self) -> None:
+        # Each pool imports its package once, and forks for every job.
         self._onnx = warm.Pool(Path(sys.executable), ["onnx"])
         self._runtime = warm.Pool(Path(sys.executable), ["onnxruntime"])
+        # onnx's jobs are quicker than a fork, so they share one.
         self._helper = warm.Helper(self._onnx, _SECONDS)
         self._inferred = lru_cache(4)(self._infer)
 
@@ -45,7 +51,9 @@ class OnnxEvaluator:
 
     def runtime_ops(self) -> list[str]:
         """The names of all ops that onnxruntime has a schema for."""
-        return self._runtime.run(["onnx_jobs.operators"], Limits(_SECONDS), Path.cwd(), Path.cwd()).stdout.split()
+        with scratch(".txt") as file:
+            run = self._runtime.run(["onnx_jobs.operators"], Limits(_SECONDS), cwd=file.parent, tmp=file.parent)
+        return run.stdout.split()
 
     def infer(self, model: "ModelProto") -> "ModelProto | None":
         """The model with the types that shape inference finds. None if that fails."""
@@ -72,7 +80,7 @@ class OnnxEvaluator:
             return arrays.load(results) if results else None
 
     def types(self, model: AbstractContextManager[Path], inputs: "dict[str, Array]") -> dict[str, tuple[int, int]]:
-        """The element type and rank of each tensor that a model returns. The values never reach us."""
+        """The element type and rank of each tensor that a model returns. The large values are not read."""
         with self._results("onnx_jobs.result_types", model, inputs) as results:
             return json.loads(results.read_bytes()) if results else {}
 
@@ -86,11 +94,11 @@ class OnnxEvaluator:
             arrays.save(given, inputs)
             results = given.with_name("results")
             argv = (job, _RUNTIME, file, given, results)
-            run = self._runtime.run(argv, Limits(_SECONDS), given.parent, given.parent)
+            run = self._runtime.run(argv, Limits(_SECONDS), cwd=given.parent, tmp=given.parent)
             yield results if run.ok else None
 
     def constants(self, model: "ModelProto") -> "list[Array] | None":
-        """The results of a model that has no inputs."""
+        """The results of a model that has no inputs. None if it fails, or if a result is not one tensor."""
         with scratch(".onnx") as file:
             file.write_bytes(model.SerializeToString())
             results = self.run(nullcontext(file), {})

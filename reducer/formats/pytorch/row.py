@@ -32,7 +32,7 @@ class PyTorchFiles(FileFormat):
     strategy_table = "strategies.pytorch.table"
     suffixes = (".pt2",)
     packages = ("torch",)
-    writer = "torch"
+    library = "torch"
     has_script = True
     can_run_code = True
 

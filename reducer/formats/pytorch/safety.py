@@ -1,6 +1,7 @@
 """Reads a `.pt2` that may be damaged or come from a stranger, and makes the *clean copy* that tools are given.
 
-Loading a `.pt2` can run code in it. The clean copy is written anew from only those parts that we have checked.
+Loading a `.pt2` can run code in it. The clean copy is written anew from the file's ops, numbers and sizes, with none of
+its names, strings or pickles. Its ops may only compute on tensors, so none of them can read a file, for example.
 """
 
 import contextlib
@@ -57,7 +58,10 @@ def opened(file: Path, work: Path) -> Iterator[Archive]:
 
 
 def clean_copy(archive: Archive, oracle: Oracle, work: Path) -> Path:
-    """Writes the clean copy under the file's own name, in a new folder in `work`. Call this within `opened`."""
+    """Writes the clean copy under the file's own name, in a new folder in `work`.
+
+    Call this within `opened`, which turns its exceptions into messages.
+    """
     clean = programs.rewritten(archive.graph)
     folder = Path(tempfile.mkdtemp(dir=work))
     copy = folder / archive.file.name
@@ -67,11 +71,14 @@ def clean_copy(archive: Archive, oracle: Oracle, work: Path) -> Path:
 
 
 def _require_tensor_ops(calls: Mapping[str, set[str]], oracle: Oracle, work: Path) -> None:
-    """Asks torch about the ops that the program calls, and raises `NeedsTrust` if it has an objection to one."""
+    """Raises `NeedsTrust` for the first op whose schema in torch lets it do more than compute on tensors.
+
+    `calls` has, for each op, the names of the arguments that the program passes to it.
+    """
     request = work / "calls.json"
     request.write_text(json.dumps({target: sorted(names) for target, names in calls.items()}))
     with _torch_worker(oracle) as runner:
-        run = runner.pool.run(("op_schema_jobs.objections", request), Limits(_CHECK_SECONDS), work, work)
+        run = runner.pool.run(("op_schema_jobs.objections", request), Limits(_CHECK_SECONDS), cwd=work, tmp=work)
     if not run.ok:
         said = run.stderr.strip().rpartition("\n")[2][:300] or run.end.value
         raise NeedsTrust(f"torch could not say what its ops do ({said})")
@@ -81,7 +88,8 @@ def _require_tensor_ops(calls: Mapping[str, set[str]], oracle: Oracle, work: Pat
 
 def _torch_worker(oracle: Oracle) -> contextlib.AbstractContextManager[TorchRunner]:
     """A worker that has torch. One of the oracle's is used if possible, since importing torch takes seconds."""
-    for runner in (oracle.trusted, oracle.runner):
+    for runner in (oracle.reference_runner, oracle.runner):
         if isinstance(runner, TorchRunner):
             return contextlib.nullcontext(runner)
+    # Only this tool's worker is wanted, so it needs no bug and no options.
     return contextlib.closing(Eager(Setup(Bug(), Tool(), oracle.env, oracle.format)))

@@ -115,7 +115,7 @@ def _is_unlisted(owned: OwnedFiles, path: Path) -> bool:
 
 
 def _is_as_we_print_it(path: Path, stored: dict[str, Any]) -> bool:
-    return path.read_bytes() == json_files.printed(stored).encode()
+    return path.read_bytes() == json_files.file_text(stored).encode()
 
 
 def _is_fix_report(stored: dict[str, Any]) -> bool:

@@ -1,6 +1,6 @@
 """The JSON report beside a reduced file: `records.py` has its dataclasses, and `file.py` reads and writes it."""
 
-from reducer.stored.json_files import from_json, load, printed, store, to_json
+from reducer.stored.json_files import file_text, from_json, load, store, to_json
 from reducer.stored.report.file import FORMAT, amend, as_dict, read
 from reducer.stored.report.records import (
     CauseBaseline,
@@ -40,9 +40,9 @@ __all__ = [
     "Size",
     "amend",
     "as_dict",
+    "file_text",
     "from_json",
     "load",
-    "printed",
     "read",
     "store",
     "to_json",

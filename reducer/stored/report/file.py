@@ -42,7 +42,7 @@ def amend(path: Path, stored: dict[str, Any], *, is_named: bool, note: Callable[
     reduced_name = Path(str(stored.get("output") or "")).name
     reduced = path if reduced_name in ("", "..") else path.parent / reduced_name
     owned = OwnedFiles(reduced, named=(path,) if is_named else (), note=note)
-    owned.amend(path, json_files.printed(stored), loses_a_part=not _keeps_every_field(path, stored))
+    owned.amend(path, json_files.file_text(stored), loses_a_part=not _keeps_every_field(path, stored))
 
 
 def _keeps_every_field(path: Path, stored: dict[str, Any]) -> bool:

@@ -130,8 +130,8 @@ def _write_calls(program: IreeProgram, module: Module, calls: Sequence[Call]) ->
 def _oracle_for(program: IreeProgram, calls: FailingFile) -> Oracle:
     """Its reference is vmvx, or the tool that stands in for vmvx where that lacks the program's types."""
     oracle = program.oracle(program.flags, "main")
-    assert oracle.trusted
-    stand_in = program.reduction.probe("reference", calls, oracle.trusted.stand_in)
+    assert oracle.reference_runner
+    stand_in = program.reduction.probe("reference", calls, oracle.reference_runner.stand_in)
     if not stand_in:
         return oracle
     with oracle:
@@ -146,8 +146,8 @@ def _confirm_alone(program: IreeProgram, oracle: Oracle, module: Module, call: C
     outcome = reduction.ask("dispatches", oracle, alone)
     if not outcome.shows_bug:
         return None
-    assert outcome.failure and oracle.trusted
-    want = reduction.results(oracle.trusted, alone)
+    assert outcome.failure and oracle.reference_runner
+    want = reduction.results(oracle.reference_runner, alone)
     if not isinstance(want.results, dict):
         return None
     expected = program.new_path(".npz")

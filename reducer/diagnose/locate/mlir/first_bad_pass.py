@@ -47,14 +47,14 @@ def find(reduction: FinishedReduction, work: Path) -> Iterator[LocatedFields]:
     after = work / "after.mlir"
     before.write_bytes(culprit.run.before.ir)
     after.write_bytes(culprit.run.after)
-    yield {"change": change.keep(before, after, reduction)}
+    yield {"change": change.save(before, after, reduction)}
 
     # A workaround is looked for even if the rewrite within the pass can't be found.
     rewrite = None
     why_no_rewrite = ""
     try:
         rewrite, before, after = bad_rewrite.find(culprit.run, culprit.judge, reduction, work)
-        yield {"failing_rewrite": rewrite, "change": change.keep(before, after, reduction)}
+        yield {"failing_rewrite": rewrite, "change": change.save(before, after, reduction)}
     except CannotLocate as reason:
         why_no_rewrite = str(reason)
     workaround = pass_workaround.find(culprit.run, rewrite, reduction)

@@ -14,10 +14,10 @@ class MidwayJudge:
     """Compares the results of such IR with the reference's results for one file and its inputs."""
 
     def __init__(self, repro: FailingFile, reduction: FinishedReduction, work: Path) -> None:
-        assert reduction.oracle.trusted
+        assert reduction.oracle.reference_runner
         self._reduction = reduction
         self._midway = replace(repro, file=work / "midway.mlir")
-        self._reference = replace(reduction.oracle, runner=reduction.oracle.trusted, runs=reduction.other_runs)
+        self._reference = replace(reduction.oracle, runner=reduction.oracle.reference_runner, runs=reduction.other_runs)
         self._want = reduction.reference_results(repro)
 
     def is_wrong(self, ir: bytes) -> bool | None:
