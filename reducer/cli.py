@@ -79,6 +79,7 @@ def _with_exit_status(verb: Callable[..., None]) -> Callable[..., None]:
     @functools.wraps(verb)
     def run_verb(**values: Any) -> None:
         try:
+            # The janitor ends our child processes and removes our temporary files, even if we are killed.
             with janitor.on_duty():
                 verb(**values)
         except NotReproduced as answer:
@@ -101,6 +102,7 @@ def _run(app: typer.Typer) -> None:
     our_words = words[:split]
     tool_command = words[split + 1 :]
 
+    # Ctrl-C now saves the best result, and a closed pipe, as after `| head`, does not end the run.
     interrupts.install()
     streams.install()
     _tune_the_process()
@@ -114,8 +116,9 @@ def _run(app: typer.Typer) -> None:
 
 def _tune_the_process() -> None:
     """Changes settings of the whole process, which the Python API must not do to its caller."""
-    # Programs are large trees with no cycles, which the garbage collector would walk again and again.
+    # Parsed IR is a large tree with no cycles, which the garbage collector would walk again and again.
     gc.set_threshold(100_000)
     # A thread that watches a tool needs the interpreter often, and briefly.
     sys.setswitchinterval(0.0005)
+    # A worker may then start as a fork of this process, which saves starting Python. That is safe only on Linux.
     warm.may_fork_us = sys.platform == "linux"

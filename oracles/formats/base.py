@@ -22,7 +22,7 @@ class ToolFormat:
         """Tells whether it could. A program with no floats to widen has no wider variant."""
         return False
 
-    def may_err_absolutely(self, file: Path, *, in_half_floats: bool) -> bool:
+    def may_err_absolutely(self, file: Path) -> bool:
         """Whether a correct tool may make an error on it that does not shrink with the result."""
         return True
 

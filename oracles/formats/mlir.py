@@ -43,9 +43,7 @@ class Mlir(ToolFormat):
             out.write_text(wide, "utf-8")
         return bool(wide)
 
-    def may_err_absolutely(self, file: Path, *, in_half_floats: bool) -> bool:
-        """A reference may compute 16-bit floats in f32, and then does not show what a sum of them loses."""
+    def may_err_absolutely(self, file: Path) -> bool:
+        """A reference may reorder a sum, or compute it in a wider type, and then does not show what the sum loses."""
         with file.open("rb") as opened, mmap.mmap(opened.fileno(), 0, access=mmap.ACCESS_READ) as data:
-            if data[:4] == _BYTECODE or _APPROXIMATED.search(data):
-                return True
-            return in_half_floats and _SUM.search(data) is not None
+            return data[:4] == _BYTECODE or bool(_APPROXIMATED.search(data) or _SUM.search(data))

@@ -1,6 +1,6 @@
 """The arithmetic that tells a wrong value from rounding noise, given further results of the reference."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -124,6 +124,12 @@ def _noise_at_places(movement: Array, suspect: UnexplainedValues) -> Array:
     return np.asarray(np.maximum(most_up_to[last_peers], at_any_size))
 
 
+def usual_size(tensors: Iterable[Array]) -> float:
+    """How large most of their floats are at most, or 1 if that is more. Outliers, such as a mask's, don't count."""
+    medians = (tolerance.median_magnitude(each) or 0.0 for each in tensors if compare.is_float(each))
+    return max(1.0, _LIKE_SIZE * max(medians, default=0.0))
+
+
 def within_half_rounding(suspect: UnexplainedValues, tensors: Collection[Array], types: Collection[str]) -> bool:
     """Whether rounding to 16 bits can explain it, where the reference did without that.
 
@@ -139,6 +145,5 @@ def within_half_rounding(suspect: UnexplainedValues, tensors: Collection[Array],
     roundings = max([32, *(size for array in tensors for size in array.shape)]) / 2
     # An outlier that the tool gets right, such as a mask's value, is no term of the sums that it gets wrong.
     wrong = np.abs(tolerance.widened(theirs.reshape(-1)[suspect.places]))
-    usual = max(1.0, _LIKE_SIZE * (tolerance.median_magnitude(theirs) or 0.0))
-    largest = wrong[np.isfinite(wrong)].max(initial=usual)
+    largest = wrong[np.isfinite(wrong)].max(initial=usual_size([theirs]))
     return suspect.difference.gap <= unit * roundings * float(largest)

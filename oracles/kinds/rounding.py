@@ -171,7 +171,7 @@ class Inquiry:
             self._narrow(self._beyond_likely_errors, MAY_BE_NOISE, clears_tool=False)
 
     def _beyond_likely_errors(self, suspect: UnexplainedValues) -> UnexplainedValues | None:
-        """For want of runs, takes the values on the way to be of size 1."""
+        """For want of runs, takes the values on the way to be as large as the inputs, and at least of size 1."""
         if not suspect.difference.is_small:
             return suspect
         of_float32 = _FLOAT32_ROUNDINGS * tolerance.EPSILON["float32"]
@@ -181,10 +181,10 @@ class Inquiry:
             of_printing = 1.5 * printed.last_digit(self._printed) if are_few else 0.0
             return suspect.without(suspect.gaps <= max(of_float32, of_printing))
         error = np.where(suspect.want.reshape(-1)[suspect.places] == 0, of_float32, 0.0)
-        has_halves = bool(self._half_epsilon)
-        if self._format.may_err_absolutely(self._job.file, in_half_floats=has_halves):
+        if self._format.may_err_absolutely(self._job.file):
             terms = max((array.size for array in self._inputs.values()), default=1) / suspect.want.size
-            error = np.maximum(error, max(of_float32, terms * tolerance.EPSILON["float32"], 2 * self._half_epsilon))
+            at_size_one = max(of_float32, terms * tolerance.EPSILON["float32"], 2 * self._half_epsilon)
+            error = np.maximum(error, at_size_one * noise.usual_size(self._inputs.values()))
         return suspect.without(suspect.gaps <= error)
 
     def _narrow(

@@ -9,7 +9,7 @@ def code(text: str) -> str:
     """Inline code, on one line."""
     text = " ".join(printable(text).split())
     ticks = "`" * (_most_backticks_in_a_row(text) + 1)
-    # Without the spaces, a backtick at either end of the text would join those around it.
+    # Without the spaces, a backtick at either end of the text would merge with the delimiters.
     return f"{ticks} {text} {ticks}" if "`" in text or not text else f"`{text}`"
 
 
@@ -21,13 +21,13 @@ def block(text: str, language: str = "") -> str:
 
 
 def link(text: str, url: str | None) -> str:
-    """A link, or only its text if the address holds anything that could end the link early."""
+    """A link. It is only the text unless the address is a plain https one, which can't break out of the link."""
     is_plain = url and re.fullmatch(r"https://[\w.-]+(?:/[\w./+%~=!-]*)?", url)
     return f"[{code(text)}]({url})" if is_plain else code(text)
 
 
 def folded(heading: str, markdown: str) -> str:
-    """A part that opens on a click. Neither argument is escaped, so the heading has to be our own words."""
+    """A part that opens on a click. The heading must be our own words, and `markdown` already safe."""
     return f"<details><summary>{heading}</summary>\n\n{markdown}\n\n</details>"
 
 

@@ -1,6 +1,7 @@
 """Finds and removes the variables that a command sets for itself, as in `TOKEN=abc tool {}`.
 
-Their values may be secrets, so a bundle keeps only those that the bug needs.
+Their values may be secrets, so a bundle for a maintainer keeps only those that the bug needs. `case.py` tries
+the command without each, and `build.py` tells the user of those that stay.
 """
 
 import re
@@ -11,13 +12,18 @@ from oracles import placeholders
 from oracles.spec import Tool
 
 _ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)=")
-_SETTERS = ("env", "export")
+# A word of a shell line, an operator such as `|`, or a line break.
+_TOKEN = re.compile(rf"{placeholders.SHELL_WORD.pattern}|\n")
+_SEPARATORS = ("|", "&", ";", "(", "\n")
+# Assignments may follow these words, and their options, as they may start a command.
+_PREFIXES = ("env", "export", "sudo", "time", "{", "!", "if", "then", "else", "do")
+_OPTIONS_WITH_VALUE = ("-u", "--unset", "-C", "--chdir")
 
 
 def names(tool: Tool) -> list[str]:
     """The names of the variables that the tool's command or shell lines set, each once."""
     commands: list[Sequence[str]] = [tool.command]
-    commands += [placeholders.SHELL_WORD.findall(line) for line in (tool.shell, tool.transform) if line]
+    commands += [_TOKEN.findall(line) for line in (tool.shell, tool.transform) if line]
     return list(dict.fromkeys(name for words in commands for _, name in _assignments(words)))
 
 
@@ -36,15 +42,15 @@ def _line_without(line: str, name: str) -> str:
     # A variable that the line itself reads has to stay: `rm -r "$DIR"/*` is another command without it.
     if re.search(rf"\$\{{?{name}\b", line):
         return line
-    words = list(placeholders.SHELL_WORD.finditer(line))
+    words = list(_TOKEN.finditer(line))
     # Going backwards keeps the positions of the earlier words valid.
-    for index, assigned in reversed(list(_assignments([word[0] for word in words]))):
+    for index, assigned in reversed(list(_assignments([word.group() for word in words]))):
         if assigned != name or index + 1 == len(words):
             continue
         assignment = words[index]
         following = words[index + 1]
-        is_whole_command = following[0][0] in "|&;<>()" or "\n" in line[assignment.end() : following.start()]
-        if not is_whole_command:
+        # An assignment that no program follows stays, since the line might not parse without it.
+        if not following.group().startswith((*_SEPARATORS, "<", ">", ")")):
             line = line[: assignment.start()] + line[following.start() :]
     return line
 
@@ -56,5 +62,7 @@ def _assignments(words: Sequence[str]) -> Iterator[tuple[int, str]]:
         assignment = _ASSIGNMENT.match(word)
         if assignment and is_before_program:
             yield index, assignment[1]
-        else:
-            is_before_program = word.startswith(("|", "&", ";", "(")) or word in _SETTERS
+        elif word.startswith(_SEPARATORS) or word.rpartition("/")[2] in _PREFIXES:
+            is_before_program = True
+        elif not word.startswith("-") and not (index and words[index - 1] in _OPTIONS_WITH_VALUE):
+            is_before_program = False

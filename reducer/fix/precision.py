@@ -164,7 +164,7 @@ class ExclusionSearch:
         folder.mkdir()
         files.write_text(folder / "exclude.txt", "".join(f"{name}\n" for name in names))
         line = placeholders.with_named(
-            workspace.asked.tool.transform or "", {placeholders.EXCLUDE: folder / "exclude.txt"}
+            workspace.users_oracle.tool.transform or "", {placeholders.EXCLUDE: folder / "exclude.txt"}
         )
 
         def transform_and_run(job: Job) -> tuple[Path, list[Attempt]]:
@@ -173,7 +173,7 @@ class ExclusionSearch:
             shutil.copytree(job.outputs, folder, dirs_exist_ok=True)
             return folder / transform.written_by(job).name, found
 
-        with workspace.oracle.under(replace(workspace.asked.tool, transform=line)) as oracle:
+        with workspace.oracle.under(replace(workspace.users_oracle.tool, transform=line)) as oracle:
             asked = Question("exclude", oracle, workspace.source.on_disk(samples[0].file))
             written, attempts = workspace.runs.perform(asked, transform_and_run)
         if self._judge.has_draws and all(each.run.ok for each in attempts):
@@ -193,7 +193,7 @@ class ExclusionSearch:
         model = workspace.with_fixed_draws(storage.load(written, written.with_name("weights.drawn")))
         # The reference of a transform runs a model without transforming it, which is what we need here.
         with (
-            workspace.oracle.under(workspace.asked.tool, Bug(mismatch=True)) as plain,
+            workspace.oracle.under(workspace.users_oracle.tool, Bug(mismatch=True)) as plain,
             workspace.on_disk(model) as file,
         ):
             questions = [Question("exclude", plain, replace(file, inputs=each.file)) for each in samples]

@@ -19,13 +19,13 @@ class AppliedRewrite:
     """One change: a rewrite of some nodes, or a cure, which changes the whole model."""
 
     bug: str  # the failure that it avoids
-    rewrite: str  # its name in the table
+    rewrite: str  # its name in `strategies/rewrites/table.py`
     summary: str
-    places: list[str] = field(default_factory=list)  # nodes by their first outputs; empty for the whole model
+    places: list[str] = field(default_factory=list)  # each node's first output; empty for the whole model
     where: list[str] = field(default_factory=list)  # the same nodes, in words
     caveat: str = ""
-    nodes: int = 0  # how many it adds
-    bytes: int = 0  # how many it adds
+    nodes: int = 0  # how many it adds, which may be negative
+    bytes: int = 0
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class Unfixed:
     """A bug that remains."""
 
     summary: str
-    repro: str | None = None
+    repro: str | None = None  # the path of a small model that shows it
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,8 +51,8 @@ class FixReport:
     """The report is written after every change, so that `--resume` loses none."""
 
     input: str
-    fingerprint: str
-    bug: Bug
+    fingerprint: str  # of the input, by which `--resume` knows it
+    bug: Bug  # the user's options that say what counts as the bug
     tool: Tool
     output: str | None = None  # set only for a model that was seen to work
     finished: bool = False
@@ -67,8 +67,8 @@ class FixReport:
     settings: list[str] = field(default_factory=list)  # of the tool, under which the original works
     settings_compared: bool = False  # the results under `settings` were seen to be right
     unfixed: list[Unfixed] = field(default_factory=list)
-    exclude: list[str] | None = None
-    figure: str = ""  # how close the results are with `exclude`
+    exclude: list[str] | None = None  # the nodes that a quantiser must leave alone; None for any other tool
+    figure: str = ""  # in words, how close the results are with `exclude`
 
     @property
     def has_fix(self) -> bool:

@@ -162,10 +162,10 @@ class _FixSession:
         first = judge.verdict(workspace.original)
         controlled = self._with_controls(first, judge.inputs)
         if controlled:
-            workspace.pass_over_lines_of(controlled)
+            workspace.ignore_lines_known_to(controlled)
             first = judge.verdict(workspace.original)
         if first.passes and not judge.samples:
-            if workspace.asked.kind.compares:
+            if workspace.users_oracle.kind.compares:
                 raise CannotTell(f"Results can't be compared: {judge.why_not_compared}.")
             raise _PassesUncompared
         self._require_failure(first)

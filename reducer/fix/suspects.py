@@ -44,7 +44,7 @@ def find(
         yield Suspects(working, frozenset(working))
         return
     bug = bug_for(workspace, failure)
-    oracle = workspace.asked.under(workspace.asked.tool, bug)
+    oracle = workspace.users_oracle.under(workspace.users_oracle.tool, bug)
     inputs = judge.inputs if oracle.runner.needs_inputs else None
     with (
         contextlib.suppress(Stuck, InputError),
@@ -70,7 +70,7 @@ def bug_for(workspace: ModelWorkspace, failure: Failure) -> Bug:
     kind = kinds.of(failure)
     if kind.stops_tool:
         return Bug()
-    return workspace.oracle.bug if kind.compares else workspace.asked.bug
+    return workspace.oracle.bug if kind.compares else workspace.users_oracle.bug
 
 
 def repeatable(workspace: ModelWorkspace, model: Model, failure: Failure) -> Model:

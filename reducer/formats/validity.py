@@ -1,4 +1,4 @@
-"""The part of an opened file that tells a broken file from a bug in the tool."""
+"""Tells a broken input file from a bug in the compiler. Each opened file (`Source`) has a `Validity` of its format."""
 
 from pathlib import Path
 
@@ -14,13 +14,13 @@ class Validity:
         return False
 
     def fault(self) -> str:
-        """Why the file is not a valid program, in sentences for the user. Empty if it is valid."""
+        """Why the file is not a valid program, in sentences for the user. Empty if no fault is known."""
         return ""
 
-    def is_rejected(self, failure: Failure, as_invalid: bool) -> bool:
-        """Whether the failure only says that the file does not parse or, with `as_invalid`, does not verify."""
+    def is_rejected(self, failure: Failure, or_by_verifier: bool) -> bool:
+        """Whether the failure only says that the file does not parse or, with `or_by_verifier`, does not verify."""
         return False
 
     def new_complaint(self, repro: Path) -> str:
-        """What the format's checker has against the repro, if it accepts this file. Empty if we broke nothing."""
+        """The verifier's complaint about a repro, if it has none about this, the original file. Otherwise empty."""
         return ""

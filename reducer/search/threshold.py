@@ -23,17 +23,19 @@ _SHORTEST_TIME_LIMIT = 5.0
 
 
 def lowered(format: Format, best: Candidate, seconds: float, trials: Trials) -> tuple[Candidate, tuple[Threshold, ...]]:
-    """The candidate with its large numbers lowered, and what became of each. `seconds` is the time of a failing run."""
+    """The candidate with lower numbers, and a record of each change. `seconds` is the time of a failing run."""
     oracle = trials.oracle
     worse_bug = oracle.kind.with_margin(oracle.bug)
     if worse_bug is None:
         return best, ()
     # A size that fits in memory may take far longer than one that does not, and is not waited for.
+    # A run that is cut short does not show the bug, so its value is not taken.
     time_limit = max(_SHORTEST_TIME_LIMIT, 4 * seconds)
     thresholds = []
     for number in format.large_numbers(best)[:_MOST_NUMBERS_LOWERED]:
         ladder = _Ladder(format, best, number, trials, time_limit)
         shows_worse_bug = partial(ladder.shows_bug, replace(oracle, bug=worse_bug))
+        # The top rung is the number itself, which is known to show the bug. Rung -1 stands for "none".
         below, lowest = halving.boundary(-1, len(ladder.values) - 1, shows_worse_bug)
         candidate = ladder.candidate(lowest) if ladder.values[lowest] != number else None
         if candidate:
@@ -75,6 +77,7 @@ class _Ladder:
 
     def passing_value(self, oracle: Oracle, rung: int) -> int | None:
         """A value some way below this rung with which the tool was seen to succeed, for the report."""
+        # The rungs just below lack only the worse form of the bug, and may well have the bug itself.
         for lower in (rung - 2, rung - 5):
             if lower >= 0 and self._run(oracle, lower).passes:
                 return self.values[lower]

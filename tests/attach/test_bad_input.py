@@ -12,7 +12,7 @@ from markdown_it import MarkdownIt
 
 from oracles.environment import Environment
 from reducer import Bug, Tool
-from reducer.bundle import markdown
+from reducer.bundle import markdown, variables
 from reducer.bundle.portable import Portable
 from reducer.bundle.privacy import Redactor
 
@@ -170,3 +170,18 @@ def test_a_word_that_happens_to_name_a_file_is_left_alone(desk):
         "@files/flags.txt",
         "--by=user",
     ]
+
+
+@pytest.mark.parametrize(
+    ("line", "left"),
+    [
+        ("env -i KEY=1 tool {}", "env -i tool {}"),
+        ("/usr/bin/env -u HOME KEY=1 tool {}", "/usr/bin/env -u HOME tool {}"),
+        ("cd build\nKEY='a b' tool {}", "cd build\ntool {}"),
+        ("if true; then KEY=1 tool {}; fi", "if true; then tool {}; fi"),
+        ("KEY=1\ntool {}", "KEY=1\ntool {}"),
+    ],
+)
+def test_a_variable_is_found_wherever_a_command_may_start(line, left):
+    assert variables.names(Tool(shell=f"{line} -D OTHER=1")) == ["KEY"]
+    assert variables.without(Tool(shell=line), "KEY").shell == left

@@ -10,10 +10,11 @@ import numpy as np
 import onnx
 import pytest
 
+from benchmarks import delicate
 from oracles.formats import mlir_widening
 from oracles.outcome import Verdict
 from oracles.standalone import arrays, compare, jobs, printed
-from reducer import Bug, Tool, attach_file, reduce_file
+from reducer import Bug, CannotTell, Tool, attach_file, reduce_file
 from reducer.bisect.question import BisectQuestion
 from reducer.formats import subject
 from reducer.runs.service import Runs
@@ -276,3 +277,11 @@ def test_iree_may_sum_float16_in_float16(work):
         outcomes = [asked(source.oracle, source.file, inputs) for inputs in source.data.input_sets()]
     assert not any(each.shows_bug for each in outcomes)
     assert any(each.reason or each.remark for each in outcomes)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["absorbed-f32", "residual-f16"])
+def test_iree_is_not_blamed_for_rounding_a_sum_that_vmvx_does_not(work, name):
+    file = next(each for each in delicate.mlir_programs(work) if each.stem == name)
+    with pytest.raises(CannotTell):
+        reduce_file(file, Bug(mismatch=True), Tool(builtin="iree"), file_only=True)

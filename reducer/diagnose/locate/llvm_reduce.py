@@ -23,7 +23,7 @@ from reducer.runs.copies import OnDisk
 
 NAME = "llvm-reduce"
 SUFFIXES = (".ll", ".bc")
-_LABEL = "Smaller"
+_LABEL = "Smaller"  # The summary shows why this step failed under this label.
 _TEST_SCRIPT = """#!/bin/sh
 printf '%s\\n' "$1" >{questions}
 read status <{answers}
@@ -35,12 +35,13 @@ _HANG_SECONDS = 2.0  # for each candidate. The final result gets the user's full
 def reduce(repro: FailingFile, reduction: FinishedReduction, work: Path) -> str:
     """Reduces `repro.file` in place, and gives the name of the program that did it."""
     if reduction.oracle.bug.control is not None:
-        raise CannotLocate("--control is written for your own file, and can't guard LLVM IR", _LABEL)
+        raise CannotLocate("your --control command takes your own format, and can't check LLVM IR", _LABEL)
     program = _find_program(repro.tool.shell or "", reduction.oracle.env)
     if program is None:
         raise CannotLocate("llvm-reduce is not installed. It would cut that LLVM IR down further", _LABEL)
     best = work / f"best{repro.file.suffix}"
     final = work / f"reduced{repro.file.suffix}"
+    # This oracle runs only the failing stage, and accepts only the failure that the stage has shown.
     with reduction.oracle.under(repro.tool, repro.bug).pinned(repro.failure) as oracle:
         question = reduction.question(NAME, oracle, repro)
         quick = replace(question, shortcuts=replace(reduction.shortcuts, wait=_HANG_SECONDS))
@@ -60,7 +61,9 @@ def reduce(repro: FailingFile, reduction: FinishedReduction, work: Path) -> str:
         for result in (final, best):
             if not result.exists():
                 continue
-            if reduction.runs.ask(replace(question, file=OnDisk(result, repro.inputs), is_essential=True)).shows_bug:
+            # An essential run may go on a little past --max-time.
+            last_check = replace(question, file=OnDisk(result, repro.inputs), is_essential=True)
+            if reduction.runs.ask(last_check).shows_bug:
                 shutil.copyfile(result, repro.file)
                 return program.name
     raise CannotLocate("the result of llvm-reduce was not seen to show the bug", _LABEL)

@@ -68,7 +68,9 @@ def reduce(
             _finish(record, findings)
             task.progress.note(f"The best so far is in {output.out}, but there was no time to verify it.")
             raise
-        task.progress.note("--max-time ran out after the repro was verified. Some commands below were not tried.")
+        task.progress.note(
+            "--max-time ran out after the repro was verified. Some commands in the summary were not tried."
+        )
     except (KeyboardInterrupt, Cancelled, InputError, OSError):
         if journal.best:
             # Whatever stopped the run, such as a full disk, may keep us from writing the report too.
@@ -109,9 +111,11 @@ class _ReductionPhases:
     is_kept: Callable[[Best], bool]
 
     def run(self) -> Best:
+        # The search gets only a part of --max-time, so that locating has the rest.
         settings = steps.leaving_time(self.task.settings, self.start.trials.oracle)
         repro = reduction.run(Reduction.of(self.start, self.journal, settings))
-        audit.require_ops(self.start, repro.best, self.task.output)
+        audit.discard_if_empty(self.start, repro.best, self.task.output)
+        # A file that we derived, such as the IR before a pass, has no original whose culprit it must share.
         is_users_file = self.start.source.user_file is self.start.source
         try:
             return self._check_and_locate(repro, may_reduce_again=is_users_file)
@@ -123,6 +127,7 @@ class _ReductionPhases:
 
     def _reduce_again(self, first: Verified, wrong: WrongCulprit) -> Verified:
         """The first repro has another culprit than the original. This time candidates must keep the original's."""
+        # The objection is a further test, which refuses a candidate that goes wrong in another pass.
         oracle = replace(self.start.trials.oracle, objection=wrong.objection)
         trials = Trials(oracle, self.start.source.runs, self.task.settings.timeout)
         start = replace(self.start, trials=trials, late_control=None)
@@ -137,12 +142,13 @@ class _ReductionPhases:
         runs = self.start.source.runs
         with runs.scope():
             cause = runs.start(partial(attribution.check_cause, repro))
-            is_located = runs.jobs > 1 or cause.result().holds is not False
-            if is_located:
+            # `holds` is None where the check could not be made. Only False leads to another repro.
+            locates_now = runs.jobs > 1 or cause.result().holds is not False
+            if locates_now:
                 self._locate(repro.best, cause, may_reduce_again=may_reduce_again)
             self.journal.show("cause", repro.best.candidate)
             checked = attribution.conclude(repro, cause.result())
-            if not is_located or checked.candidate.key != repro.best.candidate.key:
+            if not locates_now or checked.candidate.key != repro.best.candidate.key:
                 self.findings.remove_files(self.task.output.owned)
                 final_cause = runs.start(lambda: checked.cause or cause.result())
                 self._locate(checked, final_cause, may_reduce_again=may_reduce_again)
@@ -157,6 +163,7 @@ class _ReductionPhases:
         line = runs.start(partial(self.record.try_run_line, best))
         self.record.describe_ahead(best)
         if not task.settings.file_only:
+            # This is computed only if a locator asks for it.
             original = Later(runs, partial(steps.original_of, start))
             oracle = start.trials.oracle
             finished = FinishedReduction(

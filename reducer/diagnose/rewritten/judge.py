@@ -150,7 +150,7 @@ class ModelJudge:
 
     def _verdict(self, model: Model, oracle: Oracle) -> Outcome:
         workspace = self._workspace
-        asked = workspace.asked
+        asked = workspace.users_oracle
         shows_in_any_run = asked.kind.stops_tool or asked.kind.compares
         if not (workspace.gives_results and shows_in_any_run):
             with workspace.on_disk(model) as file:
@@ -210,7 +210,7 @@ class ModelJudge:
     def differences(self, got: Attempt, sample: InputSample, oracle: Oracle) -> list[Difference]:
         """How the tool's results for a sample differ from the expected ones, by more than rounding explains."""
         assert self.reference
-        bug = self._workspace.asked.bug
+        bug = self._workspace.users_oracle.bug
         ours = got.results
         theirs = sample.want.results
         if isinstance(ours, dict) and isinstance(theirs, dict):

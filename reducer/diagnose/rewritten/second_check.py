@@ -203,7 +203,7 @@ class SecondCheck:
         return self._workspace.beyond_rounding(dispute.differences, got, want, reference, model, inputs)
 
     def _differences(self, case: HostileInputs, got: Arrays, want: Arrays, *, is_tool: bool) -> list[Difference]:
-        bug, signless = self._workspace.asked.bug, is_tool and self._workspace.oracle.runner.signless
+        bug, signless = self._workspace.users_oracle.bug, is_tool and self._workspace.oracle.runner.signless
         if len(got) == len(want):
             both = compare.paired(got, want, signless=False)
             got = _with_wanted(got, want, [_has_no_result(case, ours, theirs) for ours, theirs in both])

@@ -1,4 +1,8 @@
-"""What `fix` works with: a model's files on disk, our own onnx, and the tool's and the references' oracles."""
+"""What `fix` works with: a model's files on disk, the tool under test, and the *references* that give expected results.
+
+An *oracle* runs a tool on a file, and says whether that shows a bug. `users_oracle` looks for just the bug that the
+user named. `oracle` also counts wrong results, if the tool gives any.
+"""
 
 import contextlib
 import itertools
@@ -35,38 +39,47 @@ class ModelWorkspace:
     """For one ONNX source, whose oracle is the user's own. The caller closes it."""
 
     def __init__(self, source: Source) -> None:
-        self.source, self.runs, self.asked, self.work = source, source.runs, source.oracle, source.opening.work
-        self._evaluator, self._opened, self._numbers = OnnxEvaluator(), contextlib.ExitStack(), itertools.count()
+        self.source = source
+        self.runs = source.runs
+        self.users_oracle = source.oracle
+        self.work = source.opening.work
+        self._evaluator = OnnxEvaluator()
+        self._opened = contextlib.ExitStack()
+        self._numbers = itertools.count()
         self._opened.callback(self._evaluator.close)
         self._own_references: dict[str, Oracle | None] = {}
         self._compiled: Model | None = None
         self.helpers = Helpers(self._evaluator.infer, self._evaluator.convert, self._evaluate, source.oracle.tool.dims)
+        # This gives a model in which constants stand in for the random ops.
         self.with_fixed_draws = lru_cache(4)(partial(draws.pinned, helpers=self.helpers))
         whole = source.forms.whole()
         assert whole
         self.original: Model = whole[1]
-        bug, tool, row = self.asked.bug, self.asked.tool, tools.of(self.asked.tool)
+        bug = self.users_oracle.bug
+        tool = self.users_oracle.tool
+        runner_class = tools.of(tool)
         # Where the tool gives results, a model works only if they are right, whichever BUG the user named.
-        self.gives_results = row.computes and row.gives_arrays_as(tool) and bug.test is None
+        self.gives_results = runner_class.computes and runner_class.gives_arrays_as(tool) and bug.test is None
         try:
             self.oracle = (
-                self.under(tool, Bug(mismatch=True)) if self.gives_results and not bug.mismatch else self.asked
+                self.under(tool, Bug(mismatch=True)) if self.gives_results and not bug.mismatch else self.users_oracle
             )
         except MissingTool:  # the environment has only the compiler
-            self.oracle, self.gives_results = self.asked, False
+            self.oracle, self.gives_results = self.users_oracle, False
 
     def under(self, tool: Tool, bug: Bug | None = None) -> Oracle:
-        return self._opened.enter_context(self.asked.under(tool, bug or self.oracle.bug))
+        """An oracle for another tool or other settings, which lasts until the workspace is closed."""
+        return self._opened.enter_context(self.users_oracle.under(tool, bug or self.oracle.bug))
 
-    def pass_over_lines_of(self, controlled: Oracle) -> None:
-        """From now on, runs are read without the noise and the framing that this oracle knows."""
-        is_one_oracle = self.oracle is self.asked
-        self.asked = replace(self.asked, noise=controlled.noise, framing=controlled.framing)
+    def ignore_lines_known_to(self, controlled: Oracle) -> None:
+        """From now on, ignore the lines that control runs have shown the tool to print for any file."""
+        is_one_oracle = self.oracle is self.users_oracle
+        self.users_oracle = replace(self.users_oracle, noise=controlled.noise, framing=controlled.framing)
         with_results = replace(self.oracle, noise=controlled.noise, framing=controlled.framing)
-        self.oracle = self.asked if is_one_oracle else with_results
+        self.oracle = self.users_oracle if is_one_oracle else with_results
 
     def references(self) -> Iterator[Oracle]:
-        """Each has its reference as `trusted`. The usual one may fail on this very model, so ours follow it."""
+        """Oracles whose `reference_runner` can give expected results. The tool's default may fail on this model."""
         if self.gives_results:
             yield self.oracle
         yield from self.own_references()
@@ -77,7 +90,7 @@ class ModelWorkspace:
             if name not in self._own_references:
                 bug = Bug(mismatch=True, reference_with=name)
                 try:
-                    opened = Oracle.open(bug, Tool(builtin=name), self.asked.format)
+                    opened = Oracle.open(bug, Tool(builtin=name), self.users_oracle.format)
                     self._own_references[name] = self._opened.enter_context(opened)
                 except InputError:
                     self._own_references[name] = None
@@ -86,7 +99,7 @@ class ModelWorkspace:
                 yield oracle
 
     def require_time(self) -> None:
-        """It follows each run too: one that --max-time has cut short must not be read as a refusal of its inputs."""
+        """Call it after a run too: one that --max-time has cut short must not be read as a refusal of its inputs."""
         if self.runs.seconds_left <= 0:
             raise OutOfTime
 
@@ -158,6 +171,7 @@ class ModelWorkspace:
 
     def _evaluate(self, model: Model, inputs: dict[str, Array]) -> dict[str, Array] | None:
         self.require_time()
+        # A copy is always written anew, where the original would stand for the user's own file.
         with self.on_disk(replace(model)) as placed:
             return self._evaluator.run(contextlib.nullcontext(placed.file), inputs)
 

@@ -45,11 +45,11 @@ class MlirValidity(Validity):
             return f"{file.name} looks cut short. {file.parser.complaint}."
         return f"{file.parser.complaint}."
 
-    def is_rejected(self, failure: Failure, as_invalid: bool) -> bool:
+    def is_rejected(self, failure: Failure, or_by_verifier: bool) -> bool:
         is_crash = failure.signal or failure.frames
         if is_crash or self._is_known_to_be_valid():
             return False
-        return self._opt_tool_says_the_same(failure, verify=as_invalid) or self._nonsense_fails_alike(failure)
+        return self._opt_tool_says_the_same(failure, verify=or_by_verifier) or self._nonsense_fails_alike(failure)
 
     def _is_known_to_be_valid(self) -> bool:
         parsed = self._file.parsed

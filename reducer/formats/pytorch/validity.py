@@ -28,7 +28,7 @@ class TorchValidity(Validity):
             versions += ". We gave it a clean copy, and --trust gives it the file itself"
         return f"{file.name}: {message}. {versions}. Export it with the torch that you test:{HOW_TO_EXPORT}\n"
 
-    def is_rejected(self, failure: Failure, as_invalid: bool) -> bool:
+    def is_rejected(self, failure: Failure, or_by_verifier: bool) -> bool:
         file = self._file
         if file.oracle.runner.is_truth:
             # The tool under test is eager PyTorch, so its failure is the very thing to reduce.
