@@ -6,6 +6,7 @@ A verb is a subcommand. Each is a function in the `command.py` of its package, w
 import errno
 import functools
 import gc
+import os
 import pkgutil
 import sys
 from collections.abc import Callable
@@ -118,6 +119,10 @@ def _tune_the_process() -> None:
     """Changes settings of the whole process, which the Python API must not do to its caller."""
     # Parsed IR is a large tree with no cycles, which the garbage collector would walk again and again.
     gc.set_threshold(100_000)
+    # numpy's threads would spin on a core that a tool needs. The tools' variables come from `os.environ`, which
+    # `putenv` leaves as it is.
+    if "OPENBLAS_NUM_THREADS" not in os.environ:
+        os.putenv("OPENBLAS_NUM_THREADS", "1")
     # A thread that watches a tool needs the interpreter often, and briefly.
     sys.setswitchinterval(0.0005)
     # A worker may then start as a fork of this process, which saves starting Python. That is safe only on Linux.

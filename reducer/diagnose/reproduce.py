@@ -47,7 +47,9 @@ def reproduce(source: Source, settings: Settings, seen: Seen | None = None, is_d
     shortcuts = DIRECT if is_derived else source.oracle.first_shortcuts
     # A caller who allows one try is guessing among several tools, so runs that are made ahead would mostly be wasted.
     is_guess = settings.tries == 1 and not is_derived
-    if runs.jobs > 1 and not is_guess:
+    # A derived file is reduced beside other work. If that fills the cores, the search does without its reprint's run.
+    has_cores = runs.spare_cores > 0 if is_derived else runs.jobs > 1
+    if has_cores and not is_guess:
         _start_runs_ahead(source, None if seen else shortcuts, is_derived=is_derived)
     if seen:
         outcome, inputs = seen

@@ -138,13 +138,15 @@ class CleanUp:
             return self._new_search(top.cursor.after_gain(top.candidate, top.cursor.context), search.odds)
         miss = search.stack[search.good]
         name = miss.strategy.name
-        return self._new_search(miss.cursor.after_miss(), {**search.odds, name: search.odds[name] / 2})
+        odds = {**search.odds, name: search.odds[name] / 2}
+        return self._new_search(miss.cursor.after_miss(), odds, missed_key=miss.candidate.key)
 
-    def _new_search(self, cursor: Cursor, odds: Mapping[str, float]) -> _StackSearch | None:
-        stack = self._next_stack(cursor, odds)
+    def _new_search(self, cursor: Cursor, odds: Mapping[str, float], missed_key: str = "") -> _StackSearch | None:
+        """`missed_key` is a candidate to leave out. Its miss may be only a guess so far, and so not on record."""
+        stack = self._next_stack(cursor, odds, missed_key)
         return _StackSearch(stack, odds, height=len(stack), good=0, bad=len(stack) + 1) if stack else None
 
-    def _next_stack(self, cursor: Cursor, odds: Mapping[str, float]) -> list[Edit]:
+    def _next_stack(self, cursor: Cursor, odds: Mapping[str, float], missed_key: str) -> list[Edit]:
         runner = self._runner
         stack: list[Edit] = []
         odds_of_stack = 1.0
@@ -155,6 +157,9 @@ class CleanUp:
                 if not later_strategies:
                     break
                 cursor = runner.first_cursor(later_strategies.pop(0), cursor.base)
+                continue
+            if edit.candidate.key == missed_key:
+                cursor = edit.cursor.after_miss()
                 continue
             odds_with_edit = odds_of_stack * odds[edit.strategy.name]
             if stack and odds_with_edit < _LEAST_ODDS_OF_A_STACK:

@@ -34,7 +34,7 @@ class Verified:
 def run(reduction: Reduction) -> Verified:
     """Phases 1 to 3."""
     try:
-        searched = search(reduction, starting.find_start(reduction, may_assume=not reduction.is_derived))
+        searched = search(reduction, starting.find_start(reduction, may_assume=True))
     except shrinking.WrongAssumption:
         searched = search(reduction, starting.find_start(reduction, may_assume=False))
     if searched.best:

@@ -86,10 +86,14 @@ class _Observer:
         self._started_at = self._journal.seconds
         self._saved_at = self._journal.seconds
         self._early_cause_check: Later[CauseCheck] | None = None
+        # The size of a repro that is ready to file, while the user has yet to be told so.
+        self._ops_to_announce: int | None = None
 
     def on_strategy(self, runner: EditRunner, strategy: Strategy[Any, Any]) -> None:
         self._strategy_name = strategy.name
         self._journal.show(strategy.name, runner.best)
+        if self._ops_to_announce == runner.best.ops:
+            self._announce_once_checked()
         control = self._reduction.start.late_control
         if control and control.is_done:
             _apply_late_control(self._reduction)
@@ -172,9 +176,22 @@ class _Observer:
         saved = self._journal.best
         is_saved = saved is not None and saved.candidate.key == best.key
         is_long_run = self._journal.seconds - self._started_at > _SECONDS_WORTH_INTERRUPTING
-        if is_saved and is_long_run and self._is_confirmed_same_bug():
+        if not (is_saved and is_long_run):
+            return
+        self._ops_to_announce = best.ops
+        # With a second core, the search does not wait for the cause check, and a later hook tells the user.
+        if self._reduction.runs.jobs == 1 and self._early_cause_check:
+            self._early_cause_check.result()
+        self._announce_once_checked()
+
+    def _announce_once_checked(self) -> None:
+        ops = self._ops_to_announce
+        if ops is None or (self._early_cause_check and not self._early_cause_check.is_done):
+            return
+        self._ops_to_announce = None
+        if self._is_confirmed_same_bug():
             self._reduction.note(
-                f"{self._journal.output.out} is good enough to file: it shows the bug in {counted(best.ops, 'op')}, "
+                f"{self._journal.output.out} is good enough to file: it shows the bug in {counted(ops, 'op')}, "
                 "and no more ops can be removed. The remaining time goes into smaller sizes, and into removing your "
                 "own names and values."
             )

@@ -20,6 +20,9 @@ from reducer.search.reproduced import CHEAP_RUN
 from reducer.search.state import Reduction, SearchState
 from reducer.stored.report import CauseBaseline
 
+# A derived file is small and was printed by the tool, so its reprint is worth a run only if that is this quick.
+_SLOW_RUN_OF_DERIVED_FILE = 0.1
+
 
 def find_start(reduction: Reduction, *, may_assume: bool) -> SearchState:
     """The first form that shows the bug. With `may_assume`, a slow tool is spared the run of the best form."""
@@ -123,7 +126,8 @@ def _assumed_outcome(reduction: Reduction, candidate: Candidate) -> Outcome | No
     trials = reduction.trials
     if first is None or first.failure is None:
         return None
-    if first.run.seconds < 2 * CHEAP_RUN or trials.flakiness.is_flaky:
+    least_seconds = _SLOW_RUN_OF_DERIVED_FILE if reduction.is_derived else 2 * CHEAP_RUN
+    if first.run.seconds < least_seconds or trials.flakiness.is_flaky:
         return None
     kind = kinds.of(first.failure)
     is_plain_error = kind.stops_tool and not kind.has_symbols

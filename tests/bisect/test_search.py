@@ -79,6 +79,7 @@ def test_a_clean_range_takes_few_builds(n, data, regression, good):
 
 @laws
 @given(st.integers(2, 40), st.data(), st.sampled_from([1, 0.7, 0.3]), st.sampled_from([0, 0.4]), st.booleans())
+@pytest.mark.slow
 def test_no_history_gives_a_wrong_culprit(n, data, rate, noise, builds):
     """The bug lives in [start, stop): a regression, a fix or a window, among skips and flaky runs."""
     start = data.draw(st.integers(0, n))
@@ -106,6 +107,7 @@ def test_no_history_gives_a_wrong_culprit(n, data, rate, noise, builds):
 
 @laws
 @given(st.integers(2, 60), st.data(), st.booleans())
+@pytest.mark.slow
 def test_stored_verdicts_that_no_longer_hold_do_not_mislead(n, data, builds):
     culprit, stale = data.draw(st.integers(1, n)), st.sampled_from([[BUG] * 5, [PASS] * 11, [BROKEN], [PASS]])
     earlier = data.draw(st.dictionaries(st.integers(0, n).map(str), stale))
@@ -130,6 +132,7 @@ def graph(folder: str, parents: list[list[int]]) -> list[str]:
 
 @settings(laws, max_examples=40)
 @given(st.integers(0, 2**32), st.booleans(), st.sampled_from([1, 0.5]), st.sampled_from([0, 0.2]))
+@pytest.mark.slow
 def test_no_graph_of_merges_gives_a_wrong_culprit(seed, appears, rate, broken):
     """The change is in every descendant of the culprit, which may lie anywhere, or be a merge itself."""
     chance, parents, ancestors = random.Random(seed), [[]], [{0}]
@@ -158,6 +161,7 @@ def test_no_graph_of_merges_gives_a_wrong_culprit(seed, appears, rate, broken):
         assert any(n == culprit or (len(parents[n]) > 1 and culprit in ancestors[n]) for n in named)
 
 
+@pytest.mark.slow
 def test_a_flaky_bug_is_misplaced_less_than_once_in_a_thousand():
     chance, wrong, rate = random.Random(0), 0, 0.6
     for trial in range(1001):

@@ -118,6 +118,7 @@ def test_the_user_is_told_when_the_repro_is_good_enough(monkeypatch):
 
 
 @needs_mlir_22
+@pytest.mark.slow
 def test_ops_that_only_lead_up_to_the_crashing_pass_go(work):
     (file := work / "twice.mlir").write_text("""func.func @f(%x: f32) -> (tensor<2xf32>, tensor<2xf32>) {
   %empty = tensor.empty() : tensor<2xf32>

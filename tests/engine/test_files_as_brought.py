@@ -84,6 +84,7 @@ def test_a_miss_names_the_fence_and_the_tool(work):
         first_result(f"```\n{HEALTHY}```\n")
 
 
+@pytest.mark.slow
 def test_a_syntax_error_is_reduced_only_on_request(work):
     for text in (SLICE.replace("tosa.cast", "tosa.cast ?"), f"```\n{SLICE}?\n```\n"):
         with pytest.raises(InputError, match=r"can't parse.*name it with --oracle"):
@@ -91,6 +92,7 @@ def test_a_syntax_error_is_reduced_only_on_request(work):
     assert "```" in first_result(f"```\n{SLICE}```\n", Bug(texts="unexpected character")).text
 
 
+@pytest.mark.slow
 def test_a_tool_with_its_own_words_for_a_syntax_error(work):
     body = f'{MLIR_OPT} "$1" >/dev/null 2>&1 || {{ echo "error: bad input" >&2; exit 1; }}'
     tool = Tool(command=(script("convert", body), "{}"))

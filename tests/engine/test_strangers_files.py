@@ -93,6 +93,7 @@ def test_a_lit_test_runs_under_its_own_command(work):
     assert "RUN: touch x %s`, which we don't run" in reduce("m.mlir", status=2).stderr and not Path("x").exists()
 
 
+@pytest.mark.slow
 def test_free_text_runs_only_when_trusted(work):
     Path("m.mlir").write_text(
         f"""// RUN: iree-opt %s --pass-pipeline='{starting('"command"="touch MARK"')}'\n{EXECUTABLE}"""

@@ -25,6 +25,7 @@ def is_gone(pid):
         ("setsid sleep 99 & echo $!; wait", End.TIMED_OUT),
     ],
 )
+@pytest.mark.slow
 def test_children_die_with_their_run(line, end):
     run = process.run(["sh", "-c", line], Limits(2))
     assert run.end is end

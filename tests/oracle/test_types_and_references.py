@@ -61,6 +61,7 @@ def test_numbers_that_do_not_fit_an_int4_are_refused(work):
         user_inputs.load(Path("given.npz"), {"x": ([1], np.dtype(ml_dtypes.int4))})
 
 
+@pytest.mark.slow
 def test_iree_gets_the_very_values_from_us_and_from_the_pasted_line(work):
     types = "tensor<20xbf16>", "tensor<20xf8E4M3FN>", "tensor<8xi4>", "tensor<20xf64>"
     arguments = ", ".join(f"%{n}: {type}" for n, type in enumerate(types))

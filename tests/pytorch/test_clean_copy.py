@@ -134,6 +134,7 @@ def test_an_ordinary_export_needs_no_trust_and_its_copy_computes_the_same(progra
         assert found[copy]["results"] == found[original]["results"], original
 
 
+@pytest.mark.slow
 def test_the_copy_of_a_copy_is_the_same(programs):
     """So the names in a failure that `reduce` has stored are those that `attach` sees."""
     for name in ("weights", "dynamic", "results", "functional"):

@@ -55,10 +55,10 @@ def test_mlir_origins_outlast_every_edit_and_a_save(module):
     kinds = {op.origin: op.name for op in module.index.ops.values()}
     for strategy in table.STRATEGIES:
         for each in offered(strategy, module, Context(canonicalize=canonicalize)):
-            for op in each.index.ops.values():
-                assert (
-                    op.name == kinds[op.origin] if op.origin else op.name in ("arith.constant", "cf.br", "func.return")
-                )
+            ops = each.index.ops.values()
+            assert all(op.name == kinds[op.origin] for op in ops if op.origin)
+            ours = [op for op in ops if not op.origin and op.name not in ("arith.constant", "cf.br", "func.return")]
+            assert len(ours) == (strategy.name == "simpler"), strategy.name
     (folded,) = offered(row(table.STRATEGIES, "fold"), module, Context(canonicalize=canonicalize))[:1]
     cast = ids_of(module, "arith.index_cast")
     assert cast <= origins.origins(folded) and cast <= essential(module) and not cast & essential(folded)
@@ -71,7 +71,8 @@ def test_onnx_origins_outlast_every_edit_and_a_save(model, tmp_path):
     for strategy in onnx_table.STRATEGIES:
         for each in offered(strategy, model, real_context(tmp_path)):
             for node in each.nodes.values():
-                expected = model.nodes[id].op_type if (id := each.origin_of(node)) else "Identity"
+                ours = "Neg" if strategy.name == "simpler" else "Identity"
+                expected = model.nodes[id].op_type if (id := each.origin_of(node)) else ours
                 assert node.op_type in (expected, "ConstantOfShape", "F"), strategy.name
     for name in ("functions", "hoist", "fold", "names"):
         model = typed(offered(row(onnx_table.STRATEGIES, name), model, real_context(tmp_path))[0])

@@ -33,15 +33,26 @@ def find(reduction: FinishedReduction, work: Path) -> Iterator[LocatedFields]:
         )
     opinions = _two_sides(oracle)
     yield {"opinions": opinions}
-    for name in _independent_runtimes(oracle):
-        # A runtime that is no library has to compile the model, so it is asked only if no other has answered.
-        is_slow = not tools.row(name).module
-        if is_slow and any(each.agrees_with for each in opinions.others):
-            continue
-        opinion = _ask(name, reduction)
-        if opinion:
-            opinions = replace(opinions, others=[*opinions.others, opinion])
-            yield {"opinions": opinions}
+    names = _independent_runtimes(oracle)
+    with contextlib.ExitStack() as opened:
+
+        def started(name: str) -> Runner | None:
+            runner = open_runtime(name, reduction)
+            if runner:
+                opened.callback(runner.close)
+            return runner
+
+        # Importing a library takes far longer than its run, so all are opened now, which starts their imports.
+        libraries = {name: started(name) for name in names if tools.row(name).module}
+        for name in names:
+            # A runtime that is no library has to compile the model, so it is asked only if no other has answered.
+            if name not in libraries and any(each.agrees_with for each in opinions.others):
+                continue
+            runner = libraries[name] if name in libraries else started(name)
+            opinion = _ask(name, runner, reduction) if runner else None
+            if opinion:
+                opinions = replace(opinions, others=[*opinions.others, opinion])
+                yield {"opinions": opinions}
 
 
 def open_runtime(name: str, reduction: FinishedReduction, transform: str | None = None) -> Runner | None:
@@ -100,19 +111,14 @@ def _titles_of_involved_tools(oracle: Oracle) -> set[str]:
     return titles
 
 
-def _ask(name: str, reduction: FinishedReduction) -> Opinion | None:
-    """None if the runtime is not installed."""
+def _ask(name: str, runner: Runner, reduction: FinishedReduction) -> Opinion | None:
+    """None if the runtime is installed, but can't be imported."""
     got, want = reduction.both_sides(reduction.repro)
-    runner = open_runtime(name, reduction)
-    if runner is None:
-        return None
     try:
         version = _version_of(runner)
         theirs = reduction.results(runner, reduction.repro)
     except InputError:
-        return None  # It is installed, but can't be imported.
-    finally:
-        runner.close()
+        return None
     title = runner.title or name
     if not theirs.run.ok:
         return Opinion(title, version, agrees_with=None, detail=shortened(_last_message(theirs), 200))
