@@ -64,6 +64,8 @@ class Journal:
     baseline: CauseBaseline | None = None
     best: Best | None = None
     # Called after each verdict, so that the report on disk is always fit to resume from.
+    # The search has ended at this repro, which has yet to be verified.
+    on_last_check: Callable[[Best], None] = lambda _: None
     on_change: Callable[[], None] = lambda: None
 
     @property

@@ -23,6 +23,9 @@ class LastCheck:
 def check(reduction: Reduction, state: SearchState) -> LastCheck:
     """The repeats run beside the verification. If the best candidate is flaky, the search's misses mean little."""
     trials = reduction.trials
+    saved = reduction.journal.best
+    if saved and saved.candidate.key == state.best.key and not state.is_out_of_time:
+        reduction.journal.on_last_check(saved)
     repeat = trials.question("repeat", state.best, trials.with_short_wait)
     repeats = [reduction.runs.start(partial(reduction.runs.ask, repeat)) for _ in range(_repeats(reduction, state))]
     verified = save_if_verified(reduction, state)

@@ -57,6 +57,7 @@ def reduce(
     record = ReportWriter(task, start, journal, remainder)
     findings = steps.Findings()
     journal.on_change = record.checkpoint
+    journal.on_last_check = record.try_script_ahead
     try:
         with start.source.runs.scope():
             best = _ReductionPhases(start, task, journal, record, findings, is_kept).run()

@@ -4,6 +4,7 @@
 smaller file had to show too. *Controls* are runs on other files, which must not show it.
 """
 
+from collections.abc import Callable, Hashable
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
@@ -57,13 +58,26 @@ class ReportWriter:
         if best.candidate.ops < _MANY_OPS or best.candidate.key != self._saved_key:
             self._journal.output.save_report(report.as_dict(self._so_far()))
 
+    def try_script_ahead(self, best: Best) -> None:
+        """A Python script takes seconds to start, so it runs beside the last check of the repro."""
+        if self._journal.output.python:
+            self._start.source.runs.once_ahead(*self._choice_of_script(best))
+
+    def _choice_of_script(self, best: Best) -> tuple[Hashable, Callable[[], script.TriedScript]]:
+        """The step that tries the scripts, and the key under which the run service keeps its result."""
+        runs = self._start.source.runs
+        key = (self, "script", best.candidate.key, best.rate)
+        return key, partial(script.chosen, runs, self._start.trials.oracle, best, self._journal.output)
+
     def try_run_line(self, best: Best) -> None:
         """Finds and tries the shell line with which the user can see the bug on this repro."""
         runs = self._start.source.runs
         oracle = self._start.trials.oracle
         output = self._journal.output
         key = best.candidate.key
-        python_repro = script.written(runs, oracle, best, output)
+        python_repro = None
+        if output.python:
+            python_repro = script.saved(runs.once(*self._choice_of_script(best)), output)
         self._scripts[key] = python_repro
         script_shows_bug = python_repro is not None and not python_repro.problem
         if script_shows_bug and output.python and oracle.tool.builtin:

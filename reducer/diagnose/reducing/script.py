@@ -6,7 +6,7 @@ A format offers several scripts, the simplest first. Each is run, until one fail
 import os
 import shlex
 import shutil
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -30,10 +30,16 @@ from reducer.stored.findings import PythonRepro, RunLine
 _LEAST_SECONDS = 300.0
 
 
-def written(runs: Runs, oracle: Oracle, best: Best, output: Output) -> PythonRepro | None:
-    """Saves the first script that shows the bug. If none does, it saves the first of all, and says what it did."""
-    if not output.python:
-        return None
+@dataclass(frozen=True)
+class TriedScript:
+    """A script, and what it did if that was not to show the bug."""
+
+    script: PythonScript
+    problem: str = ""
+
+
+def chosen(runs: Runs, oracle: Oracle, best: Best, output: Output) -> TriedScript:
+    """The first script that shows the bug, or else the first of all."""
     # A script takes long to start, so one that misses a steady bug is not tried again.
     is_steady = best.rate is None and not best.failure.signal
     tries = 1 if is_steady else max(flaky.tries_of_replay(best.rate), kinds.of(best.failure).least_tries)
@@ -41,16 +47,15 @@ def written(runs: Runs, oracle: Oracle, best: Best, output: Output) -> PythonRep
     misses = []
     for script in best.format.scripts(best.candidate, best.failure, oracle, output.out):
         if not script.shows:
-            return replace(_saved(script, output), problem="it holds no check, since the test is a function")
+            return TriedScript(script, "it holds no check, since the test is a function")
         question = Question("script", oracle, OnDisk(output.out), seconds=seconds, is_essential=True)
         for folder in _folders_to_try(oracle):
             for _ in range(tries):
                 run = runs.perform(question, partial(_run, script, oracle, output.out.name, folder))
                 if script.shows(run):
-                    return _saved(replace(script, stands_alone=script.stands_alone and folder is None), output)
-        misses.append((script, _what_it_did(run)))
-    first_script, problem = misses[0]
-    return replace(_saved(first_script, output), problem=problem, stands_alone=False)
+                    return TriedScript(replace(script, stands_alone=script.stands_alone and folder is None))
+        misses.append(TriedScript(replace(script, stands_alone=False), _what_it_did(run)))
+    return misses[0]
 
 
 def _folders_to_try(oracle: Oracle) -> list[Path | None]:
@@ -81,11 +86,12 @@ def _python(oracle: Oracle) -> Path:
     return oracle.env.interpreter(formats.FORMATS[oracle.format].library)
 
 
-def _saved(script: PythonScript, output: Output) -> PythonRepro:
+def saved(tried: TriedScript, output: Output) -> PythonRepro:
     path = output.python
     assert path
-    output.owned.write_text(path, script.text)
-    return PythonRepro(path.name, files.digest(path), script.stands_alone)
+    output.owned.write_text(path, tried.script.text)
+    repro = PythonRepro(path.name, files.digest(path), tried.script.stands_alone)
+    return replace(repro, problem=tried.problem) if tried.problem else repro
 
 
 def _run(script: PythonScript, oracle: Oracle, name: str, folder: Path | None, job: Job) -> Run:
