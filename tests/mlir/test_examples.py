@@ -96,6 +96,9 @@ EXAMPLES = {
     "wrappers": Example(
         function("(%x: f32)", '"x.share"() ({ "x.nest"() ({', ERF, '"x.yield"() : () -> () }) : () -> () }) : () -> ()', "return"),
         function("(%x: f32)", ERF, "return"), flags=(UNREGISTERED,)),
+    "flatten": Example(
+        function("(%x: f32, %c: i1)", "scf.while : () -> () {", ERF, "scf.condition(%c) } do {", "%z = math.tanh %x : f32", "scf.yield }", "return"),
+        function("(%x: f32)", ERF, "%z = math.tanh %x : f32", "return")),
     "unswept": Example(
         function("(%x: f32)", ERF, "cf.br ^next(%y : f32)", "^next(%z: f32):", "return"),
         function("(%x: f32)", ERF, "return")),

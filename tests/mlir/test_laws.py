@@ -27,6 +27,17 @@ WRAPPED = """func.func @forward(%x: f32) {
 ^next(%y: f32):
   return
 }"""
+BUFFER_AND_SINK = """func.func private @use(memref<4xf32>)
+func.func @forward(%c: i1) {
+  cf.cond_br %c, ^a, ^b
+^a:
+  %a = memref.alloc() : memref<2x2xf32>
+  %b = memref.collapse_shape %a [[0, 1]] : memref<2x2xf32> into memref<4xf32>
+  call @use(%b) : (memref<4xf32>) -> ()
+  return
+^b:
+  return
+}"""
 # These leave the verdict to the opt tool.
 GUESSING = ("properties", "operands", "ranks", "groups", "regions", "ends", "elementwise", "housing", "wrappers")
 GUESSING += ("broadcasts",)
@@ -68,6 +79,7 @@ def test_every_strategy_yields_candidates_and_they_are_valid(monkeypatch):
     @example(EVERY_FEATURE, CONTEXTS[0], (LOCATIONS,), 0)
     @example(EVERY_FEATURE, CONTEXTS[2], (), 1)
     @example(RARE_FEATURES, CONTEXTS[0], (), 0)
+    @example(BUFFER_AND_SINK, CONTEXTS[0], (), 0)
     @example(WRAPPED, CONTEXTS[0], ("--allow-unregistered-dialect",), 0)
     def check(text, base, flags, seed):
         rng, texts = random.Random(seed), {}
@@ -76,7 +88,7 @@ def test_every_strategy_yields_candidates_and_they_are_valid(monkeypatch):
             context = replace(base, blamed=(rng.choice(list(module.index.ops)),), canonicalize=canonicalize)
             context = replace(context, lowered=canonicalize if text is RARE_FEATURES else base.lowered)
             context = replace(context, simple_ops=partial(simpler.simple_ops, module))
-            monkeypatch.setattr(simpler, "_SMALL", 999)
+            monkeypatch.setattr(simpler, "_MOST_OPS", 999)
             monkeypatch.setattr(lowered, "_FEW", 99)
             if context.entry and not context.closed:
                 module = with_owners_data(module, context.entry)
