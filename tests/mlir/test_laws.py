@@ -27,13 +27,14 @@ WRAPPED = """func.func @forward(%x: f32) {
 ^next(%y: f32):
   return
 }"""
-BUFFER_AND_SINK = """func.func private @use(memref<4xf32>)
-func.func @forward(%c: i1) {
+BUFFER_AND_SINK = """func.func private @use(memref<4xf32>, f32)
+func.func @forward(%c: i1, %x: f32) {
   cf.cond_br %c, ^a, ^b
 ^a:
-  %a = memref.alloc() : memref<2x2xf32>
-  %b = memref.collapse_shape %a [[0, 1]] : memref<2x2xf32> into memref<4xf32>
-  call @use(%b) : (memref<4xf32>) -> ()
+  %a = memref.alloc() : memref<4xf32, 1>
+  %b = memref.memory_space_cast %a : memref<4xf32, 1> to memref<4xf32>
+  %y = math.erf %x : f32
+  call @use(%b, %y) : (memref<4xf32>, f32) -> ()
   return
 ^b:
   return
