@@ -23,7 +23,11 @@ Body = GraphProto | FunctionProto
 
 def key(node: NodeProto) -> str:
     """Value names are unique in the whole model, so a node goes by its first output."""
-    return next(filter(None, node.output), f"#{node.op_type}:{node.name}")
+    # A slice copies a repeated field in one call, which is quicker than iterating over it.
+    for name in node.output[:]:
+        if name:
+            return name
+    return f"#{node.op_type}:{node.name}"
 
 
 def subgraphs(node: NodeProto) -> list[GraphProto]:
@@ -50,7 +54,16 @@ def all_nodes(proto: ModelProto) -> Iterator[NodeProto]:
 
 
 def bodies(root: Body) -> list[Body]:
-    return [root, *(graph for node in nodes(root) if node.attribute for graph in subgraphs(node))]
+    """Each comes before those inside it."""
+    return [root, *_inner_graphs(root)]
+
+
+def _inner_graphs(body: Body) -> Iterator[GraphProto]:
+    for node in [node for node in body.node if node.attribute]:
+        graphs = subgraphs(node)
+        yield from graphs
+        for graph in graphs:
+            yield from _inner_graphs(graph)
 
 
 def all_bodies(proto: ModelProto) -> list[Body]:
@@ -76,12 +89,12 @@ def initializer_names(body: Body) -> list[str]:
 
 
 def defined(body: Body) -> list[str]:
-    return [*input_names(body), *initializer_names(body), *(n for node in body.node for n in node.output if n)]
+    return [*input_names(body), *initializer_names(body), *(n for node in body.node for n in node.output[:] if n)]
 
 
 def reads(node: NodeProto) -> list[str]:
     """A node's inputs, and all that its subgraphs read, captured values among them."""
-    names = [name for name in node.input if name]
+    names = [name for name in node.input[:] if name]
     for graph in subgraphs(node) if node.attribute else ():
         names += [*output_names(graph), *(name for inner in graph.node for name in reads(inner))]
     return names
@@ -104,7 +117,7 @@ def tensors(proto: ModelProto) -> Iterator[tuple[str, TensorProto]]:
     for body in all_bodies(proto):
         if isinstance(body, GraphProto):
             yield from ((tensor.name, tensor) for tensor in body.initializer)
-        for node in body.node:
+        for node in [node for node in body.node if node.attribute]:
             for attribute in node.attribute:
                 if attribute.type in (attribute.TENSOR, attribute.TENSORS) and not attribute.ref_attr_name:
                     yield from ((key(node), t) for t in attribute.tensors or [attribute.t])
@@ -122,7 +135,7 @@ def sparse_tensors(proto: ModelProto) -> Iterator[tuple[str, SparseTensorProto]]
 
 def constants(proto: ModelProto) -> dict[str, TensorProto]:
     """The tensors that are values: initializers and those of Constant nodes."""
-    others = {key(node) for node in all_nodes(proto) if node.op_type != "Constant"}
+    others = {key(node) for node in all_nodes(proto) if node.attribute and node.op_type != "Constant"}
     return {name: tensor for name, tensor in tensors(proto) if name not in others}
 
 
