@@ -12,7 +12,7 @@ import re
 WILDCARD = "\N{HORIZONTAL ELLIPSIS}"
 _TOKEN = re.compile(r"""(?<!\w)(['"`])[^'"`]{0,400}\1|\w+|\S""")
 _MOST_TOKENS = 400
-# A place may have a few plain words, such as "unknown" or "at line". More are another reason.
+# A place may have a few plain words, such as "unknown location". More are another reason.
 _MOST_WORDS_IN_A_PLACE = 2
 _FEWEST_WORDS_IN_A_REASON = 3
 

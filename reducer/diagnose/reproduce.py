@@ -20,6 +20,7 @@ from oracles.process import End
 from reducer.diagnose.confirm import controls, input_sets, repeats, unrelated
 from reducer.diagnose.confirm.explaining import explain
 from reducer.diagnose.confirm.input_sets import Seen, first_outcome
+from reducer.diagnose.confirm.waiting import seconds_for_control
 from reducer.errors import CannotTell, ToolPasses
 from reducer.formats.base import Source
 from reducer.runs.copies import OnDisk
@@ -104,7 +105,7 @@ def _start_runs_ahead(source: Source, first_run: Shortcuts | None, *, is_derived
         runs.ask_ahead(Question("reprint", oracle, reprint, oracle.search_shortcuts, seconds, is_essential=True))
     empty = None if is_derived else controls.empty_program_question(source, oracle)
     if empty:
-        runs.ask_ahead(replace(empty, seconds=controls.LEAST_SECONDS))
+        runs.ask_ahead(replace(empty, seconds=seconds_for_control(runs)))
         for question in unrelated.questions(source, only_cheapest=True):
             runs.ask_ahead(question)
 

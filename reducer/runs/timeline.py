@@ -19,7 +19,7 @@ def printed_at_the_end(started: float) -> Iterator[None]:
     def record(argv: Sequence[str | Path], run: Run) -> None:
         words = " ".join(Path(word).name for word in map(str, argv) if "\n" not in word)
         ending = f"exit {run.status}" if run.end is End.EXITED else run.end.value
-        text = f"{current_purpose.get() or '-':14}{ending:16}{shortened(printable(words), 100)}"
+        text = f"{current_purpose.get() or '-':15} {ending:17} {shortened(printable(words), 100)}"
         rows.append((time.monotonic() - run.seconds - started, run.seconds, text))
 
     process.listeners.append(record)
@@ -32,4 +32,4 @@ def printed_at_the_end(started: float) -> Iterator[None]:
             f"{len(rows)} processes ran for {sum(row[1] for row in rows):.1f} s, within "
             f"{time.monotonic() - started:.1f} s. Our own process took {time.process_time():.1f} s of CPU time."
         )
-        print("", f"   Start Seconds  {'For':14}{'End':16}Process", *lines, total, sep="\n", file=sys.stderr)
+        print("", f"   Start Seconds  {'For':15} {'End':17} Process", *lines, total, sep="\n", file=sys.stderr)

@@ -67,7 +67,8 @@ def test_the_repro_goes_on_from_the_ir_that_the_failing_pass_is_given():
         "--one-shot-bufferize=bufferize-function-boundaries function-boundary-type-conversion=identity-layout-map",
         "--buffer-results-to-out-params=hoist-static-allocs modify-public-functions",
     )
-    reduce("model.mlir", "--crash", "--file-only", "--", MLIR_OPT, "{}", *passes)
+    # The strategy `buffers` would reach one op in another way.
+    reduce("model.mlir", "--crash", "--file-only", "--skip", "buffers", "--", MLIR_OPT, "{}", *passes)
     assert report()["after"]["ops"] == 1
     assert "memref.alloc" in Path("model.reduced.mlir").read_text()
     assert report()["cause_checked"] is not False

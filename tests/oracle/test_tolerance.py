@@ -1,6 +1,7 @@
 """The default tolerance follows the size of each result, and rounding is still no bug."""
 
 import importlib.util
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -198,8 +199,10 @@ def test_a_bundle_of_small_results_replays(work):
     tool = Tool(transform=f"{sys.executable} halve.py {{}} {{out}}")
     result = reduce_file(file, Bug(mismatch=True), tool, file_only=True, skip=["shapes"])
     assert result.report["failure"]["gap"] < 1e-4
-    replay = subprocess.run(["bash", "repro.sh"], cwd=attach_file(result.output).folder, capture_output=True, text=True)
-    assert "expected" in replay.stdout + replay.stderr
+    folder = attach_file(result.output).folder
+    env = {**os.environ, "PATH": f"{BIN}:{os.environ['PATH']}", "PYTHON": sys.executable}
+    replay = subprocess.run(["bash", "repro.sh"], cwd=folder, env=env, capture_output=True, text=True)
+    assert replay.returncode == 0 and "expected" in replay.stdout + replay.stderr
 
 
 def test_widened_mlir_is_valid_and_keeps_the_value_of_each_constant():

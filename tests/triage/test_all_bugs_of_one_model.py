@@ -84,7 +84,9 @@ def test_a_tracking_issue_has_a_checklist_and_bundles_and_nothing_of_the_model(i
     text = Path("out.bugs/issue.md").read_text()
     items = re.findall(r"(?m)^- \[ \] \*\*(\w+)\*\*: .*'(math\.\w+)' op.* \((\d) places?\)$", text)
     assert items == [("bug1", "math.erf", "2"), ("bug2", "math.tanh", "1")]
-    assert "there may be more bugs" in text and "could not be checked" in text and "confirmed that these ops" in text
+    assert (
+        "there may be more bugs" in text and "could not be checked" in text and "These ops cause the original" in text
+    )
     assert "octocat" in text and not re.search("octocat|img|#1", re.sub(r"(?s)(`+).*?(?<!`)\1(?!`)", "", text))
     assert not re.search(r"secret|at line", packed("out.bugs.zip"))
     assert [subprocess.run(["bash", f"out.bugs/bug{n}/repro.sh"], capture_output=True).returncode for n in (1, 2)] == [

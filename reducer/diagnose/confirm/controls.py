@@ -18,13 +18,11 @@ from oracles.outcome import Outcome
 from oracles.process import End
 from oracles.standalone.failure import Failure
 from reducer.diagnose.confirm import input_sets, unrelated
+from reducer.diagnose.confirm.waiting import seconds_for_control
 from reducer.errors import NotReproduced
 from reducer.formats.base import Source
 from reducer.runs.copies import OnDisk
 from reducer.runs.service import Question
-
-# A control run is given at least this long, however quickly the file failed.
-LEAST_SECONDS = 30.0
 
 
 class ControlResult(Enum):
@@ -80,7 +78,7 @@ def check(source: Source, first: Outcome, inputs: Path | None, *, reruns: int = 
     failure behind noise is waited for during `reruns` runs.
     """
     assert first.failure
-    others = [] if blames_an_op(first.failure) else unrelated.failing_runs(source)
+    others = [] if blames_an_op(first.failure) else unrelated.failing_runs(source, first)
     first = unrelated.look_behind_framing(source, first, inputs, others)
     return _with_unrelated(_check_noise(source, first, inputs, reruns), others)
 
@@ -91,7 +89,7 @@ def check_beside_search(source: Source, oracle: Oracle, first: Outcome) -> Contr
     empty = _run_empty(source, oracle, first)
     result = _result_of(empty.outcome, first.failure) if empty else ControlResult.UNKNOWN
     controlled = Controlled(result, first, empty.oracle if empty else oracle)
-    return _with_unrelated(controlled, unrelated.failing_runs(source, only_cheapest=True))
+    return _with_unrelated(controlled, unrelated.failing_runs(source, first, only_cheapest=True))
 
 
 def _with_unrelated(controlled: Controlled, others: list[unrelated.UnrelatedRun]) -> Controlled:
@@ -174,7 +172,7 @@ def require_live_reference(source: Source, first: Outcome, inputs: Path | None) 
     if not (first.sides and oracle.bug.reference):
         return
     empty = OnDisk(source.empty_program, inputs)
-    question = Question("empty program", oracle, empty, seconds=LEAST_SECONDS, is_essential=True)
+    question = Question("empty program", oracle, empty, seconds=seconds_for_control(source.runs), is_essential=True)
     for_empty = source.runs.reference_results(question)
     if not (for_empty.run.ok and for_empty.results):
         return
@@ -192,7 +190,7 @@ def _run_empty(source: Source, oracle: Oracle, first: Outcome) -> _EmptyRun | No
     question = empty_program_question(source, oracle)
     if question is None:
         return None
-    question = replace(question, seconds=max(LEAST_SECONDS, 2 * first.run.seconds))
+    question = replace(question, seconds=seconds_for_control(source.runs, first.run.seconds))
     outcome = source.runs.recall(question)
     if outcome.shows_bug and question.shortcuts != oracle.first_shortcuts:
         # The failure may come from our faster way of starting the tool, so start it as the user does.

@@ -14,6 +14,7 @@ from oracles.spec import Bug
 from oracles.standalone import diagnostics, reading
 from oracles.standalone.failure import Failure
 from reducer.diagnose.confirm import input_sets
+from reducer.diagnose.confirm.waiting import seconds_for_control
 from reducer.formats.base import Source
 from reducer.runs.copies import OnDisk
 from reducer.runs.service import Question
@@ -21,7 +22,6 @@ from reducer.runs.service import Question
 # These go into a report's `controls`.
 DOES_NOT_MATCH = "an unrelated failure of the tool does not match it"
 MATCHES = "the tool fails in the same words on an unrelated file"
-_SECONDS = 30.0
 _MOST_LINES = 300
 
 
@@ -33,22 +33,23 @@ class UnrelatedRun:
     outcome: Outcome
 
 
-def questions(source: Source, *, only_cheapest: bool = False) -> list[Question]:
+def questions(source: Source, seconds_of_file: float = 0.0, *, only_cheapest: bool = False) -> list[Question]:
     """None are asked where the bug is no error or crash, since no failure could be taken for it."""
     oracle = source.oracle
     if not oracle.kind.stops_tool:
         return []
     any_failure = replace(oracle, bug=Bug(), pin=None, framing=(), needs_working_reference=False)
     files = source.unrelated_files[:1] if only_cheapest else source.unrelated_files
+    seconds = seconds_for_control(source.runs, seconds_of_file)
     return [
-        Question("unrelated file", any_failure, OnDisk(file), oracle.search_shortcuts, _SECONDS, is_essential=True)
+        Question("unrelated file", any_failure, OnDisk(file), oracle.search_shortcuts, seconds, is_essential=True)
         for file in files
     ]
 
 
-def failing_runs(source: Source, *, only_cheapest: bool = False) -> list[UnrelatedRun]:
+def failing_runs(source: Source, first: Outcome, *, only_cheapest: bool = False) -> list[UnrelatedRun]:
     """Runs the tool on the unrelated files. A tool may well pass on them, and then they tell us nothing."""
-    outcomes = map(source.runs.recall, questions(source, only_cheapest=only_cheapest))
+    outcomes = map(source.runs.recall, questions(source, first.run.seconds, only_cheapest=only_cheapest))
     pairs = zip(source.unrelated_files, outcomes, strict=False)
     return [UnrelatedRun(file, outcome) for file, outcome in pairs if outcome.failure]
 
