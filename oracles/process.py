@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 KEPT_BYTES = 4 << 20  # of each end of each stream
 TICK = 0.01
 MEMORY_TICK = 0.2
+_SECONDS_AFTER_INTERRUPT = 10.0
 GRACE = 0.2  # a script is not cancelled before it has had the time to start, since it may count its runs
 
 
@@ -127,6 +128,28 @@ def run(
         assert child.stdout and child.stderr
         done = supervise(argv, child.pid, wait, (child.stdout.fileno(), child.stderr.fileno()), limits, watch)
     return replace(done, was_confined=confinement is not None)
+
+
+def run_in_foreground(argv: Sequence[str], must_stop: Callable[[], bool]) -> None:
+    """Runs a command of the user's as their shell would, with our terminal and streams, and with no limits.
+
+    It is killed, with all that it started, once `must_stop` says so.
+    """
+    # The variables are named, since we have set some for our own process that are not in `os.environ`.
+    with subprocess.Popen(argv, env=os.environ, close_fds=False) as child:
+        try:
+            while child.poll() is None and not must_stop():
+                with contextlib.suppress(subprocess.TimeoutExpired):
+                    child.wait(MEMORY_TICK)
+        except KeyboardInterrupt:
+            # A terminal sends Ctrl-C to the command too, which may have a checkpoint to save.
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                child.wait(_SECONDS_AFTER_INTERRUPT)
+            raise
+        finally:
+            for member in _family(child.pid) if child.poll() is None else ():
+                with contextlib.suppress(ProcessLookupError, PermissionError):
+                    os.kill(member.pid, signal.SIGKILL)
 
 
 def supervise(

@@ -3,22 +3,28 @@
 A field that is made by `_option` is also an option of the command line, and a key in the JSON of a report.
 """
 
+import contextlib
+import json
 import re
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import dataclass, field, fields
 from typing import Any
 
 from oracles import placeholders
 from oracles.errors import InputError
 from oracles.tools import table as tools
 
+_JSON_WORDS = {"True": "true", "False": "false", "None": "null"}
 
-def _option(usage: str, help: str, default: Any = None, *, names_kind: str = "") -> Any:
+
+def _option(usage: str, help: str, default: Any = None, *, names_kind: str = "", is_rare: bool = False) -> Any:
     """A field that is an option too. `usage` is its flag, and then the word for its value, as in "--hang S".
 
     `names_kind` is the kind of bug that the option asks for. Options of different kinds can't be combined.
+    A report leaves out an option that `is_rare`, unless it is given.
     """
     flag, _, metavar = usage.partition(" ")
-    metadata = {"flag": flag, "metavar": metavar or None, "help": help, "names_kind": names_kind}
+    metadata: dict[str, Any] = {"flag": flag, "metavar": metavar or None, "help": help, "names_kind": names_kind}
+    metadata["omit_if_empty"] = is_rare
     if default == {}:
         return field(default_factory=dict, metadata=metadata)
     return field(default=default, metadata=metadata)
@@ -144,6 +150,15 @@ class Tool:
         "--parameters SCOPE=FILE", "An archive of weights, as for iree-run-module.", ()
     )
     provider: str | None = _option("--provider NAME", "The onnxruntime execution provider.")
+    settings: tuple[str, ...] = _option(
+        "--setting NAME=VALUE",
+        "An option of a built-in tool, such as one of Inductor's. Can be repeated.",
+        (),
+        is_rare=True,
+    )
+    backward: bool = _option(
+        "--backward", "Run a PyTorch program's backward pass too. Its gradients count as results.", False, is_rare=True
+    )
     dims: dict[str, int] = _option("--dim NAME=N", "The size of a dynamic dimension at run time.", {})  # noqa: RUF009
     # The name dates from when it covered only a file's RUN line. Reports and the Python API use it.
     trust_run_line: bool = _option(
@@ -154,7 +169,7 @@ class Tool:
     is_confined: bool = field(default=False, compare=False)
 
     def __post_init__(self) -> None:
-        for name in ("command", "compile_flags", "import_flags", "parameters"):
+        for name in ("command", "compile_flags", "import_flags", "parameters", "settings"):
             object.__setattr__(self, name, _as_tuple(getattr(self, name)))
         if bool(self.command) + (self.shell is not None) + (self.builtin is not None) > 1:
             raise InputError("Name one tool: a command after --, or --shell, or --with.")
@@ -162,6 +177,9 @@ class Tool:
             raise InputError("--transform does not say where it writes. Put {out} there, as in 'onnxslim {} {out}'.")
         if self.builtin is not None:
             tools.class_of(self.builtin)  # It refuses a name that no tool has.
+        for setting in self.settings:
+            if not re.match(r"[\w.-]+=", setting):
+                raise InputError(f"--setting {setting} is not NAME=VALUE, as in --setting freezing=true.")
         if self.names_runner:
             self._refuse_options_of_other_tools()
 
@@ -169,8 +187,21 @@ class Tool:
         family = self.builtin and self.builtin.removesuffix("-f32")
         for option in fields(self):
             owner = tools.OWNERS.get(option.name, family)
-            if getattr(self, option.name) and owner != family:
+            if getattr(self, option.name) and owner != family and (option.name, family) not in tools.ALSO_TAKEN:
                 raise InputError(f"{option.metadata['flag']} goes with --with {owner}.")
+        if self.settings and family not in tools.WITH_SETTINGS:
+            raise InputError(f"--setting goes with --with {', '.join(tools.WITH_SETTINGS)}.")
+
+    @property
+    def setting_values(self) -> dict[str, Any]:
+        """A value is read as JSON, or as Python's True, False or None. Any other is text."""
+        values: dict[str, Any] = {}
+        for setting in self.settings:
+            name, _, text = setting.partition("=")
+            values[name] = text
+            with contextlib.suppress(ValueError, RecursionError):
+                values[name] = json.loads(_JSON_WORDS.get(text, text), parse_constant=str)
+        return values
 
     @property
     def is_named(self) -> bool:
@@ -196,14 +227,6 @@ class Tool:
     def under_test(self) -> "Tool":
         """The tool that is suspected of the bug. With a transform, it is that shell line, not what runs the models."""
         return self if self.transform is None else Tool(shell=self.transform, python=self.python)
-
-
-def as_key(spec: Bug | Tool) -> dict[str, Any]:
-    """For the keys of caches, which must not change as options are added: those count only where they are given."""
-    recent = {"out_of_memory", "nondeterministic", "reference_with", "kind_options"}
-    recent |= {"transform", "parameters", "trust_run_line", "is_confined"}
-    defaults = asdict(type(spec)())
-    return {name: value for name, value in asdict(spec).items() if name not in recent or value != defaults[name]}
 
 
 def _as_tuple(value: str | tuple[str, ...]) -> tuple[str, ...]:

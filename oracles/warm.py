@@ -10,7 +10,7 @@ import subprocess
 import sys
 import tempfile
 import threading
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -30,6 +30,21 @@ keeps_idle_workers = False  # a process that does task after task sets this, and
 may_fork_us = False  # set where this process is ours alone, and so small and safe to fork
 _workers: dict[str, "_Worker"] = {}
 _lock = threading.RLock()
+
+
+@contextlib.contextmanager
+def idle_workers_kept() -> Iterator[None]:
+    """For a block that opens the same tools again and again."""
+    global keeps_idle_workers
+    before, keeps_idle_workers = keeps_idle_workers, True
+    try:
+        yield
+    finally:
+        keeps_idle_workers = before
+        with _lock:
+            for worker in _workers.values():
+                if not (worker.users or before):
+                    worker.stop()
 
 
 class _Worker:

@@ -41,6 +41,9 @@ Inputs = Annotated[Path | None, typer.Option("--inputs", metavar="FILE.npz", hel
 JsonReport = Annotated[
     Path | None, typer.Option("--json", metavar="REPORT", help="Where to write the report. Default: beside OUT.")
 ]
+Steps = Annotated[
+    int | None, typer.Option("--steps", metavar="N", help="Stop a captured command once a program has run N times.")
+]
 ShowTimeline = Annotated[bool, typer.Option("--timeline", help="At the end, list when each process ran.")]
 
 
@@ -56,9 +59,11 @@ def bytes_of(gigabytes: float | None) -> int | None:
 def takes_bug_and_tool(verb: Callable[..., None]) -> Callable[..., None]:
     """Gives a verb the BUG and TOOL options. It receives their values as its parameters `bug` and `tool`.
 
+    A verb that has a parameter `command` gets the words after `--` there, and not in its tool.
     typer reads a command's options from its signature, so the function returned has a parameter for each of them.
     """
     kind_options = {f"kind_option_{number}": option for number, option in enumerate(kinds.options())}
+    takes_command = "command" in inspect.signature(verb).parameters
 
     @functools.wraps(verb)
     def with_bug_and_tool(context: typer.Context, **values: Any) -> None:
@@ -68,14 +73,17 @@ def takes_bug_and_tool(verb: Callable[..., None]) -> Callable[..., None]:
             if value is not None and value is not False:
                 given_to_kinds[option.flag] = value
         bug = Bug(kind_options=given_to_kinds, **_take_values(Bug, values))
-        tool = Tool(command=context.obj or (), **_take_values(Tool, values))
+        command = tuple(context.obj or ())
+        tool = Tool(command=() if takes_command else command, **_take_values(Tool, values))
+        if takes_command:
+            values["command"] = command
         kinds.asked_by(bug)  # It refuses options of different kinds, before any work is done.
         verb(bug=bug, tool=tool, **values)
 
     own_parameters = [
         parameter.replace(kind=inspect.Parameter.KEYWORD_ONLY)
         for parameter in inspect.signature(verb).parameters.values()
-        if parameter.name not in ("bug", "tool")
+        if parameter.name not in ("bug", "tool", "command")
     ]
     parameters = [
         inspect.Parameter("context", inspect.Parameter.KEYWORD_ONLY, annotation=typer.Context),

@@ -12,7 +12,10 @@ class ToolFormat:
 
     reference: str  # the built-in tool whose results are trusted
     imported_op = ""  # a pattern that finds the file's own op in a line of the imported MLIR
-    left_out = ""  # what a run that passes has not tried, as a sentence
+
+    def left_out(self, tool: Tool) -> str:
+        """What a run that passes has not tried, as a sentence."""
+        return ""
 
     def what_ran(self, tool: Tool) -> str:
         """A sentence for a bug that does not show, where the tool was given another file than the user named."""

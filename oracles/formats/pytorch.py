@@ -7,6 +7,7 @@ from dataclasses import replace
 from oracles.environment import Environment
 from oracles.formats.base import ToolFormat
 from oracles.spec import Tool
+from oracles.tools import table
 
 _caches: list[tempfile.TemporaryDirectory[str]] = []  # it goes when this process ends
 
@@ -16,7 +17,12 @@ class PyTorch(ToolFormat):
 
     reference = "eager"
     imported_op = r"torch\.((?:aten|prims)\.\w+)"
-    left_out = "Only the forward pass ran, so gradients were not computed or compared."
+
+    def left_out(self, tool: Tool) -> str:
+        if tool.backward or not tool.setting_values.get("grad_enabled", True):
+            return ""
+        how = " --backward adds them." if tool.builtin == table.OWNERS["backward"] else ""
+        return f"Only the forward pass ran, so gradients were not computed or compared.{how}"
 
     def what_ran(self, tool: Tool) -> str:
         if tool.trust_run_line:

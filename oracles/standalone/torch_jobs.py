@@ -8,6 +8,7 @@ import logging
 import re
 import sys
 import traceback
+import types
 import warnings
 from pathlib import Path
 from typing import Any
@@ -41,6 +42,35 @@ def arguments(program: Any, inputs: str = "") -> Any:
         return tensor.requires_grad_(example.requires_grad)
 
     return _pytree.tree_map_only(torch.Tensor, replaced, program.example_inputs)
+
+
+def with_gradients(load: Any) -> Any:
+    """A tool's `load`, whose function also runs the backward pass, and returns both results and gradients."""
+    import types
+
+    import torch
+    from torch.utils._pytree import tree_leaves
+
+    def load_for_training(program: Any, **options: Any) -> Any:
+        forward = load(program, **options)
+
+        def run(*args: Any, **kwargs: Any) -> Any:
+            given = [each for each in tree_leaves((args, kwargs)) if isinstance(each, torch.Tensor)]
+            named = {f"input{n}": each for n, each in enumerate(given)} | dict(program.named_parameters())
+            leaves = {name: each for name, each in named.items() if each.requires_grad}
+            for leaf in leaves.values():
+                leaf.grad = torch.zeros_like(leaf)
+            results = forward(*args, **kwargs)
+            outputs = [each for each in tree_leaves(results) if getattr(each, "requires_grad", False)]
+            # Equal weights would hide errors: the gradient of a softmax's sum is 0.
+            weights = [torch.arange(y.numel(), dtype=torch.float64).cos().view(y.shape).to(y) for y in outputs]
+            if outputs:
+                torch.autograd.backward(outputs, weights)
+            return types.SimpleNamespace(results=results, gradients={f"{n}.grad": x.grad for n, x in leaves.items()})
+
+        return run
+
+    return load_for_training
 
 
 def as_array(value: Any) -> Any:
@@ -81,8 +111,12 @@ def run(script: str, model: str, inputs: str = "", outputs: str = "") -> int:
     if outputs.endswith(".npz"):
         from . import arrays
 
+        gradients = {}
+        if isinstance(results, types.SimpleNamespace):
+            results, gradients = results.results, results.gradients
         leaves = [leaf for leaf in torch.utils._pytree.tree_leaves(results) if not isinstance(leaf, (str, type(None)))]
-        arrays.save(Path(outputs), {f"output{n}": as_array(leaf) for n, leaf in enumerate(leaves)})
+        named = {f"output{n}": leaf for n, leaf in enumerate(leaves)} | gradients
+        arrays.save(Path(outputs), {name: as_array(value) for name, value in named.items()})
     return 0
 
 

@@ -47,14 +47,14 @@ def trace(request: str, out: str) -> None:
         has_storage = asked["runs"] and not torch._C._functorch.is_functorch_wrapped_tensor(value)
         is_kept = has_storage and place + value.numel() * value.element_size() <= _MOST_TRACED
         found[name] = [str(value.dtype).removeprefix("torch."), list(map(int, value.shape)), place if is_kept else None]
-        found[name].append(list(map(int, value.stride())))
+        found[name] += [list(map(int, value.stride())), asked["backward"] and value.requires_grad]
         if is_kept and value.numel():
-            plain = torch.empty(value.numel(), dtype=value.dtype).copy_(value.reshape(-1))
+            plain = torch.empty(value.numel(), dtype=value.dtype).copy_(value.detach().reshape(-1))
             plain.view(torch.uint8).numpy().tofile(file)
 
     names = _defined(asked, note=note)
     mode = contextlib.nullcontext() if asked["runs"] else torch._subclasses.FakeTensorMode(allow_non_fake_inputs=True)
-    with open(out, "wb") as file, torch.no_grad(), mode:
+    with open(out, "wb") as file, torch.set_grad_enabled(asked["backward"]), mode:
         _call(names)
     Path(f"{out}.json").write_text(json.dumps(found))
 

@@ -6,15 +6,16 @@ from oracles.tools.inductor import Inductor
 from oracles.tools.torch_runner import Ask, Fault
 
 
-def load(program: Any, backend: str = "") -> Any:
+def load(program: Any, backend: str = "", options: Any = None) -> Any:
     import tempfile
 
     import torch._inductor
 
     if backend:
-        return torch.compile(program.module(), backend=backend)
+        return torch.compile(program.module(), backend=backend, options=options if backend == "inductor" else None)
     with tempfile.TemporaryDirectory() as folder:
-        package = torch._inductor.aoti_compile_and_package(program, package_path=f"{folder}/model.pt2")
+        path = f"{folder}/model.pt2"
+        package = torch._inductor.aoti_compile_and_package(program, package_path=path, inductor_configs=options)
         compiled = torch._inductor.aoti_load_package(package)
     print("stage: run", flush=True)
     return compiled
@@ -25,7 +26,17 @@ class Aoti(Inductor):
 
     title, is_default = "AOTInductor", False
     load = load
-    call = "actual = torch._inductor.aoti_load_package(torch._inductor.aoti_compile_and_package(program))(*inputs)"
+    locating_steps = ("pytorch_step",)
+
+    def load_options(self) -> dict[str, object]:
+        options = self.setup.tool.setting_values
+        return {"options": options} if options else {}
+
+    def call(self) -> str:
+        options = self.setup.tool.setting_values
+        arguments = f"program, inductor_configs={options!r}" if options else "program"
+        package = f"package = torch._inductor.aoti_compile_and_package({arguments})"
+        return f"{package}\nactual = torch._inductor.aoti_load_package(package)(*inputs)"
 
     def fault(self, ask: Ask, stage: str) -> Fault | None:
         if (outcome := ask(backend="inductor")).passes:

@@ -138,7 +138,8 @@ class Runner:
             )
         name = None if line is not None else bug.reference_with or cls.reference_for(format)
         weights = tool.parameters if table.OWNERS["parameters"] == (name or "").partition("-")[0] else ()
-        return Tool(builtin=name, shell=line, python=tool.python, entry=tool.entry, parameters=weights)
+        plain = Tool(builtin=name, shell=line, python=tool.python, entry=tool.entry, parameters=weights)
+        return replace(plain, backward=tool.backward)
 
     @classmethod
     def gives_arrays_as(cls, tool: Tool) -> bool:

@@ -35,20 +35,26 @@ class Eager(TorchRunner):
     title = as_reference = "eager PyTorch"
     load = load
     is_truth = True
-    call = "actual = model(*inputs)"
+
+    def call(self) -> str:
+        return "actual = model(*inputs)"
 
     def with_latitude(self, nth: int) -> Runner:
         other = copy.copy(self)
-        other.script = EagerLatitude.script_with(last_first=bool(nth))
+        other.script = EagerLatitude.script_with(last_first=bool(nth), **self._variant_options())
         return other
 
     def as_variant(self, variant: Variant) -> Runner:
         other = copy.copy(self)
         if variant.widens:
-            other.script = EagerLatitude.script_with(widens_halves=True)
+            other.script = EagerLatitude.script_with(widens_halves=True, **self._variant_options())
         else:
-            other.script = EagerErring.script_with(sign=1 if variant is Variant.ERRING_UP else -1)
+            sign = 1 if variant is Variant.ERRING_UP else -1
+            other.script = EagerErring.script_with(sign=sign, **self._variant_options())
         return other
+
+    def _variant_options(self) -> dict[str, object]:
+        return {"backward": True, "grad_enabled": True} if self.setup.tool.backward else {}
 
     def start(self) -> None:
         with contextlib.suppress(MissingTool):

@@ -5,7 +5,7 @@ from typing import Any
 from oracles.tools.torch_runner import TorchRunner
 
 
-def load(program: Any, sign: int = 1) -> Any:
+def load(program: Any, sign: int = 1, grad_enabled: bool = False) -> Any:
     import itertools
 
     import torch
@@ -30,7 +30,8 @@ def load(program: Any, sign: int = 1) -> Any:
         return float(max(torch.finfo(value.dtype).eps, torch.finfo(torch.float32).eps))
 
     def approximate(result: Any, factor: Any = 1) -> Any:
-        return result.add_(factor * sign * epsilon(result) * (4 if result.element_size() > 2 else 0.25))
+        add = result.add if result.requires_grad else result.add_  # The backward pass may need the result as it was.
+        return add(factor * sign * epsilon(result) * (4 if result.element_size() > 2 else 0.25))
 
     class Erring(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
         def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
@@ -53,7 +54,7 @@ def load(program: Any, sign: int = 1) -> Any:
     module = program.module()
 
     def run(*args: Any, **kwargs: Any) -> Any:
-        with torch.no_grad(), Erring():
+        with torch.set_grad_enabled(grad_enabled), Erring():
             return module(*args, **kwargs)
 
     return run

@@ -5,7 +5,7 @@ from typing import Any
 from oracles.tools.torch_runner import TorchRunner
 
 
-def load(program: Any, last_first: bool = False, widens_halves: bool = False) -> Any:
+def load(program: Any, last_first: bool = False, widens_halves: bool = False, grad_enabled: bool = False) -> Any:
     import torch
     from torch.utils._pytree import tree_map
 
@@ -40,7 +40,7 @@ def load(program: Any, last_first: bool = False, widens_halves: bool = False) ->
 
     def run(*args: Any, **kwargs: Any) -> Any:
         torch.set_default_dtype(torch.float64)
-        with torch.no_grad(), Widened():
+        with torch.set_grad_enabled(grad_enabled), Widened():
             return module(*tree_map(wide, args), **tree_map(wide, kwargs))
 
     return run

@@ -8,10 +8,11 @@ from oracles.tools.torch_runner import Ask, Fault, TorchRunner
 _STEPS = {"eager": "Dynamo", "aot_eager": "AOTAutograd", "aot_eager_decomp_partition": "Inductor's decompositions"}
 
 
-def load(program: Any, backend: str = "inductor") -> Any:
+def load(program: Any, backend: str = "inductor", options: Any = None, grad_enabled: bool = True) -> Any:
     import torch
 
-    compiled = torch.compile(program.module(), backend=backend)
+    torch.set_grad_enabled(grad_enabled)
+    compiled = torch.compile(program.module(), backend=backend, options=options if backend == "inductor" else None)
     names = program.graph_signature.user_inputs
     examples = [node.meta["val"] for node in program.graph.find_nodes(op="placeholder") if node.name in names]
     examples = [each for each in examples if isinstance(each, torch.Tensor)]
@@ -53,7 +54,23 @@ class Inductor(TorchRunner):
     load, hasten = load, hasten
     packages = ("torch",)
     is_default = hides_bugs_when_traced = builds_code = True
-    call = "actual = torch.compile(model)(*inputs)"
+    locating_steps = ("pytorch_step", "inductor_part")
+
+    def load_options(self) -> dict[str, object]:
+        """Each setting is one of Inductor's options, apart from `grad_enabled`."""
+        found = super().load_options()
+        options = self.setup.tool.setting_values
+        if not options.pop("grad_enabled", True):
+            found["grad_enabled"] = False
+        if options:
+            found["options"] = options
+        return found
+
+    def call(self) -> str:
+        given = self.load_options()
+        mode = "torch.set_grad_enabled(False)\n" if "grad_enabled" in given else ""
+        options = f", options={given['options']!r}" if "options" in given else ""
+        return f"{mode}actual = torch.compile(model{options})(*inputs)"
 
     def fault(self, ask: Ask, stage: str) -> Fault | None:
         """Most faults are Inductor's, so the last of the earlier backends is asked first."""

@@ -13,7 +13,9 @@ CPU = "CPUExecutionProvider"
 UNOPTIMISED: dict[str, object] = {"level": "ORT_DISABLE_ALL", "provider": CPU}
 
 
-def load(model: str, level: str, provider: str, disabled: Any = (), **settings: Any) -> Any:
+def load(
+    model: str, level: str, provider: str, disabled: Any = (), provider_options: Any = None, **settings: Any
+) -> Any:
     import ctypes
 
     import numpy as np
@@ -23,9 +25,14 @@ def load(model: str, level: str, provider: str, disabled: Any = (), **settings: 
     options.graph_optimization_level = getattr(ort.GraphOptimizationLevel, level)
     options.log_severity_level, options.intra_op_num_threads = 4, 1
     for name, value in settings.items():
-        setattr(options, name, value)
+        if "." in name:
+            options.add_session_config_entry(name, str(value))
+        else:  # An enum is given by the name of its member.
+            setattr(options, name, getattr(getattr(options, name), "__members__", {}).get(value, value))
     # Where a provider refuses the model, the constructor would try again on the CPU.
-    session = ort.InferenceSession(model, options, [provider], disabled_optimizers=set(disabled), enable_fallback=0)
+    session = ort.InferenceSession(
+        model, options, [provider], [provider_options or {}], disabled_optimizers=set(disabled), enable_fallback=0
+    )
     session.disable_fallback()
     if session.get_providers()[0] != provider:
         raise ImportError(f"{provider} is not available: onnxruntime fell back to the CPU")
@@ -124,6 +131,8 @@ class OnnxRuntime(PythonRunner):
         return OrtOptimisers(self)
 
     def short_script(self, *, runs: bool) -> str:
+        if self.setup.tool.settings:
+            return ""
         options = self.load_options()
         before = ""
         arguments = "sys.argv[1]"
@@ -135,4 +144,11 @@ class OnnxRuntime(PythonRunner):
         return short_script_of("import onnxruntime as ort", loading, "session.run(None, inputs)" if runs else "")
 
     def load_options(self) -> dict[str, object]:
-        return UNOPTIMISED if self.setup.is_reference else {"level": "ORT_ENABLE_ALL", "provider": self._provider}
+        """A setting is an attribute of `SessionOptions`, one of its config entries, or an argument of the session."""
+        if self.setup.is_reference:
+            return UNOPTIMISED
+        settings = self.setup.tool.setting_values
+        level = settings.pop("graph_optimization_level", "ORT_ENABLE_ALL")
+        if "disabled_optimizers" in settings:
+            settings["disabled"] = settings.pop("disabled_optimizers")
+        return {"level": level, "provider": self._provider, **settings}

@@ -51,10 +51,11 @@ class OrtOptimisers:
 
     def runner(self, level: str, off: Sequence[str] = (), save_to: Path | None = None) -> Runner:
         saving = {"optimized_model_filepath": str(save_to)} if save_to else {}
-        return self._tool.with_options(level=level, disabled=tuple(off), **saving)
+        return self._tool.with_options(level=level, disabled=self._with_users(off), **saving)
 
     def that_ran(self, job: Job, level: str, off: Sequence[str], blank: Path) -> dict[str, bool]:
-        verbose = self._tool.with_options(level=level, disabled=tuple(off), log_severity_level=0, log_verbosity_level=1)
+        disabled = self._with_users(off)
+        verbose = self._tool.with_options(level=level, disabled=disabled, log_severity_level=0, log_verbosity_level=1)
         load = verbose.run(replace(job, inputs=None)).run
         logged = _LOGGED.findall(load.stderr)
         acted = dict.fromkeys((begun or ended for begun, ended, _ in logged), False)
@@ -70,6 +71,10 @@ class OrtOptimisers:
         later = [name for name in dict.fromkeys(usual) if name and name not in acted]
         return acted | {name: name == later[0] for name in later}
 
+    def _with_users(self, off: Sequence[str]) -> tuple[str, ...]:
+        """Those that the user's own settings turn off stay off."""
+        return (*self._tool.setup.tool.setting_values.get("disabled_optimizers", ()), *off)
+
     def within(self, name: str) -> Iterator[Sequence[str]]:
         if name.endswith("RuleBasedTransformer"):
             yield RULES
@@ -77,6 +82,7 @@ class OrtOptimisers:
 
     def line(self, file: str, level: str | None, off: Sequence[str] = ()) -> str:
         provider = self._tool.load_options()["provider"]
+        off = self._with_users(off)
         is_text = file.lower().endswith((".onnxtxt", ".onnxtext"))
         arguments = [
             f"onnx.load({file!r}).SerializeToString()" if is_text else repr(file),

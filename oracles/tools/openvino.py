@@ -5,7 +5,7 @@ from typing import Any
 from oracles.tools.python_runner import PythonRunner, short_script_of
 
 
-def load(model: str) -> Any:
+def load(model: str, device: str = "CPU", **properties: Any) -> Any:
     import sys
 
     sys.modules.setdefault("openvino.tools.ovc", None)  # type: ignore[arg-type]  # its import sends usage statistics
@@ -13,9 +13,9 @@ def load(model: str) -> Any:
     import openvino as ov
 
     # By default it computes f32 in bf16 or f16 where the CPU has them, and quantises activations.
-    settings = {"EXECUTION_MODE_HINT": "ACCURACY", "INFERENCE_NUM_THREADS": 1}
+    settings = {"EXECUTION_MODE_HINT": "ACCURACY", "INFERENCE_NUM_THREADS": 1} if device == "CPU" else {}
     core = ov.Core()
-    compiled = core.compile_model(core.read_model(model), "CPU", settings)
+    compiled = core.compile_model(core.read_model(model), device, {**settings, **properties})
 
     def fed(position: int, port: Any, inputs: dict[str, Any]) -> Any:
         names = [name for name in port.get_names() if name in inputs]  # it renames an input that passes through
@@ -49,6 +49,12 @@ class OpenVino(PythonRunner):
     has_float64 = False
     kept_out = ("openvino.tools.ovc",)
 
+    def load_options(self) -> dict[str, object]:
+        """Each setting is a property of the compiled model, apart from `device`."""
+        return self.setup.tool.setting_values
+
     def short_script(self, *, runs: bool) -> str:
+        if self.setup.tool.settings:
+            return ""
         loading = 'compiled = ov.Core().compile_model(sys.argv[1], "CPU", {"EXECUTION_MODE_HINT": "ACCURACY"})'
         return short_script_of("import openvino as ov", loading, "compiled(inputs).to_tuple()" if runs else "")

@@ -1,6 +1,7 @@
 """What the tools share that are Python libraries. Each runs in warm workers of the environment under test."""
 
 import copy
+import keyword
 import shlex
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
@@ -36,6 +37,11 @@ def short_script_of(imports: str, loading: str, running: str) -> str:
         return f"import sys\n{imports}\n{loading}\n"
     inputs = "inputs = dict(np.load(sys.argv[2]))"
     return f"import sys\nimport numpy as np\n{imports}\n\n{loading}\n{inputs}\nresults = {running}\nprint(results)\n"
+
+
+def _as_argument(name: str, value: object) -> str:
+    is_plain = name.isidentifier() and not keyword.iskeyword(name)
+    return f"{name}={value!r}" if is_plain else f"**{{{name!r}: {value!r}}}"
 
 
 class PythonRunner(Runner):
@@ -74,7 +80,7 @@ class PythonRunner(Runner):
 
     @classmethod
     def script_with(cls, **options: object) -> str:
-        listed = ", ".join(f"{name}={value!r}" for name, value in options.items())
+        listed = ", ".join(_as_argument(name, value) for name, value in options.items())
         return _SCRIPT.format(start=python_code.SCRIPT_START, load=python_code.source_of(cls.load), options=listed)
 
     @cached_property

@@ -18,6 +18,9 @@ BUILT_IN = {
 }
 # The fields of `Tool` that only one tool takes.
 OWNERS = dict.fromkeys(("compile_flags", "import_flags", "device", "parameters"), "iree") | {"provider": "onnxruntime"}
+OWNERS["backward"] = "inductor"
+ALSO_TAKEN = {("backward", "eager")}
+WITH_SETTINGS = ("inductor", "aoti", "torch-onnx", "onnxruntime", "openvino")
 
 
 def class_of(name: str) -> str:

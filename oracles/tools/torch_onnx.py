@@ -2,10 +2,13 @@
 
 from typing import Any
 
+from oracles.errors import InputError
 from oracles.tools.torch_runner import Ask, Fault, TorchRunner
 
 
-def load(program: Any, optimize: bool = True, runtime: str = "onnxruntime", save_to: str = "") -> Any:
+def load(
+    program: Any, optimize: bool = True, runtime: str = "onnxruntime", save_to: str = "", opset_version: Any = None
+) -> Any:
     import onnx
     import onnxruntime as ort
     import torch
@@ -16,7 +19,7 @@ def load(program: Any, optimize: bool = True, runtime: str = "onnxruntime", save
         registry = _registration.ONNXRegistry.from_torchlib()
         return _core._prepare_exported_program_for_export(program, registry=registry).module()
     returned = [node.meta["val"] for node in program.graph.output_node().args[0] if isinstance(node, torch.fx.Node)]
-    exported = torch.onnx.export(program, dynamo=True, optimize=optimize, verbose=False)
+    exported = torch.onnx.export(program, dynamo=True, optimize=optimize, opset_version=opset_version, verbose=False)
     if save_to:
         exported.save(save_to)
     print("stage: load", flush=True)
@@ -59,7 +62,17 @@ class TorchOnnx(TorchRunner):
     packages = ("onnxscript", "onnx-ir")
     is_default = True
     first_stage, exports = "export", ".onnx"
-    call = "exported = torch.onnx.export(program, dynamo=True, verbose=False)"  # an ASCII locale fails on its emoji
+
+    def load_options(self) -> dict[str, object]:
+        settings = self.setup.tool.setting_values
+        if not settings.keys() <= {"opset_version", "optimize"}:
+            raise InputError("The settings of --with torch-onnx are opset_version and optimize.")
+        return settings
+
+    def call(self) -> str:
+        settings = "".join(f", {name}={value!r}" for name, value in self.load_options().items())
+        # An ASCII locale fails on the emoji that it prints when it is verbose.
+        return f"exported = torch.onnx.export(program, dynamo=True{settings}, verbose=False)"
 
     def fault(self, ask: Ask, stage: str) -> Fault | None:
         if (decomposed := ask(runtime="eager")).shows_bug:

@@ -21,7 +21,7 @@ _SCRIPT = """{start}
 import torch
 
 {arguments}
-{load}
+{load}{backward}
 OPTIONS = dict({options})
 if __name__ == "__main__":
     program = torch.export.load(sys.argv[1])
@@ -29,6 +29,9 @@ if __name__ == "__main__":
     args, kwargs = arguments(program, *sys.argv[2:])
     print(loaded if isinstance(loaded, str) else loaded(*args, **kwargs))
 """
+_BACKWARD = """
+{with_gradients}
+load = with_gradients(load)"""
 Ask = Callable[..., Outcome]  # a run of the repro, under further options of `load`
 Fault = tuple[str, str]  # the step at fault, and the evidence
 
@@ -56,7 +59,6 @@ class TorchRunner(PythonRunner):
     libraries: ClassVar[tuple[str, ...]] = ()  # that it imports beside torch
     hasten: ClassVar[Callable[[], None]] = hasten
     first_stage = "compile"
-    call = ""  # Python that sets `actual`, from `model`, `inputs` and, if it names that, `program`
     hides_bugs_when_traced = False  # returning every value undoes its fusions, and takes longer than halving does
     builds_code = False  # it runs a C++ compiler, which has much to do at its first use
     exports = ""  # the suffix of the model that it makes on its way, which `load` writes to `save_to`
@@ -67,20 +69,32 @@ class TorchRunner(PythonRunner):
 
     def new_pool(self) -> warm.Pool:
         python = self.env.interpreter("torch", *self.libraries)
-        first_use = ["torch_jobs.warm_up", self.script, inspect.getsource(type(self).hasten)]
+        first_use = ["torch_jobs.warm_up", self.script_with(), inspect.getsource(type(self).hasten)]
         if self.builds_code:
             first_use.append(str(_kept_builds()))
         return warm.Pool(python, ["torch", json.dumps(first_use)], self.env)
 
     @classmethod
     def script_with(cls, **options: object) -> str:
+        """The option `backward` is not passed to `load`, but adds a backward pass to what that returns."""
+        backward = ""
+        if options.pop("backward", False):
+            backward = _BACKWARD.format(with_gradients=python_code.source_of(torch_jobs.with_gradients))
         listed = ", ".join(f"{name}={value!r}" for name, value in options.items())
         return _SCRIPT.format(
             start=python_code.SCRIPT_START,
             arguments=python_code.source_of(torch_jobs.arguments),
             load=python_code.source_of(cls.load),
+            backward=backward,
             options=listed,
         )
+
+    def load_options(self) -> dict[str, object]:
+        return {"backward": True} if self.setup.tool.backward else {}
+
+    def call(self) -> str:
+        """Python that sets `actual`, from `model`, `inputs` and, if it names that, `program`."""
+        return ""
 
     def run(self, job: Job, written: Path | None = None) -> Attempt:
         from oracles.standalone import arrays

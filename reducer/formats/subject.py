@@ -75,6 +75,8 @@ def tools_to_try(bug: Bug, tool: Tool, format: str) -> list[Tool]:
             names.append(name)
     if tool.implied_builtin:
         names = [tool.implied_builtin]
+    elif tool.settings:
+        raise InputError("--setting needs --with NAME, to say whose option it is.")
     elif bug.emits:
         # Only a compiler emits IR, and the compiler comes first.
         names = names[:1]

@@ -2,6 +2,9 @@
 
 import contextlib
 import shlex
+import sys
+import time
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -10,6 +13,7 @@ from typer import Argument, Option
 
 from oracles.spec import Bug, Tool
 from reducer import options
+from reducer.errors import InputError
 
 
 def _list_strategies(is_wanted: bool) -> None:
@@ -26,15 +30,19 @@ def _list_strategies(is_wanted: bool) -> None:
 
 @options.takes_bug_and_tool
 def reduce(
-    file: Annotated[Path, Argument(metavar="FILE", help="The program that shows the bug, or - for standard input.")],
     bug: Bug,
     tool: Tool,
+    command: tuple[str, ...],
+    file: Annotated[
+        Path | None, Argument(metavar="FILE", help="The program that shows the bug, or - for standard input.")
+    ] = None,
     output: Annotated[
         Path | None,
         Option("-o", "--output", metavar="OUT", help="Where to write the repro. Default: NAME.reduced.EXT."),
     ] = None,
     json: options.JsonReport = None,
     inputs: options.Inputs = None,
+    steps: options.Steps = None,
     jobs: options.Jobs = None,
     all_bugs: Annotated[bool, Option("--all", help="Find every bug in FILE, and write a repro for each.")] = False,
     list_each: Annotated[
@@ -62,9 +70,12 @@ def reduce(
     """Cut a program down to a small repro of the same bug.
 
     FILE is MLIR (.mlir, .mlirbc), an ONNX model (.onnx) or an exported PyTorch
-    program (.pt2). It is never changed.
+    program (.pt2). It is never changed. With no FILE, the command after -- is run
+    once, and the program is taken from its calls of a compiler.
 
     Examples:
+      reduce --mismatch -- python train.py
+      reduce -- make
       reduce model.mlir --oracle "failed to legalize"
       reduce model.mlir --crash -- mlir-opt model.mlir --canonicalize
       reduce model.mlir --test ./interesting.sh
@@ -80,6 +91,7 @@ def reduce(
     from reducer.runs import timeline as timelines
     from reducer.search.output import Output
     from reducer.search.settings import Settings
+    from reducer.stored import report as reports
     from reducer.terminal.screen import Screen
     from reducer.wording import printable
 
@@ -95,8 +107,24 @@ def reduce(
         all=all_bugs,
         lists_each=list_each,
     )
-    timeline_printer = timelines.printed_at_the_end(settings.started) if timeline else contextlib.nullcontext()
-    with timeline_printer, Screen() as progress:
+    with contextlib.ExitStack() as stack:
+        call_site = ""
+        if file is None:
+            from reducer.reduce import from_command
+
+            captured = stack.enter_context(from_command.captured(command, bug, tool, inputs, output, steps, settings))
+            file, tool, inputs = captured.replay.file, captured.replay.tool, captured.replay.inputs
+            call_site = captured.call_site
+            output = output or Path(f"captured.reduced{file.suffix}")
+            again = _line(["reduce", str(file), "-o", str(output)], inputs, bug, tool)
+            print(printable(f"It is saved. To reduce it again without your command: {again}"), file=sys.stderr)
+            settings = replace(settings, started=time.monotonic())
+        else:
+            _require_no_capture(file, bug, steps)
+            tool = replace(tool, command=command)
+        if timeline:
+            stack.enter_context(timelines.printed_at_the_end(settings.started))
+        progress = stack.enter_context(Screen())
         if file == Path("-"):
             file = standard_input.saved(output)
             progress.note(f"Standard input is saved as {file}.")
@@ -104,8 +132,12 @@ def reduce(
         if html:
             places.require_free_page()
         report, text = session.reduce(file, bug, tool, inputs, places, settings, progress)
+        if call_site:
+            report = report.updated(call_site=call_site)
+            places.save_report(reports.as_dict(report))
 
-    fix_line = _fix_line(file, inputs, report.bug, report.tool) if formats.of(file).can_be_rewritten else ""
+    can_fix = formats.of(file).can_be_rewritten
+    fix_line = _line(["reducer", "fix", str(file)], inputs, report.bug, report.tool) if can_fix else ""
     summary.show(report, text, report_file=places.report, fix_line=fix_line)
     if html:
         from reducer.page import single
@@ -114,9 +146,19 @@ def reduce(
         print(f"{'Page':9}{printable(str(page))}")
 
 
-def _fix_line(file: Path, inputs: Path | None, bug: Bug, tool: Tool) -> str:
-    """The `reducer fix` command for the same file, bug and tool."""
-    words = ["reducer", "fix", str(file)]
-    if inputs:
-        words += ["--inputs", str(inputs)]
-    return shlex.join(words + options.as_words(bug, tool))
+def _require_no_capture(file: Path, bug: Bug, steps: int | None) -> None:
+    if file.suffix.lower() == ".py" and bug.test is None:
+        script = shlex.quote(str(file))
+        raise InputError(
+            f"{file} is Python, and no model. To run it once and reduce the program that breaks the compiler:\n"
+            f"  reduce -- python {script}\n"
+            f"  reduce --mismatch -- python {script}    (if its results or gradients are wrong)"
+        )
+    if steps is not None:
+        raise InputError("--steps is for a command whose programs are captured, so it goes with no FILE.")
+
+
+def _line(words: list[str], inputs: Path | None, bug: Bug, tool: Tool) -> str:
+    """A command for the same inputs, bug and tool."""
+    with_inputs = ["--inputs", str(inputs)] if inputs else []
+    return shlex.join([*words, *with_inputs, *options.as_words(bug, tool)])

@@ -87,6 +87,9 @@ def _step(report: Report, style: Style) -> Iterator[Row]:
     step = report.location.failing_step
     if step:
         yield "Fault", f"{step.name}: {step.evidence}"
+    part = report.location.failing_part
+    if part:
+        yield "Part", f"{part.name}: {part.evidence}"
     if report.location.exported:
         yield "Exported", style.file(report.location.exported)
 

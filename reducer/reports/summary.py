@@ -141,7 +141,9 @@ def origins(report: Report) -> Iterator[Row]:
     if len(places) > _MOST_ORIGINS:
         lines.append(f"and {len(places) - _MOST_ORIGINS} more, which the JSON report lists")
     advice = formats.of(Path(report.output)).advice_on_origins(places)
-    if advice:
+    if report.evidence.call_site:
+        lines.append(f"in the program that {report.evidence.call_site} hands to the tool")
+    elif advice:
         lines.append(advice)
     return _under_one_label("Where", lines)
 

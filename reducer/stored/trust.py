@@ -43,6 +43,7 @@ _HARMLESS = {
     "builtin",
     "entry",
     "dims",
+    "backward",
 }
 INPUTS, ORIGINAL, SCRIPT = "the repro's inputs", "the unreduced file", "the repro's Python script"
 _unwritten: set[Path] = set()  # facts that the state folder did not take, which still hold for this process

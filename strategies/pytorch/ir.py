@@ -24,6 +24,7 @@ class Type:
     shape: tuple[int, ...] = ()
     dynamic: frozenset[int] = frozenset()  # axes
     strides: tuple[int, ...] = field(default=(), compare=False)  # in a run
+    requires_grad: bool = field(default=False, compare=False)  # in a run that is followed by a backward pass
 
 
 @dataclass(frozen=True)

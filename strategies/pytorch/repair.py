@@ -44,7 +44,7 @@ def repair(before: Program, after: Program, sweep: bool = False) -> Program | No
     for name in (name for name in lost if name in read):
         type = types[name]
         data = before.flows.get(name) or tensors.seeded(name, type.dtype, type.shape)
-        inputs.append(Input(name, "input", data, tensors.order(type.shape, type.strides)))
+        inputs.append(Input(name, "input", data, tensors.order(type.shape, type.strides), type.requires_grad))
         types[name] = replace(type, shape=data.shape if isinstance(data, tensors.Stored) else type.shape)
     return replace(after, inputs=tuple(inputs), body=body, types=types)
 

@@ -22,7 +22,7 @@ _ADVICE = {
 def explain(outcome: Outcome, oracle: Oracle) -> str:
     """What happened in place of the bug, with what the tool printed."""
     format = tool_formats.of(oracle.format)
-    left_out = format.left_out if outcome.passes else ""
+    left_out = format.left_out(oracle.tool) if outcome.passes else ""
     parts = [_what_happened(outcome, oracle), left_out, format.what_ran(oracle.tool)]
     return "\n".join(part for part in parts if part)
 

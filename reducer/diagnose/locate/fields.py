@@ -11,6 +11,7 @@ class LocatedFields(TypedDict, total=False):
     """What one step has found so far. The keys are those of the report's JSON, as `stored/report.py` describes them."""
 
     failing_step: findings.FailingStep | None
+    failing_part: findings.FailingStep
     exported: str
     failing_stage: findings.FailingStage
     failing_pass: str

@@ -71,6 +71,7 @@ FAILING_STAGE = Locator("Stage", "failing_stage", _is_shell_chain)
 LOCATORS = (
     Locator("Fault", "pytorch_step", _starts_from_source_program, is_tool_specific=True),
     Locator("Fault", "iree.torch_stage", _starts_from_source_program, is_tool_specific=True),
+    Locator("Part", "inductor_part", _starts_from_source_program, is_tool_specific=True),
     FAILING_STAGE,
     Locator("Pass", "mlir.first_bad_pass", _compares_after_passes),
     Locator("Guilty", "onnx_optimiser", _has_optimisers),

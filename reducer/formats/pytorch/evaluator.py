@@ -30,8 +30,10 @@ _FILES_KEPT = 64
 class TorchEvaluator:
     """A program is handed over as Python, so torch gives it the types, guards and metadata of any export."""
 
-    def __init__(self, setup: Setup, work: Path) -> None:
+    def __init__(self, setup: Setup, work: Path, *, is_backward: bool = False) -> None:
+        """With `is_backward`, a traced program tells which of its values have a gradient."""
         self._eager = Eager(setup)
+        self._is_backward = is_backward
         self._work = work
         self._numbers = itertools.count()
         self._exported = OrderedDict[str, Path]()  # by the candidate's key, the oldest first
@@ -70,11 +72,11 @@ class TorchEvaluator:
             if not is_tensor:
                 flows[name] = seen
                 continue
-            dtype, sizes, offset, strides = seen
+            dtype, sizes, offset, strides, requires_grad = seen
             shape = tuple(sizes)
             old = types[name]
             dynamic = old.dynamic if len(old.shape) == len(shape) else _all_axes(old, shape)
-            types[name] = Type(dtype, shape, dynamic, tuple(strides))
+            types[name] = Type(dtype, shape, dynamic, tuple(strides), requires_grad)
             # The worker stores only as many values as fit its limit.
             if offset is not None:
                 flows[name] = Stored(values, offset, dtype, shape, tensors.contiguous(shape))
@@ -131,6 +133,7 @@ class TorchEvaluator:
         with files.work_folder() as folder:
             text = printer.printed(program, spell, public, is_traced)
             asked = {"text": text, "data": data, "runs": self.runs_eagerly, "is_functional": program.is_functional}
+            asked["backward"] = self._is_backward
             request = folder / "request.json"
             request.write_text(json.dumps(asked))
             yield request

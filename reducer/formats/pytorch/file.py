@@ -39,9 +39,11 @@ class TorchFile(OpenedFile):
         self.torch_version = ""  # the release that wrote it
         self.tools_lack = ""  # in words, what a tool would need beside `loadable` to run it
         # The evaluator comes first, so that its worker imports torch while we read the file.
-        self.evaluator = TorchEvaluator(Setup(Bug(), Tool(), self.oracle.env, self.oracle.format), opening.work)
+        setup = Setup(Bug(), Tool(), self.oracle.env, self.oracle.format)
+        self.evaluator = TorchEvaluator(setup, opening.work, is_backward=self.oracle.tool.backward)
         try:
             self.program = self._read()
+            self._require_gradients()
         except BaseException:
             self.evaluator.close()
             raise
@@ -106,6 +108,15 @@ class TorchFile(OpenedFile):
         # Candidates are printed as Python and run, so they too must be made from the clean copy.
         with safety.opened(self.loadable, self.opening.work) as copy:
             return _with_data_and_places_of(program, reader.read(copy))
+
+    def _require_gradients(self) -> None:
+        """Otherwise `--backward` would compare nothing more, and we would say that the gradients agree."""
+        is_asked = self.oracle.tool.backward and not (self.opening.is_derived or self.opening.is_only_read)
+        if is_asked and not any(each.requires_grad for each in self.program.inputs):
+            raise InputError(
+                f"--backward has no gradient to compute: no input or parameter of {self.name} has requires_grad. "
+                "Export it with example inputs that do."
+            )
 
     def _needs_clean_copy(self) -> bool:
         # The repro of an earlier run has lain in the user's folder since, so anyone may have changed it.

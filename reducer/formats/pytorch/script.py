@@ -40,6 +40,22 @@ _IREE_RUN = """module = iree.runtime.load_vm_flatbuffer(binary, driver={driver!r
 results = module.main(*(x.detach().contiguous().numpy() for x in inputs))
 actual = [torch.tensor(y.to_host()) for y in (results if isinstance(results, tuple) else [results])]"""
 
+# These do what `torch_jobs.with_gradients` does.
+_STEP = """def step(model, inputs):
+    leaves = [x for x in (*inputs, *model.parameters()) if x.requires_grad]
+    for x in leaves:
+        x.grad = torch.zeros_like(x)
+{}
+    return y, [x.grad for x in leaves]
+"""
+_WEIGHTS = "torch.arange({0}.numel(), dtype=torch.float64).cos().view({0}.shape).to({0})"
+_GRADIENTS = _STEP.format(f"    y = model(*inputs)\n    y.backward({_WEIGHTS.format('y')})")
+_GRADIENTS_OF_SEVERAL = _STEP.format(
+    "    y = model(*inputs)\n"
+    "    outputs = [x for x in y if torch.is_tensor(x) and x.requires_grad]\n"
+    f"    torch.autograd.backward(outputs, [{_WEIGHTS.format('x')} for x in outputs])"
+)
+
 
 def forms(
     program: Program, public: Mapping[str, str], failure: Failure, oracle: Oracle, out: Path
@@ -105,13 +121,16 @@ def _whole(*parts: str) -> str:
         if block:
             import_blocks.append(block)
     head = f"{SCRIPT_HEAD} This exits non-zero while the bug shows."
-    return "\n".join([head, *import_blocks, "", code.replace("\nprogram =", "\n\nprogram =", 1), ""])
+    code = code.replace("\nprogram =", "\n\nprogram =", 1).replace("\ndef step(", "\n\n\ndef step(")
+    return "\n".join([head, *import_blocks, "", code, ""])
 
 
 def _call(program: Program, failure: Failure, oracle: Oracle) -> str:
     """Python that runs the tool on the model, and fails if the bug shows."""
     call = "\n".join(_run_tool(program, failure, oracle))
-    if kinds.of(failure).compares:
+    if oracle.tool.backward:
+        call = _with_backward_pass(call, program, failure, oracle)
+    elif kinds.of(failure).compares:
         is_mutating = any(op.has_effect for op in program.ops.values())
         eager = "copy.deepcopy(model)(*copy.deepcopy(inputs))" if is_mutating else "model(*inputs)"
         call = f"expected = {eager}\n{call}\n{_comparison(program, failure, oracle)}"
@@ -119,6 +138,17 @@ def _call(program: Program, failure: Failure, oracle: Oracle) -> str:
     if hang_seconds:
         call = f"faulthandler.dump_traceback_later({hang_seconds}, exit=True)\n{call}"
     return call
+
+
+def _with_backward_pass(call: str, program: Program, failure: Failure, oracle: Oracle) -> str:
+    """`call` ends in a line such as `actual = torch.compile(model)(*inputs)`."""
+    function = _GRADIENTS if len(program.body.outputs) == 1 else _GRADIENTS_OF_SEVERAL
+    call = re.sub(r"(?m)^actual = (.*)\(\*inputs\)$", r"actual = step(\1, inputs)", call)
+    if not kinds.of(failure).compares:
+        return f"{function}\n\n{call}"
+    is_mutating = any(op.has_effect for op in program.ops.values())
+    expected = "step(copy.deepcopy(model), copy.deepcopy(inputs))" if is_mutating else "step(model, inputs)"
+    return f"{function}\n\nexpected = {expected}\n{call}\n{_comparison(program, failure, oracle)}"
 
 
 def _run_tool(program: Program, failure: Failure, oracle: Oracle) -> list[str]:
@@ -131,7 +161,7 @@ def _run_tool(program: Program, failure: Failure, oracle: Oracle) -> list[str]:
         return lines
     if isinstance(runner, TorchRunner):
         needs_onnxruntime = runner.exports == ".onnx" and failure.stage != "export"
-        return [runner.call, _ONNXRUNTIME] if needs_onnxruntime else [runner.call]
+        return [runner.call(), _ONNXRUNTIME] if needs_onnxruntime else [runner.call()]
     return _command(program, oracle)
 
 
@@ -146,7 +176,8 @@ def _comparison(program: Program, failure: Failure, oracle: Oracle) -> str:
 
 def _tolerances(program: Program, failure: Failure, oracle: Oracle) -> tuple[float, float]:
     """`rtol` and `atol`. For small results, the default `atol` is what a bundle takes for the least of this bug."""
-    dtypes = [program.types[name].dtype for name in program.returned]
+    with_gradients = [each.name for each in program.inputs if each.requires_grad and oracle.tool.backward]
+    dtypes = [program.types[name].dtype for name in (*program.returned, *with_gradients)]
     floats = [dtype for dtype in dtypes if re.match("b?float|complex", dtype)]
     usual = max((tolerance.OF_HALF_FLOATS.get(dtype, printed.DEFAULT_TOLERANCE) for dtype in floats), default=0)
     rtol = usual if oracle.bug.rtol is None else oracle.bug.rtol

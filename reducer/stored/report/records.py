@@ -145,6 +145,8 @@ class Evidence:
     cause: str | None = None
     # Where the repro's ops are in the original, a phrase for each.
     origins: list[str] = field(default_factory=list)
+    # The line of Python that handed the original to the tool, where that was captured from a command.
+    call_site: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -175,6 +177,8 @@ class Location:
     """Where in the tool the bug arises, and what avoids it."""
 
     failing_step: findings.FailingStep | None = None
+    # The pass, decomposition, lowering or option within that step.
+    failing_part: findings.FailingStep | None = None
     # The model that the tool made from the repro on its way, such as an export.
     exported: str | None = None
     failing_pass: str | None = None
