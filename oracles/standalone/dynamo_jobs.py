@@ -120,7 +120,7 @@ def _forward(graph: dict[str, Any], values: list[Any]) -> Any:
     errors = []
     for is_dynamic, copies_inputs in ((True, False), (True, True), (False, False), (False, True)):
         model = _Model(graph, values, copies_inputs=copies_inputs)
-        symbols = [graph["inputs"][place]["symbols"] if is_dynamic else [] for place in model.places]
+        symbols: list[Any] = [graph["inputs"][place]["symbols"] if is_dynamic else [] for place in model.places]
         shapes = tuple({axis: torch.export.Dim.AUTO for axis, name in enumerate(each) if name} for each in symbols)
         tensors = tuple(values[place] for place in model.places)
         try:

@@ -1,6 +1,7 @@
 """`--with inductor`: `torch.compile`, with its default backend."""
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, ClassVar
 
 from oracles.tools.torch_runner import Ask, Fault, TorchRunner
 
@@ -51,10 +52,11 @@ class Inductor(TorchRunner):
     """The dims that the program has as dynamic are marked so."""
 
     title = "torch.compile"
-    load, hasten = load, hasten
+    load: ClassVar[Callable[..., Any]] = load
+    hasten = hasten
     packages = ("torch",)
     is_default = hides_bugs_when_traced = builds_code = True
-    locating_steps = ("pytorch_step", "inductor_part")
+    locating_steps: ClassVar[tuple[str, ...]] = ("pytorch_step", "inductor_part")
 
     def load_options(self) -> dict[str, object]:
         """Each setting is one of Inductor's options, apart from `grad_enabled`."""

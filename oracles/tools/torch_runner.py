@@ -55,7 +55,7 @@ class TorchRunner(PythonRunner):
     """
 
     reads, module = ("PyTorch",), "torch"
-    locating_steps = ("pytorch_step",)
+    locating_steps: ClassVar[tuple[str, ...]] = ("pytorch_step",)
     libraries: ClassVar[tuple[str, ...]] = ()  # that it imports beside torch
     hasten: ClassVar[Callable[[], None]] = hasten
     first_stage = "compile"

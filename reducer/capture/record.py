@@ -14,6 +14,8 @@ from typing import Any
 from reducer.capture.hooks.program import CALL
 from reducer.wording import shortened
 
+AFTER_STEPS = "after the steps that --steps asks for"
+
 
 class Ending(Enum):
     """What became of a program's calls."""
@@ -60,6 +62,11 @@ class Recording:
     uncaught: dict[int, tuple[str, str]] = field(default_factory=dict)  # by process: an error's text, and its record
     failed_tests: dict[str, str] = field(default_factory=dict)  # with their errors
     passed_tests: set[str] = field(default_factory=set)
+
+    @property
+    def is_cut_short(self) -> bool:
+        """Whether it ended before its time, and not because --steps asked for that."""
+        return self.stopped != AFTER_STEPS and (self.status is None or self.status < 0)
 
     @property
     def ending(self) -> str:

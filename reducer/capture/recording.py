@@ -67,7 +67,7 @@ class _Watch:
 
     def must_stop(self) -> bool:
         if (self._folder / "stop").exists():
-            self.reason = "after the steps that --steps asks for"
+            self.reason = record.AFTER_STEPS
         elif self._longest_call and time.monotonic() > self._next_look:
             started = time.monotonic()
             if record.age_of_oldest_call(self._folder) > self._longest_call:

@@ -35,6 +35,7 @@ class Card:
     facts: Sequence[tuple[str, str]] = ()
     links: Sequence[tuple[str, str]] = ()  # a label, and a path relative to the page
     notes: Sequence[str] = ()
+    tests: Sequence[str] = ()
 
 
 @dataclass(frozen=True)

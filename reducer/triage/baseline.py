@@ -13,10 +13,11 @@ from oracles.standalone import reading
 from oracles.standalone.failure import Failure
 from reducer.errors import InputError
 from reducer.stored.migrations import signatures
-from reducer.triage import bisect_command, grouping, layout
+from reducer.triage import grouping, layout, versions
 from reducer.triage import summary as summaries
 from reducer.triage.summary import Gone, GroupSummary, Summary
 from reducer.triage.tasks import ModelVerdict
+from reducer.wording import counted
 
 # The statuses of today's groups. An uncovered group was found by --all, which the baseline was made without.
 NEW = "new"
@@ -47,6 +48,7 @@ class Baseline:
         # Today's verdicts on the models, and on the baseline's own repros.
         self.findings: Mapping[Path, ModelVerdict] = {}
         self.replayed: dict[Path, ModelVerdict] = {}
+        self.passed_tests: set[str] = set()  # of a captured suite, whose programs are not triaged
 
     def repros_to_replay(self, now: Summary) -> list[Path]:
         """The repros of groups that are gone although none of their models passes. Another bug may be hiding them."""
@@ -58,16 +60,31 @@ class Baseline:
         now.baseline = str(self._path)
         for group in now.groups:
             group.status = self._status(group)
-            if group.status == NEW:
-                group.bisect, group.bisect_note = bisect_command.for_new_group(group, self._old, now, out)
+            earlier = self._earlier(group)
+            if earlier and not group.bisection:
+                group.first_bad = earlier.first_bad
+                group.bisection = earlier.bisection
+            if group.status == NEW and not group.first_bad:
+                group.bisect, group.bisect_note = versions.command_for(group, self._old, now, out)
         passed_before = {Path(model).resolve() for model in self._old.passed}
         not_passing = [path for path, finding in self.findings.items() if finding.verdict != "passed"]
         now.regressed = sorted(str(path) for path in not_passing if path.resolve() in passed_before)
         # Until every model has been checked, a group may only seem to be gone.
         now.gone = [self._describe_gone(old) for old in self._gone(now)] if now.finished else []
 
+    @property
+    def summary(self) -> Summary:
+        return self._old
+
+    def earlier_repro(self, group: GroupSummary) -> Path | None:
+        earlier = self._earlier(group)
+        return self._repro(earlier) if earlier else None
+
+    def _earlier(self, group: GroupSummary) -> GroupSummary | None:
+        return next((old for old in self._old.groups if self._is_same_bug(group, old)), None)
+
     def _status(self, group: GroupSummary) -> str:
-        if any(self._is_same_bug(group, old) for old in self._old.groups):
+        if self._earlier(group):
             return STILL_THERE
         baseline_had_all = self._old.fixes is not None
         return UNCOVERED if group.hidden and not baseline_had_all else NEW
@@ -120,6 +137,10 @@ class Baseline:
         counts = Counter(map(_in_words, findings))
         reason = f"Of its models, {', '.join(f'{count} {words}' for words, count in sorted(counts.items()))}."
         is_fixed = any(finding and finding.verdict == "passed" for finding in findings)
+        passed_tests = self.passed_tests.intersection(old.tests)
+        if passed_tests and not any(findings):
+            is_fixed = True
+            reason = f"Of its {counted(len(old.tests), 'test')}, {len(passed_tests):,} passed."
         repro = self._repro(old)
         replayed = self.replayed.get(repro) if repro else None
         if replayed and replayed.verdict == "passed":

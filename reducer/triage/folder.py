@@ -30,7 +30,7 @@ def require_free(out: Path, note: Callable[[str], None]) -> OwnedFiles:
     unlisted_outputs.adopt_page(owned, page)
     if owned.state(page) is FileState.FOREIGN:
         raise InTheWay(f"Writing in {out} would overwrite your own {layout.PAGE}. Name another folder with -o.")
-    owned.require_free([summary, page])
+    owned.require_free([summary, page, out / layout.MARKDOWN])
     return owned
 
 
@@ -38,7 +38,7 @@ def _require_no_links(out: Path) -> None:
     """We write and delete in these folders, so a stranger's link would send us elsewhere."""
     # A folder that the user named with -o may be a link. The default one may not.
     ours = [out] if out == DEFAULT else []
-    ours += [out / layout.CACHE, out / layout.GROUPS]
+    ours += [out / layout.CACHE, out / layout.GROUPS, out / layout.CAPTURED]
     for pattern in (f"{layout.CACHE}/*", f"{layout.GROUPS}/{layout.GROUP_NAMES}"):
         ours += out.glob(pattern)
     ours += [folder / layout.BUNDLE for folder in out.glob(f"{layout.GROUPS}/{layout.GROUP_NAMES}")]

@@ -2,7 +2,9 @@
 
 SUMMARY = "triage.json"
 PAGE = "index.html"
+MARKDOWN = "triage.md"
 GROUPS = "groups"
+CAPTURED = "captured"
 CACHE = ".triage-cache"
 LAST_SUMMARY = f"{CACHE}/last-finished.json"
 REPRO = "repro"

@@ -46,7 +46,7 @@ def find(paths: Sequence[Path], note: Callable[[str], None]) -> tuple[list[Path]
                 folders.clear()
                 continue
             seen.add(real)
-            ours = [layout.GROUPS] if layout.CACHE in folders or layout.SUMMARY in names else []
+            ours = [layout.GROUPS, layout.CAPTURED] if layout.CACHE in folders or layout.SUMMARY in names else []
             # Real folders first, so that a model goes by its own name and not by a link's.
             folders[:] = sorted(
                 (each for each in folders if not each.startswith(".") and each not in ours),

@@ -24,6 +24,9 @@ def html(summary: Summary, groups: Sequence[Group]) -> str:
         rest.append(render.Leftovers(f"{status.capitalize()} since the baseline", rows, is_open=True))
     for title, models in summary.ungrouped.items():
         rest.append(render.Leftovers(title, [(row.model, row.reason) for row in models]))
+    for title, tests in summary.tests_apart.items():
+        rest.append(render.Leftovers(title, [(row.test, row.error) for row in tests]))
+    rest.append(render.Leftovers("Not recorded", [(text, "") for text in summary.not_recorded]))
     overview = None
     if summary.fixes and summary.blockers:
         numbers = {fix.signature: n for n, fix in enumerate(summary.fixes, 1)}
@@ -33,6 +36,8 @@ def html(summary: Summary, groups: Sequence[Group]) -> str:
         rest.append(_blockers(summary.blockers, numbers))
     rest.append(render.Leftovers("Passed", [(model, "") for model in summary.passed]))
     headline = terminal.headline(summary) + ("" if summary.finished else " The run has not finished.")
+    if summary.is_cut_short:
+        headline += f" {summary.command}"
     shown_cards = [cards[signature] for signature in order]
     shown_lists = [each for each in rest if each.rows]
     return render.html("Triage", headline, summary.versions, shown_cards, shown_lists, overview)
@@ -49,7 +54,7 @@ def _blockers(models: Sequence[BlockedModel], numbers: dict[str, int]) -> render
 
 def _card(fields: GroupSummary, group: Group, summary: Summary) -> render.Card:
     repro = group.repro or GroupRepro()
-    facts = [("Tool", fields.tool), ("From", fields.reduced_from), ("Bisect", fields.bisect)]
+    facts = [("Tool", fields.tool), ("From", fields.reduced_from), ("Bisect", fields.bisection or fields.bisect)]
     second = fields.second_member
     if second:
         verdict = {True: "explains", False: "does not explain", None: "could not be checked against"}[second.explained]
@@ -77,4 +82,5 @@ def _card(fields: GroupSummary, group: Group, summary: Summary) -> render.Card:
         [(label, text) for label, text in facts if text],
         [(label, path) for label, path in links if path],
         list(filter(None, notes)),
+        fields.tests,
     )

@@ -16,10 +16,12 @@ from reducer.formats import subject
 from reducer.formats import table as formats
 from reducer.owned import OwnedFiles
 from reducer.stored import trust
-from reducer.triage import folder, grouping, layout, models, page
+from reducer.triage import folder, grouping, layout, markdown, models, page
+from reducer.triage import suite as suites
 from reducer.triage import summary as summaries
 from reducer.triage.baseline import Baseline
 from reducer.triage.cluster import Cluster
+from reducer.triage.suite import Suite
 from reducer.triage.summarizing import summarize
 from reducer.triage.summary import Summary
 from reducer.triage.tasks import ModelVerdict
@@ -32,58 +34,118 @@ _WRITING_SHARE = 0.02  # of the time
 
 
 def run(paths: Sequence[Path], bug: Bug, tool: Tool, options: Options, terminal: Watcher) -> Summary:
-    started, baseline = time.monotonic(), Baseline(options.baseline) if options.baseline else None
-    jobs, address = options.jobs, options.cluster
+    started = time.monotonic()
+    baseline = Baseline(options.baseline) if options.baseline else None
     found, closed = models.find(paths, terminal.note)
     bug, tool = _with_placeholders(bug, tool, found)
-    if address and tool.python:  # a worker has another working directory
+    if options.cluster and tool.python:  # a worker has another working directory
         tool = replace(tool, python=str(Environment(tool.python).named_python))
     owned = folder.require_free(options.out, terminal.note)
+    commit = _commit_of_repo(options)
     with contextlib.ExitStack() as stack:
-        local = stack.enter_context(contextlib.closing(Local(jobs or cores())))
-        chains = {
-            format: local.identify(bug, tool, format) for format in sorted({formats.of(path).name for path in found})
-        }
+        local = stack.enter_context(contextlib.closing(Local(options.jobs or cores())))
+        names = sorted({formats.of(path).name for path in found})
+        chains = {format: _identified(local, bug, tool, format) for format in names}
         usable = {format: chain for format, chain in chains.items() if isinstance(chain, Toolchain)}
         if not usable:
             raise InputError(str(next(iter(chains.values()))))
-        for chain in usable.values():
-            for each in chain.tools:
-                trust.remember_typed(bug, each)  # Repros may come from a cache that another machine filled.
         workers: Workers = local
-        if address:
+        if options.cluster:
             local.close()
-            workers = stack.enter_context(contextlib.closing(Cluster(address, jobs, bug, tool, usable, terminal.note)))
-        options.out.mkdir(parents=True, exist_ok=True)
-        stack.enter_context(files.locked(options.out / layout.SUMMARY))
-        zoo = Zoo(bug, chains, options, workers)
+            cluster = Cluster(options.cluster, options.jobs, bug, tool, usable, terminal.note)
+            workers = stack.enter_context(contextlib.closing(cluster))
+        stack.enter_context(_locked(options.out))
+        zoo = Zoo(bug, dict(chains.items()), options, workers)
         zoo.findings |= {Path(name): ModelVerdict("unreadable", reason) for name, reason in closed.items()}
-        session = _TriageSession(zoo, len(found) + len(closed), baseline, terminal, started, owned)
-        try:
-            return session.run(found, tool)
-        except KeyboardInterrupt:
-            with contextlib.suppress(InputError, OSError):
-                session.write()
-            terminal.note("Stopped. The same command goes on from here.")
-            raise
+        return _TriageSession(zoo, found, baseline, terminal, started, owned, commit).run(tool)
+
+
+def run_command(command: Sequence[str], bug: Bug, typed: Tool, options: Options, terminal: Watcher) -> Summary:
+    """Triages the programs that a test suite or a build hands to compilers, each under its own tool."""
+    started = time.monotonic()
+    baseline = Baseline(options.baseline) if options.baseline else None
+    owned = folder.require_free(options.out, terminal.note)
+    commit = _commit_of_repo(options)
+    with _locked(options.out), contextlib.closing(Local(options.jobs or cores())) as local:
+        with terminal.paused():
+            suite = suites.captured(command, bug, typed, options, terminal.note)
+        known: dict[tuple[str, str], Toolchain | InputError] = {}
+        chains: dict[str | Path, Toolchain | InputError] = {}
+        for path, tool in suite.tools.items():
+            key = (repr(tool), formats.of(path).name)
+            if key not in known:
+                known[key] = _identified(local, bug, tool, formats.of(path).name)
+            chains[path] = known[key]
+        zoo = Zoo(bug, chains, options, local)
+        zoo.findings |= {path: ModelVerdict("unreadable", reason) for path, reason in suite.unreadable.items()}
+        return _TriageSession(zoo, list(suite.tools), baseline, terminal, started, owned, commit, suite).run(typed)
+
+
+def _commit_of_repo(options: Options) -> str:
+    if options.repo is None:
+        return ""
+    from reducer.triage import bisecting  # It imports all of `bisect`, which most triages do not need.
+
+    return bisecting.checked_out(options.repo)
+
+
+def _identified(local: Local, bug: Bug, tool: Tool, format: str) -> Toolchain | InputError:
+    chain = local.identify(bug, tool, format)
+    for each in chain.tools if isinstance(chain, Toolchain) else ():
+        trust.remember_typed(bug, each)  # Repros may come from a cache that another machine filled.
+    return chain
+
+
+def _locked(out: Path) -> contextlib.AbstractContextManager[None]:
+    out.mkdir(parents=True, exist_ok=True)
+    return files.locked(out / layout.SUMMARY)
 
 
 class _TriageSession:
     def __init__(
-        self, zoo: Zoo, models: int, baseline: Baseline | None, terminal: Watcher, started: float, owned: OwnedFiles
+        self,
+        zoo: Zoo,
+        paths: Sequence[Path],
+        baseline: Baseline | None,
+        terminal: Watcher,
+        started: float,
+        owned: OwnedFiles,
+        commit: str,
+        suite: Suite | None = None,
     ) -> None:
+        self._zoo = zoo
+        self._paths = paths
+        self._models = len(paths) + len(zoo.findings)
+        self._baseline = baseline
+        self._terminal = terminal
+        self._started = started
         self._owned = owned
-        self._zoo, self._models, self._baseline, self._terminal = zoo, models, baseline, terminal
-        self._out, self._started, self._next_write, self._is_grouped = zoo.options.out, started, started + 5, False
+        self._commit = commit
+        self._suite = suite
+        self._out = zoo.options.out
+        self._next_write = started + 5
+        self._is_grouped = False
+        self._bisect_problems: dict[str, str] = {}  # by the signature of the group
         if baseline:
             baseline.findings = zoo.findings
+            baseline.passed_tests = suite.recording.passed_tests if suite else set()
 
-    def run(self, paths: Sequence[Path], tool: Tool) -> Summary:
+    def run(self, tool: Tool) -> Summary:
+        try:
+            return self._run(tool)
+        except KeyboardInterrupt:
+            with contextlib.suppress(InputError, OSError):
+                self.write()
+            self._terminal.note("Stopped. The same command goes on from here.")
+            raise
+
+    def _run(self, tool: Tool) -> Summary:
         zoo = self._zoo
-        for _ in zoo.check(paths):
+        for path, finding in zoo.findings_of(self._paths):
+            zoo.findings[path] = self._suite.vetted(path, finding, zoo.bug) if self._suite else finding
             self._terminal.checked(len(zoo.findings), self._models)
             self._write_if_due()
-        if all(finding.verdict == "lost" for finding in zoo.findings.values()):
+        if zoo.findings and all(finding.verdict == "lost" for finding in zoo.findings.values()):
             raise InputError(f"No model got a verdict. {next(iter(zoo.findings.values())).reason}")
         for name in tool.dims.keys() - {name for finding in zoo.findings.values() for name in finding.dims}:
             self._terminal.note(f"--dim {name} fits none of the models.")
@@ -96,14 +158,21 @@ class _TriageSession:
             self._terminal.reduced(group)
             self._write_if_due()
         if self._baseline:
-            now = summarize(zoo, grouping.merged(zoo.groups), self._models)
-            repros = [path for path in self._baseline.repros_to_replay(now) if formats.of(path).name in zoo.toolchains]
-            self._baseline.replayed = dict(zoo.findings_of(repros))
+            self._compare_with(self._baseline)
         summary = self.write(is_finished=True)
         with files.replacing(self._out / layout.LAST_SUMMARY) as partial:
             shutil.copyfile(self._out / layout.SUMMARY, partial)
         zoo.tidy()
         return summary
+
+    def _compare_with(self, baseline: Baseline) -> None:
+        now = self.write()
+        repros = [path for path in baseline.repros_to_replay(now) if self._zoo.toolchain_of(path)]
+        baseline.replayed = dict(self._zoo.findings_of(repros))
+        if self._zoo.options.bisect or any(group.bisection for group in now.groups):
+            from reducer.triage import bisecting
+
+            self._bisect_problems = bisecting.run(self._zoo, now, baseline, self._terminal.note)
 
     def write(self, is_finished: bool = False) -> Summary:
         zoo, start = self._zoo, time.monotonic()
@@ -112,10 +181,16 @@ class _TriageSession:
         groups = grouping.merged(zoo.groups)
         summary = summarize(zoo, groups, self._models)
         summary.finished, summary.seconds = is_finished, round(start - self._started, 1)
+        summary.commit = self._commit
+        if self._suite:
+            self._suite.add_to(summary)
         if self._baseline:
             self._baseline.mark(summary, self._out)
+        for group in summary.groups:
+            group.bisect_note = self._bisect_problems.get(group.signature, group.bisect_note)
         summaries.write(self._out / layout.SUMMARY, summary, self._owned)
         self._owned.write_text(self._out / layout.PAGE, page.html(summary, groups))
+        self._owned.write_text(self._out / layout.MARKDOWN, markdown.of(summary, groups))
         self._next_write = start + (time.monotonic() - start) / _WRITING_SHARE
         return summary
 

@@ -55,7 +55,7 @@ def _add_models_without_a_group(summary: Summary, zoo: Zoo, groups: Sequence[Gro
 def _was_run_as_clean_copy(path: Path, zoo: Zoo) -> bool:
     """A file that can run code as it is loaded reaches the tool as a copy that we wrote, unless the user trusts it."""
     format = formats.of(path)
-    toolchain = zoo.toolchains[format.name]
+    toolchain = zoo.toolchain_of(path)
     is_trusted = isinstance(toolchain, Toolchain) and all(tool.trust_run_line for tool in toolchain.tools)
     return format.can_run_code and not is_trusted
 
@@ -88,4 +88,6 @@ def _summarize_group(group: Group, out: Path) -> GroupSummary:
         summary.bundle = str(folder / layout.BUNDLE) if repro.issue else None
         summary.reduced_from = str(member.model.path)
         summary.ops = repro.report.effort.after.ops
+        summary.first_bad = repro.report.rest.get("first_bad")
+        summary.bisection = repro.report.rest.get("bisection", {}).get("summary")
     return summary

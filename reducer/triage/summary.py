@@ -34,12 +34,22 @@ class SecondMember:
     evidence: str
 
 
+@dataclass(frozen=True)
+class FailedTest:
+    """A test of a captured suite that no group explains, by its pytest node id."""
+
+    test: str
+    error: str
+
+
 @dataclass(kw_only=True)
 class GroupSummary:
     """One bug, and the models that have it. `repro` and `bundle` are paths from the triage's folder."""
 
     signature: str
     members: list[str]
+    # The tests whose programs those are, where they were captured from a suite.
+    tests: list[str] = field(default_factory=list, metadata=OMIT_IF_EMPTY)
     repro: str | None = None
     bundle: str | None = None
     reduced_from: str | None = None
@@ -65,6 +75,9 @@ class GroupSummary:
     status: str = ""
     bisect: str | None = None
     bisect_note: str | None = None
+    # What `--bisect` found, in this triage or an earlier one: the version to blame if there is one, and all in words.
+    first_bad: str | None = None
+    bisection: str | None = None
 
     @property
     def title(self) -> str:
@@ -118,6 +131,8 @@ class Summary:
     bug: Bug = field(default_factory=Bug)
     versions: dict[str, str] = field(default_factory=dict)
     packages: dict[str, str] = field(default_factory=dict)
+    # What `--repo` had checked out.
+    commit: str = field(default="", metadata=OMIT_IF_EMPTY)
     groups: list[GroupSummary]
     passed: list[str] = field(default_factory=list)
     # The models among `passed` of which the tool was given only a clean copy, since loading them can run code.
@@ -135,6 +150,20 @@ class Summary:
     gone: list[Gone] = field(default_factory=list)
     # The models that passed in the baseline, and don't now.
     regressed: list[str] = field(default_factory=list)
+    # Of a captured command: how it ended, whether that leaves the triage incomplete, and what we could not record.
+    command: str = field(default="", metadata=OMIT_IF_EMPTY)
+    is_cut_short: bool = field(default=False, metadata=OMIT_IF_EMPTY)
+    not_recorded: list[str] = field(default_factory=list, metadata=OMIT_IF_EMPTY)
+    tests_without_compiler: list[FailedTest] = field(default_factory=list, metadata=OMIT_IF_EMPTY)
+    tests_unexplained: list[FailedTest] = field(default_factory=list, metadata=OMIT_IF_EMPTY)
+
+    @property
+    def tests_apart(self) -> dict[str, list[FailedTest]]:
+        """The lists of failing tests that are in no group, by their headings."""
+        return {
+            "Failing tests that reached no compiler": self.tests_without_compiler,
+            "Failing tests that reached a compiler, but that no group explains": self.tests_unexplained,
+        }
 
     @property
     def ungrouped(self) -> dict[str, list[Ungrouped]]:
@@ -153,7 +182,7 @@ class Summary:
         """Whether the triage says too little about the models to count as a success."""
         # If every model that ran fails as an empty program does, the command is probably wrong.
         all_fail_like_empty = bool(self.like_empty) and not self.groups and not self.passed
-        return bool(self.no_verdict) or all_fail_like_empty
+        return bool(self.no_verdict) or all_fail_like_empty or self.is_cut_short
 
 
 def write(path: Path, summary: Summary, owned: OwnedFiles | None = None) -> None:

@@ -3,7 +3,9 @@
 A "group" is the models that fail by one bug. The "baseline" is an earlier triage to compare with.
 """
 
+import contextlib
 import time
+from collections.abc import Iterator
 from pathlib import Path
 
 from rich import box
@@ -28,6 +30,11 @@ class Watcher:
 
     def note(self, text: str) -> None:
         pass
+
+    @contextlib.contextmanager
+    def paused(self) -> Iterator[None]:
+        """The user's own command has the terminal within this block."""
+        yield
 
     def checked(self, done: int, models: int) -> None:
         pass
@@ -59,6 +66,12 @@ class Terminal(Watcher):
     def note(self, text: str) -> None:
         self._console.print(printable(text))
 
+    @contextlib.contextmanager
+    def paused(self) -> Iterator[None]:
+        self.__exit__()
+        yield
+        self.__enter__()
+
     def checked(self, done: int, models: int) -> None:
         self._count("Checked", done, models)
 
@@ -88,7 +101,13 @@ def headline(summary: Summary) -> str:
     failed = len({model for group in summary.groups for model in group.members})
     parts = [f"{failed:,} failed, in {counted(len(summary.groups), 'group')}", f"{len(summary.passed):,} passed"]
     parts += [f"{len(rows):,} {heading.lower()}" for heading, rows in summary.ungrouped.items() if rows]
-    return f"{counted(summary.models, 'model')}: {'; '.join(parts)}."
+    return f"{counted(summary.models, 'model')}: {'; '.join(parts)}.{_about_tests(summary)}"
+
+
+def _about_tests(summary: Summary) -> str:
+    grouped = len({test for group in summary.groups for test in group.tests})
+    apart = sum(map(len, summary.tests_apart.values()))
+    return f" The groups have {counted(grouped, 'test')}, and {apart:,} more failed." if grouped or apart else ""
 
 
 def clean_copy_note(summary: Summary) -> str:
@@ -114,6 +133,7 @@ def show(summary: Summary, out: Path) -> None:
     _show_bugs_of_each_model(summary)
     _show_changes_since_baseline(summary)
     _show_ungrouped(summary)
+    _show_command(summary)
     _say(headline(summary), style="bold")
     if summary.passed_as_copy:
         _say(clean_copy_note(summary))
@@ -154,7 +174,10 @@ def _show_bugs_of_each_model(summary: Summary) -> None:
 
 def _show_changes_since_baseline(summary: Summary) -> None:
     for group in summary.groups:
-        if group.bisect:
+        if group.bisection:
+            _say(f"{group.status.capitalize()}: {group.title}", style="bold")
+            _say(f"  Bisection: {group.bisection}")
+        elif group.bisect:
             _say(f"New: {group.title}", style="bold")
             _say(f"  To find what broke it: {group.bisect}")
             if group.bisect_note:
@@ -180,6 +203,21 @@ def _show_ungrouped(summary: Summary) -> None:
             "Where an empty program fails in the same way, the model's ops are not the cause. "
             "First look at the command, and then at the rest of the file, such as its opset or its attributes."
         )
+
+
+def _show_command(summary: Summary) -> None:
+    for heading, rows in summary.tests_apart.items():
+        if rows:
+            _say(f"{heading}:", style="bold")
+            for row in rows[:_MOST_UNGROUPED_SHOWN]:
+                _say(f"  {row.test}: {_one_line(row.error)}")
+            _say_how_many_more(len(rows), _MOST_UNGROUPED_SHOWN)
+    if summary.tests_unexplained and not summary.bug.mismatch:
+        _say("If those tests fail by wrong results, --mismatch compares their programs with a reference.")
+    for text in summary.not_recorded[:_MOST_UNGROUPED_SHOWN]:
+        _say(text)
+    if summary.is_cut_short:
+        _say(f"{summary.command} This triage may not cover all that is wrong with it.", style="bold")
 
 
 def _table(summary: Summary, out: Path) -> Table:
@@ -215,6 +253,8 @@ def _table(summary: Summary, out: Path) -> Table:
 
 def _description(group: GroupSummary, out: Path) -> Text:
     details = [str(out / group.repro) if group.repro else "no repro"]
+    if group.tests:
+        details.append(f"{counted(len(group.tests), 'test')}: {listed(group.tests, 5)}")
     if group.problem:
         details.append(group.problem.split("\n")[0])
     if group.cure:

@@ -8,6 +8,7 @@ from pathlib import Path
 from oracles.kinds import table as kinds
 from oracles.spec import Bug
 from reducer.errors import InputError
+from reducer.formats import table as formats
 from reducer.triage import grouping, layout, models, splitting
 from reducer.triage.cache import Cache, key_of
 from reducer.triage.grouping import Group, Member
@@ -27,6 +28,7 @@ from reducer.triage.toolchain import Toolchain
 from reducer.triage.workers import Workers
 from reducer.wording import counted
 
+Toolchains = Mapping[str | Path, Toolchain | InputError]
 _MEMBERS_TRIED = 3  # for one repro
 
 
@@ -45,19 +47,26 @@ class Options:
     cluster: str | None = None
     baseline: Path | None = None
     all: bool = False
+    steps: int | None = None
+    bisect: bool = False
+    repo: Path | None = None
+    build: str | None = None
+    find_links: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         limits = (self.jobs, self.timeout, self.max_time, self.memory)
         if not all(limit is None or limit > 0 for limit in limits) or (self.top or 0) < 0:
             raise InputError("-j, --timeout, --max-time and --memory-limit take positive numbers, and --top 0 or more.")
+        if self.bisect and self.baseline is None:
+            raise InputError("--bisect needs --baseline OLD/triage.json, to tell what is new.")
+        if self.build is not None and self.repo is None:
+            raise InputError("--build needs --repo PATH.")
 
 
 class Zoo:
-    """The models of one triage. `toolchains` goes by format."""
+    """The models of one triage. `toolchains` goes by format or, for a model that has a tool of its own, by path."""
 
-    def __init__(
-        self, bug: Bug, toolchains: Mapping[str, Toolchain | InputError], options: Options, workers: Workers
-    ) -> None:
+    def __init__(self, bug: Bug, toolchains: Toolchains, options: Options, workers: Workers) -> None:
         self.bug, self.toolchains, self.options, self._workers = bug, toolchains, options, workers
         self._cache = Cache(options.out, options.fresh)
         self._models: dict[Path, ModelFile] = {}
@@ -66,11 +75,15 @@ class Zoo:
         self.groups: list[Group] = []
         self.checks = self.reductions = 0  # that were not in the cache
 
-    def check(self, paths: Sequence[Path]) -> Iterator[None]:
-        """Yields whenever there are new findings."""
-        for path, finding in self.findings_of(paths):
-            self.findings[path] = finding
-            yield
+    def toolchain_of(self, path: Path) -> Toolchain | InputError | None:
+        return self.toolchains.get(path) or self.toolchains.get(formats.of(path).name)
+
+    def replace_repro(self, folder: Path, repro: GroupRepro) -> None:
+        """For the group in this folder, after its report and its bundle have been added to."""
+        for group in self.groups:
+            if group.folder == folder and group.reduced:
+                group.repro = repro
+                self._cache.keep_repro(self._key(group.reduced), self._task(group.reduced), repro)
 
     def findings_of(self, paths: Sequence[Path]) -> Iterator[tuple[Path, ModelVerdict]]:
         wanted: dict[str, Check] = {}
@@ -78,7 +91,8 @@ class Zoo:
         for path in paths:
             try:
                 model = self._models[path] = models.fingerprinted(path)
-                if isinstance(chain := self.toolchains[model.format], InputError):
+                chain = self.toolchain_of(path)
+                if not isinstance(chain, Toolchain):
                     raise InputError(str(chain))
             except (InputError, OSError) as error:
                 yield path, ModelVerdict("unreadable", str(error))
@@ -203,7 +217,7 @@ class Zoo:
         return Member(model, finding, tool, blocker.cut, blocker.is_asked, blocker.places, blocker.origins)
 
     def _chain(self, model: ModelFile) -> Toolchain:
-        chain = self.toolchains[model.format]
+        chain = self.toolchain_of(model.path)
         assert isinstance(chain, Toolchain)
         return chain
 

@@ -47,7 +47,7 @@ def install(jax: Any) -> None:
 
 def _entries(jax: Any, kept: set[int], args: tuple[Any, ...]) -> list[arrays.Entry]:
     """The module has no argument for what the function does not use. It takes a random key as its integers."""
-    values = {}
+    values: dict[str, Any] = {}
     for number, value in enumerate(args):
         if number in kept:
             is_key = jax.dtypes.issubdtype(getattr(value, "dtype", float), jax.dtypes.prng_key)
