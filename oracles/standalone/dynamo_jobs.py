@@ -60,10 +60,14 @@ def _rebuilt(described: dict[str, Any]) -> Any:
         assigned = re.findall(r"(?:^|;)\s*(\w+) = ", line)
         _stacks[file, number] = next(filter(None, map(described["stacks"].get, assigned)), "")
     names = {name: pkgutil.resolve_name(at) if isinstance(at, str) else at for name, at in described["globals"].items()}
-    exec(compile(described["code"], file, "exec"), names)
+    # A checkpoint only says what to compute again, and export can't hold one.
+    names["checkpoint"] = lambda body, *args, **_: body(*args)
+    code = described["code"].replace("torch.ops.higher_order.tag_activation_checkpoint(", "checkpoint(")
+    exec(compile(code, file, "exec"), names)
     module = type("Graph", (torch.nn.Module,), {"forward": names["forward"]})()
     for name, body in described["bodies"].items():
-        module.add_module(name, _rebuilt(body))
+        needs_graph = "higher_order.autograd_function_apply(" in code
+        module.add_module(name, torch.fx.symbolic_trace(_rebuilt(body)) if needs_graph else _rebuilt(body))
     return module
 
 
