@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 KEPT_BYTES = 4 << 20  # of each end of each stream
 TICK = 0.01
 MEMORY_TICK = 0.2
-_SECONDS_AFTER_INTERRUPT = 10.0
+_SECONDS_AFTER_INTERRUPT = 5.0
 GRACE = 0.2  # a script is not cancelled before it has had the time to start, since it may count its runs
 
 

@@ -69,7 +69,7 @@ def _new_app(verbs: list[str]) -> typer.Typer:
     app = typer.Typer(cls=VerbGroup, no_args_is_help=True, context_settings={"help_option_names": ["-h", "--help"]})
     for verb in verbs:
         function = pkgutil.resolve_name(VERBS[verb])
-        needs_arguments = verb != "cache"
+        needs_arguments = verb != "cache" and "--" not in sys.argv
         app.command(verb, cls=Verb, no_args_is_help=needs_arguments)(_with_exit_status(function))
     return app
 

@@ -43,7 +43,8 @@ FUNNEL = """
 import torch, transformers
 
 torch.manual_seed(0)
-config = transformers.FunnelConfig(vocab_size=99, block_sizes=[1, 1], d_model=32, n_head=2, d_head=16, d_inner=64)
+sizes = dict(vocab_size=99, block_sizes=[1, 2], d_model=32, n_head=2, d_head=16, d_inner=64)
+config = transformers.FunnelConfig(attention_type="factorized", **sizes)
 model = transformers.FunnelForSequenceClassification(config).train()
 loss = torch.compile(model)(input_ids=torch.randint(99, (2, 9)), labels=torch.tensor([0, 1])).loss
 loss.backward()
@@ -69,7 +70,9 @@ def ours(folder: Path) -> str:
     report = json.loads((folder / "m.json").read_bytes())
     ops = ", ".join(origin.split()[0] for origin in report["origins"])
     part = report.get("failing_part", {}).get("name")
-    facts = f"backward: {report['tool'].get('backward', False)}, script stands alone: {report['script']['stands_alone']}"
+    facts = (
+        f"backward: {report['tool'].get('backward', False)}, script stands alone: {report['script']['stands_alone']}"
+    )
     return f"{report['before']['ops']} -> {report['after']['ops']} ops ({ops}), {facts}, part: {part}"
 
 

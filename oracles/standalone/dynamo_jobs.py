@@ -35,7 +35,7 @@ def export(request: str, out: str) -> None:
     if asked["gradients"]:
         program = _with_backward_ops(graph, values, [_loaded(entry, False) for entry in asked["gradients"]])
     else:
-        program = _forward(graph, values)
+        program = _forward(graph, values, compares=asked["compares"])
     was_random = asked["compares"] and _remove_chance(program)
     _restore_users_frames(program)
     torch.export.save(program, out)
@@ -81,9 +81,10 @@ class _Number:
 class _Model(torch.nn.Module):  # type: ignore[misc]
     """It holds the graph's parameters, and takes its other tensors. Sizes are read from those."""
 
-    def __init__(self, graph: dict[str, Any], values: list[Any], *, copies_inputs: bool = False) -> None:
+    def __init__(self, graph: dict[str, Any], values: list[Any], *, copies_inputs: bool, returns_written: bool) -> None:
         super().__init__()
-        self._call = _rebuilt(graph["module"]).forward
+        self._module = (_rebuilt(graph["module"]),)  # In a tuple it is no submodule, whose attributes export checks.
+        self._returns_written = returns_written
         self._graph = graph
         self._copies_inputs = copies_inputs
         self._constants = {}
@@ -113,17 +114,27 @@ class _Model(torch.nn.Module):  # type: ignore[misc]
                 arguments.append(sizes.get(about.get("symbol"), self._constants[place]))
             else:
                 arguments.append(given[place] if place in given else getattr(self, f"weight{place}"))
+        versions = [getattr(each, "_version", None) for each in arguments]
+        results = self._run(arguments)
+        # What a graph writes to its inputs, such as a cache or a weight, is as much its result.
+        written = [each for each, version in zip(arguments, versions) if getattr(each, "_version", None) != version]
+        return (*results, *(each.detach().clone() for each in written if self._returns_written))
+
+    def _run(self, arguments: list[Any]) -> Any:
+        held = {about["held"]: value for about, value in zip(self._graph["inputs"], arguments) if "held" in about}
+        (module,) = self._module
+        vars(module).update(held)
         with contextlib.ExitStack() as stack:
             for device, dtype in self._graph["autocast"].items():
                 stack.enter_context(torch.autocast(device, getattr(torch, dtype)))
-            return self._call(*arguments)
+            return module.forward(*arguments[: len(arguments) - len(held)])
 
 
-def _forward(graph: dict[str, Any], values: list[Any]) -> Any:
+def _forward(graph: dict[str, Any], values: list[Any], *, compares: bool) -> Any:
     """Tries the most faithful way first. Autograd lets a graph write to its input only if that is a copy."""
     errors = []
     for is_dynamic, copies_inputs in ((True, False), (True, True), (False, False), (False, True)):
-        model = _Model(graph, values, copies_inputs=copies_inputs)
+        model = _Model(graph, values, copies_inputs=copies_inputs, returns_written=compares)
         symbols: list[Any] = [graph["inputs"][place]["symbols"] if is_dynamic else [] for place in model.places]
         shapes = tuple({axis: torch.export.Dim.AUTO for axis, name in enumerate(each) if name} for each in symbols)
         tensors = tuple(values[place] for place in model.places)
@@ -143,7 +154,7 @@ def _with_backward_ops(graph: dict[str, Any], values: list[Any], gradients: list
     """A program that computes the graph's gradients by ops of its own, from those that the script's results got."""
     from torch.fx.experimental.proxy_tensor import make_fx
 
-    model = _Model(graph, values, copies_inputs=True)
+    model = _Model(graph, values, copies_inputs=True, returns_written=False)
     parameters = dict(model.named_parameters())
     tensors = [values[place] for place in model.places]
     incoming = {place: gradient for place, gradient in enumerate(gradients) if gradient is not None}

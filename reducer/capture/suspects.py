@@ -4,6 +4,7 @@ A replay must not find a failure that the command did not have. It could, for ex
 model that the command only loaded. So an error counts only where a call failed, and only if it is that call's error.
 """
 
+import filecmp
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -99,8 +100,6 @@ def _has_file(record: Record) -> bool:
 
 
 def _has_other_inputs(recording: Recording, record: Record) -> bool:
-    import filecmp
-
     first, latest = (recording.inputs(record, which) for which in ("first", "latest"))
     return bool(first and latest and not filecmp.cmp(first, latest, shallow=False))
 

@@ -40,7 +40,9 @@ def main(folder: Path, command: list[str]) -> None:
         os.close(go)
         os.read(wait, 1)
         _become(command, with_hooks(folder))
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The command decides what Ctrl-C does.
+    # The command decides what these do. If they ended the tracer, it would lose those that were sent to it too.
+    for number in (signal.SIGINT, signal.SIGQUIT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, signal.SIG_IGN)
     if sys.platform != "linux" or not ptrace.seize(child):
         text = "Only calls from Python were recorded: this system does not let us follow other programs by ptrace."
         journal.write("problem", text=text, test="")

@@ -130,7 +130,8 @@ def _why_there_is_no_repro(recording: Recording, bug: Bug, misses: list[tuple[Su
     yield from dict.fromkeys(text for text, _ in recording.problems)
     # Those that could not be judged come first, since they may hide the bug.
     for suspect, error in sorted(misses, key=lambda miss: isinstance(miss[1], ToolPasses))[:_MOST_LISTED]:
-        first_line = str(error).partition("\n")[0].replace(f"{recording.folder}/", "")
+        said = "it does not show the bug" if isinstance(error, ToolPasses) else str(error).partition("\n")[0]
+        first_line = said.replace(f"{recording.folder}/", "")
         yield f"- {replaying.label(suspect)}: {first_line}"
     if len(misses) > _MOST_LISTED:
         yield f"- and {len(misses) - _MOST_LISTED:,} more"

@@ -15,7 +15,6 @@ from .program import Program, Unrecorded, settings
 
 _FILE = "_ir_reducer_file"
 _PROGRAM = "_ir_reducer_program"
-_PORTS = "_ir_reducer_ports"
 _NOT_REPLAYED = ("CACHE_DIR",)  # A replay must not write to the user's cache.
 
 

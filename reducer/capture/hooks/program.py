@@ -7,6 +7,7 @@ run and of its latest one, which are written before the run, since that may cras
 from __future__ import annotations
 
 import itertools
+import json
 import mmap
 import os
 import struct
@@ -40,6 +41,7 @@ class Program:
         self._where = journal.users_line()
         self._user: object = None  # The process and the test of the current record.
         self._failures = 0
+        self._last_failed = ""
         self._runs_of_record = 0
         self.runs = 0
         self.record = ""
@@ -52,7 +54,7 @@ class Program:
         return Call(self, inputs, is_run=True)
 
     def begin(self, *, is_run: bool) -> None:
-        user = (os.getpid(), os.environ.get("PYTEST_CURRENT_TEST", "").rpartition(" (")[0])
+        user = (os.getpid(), journal.current_test())
         if user != self._user:
             self._user = user
             self._runs_of_record = 0
@@ -92,7 +94,7 @@ class Program:
             for path in journal.folder.glob(f"inputs/{self._last_failed}.*"):
                 path.unlink()
             journal.write("dropped", record=self._last_failed)
-        self._last_failed: str = self.record
+        self._last_failed = self.record
 
 
 class Call:
@@ -155,8 +157,6 @@ class Unrecorded:
 
 def settings(values: dict[str, Any]) -> list[str]:
     """As the words for `--setting`."""
-    import json
-
     return [f"{name}={value if _is_word(value) else json.dumps(value)}" for name, value in values.items()]
 
 

@@ -7,6 +7,8 @@ import functools
 import os
 from typing import Any
 
+import pluggy
+
 from . import journal, program
 
 
@@ -25,6 +27,7 @@ class _Plugin:
     def __init__(self) -> None:
         self._failed: set[str] = set()
 
+    @pluggy.HookimplMarker("pytest")(tryfirst=True)  # pytest asks no further plug-in once its own has made the report.
     def pytest_runtest_makereport(self, item: Any, call: Any) -> None:
         """A fixture that many tests share runs once, and pytest raises its error again for each of them."""
         with journal.guarded("A test"):

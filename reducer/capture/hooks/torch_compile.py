@@ -9,7 +9,7 @@ from __future__ import annotations
 import functools
 import json
 import types
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from typing import Any
 
 from . import journal, torch_tensors
@@ -25,13 +25,16 @@ def install(torch: Any) -> None:
     @functools.wraps(compile)
     def recorded_compile(backend: Any, graph: Any, examples: Any, **kwargs: Any) -> Any:
         program = None
+        held: dict[str, Any] = {}
         with journal.guarded("A graph of torch.compile"):
+            held = _held_tensors(torch, graph)
             described = _described(torch, graph, examples, backend.config)
             program = Program(journal.stored_bytes("graph.json", json.dumps(described).encode()), builtin="inductor")
-        with program.compiling(lambda: torch_tensors.entries(examples)) if program else Unrecorded() as call:
+        inputs = functools.partial(torch_tensors.entries, [*examples, *held.values()])
+        with program.compiling(inputs) if program else Unrecorded() as call:
             call.harmless = (torch._dynamo.exc.RestartAnalysis, torch._dynamo.exc.SkipFrame)
             compiled = compile(backend, graph, examples, **kwargs)
-        return _recording_runs(compiled, program) if program else compiled
+        return _recording_runs(compiled, program, list(held.values())) if program else compiled
 
     @functools.wraps(compile_otherwise)
     def unrecorded_compile(backend: Any, *args: Any, **kwargs: Any) -> Any:
@@ -49,12 +52,12 @@ def install(torch: Any) -> None:
     torch._TorchCompileWrapper.__call__ = unrecorded_compile
 
 
-def _recording_runs(compiled: Any, program: Program) -> Any:
+def _recording_runs(compiled: Any, program: Program, held: list[Any]) -> Any:
     backward = _BackwardWatcher(program)
 
     @functools.wraps(compiled)
     def recorded_run(*args: Any) -> Any:
-        with program.running(lambda: torch_tensors.entries(args)):
+        with program.running(lambda: torch_tensors.entries([*args, *held])):
             results = compiled(*args)
         if backward.seen_in != program.record:
             with journal.guarded("A backward pass"):
@@ -69,35 +72,38 @@ class _BackwardWatcher:
 
     def __init__(self, program: Program) -> None:
         self._program = program
+        self._is_running = False
         self.seen_in = ""  # the latest record whose backward pass has begun
 
     def watch(self, results: Sequence[Any]) -> None:
-        # A result may also be a view that was made outside of the compiled function.
-        nodes = [getattr(result, "grad_fn", None) for result in results]
-        node = next((each for each in nodes if each and each.name() == "CompiledFunctionBackward"), None)
-        places = [result.output_nr if each is node else None for result, each in zip(results, nodes)]
-        node = node or next(filter(None, nodes), None)
-        if node is None:
+        with_gradient = {place: result for place, result in enumerate(results) if getattr(result, "grad_fn", None)}
+        if not with_gradient:
             return
+        gradients = [None] * len(results)
+        for place, result in with_gradient.items():
+            result.register_hook(functools.partial(gradients.__setitem__, place))
+        # A result may also be a view that was made outside of the compiled function.
+        nodes = [result.grad_fn for result in with_gradient.values()]
+        node = next((each for each in nodes if each.name() == "CompiledFunctionBackward"), nodes[0])
         record = self._program.record
         self._program.awaits_backward = not self.seen_in
-        node.register_prehook(functools.partial(self._begin, record, places))
+        node.register_prehook(functools.partial(self._begin, record, gradients))
         node.register_hook(functools.partial(self._end, record))
 
-    def _begin(self, record: str, places: list[int | None], gradients: Sequence[Any]) -> None:
-        if self.seen_in == record:
-            return
-        self.seen_in = record
-        self._has_begun = True
-        with journal.guarded("A backward pass"):
-            journal.write("backward", record=record)
-            of_results = [None if place is None else gradients[place] for place in places]
-            if record == self._program.record:
-                self._program.write_arrays("gradients", torch_tensors.entries(of_results))
+    def _begin(self, record: str, gradients: list[Any], _: object) -> None:
+        if self.seen_in != record:
+            self.seen_in = record
+            self._is_running = True
+            with journal.guarded("A backward pass"):
+                journal.write("backward", record=record)
+                if record == self._program.record:
+                    self._program.write_arrays("gradients", torch_tensors.entries(gradients))
+        gradients[:] = [None] * len(gradients)  # They may be large.
 
-    def _end(self, record: str, *_: Any) -> None:
+    def _end(self, record: str, *_: object) -> None:
         self._program.awaits_backward = False
-        if vars(self).pop("_has_begun", False):
+        if self._is_running:
+            self._is_running = False
             with journal.guarded("A backward pass"):
                 journal.write("backward ended", record=record)
 
@@ -112,14 +118,21 @@ def _described(torch: Any, graph: Any, examples: Sequence[Any], options: dict[st
         for device in sorted(devices)
         if torch.amp.is_autocast_available(device) and torch.is_autocast_enabled(device)
     }
+    held = _held_tensors(torch, graph)
     return {
-        "module": _module(torch, graph),
-        "inputs": [_input(torch, node) for node in placeholders],
+        "module": _module(torch, graph, held),
+        "inputs": [*(_input(torch, node) for node in placeholders), *({"symbols": [], "held": name} for name in held)],
         "grad_enabled": torch.is_grad_enabled(),
         "autocast": autocast,
         "default_dtype": str(torch.get_default_dtype()).removeprefix("torch."),
         "options": _plain_values({**config.save_config_portable(), **options}),
     }
+
+
+def _held_tensors(torch: Any, graph: Any) -> dict[str, Any]:
+    """Those that are attributes of the graph, such as an optimiser's state. They are recorded as its last inputs."""
+    values = {node.target: getattr(graph, node.target, None) for node in graph.graph.nodes if node.op == "get_attr"}
+    return {name: value for name, value in values.items() if isinstance(value, torch.Tensor)}
 
 
 def _plain_values(options: dict[str, Any]) -> dict[str, Any]:
@@ -142,13 +155,13 @@ def _input(torch: Any, placeholder: Any) -> dict[str, Any]:
     return {"symbol": symbol(example)}
 
 
-def _module(torch: Any, module: Any) -> dict[str, Any]:
+def _module(torch: Any, module: Any, tensors: Container[str] = ()) -> dict[str, Any]:
     """Its code, the names of what that uses, the user's frames for each line, and the bodies that it holds."""
     code = module.graph.python_code("self")
     nodes = list(module.graph.nodes)
     bodies = {}
     for node in nodes:
-        if node.op in ("get_attr", "call_module"):
+        if node.op in ("get_attr", "call_module") and node.target not in tensors:
             held = getattr(module, node.target, None)
             if not isinstance(held, torch.fx.GraphModule):
                 raise journal.CannotRecord(f"it holds a {type(held).__name__}, which is no graph")
