@@ -16,6 +16,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from torch.fx.experimental.proxy_tensor import make_fx
 from torch.utils._pytree import tree_leaves
 
 # The arguments of an op that give its probability of dropout.
@@ -132,6 +133,8 @@ class _Model(torch.nn.Module):  # type: ignore[misc]
 
 def _forward(graph: dict[str, Any], values: list[Any], *, compares: bool) -> Any:
     """Tries the most faithful way first. Autograd lets a graph write to its input only if that is a copy."""
+    if "torch._C._functorch" in graph["module"]["code"] or "torch._functorch." in graph["module"]["code"]:
+        return _as_plain_ops(_Model(graph, values, copies_inputs=True, returns_written=compares), values)
     errors = []
     for is_dynamic, copies_inputs in ((True, False), (True, True), (False, False), (False, True)):
         model = _Model(graph, values, copies_inputs=copies_inputs, returns_written=compares)
@@ -150,10 +153,19 @@ def _forward(graph: dict[str, Any], values: list[Any], *, compares: bool) -> Any
     raise errors[0]
 
 
+def _as_plain_ops(model: _Model, values: list[Any]) -> Any:
+    """Export can't hold the transforms of `torch.func`, but it can hold the ops that they come down to."""
+    parameters = dict(model.named_parameters())
+
+    def forward(*flat: Any) -> Any:
+        return torch.func.functional_call(model, dict(zip(parameters, flat)), flat[len(parameters) :])
+
+    flat = (*parameters.values(), *(values[place] for place in model.places))
+    return torch.export.export(make_fx(forward, record_stack_traces=True)(*flat), flat)
+
+
 def _with_backward_ops(graph: dict[str, Any], values: list[Any], gradients: list[Any]) -> Any:
     """A program that computes the graph's gradients by ops of its own, from those that the script's results got."""
-    from torch.fx.experimental.proxy_tensor import make_fx
-
     model = _Model(graph, values, copies_inputs=True, returns_written=False)
     parameters = dict(model.named_parameters())
     tensors = [values[place] for place in model.places]

@@ -6,6 +6,7 @@ import contextlib
 import io
 import logging
 import re
+import subprocess
 import sys
 import traceback
 import types
@@ -187,6 +188,8 @@ def without_generated_names(text: str) -> str:
 def _chain(error: BaseException) -> list[BaseException]:
     chain = [error]
     while (inner := getattr(chain[-1], "inner_exception", None) or chain[-1].__cause__) and inner not in chain:
+        if isinstance(inner, subprocess.CalledProcessError):
+            break  # It has only the command of a C++ compiler. The exception around it has the compiler's message.
         chain.append(inner)
     return chain
 

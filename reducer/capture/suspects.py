@@ -17,7 +17,7 @@ from reducer.wording import shortened
 
 # A process may crash after a compiler's call has returned, as where a kernel runs later. Its last programs are tried.
 _MOST_BEFORE_A_CRASH = 5
-_LEAST_SHARE_OF_WORDS = 0.7
+_LEAST_SHARE_OF_WORDS = 0.8
 
 
 @dataclass(frozen=True)
@@ -88,10 +88,14 @@ def objection(record: Record, failure: Failure, bug: Bug) -> str:
 
 
 def _shares_words(failure: Failure, error: str) -> bool:
-    """A replay has other names and paths, and our own notes in square brackets."""
-    message = re.sub(r" \[(?:op|raised in) [^]]*\]|\S*/\S*", "", failure.message)
-    words = set(re.findall(r"[A-Za-z]{3,}", message)) - set(failure.names)
-    return sum(word in error for word in words) >= _LEAST_SHARE_OF_WORDS * len(words)
+    """A replay has other names and paths, and either side may say more, such as which file it was loading."""
+    message = re.sub(r" \[(?:op|raised in) [^]]*\]", "", failure.message)
+
+    def is_mostly_in(part: str, whole: str) -> bool:
+        words = set(re.findall(r"[A-Za-z]{3,}", re.sub(r"\S*/\S*", "", part))) - set(failure.names)
+        return sum(word in whole for word in words) >= _LEAST_SHARE_OF_WORDS * len(words)
+
+    return is_mostly_in(message, error) or is_mostly_in(error, message)
 
 
 def _has_file(record: Record) -> bool:

@@ -5,6 +5,7 @@ A shell may start a compiler by its full path, where no stand-in on PATH would b
 """
 
 import contextlib
+import itertools
 import mmap
 import os
 import re
@@ -139,14 +140,18 @@ def _ancestors_of(pid: int) -> list[int]:
 
 
 def _keep_hooks_on_path(pid: int) -> None:
-    """A line such as `PYTHONPATH=src python train.py` drops the hooks. Swapping two names in memory puts them back.
+    """A line such as `PYTHONPATH=src python train.py` drops the hooks. Swapping two names in memory puts them first.
 
     `hooks/start.py` then gives the process the path that it asked for.
     """
     site = os.fsencode(journal.folder / "site")
     entries = Path(f"/proc/{pid}/environ").read_bytes().split(b"\0")
     variables = {name: value for name, _, value in (entry.partition(b"=") for entry in entries)}
-    if site in variables.get(_PYTHONPATH, b"").split(b":"):
+    if variables.get(_PYTHONPATH, b"").partition(b":")[0] == site:
+        return
+    words = Path(f"/proc/{pid}/cmdline").read_bytes().split(b"\0")
+    flags = itertools.takewhile(lambda word: word.startswith(b"-"), words[1:])
+    if any(re.match(rb"-[A-Za-z]*[SIE]", flag) for flag in flags):  # It imports no `sitecustomize` of ours.
         return
     if variables.get(_SPARE) != site:
         journal.write(

@@ -17,10 +17,12 @@ from reducer.capture import recording as recordings
 from reducer.capture.record import Ending, Recording
 from reducer.capture.replaying import Replay
 from reducer.capture.suspects import Suspect
+from reducer.diagnose import attempts
 from reducer.diagnose.reproduce import explain, first_outcome
 from reducer.errors import CannotTell, NotReproduced, ToolPasses, Untrusted
 from reducer.formats import subject
 from reducer.formats import table as formats
+from reducer.formats.pasted import Reading
 from reducer.runs.service import Runs
 from reducer.search.settings import Settings
 from reducer.terminal.progress import Progress
@@ -50,6 +52,8 @@ def captured(
 ) -> Iterator[Captured]:
     """Runs the command, and finds the program. The tools that have checked it stay warm within the block."""
     _require_usable(command, inputs, out, settings)
+    if bug.test is not None:
+        raise InputError("A --test script runs the tool itself, so it goes with a FILE and no command.")
     with warm.idle_workers_kept():
         with recordings.of(command, bug, steps, kinds.asked_by(bug).wait(bug) or None) as recording:
             runs = replace(settings, max_time=None).runs()
@@ -119,10 +123,12 @@ def _showing_the_bug(replay: Replay, suspect: Suspect, bug: Bug, runs: Runs) -> 
 
 def _run(replay: Replay, bug: Bug, runs: Runs) -> tuple[Outcome, str]:
     """One verdict, and for any other than "same bug" its explanation."""
-    bug, tool = subject.with_placeholders(bug, replay.tool if bug.test is None else Tool(), replay.file)
+    bug, tool = subject.with_placeholders(bug, replay.tool, replay.file)
     tool = subject.tools_to_try(bug, tool, formats.of(replay.file).name)[-1]
     with subject.opened(replay.file, bug, tool, runs, replay.inputs) as source:
         outcome, _ = first_outcome(source, DIRECT)
+        if outcome.shows_bug and outcome.failure:
+            attempts.require_program(Reading(replay.file), source, outcome.failure)
         return outcome, "" if outcome.shows_bug else explain(outcome, source.oracle)
 
 

@@ -12,7 +12,7 @@ from oracles.kinds import table as kinds
 from oracles.spec import Bug, Tool
 from reducer.capture import keeping, replaying, suspects
 from reducer.capture import recording as recordings
-from reducer.capture.record import Record, Recording
+from reducer.capture.record import Ending, Record, Recording
 from reducer.capture.suspects import Suspect
 from reducer.errors import InputError, NotReproduced
 from reducer.triage import layout
@@ -32,10 +32,14 @@ class Suite:
     unreadable: dict[Path, str]  # The programs of which no file could be made, with the reason.
 
     def vetted(self, path: Path, finding: ModelVerdict, bug: Bug) -> ModelVerdict:
-        """A failure that only the replay has is no cause of any test's."""
+        """A failure that only the replay has is no cause of any test's, and a pass does not clear a failed call."""
+        record = self.records[path]
+        if finding.verdict == "passed" and bug.is_unnamed and record.ending is not Ending.PASSED:
+            had = record.error.partition("\n")[0] or "It failed"
+            return ModelVerdict("untested", f"It passes when we run it, but not in the command: {had[:300]}")
         if finding.verdict != "failed" or finding.failure is None:
             return finding
-        objection = suspects.objection(self.records[path], finding.failure, bug)
+        objection = suspects.objection(record, finding.failure, bug)
         return ModelVerdict("untested", objection) if objection else finding
 
     def add_to(self, summary: Summary) -> None:

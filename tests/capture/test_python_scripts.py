@@ -82,6 +82,12 @@ def test_a_replay_that_fails_otherwise_than_the_command_does_not_count():
     assert suspects.objection(record, Failure("error", "Fail: indices element out of data bounds"), Bug())
     assert not suspects.objection(record, Failure("error", "ValueError: Required inputs (['x1']) are missing"), Bug())
 
+    said = "Fail: [ONNXRuntimeError] : 1 : FAIL : {}Fatal error: x:Adam(-1) is not a registered function/op"
+    record = Record("1", 1, Path(), {}, "", [], [], Ending.FAILED, said.format(""))
+    assert not suspects.objection(record, Failure("error", said.format("Load model from <file> failed:")), Bug())
+    other = "Fail: [ONNXRuntimeError] : 1 : FAIL : Type Error: T is bound to different types"
+    assert suspects.objection(record, Failure("error", other), Bug())
+
 
 def test_the_script_sees_and_prints_what_it_would_without_us(work):
     Path("site").mkdir()
@@ -94,7 +100,8 @@ def test_the_script_sees_and_prints_what_it_would_without_us(work):
         """
     )
     how = {"input": "typed\n", "capture_output": True, "text": True}
-    for line in (command, ["env", "PYTHONPATH=site", *command]):
+    prefixed = ["sh", "-c", 'PYTHONPATH=site${PYTHONPATH:+:$PYTHONPATH} exec "$@"', "sh", *command]
+    for line in (command, ["env", "PYTHONPATH=site", *command], prefixed):
         variables = os.environ | {"PYTHONPATH": "site"} if line == command else None
         alone = subprocess.run(line, env=variables, **how)
         ours = subprocess.run([BIN / "reduce", "--", *line], env=variables, **how)
@@ -102,6 +109,12 @@ def test_the_script_sees_and_prints_what_it_would_without_us(work):
         assert alone.stdout in ours.stdout
         assert ours.stderr.startswith(alone.stderr)
         assert "exited with status 1. It handed 1 program" in ours.stderr
+
+
+def test_a_python_that_takes_no_hooks_keeps_its_own_path(work):
+    Path("src").mkdir()
+    Path("src/mine.py").touch()
+    assert replays(["env", "PYTHONPATH=src", sys.executable, "-S", "-c", "import mine"])[0].status == 0
 
 
 def test_the_inputs_of_the_run_that_fails_are_kept_with_the_options(work):
