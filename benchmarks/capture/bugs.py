@@ -13,7 +13,7 @@ import tempfile
 import time
 from pathlib import Path
 
-MINIFIER_SECONDS = 300
+MINIFIER_SECONDS = 180
 NETWORK = """
 import torch
 from torch import nn
@@ -79,6 +79,10 @@ def ours(folder: Path) -> str:
 def minifier(folder: Path) -> str:
     """As its documentation has it: one run of the script writes a launcher, which is then run."""
     variables = {**os.environ, "TORCHDYNAMO_REPRO_AFTER": "aot", "TORCHDYNAMO_REPRO_LEVEL": "4"}
+    # It checks no graph that comes from a cache, and takes dropout for a bug.
+    variables |= {"TORCHINDUCTOR_FX_GRAPH_CACHE": "0", "TORCHINDUCTOR_AUTOGRAD_CACHE": "0"}
+    script = folder / "script.py"
+    script.write_text(script.read_text().replace("Dropout(0.1)", "Dropout(0.0)").replace(".train()", ".eval()"))
     subprocess.run([sys.executable, "script.py"], cwd=folder, env=variables, capture_output=True)
     launchers = list(folder.rglob("minifier_launcher.py"))
     if not launchers:

@@ -18,7 +18,7 @@ WORKAROUND_LABEL = "Avoid it"
 # An issue has no labels, so each line is made a sentence. The line of any other label is one already.
 _SENTENCE_BY_LABEL = {
     "Fault": "At fault is {}",
-    "Part": "PyTorch's CompilerBisector switches point to {}",
+    "Part": "Within that step, it comes down to {}",
     "Exported": "The exported model is {}",
     "Stage": "Command {}",
     "Given": "Its input is {}",
