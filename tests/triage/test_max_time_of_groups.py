@@ -60,7 +60,7 @@ def test_members_share_their_groups_time_and_another_value_tries_again(tool):
     def reduced(max_time, is_slow):
         options = Options(Path("triage"), 600, max_time, file_only=True)
         zoo = Zoo(Bug(), {"MLIR": identify(Bug(), tool, "MLIR")}, options, InThisProcess())
-        list(zoo.check(paths))
+        zoo.findings.update(zoo.findings_of(paths))
         zoo.group()
         if is_slow:
             Path("slow").touch()

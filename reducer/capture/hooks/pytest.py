@@ -7,12 +7,12 @@ import functools
 import os
 from typing import Any
 
-import pluggy
-
 from . import journal, program
 
 
 def install(config: Any) -> None:
+    # pytest asks no further plug-in once its own has made the report.
+    config.hookimpl(tryfirst=True)(_Plugin.pytest_runtest_makereport)
     create = config.PytestPluginManager.__init__
 
     @functools.wraps(create)
@@ -27,7 +27,6 @@ class _Plugin:
     def __init__(self) -> None:
         self._failed: set[str] = set()
 
-    @pluggy.HookimplMarker("pytest")(tryfirst=True)  # pytest asks no further plug-in once its own has made the report.
     def pytest_runtest_makereport(self, item: Any, call: Any) -> None:
         """A fixture that many tests share runs once, and pytest raises its error again for each of them."""
         with journal.guarded("A test"):
