@@ -2,8 +2,12 @@
 
 from oracles.standalone.errors import InputError
 
-__all__ = ["InputError", "MissingTool"]
+__all__ = ["InputError", "MissingTool", "VersionUnavailable"]
 
 
 class MissingTool(InputError):
     """A tool is not installed where it is looked for, or can't start."""
+
+
+class VersionUnavailable(Exception):
+    """A version of a tool can't be checked out, built, installed or run. The text says why."""

@@ -128,7 +128,7 @@ def cache(clear: Annotated[bool, Option("--clear", help="Remove everything that 
 
     These are environments, git worktrees, verdicts and build logs.
     """
-    from reducer.bisect import cache as store
+    from oracles.releases import cache as store
 
     print(f"{store.root()}, bounded to {store.bound() / 1e9:g} GB and {store.KEPT_WORKTREES} worktrees")
     bytes_kept = 0

@@ -8,13 +8,14 @@ from functools import partial
 from pathlib import Path
 
 from oracles import deadline
+from oracles.releases import cache
+from oracles.releases.index_settings import without_secrets
 from reducer import files
-from reducer.bisect import cache, text
+from reducer.bisect import text
 from reducer.bisect.job import BisectJob, VersionScope
 from reducer.bisect.question import BisectQuestion, is_report
 from reducer.bisect.releases.search import search_releases
 from reducer.errors import InputError, NotReproduced
-from reducer.index_settings import without_secrets
 from reducer.stored import report
 from reducer.stored.bisection import BisectionResult
 from reducer.wording import counted

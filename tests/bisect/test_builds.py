@@ -8,8 +8,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from oracles.releases import cache
 from reducer import InputError
-from reducer.bisect import cache
 from reducer.bisect.commits.build import Pace
 from reducer.bisect.search import halving
 

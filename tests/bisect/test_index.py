@@ -8,14 +8,13 @@ from pathlib import Path
 
 import pytest
 
+from oracles.releases import index_settings, packages
 from oracles.spec import Bug, Tool
-from reducer import index_settings
+from reducer.bisect import programs
 from reducer.bisect.job import VersionScope
 from reducer.bisect.question import BisectQuestion
-from reducer.bisect.releases import packages
 from reducer.bisect.releases.pypi import PyPI
 from reducer.errors import InputError
-from reducer.formats.onnx.row import OnnxFiles
 from tests.support.tools import chain, run
 
 
@@ -82,7 +81,8 @@ def test_irees_rename_schemes_and_companions(index):
     line = packages.between(packages.history("IREE_compiler", where), "IREE_compiler", "20240410.859", "3.10", where)
     assert [release.name for release in line] == ["20240410.859", "20241104.1068", "2.9.0", "3.7.1", "3.10.0"]
     runtimes = packages.counterparts("iree-compiler", where)
-    wanted = [packages.requirements(r, runtimes, Bug(mismatch=True), Tool(builtin="iree"), OnnxFiles()) for r in line]
+    needs = programs.packages(Bug(mismatch=True), Tool(builtin="iree"), "ONNX")
+    wanted = [packages.requirements(r, runtimes, needs) for r in line]
     assert wanted[0][:2] == ["iree-compiler==20240410.859", "iree-runtime==20240410.859"]
     assert wanted[3][:2] == ["iree-base-compiler==3.7.1", "iree-base-runtime==3.7.0"]
     assert [each.partition("<=")[0] for each in wanted[3][2:]] == ["onnx", "onnxruntime"]

@@ -3,9 +3,9 @@
 import pytest
 from packaging.version import Version
 
+from oracles.releases.index import Release
 from reducer import Bug, Tool, bisect_file
 from reducer.bisect.releases import local_versions
-from reducer.bisect.releases.index import Release
 
 
 @pytest.mark.slow

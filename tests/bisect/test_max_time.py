@@ -9,10 +9,9 @@ import pytest
 from filelock import FileLock
 
 from oracles import deadline
+from oracles.releases import cache, wheels
 from reducer import Bug, Tool, bisect_file
-from reducer.bisect import cache
 from reducer.bisect.history.repository import History
-from reducer.bisect.releases import pypi
 from tests.support.tools import script
 
 pytestmark = pytest.mark.slow
@@ -56,7 +55,7 @@ def test_the_check_of_the_original_is_stopped_and_the_culprit_stays(installed, r
 def test_an_install_is_stopped_and_is_no_skip(wheel, repro, monkeypatch, time_is_up_once_stalled):
     wheel("1.0"), wheel("2.0", "error: boom")
     slow_uv = Path(script("uv", time_is_up_once_stalled)).absolute()
-    monkeypatch.setattr(pypi, "find_uv_bin", lambda: str(slow_uv))
+    monkeypatch.setattr(wheels, "find_uv_bin", lambda: str(slow_uv))
     tool = Tool(command=("toycc", "{}"))
     found = bisect_file("1.0..2.0", repro, BUG, tool, package="toycc", find_links=["wheels"], max_time=500)
     assert "--max-time" in found.summary

@@ -9,9 +9,9 @@ from pathlib import Path
 import pytest
 
 from oracles.kinds.table import across_versions
+from oracles.releases import cache
 from oracles.standalone.failure import Failure
 from oracles.standalone.stack import Frame
-from reducer.bisect import cache
 from reducer.bisect.search.verdicts import Verdicts
 
 pytestmark = pytest.mark.slow

@@ -7,10 +7,11 @@ from pathlib import Path
 
 import pytest
 
+from oracles.releases import index
+from oracles.releases.index_settings import configured
 from reducer import Bug, InputError, Tool, bisect_file
-from reducer.bisect.releases import index, nightlies
+from reducer.bisect.releases import nightlies
 from reducer.bisect.releases.source import in_version_order
-from reducer.index_settings import configured
 
 FAILS = "echo 'error: boom' >&2; exit 1"
 BOOM = Bug(texts=("boom",))

@@ -2,8 +2,8 @@
 
 import pytest
 
+from oracles.releases import cache
 from reducer import Bug, InputError, Tool
-from reducer.bisect import cache
 from reducer.bisect.commits.check import judge
 from reducer.bisect.question import BisectQuestion
 

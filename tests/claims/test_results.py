@@ -11,9 +11,10 @@ import onnx
 import pytest
 from onnx import helper, numpy_helper
 
+from oracles.releases import index_settings
 from oracles.standalone.failure import Failure
 from oracles.tools import iree_switches, iree_target
-from reducer import Bug, NotReproduced, Tool, attach_file, bisect_file, index_settings, reduce_file
+from reducer import Bug, NotReproduced, Tool, attach_file, bisect_file, reduce_file
 from reducer.reports import summary
 from reducer.stored.report import ListedBug, Report
 from tests.locate.support import ALL, mlir, model

@@ -26,7 +26,6 @@ ALLOWED = {
     "owned.py": "the mechanism",
     "attach/destination.py": "a bundle's manifest is its ledger",
     "attach/tracking.py": "a work folder",
-    "bisect/cache.py": "our cache",
     "bisect/commits/": "worktrees in our cache",
     "bisect/releases/": "environments in our cache",
     "bisect/search/verdicts.py": "our cache",

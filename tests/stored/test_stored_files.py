@@ -13,8 +13,8 @@ from pathlib import Path
 import pytest
 
 from oracles.outcome import Verdict
+from oracles.releases import cache
 from reducer import Bug, Tool, attach_file, fix_file, reduce_file, triage_files
-from reducer.bisect import cache
 from reducer.bisect.search.verdicts import Verdicts
 from reducer.errors import InputError
 from reducer.fix import report as fix_report

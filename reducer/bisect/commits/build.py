@@ -12,10 +12,10 @@ from pathlib import Path
 
 from oracles import process
 from oracles.deadline import OutOfTime
+from oracles.errors import VersionUnavailable
+from oracles.releases import cache
 from oracles.standalone.diagnostics import plain
-from reducer.bisect import cache
 from reducer.bisect.commits import recipes
-from reducer.bisect.search.evidence import VersionUnavailable
 
 REPORT_EVERY = 30.0  # seconds
 # Ninja's and Bazel's count of steps, and the percentage of CMake's makefiles.

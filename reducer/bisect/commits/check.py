@@ -4,14 +4,15 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
+from oracles.errors import VersionUnavailable
 from oracles.outcome import Verdict
-from reducer.bisect import cache
+from oracles.releases import cache
 from reducer.bisect.commits.build import run_build
 from reducer.bisect.commits.search import builtin_in
 from reducer.bisect.commits.tree_tools import TreeTools
 from reducer.bisect.history.repository import History
 from reducer.bisect.question import BisectQuestion
-from reducer.bisect.search.evidence import VersionRun, VersionUnavailable
+from reducer.bisect.search.evidence import VersionRun
 from reducer.bisect.search.sampler import VersionSampler
 from reducer.errors import InputError
 

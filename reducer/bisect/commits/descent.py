@@ -4,12 +4,12 @@ import shlex
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
+from oracles.errors import VersionUnavailable
 from reducer.bisect.commits.tester import CommitTester, CommitVariant
 from reducer.bisect.history import reverts
 from reducer.bisect.history.repository import History, Move
 from reducer.bisect.search import findings
 from reducer.bisect.search.algorithm import Bisector, Boundary
-from reducer.bisect.search.evidence import VersionUnavailable
 from reducer.stored.bisection import MovedSubmodule, Transition
 
 

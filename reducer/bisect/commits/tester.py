@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from filelock import FileLock, Timeout
 
 from oracles.oracle import Oracle
-from reducer.bisect import cache
+from oracles.releases import cache
 from reducer.bisect.commits.build import duration, run_build
 from reducer.bisect.commits.tree_tools import TreeTools
 from reducer.bisect.commits.worktree import Worktree

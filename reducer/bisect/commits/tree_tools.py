@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from oracles.environment import Environment
+from oracles.errors import VersionUnavailable
 from oracles.oracle import Oracle
 from oracles.programs import is_interpreter
 from oracles.spec import Bug, Tool
@@ -17,7 +18,6 @@ from reducer.bisect.history.repository import History
 from reducer.bisect.programs import WrongTool
 from reducer.bisect.question import BisectQuestion
 from reducer.bisect.search import drift
-from reducer.bisect.search.evidence import VersionUnavailable
 from reducer.errors import InputError
 
 _FOLDERS = ("*", "*/bin", "*/tools", "*/*/bin", "*/*/tools")

@@ -12,9 +12,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from oracles import process
-from reducer.bisect import cache
+from oracles.errors import VersionUnavailable
+from oracles.releases import cache
 from reducer.bisect.history.repository import GITLINK, History, git
-from reducer.bisect.search.evidence import VersionUnavailable
 
 DEPTHS = (256, 1024, 4096, 16384)  # by which a shallow submodule is deepened, in turn
 _IDENTITY = {f"GIT_{role}_{part}": "reducer" for role in ("AUTHOR", "COMMITTER") for part in ("NAME", "EMAIL")}

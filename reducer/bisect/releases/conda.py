@@ -12,14 +12,15 @@ from functools import partial
 from pathlib import Path
 
 from oracles import process
-from reducer.bisect import cache
+from oracles.errors import VersionUnavailable
+from oracles.releases import cache
+from oracles.releases.index_settings import without_secrets
+from oracles.releases.installer import Installed
 from reducer.bisect.job import VersionScope
 from reducer.bisect.question import BisectQuestion
 from reducer.bisect.releases import source
-from reducer.bisect.releases.source import CommitTime, Installed, Listed, ReleaseSource
-from reducer.bisect.search.evidence import VersionUnavailable
+from reducer.bisect.releases.source import CommitTime, Listed, ReleaseSource
 from reducer.errors import InputError
-from reducer.index_settings import without_secrets
 
 _CHANNEL = ("--override-channels", "--channel", "conda-forge")
 _NETWORK = re.compile(r"Could(?:n't| not) (?:resolve|connect)|Failed to connect|Timeout was reached|SSL connect error")
@@ -61,7 +62,7 @@ class CondaForge(ReleaseSource):
     @contextlib.contextmanager
     def using(self, name: str, cancel: threading.Event | None = None) -> Iterator[Installed]:
         entry = cache.place(cache.ENVIRONMENTS, f"conda-{self.package}-{name}", self._listed[name].identity)
-        with self._cached_environment(entry, partial(self._install, name, entry, cancel), cancel) as env:
+        with self._installer.cached_environment(entry, partial(self._install, name, entry, cancel), cancel) as env:
             records = (json.loads(path.read_bytes()) for path in env.glob(f"conda-meta/{self.package}-*.json"))
             files = [Path(file) for record in records if record["name"] == self.package for file in record["files"]]
             programs = frozenset(file.name for file in files if file.parent == Path("bin"))
@@ -99,7 +100,7 @@ class CondaForge(ReleaseSource):
     def _run(self, arguments: list[str | Path], downloads: Path, cancel: threading.Event | None) -> process.Run:
         # micromamba's own cache has no bound, and would keep a copy of every release that we remove.
         variables = {**os.environ, "CONDA_PKGS_DIRS": str(downloads)}
-        return self._run_installer([self._micromamba, *arguments], variables, cancel)
+        return self._installer.run([self._micromamba, *arguments], variables, cancel)
 
 
 def _said(run: process.Run) -> str:

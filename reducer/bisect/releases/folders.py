@@ -9,7 +9,8 @@ import threading
 from collections.abc import Iterator
 from pathlib import Path
 
-from reducer.bisect.releases.source import CommitTime, Installed, Listed, ReleaseSource, in_version_order, span_of
+from oracles.releases.installer import Installed
+from reducer.bisect.releases.source import CommitTime, Listed, ReleaseSource, in_version_order, span_of
 from reducer.errors import InputError
 
 HOLE = "{version}"

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from packaging.version import InvalidVersion, Version
 
-from reducer.bisect.releases.index import Release
+from oracles.releases.index import Release
 
 
 def one_build_each(known: Sequence[Release], old: str, new: str) -> list[Release]:

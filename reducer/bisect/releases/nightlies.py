@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 
 from packaging.version import InvalidVersion, Version
 
-from reducer.bisect.releases.index import Release
+from oracles.releases.index import Release
 from reducer.bisect.releases.source import CommitTime
 
 _NIGHTLY = re.compile(r"\d(?:rc|\.?dev)(20\d\d)(\d\d)(\d\d)\b")

@@ -1,26 +1,17 @@
 """What every source of releases gives: a line of releases, and each one installed."""
 
 import contextlib
-import difflib
 import math
 import re
 import threading
-import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
-from pathlib import Path
 
-from filelock import FileLock, Timeout
+from oracles.releases.installer import Installed, Installer
+from oracles.releases.packages import no_such_release, require_order
 
-from oracles import process
-from oracles.deadline import OutOfTime
-from reducer.bisect import cache
-from reducer.errors import InputError
-
-_LONGEST_INSTALL = 3600.0
-_LOCK_TICK = 0.2
 CommitTime = Callable[[str], str | None]  # when a release's commit was made, in UTC, as ISO 8601
 
 
@@ -35,21 +26,6 @@ class Listed:
     why_untestable: str = ""
 
 
-@dataclass(frozen=True)
-class Installed:
-    """A release that is ready to run."""
-
-    root: Path
-    bin: Path
-    programs: frozenset[str]  # its own, not those of what it requires
-    modules: tuple[str, ...] = ()  # of Python, the outermost
-    version_text: str = ""  # its version files, which may name its commit
-
-    @property
-    def python(self) -> Path | None:
-        return self.bin / "python" if (self.bin / "python").exists() else None
-
-
 class ReleaseSource(ABC):
     """Lists and installs the releases of one package."""
 
@@ -57,7 +33,7 @@ class ReleaseSource(ABC):
     key: tuple[object, ...]  # tells the source's verdicts from others in the cache
 
     def __init__(self, deadline: float = math.inf) -> None:
-        self._deadline = deadline  # of --max-time
+        self._installer = Installer(deadline)
         self._pool = ThreadPoolExecutor(2)
         self._prefetching: dict[str, tuple[Future[None], threading.Event]] = {}
 
@@ -93,49 +69,6 @@ class ReleaseSource(ABC):
         with self.using(name, cancel):
             pass
 
-    @contextlib.contextmanager
-    def _cached_environment(
-        self, entry: Path, install: Callable[[], None], cancel: threading.Event | None
-    ) -> Iterator[Path]:
-        """The folder `env` of a cache entry, which `install` makes if no earlier search has finished it."""
-        with cache.using(entry):
-            with self._acquired(FileLock(entry / "lock"), cancel):
-                is_new = not (entry / "ready").exists()
-                if is_new:
-                    install()
-                    (entry / "ready").touch()
-            if is_new:
-                cache.trim()
-            yield entry / "env"
-
-    def _acquired(self, lock: FileLock, cancel: threading.Event | None) -> contextlib.AbstractContextManager[object]:
-        """Another search may be installing the same release, and take longer than we have."""
-        while True:
-            with contextlib.suppress(Timeout):
-                return lock.acquire(timeout=_LOCK_TICK)
-            self._require_time()
-            if cancel and cancel.is_set():
-                raise CancelledError
-
-    def _run_installer(
-        self,
-        argv: Sequence[str | Path],
-        variables: Mapping[str, str],
-        cancel: threading.Event | None,
-        cwd: Path | None = None,
-    ) -> process.Run:
-        """An install that --max-time cuts short says nothing of its release, so it must not become a skip."""
-        self._require_time()
-        seconds = min(_LONGEST_INSTALL, self._deadline - time.monotonic())
-        run = process.run(argv, process.Limits(seconds, cancel=cancel), cwd=cwd, env=variables)
-        if not run.ok:
-            self._require_time()
-        return run
-
-    def _require_time(self) -> None:
-        if time.monotonic() >= self._deadline:
-            raise OutOfTime
-
 
 def in_version_order(name: str) -> list[tuple[int, int, str]]:
     """A sort key for names of any scheme: numbers by value, and `20.1.0-rc1` before `20.1.0`."""
@@ -156,15 +89,3 @@ def span_of(known: Sequence[Listed], old: str, new: str, package: str) -> list[L
     low, high = position(old, 0), position(new, -1)
     require_order(low, high, old, new)
     return list(known[low : high + 1])
-
-
-def no_such_release(names: Sequence[str], end: str, package: str) -> InputError:
-    near = sorted(difflib.get_close_matches(end, names, 4, 0.5) or names[-4:], key=names.index)
-    return InputError(f"{package} has no release {end}. Those nearest are {', '.join(near)}.")
-
-
-def require_order(low: int, high: int, old: str, new: str) -> None:
-    if low == high:
-        raise InputError(f"Both ends are the release {old}. Give a range with releases in it.")
-    if low > high:
-        raise InputError(f"The ends are swapped: {new} is older than {old}. Write {new}..{old}.")

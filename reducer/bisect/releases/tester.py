@@ -9,9 +9,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from oracles.environment import Environment
+from oracles.errors import VersionUnavailable
 from oracles.oracle import Oracle
 from oracles.outcome import Outcome, Verdict
 from oracles.programs import is_interpreter
+from oracles.releases import packages
+from oracles.releases.installer import Installed
 from oracles.spec import Bug, Tool
 from oracles.tools import lookup as tools
 from oracles.tools.command import program_version
@@ -19,11 +22,10 @@ from reducer.bisect import programs
 from reducer.bisect.job import BisectJob
 from reducer.bisect.programs import WrongTool
 from reducer.bisect.question import BisectQuestion
-from reducer.bisect.releases import packages, table
-from reducer.bisect.releases.source import CommitTime, Installed
+from reducer.bisect.releases import table
+from reducer.bisect.releases.source import CommitTime
 from reducer.bisect.search import drift
 from reducer.bisect.search.algorithm import NextVersion
-from reducer.bisect.search.evidence import VersionUnavailable
 from reducer.bisect.search.tester import Tester
 from reducer.errors import InputError
 from reducer.stored.bisection import Version

@@ -26,10 +26,6 @@ PASSED = ""
 COMPARISON = 2
 
 
-class VersionUnavailable(Exception):
-    """A version can't be checked out, built, installed or run. The text says why."""
-
-
 @dataclass(frozen=True)
 class VersionRun:
     """One run of one version."""

@@ -7,14 +7,15 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from pathlib import Path
 
+from oracles.errors import VersionUnavailable
 from oracles.oracle import Oracle
 from oracles.outcome import Outcome, Verdict
-from reducer.bisect import cache
+from oracles.releases import cache
 from reducer.bisect.job import BisectJob
 from reducer.bisect.programs import WrongTool
 from reducer.bisect.question import BisectQuestion
 from reducer.bisect.search.algorithm import NextVersion
-from reducer.bisect.search.evidence import Mark, RunEvidence, VersionRun, VersionUnavailable
+from reducer.bisect.search.evidence import Mark, RunEvidence, VersionRun
 from reducer.bisect.search.sampler import VersionSampler
 from reducer.bisect.search.verdicts import Verdicts
 from reducer.stored.bisection import Version

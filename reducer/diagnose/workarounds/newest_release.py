@@ -14,8 +14,8 @@ from oracles import deadline, process
 from oracles.errors import InputError
 from oracles.oracle import Oracle, reference_of
 from oracles.outcome import Answer
+from oracles.releases import index_settings
 from oracles.tools import lookup as tools
-from reducer import index_settings
 from reducer.diagnose.workarounds.case import WorkaroundCase, WorkaroundResult
 
 _NAME = "the newest release"

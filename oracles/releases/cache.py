@@ -13,7 +13,7 @@ from pathlib import Path
 
 import platformdirs
 
-from reducer.errors import InputError
+from oracles.errors import InputError
 
 ENVIRONMENTS, WORKTREES, SEARCHES = KINDS = ("environments", "worktrees", "searches")
 DEFAULT_GB = 10.0

@@ -20,8 +20,8 @@ from packaging.version import Version
 from pypi_simple import ACCEPT_JSON_PREFERRED, DistributionPackage, RepositoryPage, UnsupportedRepoVersionError
 
 from oracles.deadline import OutOfTime
-from reducer.errors import InputError
-from reducer.index_settings import DEFAULT_INDEX, IndexSettings, local_path, without_secrets
+from oracles.errors import InputError
+from oracles.releases.index_settings import DEFAULT_INDEX, IndexSettings, local_path, without_secrets
 
 _HEADERS = {"Accept": ACCEPT_JSON_PREFERRED}
 _SUPPORTED = frozenset(tags.sys_tags())

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
-from reducer.errors import InputError
+from oracles.errors import InputError
 
 DEFAULT_INDEX = "https://pypi.org/simple"
 

@@ -1,6 +1,7 @@
 """What is known of packages: their names, the order of their releases, and what they need beside them."""
 
 import contextlib
+import difflib
 import importlib.metadata
 import sys
 from collections.abc import Sequence
@@ -9,14 +10,11 @@ from fnmatch import fnmatch
 from packaging.utils import InvalidName, canonicalize_name
 from packaging.version import InvalidVersion, Version
 
-from oracles.spec import Bug, Tool
+from oracles.errors import InputError
+from oracles.releases import index
+from oracles.releases.index import Release
+from oracles.releases.index_settings import IndexSettings, without_secrets
 from oracles.tools import lookup as tools
-from reducer.bisect import programs
-from reducer.bisect.releases import index, source
-from reducer.bisect.releases.index import Release
-from reducer.errors import InputError
-from reducer.formats.base import FileFormat
-from reducer.index_settings import IndexSettings, without_secrets
 
 IREE_COMPILER = ("iree-compiler", "iree-base-compiler")  # before 2.9.0, and since
 IREE_RUNTIME = ("iree-runtime", "iree-base-runtime")
@@ -63,8 +61,8 @@ def between(known: Sequence[Release], package: str, old: str, new: str, settings
     if not known:
         asked = ", ".join(map(without_secrets, (*settings.indexes, *settings.links))) or "no index at all"
         raise InputError(f"No package {package} was found (asked: {asked}). Check its name, or add --find-links.")
-    low, high = (_position(known, package, version) for version in (old, new))
-    source.require_order(low, high, old, new)
+    low, high = (position(known, package, version) for version in (old, new))
+    require_order(low, high, old, new)
     for end in (low, high):
         if known[end].wheel is None:
             usable = [n for n, release in enumerate(known) if release.wheel]
@@ -83,8 +81,8 @@ def counterparts(package: str, settings: IndexSettings) -> list[Release]:
     return history((IREE_RUNTIME if family(package) == IREE_COMPILER else IREE_COMPILER)[-1], settings)
 
 
-def requirements(release: Release, others: Sequence[Release], bug: Bug, tool: Tool, format: FileFormat) -> list[str]:
-    """The release itself, and what the tool needs beside it. `others` are its `counterparts`."""
+def requirements(release: Release, others: Sequence[Release], needs: Sequence[str]) -> list[str]:
+    """The release itself, and those of the packages `needs` that are no part of it. `others` are its `counterparts`."""
     wanted = [f"{release.package}=={release.version}"]
     # A patch release of IREE's compiler may come with no runtime of its own.
     series = [o for o in others if o.wheel and o.version.release[:2] == release.version.release[:2]]
@@ -92,10 +90,7 @@ def requirements(release: Release, others: Sequence[Release], bug: Bug, tool: To
         o for o in series if o.version < release.version and not o.version.is_prerelease
     ]
     wanted += [f"{other.package}=={other.version}" for other in matching[-1:]]
-    if format.library:  # all else is borrowed
-        return wanted
     own = builtin_for(release.package)
-    needs = programs.packages(bug, tool, format.name) if tool.under_test.builtin else format.packages if own else ()
     # No newer than ours, so that the release under test is the only thing that changes from step to step.
     return wanted + [f"{name}<={importlib.metadata.version(name)}" for name in needs if builtin_for(name) != own]
 
@@ -118,7 +113,7 @@ def _is_dated(version: Version) -> bool:
     return version.major >= 2000
 
 
-def _position(known: Sequence[Release], package: str, text: str) -> int:
+def position(known: Sequence[Release], package: str, text: str) -> int:
     """As for pip, an end such as 2.10.0 also stands for 2.10.0+cpu."""
     with contextlib.suppress(InvalidVersion):
         wanted = Version(text)
@@ -126,4 +121,16 @@ def _position(known: Sequence[Release], package: str, text: str) -> int:
         builds = [n for n, release in enumerate(known) if Version(release.version.public) == wanted]
         if exact or builds:
             return (exact or builds)[-1]
-    raise source.no_such_release([release.name for release in known], text, package)
+    raise no_such_release([release.name for release in known], text, package)
+
+
+def no_such_release(names: Sequence[str], end: str, package: str) -> InputError:
+    near = sorted(difflib.get_close_matches(end, names, 4, 0.5) or names[-4:], key=names.index)
+    return InputError(f"{package} has no release {end}. Those nearest are {', '.join(near)}.")
+
+
+def require_order(low: int, high: int, old: str, new: str) -> None:
+    if low == high:
+        raise InputError(f"Both ends are the release {old}. Give a range with releases in it.")
+    if low > high:
+        raise InputError(f"The ends are swapped: {new} is older than {old}. Write {new}..{old}.")
