@@ -19,7 +19,7 @@ __all__ = ["Environment", "unwrapped"]
 _FIRST_MISSING = """from importlib.util import find_spec
 missing = [name for name in sys.argv[1:] if not (find_spec(name.partition(".")[0]) and find_spec(name))]
 print(*missing[:1])"""
-_HINTS = {"iree-run-module": "iree-base-runtime", "iree-": "iree-base-compiler"}
+_HINTS = {"iree-run-module": "iree-base-runtime", "iree-benchmark": "iree-base-runtime", "iree-": "iree-base-compiler"}
 
 
 @dataclass(frozen=True)

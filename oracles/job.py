@@ -24,6 +24,8 @@ class Shortcuts:
     wait: float | None = None  # for a hang, where that is shorter than the user's
     notes_phase: bool = False  # the run also tells which phase to stop after
     forked: bool = False  # a Python command runs in a fork of an interpreter that has made its imports
+    # For a slowdown, the ratio that a file has to reach. A few runs then decide that, which supports no claim.
+    least_ratio: float | None = None
 
     @property
     def variables(self) -> dict[str, str]:
@@ -81,3 +83,4 @@ class Attempt:
     results: "Arrays | str | None" = None  # named arrays, or what a command printed
     imported: Path | None = None  # the MLIR that diagnostics point into, for an ONNX model
     reason: str = ""  # why a run that failed says nothing of the bug
+    amounts: dict[str, float] | None = None  # of a run that was measured: its times or its metric, by quantity

@@ -1,8 +1,10 @@
-"""The cores and the memory that we may use: the machine's, or less in a container."""
+"""The processor, and the cores and the memory that we may use: the machine's, or less in a container."""
 
 import contextlib
 import math
 import os
+import platform
+import re
 from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
@@ -24,6 +26,15 @@ def cores() -> int:
     version_1 = (q + p for q, p in zip(_settings("cpu.cfs_quota_us"), _settings("cpu.cfs_period_us"), strict=False))
     quotas = (math.ceil(int(quota) / int(period)) for quota, period in (*_settings("cpu.max"), *version_1))
     return min([allowed, *quotas])
+
+
+def processor() -> str:
+    """The model of the CPU, for which a compiler chooses its vector instructions."""
+    with contextlib.suppress(OSError):
+        model = re.search(r"(?m)^model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+        if model:
+            return model[1]
+    return platform.machine()
 
 
 def _settings(name: str) -> Iterator[list[str]]:

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from oracles import denials
+from oracles import denials, references
 from oracles.environment import Environment
 from oracles.formats import table as formats
 from oracles.job import DIRECT, Attempt, Job, Shortcuts
@@ -45,7 +45,7 @@ class Oracle:
     env: Environment
     format: str
     runner: Runner
-    reference_runner: Runner | None = None  # It gives the expected results, where the bug needs those.
+    reference_runner: Runner | None = None  # It gives the expected results or times, where the bug needs those.
     pin: Failure | None = None
     needs_working_reference: bool = False  # the failure is the optimiser's, so the plain run must pass
     has_loosened_pin: bool = False
@@ -59,11 +59,11 @@ class Oracle:
     def open(bug: Bug, tool: Tool, format: str, env: Environment | None = None) -> "Oracle":
         """The caller closes it, which also closes the oracles that were pinned from it."""
         env = formats.of(format).environment(env or Environment(tool.python), tool).for_tool(tool)
-        setup = Setup(bug, tool, env, format, kinds.asked_by(bug).compares)
-        reference = reference_of(bug, tool, format)
+        setup = Setup(bug, tool, env, format, kinds.asked_by(bug).needs_a_run)
+        references.reference_of(bug, tool, format)  # It refuses a bad choice before any worker is started.
         with contextlib.ExitStack() as opened:
             runner = opened.enter_context(contextlib.closing(tools.opened(setup)))
-            trusted = tools.opened(replace(setup, tool=reference, is_reference=True)) if reference else None
+            trusted = references.opened(setup)
             opened.pop_all()
         return Oracle(bug, tool, setup.env, format, runner, trusted)
 
@@ -100,9 +100,11 @@ class Oracle:
         return replace(DIRECT, forked=not self.kind.needs_own_process)
 
     def versions(self) -> dict[str, str]:
-        return self.runner.versions() | (
-            self.reference_runner.versions() if self.reference_runner and self.reference_runner.module else {}
-        )
+        found = self.runner.versions()
+        reference = self.reference_runner
+        if reference and self.bug.against is not None:
+            return found | {f"{name} (reference)": version for name, version in reference.versions().items()}
+        return found | (reference.versions() if reference and reference.module else {})
 
     def pinned(self, failure: Failure | None) -> "Oracle":
         return replace(self, pin=failure)
@@ -140,7 +142,7 @@ class Oracle:
         if not (self.pin and outcome.shows_bug):
             return outcome
         judged = self.judge(self.kind.seen_under_pin(self, outcome), None, outcome.run)
-        return replace(judged, waited=outcome.waited, sides=outcome.sides)
+        return replace(judged, waited=outcome.waited, sides=outcome.sides, measurement=outcome.measurement)
 
     def with_noise_of(self, run: Run, file: Path | None = None) -> "Oracle":
         """Takes a run without the bug. What that printed is no failure, nor any part of the pin."""
@@ -176,6 +178,13 @@ class Oracle:
         assert self.reference_runner
         return self.reference_runner.run(replace(job, shortcuts=job.shortcuts.to_the_end))
 
+    def measure(self, job: Job, *, is_reference: bool) -> Attempt:
+        """One sample of one side of a slowdown."""
+        runner = self.reference_runner if is_reference else self.runner
+        assert runner
+        self.runs.add(not is_reference)
+        return runner.measure(job)
+
     def judge(self, matching: list[Failure], first: Failure | None, run: Run) -> Outcome:
         """The verdict on a run, from its failures that match BUG and its first failure of any kind."""
         pin = None if self.bug.any_match else self.pin
@@ -201,9 +210,3 @@ class Oracle:
                 said = run.stderr.strip().partition("\n")[0][:300]
                 return f"--control fails on it ({said or f'exit status {run.status}'})"
         return self.objection(job) if self.objection else ""
-
-
-def reference_of(bug: Bug, tool: Tool, format: str) -> Tool | None:
-    """The tool that is trusted, where the bug needs one."""
-    row = tools.of(tool)
-    return row.reference(bug, tool, format) if kinds.asked_by(bug).compares or row.optimises else None

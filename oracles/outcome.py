@@ -10,6 +10,7 @@ from oracles.job import UNAVAILABLE, Attempt
 from oracles.process import Run
 from oracles.standalone import jobs
 from oracles.standalone.failure import Failure
+from oracles.standalone.measurement import Measurement
 
 # IREE gives its linker's path to a shell unquoted. These are the wait statuses of that shell's exits 126 and 127.
 _NO_LINKER = re.compile(r"(?m)^Linking failed; escaped command line returned exit code (?:32256|32512):")
@@ -52,6 +53,7 @@ class Outcome:
     phase: str | None = None  # the first that the tool did not get through, or ""; known with `Shortcuts.notes_phase`
     sides: tuple[Attempt, Attempt] | None = None  # of a mismatch: the tool's results, and the reference's
     remark: str = ""  # why a run passes although something looked like the bug
+    measurement: Measurement | None = None  # for a slowdown, whatever the verdict
 
     @property
     def shows_bug(self) -> bool:

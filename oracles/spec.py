@@ -50,10 +50,31 @@ class Bug:
     )
     emits: str | None = _option("--emits TEXT", "The tool succeeds, and its output contains TEXT.", names_kind="emits")
     mismatch: bool = _option("--mismatch", "The results differ from a reference's.", False, names_kind="mismatch")
+    slower: bool = _option(
+        "--slower", "The program runs slower than under a reference.", False, names_kind="slower", is_rare=True
+    )
+    slower_compile: bool = _option(
+        "--slower-compile",
+        "Compiling or loading it takes longer than under a reference.",
+        False,
+        names_kind="slower-compile",
+        is_rare=True,
+    )
+    metric: str | None = _option(
+        "--metric RE",
+        "The number that RE's group finds in your command's output is higher than under a reference.",
+        names_kind="metric",
+        is_rare=True,
+    )
+    against: str | None = _option(
+        "--against RELEASE|PYTHON",
+        "The reference is the same tool in this release (1.20.1, or NAME==1.20.1), Python, or folder of programs.",
+        is_rare=True,
+    )
     rtol: float | None = _option("--rtol X", "Relative tolerance. Default: 1e-3, or more for 16-bit floats.")
     atol: float | None = _option("--atol X", "Absolute tolerance. By default it follows the size of each result.")
     reference: str | None = _option(
-        "--reference CMD", "The reference is this shell line. It prints its results, or writes them to {outputs}."
+        "--reference CMD", "The reference is this shell line. It prints any results, or writes them to {outputs}."
     )
     reference_with: str | None = _option("--reference-with NAME", "The reference is this built-in tool.")
     test: str | None = _option("--test SCRIPT", "`SCRIPT FILE` exits 0, as for llvm-reduce.", names_kind="test")
@@ -90,6 +111,8 @@ class Bug:
     def _require_valid_patterns(self) -> None:
         if "" in (*self.texts, *self.regexes, self.emits):
             raise InputError("An empty text matches everything. Give a part of the message.")
+        if self.metric is not None:
+            self._require_one_group(self.metric)
         for regex in self.regexes:
             try:
                 re.compile(regex)
@@ -98,12 +121,27 @@ class Bug:
                     f"--oracle-regex {regex!r} is not a regular expression: {error}. For plain text, use --oracle."
                 ) from None
 
+    @staticmethod
+    def _require_one_group(metric: str) -> None:
+        try:
+            groups = re.compile(metric).groups
+        except re.error as error:
+            raise InputError(f"--metric {metric!r} is not a regular expression: {error}.") from None
+        if groups != 1:
+            raise InputError("--metric needs exactly one group, around the number, as in 'took ([0-9.]+) ms'.")
+
     def _require_valid_comparison(self) -> None:
-        comparison_options = (self.rtol, self.atol, self.reference, self.reference_with)
-        if not self.mismatch and any(value is not None for value in comparison_options):
-            raise InputError("--rtol, --atol, --reference and --reference-with need --mismatch.")
-        if self.reference_with is not None and self.reference is not None:
-            raise InputError("Name one reference: --reference or --reference-with.")
+        if not self.mismatch and (self.rtol, self.atol) != (None, None):
+            raise InputError("--rtol and --atol need --mismatch.")
+        references = [each for each in (self.reference, self.reference_with, self.against) if each is not None]
+        if references and not (self.mismatch or self.is_measured):
+            raise InputError(
+                "--reference, --reference-with and --against need --mismatch, --slower, --slower-compile or --metric."
+            )
+        if len(references) > 1:
+            raise InputError("Name one reference: --reference, --reference-with or --against.")
+        if self.against == "":
+            raise InputError("--against takes a release, a Python, or a folder of programs.")
         if not all(tolerance is None or tolerance >= 0 for tolerance in (self.rtol, self.atol)):
             raise InputError("--rtol and --atol take numbers that are not negative.")
 
@@ -111,6 +149,15 @@ class Bug:
     def patterns(self) -> list[re.Pattern[str]]:
         """The regular expressions that an error must all match."""
         return [re.compile(pattern) for pattern in (*map(re.escape, self.texts), *self.regexes)]
+
+    @property
+    def is_measured(self) -> bool:
+        """Whether the bug is a slowdown: a time or a metric that is higher than a reference's."""
+        return self.slower or self.slower_compile or self.metric is not None
+
+    @property
+    def names_reference(self) -> bool:
+        return (self.reference, self.reference_with, self.against) != (None, None, None)
 
     @property
     def is_in_output(self) -> bool:
@@ -159,6 +206,11 @@ class Tool:
     backward: bool = _option(
         "--backward", "Run a PyTorch program's backward pass too. Its gradients count as results.", False, is_rare=True
     )
+    threads: int | None = _option(
+        "--threads N",
+        "The threads on which a built-in tool runs the program. Default: one, and for --slower then all cores.",
+        is_rare=True,
+    )
     dims: dict[str, int] = _option("--dim NAME=N", "The size of a dynamic dimension at run time.", {})  # noqa: RUF009
     # The name dates from when it covered only a file's RUN line. Reports and the Python API use it.
     trust_run_line: bool = _option(
@@ -180,6 +232,10 @@ class Tool:
         for setting in self.settings:
             if not re.match(r"[\w.-]+=", setting):
                 raise InputError(f"--setting {setting} is not NAME=VALUE, as in --setting freezing=true.")
+        if self.threads is not None and self.threads < 1:
+            raise InputError("--threads takes a positive number.")
+        if self.threads and (self.command or self.shell):
+            raise InputError("--threads goes with a built-in tool. Set the threads in your own command.")
         if self.names_runner:
             self._refuse_options_of_other_tools()
 

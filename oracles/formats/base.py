@@ -1,5 +1,7 @@
 """What a format offers the tools."""
 
+import itertools
+import re
 from pathlib import Path
 
 from oracles.environment import Environment
@@ -12,6 +14,18 @@ class ToolFormat:
 
     reference: str  # the built-in tool whose results are trusted
     imported_op = ""  # a pattern that finds the file's own op in a line of the imported MLIR
+    # The packages that a command needs in order to read such a file.
+    packages: tuple[str, ...] = ()
+    # The library that wrote the file and alone can read it, if there is one. It is taken from the user's environment,
+    # and never from ours.
+    library = ""
+
+    def op_at(self, imported: Path, line: int) -> tuple[str, int]:
+        """The model's op at a line of its imported MLIR, and how many of its kind come before it. Or "" and -1."""
+        with imported.open(encoding="utf-8", errors="replace") as file:
+            matches = (re.search(self.imported_op, text[:400]) for text in itertools.islice(file, line))
+            ops = [match[1] if match else "" for match in matches]
+        return (ops[-1], ops.count(ops[-1]) - 1) if ops and ops[-1] else ("", -1)
 
     def left_out(self, tool: Tool) -> str:
         """What a run that passes has not tried, as a sentence."""

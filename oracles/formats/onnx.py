@@ -10,6 +10,7 @@ class Onnx(ToolFormat):
     """Its reference is onnxruntime with optimisation off."""
 
     reference = "onnxruntime"
+    packages = ("onnx",)
     imported_op = r'"(onnx\.\w+)"'
 
     def write_variant(self, file: Path, variant: Variant, out: Path) -> bool:

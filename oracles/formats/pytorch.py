@@ -16,6 +16,8 @@ class PyTorch(ToolFormat):
     """Its reference is eager PyTorch."""
 
     reference = "eager"
+    packages = ("torch",)
+    library = "torch"
     imported_op = r"torch\.((?:aten|prims)\.\w+)"
 
     def left_out(self, tool: Tool) -> str:

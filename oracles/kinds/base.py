@@ -39,6 +39,7 @@ class OracleView(Protocol):
     def reference_runner(self) -> Runner | None: ...
     def run(self, job: Job) -> Attempt: ...
     def run_reference(self, job: Job) -> Attempt: ...
+    def measure(self, job: Job, *, is_reference: bool) -> Attempt: ...
     def judge(self, matching: list[Failure], first: Failure | None, run: Run) -> Outcome: ...
 
 
@@ -63,11 +64,22 @@ class Kind:
     role_of_pass = "is where it fails"  # It follows the name of the guilty pass.
     stops_tool = False  # The tool exits at the bug, so a smaller file need not go through the later phases.
     compares = False  # It needs the program's results, and those of a reference.
+    measures = False  # It compares a time or a metric with a reference's, so nothing else may run beside it.
+    runs_program = False  # A compiler has to run the program too, though its results are not compared.
     has_symbols = False  # A slower run, with a symbolised stack trace, tells more about it.
     needs_no_input = False  # It is a real bug even if an empty program shows it.
     varies = False  # It shows only as a difference between runs.
     needs_own_process = False  # A fork of a warm interpreter would not show it as a new process does.
     least_tries = 1  # How often a replay must try, at least, before it says that the bug is gone.
+
+    @property
+    def has_reference(self) -> bool:
+        return self.compares or self.measures
+
+    @property
+    def needs_a_run(self) -> bool:
+        """Whether a compiler has to run the program."""
+        return self.compares or self.runs_program
 
     def is_asked(self, bug: Bug) -> bool:
         """Whether the user's options name this kind."""

@@ -1,6 +1,5 @@
 """`--oracle`, or no BUG at all: a message of the tool's."""
 
-import itertools
 import re
 from collections.abc import Sequence
 from dataclasses import replace
@@ -8,6 +7,7 @@ from pathlib import Path
 
 from oracles import dumps
 from oracles.formats import table as formats
+from oracles.formats.base import ToolFormat
 from oracles.job import Attempt, Job
 from oracles.kinds.base import RUN, Kind, LitLine, OracleView
 from oracles.outcome import Outcome, Verdict, outside_fault
@@ -94,18 +94,15 @@ def read_errors(oracle: OracleView, attempt: Attempt, job: Job, wanted: Error | 
         follows = (first.message, first.lines) != (failure.message, failure.lines)
         outcome = replace(outcome, also=tuple(reversed(others.values()))[:_MOST_AT_ONCE], follows=follows)
     if outcome.failure and attempt.imported:
-        pattern = formats.of(oracle.format).imported_op
-        failure, *also = (_in_model(each, attempt.imported, pattern) for each in (outcome.failure, *outcome.also))
+        format = formats.of(oracle.format)
+        failure, *also = (_in_model(each, attempt.imported, format) for each in (outcome.failure, *outcome.also))
         return replace(outcome, failure=failure, also=tuple(also))
     return outcome
 
 
-def _in_model(failure: Failure, imported: Path, pattern: str) -> Failure:
+def _in_model(failure: Failure, imported: Path, format: ToolFormat) -> Failure:
     """Turn a line of the imported MLIR into the model's op there, and its rank among ops of its kind."""
     if not failure.lines:
         return failure
-    with imported.open(encoding="utf-8", errors="replace") as file:
-        lines = itertools.islice(file, failure.lines[0])
-        ops = [m[1] if (m := re.search(pattern, line[:400])) else "" for line in lines]
-    source = ops[-1] if ops else ""
-    return replace(failure, lines=(), source=source, ordinal=ops.count(source) - 1 if source else -1)
+    source, ordinal = format.op_at(imported, failure.lines[0])
+    return replace(failure, lines=(), source=source, ordinal=ordinal)

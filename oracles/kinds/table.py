@@ -15,6 +15,7 @@ from oracles.kinds.mismatch import Mismatch
 from oracles.kinds.nondeterministic import Nondeterministic
 from oracles.kinds.out_of_memory import OutOfMemory
 from oracles.kinds.script import ScriptTest
+from oracles.kinds.slowdown import Metric, Slower, SlowerCompile
 from oracles.spec import Bug
 from oracles.standalone import stack
 from oracles.standalone.failure import Failure
@@ -26,6 +27,9 @@ _ROWS: list[Kind] = [
     Nondeterministic(),
     Emits(),
     Mismatch(),
+    Slower(),
+    SlowerCompile(),
+    Metric(),
     ScriptTest(),
 ]
 # An error is the kind that holds where the user asks for no other, so it comes last.

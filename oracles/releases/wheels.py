@@ -51,14 +51,17 @@ class Wheels:
             version, *self._borrowed = run.stdout.splitlines()
             self.borrowed_from = f"{library} {version} of {self._python}"
 
+    def requirements(self, release: Release, needs: Sequence[str]) -> list[str]:
+        if self._counterparts is None:
+            self._counterparts = packages.counterparts(self._package, self._settings)
+        return packages.requirements(release, self._counterparts, () if self.borrowed_from else needs)
+
     @contextlib.contextmanager
     def using(
         self, release: Release, needs: Sequence[str], cancel: threading.Event | None = None
     ) -> Iterator[Installed]:
         """`needs` are the packages that the tool needs. Raises `VersionUnavailable` if the release does not install."""
-        if self._counterparts is None:
-            self._counterparts = packages.counterparts(self._package, self._settings)
-        wanted = packages.requirements(release, self._counterparts, () if self.borrowed_from else needs)
+        wanted = self.requirements(release, needs)
         limits = packages.constraints(release)
         python = (self._python.resolve(), sys.version, *self._borrowed)
         entry = cache.place(

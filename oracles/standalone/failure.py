@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from . import stack, wording
+from .measurement import Measurement
 
 # Messages that say only that an op could not be handled, and so fit every unsupported form of it.
 _UNHANDLED = re.compile(
@@ -42,6 +43,7 @@ class Failure:
     template: str = ""  # the message with wildcards for what changed when its program was only renamed or reprinted
     manner: str = ""  # of a mismatch: how the worst value is wrong ...
     gap: float = 0.0  # ... and by how much
+    measurement: Measurement | None = field(default=None, metadata={"omit_if_empty": True})  # of a slowdown
 
     @property
     def pins_form(self) -> bool:
@@ -84,4 +86,5 @@ class Failure:
             framing=tuple(failure.framing),
             context=tuple(failure.context),
             stuck_at=tuple(failure.stuck_at),
+            measurement=Measurement(**fields["measurement"]) if fields.get("measurement") else None,
         )

@@ -1,9 +1,11 @@
-"""Passes arrays to `iree-run-module`, and reads its results."""
+"""Passes arrays to `iree-run-module` and `iree-benchmark-module`, and reads what they give."""
 
 from __future__ import annotations
 
+import json
 import mmap
 import re
+import statistics
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
@@ -12,10 +14,13 @@ import numpy as np
 
 from . import arrays
 from .arrays import Array
+from .measurement import CPU, WALL
 from .reading import Finished
 
 R = TypeVar("R", bound=Finished)
 _RESULT = re.compile(r"(?m)^result\[\d+\]: (?:hal\.buffer_view\n((?:\d+x)*)(\w+)=.*|(\w+)=(.*)|.*)")
+BENCHMARK_FLAGS = ("--benchmark_format=json", "--benchmark_min_time=0.01s", "--benchmark_repetitions=4")
+_SECONDS = {"ns": 1e-9, "us": 1e-6, "ms": 1e-3, "s": 1.0}
 
 # The end of an `.npy` file is its data.
 _WRITE_BYTES = (
@@ -35,21 +40,9 @@ def run_module(
     wants_results: bool,
 ) -> tuple[R, dict[str, Array] | None]:
     """The last run, and its results. `execute` runs `iree-run-module` with these arguments."""
-    inputs, scalars = arrays.load(given) if given else {}, _scalar_arguments(module, entry)
-    for (key, array), type in zip(list(inputs.items()), _argument_types(module, entry)):
-        element = re.search(r"(b?f(?:16|32|64))>?$", type)
-        if element and "float" in array.dtype.name:  # the compiler may have widened or narrowed them
-            inputs[key] = array.astype(_dtype(element[1]), copy=False)
-
-    def run(*more: str) -> R:
-        flags = [_argument(work / f"input{n}", a, n in scalars) for n, a in enumerate(inputs.values())]
-        return execute([*_flags(module, entry, device), *flags, *more])
-
+    run = _runner(execute, module, entry, device, given, work)
     # Only a run says how many results there are, and of which types.
     first = run("--output_max_element_count=0")
-    if "expected f32" in first.stderr and "have f64" in first.stderr:  # the compiler demoted them
-        inputs = {key: a.astype(np.float32) if a.dtype == np.float64 else a for key, a in inputs.items()}
-        first = run("--output_max_element_count=0")
     if first.status or not wants_results:
         return first, None
     kinds = _RESULT.findall(first.stdout)
@@ -69,6 +62,63 @@ def run_module(
         elif scalar:
             results[file.stem] = np.array(float(value) if "f" in scalar else int(value), _dtype(scalar))
     return second, results
+
+
+def benchmark(
+    execute: Callable[[list[str]], R], module: Path, entry: str | None, device: str, given: Path | None, work: Path
+) -> tuple[R, dict[str, float] | None]:
+    """One sample of the time of a call. `execute` runs `iree-benchmark-module` with these arguments."""
+    run = _runner(execute, module, entry or synchronous_entry(module), device, given, work)(*BENCHMARK_FLAGS)
+    times = next(iter(benchmark_times(run.stdout).values()), None) if run.status == 0 else None
+    return run, times
+
+
+def benchmark_times(printed: str) -> dict[str, dict[str, float]]:
+    """By the name of each benchmark, the least CPU time and the median wall time of its repetitions."""
+    repetitions: dict[str, list[Any]] = {}
+    for row in json.loads(printed or "{}").get("benchmarks", ()):
+        if row["run_type"] == "iteration" and not row.get("error_occurred"):
+            repetitions.setdefault(row["name"], []).append(row)
+    return {
+        name: {
+            CPU: min(row["cpu_time"] * _SECONDS[row["time_unit"]] for row in rows),
+            WALL: statistics.median(row["real_time"] * _SECONDS[row["time_unit"]] for row in rows),
+        }
+        for name, rows in repetitions.items()
+    }
+
+
+def synchronous_entry(module: Path) -> str:
+    """The function of an imported model. IREE exports it twice, the second time with the suffix `$async`."""
+    with module.open("rb") as opened, mmap.mmap(opened.fileno(), 0, access=mmap.ACCESS_READ) as data:
+        end = data.find(b"$async\0")
+        return data[data.rfind(b"\0", 0, end) + 1 : end].decode(errors="replace") if end > 0 else "main"
+
+
+def _runner(
+    execute: Callable[[list[str]], R], module: Path, entry: str | None, device: str, given: Path | None, work: Path
+) -> Callable[..., R]:
+    """A function that runs the module on the arrays in `given`, with further flags."""
+    inputs = arrays.load(given) if given else {}
+    scalars = _scalar_arguments(module, entry)
+    for (key, array), type in zip(list(inputs.items()), _argument_types(module, entry)):
+        element = re.search(r"(b?f(?:16|32|64))>?$", type)
+        if element and "float" in array.dtype.name:  # the compiler may have widened or narrowed them
+            inputs[key] = array.astype(_dtype(element[1]), copy=False)
+
+    def run_once(*more: str) -> R:
+        flags = [_argument(work / f"input{n}", a, n in scalars) for n, a in enumerate(inputs.values())]
+        return execute([*_flags(module, entry, device), *flags, *more])
+
+    def run(*more: str) -> R:
+        first = run_once(*more)
+        if not ("expected f32" in first.stderr and "have f64" in first.stderr):
+            return first
+        # The compiler has demoted the doubles.
+        inputs.update({key: a.astype(np.float32) for key, a in inputs.items() if a.dtype == np.float64})
+        return run_once(*more)
+
+    return run
 
 
 def pasted(

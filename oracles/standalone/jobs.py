@@ -172,7 +172,7 @@ def main(argv: list[str]) -> int:
         return int(names[name](*argv[1:]) or 0)
     except Exception as error:
         said = f"{type(error).__name__}: {error}"
-        if isinstance(error, ImportError) or argv[0] in ("differ", "same_failure", "needs_memory"):
+        if isinstance(error, ImportError) or argv[0] in ("differ", "same_failure", "needs_memory", "timing.verdict"):
             status = UNAVAILABLE
         else:
             said, status = (f"{OUR_FAULT_SAYS}: {said}", OUR_FAULT) if _is_ours(error) else (said, 1)

@@ -5,13 +5,16 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar, Protocol
 
-from oracles import placeholders
+from oracles import machine, placeholders
 from oracles.environment import Environment
 from oracles.errors import InputError
 from oracles.formats import table as formats
 from oracles.job import Attempt, Job, Variant
 from oracles.process import Run
+from oracles.profile import ProfileRow
 from oracles.spec import Bug, Tool
+from oracles.standalone import timing
+from oracles.standalone.measurement import CPU, METRIC, WALL
 from oracles.tools import table
 
 if TYPE_CHECKING:
@@ -92,6 +95,8 @@ class Runner:
     is_truth = False  # it defines what is right, so no third opinion is asked
     takes_every_type = False  # for any op that it knows, float64 too
     as_reference = ""  # what the user is told that the reference is; by default, its name
+    takes_threads = False  # it obeys `Tool.threads`
+    times_itself = False  # for a slowdown, its replay prints a sample, and need not be timed from outside
     needs_inputs = False  # the program is run on data, and not only compiled
     phases: tuple[str, ...] = ()  # the values for `Shortcuts.stop_after` that are worth a try, earliest first
     # Where its bugs are reported, and in what form. By default, that is looked up by the name of its program.
@@ -107,6 +112,34 @@ class Runner:
 
     def replay(self, at: Placement) -> Replay:
         raise NotImplementedError
+
+    def measure(self, job: Job) -> Attempt:
+        """One sample for a slowdown, in `Attempt.amounts`. By default, that is of a whole run."""
+        return self.measured(lambda: self.run(job))
+
+    def measured(self, step: Callable[[], Attempt]) -> Attempt:
+        """The attempt, with the times of the processes that it ran, or with the metric that they printed."""
+        cpu_before = timing.cpu_time_of_children()
+        attempt = step()
+        run = attempt.run
+        pattern = self.setup.bug.metric
+        if not run.ok:
+            return attempt
+        if pattern is None:
+            return replace(attempt, amounts={CPU: timing.cpu_time_of_children() - cpu_before, WALL: run.seconds})
+        number = timing.metric_in(run.output, pattern)
+        if number is None:
+            return replace(attempt, reason="--metric finds no number in what the command prints, or a negative one")
+        return replace(attempt, amounts={METRIC: number})
+
+    def profile(self, job: Job) -> list[ProfileRow]:
+        """For a slowdown: where the time goes that `measure` takes. Empty if the tool can't tell."""
+        return []
+
+    @classmethod
+    def unoptimised(cls, bug: Bug, tool: Tool) -> Tool | None:
+        """The reference of a slowdown, where the user names none."""
+        return None
 
     def run_each(self, job: Job, input_sets: Iterable[Path | None]) -> Iterator[Attempt]:
         """On one set of inputs after another. A compiler need compile only once."""
@@ -161,6 +194,9 @@ class Runner:
     @classmethod
     def variants(cls, bug: Bug, tool: Tool) -> list[Tool]:
         """The ways to run it in which the bug is looked for, in turn."""
+        # One thread gives the steadiest times, but hides a slowdown that comes from threading.
+        if bug.slower and cls.takes_threads and tool.threads is None and machine.cores() > 1:
+            return [tool, replace(tool, threads=machine.cores())]
         return [tool]
 
     @classmethod

@@ -10,12 +10,13 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from oracles import placeholders, process
+from oracles import placeholders, process, profile
 from oracles.environment import Environment, unwrapped
 from oracles.errors import InputError
 from oracles.job import Attempt, Job
 from oracles.process import Limits, Run
-from oracles.programs import is_compiler
+from oracles.profile import ProfileRow
+from oracles.programs import is_compiler, runs_passes
 from oracles.spec import Tool
 from oracles.standalone.wrappers import is_script
 from oracles.tools import iree_phases
@@ -76,6 +77,13 @@ class Command(Runner):
             return Attempt(
                 replace(run, status=1), reason=f"the command left no arrays in {{outputs}}. {why}".rstrip(".")
             )
+
+    def profile(self, job: Job) -> list[ProfileRow]:
+        if self._line is not None or self.setup.bug.metric is not None or not runs_passes(self._words[:1]):
+            return []
+        arguments = placeholders.fill_command(self._words, job.file, job.outputs, _data(job, self.needs_inputs))[1:]
+        run = run_program(self._program, [*arguments, *profile.PASS_TIMING_FLAGS], job, self.env)
+        return profile.of_passes(run.stderr) if run.ok else []
 
     def run_line(self, line: str, job: Job) -> Run:
         """Runs our shell line, or a form of it in which the caller has filled in some placeholders."""

@@ -4,19 +4,22 @@ import copy
 import shlex
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
-from oracles import placeholders, process
+from oracles import placeholders, process, profile
 from oracles.environment import unwrapped
 from oracles.errors import InputError
 from oracles.formats import table as formats
 from oracles.job import Attempt, Job
 from oracles.process import Run
+from oracles.profile import ProfileRow
 from oracles.spec import Bug, Tool
-from oracles.tools import iree_import, iree_phases, iree_target
+from oracles.standalone.measurement import CPU, WALL
+from oracles.tools import iree_import, iree_phases, iree_target, iree_timing
 from oracles.tools.base import Placement, Replay, Runner, Setup
 from oracles.tools.command import program_version, run_program
+from oracles.tools.iree_timing import BENCHMARK
 
 VMVX = ("--iree-hal-target-backends=vmvx",)
 
@@ -26,7 +29,7 @@ class Iree(Runner):
 
     title = "IREE"
     packages = ("iree-base-compiler", "iree-compiler", "iree-base-runtime", "iree-runtime")
-    is_default = signless = True
+    is_default = signless = takes_threads = times_itself = True
     as_reference = "IREE"
     locating_steps = ("iree.torch_stage", "iree.dispatch", "iree.flags")
 
@@ -42,7 +45,8 @@ class Iree(Runner):
             self.as_reference = f"IREE's {'llvm-cpu' if self._imports else 'vmvx'} backend"
         self.phases = () if _stops_early(setup.tool) else iree_phases.MAIN
         self._compiler = env.installed("iree-compile")
-        self._device = setup.tool.device or "local-sync"
+        self._device = setup.tool.device or ("local-task" if (setup.tool.threads or 1) > 1 else "local-sync")
+        self._threads = [f"--task_topology_group_count={setup.tool.threads}"] if setup.tool.threads else []
         self._entry = None if self._imports else setup.tool.entry
         if self.needs_inputs:
             self._runtime = env.installed("iree-run-module")
@@ -62,7 +66,7 @@ class Iree(Runner):
     @classmethod
     def variants(cls, bug: Bug, tool: Tool) -> list[Tool]:
         if bug.emits is None or _stops_early(tool):
-            return [tool]
+            return super().variants(bug, tool)
         # A compiled module holds no ops, so the text is looked for in the IR after each main phase.
         phases = (*iree_phases.MAIN, "end")
         return [replace(tool, compile_flags=(*tool.compile_flags, f"--compile-to={phase}")) for phase in phases]
@@ -94,6 +98,72 @@ class Iree(Runner):
         module = job.outputs / "module.vmfb"
         for each in (replace(job, inputs=inputs) for inputs in input_sets):
             yield self._run_module(module, each) if module.exists() and self.needs_inputs else self.run(each)
+
+    @classmethod
+    def unoptimised(cls, bug: Bug, tool: Tool) -> Tool | None:
+        """The same target without the user's other flags, if there are any."""
+        plain = tuple(filter(iree_target.chooses_target, tool.compile_flags))
+        return None if plain == tool.compile_flags else replace(tool, compile_flags=plain)
+
+    def measure(self, job: Job) -> Attempt:
+        """An import is not timed. For the time of a run, the module is compiled only for the first sample."""
+        from oracles.standalone import iree_run
+
+        mlir, imported = self._imported_once(job)
+        if imported and not imported.ok:
+            return Attempt(imported, "import")
+        module = job.work / "measured.vmfb"
+
+        def compiled() -> Attempt:
+            return Attempt(self._compile(job, [str(mlir), "-o", str(module)]), "compile")
+
+        if self.setup.bug.slower_compile:
+            return self.measured(compiled)
+        first = Attempt(Run(0)) if module.exists() else compiled()
+        if not first.run.ok:
+            return first
+        archives = self._archives(mlir)
+        run, times = iree_run.benchmark(
+            lambda flags: self._benchmark(job, [*flags, *archives]),
+            module,
+            self._entry,
+            self._device,
+            job.inputs,
+            job.work,
+        )
+        return Attempt(replace(run, seconds=run.seconds + first.run.seconds), "run", amounts=times)
+
+    def profile(self, job: Job) -> list[ProfileRow]:
+        mlir, imported = self._imported_once(job)
+        if imported and not imported.ok:
+            return []
+        if self.setup.bug.slower_compile:
+            run = self._compile(job, [str(mlir), *profile.PASS_TIMING_FLAGS, "-o", str(job.work / "timed.vmfb")])
+            return profile.of_passes(run.stderr) if run.ok else []
+        rows = iree_timing.dispatch_profile(
+            mlir,
+            partial(self._compile, job),
+            lambda flags: self._benchmark(job, [*flags, f"--device={self._device}"]),
+            job.work,
+            CPU if self._device == "local-sync" else WALL,
+        )
+        if not self._imports:
+            return rows
+        in_model = (self._format.op_at(mlir, row.line) for row in rows)
+        return [replace(row, line=0, source=op, ordinal=n) for row, (op, n) in zip(rows, in_model, strict=True)]
+
+    def _imported_once(self, job: Job) -> tuple[Path, Run | None]:
+        """The MLIR to compile, and the run that imported it if that was made just now."""
+        mlir = job.work / "imported.mlir"
+        if not self._imports:
+            return job.file, None
+        return mlir, None if mlir.exists() else self.import_to_mlir(job, mlir)
+
+    def _compile(self, job: Job, arguments: list[str]) -> Run:
+        return run_program(self._compiler, [*arguments, *self.flags], job, self.env)
+
+    def _benchmark(self, job: Job, arguments: list[str]) -> Run:
+        return run_program(self.env.installed(BENCHMARK), [*arguments, *self._threads], job, self.env)
 
     def failed_phase(self, job: Job) -> str | None:
         return iree_phases.failed(job)
@@ -135,7 +205,7 @@ class Iree(Runner):
 
         archives = self._archives(job.file)
         run, results = iree_run.run_module(
-            lambda flags: run_program(self._runtime, [*flags, *archives], job, self.env),
+            lambda flags: run_program(self._runtime, [*flags, *archives, *self._threads], job, self.env),
             module,
             self._entry,
             self._device,
@@ -177,21 +247,51 @@ class Iree(Runner):
         output = str(written / "module.vmfb") if at.inputs else self.as_command().command[-1]
         compiling = [*at.command(["iree-compile", *self.flags])[1:], "-o", output]
         lines.append([at.program(self._compiler), source, *compiling])
+        if self.setup.bug.is_measured:
+            return self._measuring_replay(at, first, lines[0], output)
         if not at.inputs:
             template = () if self._imports else ("iree-compile", "{}", *compiling)
             return Replay(joined(first.shown, lines), joined(first.scripted, lines), template, first.script)
+        *unpack, run = self._pasted_run(at, output)
+        archives = self._archives_at(at)
+        shown = [*lines, *unpack, [at.program(self._runtime), *run[1:], *archives, *self._threads]]
+        running = ["check", "run_module", output, self._entry or "", self._device, at.inputs, at.results, *archives]
+        scripted = [*lines, [*running, *self._threads]]
+        return Replay(joined(first.shown, shown), joined(first.scripted, scripted, " &&\n  "), script=first.script)
+
+    def _measuring_replay(self, at: Placement, importing: Replay, compiling: list[str], module: str) -> Replay:
+        """A script calls these lines again and again, and keeps what need not be made anew."""
+        start = f"{importing.shown} && " if importing.shown else ""
+        scripted_start = f"{importing.scripted} &&\n  " if importing.scripted else ""
+        if self.setup.bug.slower_compile or not at.inputs:
+            timed = shlex.join(["check", "timing.program", "iree-compile", *compiling])
+            return Replay(f"{start}time {shlex.join(compiling)}", scripted_start + timed, script=importing.script)
+        *unpack, run = self._pasted_run(at, module)
+        more = [*self._archives_at(at), *self._threads]
+        benchmark = shlex.join([at.program(self.env.installed(BENCHMARK)), *run[1:], *more])
+        if self._imports:
+            # The importer names the function after the model's graph, and the benchmark has to be told that name.
+            name = f"sed -n 's/.*func.func @\"\\{{0,1\\}}\\([^\"(]*\\).*/\\1/p' {shlex.quote(compiling[1])} | head -n 1"
+            benchmark += f' --function="$({name})"'
+        shown = start + " && ".join([shlex.join(compiling), *map(shlex.join, unpack), benchmark])
+        kept = f"{Path(at.script).stem}.vmfb"
+        once = f"[ -f {kept} ] || {{ {scripted_start}{shlex.join([*compiling[:-1], kept])}; }} &&"
+        sampling = ["check", "timing_jobs.iree_module", kept, self._entry or "", self._device, at.inputs, *more]
+        return Replay(shown, f"{once}\n  {shlex.join(sampling)}", script=importing.script)
+
+    def _signature_at(self, at: Placement) -> Path | None:
+        return None if self._imports else Path(at.made_from or at.file)
+
+    def _archives_at(self, at: Placement) -> list[str]:
+        return at.command(["iree-run-module", *self._archives(self._signature_at(at))])[1:]
+
+    def _pasted_run(self, at: Placement, module: str) -> list[list[str]]:
+        """Commands that unpack the inputs, and last one that runs the module on them."""
         from oracles.standalone import iree_run
 
-        signature, python = (
-            None if self._imports else Path(at.made_from or at.file),
-            at.program(self.env.interpreter("zipfile")),
-        )
-        *unpack, run = iree_run.pasted(Path(at.inputs), signature, self._entry, self._device, python, Path(output))
-        archives = at.command(["iree-run-module", *self._archives(signature)])[1:]
-        shown = [*lines, *unpack, [at.program(self._runtime), *run[1:], *archives]]
-        running = ["check", "run_module", output, self._entry or "", self._device, at.inputs, at.results, *archives]
-        scripted = [*lines, running]
-        return Replay(joined(first.shown, shown), joined(first.scripted, scripted, " &&\n  "), script=first.script)
+        assert at.inputs
+        python = at.program(self.env.interpreter("zipfile"))
+        return iree_run.pasted(Path(at.inputs), self._signature_at(at), self._entry, self._device, python, Path(module))
 
     def template(self) -> list[str]:
         if not self._importer:

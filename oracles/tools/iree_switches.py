@@ -3,6 +3,8 @@
 from collections.abc import Callable, Collection, Iterator, Sequence
 
 VMVX = "--iree-hal-target-backends=vmvx"
+GENERIC_CPU = "--iree-llvmcpu-target-cpu=generic"
+HOST_CPU = "--iree-llvmcpu-target-cpu=host"
 # Defaults differ from release to release, so a switch is tried both ways where either may help.
 _SWITCHES = (
     "--iree-opt-level=O0",

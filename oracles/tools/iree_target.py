@@ -15,6 +15,11 @@ _BY_FLAG = {
 _CHOOSE_A_CPU = {"iree-llvmcpu-target-cpu", "iree-llvmcpu-target-cpu-features", "iree-llvmcpu-target-triple"}
 
 
+def chooses_target(flag: str) -> bool:
+    name = flag.lstrip("-").partition("=")[0]
+    return name in _BY_FLAG or name in _CHOOSE_A_CPU or name.startswith(("iree-hal-target-", "iree-hal-local-target-"))
+
+
 def with_defaults(given: Sequence[str], device: str | None) -> list[str]:
     """The user's flags, after those of ours that they leave open."""
     names = [flag.lstrip("-").partition("=")[0] for flag in given if flag.startswith("-")]

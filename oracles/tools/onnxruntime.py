@@ -5,6 +5,7 @@ from typing import Any
 
 from oracles.errors import InputError
 from oracles.job import Job
+from oracles.spec import Bug, Tool
 from oracles.tools.base import Optimisers, Setup
 from oracles.tools.onnxruntime_optimisers import OrtOptimisers
 from oracles.tools.python_runner import PythonRunner, short_script_of
@@ -103,13 +104,44 @@ def load(
     return run
 
 
+def profile(load: Any, options: Any, model: str, inputs: str, runs: int) -> Any:
+    import gc
+    import glob
+    import json
+
+    import numpy as np
+
+    run = load(model, **options, enable_profiling=True, profile_file_prefix="nodes")
+    arrays = dict(np.load(inputs))
+    for _ in range(runs):
+        run(arrays)
+    del run
+    gc.collect()  # A session writes its profile as it ends.
+    with open(glob.glob("nodes*.json")[0]) as file:
+        events = [each for each in json.load(file) if each["name"].endswith("_kernel_time")]
+    times: dict[tuple[str, str], list[float]] = {}
+    for event in events:
+        node = event["name"][: -len("_kernel_time")], event["args"]["op_name"]
+        times.setdefault(node, []).append(event["dur"] / 1e6)
+    rows: list[dict[str, Any]] = []
+    seen: dict[str, int] = {}
+    for (name, op), seconds in times.items():
+        seen[op] = seen.get(op, -1) + 1
+        is_nameless = name.rpartition("_")[0] == op
+        # A node in a loop runs several times in each run.
+        total = min(seconds) * len(seconds) / runs
+        rows.append({"name": name, "op": op, "seconds": total, "ordinal": seen[op] if is_nameless else -1})
+    return rows
+
+
 class OnnxRuntime(PythonRunner):
     """onnxruntime's Python API, on one execution provider."""
 
     title = module = "onnxruntime"
     load = load
     packages = ("onnxruntime", "onnxruntime-*")
-    is_default = optimises = True
+    profile_function = profile
+    is_default = optimises = takes_threads = True
     as_reference = "onnxruntime with optimisation off"
 
     def __init__(self, setup: Setup) -> None:
@@ -127,11 +159,15 @@ class OnnxRuntime(PythonRunner):
         loaded = self.run(replace(job, inputs=None)).run
         return "onnx-reference" if not loaded.ok and "NOT_IMPLEMENTED" in loaded.stderr else None
 
+    @classmethod
+    def unoptimised(cls, bug: Bug, tool: Tool) -> Tool:
+        return replace(tool, settings=(*tool.settings, f"graph_optimization_level={UNOPTIMISED['level']}"))
+
     def optimisers(self) -> Optimisers:
         return OrtOptimisers(self)
 
     def short_script(self, *, runs: bool) -> str:
-        if self.setup.tool.settings:
+        if self.setup.tool.settings or self.setup.tool.threads:
             return ""
         options = self.load_options()
         before = ""
@@ -149,6 +185,8 @@ class OnnxRuntime(PythonRunner):
             return UNOPTIMISED
         settings = self.setup.tool.setting_values
         level = settings.pop("graph_optimization_level", "ORT_ENABLE_ALL")
+        if self.setup.tool.threads:
+            settings["intra_op_num_threads"] = self.setup.tool.threads
         if "disabled_optimizers" in settings:
             settings["disabled"] = settings.pop("disabled_optimizers")
         return {"level": level, "provider": self._provider, **settings}

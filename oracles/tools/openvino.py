@@ -31,13 +31,31 @@ def load(model: str, device: str = "CPU", **properties: Any) -> Any:
             return tensor.str_data
         return np.array(tensor.data).view("V2") if tensor.element_type == ov.Type.bf16 else np.array(tensor.data)
 
-    def run(inputs: dict[str, Any]) -> Any:
+    def request_for(inputs: dict[str, Any]) -> Any:
         request = compiled.create_infer_request()
         request.infer({port: fed(n, port, inputs) for n, port in enumerate(compiled.inputs)})
+        return request
+
+    def prepared(inputs: dict[str, Any]) -> Any:
+        request = request_for(inputs)
+        return lambda: (request.infer(share_outputs=True), request)[1]
+
+    def run(inputs: dict[str, Any]) -> Any:
+        request = request_for(inputs)
         # A port may have several names, or share them with another, so results go by position.
         return {f"output{n}": read(request.get_output_tensor(n)) for n in range(len(compiled.outputs))}
 
+    run.prepared = prepared  # type: ignore[attr-defined]
     return run
+
+
+def profile(load: Any, options: Any, model: str, inputs: str, runs: int) -> Any:
+    import numpy as np
+
+    run_again = load(model, **{**options, "PERF_COUNT": True}).prepared(dict(np.load(inputs)))
+    requests = [run_again() for _ in range(runs)]
+    nodes = requests[-1].profiling_info  # These are means over the runs.
+    return [{"name": n.node_name, "op": n.node_type, "seconds": n.real_time.total_seconds()} for n in nodes]
 
 
 class OpenVino(PythonRunner):
@@ -46,15 +64,18 @@ class OpenVino(PythonRunner):
     title, module = "OpenVINO", "openvino"
     load = load
     packages = ("openvino",)
+    profile_function = profile
     has_float64 = False
+    takes_threads = True
     kept_out = ("openvino.tools.ovc",)
 
     def load_options(self) -> dict[str, object]:
         """Each setting is a property of the compiled model, apart from `device`."""
-        return self.setup.tool.setting_values
+        tool = self.setup.tool
+        return tool.setting_values | ({"INFERENCE_NUM_THREADS": tool.threads} if tool.threads else {})
 
     def short_script(self, *, runs: bool) -> str:
-        if self.setup.tool.settings:
+        if self.setup.tool.settings or self.setup.tool.threads:
             return ""
         loading = 'compiled = ov.Core().compile_model(sys.argv[1], "CPU", {"EXECUTION_MODE_HINT": "ACCURACY"})'
         return short_script_of("import openvino as ov", loading, "compiled(inputs).to_tuple()" if runs else "")

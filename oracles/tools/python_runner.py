@@ -1,7 +1,9 @@
 """What the tools share that are Python libraries. Each runs in warm workers of the environment under test."""
 
 import copy
+import json
 import keyword
+import re
 import shlex
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
@@ -13,7 +15,9 @@ from oracles import python_code, warm
 from oracles.errors import InputError
 from oracles.job import Attempt, Job
 from oracles.process import Limits, Run
+from oracles.profile import ProfileRow
 from oracles.spec import Tool
+from oracles.standalone import timing
 from oracles.tools.base import Placement, Replay, Runner, Setup
 
 _LEAST_SECONDS_A_SET = 1.0
@@ -28,6 +32,23 @@ if __name__ == "__main__":
         print(run(dict(np.load(sys.argv[2]))) if sys.argv[2:] else "The model loads.")
     except Exception as error:
         sys.exit(f"{{type(error).__name__}}: {{error}}")
+"""
+_MAIN = 'if __name__ == "__main__":'
+# For a slowdown, this takes the place of the end of the script.
+_MEASURING = """
+{print_time_of}
+{measure}
+if __name__ == "__main__":
+    measure(*sys.argv[1:])
+"""
+_MEASURE_RUN = """def measure(model, inputs):
+    run = load(model, **OPTIONS)
+    arrays = dict(np.load(inputs))
+    # A tool may offer a way to run again and again that leaves out the copying of inputs and results.
+    print_time_of(run.prepared(arrays) if hasattr(run, "prepared") else lambda: run(arrays))
+"""
+_MEASURE_LOAD = """def measure(model, inputs=""):
+    print_time_of(lambda: load(model, **OPTIONS))
 """
 
 
@@ -52,7 +73,10 @@ class PythonRunner(Runner):
     """
 
     load: ClassVar[Callable[..., Any]]
+    # A tool may have `profile(load, options, model, inputs, runs)`, which returns the fields of each `ProfileRow`.
+    profile_function: ClassVar[Callable[..., Any] | None] = None
     reads = ("ONNX",)
+    times_itself = True
     first_stage = "load"
     kept_out: ClassVar[tuple[str, ...]] = ()  # modules that `module` would import, and must not
 
@@ -102,6 +126,37 @@ class PythonRunner(Runner):
         run = self.pool.run(argv, job.limits, self.env.cwd, job.work, job.watch)
         stage = "run" if "stage: run\n" in run.stdout else self.first_stage
         return Attempt(replace(run, stdout=""), stage, arrays.load(results) if run.ok and results else None)
+
+    @property
+    def measuring_script(self) -> str:
+        """The script that prints one sample of the time to load the model, or to run it."""
+        # Whatever follows the old end of the script, such as a switch that a locator has set, stays.
+        start, _, end = self.script.rpartition(_MAIN)
+        added = re.search(r"(?ms)^\S.*", end)
+        rest = _MEASURING.format(print_time_of=python_code.source_of(timing.print_time_of), measure=self.measure_code())
+        return start + (added[0] if added else "") + rest
+
+    def measure_code(self) -> str:
+        """The source of the script's function `measure(model, inputs)`."""
+        return _MEASURE_LOAD if self.setup.bug.slower_compile else _MEASURE_RUN
+
+    def measure(self, job: Job) -> Attempt:
+        stage = self.first_stage if self.setup.bug.slower_compile else "run"
+        if stage == "run" and job.inputs is None:
+            return Attempt(Run(1), stage, reason="we can't make data for all inputs of the program. Give --inputs")
+        argv = ("timing_jobs.measure", self.measuring_script, job.file, job.inputs or "")
+        run = self.pool.run(argv, job.limits, job.work, job.work)
+        samples = timing.samples_in(run.stdout) if run.ok else []
+        return Attempt(replace(run, stdout=""), stage, amounts=samples[-1] if samples else None)
+
+    def profile(self, job: Job) -> list[ProfileRow]:
+        function = type(self).profile_function
+        if function is None or job.inputs is None or not self.setup.bug.slower:
+            return []
+        rows = job.work / "profile.json"
+        script = f"{self.measuring_script}\n{python_code.source_of(function)}"
+        run = self.pool.run(("timing_jobs.profile", script, job.file, job.inputs, rows), job.limits, job.work, job.work)
+        return [ProfileRow(**row) for row in json.loads(rows.read_text())] if run.ok else []
 
     def short_script(self, *, runs: bool) -> str:
         """The few lines that a user would write to do what `script` does. With `runs`, they set `results`.
@@ -162,8 +217,15 @@ class PythonRunner(Runner):
     def replay(self, at: Placement) -> Replay:
         data = [at.inputs] if at.inputs else []
         shown = shlex.join([at.program(self.pool.python), at.script, at.file, *data])
+        if self.setup.bug.is_measured:
+            return self.measuring_replay(at)
         saving = shlex.join([at.file, *data, at.results] if data else [at.file])
         return Replay(shown, f'check run_model "$(<{shlex.quote(at.script)})" {saving}', script=self.script)
+
+    def measuring_replay(self, at: Placement) -> Replay:
+        arguments = shlex.join([at.script, at.file, *filter(None, [at.inputs])])
+        shown = f"{shlex.quote(at.program(self.pool.python))} {arguments}"
+        return Replay(shown, f'"$python" {arguments}', script=self.measuring_script)
 
     @classmethod
     def runs_on_data(cls, tool: Tool, wants_results: bool) -> bool:

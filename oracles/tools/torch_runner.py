@@ -7,12 +7,12 @@ import shlex
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from oracles import python_code, warm
 from oracles.job import Attempt, Job
 from oracles.outcome import Outcome
-from oracles.spec import Tool
+from oracles.spec import Bug, Tool
 from oracles.standalone import torch_jobs
 from oracles.tools.base import Placement, Replay, Setup
 from oracles.tools.python_runner import PythonRunner
@@ -32,12 +32,52 @@ if __name__ == "__main__":
 _BACKWARD = """
 {with_gradients}
 load = with_gradients(load)"""
+_MEASURE_RUN = """def prepared(model, inputs=""):
+    torch.set_num_threads({threads})
+    program = torch.export.load(model)
+    loaded = load(program, **OPTIONS)
+    args, kwargs = arguments(program, inputs)
+    loaded(*args, **kwargs)
+    return lambda: loaded(*args, **kwargs)
+
+def measure(model, inputs=""):
+    print_time_of(prepared(model, inputs))
+"""
+_MEASURE_COMPILE = """def measure(model, inputs=""):
+    from torch._inductor import utils
+
+    fresh_cache = getattr(utils, "fresh_cache", None) or utils.fresh_inductor_cache
+    torch.set_num_threads({threads})
+    program = torch.export.load(model)
+    args, kwargs = arguments(program, inputs)
+
+    def compile_afresh():
+        torch.compiler.reset()
+        with fresh_cache():
+            load(program, **OPTIONS)(*args, **kwargs)  # Much is compiled only at the first call.
+
+    print_time_of(compile_afresh)
+"""
 Ask = Callable[..., Outcome]  # a run of the repro, under further options of `load`
 Fault = tuple[str, str]  # the step at fault, and the evidence
 
 
 def hasten() -> None:
     """A tool's own is run once in its worker, and spares it work that changes no result."""
+
+
+def profile(load: Any, options: Any, model: str, inputs: str, runs: int) -> Any:
+    import torch
+
+    call = globals()["prepared"](model, inputs)
+    with torch.profiler.profile(activities=torch.profiler.supported_activities()) as profiler:
+        for _ in range(runs):
+            call()
+    rows = []
+    for event in profiler.key_averages():
+        microseconds = event.self_cpu_time_total + getattr(event, "self_device_time_total", 0)
+        rows.append({"name": "", "op": event.key, "seconds": microseconds / runs / 1e6})
+    return rows
 
 
 def _kept_builds() -> Path:
@@ -58,6 +98,8 @@ class TorchRunner(PythonRunner):
     locating_steps: ClassVar[tuple[str, ...]] = ("pytorch_step",)
     libraries: ClassVar[tuple[str, ...]] = ()  # that it imports beside torch
     hasten: ClassVar[Callable[[], None]] = hasten
+    profile_function = profile
+    takes_threads = True
     first_stage = "compile"
     hides_bugs_when_traced = False  # returning every value undoes its fusions, and takes longer than halving does
     builds_code = False  # it runs a C++ compiler, which has much to do at its first use
@@ -107,7 +149,20 @@ class TorchRunner(PythonRunner):
         found = arrays.load(results) if run.ok and results else None
         return Attempt(replace(run, stdout=""), (self.first_stage, *stages)[-1], found)
 
+    def measure_code(self) -> str:
+        code = _MEASURE_COMPILE if self.setup.bug.slower_compile else _MEASURE_RUN
+        return code.format(threads=self.setup.tool.threads or 1)
+
+    @classmethod
+    def unoptimised(cls, bug: Bug, tool: Tool) -> Tool | None:
+        """Eager PyTorch compiles nothing, so it is no measure of the time to compile."""
+        if bug.slower_compile or cls.is_truth:
+            return None
+        return Tool(builtin="eager", python=tool.python, threads=tool.threads, backward=tool.backward)
+
     def replay(self, at: Placement) -> Replay:
+        if self.setup.bug.is_measured:
+            return self.measuring_replay(at)
         shown = shlex.join([at.program(self.pool.python), at.script, at.file, *filter(None, [at.inputs])])
         saving = shlex.join([at.file, at.inputs or "", at.results])
         return Replay(shown, f'check torch_jobs.run "$(<{shlex.quote(at.script)})" {saving}', script=self.script)

@@ -8,8 +8,9 @@ from pathlib import Path
 
 from oracles import placeholders, python_code
 from oracles.environment import Environment
-from oracles.oracle import reference_of
+from oracles.kinds import table as kinds
 from oracles.programs import without_launchers
+from oracles.references import reference_of
 from oracles.spec import Bug, Tool
 from oracles.tools import lookup as tools
 from reducer.errors import InputError
@@ -24,7 +25,7 @@ def commands(bug: Bug, tool: Tool) -> list[list[str]]:
     if bug.test is not None:
         return [[bug.test, "{}"]]
     if (tool := tool.under_test).builtin:
-        return [[name] for name in tools.row(tool.builtin).needs(tool, "", bug.mismatch)[0]]
+        return [[name] for name in tools.row(tool.builtin).needs(tool, "", kinds.asked_by(bug).needs_a_run)[0]]
     found = [tool.command] if tool.command else placeholders.shell_commands(tool.shell or "")
     return [without_launchers(words) for words in found]
 
@@ -32,7 +33,7 @@ def commands(bug: Bug, tool: Tool) -> list[list[str]]:
 def packages(bug: Bug, tool: Tool, format: str) -> list[str]:
     """Those that a built-in tool and its reference need."""
     sides = [tool, reference_of(bug, tool, format) if bug.mismatch else None]
-    needs = (tools.row(side.builtin).needs(side, format, bug.mismatch)[1] for side in sides if side)
+    needs = (tools.row(side.builtin).needs(side, format, kinds.asked_by(bug).needs_a_run)[1] for side in sides if side)
     return list(dict.fromkeys(name for names in needs for name in names))
 
 

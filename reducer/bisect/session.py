@@ -15,6 +15,7 @@ from reducer.bisect import text
 from reducer.bisect.job import BisectJob, VersionScope
 from reducer.bisect.question import BisectQuestion, is_report
 from reducer.bisect.releases.search import search_releases
+from reducer.bisect.timing import search as timing
 from reducer.errors import InputError, NotReproduced
 from reducer.stored import report
 from reducer.stored.bisection import BisectionResult
@@ -48,7 +49,8 @@ def bisect(
         result.is_out_of_time = True
         left = f", with {counted(len(result.left), 'candidate')} left" if result.left else ""
         if not result.changes:
-            result.stopped = f"--max-time has passed{left}. The same command goes on from here."
+            then = "Give it more time" if question.bug.is_measured else "The same command goes on from here"
+            result.stopped = f"--max-time has passed{left}. {then}."
             _save(question, job, json, finished=False)
             return result
         result.notes.append("--max-time has passed, so the search went no further than this.")
@@ -72,8 +74,13 @@ def bisect(
 def _search(question: BisectQuestion, job: BisectJob) -> None:
     # Builds, installs and runs stop at --max-time by themselves. The limit is for all other processes.
     with deadline.enforced(job.scope.deadline):
+        if question.bug.is_measured:
+            question = timing.without_reference(question)
         if job.scope.repo:
             _search_repository(question, job.scope.repo, job)
+            return
+        if question.bug.is_measured:
+            timing.search_releases(question, job)
             return
         with contextlib.ExitStack() as resources:
             search_releases(question, job, resources)
@@ -84,10 +91,14 @@ def _search_repository(question: BisectQuestion, repo: Path, job: BisectJob) -> 
     from reducer.bisect.commits import from_releases
     from reducer.bisect.commits.search import search_range
     from reducer.bisect.history.repository import History, git
+    from reducer.bisect.timing import commits as timed_commits
 
     try:
         history = History(repo)
         job.result.repo = history.home or job.result.repo
+        if question.bug.is_measured:
+            timed_commits.search_repository(question, history, job)
+            return
         if not job.scope.has_releases:
             search_range(question, history, job)
             return

@@ -3,19 +3,15 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from reducer.stored.bisection import BisectionResult, MovedSubmodule, Transition, Version
+from reducer.reports import slowdown
+from reducer.stored.bisection import BisectionResult, MovedSubmodule, TimeStep, Transition, Version
 
 SHOWN = 10
 
 
 def render(result: BisectionResult) -> str:
     blocks = [
-        *(_change(change, result, appears=kind == "appears") for kind, change in result.releases.items()),
-        *(_change(change, result, appears=change is result.appears) for change in result.changes),
-        *(
-            _change(change, result, appears=True, title="With that reverted, the next bad commit")
-            for change in result.other_causes
-        ),
+        *(_times(result) if result.timings else _changes(result)),
         _reverts(result),
         _suspects(result),
         _known_so_far(result),
@@ -24,6 +20,31 @@ def render(result: BisectionResult) -> str:
         filter(None, (result.logs and f"Build logs: {result.logs}", f"To run this again: {result.command}")),
     ]
     return "\n\n".join(filter(None, map("\n".join, blocks)))
+
+
+def _changes(result: BisectionResult) -> Iterator[Iterator[str]]:
+    for kind, change in result.releases.items():
+        yield _change(change, result, appears=kind == "appears")
+    for change in result.changes:
+        yield _change(change, result, appears=change is result.appears)
+    for change in result.other_causes:
+        yield _change(change, result, appears=True, title="With that reverted, the next bad commit")
+
+
+def _times(result: BisectionResult) -> Iterator[Iterator[str]]:
+    yield iter(["As a multiple of the faster end's:", *(f"  {line}" for line in slowdown.plot(result.timings))])
+    yield from map(_time_step, result.time_steps)
+
+
+def _time_step(step: TimeStep) -> Iterator[str]:
+    change = step.change
+    title = f"{'Slower' if step.is_rise else 'Faster'} from this {'commit' if change.before.author else 'release'} on"
+    if change.culprit:
+        yield from _version(f"{title}: ", change.culprit)
+    else:
+        yield f"{title}: one of these {len(change.candidates)}. Untestable ones hide which."
+        yield from _listed(change.candidates, change.skips)
+    yield f"  {slowdown.about_step(step)}"
 
 
 def _sentence(text: str) -> str:

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from reducer.bundle.markdown import code, link
+from reducer.bundle.markdown import block, code, link
+from reducer.reports import slowdown
 from reducer.stored.bisection import BisectionResult, Transition, Version
 from reducer.stored.json_files import from_json
 from reducer.stored.report import Report
@@ -30,6 +31,9 @@ def section(report: Report) -> str:
         for suspect in result.suspects[:_MOST_LISTED]:
             lines.append(f"- Suspect ({code(suspect.verdict)}): {_version(suspect.commit)}")
     heading = f"Bisection: {code(result.summary or 'not finished')}"
+    if result.timings:
+        steps = map(slowdown.about_step, result.time_steps)
+        lines += ["", block("\n".join([*slowdown.plot(result.timings), "", *steps]).strip())]
     return "\n".join([heading, "", *lines]).strip()
 
 

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from oracles import placeholders
+from oracles import placeholders, references
 from oracles.oracle import Oracle
 from oracles.process import Run
 from oracles.programs import is_opt
@@ -87,12 +87,17 @@ def _private_folders(case: CheckedRepro) -> list[Path]:
     env = case.oracle.env
     folders = [case.file.parent, Path(tempfile.gettempdir())]
     folders += [Path(name).parent for name in (case.report.input, case.report.output) if name]
+    reference = _reference_folder(case.oracle)
     programs = [env.find(words[0]) for words in case.oracle.runner.programs()]
-    for program in (*programs, env.named_python):
+    for program in (*programs, env.named_python, reference and reference / "python"):
         # The folder above `bin` is a build or an environment. A short one, such as /opt, says nothing of the user.
         if program and len(program.parts) > 4:
             folders.append(program.parent.parent)
     return folders
+
+
+def _reference_folder(oracle: Oracle) -> Path | None:
+    return None if oracle.bug.against is None else references.elsewhere(oracle.bug, oracle.tool, oracle.format).programs
 
 
 def _ops_of_original(case: CheckedRepro, repro_text: str) -> tuple[str, ...]:
@@ -196,7 +201,9 @@ class _BundleBuilder:
         question = Question("bundle", oracle, OnDisk(self._stage / name))
         # The script also runs a --reference line. The user typed that, so it may write where it likes.
         env = oracle.env if oracle.bug.reference is None else replace(oracle.env, is_confined=False)
-        replaying = partial(replay.run, self._stage, name, env, self._portable.folders, python)
+        replaying = partial(
+            replay.run, self._stage, name, env, self._portable.folders, python, _reference_folder(oracle)
+        )
         return self._case.runs.perform(question, replaying)
 
     def _require_bug_in(self, run: Run) -> None:
@@ -327,7 +334,7 @@ class _BundleBuilder:
         oracle = self._case.oracle
         programs = oracle.runner.programs()
         # When a built-in tool fails, its compiler is to blame. Wrong results may come from its runtime too.
-        if programs and oracle.runner.title and not oracle.kind.compares:
+        if programs and oracle.runner.title and not oracle.kind.needs_a_run:
             return Path(programs[0][0]).name
         failing_stage = self._case.report.location.failing_stage
         commands = placeholders.shell_commands(failing_stage.command) if failing_stage else []

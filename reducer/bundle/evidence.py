@@ -47,7 +47,11 @@ def of(case: CheckedRepro, public_text: str, clean: Callable[[str], str]) -> Iss
             sentences.append(f"During the reduction, the bug was recognised by {joined(traits)}.")
     if evidence.controls:
         sentences.append(f"Also checked: {'; '.join(map(_as_text, evidence.controls))}.")
-    sentences.append(_CAUSE[evidence.cause_checked])
+    explained = case.report.slowdown.explained if case.report.slowdown else None
+    if explained is None:
+        sentences.append(_CAUSE[evidence.cause_checked])
+    else:
+        sentences.append(f"Ops like these account for about {explained:.0%} of the original model's slowdown.")
     return IssueEvidence(" ".join(sentences), is_weak=bool(evidence.weak_pin))
 
 

@@ -17,8 +17,9 @@ from reducer.bundle.case import CheckedRepro
 from reducer.bundle.markdown import block, code
 from reducer.bundle.privacy import Redactor
 from reducer.formats.mlir.row import copy_ir
-from reducer.reports import located
+from reducer.reports import located, slowdown
 from reducer.stored.report import Report
+from reducer.wording import counted
 
 FOLDER = "located"
 # The suffixes of the files that are text, each with its language in Markdown.
@@ -60,6 +61,7 @@ def gather(case: CheckedRepro, stage: Path, redactor: Redactor, note: Callable[[
         return code(redactor.text(redactor.without_paths(_without_name_of_original(text, report))))
 
     sentences = located.sentences(report, located.Style(as_code, places.__getitem__))
+    sentences[:0] = _about_slowdown(report, as_code)
     opinions = report.location.opinions
     blamed_reference = opinions.reference if opinions and _is_reference_outvoted(report) else ""
     if blamed_reference:
@@ -71,6 +73,23 @@ def gather(case: CheckedRepro, stage: Path, redactor: Redactor, note: Callable[[
         sentences=tuple(sentences),
         listings=tuple(_listings(report, stage, places, redactor)),
     )
+
+
+def _about_slowdown(report: Report, as_code: Callable[[str], str]) -> list[str]:
+    """The profile is the repro's, since the original's has the user's names in it."""
+    measured = report.slowdown
+    if measured is None:
+        return []
+    threads = f" on {counted(measured.threads, 'thread')}" if measured.threads else ""
+    paragraphs = [
+        f"The reference is {as_code(measured.reference)}. "
+        f"The two sides took turns{threads}, on {as_code(measured.processor)}. "
+        f"For the model that this was reduced from, {as_code(measured.original.text)}."
+    ]
+    if report.location.repro_profile:
+        paragraphs.append("These rows of the two profiles differ the most:")
+        paragraphs.append(block("\n".join(slowdown.table(report.location.repro_profile))))
+    return paragraphs
 
 
 def _copy_files(case: CheckedRepro, stage: Path, redactor: Redactor, note: Callable[[str], None]) -> dict[str, str]:
@@ -161,8 +180,7 @@ def _differs_from_framework(report: Report) -> bool:
 
     Only a framework's tools have a failing step, and that framework is their reference unless the user names another.
     """
-    has_chosen_reference = report.bug.reference or report.bug.reference_with
-    return bool(report.bug.mismatch and report.location.failing_step and not has_chosen_reference)
+    return bool(report.bug.mismatch and report.location.failing_step and not report.bug.names_reference)
 
 
 def _is_reference_outvoted(report: Report) -> bool:

@@ -3,13 +3,11 @@
 The issue goes with a zip of the bundle. Where the text would be too long, parts of it are left to that zip.
 """
 
-import contextlib
 import platform
-import re
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
-from pathlib import Path
 
+from oracles import machine
 from oracles.tools.projects import IssueParts
 from reducer.bundle import portable, title
 from reducer.bundle.facts import IMPORTED, ONE_PASS, Facts
@@ -79,7 +77,7 @@ def _issue_without(facts: Facts, left_out: Collection[str]) -> Issue:
         platform_item=f"- Platform: {code(f'{platform.system()}, {distribution}, {platform.machine()}')}",
         distribution=code(distribution),
         machine=code(platform.machine()),
-        processor=code(_processor()),
+        processor=code(machine.processor()),
         format=facts.format,
         is_builtin=facts.is_builtin,
         stage=facts.failure.stage,
@@ -169,15 +167,6 @@ def _context(facts: Facts, left_out: Collection[str]) -> Iterator[str]:
         yield facts.evidence.text
     lit = ", and `lit/` holds a lit test that fails until it is fixed" if facts.has_lit_test else ""
     yield f"Reduced with ir-reducer. In the zip, `repro.sh` exits 0 only if this bug shows{lit}."
-
-
-def _processor() -> str:
-    """The model of the CPU, for which a compiler chooses its vector instructions."""
-    with contextlib.suppress(OSError):
-        model = re.search(r"(?m)^model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
-        if model:
-            return model[1]
-    return platform.machine()
 
 
 def _distribution() -> str:

@@ -15,8 +15,13 @@ from oracles.tools import projects
 _KEPT = ("HOME", "LANG", "LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH", "PYTHONPATH", *projects.VARIABLES)
 
 
-def run(stage: Path, script: str, env: Environment, folders: Sequence[Path], python: Path, job: Job) -> Run:
-    """Runs `script` from a copy of the bundle in `stage`. `folders` hold the tools that the script names."""
+def run(
+    stage: Path, script: str, env: Environment, folders: Sequence[Path], python: Path, reference: Path | None, job: Job
+) -> Run:
+    """Runs `script` from a copy of the bundle in `stage`.
+
+    `folders` hold the tools that the script names, and `reference` the programs that `--against` stands for.
+    """
     variables = {name: os.environ[name] for name in _KEPT if name in os.environ}
     variables |= {"TMPDIR": str(job.work), **dict(env.fixed)}
     variables["PATH"] = os.pathsep.join([*map(str, folders), env.path])
@@ -24,6 +29,8 @@ def run(stage: Path, script: str, env: Environment, folders: Sequence[Path], pyt
     if libraries:
         variables["LD_LIBRARY_PATH"] = os.pathsep.join(filter(None, [*libraries, variables.get("LD_LIBRARY_PATH")]))
     variables["PYTHON"] = str(python)
+    if reference:
+        variables["REFERENCE"] = str(reference)
     # The space in this name shows up a script that does not quote its paths.
     copy = shutil.copytree(stage, job.work / "moved bundle")
     argv = [env.bash, copy / script]

@@ -13,7 +13,7 @@ from contextlib import chdir
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
-from oracles import standalone
+from oracles import references, standalone
 from oracles.kinds import table as kinds
 from oracles.oracle import Oracle
 from oracles.standalone.failure import Failure
@@ -52,29 +52,46 @@ verdicts=("the bug shows" "the bug does not show" "the run fails in another way"
 echo "repro: ${{verdicts[verdict]}}" >&2
 exit $verdict
 """
+# These are for a reference that is the same tool in another environment.
+_ENTER_REFERENCE = 'PATH=$REFERENCE:$PATH\n  [ ! -x "$REFERENCE/python" ] || python=$REFERENCE/python\n  '
+_FIND_REFERENCE = """
+# REFERENCE is the full path of the folder with the reference's programs, such as the bin of its virtual environment.
+if [ -z "${{REFERENCE-}}" ]; then
+{otherwise}
+fi
+export REFERENCE
+"""
+_INSTALL_REFERENCE = """  REFERENCE=$(mktemp -d)/bin && trap 'rm -rf -- "$work" "${{REFERENCE%/bin}}"' EXIT
+  "$python" -m venv "${{REFERENCE%/bin}}" && "$REFERENCE/pip" install -q {requirements} >&2 || exit 2"""
+_ASK_FOR_REFERENCE = """  echo "repro: set REFERENCE to the folder with the programs of the version to compare with" >&2
+  exit 2"""
 
 
 @dataclass(frozen=True)
 class Recipe:
-    """How a file in a bundle is run: by the tool under test and, where results are compared, by its reference."""
+    """How a file in a bundle is run: by the tool under test and, where the bug has one, by its reference."""
 
     file: str
     run: Replay
     reference: Replay | None = None
+    is_reference_elsewhere: bool = False
 
     @staticmethod
     def of(oracle: Oracle, file: str, portable: Portable, stage: Path, *, has_inputs: bool) -> "Recipe":
         at = Placement(file, INPUTS if has_inputs else None, "run.py", _name_on_path, portable.command, portable.shell)
         with chdir(stage):
-            if not (oracle.reference_runner and oracle.kind.compares):
+            if not (oracle.reference_runner and oracle.kind.has_reference):
                 return Recipe(file, oracle.runner.replay(at))
             trusted = oracle.reference_runner.replay(replace(at, script="reference.py", results="want.npz"))
-            return Recipe(file, oracle.runner.replay(at), trusted)
+            return Recipe(file, oracle.runner.replay(at), trusted, oracle.bug.against is not None)
 
     @property
     def shown(self) -> str:
         """Shell lines for a person to paste."""
-        return f"{self.run.shown}\n# The reference:\n{self.reference.shown}" if self.reference else self.run.shown
+        if self.reference is None:
+            return self.run.shown
+        where = ", in the environment of its own version" if self.is_reference_elsewhere else ""
+        return f"{self.run.shown}\n# The reference{where}:\n{self.reference.shown}"
 
     @property
     def template(self) -> tuple[str, ...]:
@@ -132,13 +149,23 @@ def _shell_functions(recipe: Recipe, oracle: Oracle, failure: Failure) -> str:
     """`run` and `reference` run the two tools. `judge` calls them, and succeeds if the bug shows."""
     functions = [f"\nrun() (\n  {recipe.run.scripted}\n)\n"]
     if recipe.reference:
-        functions.append(f"\nreference() (\n  {recipe.reference.scripted}\n)\n")
+        elsewhere = _ENTER_REFERENCE if oracle.bug.against is not None else ""
+        functions.append(f"\nreference() (\n  {elsewhere}{recipe.reference.scripted}\n)\n")
+        if elsewhere:
+            functions.append(_finding_reference(oracle))
     judge = kinds.of(failure).replay(oracle, failure)
     # `judge` holds the text of --emits, which indenting would change if it has several lines.
     if "\n" not in (oracle.bug.emits or ""):
         judge = textwrap.indent(judge, "  ")
     functions.append(f"\njudge() {{\n{judge}\n}}\n")
     return "".join(functions)
+
+
+def _finding_reference(oracle: Oracle) -> str:
+    """Lines that set `REFERENCE` if the maintainer has not, or else say how to."""
+    requirements = references.elsewhere(oracle.bug, oracle.tool, oracle.format).requirements
+    otherwise = _INSTALL_REFERENCE.format(requirements=shlex.join(requirements)) if requirements else _ASK_FOR_REFERENCE
+    return _FIND_REFERENCE.format(otherwise=otherwise)
 
 
 def _name_on_path(program: Path) -> str:

@@ -73,7 +73,7 @@ def _recorded_tool(record: Record, bug: Bug) -> Tool:
     if not record.is_command:
         return tool
     command = (Environment().spelled(Path(tool.command[0])), *tool.command[1:])
-    if kinds.asked_by(bug).compares:
+    if kinds.asked_by(bug).needs_a_run:
         return _giving_results(command)
     # Its flags may name files of the build, which the runs of a reduction must not overwrite.
     return Tool(command=command, is_confined=True)

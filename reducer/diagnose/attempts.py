@@ -26,7 +26,7 @@ def tools(file: Path, bug: Bug, tool: Tool, progress: Progress) -> list[Tool]:
     format = formats.of(file)
     usual = subject.tools_to_try(bug, tool, format.name)
     plain = Tool(python=tool.python, opt_tool=tool.opt_tool, trust_run_line=tool.trust_run_line)
-    if tool != plain or bug.test is not None or bug.mismatch:
+    if tool != plain or bug.test is not None or bug.mismatch or bug.is_measured:
         return usual
     found = list(format.commands(file, Environment(tool.python)))
     own: list[Tool] = []
@@ -74,7 +74,8 @@ def naming_the_tool(oracle: Oracle) -> Iterator[None]:
 def label(tool: Tool) -> str:
     if tool.command:
         return shlex.join(tool.command)
-    return " ".join([f"--with {tool.builtin}", *(f"--compile-flag={flag}" for flag in tool.compile_flags)])
+    threads = [f"--threads={tool.threads}"] if tool.threads else []
+    return " ".join([f"--with {tool.builtin}", *(f"--compile-flag={flag}" for flag in tool.compile_flags), *threads])
 
 
 @dataclass

@@ -166,8 +166,8 @@ class RemainingModel:
         if not ops:
             return True
         program = self._candidate.program
-        # Wrong numbers are a bug on any data, but an error at run time may be the right answer to made-up data.
-        if not kinds.of(failure).compares and self.causes.runs_on_our_data(program, failure, ops):
+        # Wrong numbers and slowness are bugs on any data, but an error may be the right answer to made-up data.
+        if not kinds.of(failure).has_reference and self.causes.runs_on_our_data(program, failure, ops):
             return True
         return not self.causes.is_faithful(program, ops)
 

@@ -118,7 +118,8 @@ def _wait_for_bug(source: Source, settings: Settings, shortcuts: Shortcuts) -> t
         _require_tool_and_program(source, first)
 
     # A run that could not be judged, such as one that timed out, is not repeated.
-    tries = 1 if first.reason else settings.tries or _TRIES
+    # A verdict on a slowdown rests on many runs already, and each further one would be a chance to err.
+    tries = 1 if first.reason or source.oracle.kind.measures else settings.tries or _TRIES
     outcome, missed = repeats.run_until_shown(
         partial(input_sets.run_again, source, inputs, shortcuts, source.oracle),
         first,

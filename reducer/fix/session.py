@@ -61,6 +61,10 @@ def fix(task: ReductionTask, bug: Bug, tool: Tool, options: FixOptions) -> FixRe
     """With no tool named, the model is fixed for the first built-in tool under which it does not work."""
     if options.cosine is not None and (options.cosine > 1 or not _takes_exclude(tool)):
         raise InputError("--cosine takes a number up to 1, and goes with a --transform that has {exclude}.")
+    if bug.is_measured:
+        raise InputError(
+            "fix is for failures and wrong results. For a slowdown, `reduce` names settings that avoid it."
+        )
     bug, tool = subject.with_placeholders(bug, tool, task.file)
     # No step of `fix` has to run after the deadline, so processes get none of the usual grace.
     with task.output.claimed(task.progress.note), deadline.enforced(task.settings.deadline - deadline.GRACE_SECONDS):

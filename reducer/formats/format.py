@@ -12,6 +12,7 @@ from typing import Any
 
 from oracles.oracle import Oracle
 from oracles.process import Limits, Run
+from oracles.profile import ProfileRow
 from oracles.standalone.failure import Failure
 from reducer.formats.candidate import Candidate
 from reducer.formats.causes import Causes
@@ -28,6 +29,7 @@ class PythonScript:
     shows: Callable[[Run], bool] | None  # whether a run of the script has the bug; None if the script checks nothing
     stands_alone: bool = True  # False if the script loads the repro's file
     modules: tuple[str, ...] = ()  # what the Python that runs the script must have
+    why_no_check: str = "it holds no check, since the test is a function"  # said where `shows` is None
 
 
 class Format:
@@ -37,6 +39,7 @@ class Format:
     strategies: Sequence[Strategy[Any, Any]]
     reader = ""  # the tool that parses the program, if we had to search for one
     caveat = ""  # what the user should know about a reduction in this form
+    slowest: tuple[Any, ...] = ()  # for a slowdown, the ops that lose the most time. `context` blames them
 
     def candidate(self, program: Any) -> Candidate | None:
         """Measures a program. Returns None if it needs inputs that we can't make."""
@@ -85,6 +88,10 @@ class Format:
     def context(self, best: Candidate, failure: Failure) -> Any:
         """What this format's strategies are told about the bug, such as the ops that the failure blames."""
         return None
+
+    def ops_in_profile(self, start: Candidate, row: ProfileRow) -> Sequence[Any]:
+        """The ops that a row of the tool's profile of `start` stands for, the likeliest first."""
+        return ()
 
     def surroundings(self, best: Candidate, site: Hashable) -> Hashable:
         """A key that changes when the op at a strategy's site or its neighbours do. None if the site is no op."""

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Protocol
 
 from oracles.environment import Environment
+from oracles.formats import table as tool_formats
 from oracles.oracle import Oracle
 from oracles.spec import Tool
 from reducer.formats import pasted
@@ -52,16 +53,20 @@ class FileFormat:
     suffixes: tuple[str, ...]  # the repro gets the first in place of the others
     text_suffixes: tuple[str, ...] = ()  # of a text form that no tool takes; the repro gets a copy in that form
     reader: str  # the built-in tool under which we open a file to make its inputs
-    packages: tuple[str, ...] = ()  # what a script needs to read the format
-    # The one Python package that can load such a file, if there is only one. It must be the release that wrote the
-    # file, so it is taken from the user's environment and never from ours.
-    library = ""
     strategy_table: str  # the name of the module that lists the format's strategies
     has_opt_tool = False  # an `*-opt` tool reads the format, and prints its older form
     has_script = False  # the repro gets a copy in Python, which runs the tool too
     can_run_code = False  # loading a file may run code in it, so tools are given its `safe_copy`
     can_be_rewritten = False  # `fix` has rewrites for the format
     older_form = ""  # in words, the way to write a file so that older versions of a tool can read it
+
+    @property
+    def packages(self) -> tuple[str, ...]:
+        return tool_formats.of(self.name).packages
+
+    @property
+    def library(self) -> str:
+        return tool_formats.of(self.name).library
 
     def open(self, file: Path, opening: Opening) -> Source:
         raise NotImplementedError

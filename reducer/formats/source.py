@@ -72,7 +72,9 @@ class OpenedFile:
     def _choose_reference(self) -> None:
         """Switches to another reference if the usual one lacks the file's types. The report then names that one."""
         oracle = self.oracle
-        has_usual_reference = oracle.kind.compares and not (oracle.bug.reference_with or oracle.runner.optimises)
+        has_usual_reference = oracle.kind.compares and not (
+            oracle.bug.reference_with or oracle.bug.against or oracle.runner.optimises
+        )
         may_switch = self.opening.checks_reference and has_usual_reference
         if not may_switch or not oracle.reference_runner:
             return

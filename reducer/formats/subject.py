@@ -11,9 +11,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from oracles import placeholders
+from oracles import placeholders, references
 from oracles.environment import Environment
 from oracles.errors import InputError
+from oracles.kinds import slowdown
+from oracles.kinds import table as kinds
 from oracles.oracle import Oracle
 from oracles.spec import Bug, Tool
 from oracles.tools import lookup as tools
@@ -64,13 +66,22 @@ def readings(file: Path, bug: Bug) -> Iterator[Iterator[Reading]]:
 
 def tools_to_try(bug: Bug, tool: Tool, format: str) -> list[Tool]:
     """The tool that was named, or the built-in ones in the order in which they are asked for the bug."""
+    found = _tools_for(bug, tool, format)
+    if bug.is_measured:
+        found = [each for each in found if references.reference_of(bug, each, format)]
+        if not found:
+            raise InputError(f"For this slowdown {slowdown.NEEDS_REFERENCE}.")
+    return found
+
+
+def _tools_for(bug: Bug, tool: Tool, format: str) -> list[Tool]:
     if tool.is_named or bug.test is not None:
         return tools.of(tool).variants(bug, tool)
     rows = {name: row for name, row in tools.rows().items() if row.is_default}
     names = []
     for name, row in rows.items():
         reads_format = not row.reads or format in row.reads
-        can_show_bug = row.computes or not bug.mismatch
+        can_show_bug = row.computes or not kinds.asked_by(bug).needs_a_run
         if reads_format and can_show_bug:
             names.append(name)
     if tool.implied_builtin:
@@ -121,7 +132,7 @@ def opened(
         source_to_come = Future[Source]()
         with runs.scope(), contextlib.ExitStack() as stack:
             stack.callback(source_to_come.cancel)
-            may_start_early = is_run_next and not oracle.runner.needs_inputs
+            may_start_early = is_run_next and not (oracle.runner.needs_inputs or bug.is_measured)
             if may_start_early and format.is_ready_for_tools(file):
                 # The tool can start while we import what reads the file.
                 unread = OnDisk(file, names=lambda: source_to_come.result().names())

@@ -10,10 +10,11 @@ from pathlib import Path
 
 import jinja2
 
+from oracles.standalone.measurement import amount_text
 from reducer import wording
 from reducer.page import chart, drawing, highlight
 from reducer.page.overview import Overview
-from reducer.reports import located, summary
+from reducer.reports import located, slowdown, summary
 from reducer.stored.report import Report
 from strategies.outline import Node
 
@@ -104,6 +105,8 @@ def _template() -> jinja2.Template:
         "sizes": summary.sizes,
         "evidence": summary.evidence,
         "counted": wording.counted,
+        "slowdown": slowdown.rows,
+        "time": amount_text,
         "located": _located,
         "diff": _diff,
     }

@@ -81,6 +81,7 @@ def reduce(
       reduce model.mlir --test ./interesting.sh
       reduce model.onnx --with onnxruntime --mismatch
       reduce model.onnx --with iree --all
+      reduce model.onnx --with onnxruntime --slower --against 1.20.1
       reduce model.pt2 --with inductor --mismatch
     """
     # These are imported here so that --help and a mistyped option don't wait for them.
@@ -136,7 +137,7 @@ def reduce(
             report = report.updated(call_site=call_site)
             places.save_report(reports.as_dict(report))
 
-    can_fix = formats.of(file).can_be_rewritten
+    can_fix = formats.of(file).can_be_rewritten and not bug.is_measured
     fix_line = _line(["reducer", "fix", str(file)], inputs, report.bug, report.tool) if can_fix else ""
     summary.show(report, text, report_file=places.report, fix_line=fix_line)
     if html:

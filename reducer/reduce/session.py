@@ -52,6 +52,9 @@ def reduce(
             raise InputError("A function can't tell one bug from another, so it can't find them all. Name a tool.")
         runner = Predicate(bug)
         bug = Bug(test=runner.name)
+    if bug.is_measured:
+        # Our other runs would be in the timings.
+        settings = replace(settings, jobs=1)
     task = ReductionTask(file, inputs, output, settings, progress, runs or settings.runs())
     with output.claimed(progress.note), _within_max_time(settings):
         output.require_free(is_resumed=settings.resume, locates=not settings.file_only)
@@ -144,7 +147,9 @@ def _add_other_bugs(task: ReductionTask, first: Reduced, source: Source) -> Redu
 
 def _find_cure(task: ReductionTask, first: Reduced, source: Source) -> tuple[str, str]:
     """The name and the summary of a cure for the first bug. Both are empty if there is none, or none is wanted."""
-    wants_cure = formats.of(task.file).can_be_rewritten and not task.settings.lists_each
+    wants_cure = formats.of(task.file).can_be_rewritten and not (
+        task.settings.lists_each or first.report.bug.is_measured
+    )
     if not (wants_cure and first.report.finished):
         return "", ""
     # This imports onnx, which is slow and which other formats do not need.

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from oracles import placeholders
 from oracles.kinds import table as kinds
+from oracles.standalone.measurement import amount_text
 from reducer.stored.findings import Opinion, Opinions, Precision
 from reducer.stored.report import Report
 from reducer.wording import joined
@@ -58,7 +59,7 @@ class Style:
 
 def rows(report: Report, style: Style) -> Iterator[Row]:
     """A label and a line for each finding."""
-    for part in (_step, _stage, _pass, _optimisers, _dispatch, _change, _workarounds, _thresholds):
+    for part in (_step, _stage, _pass, _optimisers, _dispatch, _slowest, _change, _workarounds, _thresholds):
         yield from part(report, style)
     if report.location.opinions:
         yield from _opinions(report.location.opinions, style.code)
@@ -138,7 +139,8 @@ def _optimisers(report: Report, style: Style) -> Iterator[Row]:
         yield "Guilty", f"the optimisers {joined(names)}: with these off, the bug is gone"
     level = report.location.optimization_level
     if level:
-        yield "Level", f"{style.code(level)} is the lowest optimisation level at which it fails"
+        what = "is slower" if report.slowdown else "fails"
+        yield "Level", f"{style.code(level)} is the lowest optimisation level at which it {what}"
 
 
 def _dispatch(report: Report, style: Style) -> Iterator[Row]:
@@ -152,6 +154,13 @@ def _dispatch(report: Report, style: Style) -> Iterator[Row]:
     yield "Dispatch", f"{style.code(dispatch.name)} is the first to give other results on the same inputs: {difference}"
     program = style.file(dispatch.file)
     yield "Alone", f"{program} runs on {style.file(dispatch.inputs)}, and should give {style.file(dispatch.expected)}"
+
+
+def _slowest(report: Report, style: Style) -> Iterator[Row]:
+    rows = report.location.repro_profile
+    if rows and rows[0].seconds > rows[0].reference_seconds:
+        times = f"{amount_text(rows[0].seconds)} against {amount_text(rows[0].reference_seconds)}"
+        yield "Slowest", f"{style.code(rows[0].name)} loses the most time in the repro's profile: {times}"
 
 
 def _change(report: Report, style: Style) -> Iterator[Row]:

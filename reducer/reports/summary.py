@@ -17,7 +17,7 @@ from oracles.standalone.failure import Failure
 from oracles.tools import messages
 from reducer import files
 from reducer.formats import table as formats
-from reducer.reports import located, remains
+from reducer.reports import located, remains, slowdown
 from reducer.stored.report import ListedBug, Remainder, Report
 from reducer.terminal.screen import console
 from reducer.wording import counted, joined, printable, shortened, size
@@ -78,7 +78,7 @@ def _blocks(report: Report, next_steps: list[Row]) -> list[list[Row]]:
     blocks = [
         list(_result(report)),
         [*_ways_to_run(report), *workarounds, *next_steps],
-        [*other_findings, *_derived_files(report), *located.misses(report)],
+        [*other_findings, *slowdown.profile_rows(report), *_derived_files(report), *located.misses(report)],
         [*evidence(report), *_how_it_was_read(report), *remains.rows(report), *_other_failures(report)],
     ]
     return [block for block in blocks if block]
@@ -86,10 +86,11 @@ def _blocks(report: Report, next_steps: list[Row]) -> list[list[Row]]:
 
 def _result(report: Report) -> Iterator[Row]:
     names = " and ".join(name for name in (report.output, report.inputs) if name)
-    yield "Repro", f"{names} (verified: it fails as the original does)" if is_verified(report) else names
+    yield "Repro", f"{names} (verified: {_like_original(report)})" if is_verified(report) else names
     if not is_verified(report):
         yield "Warning", standing(report)
     yield "Failure", report.summary
+    yield from slowdown.rows(report)
     if report.rate is not None:
         yield "Flaky", f"the bug shows in {report.rate:.0%} of runs"
     yield from origins(report)
@@ -116,7 +117,11 @@ def standing(report: Report) -> str:
         return "The repro was not run a last time, so it may not show the bug."
     if report.evidence.weak_pin:
         return f"Not confirmed to be the same bug: {report.evidence.weak_pin}."
-    return "Verified: it fails as the original does."
+    return f"Verified: {_like_original(report)}."
+
+
+def _like_original(report: Report) -> str:
+    return "it has the original's slowdown" if report.slowdown else "it fails as the original does"
 
 
 def sizes(report: Report) -> str:

@@ -32,7 +32,7 @@ def untried(oracle: Oracle, at: Placement) -> RunLine:
 
 def in_place_of_command(oracle: Oracle, at: Placement) -> Oracle | None:
     """For the user's own command, the line is that very command. One run then verifies both the repro and the line."""
-    is_same = isinstance(oracle.runner, Command) and not oracle.runner.gives_arrays
+    is_same = isinstance(oracle.runner, Command) and not (oracle.runner.gives_arrays or oracle.kind.measures)
     return replace(oracle, runner=_AsPasted(oracle.runner, at, next(_spellings(oracle)))) if is_same else None
 
 
@@ -93,7 +93,7 @@ def _run(runs: Runs, line: Oracle, failure: Failure, at: Placement, wait: float 
     pin = replace(failure, stage="") if kind.stops_tool and not failure.has_addresses else None
     line = replace(line, bug=replace(line.bug, control=None), pin=pin)
     question = Question("pasted line", line, file, Shortcuts(wait=wait), is_essential=True)
-    if kind.compares:  # the line prints one side's results
+    if kind.has_reference:  # the line prints one side's results or time
         run = runs.perform(question, line.run).run
         return Outcome(Verdict.SAME_BUG if run.ok else Verdict.OTHER_FAILURE, run=run)
     outcome = runs.ask(question)

@@ -16,7 +16,7 @@ from reducer.formats.base import Format, Source
 from reducer.formats.candidate import Candidate
 from reducer.runs.service import OUT_OF_TIME
 from reducer.search import last_check, starting
-from reducer.search.cause import CauseCheck, Checker
+from reducer.search.cause import CauseCheck, Checker, checker_for
 from reducer.search.edit_runner import Trial
 from reducer.search.engine import Engine
 from reducer.search.journal import Best
@@ -61,7 +61,7 @@ def _check_after_resume(reduction: Reduction, original: Source, best: Best) -> C
         candidate = format.candidate(program)
         causes = format.causes(candidate) if candidate else None
         if causes:
-            return Checker(format, causes, baseline, reduction.trials).check(best.candidate.program)
+            return checker_for(format, causes, baseline, reduction.trials).check(best.candidate.program)
     return CauseCheck(None, "the original can't be read as it was before")
 
 
@@ -79,7 +79,7 @@ def _undo_drift(drifted: Verified, failed: CauseCheck, checker: Checker) -> tupl
     reduction = drifted.reduction
     reduction.note("The original still fails without the repro's ops. Going back to an earlier candidate.")
     earlier = _last_before_drift(drifted.state, checker)
-    careful = replace(reduction, trial=_with_cause_check(reduction.trials.run, checker))
+    careful = replace(reduction, trial=_with_cause_check(reduction.trial, checker))
     reduction.journal.missed.clear()
     state = starting.restart(careful, drifted.state, earlier)
     redone = search(careful, state).best if state else None

@@ -16,7 +16,7 @@ def discard_if_empty(start: Reproduced, best: Best, output: Output) -> None:
     kind = kinds.of(best.failure)
     oracle = start.trials.oracle
     has_lost_all_ops = start.source.user_file.ops > 0 and best.candidate.ops == 0
-    is_about_output = kind.compares or kind.varies
+    is_about_output = kind.has_reference or kind.varies
     # `bug.reference` is the command that the user gave with `--reference`.
     is_users_command = bool(oracle.bug.reference) or not oracle.tool.under_test.builtin
     if has_lost_all_ops and is_about_output and is_users_command:

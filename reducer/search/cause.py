@@ -9,7 +9,7 @@ from functools import partial
 from typing import Any
 
 from oracles.kinds import table as kinds
-from oracles.outcome import Outcome
+from oracles.outcome import Answer, Outcome
 from oracles.standalone.failure import Failure
 from reducer.formats.base import Format
 from reducer.formats.candidate import Candidate
@@ -24,6 +24,9 @@ _LEAST_SECONDS_AFTER_AN_ERROR = 300.0
 _LEAST_SECONDS_AFTER_A_WHOLE_RUN = 3.0
 _STAGES_IN_ORDER = ("import", "compile", "load", "check", "run")
 _WITHOUT = "the original without the repro's ops"
+# These are shares of a slowdown.
+_LEAST_EXPLAINED = 0.1
+_NEARLY_ALL = 0.8
 
 
 @dataclass(frozen=True)
@@ -39,6 +42,8 @@ class CauseCheck:
     cut: Ids = frozenset()
     # The original without those, if the tool succeeded on it.
     healthy: Candidate | None = field(default=None, compare=False)
+    # For a slowdown, the share of the original's added amount that goes with the ops that were cut.
+    explained: float | None = None
 
 
 class Checker:
@@ -89,7 +94,7 @@ class Checker:
         rest = None if program is None else self.format.candidate(program)
         if rest is None:
             return CauseCheck(None, why_not or "no data can be made for the inputs that the cut adds")
-        was_whole_run = kinds.of(self._failure).compares
+        was_whole_run = kinds.of(self._failure).has_reference
         least = _LEAST_SECONDS_AFTER_A_WHOLE_RUN if was_whole_run else _LEAST_SECONDS_AFTER_AN_ERROR
         question = Question(
             "cause check",
@@ -126,6 +131,43 @@ class Checker:
             return True
         # Our cut may have changed the operands of the op that fails now.
         return not self._blamed and not self.causes.is_faithful(rest.program, now_blamed)
+
+
+class SlowdownChecker(Checker):
+    """Measures how much of a slowdown goes with the ops that are like the repro's."""
+
+    def check(self, repro: Any) -> CauseCheck:
+        ops = self.ops_of(repro)
+        if not ops:
+            return CauseCheck(None, "the repro has no op of the original")
+        found = self.without(self.causes.alike(ops))
+        if (found.explained or 0) < _NEARLY_ALL:
+            # The op may be slow with other attributes or types too.
+            wider = self.without(self.causes.of_kind(ops))
+            if (wider.explained or 0) > (found.explained or 0) + _LEAST_EXPLAINED:
+                found = wider
+        return replace(found, ops=ops)
+
+    def _judge(self, rest: Candidate, outcome: Outcome) -> CauseCheck:
+        original = self._failure.measurement
+        measured = outcome.measurement
+        assert original
+        if measured is None or outcome.answer is Answer.CANT_TELL:
+            why = outcome.reason or (outcome.failure.summary[:160] if outcome.failure else "")
+            return CauseCheck(None, f"{_WITHOUT} can't be measured: {why}")
+        explained = round(min(max(1 - measured.added / original.added, 0.0), 1.0), 2)
+        text = (
+            f"ops like the repro's account for about {explained:.0%} of the original's slowdown. "
+            f"Without them, {measured.text}"
+        )
+        if explained < _NEARLY_ALL and outcome.shows_bug:
+            text += ". So there is another cause too, which --all looks for"
+        return CauseCheck(explained >= _LEAST_EXPLAINED, text, explained=explained)
+
+
+def checker_for(format: Format, causes: Causes, baseline: CauseBaseline, trials: Trials) -> Checker:
+    kind = SlowdownChecker if trials.oracle.kind.measures else Checker
+    return kind(format, causes, baseline, trials)
 
 
 def _stage_number(stage: str) -> int:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from oracles.oracle import RunCounter
 from oracles.outcome import Outcome
+from oracles.profile import Loss
 from oracles.standalone.failure import Failure
 from reducer.formats.base import Format
 from reducer.formats.candidate import Candidate
@@ -62,10 +63,13 @@ class Journal:
     # The run of our first copy of the file, which the user is shown if no copy has the bug.
     first_reprint: Outcome | None = None
     baseline: CauseBaseline | None = None
+    # For a slowdown, where the file that the search started from loses time, and how many ops it has.
+    profile: list[Loss] = field(default_factory=list)
+    ops_at_start: int | None = None
     best: Best | None = None
-    # Called after each verdict, so that the report on disk is always fit to resume from.
     # The search has ended at this repro, which has yet to be verified.
     on_last_check: Callable[[Best], None] = lambda _: None
+    # Called after each verdict, so that the report on disk is always fit to resume from.
     on_change: Callable[[], None] = lambda: None
 
     @property

@@ -64,7 +64,7 @@ def _repeats(reduction: Reduction, state: SearchState) -> int:
     """A bug that most candidates have shown is seldom flaky, and the verification is a repeat too."""
     trials = reduction.trials
     is_known_steady = reduction.is_derived and reduction.settings.tries == 1
-    if state.is_out_of_time or trials.flakiness.is_flaky or is_known_steady:
+    if state.is_out_of_time or trials.flakiness.is_flaky or is_known_steady or trials.oracle.kind.measures:
         return 0
     saved = reduction.journal.best
     is_slow = saved is not None and saved.outcome.run.seconds > 1

@@ -14,8 +14,8 @@ from oracles.outcome import Outcome, Verdict
 from reducer.errors import NotReproduced
 from reducer.formats.base import Format
 from reducer.formats.candidate import Candidate
-from reducer.search import shrinking
-from reducer.search.cause import Checker
+from reducer.search import shrinking, slowdown
+from reducer.search.cause import Checker, checker_for
 from reducer.search.reproduced import CHEAP_RUN
 from reducer.search.state import Reduction, SearchState
 from reducer.stored.report import CauseBaseline
@@ -101,6 +101,8 @@ def _start_from(
     # The message about the user's own text may quote more of the op, and so tell which part of it matters.
     part = outcome.failure.part or reduction.start.failure.part
     reduction.journal.pinned = format.pin(candidate, replace(outcome.failure, part=part))
+    if reduction.trials.oracle.kind.measures:
+        slowdown.start_from_profiles(format, candidate, reduction.trials, reduction.journal)
     checker = _cause_checker(reduction, format, candidate, outcome, form_number)
     if format.caveat:
         reduction.note(format.caveat)
@@ -126,6 +128,9 @@ def _assumed_outcome(reduction: Reduction, candidate: Candidate) -> Outcome | No
     trials = reduction.trials
     if first is None or first.failure is None:
         return None
+    if first.failure.measurement:
+        # A verdict on a slowdown takes many runs.
+        return first
     least_seconds = _SLOW_RUN_OF_DERIVED_FILE if reduction.is_derived else 2 * CHEAP_RUN
     if first.run.seconds < least_seconds or trials.flakiness.is_flaky:
         return None
@@ -162,4 +167,4 @@ def _cause_checker(
     baseline = CauseBaseline(form_number, blamed_ops, seconds)
     if not reduction.start.earlier:
         reduction.journal.baseline = baseline
-    return None if reduction.is_derived else Checker(format, causes, baseline, reduction.trials)
+    return None if reduction.is_derived else checker_for(format, causes, baseline, reduction.trials)

@@ -14,6 +14,7 @@ from reducer.search.faults import StrategyFaults
 from reducer.search.journal import Best, Journal
 from reducer.search.reproduced import Reproduced
 from reducer.search.settings import Settings
+from reducer.search.slowdown import ConvincingTrial
 from reducer.search.trials import Trials
 
 
@@ -33,6 +34,9 @@ class Reduction:
     def of(start: Reproduced, journal: Journal, settings: Settings, *, is_derived: bool = False) -> "Reduction":
         has_users_inputs = start.source.user_file.opening.inputs is not None
         trial = _keeping_symptom(start.trials, journal) if has_users_inputs else start.trials.run
+        pin = start.trials.oracle.pin
+        if pin and pin.measurement:
+            trial = ConvincingTrial(start.trials, journal, pin.measurement)
         return Reduction(start, journal, settings, trial, StrategyFaults(journal.progress.note), is_derived)
 
     @property
@@ -64,7 +68,7 @@ class Reduction:
     def turns_out_flaky(self, runs: int) -> bool:
         """Runs the input `runs` more times. If one run misses the bug, its rate is measured and announced."""
         flakiness = self.trials.flakiness
-        if flakiness.is_flaky:
+        if flakiness.is_flaky or self.trials.oracle.kind.measures:
             return False
         if all(self.start.run_again().shows_bug for _ in range(runs)):
             return False

@@ -80,8 +80,17 @@ class Trials:
         question = replace(self.question(purpose, file, shortcuts), flakiness=None)
         return self.loosen_pin(self.runs.ask(question))
 
-    def run(self, format: Format, candidate: Candidate, cancel: threading.Event | None = None) -> Outcome:
-        """Tests a candidate of the search. An invalid one must not count, whatever the tool says of it."""
+    def run(
+        self,
+        format: Format,
+        candidate: Candidate,
+        cancel: threading.Event | None = None,
+        least_ratio: float | None = None,
+    ) -> Outcome:
+        """Tests a candidate of the search. An invalid one must not count, whatever the tool says of it.
+
+        For a slowdown, `least_ratio` is the one that the candidate has to reach.
+        """
         # A tool that verifies its input anyway spares us a run of the verifier, unless its failure is in doubt.
         tool_verifies = format.tool_verifies(candidate)
         notes_phase = self._seeks_failing_phase and candidate.bytes < _MOST_BYTES_DUMPED
@@ -89,7 +98,7 @@ class Trials:
             "candidate",
             self.oracle,
             candidate,
-            replace(self.with_short_wait, notes_phase=notes_phase),
+            replace(self.with_short_wait, notes_phase=notes_phase, least_ratio=least_ratio),
             self.limit,
             is_one_of_many=True,
             is_valid=None if tool_verifies else partial(format.is_valid, candidate),

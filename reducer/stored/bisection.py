@@ -3,6 +3,8 @@
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
+from oracles.standalone.measurement import Measurement
+
 
 @dataclass(frozen=True)
 class Version:
@@ -53,6 +55,29 @@ class Transition:
 
 
 @dataclass(frozen=True)
+class VersionTime:
+    """A version's time, or its metric, as a multiple of the reference's. That is the faster end."""
+
+    version: Version
+    ratio: float
+    low: float
+    high: float
+    is_reference: bool = False
+
+
+@dataclass(frozen=True)
+class TimeStep:
+    """A place where the time rises or falls."""
+
+    change: Transition
+    is_rise: bool
+    # The slower side of the step against the faster.
+    measurement: Measurement
+    # Its part of the distance between the slowest version and the fastest.
+    share: float
+
+
+@dataclass(frozen=True)
 class SuspectCommit:
     """A commit that may be the culprit, going by its message and diff."""
 
@@ -92,6 +117,9 @@ class BisectionResult:
     revert_removes_bug: bool | None = None  # on the bad end, without the culprit and the other causes
     other_causes: list[Transition] = field(default_factory=list)
     holds_for_original: bool | None = None
+    # For a slowdown: each version that was measured, and each step that was confirmed.
+    timings: list[VersionTime] = field(default_factory=list)
+    time_steps: list[TimeStep] = field(default_factory=list)
 
     @property
     def changes(self) -> list[Transition]:
@@ -103,6 +131,8 @@ class BisectionResult:
 
     @property
     def summary(self) -> str:
+        if self.time_steps:
+            return ", ".join(map(_summarize_step, self.time_steps))
         parts = []
         if self.appears:
             # A revert says that the project took it for a breakage.
@@ -136,6 +166,11 @@ class BisectionResult:
             "steps": self.steps,
             "bisection": {"summary": self.summary, **details},
         }
+
+
+def _summarize_step(step: TimeStep) -> str:
+    share = f" ({step.share:.0%} of the difference)" if step.share < 0.85 else ""
+    return _summarize("slower" if step.is_rise else "faster", step.change) + share
 
 
 def _summarize(verb: str, change: Transition) -> str:

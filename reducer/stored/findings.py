@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, field
 
+from oracles.standalone.measurement import Measurement
+
 
 @dataclass(frozen=True)
 class BeforeAndAfter:
@@ -123,3 +125,30 @@ class FailingStep:
 
     name: str
     evidence: str
+
+
+@dataclass(frozen=True)
+class ProfileDifference:
+    """The time of a node, dispatch, kernel or pass on both sides."""
+
+    name: str
+    seconds: float
+    reference_seconds: float
+
+
+@dataclass(frozen=True)
+class Slowdown:
+    """How much slower the repro and the original are than under the reference."""
+
+    ratio: float
+    original_ratio: float
+    # The share of the original's added amount for which ops like the repro's account. None if it was not measured.
+    explained: float | None
+    repro: Measurement
+    original: Measurement
+    # What the reference was, in words, and the machine on which all was measured.
+    reference: str
+    processor: str
+    threads: int | None  # None where the tool chose them.
+    # The rows in which the two sides' profiles of the original differ the most.
+    profile: list[ProfileDifference] = field(default_factory=list)

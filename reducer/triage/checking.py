@@ -53,7 +53,7 @@ def check(task: Check, memory: int, announce: Announce = lambda _: None) -> Mode
 def inputs_of(model: ModelFile, bug: Bug, tool: Tool) -> Path | None:
     """The `.inputs.npz` beside a model, if there is one and the tool runs the model on data."""
     path = files.inputs_of(model.path)
-    runs_on_data = tools.of(tool).runs_on_data(tool, kinds.asked_by(bug).compares)
+    runs_on_data = tools.of(tool).runs_on_data(tool, kinds.asked_by(bug).needs_a_run)
     return path if runs_on_data and path.is_file() else None
 
 
@@ -88,7 +88,8 @@ def _as_stored(confirmation: Confirmation, task: Check) -> ModelVerdict:
     finding = ModelVerdict(
         STORED_VERDICTS[reason or confirmation.verdict],
         failure=confirmation.failure,
-        is_lasting=reason not in _MAY_CHANGE,
+        # A machine that was too noisy may be quiet next time.
+        is_lasting=reason not in _MAY_CHANGE and not (reason and confirmation.first.measurement),
         needs_no_input=confirmation.needs_no_input,
     )
     if confirmation.verdict in (Verdict.NO_BUG, Verdict.OTHER_FAILURE):

@@ -35,6 +35,7 @@ _WRITING_SHARE = 0.02  # of the time
 
 def run(paths: Sequence[Path], bug: Bug, tool: Tool, options: Options, terminal: Watcher) -> Summary:
     started = time.monotonic()
+    options = _for_bug(options, bug)
     baseline = Baseline(options.baseline) if options.baseline else None
     found, closed = models.find(paths, terminal.note)
     bug, tool = _with_placeholders(bug, tool, found)
@@ -63,6 +64,7 @@ def run(paths: Sequence[Path], bug: Bug, tool: Tool, options: Options, terminal:
 def run_command(command: Sequence[str], bug: Bug, typed: Tool, options: Options, terminal: Watcher) -> Summary:
     """Triages the programs that a test suite or a build hands to compilers, each under its own tool."""
     started = time.monotonic()
+    options = _for_bug(options, bug)
     baseline = Baseline(options.baseline) if options.baseline else None
     owned = folder.require_free(options.out, terminal.note)
     commit = _commit_of_repo(options)
@@ -79,6 +81,11 @@ def run_command(command: Sequence[str], bug: Bug, typed: Tool, options: Options,
         zoo = Zoo(bug, chains, options, local)
         zoo.findings |= {path: ModelVerdict("unreadable", reason) for path, reason in suite.unreadable.items()}
         return _TriageSession(zoo, list(suite.tools), baseline, terminal, started, owned, commit, suite).run(typed)
+
+
+def _for_bug(options: Options, bug: Bug) -> Options:
+    """Models that ran side by side would be in each other's timings."""
+    return replace(options, jobs=1) if bug.is_measured else options
 
 
 def _commit_of_repo(options: Options) -> str:

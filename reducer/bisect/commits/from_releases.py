@@ -33,7 +33,7 @@ def spans(search: Bisector, tester: ReleaseTester, history: History, job: Bisect
     pairs = [(sought, change.before.id, change.after.id) for sought, change in changes.items() if change]
     found = []
     for sought, old, new in pairs[: None if every else 1] or [("window", search.line[0], search.line[-1])]:
-        line = commits.line_of(history, _commit_of(old, tester, history), _commit_of(new, tester, history), result)
+        line = commits.line_of(history, commit_of(old, tester, history), commit_of(new, tester, history), result)
         # A release with the bug shows the failing pass. Otherwise the newer one shows the most ops.
         tester.oracle(old if sought == "fix" else new)
         found.append(Span(sought, line, commits.rank(search, tester, history, line, sought, result)))
@@ -87,7 +87,7 @@ def _tagged(history: History, version: str, package: str) -> str | None:
     return next((history.find(f"refs/tags/{tag}") for tag in tags if tag in history.tags), None)
 
 
-def _commit_of(version: str, tester: ReleaseTester, history: History) -> str:
+def commit_of(version: str, tester: ReleaseTester, history: History) -> str:
     package, said = tester.package, tester.version_text(version)
     named = map(history.find, re.findall(r"\b[0-9a-f]{40}\b", said) + re.findall(r"^[0-9a-f]{7,64}$", version))
     # A folder such as llvm-19 does not give the whole version.

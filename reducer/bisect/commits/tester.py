@@ -58,10 +58,13 @@ class CommitTester(Tester):
         line: Sequence[str],
         job: BisectJob,
         resources: contextlib.ExitStack,
+        worktree: int = 0,
     ) -> None:
+        """`worktree` tells testers apart that hold commits of one repository at the same time."""
         self.history, self.build, self._ends = history, job.scope.build, (line[0], line[-1])
         key = (history.checkout or history.git_dir).name, history.git_dir, self.build
-        resources.enter_context(cache.using(entry := cache.place(cache.WORKTREES, *key)))
+        entry = cache.place(cache.WORKTREES, *key, *([worktree] if worktree else []))
+        resources.enter_context(cache.using(entry))
         try:
             resources.enter_context(FileLock(entry / "lock", timeout=0))
         except Timeout:

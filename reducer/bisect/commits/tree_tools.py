@@ -66,6 +66,10 @@ class TreeTools:
         except InputError as error:
             raise VersionUnavailable(f"the tool can't run from the root of its tree: {error}") from None
 
+    @property
+    def runs_tool_from_outside(self) -> bool:
+        return bool(self._stamps)
+
     def require_change(self, old: str, new: str) -> None:
         """A tool outside the tree is the version under test only if the build replaces it."""
         if (stamp := self._stamps.get(old)) and stamp == self._stamps.get(new):

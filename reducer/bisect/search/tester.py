@@ -62,7 +62,7 @@ class Tester(ABC):
         self.left: Sequence[str] = ()  # as of the last step
         self.current_oracle: Oracle | None = None
         self._current = resources.enter_context(contextlib.ExitStack())
-        self.current_version = self._why_unavailable = ""
+        self.current_version = self.why_unavailable = ""
 
     def _forget_runs_of_wrong_tool(self, _: object, error: BaseException | None, __: object) -> None:
         if isinstance(error, WrongTool):
@@ -100,14 +100,14 @@ class Tester(ABC):
             try:
                 self.current_oracle = self._current.enter_context(self.prepare(version, self._current))
             except VersionUnavailable as error:
-                self._why_unavailable = str(error)
+                self.why_unavailable = str(error)
         return self.current_oracle
 
     def run(self, version: str) -> VersionRun:
         if oracle := self.oracle(version):
             sample = self.sampler.sample(version, oracle)
         else:
-            sample = VersionRun(Verdict.COULD_NOT_TEST, text=self._why_unavailable)
+            sample = VersionRun(Verdict.COULD_NOT_TEST, text=self.why_unavailable)
         self._verdicts.add(self.key(version), sample)
         return sample
 

@@ -13,6 +13,7 @@ from oracles.errors import InputError
 from oracles.formats import table as formats
 from oracles.kinds import mismatch
 from oracles.kinds import table as kinds
+from oracles.kinds.sequential import NOT_SLOWER_BELOW
 from oracles.oracle import Oracle
 from oracles.outcome import Outcome
 from oracles.process import End
@@ -31,6 +32,7 @@ class ControlResult(Enum):
     # The run was not made, or it reached a limit.
     UNKNOWN = ""
     NEEDS_THE_FILE = "an empty program does not show it"
+    MOSTLY_NEEDS_THE_FILE = "an empty program shows less than half of the slowdown"
     # The failure is of a kind that is a bug even on an empty program, such as a crash.
     NEEDS_NO_INPUT = "an empty program shows it too, so it needs no input"
     LIKE_EMPTY_PROGRAM = "an empty program fails in the same way"
@@ -78,6 +80,8 @@ def check(source: Source, first: Outcome, inputs: Path | None, *, reruns: int = 
     failure behind noise is waited for during `reruns` runs.
     """
     assert first.failure
+    if first.failure.measurement:
+        return _check_slowdown(source, first)
     others = [] if blames_an_op(first.failure) else unrelated.failing_runs(source, first)
     first = unrelated.look_behind_framing(source, first, inputs, others)
     return _with_unrelated(_check_noise(source, first, inputs, reruns), others)
@@ -90,6 +94,25 @@ def check_beside_search(source: Source, oracle: Oracle, first: Outcome) -> Contr
     result = _result_of(empty.outcome, first.failure) if empty else ControlResult.UNKNOWN
     controlled = Controlled(result, first, empty.oracle if empty else oracle)
     return _with_unrelated(controlled, unrelated.failing_runs(source, first, only_cheapest=True))
+
+
+def _check_slowdown(source: Source, first: Outcome) -> Controlled:
+    """A tool may be slower on any file, as by starting later. The pin notes by how much, for candidates to exceed."""
+    failure = first.failure
+    assert failure and failure.measurement
+    oracle = source.oracle.pinned(failure)
+    question = empty_program_question(source, oracle)
+    if question is None:
+        return Controlled(ControlResult.UNKNOWN, first, oracle)
+    empty = source.runs.ask(replace(question, shortcuts=replace(question.shortcuts, least_ratio=NOT_SLOWER_BELOW)))
+    if empty.measurement is None:
+        return Controlled(ControlResult.UNKNOWN, first, oracle)
+    added = empty.measurement.added if empty.shows_bug else 0.0
+    if added > failure.measurement.added / 2:
+        return Controlled(ControlResult.LIKE_EMPTY_PROGRAM, first, oracle)
+    failure = replace(failure, measurement=replace(failure.measurement, added_without_ops=added))
+    result = ControlResult.MOSTLY_NEEDS_THE_FILE if added else ControlResult.NEEDS_THE_FILE
+    return Controlled(result, replace(first, failure=failure), oracle.pinned(failure))
 
 
 def _with_unrelated(controlled: Controlled, others: list[unrelated.UnrelatedRun]) -> Controlled:
@@ -134,6 +157,8 @@ def blames_an_op(failure: Failure) -> bool:
 def empty_program_question(source: Source, oracle: Oracle) -> Question | None:
     """None where there is nothing to learn, since a program with no results can't give wrong ones."""
     if oracle.kind.compares and oracle.runner.gives_arrays:
+        return None
+    if oracle.kind.runs_program and oracle.runner.needs_inputs:
         return None
     # Under `--any-match` any failure will do for a candidate. Here we need to know whether it is the very same.
     strict = replace(oracle, bug=replace(oracle.bug, any_match=False))

@@ -75,7 +75,7 @@ def look_for_bug(file: FileUnderTest, *, trust_first_set: bool = False) -> Seen:
     who compares versions of a tool on the same data: the version that passes proves that the data is valid.
     """
     usual = _try_each_set(file, trust_first_set=trust_first_set)
-    if not usual.outcome.passes:
+    if not usual.outcome.passes or file.oracle.kind.measures:
         return usual.outcome, usual.last_inputs
 
     # An unnamed failure may have shown on the first set, and been missed by a later one that takes another branch.
@@ -111,7 +111,8 @@ def _try_each_set(file: FileUnderTest, *, trust_first_set: bool) -> _Round:
             continue
         misses.append(outcome)
         fails_before_data = failure is not None and failure.is_before_data
-        if is_unnamed or fails_before_data:
+        # Other random values seldom change a time.
+        if is_unnamed or fails_before_data or outcome.measurement:
             break
 
     if not misses:

@@ -28,6 +28,7 @@ class LocatedFields(TypedDict, total=False):
     workarounds: list[findings.Workaround]
     opinions: findings.Opinions
     precision: findings.Precision
+    repro_profile: list[findings.ProfileDifference]
     minimal_command: list[str]
     minimal_tool: Tool
     controls: list[str]

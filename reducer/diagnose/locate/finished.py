@@ -114,7 +114,7 @@ class FinishedReduction:
             return max(self.best.outcome.run.seconds, self.best.outcome.waited)
         # The original has run to its end only if its bug is a wrong result. An error may have stopped it early.
         baseline = self.journal.baseline
-        return baseline.seconds if baseline and self.oracle.kind.compares else self.runs.longest
+        return baseline.seconds if baseline and self.oracle.kind.has_reference else self.runs.longest
 
     def require_time(self) -> None:
         if self.runs.seconds_left < self.oracle.kind.wait(self.oracle.bug):

@@ -29,7 +29,8 @@ def find(reduction: FinishedReduction, work: Path) -> Iterator[LocatedFields]:
         return reduction.ask("part", replace(reduction.oracle, runner=switched), reduction.repro)
 
     backend = _BEFORE_INDUCTOR
-    if not run_without(backend, []).shows_bug:
+    # That backend is not meant to be fast.
+    if reduction.oracle.kind.measures or not run_without(backend, []).shows_bug:
         backend = "inductor"
         if not run_without(backend, []).shows_bug:
             raise CannotLocate("the bug does not show with the switches of this torch's CompilerBisector in place")

@@ -75,7 +75,7 @@ def leaving_time(settings: Settings, oracle: Oracle) -> Settings:
 
 def _says_nothing_of_its_place(oracle: Oracle) -> bool:
     """Unlike a compiler's diagnostic, wrong results and the failures of an optimising runtime name no pass."""
-    return oracle.kind.compares or oracle.runner.optimises
+    return oracle.kind.has_reference or oracle.runner.optimises
 
 
 def original_of(start: Reproduced) -> FailingFile | None:
@@ -113,8 +113,10 @@ def run(reduction: FinishedReduction, findings: Findings) -> None:
 
     own = findings.add_step()
     lines = _PrintedLines(reduction)
-    for fields in pass_and_command.find(reduction, findings.merged().get("failing_stage"), lines.start):
-        own.update(fields)
+    # With fewer flags or passes, a command may be slow for another reason.
+    if not reduction.oracle.kind.measures:
+        for fields in pass_and_command.find(reduction, findings.merged().get("failing_stage"), lines.start):
+            own.update(fields)
     own["lines"] = lines.tried(findings.merged()) or None
 
     for step in started.values():

@@ -37,7 +37,7 @@ def _compares_results(oracle: Oracle) -> bool:
 
 def _is_shell_chain(oracle: Oracle) -> bool:
     """Whether the tool is a pipe or an `&&` chain in which one command can be seen to fail."""
-    if oracle.kind.compares or oracle.tool.transform is not None:
+    if oracle.kind.has_reference or oracle.tool.transform is not None:
         return False
     return len(chain.links(oracle.tool.shell or "")) > 1
 
@@ -46,6 +46,11 @@ def _starts_from_source_program(oracle: Oracle) -> bool:
     """Whether a framework defines what the file computes, and the tool under test is not that framework itself."""
     reference = tools.row(formats.of(oracle.format).reference)
     return reference.is_truth and not oracle.runner.is_truth
+
+
+def _fails_on_source_program(oracle: Oracle) -> bool:
+    """A tool's earlier steps are not meant to be fast, so a slowdown can't be looked for after them."""
+    return _starts_from_source_program(oracle) and not oracle.kind.measures
 
 
 def _has_optimisers(oracle: Oracle) -> bool:
@@ -69,14 +74,15 @@ def _may_be_rounding(oracle: Oracle) -> bool:
 
 FAILING_STAGE = Locator("Stage", "failing_stage", _is_shell_chain)
 LOCATORS = (
-    Locator("Fault", "pytorch_step", _starts_from_source_program, is_tool_specific=True),
-    Locator("Fault", "iree.torch_stage", _starts_from_source_program, is_tool_specific=True),
+    Locator("Fault", "pytorch_step", _fails_on_source_program, is_tool_specific=True),
+    Locator("Fault", "iree.torch_stage", _fails_on_source_program, is_tool_specific=True),
     Locator("Part", "inductor_part", _starts_from_source_program, is_tool_specific=True),
     FAILING_STAGE,
+    Locator("Profile", "profiles", lambda oracle: oracle.kind.measures and oracle.bug.metric is None),
     Locator("Pass", "mlir.first_bad_pass", _compares_after_passes),
     Locator("Guilty", "onnx_optimiser", _has_optimisers),
     Locator("Dispatch", "iree.dispatch", _compares_results, is_tool_specific=True),
     Locator("Others", "third_opinion", _needs_third_opinion),
     Locator("Float64", "precision", _may_be_rounding),
-    Locator("Switch", "iree.flags", _compares_results, is_tool_specific=True),
+    Locator("Switch", "iree.flags", lambda oracle: oracle.kind.has_reference, is_tool_specific=True),
 )

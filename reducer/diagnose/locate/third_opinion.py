@@ -10,7 +10,8 @@ from oracles.environment import Environment
 from oracles.errors import InputError
 from oracles.job import Attempt
 from oracles.kinds import mismatch
-from oracles.oracle import Oracle, reference_of
+from oracles.oracle import Oracle
+from oracles.references import reference_of
 from oracles.spec import Bug, Tool
 from oracles.standalone import diagnostics
 from oracles.tools import lookup as tools

@@ -26,6 +26,7 @@ from reducer.terminal.progress import Progress
 
 # Several bugs of one model are reduced at once only below this size, since each needs its own copy of the model.
 _MOST_BYTES_FOR_PARALLEL = 200 << 20
+_LEAST_SHARE_OF_A_SLOWDOWN = 0.05
 
 
 def add_to(bug_list: BugList, original: Source, task: ReductionTask) -> None:
@@ -78,7 +79,19 @@ class _ReduceEachBug:
         if stopped:
             return stopped
         self._source = self._open_source.enter_context(self._remaining.opened(self._original.oracle.bug))
-        return self._remaining.first_failure(self._source)
+        found = self._remaining.first_failure(self._source)
+        if found and self._list.bugs:
+            self._require_worthwhile(found.failure)
+        return found
+
+    def _require_worthwhile(self, failure: Failure) -> None:
+        """With the slow ops gone, a model is so quick that a trifle makes a large ratio."""
+        first = self._list.first.report.slowdown if self._list.first else None
+        if not (first and failure.measurement and failure.measurement.quantity == first.original.quantity):
+            return
+        share = failure.measurement.added / first.original.added
+        if share < _LEAST_SHARE_OF_A_SLOWDOWN:
+            raise Stuck(f"the rest is slower too, but it adds only {share:.1%} of what the whole model does")
 
     def find_ops(self, found: RemainingFailure | Report) -> _Repros | Ids:
         """A new bug is reduced in full, which also finds its ops. Any other failure needs only its ops."""

@@ -13,7 +13,7 @@ from oracles.kinds import table as kinds
 from oracles.tools.base import Placement
 from reducer import files
 from reducer.diagnose.confirm import unrelated
-from reducer.diagnose.reducing import resume, script
+from reducer.diagnose.reducing import resume, script, slowdown
 from reducer.diagnose.reducing.task import ReductionTask
 from reducer.runs import flaky, pasted_line
 from reducer.search import audit
@@ -242,6 +242,7 @@ class ReportWriter:
             after=Size(best.candidate.ops, output.out.stat().st_size),
             failure=best.failure,
             summary=best.failure.summary,
+            slowdown=slowdown.of(best, start.trials.oracle, journal),
             rate=best.rate,
             controls=[*start.controls, *journal.controls],
             caveat=best.format.caveat or None,

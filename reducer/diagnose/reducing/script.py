@@ -47,7 +47,7 @@ def chosen(runs: Runs, oracle: Oracle, best: Best, output: Output) -> TriedScrip
     misses = []
     for script in best.format.scripts(best.candidate, best.failure, oracle, output.out):
         if not script.shows:
-            return TriedScript(script, "it holds no check, since the test is a function")
+            return TriedScript(script, script.why_no_check)
         question = Question("script", oracle, OnDisk(output.out), seconds=seconds, is_essential=True)
         for folder in _folders_to_try(oracle):
             for _ in range(tries):

@@ -68,6 +68,6 @@ class WorkaroundCase:
 
 def _is_same_bug(wanted: Failure, seen: Failure) -> bool:
     """Results that are still wrong count as the bug, even if the workaround has changed by how much."""
-    if kinds.of(wanted).compares:
+    if kinds.of(wanted).has_reference:
         return seen.kind == wanted.kind
     return kinds.is_same_elsewhere(wanted, seen)

@@ -82,7 +82,9 @@ def _worth_trying(oracle: Oracle) -> list[str]:
         assert position is not None
         program, *given = stages.of(oracle.tool)[position]
         compiler = oracle.env.program(program)
-    return list(iree_switches.to_try(given, opt_help.of(compiler, hidden=True).flags))
+    found = list(iree_switches.to_try(given, opt_help.of(compiler, hidden=True).flags))
+    may_gain_from_host = oracle.bug.slower and iree_switches.GENERIC_CPU in given
+    return [*found, iree_switches.HOST_CPU] if may_gain_from_host else found
 
 
 def _fails_before_optimisation(failure: Failure) -> bool:

@@ -12,8 +12,9 @@ import uv
 
 from oracles import deadline, process
 from oracles.errors import InputError
-from oracles.oracle import Oracle, reference_of
+from oracles.oracle import Oracle
 from oracles.outcome import Answer
+from oracles.references import reference_of
 from oracles.releases import index_settings
 from oracles.tools import lookup as tools
 from reducer.diagnose.workarounds.case import WorkaroundCase, WorkaroundResult
@@ -35,7 +36,7 @@ def search(case: WorkaroundCase) -> Iterator[WorkaroundResult]:
 
 def packages_to_install(oracle: Oracle) -> list[str]:
     """The packages of the tool and of its reference. Raises an `InputError` for a tool that is no package."""
-    compares = oracle.kind.compares
+    compares = oracle.kind.needs_a_run
     _, packages = tools.of(oracle.tool).needs(oracle.tool, oracle.format, compares)
     if not (oracle.tool.builtin and packages):
         raise InputError("--try-newest needs a built-in tool. For a command, use `reducer bisect --package`.")

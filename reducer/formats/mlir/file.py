@@ -40,7 +40,7 @@ class MlirFile(OpenedFile):
             self._choose_entry()
         elif opening.inputs or self.oracle.tool.dims:
             raise InputError(
-                "--inputs and --dim are for programs that we run: --with iree, and --mismatch or --device."
+                "--inputs and --dim are for programs that we run: --with iree, and --mismatch, --slower or --device."
             )
         self._choose_reference()
 

@@ -151,7 +151,7 @@ class MlirForms(Forms):
         if self._file.opening.is_resumed:
             # Read the repro just as we printed it, so that the keys of the earlier run's candidates still match.
             module = self._file.parser.parse_as_written(path) or module
-        elif sum(map(len, module.blobs)) > _HEAVY_WEIGHTS and not self._file.oracle.kind.compares:
+        elif sum(map(len, module.blobs)) > _HEAVY_WEIGHTS and not self._file.oracle.kind.has_reference:
             # If the bug shows without the weights, they never have to be written out again.
             yield self._form(opt, weights.to_splats(module, weights.large(module, Context()), Context()))
         yield self._form(opt, module)

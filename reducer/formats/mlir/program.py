@@ -21,6 +21,7 @@ from oracles.kinds.mismatch import differing_results
 from oracles.opt import Opt
 from oracles.oracle import Oracle
 from oracles.process import Limits
+from oracles.profile import ProfileRow
 from oracles.programs import runs_passes
 from oracles.standalone.failure import Failure
 from reducer.formats.candidate import Candidate, key_of, scratch
@@ -239,7 +240,11 @@ class MlirFormat(Format):
         return feeds.with_flows(program, values, list(results.values())), first_wrong
 
     def context(self, best: Candidate, failure: Failure) -> Context:
-        return replace(self._base, blamed=self._first_wrong or tuple(op.id for op in pins.ops_at(best, failure)))
+        blamed = self._first_wrong or self.slowest or tuple(op.id for op in pins.ops_at(best, failure))
+        return replace(self._base, blamed=blamed)
+
+    def ops_in_profile(self, start: Candidate, row: ProfileRow) -> list[int]:
+        return [start.op_at_line[row.line]] if row.line in start.op_at_line else []
 
     def surroundings(self, best: Candidate, site: Hashable) -> Hashable:
         index = best.program.index

@@ -106,7 +106,7 @@ class OnnxFile(OpenedFile):
 
     def _with_users_inputs(self, model: Model, path: Path) -> Model:
         """The model with the data of `--inputs`. Raises if its results are to be compared and we can't feed it."""
-        must_be_fed = self.oracle.kind.compares and self.oracle.runner.needs_inputs
+        must_be_fed = self.oracle.kind.needs_a_run and self.oracle.runner.needs_inputs
         layouts = {}
         for value in graphs.real_inputs(model.proto.graph):
             layout = feeds.layout(value.type)

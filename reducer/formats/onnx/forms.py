@@ -56,7 +56,8 @@ class OnnxForms(Forms):
         model = file.unique_model
         format = file.new_format(is_fed=is_fed)
         is_heavy = storage.weight_bytes(model) > HEAVY
-        if is_heavy and not file.opening.is_resumed:
+        # A slowdown's share is reckoned on the whole model, and a runtime treats weights otherwise than inputs.
+        if is_heavy and not (file.opening.is_resumed or file.oracle.kind.measures):
             # If the bug shows without the weights, they never have to be written out again.
             light = self._drop_weights(model, format, is_fed=is_fed)
             if light:

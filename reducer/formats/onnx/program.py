@@ -18,6 +18,7 @@ from oracles.kinds import table as kinds
 from oracles.kinds.mismatch import differing_results
 from oracles.oracle import Oracle
 from oracles.process import Limits
+from oracles.profile import ProfileRow
 from oracles.standalone.failure import Failure
 from reducer.formats.candidate import Candidate, key_of, scratch
 from reducer.formats.format import Format
@@ -201,9 +202,12 @@ class OnnxFormat(Format):
         self._try_to_switch_checker_on(best)
         op_type = (failure.source or failure.op).removeprefix("onnx.")
         names = "" if failure.source or kinds.of(failure).is_vague(failure) else failure.message
-        blamed = self._first_wrong or blame.suspects(best.program, names, op_type, failure.ordinal)
+        blamed = self._first_wrong or self.slowest or blame.suspects(best.program, names, op_type, failure.ordinal)
         seen_dims = blame.dims_in(failure.message) if failure.op.startswith("onnx.") else ()
         return replace(self.base, blamed=blamed, seen_dims=seen_dims)
+
+    def ops_in_profile(self, start: Candidate, row: ProfileRow) -> tuple[str, ...]:
+        return blame.suspects(start.program, row.name, row.source.removeprefix("onnx.") or row.op, row.ordinal)
 
     def _try_to_switch_checker_on(self, best: Candidate) -> None:
         """A model that the checker refused may have shrunk into one that it accepts.

@@ -20,7 +20,6 @@ class OnnxFiles(FileFormat):
     name = "ONNX"
     reader = "onnxruntime"
     strategy_table = "strategies.onnx.table"
-    packages = ("onnx",)
     text_suffixes = (".onnxtxt", ".onnxtext")
     suffixes = (".onnx", *text_suffixes)
     older_form = "at a lower IR version"

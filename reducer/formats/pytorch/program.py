@@ -16,6 +16,7 @@ from oracles.kinds import table as kinds
 from oracles.kinds.mismatch import differing_results
 from oracles.oracle import Oracle
 from oracles.process import Limits
+from oracles.profile import ProfileRow
 from oracles.standalone.failure import Failure
 from oracles.tools.torch_runner import TorchRunner
 from reducer.formats.candidate import Candidate, key_of
@@ -121,8 +122,16 @@ class TorchFormat(Format):
     def context(self, best: Candidate, failure: Failure) -> Context:
         named = _named_ops(best.program, failure)
         counted = named[failure.ordinal : failure.ordinal + 1] if failure.source else []
-        blamed = self._first_wrong or tuple(dict.fromkeys(op.id for op in (*counted, *named)))
+        blamed = self._first_wrong or self.slowest or tuple(dict.fromkeys(op.id for op in (*counted, *named)))
         return Context(blamed, self._defaults, self._evaluator.traced)
+
+    def ops_in_profile(self, start: Candidate, row: ProfileRow) -> list[int]:
+        """A kernel of Inductor's has the names of the ops that it fuses in its own."""
+        program: Program = start.program
+        if row.source:
+            return [op.id for op in program.ops.values() if op.kind == row.source][row.ordinal :][:1]
+        words = f"_{row.op.replace('::', '_')}_"
+        return [op.id for op in program.ops.values() if f"_{op.kind.partition('.')[2].strip('_')}_" in words]
 
     def surroundings(self, best: Candidate, site: Hashable) -> Hashable:
         program: Program = best.program

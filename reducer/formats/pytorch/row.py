@@ -31,8 +31,6 @@ class PyTorchFiles(FileFormat):
     reader = "eager"
     strategy_table = "strategies.pytorch.table"
     suffixes = (".pt2",)
-    packages = ("torch",)
-    library = "torch"
     has_script = True
     can_run_code = True
 

@@ -14,6 +14,7 @@ from oracles.oracle import Oracle
 from oracles.process import Run
 from oracles.standalone import diagnostics, printed, stack, tolerance, torch_jobs, wording
 from oracles.standalone.failure import Failure
+from oracles.tools.inductor import Inductor
 from oracles.tools.iree import Iree
 from oracles.tools.torch_runner import TorchRunner
 from reducer.formats.format import SCRIPT_HEAD, PythonScript
@@ -27,7 +28,7 @@ _LISTED = "#  "  # It starts each line of a program that a script holds only as 
 _NEEDS = ("torch",)
 _RELOAD = "torch.export.save(program, saved := io.BytesIO())\nprogram = torch.export.load(saved)"
 # A script imports those of these modules that it uses.
-_MODULES = ("copy", "faulthandler", "io", "math", "operator", "os", "subprocess", "sys", "tempfile", "numpy")
+_MODULES = ("copy", "faulthandler", "io", "math", "operator", "os", "subprocess", "sys", "tempfile", "timeit", "numpy")
 _MODULES_OF_TOOLS = ("iree.compiler", "iree.runtime", "iree.turbine.aot", "onnxruntime", "torch", "torch._inductor")
 _MARK_DYNAMIC = "for x, axes in zip(inputs, dynamic_shapes):\n    torch._dynamo.maybe_mark_dynamic(x, list(axes))\n"
 _ONNXRUNTIME = """options = onnxruntime.SessionOptions()
@@ -39,6 +40,12 @@ binary = iree.compiler.compile_str(mlir, extra_args={flags!r})"""
 _IREE_RUN = """module = iree.runtime.load_vm_flatbuffer(binary, driver={driver!r})
 results = module.main(*(x.detach().contiguous().numpy() for x in inputs))
 actual = [torch.tensor(y.to_host()) for y in (results if isinstance(results, tuple) else [results])]"""
+_TIMING = """torch.set_num_threads({threads})
+{compiling}
+rounds = [[timeit.timeit(lambda: f(*inputs), number=1) for f in (compiled, model)] for _ in range(30)]
+slow, fast = map(min, zip(*rounds))
+assert slow < {limit} * fast, f"compiled, it takes {{slow * 1000:.3g}} ms, and in eager {{fast * 1000:.3g}} ms"
+"""
 
 # These do what `torch_jobs.with_gradients` does.
 _STEP = """def step(model, inputs):
@@ -72,6 +79,10 @@ def forms(
     if not oracle.runner.template():
         # The test is a function of the user's, which a script can't call.
         yield PythonScript(f"{SCRIPT_HEAD}\n{as_module(_SPELLED_OUT)}", None, modules=_NEEDS)
+        return
+    if failure.measurement and not _is_timed_against_eager(oracle):
+        why = "it holds only the program, since the slowdown takes two sides. `reducer attach` writes a script for both"
+        yield PythonScript(f"{SCRIPT_HEAD}\n{as_module(_SPELLED_OUT)}", None, modules=_NEEDS, why_no_check=why)
         return
 
     shows = partial(_shows, failure)
@@ -128,6 +139,10 @@ def _whole(*parts: str) -> str:
 def _call(program: Program, failure: Failure, oracle: Oracle) -> str:
     """Python that runs the tool on the model, and fails if the bug shows."""
     call = "\n".join(_run_tool(program, failure, oracle))
+    if failure.measurement:
+        compiling = re.sub(r"(?m)^actual = (.*)\(\*inputs\)$", r"compiled = \1", call)
+        limit = min(failure.measurement.ratio**0.5, 2)
+        return _TIMING.format(threads=oracle.tool.threads or 1, compiling=compiling, limit=f"{limit:.3g}")
     if oracle.tool.backward:
         call = _with_backward_pass(call, program, failure, oracle)
     elif kinds.of(failure).compares:
@@ -138,6 +153,13 @@ def _call(program: Program, failure: Failure, oracle: Oracle) -> str:
     if hang_seconds:
         call = f"faulthandler.dump_traceback_later({hang_seconds}, exit=True)\n{call}"
     return call
+
+
+def _is_timed_against_eager(oracle: Oracle) -> bool:
+    """Only then do both sides fit in one process, and in a few lines."""
+    reference = oracle.reference_runner
+    is_eager = reference is not None and reference.is_truth and oracle.bug.against is None
+    return is_eager and oracle.bug.slower and isinstance(oracle.runner, Inductor) and not oracle.tool.backward
 
 
 def _with_backward_pass(call: str, program: Program, failure: Failure, oracle: Oracle) -> str:
@@ -241,6 +263,8 @@ def _shows(failure: Failure, run: Run) -> bool:
     output = diagnostics.plain(run.output)
     if run.ok:
         return False
+    if kind.measures:
+        return "AssertionError: compiled, it takes" in output
     if kind.compares:
         return "assert_close" in output and "AssertionError" in output
     if failure.signal:

@@ -11,7 +11,7 @@ from typing import Any
 from oracles.spec import Bug, Tool
 from oracles.standalone.failure import Failure
 from reducer.stored import findings
-from reducer.stored.json_files import INLINE
+from reducer.stored.json_files import INLINE, OMIT_IF_EMPTY
 
 
 @dataclass(frozen=True)
@@ -197,6 +197,8 @@ class Location:
     opinions: findings.Opinions | None = None
     precision: findings.Precision | None = None
     thresholds: list[findings.Threshold] | None = None
+    # For a slowdown, the rows in which the two sides' profiles of the repro differ the most.
+    repro_profile: list[findings.ProfileDifference] | None = field(default=None, metadata=OMIT_IF_EMPTY)
     # Why a locating step gave nothing, by its label.
     not_located: dict[str, str] | None = None
     locating_runs: int | None = None
@@ -223,6 +225,7 @@ class Report:
     versions: dict[str, str] = field(default_factory=dict)
     failure: Failure | None = None
     summary: str = ""
+    slowdown: findings.Slowdown | None = field(default=None, metadata=OMIT_IF_EMPTY)
     # The share of runs that show a flaky bug.
     rate: float | None = None
     caveat: str | None = None

@@ -1,9 +1,11 @@
-"""For wrong results under IREE: tries the usual flags on the repro, and those that help on the original too."""
+"""For wrong results or a slowdown under IREE: tries the usual flags on the repro, and then on the original."""
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
+from oracles.job import Attempt
 from oracles.kinds import mismatch
 from oracles.oracle import Oracle
 from oracles.outcome import Answer, Outcome, Verdict, untested
@@ -18,18 +20,10 @@ _MOST_NAMED = 4
 
 
 def find(reduction: FinishedReduction, work: Path) -> Iterator[LocatedFields]:
-    repro = reduction.repro
-    want = reduction.reference_results(repro)
-
-    def compare_with_known_reference(changed: Oracle) -> Outcome:
-        got = reduction.results(changed.runner, repro)
-        if not got.run.ok:
-            return untested("the tool fails")
-        if mismatch.between(got, want, reduction.oracle):
-            return Outcome(Verdict.SAME_BUG, repro.failure)
-        return Outcome(Verdict.NO_BUG)
-
-    case = replace(reduction.workaround_case("workaround", repro), run=compare_with_known_reference)
+    case = reduction.workaround_case("workaround", reduction.repro)
+    if reduction.oracle.kind.compares:
+        want = reduction.reference_results(reduction.repro)
+        case = replace(case, run=partial(_compare_with_known_reference, reduction, want))
     tried: list[WorkaroundResult] = []
     found: list[Workaround] = []
     for result in iree_flags.search(case, side_by_side=True):
@@ -45,12 +39,21 @@ def find(reduction: FinishedReduction, work: Path) -> Iterator[LocatedFields]:
         raise CannotLocate(why_none_helps(tried))
 
 
+def _compare_with_known_reference(reduction: FinishedReduction, want: Attempt, changed: Oracle) -> Outcome:
+    got = reduction.results(changed.runner, reduction.repro)
+    if not got.run.ok:
+        return untested("the tool fails")
+    if mismatch.between(got, want, reduction.oracle):
+        return Outcome(Verdict.SAME_BUG, reduction.repro.failure)
+    return Outcome(Verdict.NO_BUG)
+
+
 def why_none_helps(tried: list[WorkaroundResult]) -> str:
     still_wrong = [each.name for each in tried if each.answer is Answer.SHOWS]
     unknown = [each.name for each in tried if each.answer is Answer.CANT_TELL]
     parts = []
     if still_wrong:
-        parts.append(f"the results are still wrong with {listed(still_wrong, _MOST_NAMED)}")
+        parts.append(f"the bug still shows with {listed(still_wrong, _MOST_NAMED)}")
     if unknown:
-        parts.append(f"we could not test {listed(unknown, _MOST_NAMED)}, with which the tool gives no results")
+        parts.append(f"we could not test {listed(unknown, _MOST_NAMED)}, with which the runs tell nothing")
     return "; ".join(parts) or "this build has none of the flags that we try"

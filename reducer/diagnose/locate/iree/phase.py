@@ -17,7 +17,7 @@ _ONE_DISPATCH = "--iree-preprocessing-pass-pipeline=builtin.module(util.func(ire
 def find(program: IreeProgram) -> str | None:
     """None if vmvx gives the right result, or no result. The backend under test is then the suspect."""
     oracle = program.reduction.oracle
-    has_default_reference = oracle.bug.reference is None and oracle.bug.reference_with is None
+    has_default_reference = not oracle.bug.names_reference
     vmvx_is_the_reference = has_default_reference and not program.is_imported
     plain = None if vmvx_is_the_reference else program.run(program.file, _PLAIN_VMVX)
     if plain and program.is_wrong(plain):

@@ -50,7 +50,7 @@ class IreeProgram:
             device=given.tool.device if on_device else None,
             entry=entry or (None if self.is_imported else given.tool.entry),
         )
-        bug = replace(given.bug, control=None, reference=None, reference_with=None)
+        bug = replace(given.bug, control=None, reference=None, reference_with=None, against=None)
         return given.under(tool, bug, "MLIR")
 
     def up_to(self, phase: str, flags: Sequence[str]) -> Path | None:
