@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from oracles.process import Limits, Run
+from oracles.standalone.sharing import Seat
 
 if TYPE_CHECKING:
     from oracles.standalone.compare import Arrays
@@ -66,6 +67,7 @@ class Job:
     watch: str = ""  # text to look for in the output
     wants_results: bool = False
     names: Callable[[], Container[str]] = frozenset  # that the file defines. With none, it uses those of the pin's file
+    seat: Seat | None = None  # for a sample that is taken while the other side of a slowdown runs on the same core
 
     @property
     def outputs(self) -> Path:

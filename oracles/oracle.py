@@ -178,12 +178,9 @@ class Oracle:
         assert self.reference_runner
         return self.reference_runner.run(replace(job, shortcuts=job.shortcuts.to_the_end))
 
-    def measure(self, job: Job, *, is_reference: bool) -> Attempt:
-        """One sample of one side of a slowdown."""
-        runner = self.reference_runner if is_reference else self.runner
-        assert runner
-        self.runs.add(not is_reference)
-        return runner.measure(job)
+    def measure(self, job: Job) -> Attempt:
+        self.runs.add()
+        return self.runner.measure(job)
 
     def judge(self, matching: list[Failure], first: Failure | None, run: Run) -> Outcome:
         """The verdict on a run, from its failures that match BUG and its first failure of any kind."""

@@ -44,6 +44,7 @@ class Limits:
     # It is shown the processes that ran out of time or memory, and stderr, again and again while it returns True.
     before_kill: "Callable[[list[psutil.Process], str], bool] | None" = None
     times_tool_alone: bool = False  # In a warm worker, `seconds` leave out our own start-up.
+    counts_cpu_time: bool = False
 
 
 class End(Enum):
@@ -63,6 +64,7 @@ class Run(Finished):
     seconds: float = 0.0
     seen: bool = False  # the watched text went by, even in a part that was not kept
     was_confined: bool = False
+    cpu_seconds: float = 0.0  # with those of its children; known under `Limits.counts_cpu_time`
 
     @property
     def ok(self) -> bool:
@@ -119,7 +121,13 @@ def run(
     except OSError as error:
         raise InputError(f"Can't run {argv[0]}: {error.strerror}.") from None
 
+    cpu_seconds = 0.0
+
     def wait(seconds: float) -> int | None:
+        nonlocal cpu_seconds
+        if limits and limits.counts_cpu_time and child.returncode is None:
+            cpu_seconds = _reap(child, seconds)
+            return child.returncode
         with contextlib.suppress(subprocess.TimeoutExpired):
             return child.wait(seconds)
         return None
@@ -127,7 +135,20 @@ def run(
     with child:
         assert child.stdout and child.stderr
         done = supervise(argv, child.pid, wait, (child.stdout.fileno(), child.stderr.fileno()), limits, watch)
-    return replace(done, was_confined=confinement is not None)
+    return replace(done, was_confined=confinement is not None, cpu_seconds=cpu_seconds)
+
+
+def _reap(child: "subprocess.Popen[bytes]", seconds: float) -> float:
+    """As `child.wait`, which throws the CPU time away. Returns that time, or 0 while the child runs."""
+    end = time.monotonic() + seconds
+    while True:
+        pid, status, usage = os.wait4(child.pid, os.WNOHANG)
+        if pid:
+            child.returncode = os.waitstatus_to_exitcode(status)
+            return usage.ru_utime + usage.ru_stime
+        if time.monotonic() >= end:
+            return 0.0
+        time.sleep(TICK / 20)
 
 
 def run_in_foreground(argv: Sequence[str], must_stop: Callable[[], bool]) -> None:

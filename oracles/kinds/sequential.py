@@ -13,23 +13,25 @@ from enum import Enum, auto
 from oracles.standalone.measurement import CPU, METRIC, WALL, Measurement
 from oracles.standalone.timing import ratio_of
 
-Sample = dict[str, float]  # The amounts of one run, by quantity.
-Pair = tuple[Sample, Sample]  # The tool's, and the reference's.
+Pair = tuple[float, float]  # The tool's amount, and the reference's.
 
 # The tool is slower if the whole interval lies above the first ratio, and not slower if it lies below the second.
 # Two processes of one program differ by a few percent for good, by the layout of their memory.
 SLOWER_ABOVE = 1.05
 NOT_SLOWER_BELOW = 1.10
+# Wall time is so much noisier that a shared machine could seldom clear a tool by the usual bound.
+_WALL_NOT_SLOWER_BELOW = 1.20
 MOST_PAIRS = 40
 # Each look at the pairs is another chance to err, so the interval is a wide one.
 _RISK_OF_ONE_LOOK = 0.001
-_TRIMMED = 0.2
+# The share of the pairs that is left out at each end.
+_TRIMMED = {CPU: 0.1, WALL: 0.2, METRIC: 0.2}
 _PAIRS_TO_CLEAR = 4
 # A busy machine can give one side half a core for several pairs in a row, so wall time needs more of them.
-_PAIRS_TO_CLAIM = {CPU: 4, WALL: 8, METRIC: 5}
+_PAIRS_TO_CLAIM = {CPU: 6, WALL: 8, METRIC: 6}
 _MOST_HASTY_PAIRS = 5
 # A small program is noisier than the original, from which the spread is known.
-_LEAST_SPREAD_OF_TIMES = 0.04
+_LEAST_SPREAD_OF_TIMES = 0.03
 
 
 class Decision(Enum):
@@ -48,19 +50,20 @@ class Decided:
     measurement: Measurement
 
 
-def decide(pairs: Sequence[Pair], quantities: Sequence[str]) -> Decided:
-    """CPU time is preferred, since it is steadier. Wall time also sees waiting, and threads that go unused."""
-    by_quantity = {quantity: _decide_on(pairs, quantity) for quantity in quantities}
-    if len(by_quantity) == 1:
-        return by_quantity[quantities[0]]
-    cpu = by_quantity[CPU]
-    wall = by_quantity[WALL]
-    # A tool that spends more CPU time on more threads, and so ends sooner, is not slower.
-    if cpu.decision is Decision.SLOWER and wall.decision is not Decision.NOT_SLOWER and wall.measurement.ratio > 1:
-        return cpu
-    if cpu.decision is wall.decision is Decision.NOT_SLOWER:
-        return cpu
-    return wall
+def decide(pairs: Sequence[Pair], quantity: str) -> Decided:
+    logarithms = _logarithms(pairs)
+    if len(pairs) < _PAIRS_TO_CLEAR:
+        middle = statistics.median(logarithms)
+        return Decided(Decision.MEASURE_MORE, _measurement(pairs, quantity, middle, min(logarithms), max(logarithms)))
+    middle, low, high = _interval(logarithms, _TRIMMED[quantity])
+    measurement = _measurement(pairs, quantity, middle, low, high, _spread(logarithms))
+    # A metric that never varies, such as a size, has no noise to allow for.
+    is_exact = quantity == METRIC and len(set(pairs)) == 1
+    if measurement.low > (1 if is_exact else SLOWER_ABOVE):
+        has_enough = len(pairs) >= _PAIRS_TO_CLAIM[quantity]
+        return Decided(Decision.SLOWER if has_enough else Decision.MEASURE_MORE, measurement)
+    is_clear = measurement.high < (_WALL_NOT_SLOWER_BELOW if quantity == WALL else NOT_SLOWER_BELOW)
+    return Decided(Decision.NOT_SLOWER if is_clear else Decision.MEASURE_MORE, measurement)
 
 
 def decide_hastily(pairs: Sequence[Pair], known: Measurement, least_ratio: float) -> Decided:
@@ -68,7 +71,7 @@ def decide_hastily(pairs: Sequence[Pair], known: Measurement, least_ratio: float
 
     One pair is often enough. A wrong answer costs a search only time, since its result is put to `decide`.
     """
-    logarithms = _logarithms(pairs, known.quantity)
+    logarithms = _logarithms(pairs)
     middle = statistics.median(logarithms)
     is_exact = known.quantity == METRIC and known.spread == 0
     spread = 0.0 if is_exact else max(known.spread, _LEAST_SPREAD_OF_TIMES)
@@ -82,29 +85,14 @@ def decide_hastily(pairs: Sequence[Pair], known: Measurement, least_ratio: float
     return Decided(Decision.SLOWER if distance >= 0 else Decision.NOT_SLOWER, measurement)
 
 
-def _decide_on(pairs: Sequence[Pair], quantity: str) -> Decided:
-    logarithms = _logarithms(pairs, quantity)
-    if len(pairs) < _PAIRS_TO_CLEAR:
-        middle = statistics.median(logarithms)
-        return Decided(Decision.MEASURE_MORE, _measurement(pairs, quantity, middle, min(logarithms), max(logarithms)))
-    middle, low, high = _interval(logarithms)
-    measurement = _measurement(pairs, quantity, middle, low, high, _spread(logarithms))
-    # A metric that never varies, such as a size, has no noise to allow for.
-    is_exact = quantity == METRIC and len({(ours[METRIC], theirs[METRIC]) for ours, theirs in pairs}) == 1
-    if measurement.low > (1 if is_exact else SLOWER_ABOVE):
-        has_enough = len(pairs) >= _PAIRS_TO_CLAIM[quantity]
-        return Decided(Decision.SLOWER if has_enough else Decision.MEASURE_MORE, measurement)
-    return Decided(Decision.NOT_SLOWER if measurement.high < NOT_SLOWER_BELOW else Decision.MEASURE_MORE, measurement)
-
-
-def _interval(logarithms: list[float]) -> tuple[float, float, float]:
+def _interval(logarithms: list[float], trimmed: float) -> tuple[float, float, float]:
     """The trimmed mean, and the bounds of its confidence interval."""
     if min(logarithms) == max(logarithms):
         return logarithms[0], logarithms[0], logarithms[0]
     # It takes a second to import.
     from scipy.stats import mstats
 
-    low, high = map(float, mstats.trimmed_mean_ci(logarithms, (_TRIMMED, _TRIMMED), alpha=_RISK_OF_ONE_LOOK))
+    low, high = map(float, mstats.trimmed_mean_ci(logarithms, (trimmed, trimmed), alpha=_RISK_OF_ONE_LOOK))
     return (low + high) / 2, low, high
 
 
@@ -118,14 +106,14 @@ def _spread(logarithms: list[float]) -> float:
     return max(statistics.stdev(nearest), 0.001)
 
 
-def _logarithms(pairs: Sequence[Pair], quantity: str) -> list[float]:
-    return [math.log(ratio_of(ours[quantity], theirs[quantity])) for ours, theirs in pairs]
+def _logarithms(pairs: Sequence[Pair]) -> list[float]:
+    return [math.log(ratio_of(ours, theirs)) for ours, theirs in pairs]
 
 
 def _measurement(
     pairs: Sequence[Pair], quantity: str, middle: float, low: float, high: float, spread: float = 0.0
 ) -> Measurement:
-    amount = statistics.median(ours[quantity] for ours, _ in pairs)
-    reference_amount = statistics.median(theirs[quantity] for _, theirs in pairs)
+    amount = statistics.median(ours for ours, _ in pairs)
+    reference_amount = statistics.median(theirs for _, theirs in pairs)
     ratio, lowest, highest = (math.exp(max(-50, min(each, 50))) for each in (middle, low, high))
     return Measurement(quantity, amount, reference_amount, ratio, lowest, highest, len(pairs), spread)

@@ -1,16 +1,19 @@
 """`--slower`, `--slower-compile` and `--metric`: an amount that is higher than a reference's.
 
-The two sides take turns, and each sample comes from a process of its own. `sequential.py` says when there are enough.
+`pairs.py` takes the samples, and `sequential.py` says when there are enough.
 """
 
 import shlex
 import time
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
-from oracles.job import Attempt, Job, Shortcuts
+from oracles.job import Attempt, Job
 from oracles.kinds import sequential
 from oracles.kinds.base import Kind, OracleView
 from oracles.kinds.error import read_errors
+from oracles.kinds.pairs import REFERENCE, NoSample, PairSampler
 from oracles.kinds.sequential import Decided, Decision, Pair
 from oracles.outcome import Outcome, Verdict, untested
 from oracles.spec import Bug
@@ -25,7 +28,7 @@ NEEDS_REFERENCE = (
 # A slow tool gets fewer pairs than a quick one, but at least as many as a claim on wall time needs, and a few more.
 _SECONDS_OF_MEASURING = 120.0
 _PAIRS_WHATEVER_THE_TIME = 12
-_PAIRS_OF_A_REPLAY = 9
+_PAIRS_OF_WALL_TIME_TO_CHECK = 6
 
 
 class Slowdown(Kind):
@@ -38,35 +41,44 @@ class Slowdown(Kind):
     def see(self, oracle: OracleView, job: Job) -> Outcome:
         if oracle.reference_runner is None:
             return untested(NEEDS_REFERENCE)
-        started = time.monotonic()
-        pairs: list[Pair] = []
-        longest = 0.0  # The time limits of later runs follow from this.
-        while True:
-            # The side that goes first changes, so that neither always follows the other.
-            order = (False, True) if len(pairs) % 2 == 0 else (True, False)
-            attempts: dict[bool, Attempt] = {}
-            for is_reference in order:
-                attempts[is_reference] = attempt = _sample(oracle, job, is_reference=is_reference)
-                longest = max(longest, attempt.run.seconds)
-                if attempt.amounts is None:
-                    return _without_sample(oracle, attempt, job, is_reference=is_reference)
-            pairs.append((attempts[False].amounts or {}, attempts[True].amounts or {}))
-            decided = self._decide(oracle, job, pairs)
-            seconds = time.monotonic() - started
-            is_late = seconds > _SECONDS_OF_MEASURING and len(pairs) >= _PAIRS_WHATEVER_THE_TIME
-            if decided.decision is not Decision.MEASURE_MORE or is_late or len(pairs) >= sequential.MOST_PAIRS:
-                outcome = self._verdict(oracle, decided, attempts[False])
-                return replace(outcome, measurement=decided.measurement, waited=longest)
+        try:
+            sampler = PairSampler(oracle, job)
+            decided = self._decide(oracle, sampler, job.shortcuts.least_ratio)
+        except NoSample as missing:
+            return _without_sample(oracle, missing, job)
+        assert sampler.last
+        outcome = self._verdict(oracle, decided, sampler.last)
+        return replace(outcome, measurement=decided.measurement, waited=sampler.longest)
 
-    def _decide(self, oracle: OracleView, job: Job, pairs: list[Pair]) -> Decided:
+    def _decide(self, oracle: OracleView, sampler: PairSampler, least_ratio: float | None) -> Decided:
         known = oracle.pin.measurement if oracle.pin else None
-        if known and job.shortcuts.least_ratio:
-            return sequential.decide_hastily(pairs, known, job.shortcuts.least_ratio)
-        return sequential.decide(pairs, [known.quantity] if known else self._quantities(oracle.runner))
+        if known and least_ratio:
+            hastily = partial(sequential.decide_hastily, known=known, least_ratio=least_ratio)
+            return _sample_until_decided(sampler, known.quantity, hastily)
+
+        def test(quantity: str) -> Decided:
+            return _sample_until_decided(sampler, quantity, partial(sequential.decide, quantity=quantity))
+
+        first, *others = [known.quantity] if known else self._quantities(oracle.runner)
+        decided = test(first)
+        if not others or decided.decision is Decision.MEASURE_MORE:
+            return decided
+        if decided.decision is Decision.SLOWER:
+            # A tool that spends more CPU time on more threads, and so ends sooner, is not slower.
+            walls = (sampler.take(WALL) for _ in range(_PAIRS_OF_WALL_TIME_TO_CHECK))
+            if any(ours > theirs for ours, theirs in walls):
+                return decided
+        return test(WALL)
 
     def _quantities(self, runner: Runner) -> list[str]:
-        """Threads spin while they wait for work, so their CPU time says little."""
-        return [WALL] if (runner.setup.tool.threads or 1) > 1 else [CPU, WALL]
+        """CPU time is steadier. Wall time also sees waiting, and threads that go unused."""
+        tool = runner.setup.tool
+        if not (self.runs_program and runner.takes_threads):
+            return [CPU, WALL]
+        # Threads spin while they wait for work, and a device's time is not the CPU's.
+        if (tool.threads or 1) > 1 or tool.device or tool.provider:
+            return [WALL]
+        return [CPU, WALL] if tool.settings else [CPU]
 
     def _verdict(self, oracle: OracleView, decided: Decided, last: Attempt) -> Outcome:
         measured = decided.measurement
@@ -97,18 +109,9 @@ class Slowdown(Kind):
 
     def replay(self, oracle: OracleView, failure: Failure) -> str:
         assert failure.measurement and oracle.reference_runner
-        ours = f"{self._sampling('run', oracle.runner)} >>ours"
-        theirs = f"{self._sampling('reference', oracle.reference_runner)} >>theirs"
-        verdict = shlex.join([failure.measurement.quantity, f"{failure.measurement.ratio:.6g}"])
-        return (
-            "export -f run reference check\nexport python\nrm -f ours theirs\n"
-            f"for ((pair = 0; pair < {_PAIRS_OF_A_REPLAY}; pair++)); do\n"
-            f"  if ((pair % 2)); then\n    {theirs} &&\n    {ours}\n"
-            f"  else\n    {ours} &&\n    {theirs}\n"
-            "  fi 2>log </dev/null || return 2\n"
-            "done\n"
-            f"check timing.verdict ours theirs {verdict} >log 2>&1"
-        )
+        sides = [self._sampling("run", oracle.runner), self._sampling("reference", oracle.reference_runner)]
+        arguments = shlex.join([*sides, failure.measurement.quantity, f"{failure.measurement.ratio:.6g}"])
+        return f"export -f run reference check\nexport python\ncheck timing.verdict {arguments} >log 2>&1 </dev/null"
 
     def _sampling(self, function: str, runner: Runner) -> str:
         """A shell line that calls one side's function, and prints a sample."""
@@ -156,18 +159,22 @@ def _quantity(failure: Failure) -> str:
     return failure.measurement.quantity if failure.measurement else ""
 
 
-def _sample(oracle: OracleView, job: Job, *, is_reference: bool) -> Attempt:
-    """Each side has a folder of its own, in which it may keep what it has compiled from sample to sample."""
-    work = job.work / ("reference" if is_reference else "tool")
-    work.mkdir(exist_ok=True)
-    # A pip wrapper's start is no part of the tool's time.
-    own = replace(job, work=work, shortcuts=Shortcuts(direct=True, symbols=False))
-    return oracle.measure(own, is_reference=is_reference)
+def _sample_until_decided(sampler: PairSampler, quantity: str, decide: Callable[[list[Pair]], Decided]) -> Decided:
+    """The decision is still to measure more if the limit on pairs or on time was reached."""
+    started = time.monotonic()
+    pairs: list[Pair] = []
+    while True:
+        pairs.append(sampler.take(quantity))
+        decided = decide(pairs)
+        is_late = time.monotonic() - started > _SECONDS_OF_MEASURING and len(pairs) >= _PAIRS_WHATEVER_THE_TIME
+        if decided.decision is not Decision.MEASURE_MORE or is_late or len(pairs) >= sequential.MOST_PAIRS:
+            return decided
 
 
-def _without_sample(oracle: OracleView, attempt: Attempt, job: Job, *, is_reference: bool) -> Outcome:
+def _without_sample(oracle: OracleView, missing: NoSample, job: Job) -> Outcome:
+    attempt = missing.attempt
     outcome = read_errors(oracle, attempt, job)
     why = outcome.reason or (outcome.failure.summary if outcome.failure else "it gave no measurement")
-    if is_reference:
+    if missing.side == REFERENCE:
         return Outcome(Verdict.COULD_NOT_TEST, run=attempt.run, reason=f"the reference fails: {why}")
     return outcome if outcome.failure else Outcome(Verdict.COULD_NOT_TEST, run=attempt.run, reason=why)

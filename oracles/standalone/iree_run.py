@@ -19,7 +19,7 @@ from .reading import Finished
 
 R = TypeVar("R", bound=Finished)
 _RESULT = re.compile(r"(?m)^result\[\d+\]: (?:hal\.buffer_view\n((?:\d+x)*)(\w+)=.*|(\w+)=(.*)|.*)")
-BENCHMARK_FLAGS = ("--benchmark_format=json", "--benchmark_min_time=0.01s", "--benchmark_repetitions=4")
+BENCHMARK_FLAGS = ("--benchmark_format=json", "--benchmark_min_time=0.02s", "--benchmark_repetitions=5")
 _SECONDS = {"ns": 1e-9, "us": 1e-6, "ms": 1e-3, "s": 1.0}
 
 # The end of an `.npy` file is its data.
@@ -74,15 +74,15 @@ def benchmark(
 
 
 def benchmark_times(printed: str) -> dict[str, dict[str, float]]:
-    """By the name of each benchmark, the least CPU time and the median wall time of its repetitions."""
+    """By the name of each benchmark, its mean CPU time and median wall time. The first repetition warms up."""
     repetitions: dict[str, list[Any]] = {}
     for row in json.loads(printed or "{}").get("benchmarks", ()):
         if row["run_type"] == "iteration" and not row.get("error_occurred"):
             repetitions.setdefault(row["name"], []).append(row)
     return {
         name: {
-            CPU: min(row["cpu_time"] * _SECONDS[row["time_unit"]] for row in rows),
-            WALL: statistics.median(row["real_time"] * _SECONDS[row["time_unit"]] for row in rows),
+            CPU: statistics.mean(row["cpu_time"] * _SECONDS[row["time_unit"]] for row in rows[1:]),
+            WALL: statistics.median(row["real_time"] * _SECONDS[row["time_unit"]] for row in rows[1:]),
         }
         for name, rows in repetitions.items()
     }

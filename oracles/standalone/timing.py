@@ -15,36 +15,44 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any
 
+from . import sharing
 from .measurement import CPU, METRIC, WALL, amount_text
 from .wrappers import unwrapped
 
 _TIMES = re.compile(r"(?m)^(\S+) ms of CPU time, (\S+) ms of wall time$")
 _METRIC = re.compile(r"(?m)^The metric is (\S+)$")
 LARGEST_RATIO = 1e6  # It stands in where the reference's amount is zero.
+_SECONDS_OF_A_SAMPLE = 0.08
+_LEAST_CALLS = 3
+_SECONDS_FOR_LEAST_CALLS = 0.6
+_PAIRS_OF_A_REPLAY = {CPU: 5, WALL: 15, METRIC: 7}
 
 
-def print_time_of(call: Any) -> None:
-    """Warms up, and then calls it again and again. Other work on the machine can only add CPU time."""
-    import resource
-    import statistics
-    import time
-
-    def cpu_time() -> float:
-        children = resource.getrusage(resource.RUSAGE_CHILDREN)
-        return time.process_time() + children.ru_utime + children.ru_stime
-
+def time_calls(call: Callable[[], object]) -> dict[str, float]:
+    """Warms up, and then calls it again and again. On a shared core, it goes on for as long as the other side does."""
+    seat = sharing.Seat.from_environment()
     call()
-    cpu: list[float] = []
+    if seat:
+        seat.meet()
     wall: list[float] = []
-    while sum(wall) < (0.3 if len(wall) < 3 else 0.05) and len(wall) < 1000:
-        cpu_before, wall_before = cpu_time(), time.perf_counter()
+    started = time.perf_counter()
+    cpu_before = time.process_time() + cpu_time_of_children()
+    while True:
+        before = time.perf_counter()
         call()
-        wall.append(time.perf_counter() - wall_before)
-        cpu.append(cpu_time() - cpu_before)
-    print(f"{min(cpu) * 1000:.6g} ms of CPU time, {statistics.median(wall) * 1000:.6g} ms of wall time")
+        now = time.perf_counter()
+        wall.append(now - before)
+        if now - started < (_SECONDS_OF_A_SAMPLE if len(wall) >= _LEAST_CALLS else _SECONDS_FOR_LEAST_CALLS):
+            continue
+        if seat:
+            seat.say(sharing.DONE)
+        if seat is None or seat.other_is(sharing.DONE):
+            cpu = time.process_time() + cpu_time_of_children() - cpu_before
+            return {CPU: cpu / len(wall), WALL: statistics.median(wall)}
 
 
 def line_of(times: dict[str, float]) -> str:
@@ -81,6 +89,7 @@ def ratio_of(amount: float, reference: float) -> float:
 
 def program(wrapped: str, *argv: str) -> int:
     """Times a command. `wrapped` names the programs on PATH that are to start without pip's slow wrappers."""
+    sharing.meet_once()
     with tempfile.TemporaryDirectory() as binaries:
         for name in wrapped.split():
             found = shutil.which(name)
@@ -104,17 +113,38 @@ def metric(pattern: str) -> int:
 
 
 def verdict(of_tool: str, of_reference: str, quantity: str, known_ratio: str) -> int:
-    """On two files of samples. The slowdown shows if the ratio is nearer to the reported one than to 1."""
-    ours, theirs = (
-        [sample[quantity] for sample in samples_in(Path(name).read_text("utf-8", "replace"))]
-        for name in (of_tool, of_reference)
-    )
-    if not ours or len(ours) != len(theirs):
-        print("a run gave no measurement")
-        return 2
+    """Compares two shell lines that each print a sample.
+
+    The slowdown shows if the ratio is nearer to the reported one than to 1.
+    """
+    pairs = [_pair([of_tool, of_reference], quantity, n) for n in range(_PAIRS_OF_A_REPLAY[quantity])]
+    ours, theirs = zip(*pairs)
     ratios = sorted(map(ratio_of, ours, theirs))
     ratio = statistics.median(ratios)
     amounts = " against ".join(amount_text(statistics.median(side), quantity) for side in (ours, theirs))
     print(f"{quantity} is {ratio:.3g} times the reference's: {amounts}")
     print(f"{len(ratios)} pairs of runs gave ratios from {ratios[0]:.3g} to {ratios[-1]:.3g}")
     return 0 if ratio > min(math.sqrt(float(known_ratio)), 2) else 1
+
+
+def _pair(lines: list[str], quantity: str, number: int) -> list[float]:
+    if quantity != CPU:
+        order = (0, 1) if number % 2 else (1, 0)
+        amounts = {side: _sample(lines[side], quantity, None) for side in order}
+        return [amounts[0], amounts[1]]
+    with tempfile.TemporaryDirectory() as first, tempfile.TemporaryDirectory() as second:
+        seats = [sharing.Seat(Path(first), Path(second)), sharing.Seat(Path(second), Path(first))]
+        with sharing.on_shared_core(), ThreadPoolExecutor(2) as pool:
+            return list(pool.map(_sample, lines, [quantity] * 2, seats))
+
+
+def _sample(line: str, quantity: str, seat: sharing.Seat | None) -> float:
+    variables = {**os.environ, **(seat.variables if seat else {})}
+    argv = ["bash", "-o", "pipefail", "-c", line]
+    done = subprocess.run(argv, env=variables, capture_output=True, text=True, errors="replace")
+    if seat:
+        seat.say(sharing.READY, sharing.DONE)
+    samples = samples_in(done.stdout)
+    if done.returncode or not samples:
+        raise RuntimeError(f"`{line}` gave no measurement:\n{done.stderr}")
+    return samples[-1][quantity]

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import sys
+import tempfile
 from pathlib import Path
 from typing import Any
 
-from . import timing
+from . import sharing, timing
 
 PROFILED_RUNS = 5
 
@@ -19,8 +21,9 @@ def _defined_by(script: str) -> dict[str, Any]:
 
 
 def measure(script: str, *files: str) -> None:
-    """Takes one sample with a tool's script for measuring."""
-    _defined_by(script)["measure"](*files)
+    """Prints one sample, by a tool's script for measuring."""
+    with sharing.on_shared_core() if sharing.Seat.from_environment() else contextlib.nullcontext():
+        print(timing.line_of(timing.time_calls(_defined_by(script)["prepared"](*files))))
 
 
 def profile(script: str, model: str, inputs: str, output: str) -> None:
@@ -39,7 +42,9 @@ def iree_module(module: str, entry: str, device: str, inputs: str, *more: str) -
         done = clock.run("iree-benchmark-module", *flags, *more)
         return Finished(done.returncode, done.stdout, done.stderr)
 
-    run, times = iree_run.benchmark(execute, Path(module), entry, device, Path(inputs), Path())
+    sharing.meet_once()
+    with tempfile.TemporaryDirectory() as work:
+        run, times = iree_run.benchmark(execute, Path(module), entry, device, Path(inputs), Path(work))
     print(run.stderr, end="", file=sys.stderr)
     if times:
         print(timing.line_of(times))

@@ -96,6 +96,7 @@ class Runner:
     takes_every_type = False  # for any op that it knows, float64 too
     as_reference = ""  # what the user is told that the reference is; by default, its name
     takes_threads = False  # it obeys `Tool.threads`
+    loops_while_shared = False  # on a shared core, its sample waits for the other side, and lasts as long
     times_itself = False  # for a slowdown, its replay prints a sample, and need not be timed from outside
     needs_inputs = False  # the program is run on data, and not only compiled
     phases: tuple[str, ...] = ()  # the values for `Shortcuts.stop_after` that are worth a try, earliest first
@@ -113,20 +114,22 @@ class Runner:
     def replay(self, at: Placement) -> Replay:
         raise NotImplementedError
 
+    def prepare_to_measure(self, job: Job) -> Attempt:
+        """Does the work that all samples share, such as compiling, and leaves its result in the job's folder."""
+        return Attempt(Run(0))
+
     def measure(self, job: Job) -> Attempt:
         """One sample for a slowdown, in `Attempt.amounts`. By default, that is of a whole run."""
-        return self.measured(lambda: self.run(job))
+        return self.measured(self.run(job))
 
-    def measured(self, step: Callable[[], Attempt]) -> Attempt:
-        """The attempt, with the times of the processes that it ran, or with the metric that they printed."""
-        cpu_before = timing.cpu_time_of_children()
-        attempt = step()
+    def measured(self, attempt: Attempt) -> Attempt:
+        """The attempt, with the times of its process, or with the metric that this printed."""
         run = attempt.run
         pattern = self.setup.bug.metric
         if not run.ok:
             return attempt
         if pattern is None:
-            return replace(attempt, amounts={CPU: timing.cpu_time_of_children() - cpu_before, WALL: run.seconds})
+            return replace(attempt, amounts={CPU: run.cpu_seconds, WALL: run.seconds})
         number = timing.metric_in(run.output, pattern)
         if number is None:
             return replace(attempt, reason="--metric finds no number in what the command prints, or a negative one")

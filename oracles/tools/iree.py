@@ -22,6 +22,7 @@ from oracles.tools.command import program_version, run_program
 from oracles.tools.iree_timing import BENCHMARK
 
 VMVX = ("--iree-hal-target-backends=vmvx",)
+_MEASURED = "measured.vmfb"
 
 
 class Iree(Runner):
@@ -105,23 +106,22 @@ class Iree(Runner):
         plain = tuple(filter(iree_target.chooses_target, tool.compile_flags))
         return None if plain == tool.compile_flags else replace(tool, compile_flags=plain)
 
-    def measure(self, job: Job) -> Attempt:
-        """An import is not timed. For the time of a run, the module is compiled only for the first sample."""
-        from oracles.standalone import iree_run
-
+    def prepare_to_measure(self, job: Job) -> Attempt:
+        """An import is never timed."""
         mlir, imported = self._imported_once(job)
         if imported and not imported.ok:
             return Attempt(imported, "import")
-        module = job.work / "measured.vmfb"
-
-        def compiled() -> Attempt:
-            return Attempt(self._compile(job, [str(mlir), "-o", str(module)]), "compile")
-
         if self.setup.bug.slower_compile:
-            return self.measured(compiled)
-        first = Attempt(Run(0)) if module.exists() else compiled()
-        if not first.run.ok:
-            return first
+            return Attempt(Run(0))
+        return Attempt(self._compile(job, [str(mlir), "-o", str(job.work / _MEASURED)]), "compile")
+
+    def measure(self, job: Job) -> Attempt:
+        from oracles.standalone import iree_run
+
+        mlir, _ = self._imported_once(job)
+        module = job.work / _MEASURED
+        if self.setup.bug.slower_compile:
+            return self.measured(Attempt(self._compile(job, [str(mlir), "-o", str(module)]), "compile"))
         archives = self._archives(mlir)
         run, times = iree_run.benchmark(
             lambda flags: self._benchmark(job, [*flags, *archives]),
@@ -131,7 +131,7 @@ class Iree(Runner):
             job.inputs,
             job.work,
         )
-        return Attempt(replace(run, seconds=run.seconds + first.run.seconds), "run", amounts=times)
+        return Attempt(run, "run", amounts=times)
 
     def profile(self, job: Job) -> list[ProfileRow]:
         mlir, imported = self._imported_once(job)
@@ -238,7 +238,9 @@ class Iree(Runner):
 
     def replay(self, at: Placement) -> Replay:
         written = at.outputs or Path()
-        source, lines = str(written / "imported.mlir") if self._imports else at.file, []
+        # The two sides of a slowdown run at the same time, in one folder.
+        imported = f"{Path(at.script).stem}.mlir" if self.setup.bug.is_measured else "imported.mlir"
+        source, lines = str(written / imported) if self._imports else at.file, []
         first = self._importer.replay(at, source) if self._importer else Replay("", "")
 
         def joined(start: str, rest: list[list[str]], joint: str = " && ") -> str:

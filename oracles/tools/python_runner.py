@@ -36,19 +36,22 @@ if __name__ == "__main__":
 _MAIN = 'if __name__ == "__main__":'
 # For a slowdown, this takes the place of the end of the script.
 _MEASURING = """
-{print_time_of}
-{measure}
+{prepared}
 if __name__ == "__main__":
-    measure(*sys.argv[1:])
+    import timeit
+
+    call = prepared(*sys.argv[1:])
+    calls = max(2, min(int(1 / timeit.timeit(call, number=1)), 1000))
+    print(f"The quickest of {{calls}} calls takes {{min(timeit.repeat(call, number=1, repeat=calls)) * 1000:.4g}} ms.")
 """
-_MEASURE_RUN = """def measure(model, inputs):
+_MEASURE_RUN = """def prepared(model, inputs):
     run = load(model, **OPTIONS)
     arrays = dict(np.load(inputs))
     # A tool may offer a way to run again and again that leaves out the copying of inputs and results.
-    print_time_of(run.prepared(arrays) if hasattr(run, "prepared") else lambda: run(arrays))
+    return run.prepared(arrays) if hasattr(run, "prepared") else lambda: run(arrays)
 """
-_MEASURE_LOAD = """def measure(model, inputs=""):
-    print_time_of(lambda: load(model, **OPTIONS))
+_MEASURE_LOAD = """def prepared(model, inputs=""):
+    return lambda: load(model, **OPTIONS)
 """
 
 
@@ -76,7 +79,7 @@ class PythonRunner(Runner):
     # A tool may have `profile(load, options, model, inputs, runs)`, which returns the fields of each `ProfileRow`.
     profile_function: ClassVar[Callable[..., Any] | None] = None
     reads = ("ONNX",)
-    times_itself = True
+    times_itself = loops_while_shared = True
     first_stage = "load"
     kept_out: ClassVar[tuple[str, ...]] = ()  # modules that `module` would import, and must not
 
@@ -129,15 +132,15 @@ class PythonRunner(Runner):
 
     @property
     def measuring_script(self) -> str:
-        """The script that prints one sample of the time to load the model, or to run it."""
+        """The script that prints the time to load the model, or to run it."""
         # Whatever follows the old end of the script, such as a switch that a locator has set, stays.
         start, _, end = self.script.rpartition(_MAIN)
         added = re.search(r"(?ms)^\S.*", end)
-        rest = _MEASURING.format(print_time_of=python_code.source_of(timing.print_time_of), measure=self.measure_code())
+        rest = _MEASURING.format(prepared=self.measure_code())
         return start + (added[0] if added else "") + rest
 
     def measure_code(self) -> str:
-        """The source of the script's function `measure(model, inputs)`."""
+        """The source of the script's function `prepared(model, inputs)`, which returns the call to time."""
         return _MEASURE_LOAD if self.setup.bug.slower_compile else _MEASURE_RUN
 
     def measure(self, job: Job) -> Attempt:
@@ -145,7 +148,7 @@ class PythonRunner(Runner):
         if stage == "run" and job.inputs is None:
             return Attempt(Run(1), stage, reason="we can't make data for all inputs of the program. Give --inputs")
         argv = ("timing_jobs.measure", self.measuring_script, job.file, job.inputs or "")
-        run = self.pool.run(argv, job.limits, job.work, job.work)
+        run = self.pool.run(argv, job.limits, job.work, job.work, variables=job.seat.variables if job.seat else None)
         samples = timing.samples_in(run.stdout) if run.ok else []
         return Attempt(replace(run, stdout=""), stage, amounts=samples[-1] if samples else None)
 
@@ -223,9 +226,10 @@ class PythonRunner(Runner):
         return Replay(shown, f'check run_model "$(<{shlex.quote(at.script)})" {saving}', script=self.script)
 
     def measuring_replay(self, at: Placement) -> Replay:
-        arguments = shlex.join([at.script, at.file, *filter(None, [at.inputs])])
-        shown = f"{shlex.quote(at.program(self.pool.python))} {arguments}"
-        return Replay(shown, f'"$python" {arguments}', script=self.measuring_script)
+        files = shlex.join([at.file, *filter(None, [at.inputs])])
+        shown = f"{shlex.join([at.program(self.pool.python), at.script])} {files}"
+        scripted = f'check timing_jobs.measure "$(<{shlex.quote(at.script)})" {files}'
+        return Replay(shown, scripted, script=self.measuring_script)
 
     @classmethod
     def runs_on_data(cls, tool: Tool, wants_results: bool) -> bool:

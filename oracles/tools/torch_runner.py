@@ -37,13 +37,16 @@ _MEASURE_RUN = """def prepared(model, inputs=""):
     program = torch.export.load(model)
     loaded = load(program, **OPTIONS)
     args, kwargs = arguments(program, inputs)
-    loaded(*args, **kwargs)
-    return lambda: loaded(*args, **kwargs)
 
-def measure(model, inputs=""):
-    print_time_of(prepared(model, inputs))
+    def call():
+        loaded(*args, **kwargs)
+        if torch.cuda.is_initialized():
+            torch.cuda.synchronize()
+
+    call()  # Much is compiled only now.
+    return call
 """
-_MEASURE_COMPILE = """def measure(model, inputs=""):
+_MEASURE_COMPILE = """def prepared(model, inputs=""):
     from torch._inductor import utils
 
     fresh_cache = getattr(utils, "fresh_cache", None) or utils.fresh_inductor_cache
@@ -56,7 +59,7 @@ _MEASURE_COMPILE = """def measure(model, inputs=""):
         with fresh_cache():
             load(program, **OPTIONS)(*args, **kwargs)  # Much is compiled only at the first call.
 
-    print_time_of(compile_afresh)
+    return compile_afresh
 """
 Ask = Callable[..., Outcome]  # a run of the repro, under further options of `load`
 Fault = tuple[str, str]  # the step at fault, and the evidence

@@ -83,7 +83,7 @@ def _about_slowdown(report: Report, as_code: Callable[[str], str]) -> list[str]:
     threads = f" on {counted(measured.threads, 'thread')}" if measured.threads else ""
     paragraphs = [
         f"The reference is {as_code(measured.reference)}. "
-        f"The two sides took turns{threads}, on {as_code(measured.processor)}. "
+        f"Both were measured{threads}, on {as_code(measured.processor)}. "
         f"For the model that this was reduced from, {as_code(measured.original.text)}."
     ]
     if report.location.repro_profile:

@@ -62,9 +62,7 @@ def fix(task: ReductionTask, bug: Bug, tool: Tool, options: FixOptions) -> FixRe
     if options.cosine is not None and (options.cosine > 1 or not _takes_exclude(tool)):
         raise InputError("--cosine takes a number up to 1, and goes with a --transform that has {exclude}.")
     if bug.is_measured:
-        raise InputError(
-            "fix is for failures and wrong results. For a slowdown, `reduce` names settings that avoid it."
-        )
+        raise InputError("fix does not take a slowdown. `reduce` names the settings that avoid one.")
     bug, tool = subject.with_placeholders(bug, tool, task.file)
     # No step of `fix` has to run after the deadline, so processes get none of the usual grace.
     with task.output.claimed(task.progress.note), deadline.enforced(task.settings.deadline - deadline.GRACE_SECONDS):

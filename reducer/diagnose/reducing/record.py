@@ -200,6 +200,10 @@ class ReportWriter:
         )
 
     @cached_property
+    def _reference_in_words(self) -> str:
+        return slowdown.reference_in_words(self._start.trials.oracle)
+
+    @cached_property
     def _program_fingerprints(self) -> dict[str, str]:
         return {path.name: fingerprint.of_program(path) for path in resume.programs(self._start.trials.oracle)}
 
@@ -242,7 +246,7 @@ class ReportWriter:
             after=Size(best.candidate.ops, output.out.stat().st_size),
             failure=best.failure,
             summary=best.failure.summary,
-            slowdown=slowdown.of(best, start.trials.oracle, journal),
+            slowdown=slowdown.of(best, start.trials.oracle, journal, self._reference_in_words),
             rate=best.rate,
             controls=[*start.controls, *journal.controls],
             caveat=best.format.caveat or None,
