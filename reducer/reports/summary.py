@@ -89,7 +89,7 @@ def _result(report: Report) -> Iterator[Row]:
     yield "Repro", f"{names} (verified: {_like_original(report)})" if is_verified(report) else names
     if not is_verified(report):
         yield "Warning", standing(report)
-    yield "Failure", report.summary
+    yield "Slowdown" if report.slowdown else "Failure", report.summary
     yield from slowdown.rows(report)
     if report.rate is not None:
         yield "Flaky", f"the bug shows in {report.rate:.0%} of runs"

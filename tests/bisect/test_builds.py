@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from oracles.releases import cache
-from reducer import InputError
+from reducer import Bug, InputError
 from reducer.bisect.commits.build import Pace
 from reducer.bisect.search import halving
 
@@ -91,3 +91,14 @@ def test_a_search_that_is_cut_short_loses_no_finished_step(repo, search, builds,
     assert search()["first_bad"] == culprit
     assert len(done) < 3 or done[1] not in builds()[len(done) :]
     assert repo.snapshot() == before
+
+
+@pytest.mark.slow
+def test_a_slowdown_is_bisected_with_a_worktree_for_each_side(repo, search):
+    first = repo.commit(**{"toy.sh": "#!/bin/sh\necho cost 10\n"})
+    repo.filler(3)
+    culprit = repo.commit(**{"toy.sh": "#!/bin/sh\necho cost 25\n"})
+    repo.filler(2)
+    report = search(span=f"{first}..main", bug=Bug(metric=r"cost (\d+)"))
+    assert report["first_bad"] == culprit
+    assert len(list(cache.root().glob("worktrees/*/tree"))) == 2

@@ -6,6 +6,7 @@ with each other.
 """
 
 import itertools
+import math
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -130,9 +131,14 @@ class StepSearch:
         measured = [version for version in self.line if version in self.levels]
         for before, after in itertools.pairwise(measured):
             lower, higher = sorted((self.level(before), self.level(after)))
-            is_exact = all(not each or each.low == each.high for each in (self.levels[before], self.levels[after]))
-            if higher - lower >= LEAST_SHARE * self._span and higher > lower * (1 if is_exact else SLOWER_ABOVE):
+            is_beyond_noise = math.log(higher / lower) > self._noise(before) + self._noise(after)
+            if higher - lower >= LEAST_SHARE * self._span and is_beyond_noise:
                 yield before, after
+
+    def _noise(self, version: str) -> float:
+        """Two standard errors of a level's logarithm."""
+        measurement = self.levels[version]
+        return 2 * measurement.spread / math.sqrt(measurement.pairs) if measurement else 0.0
 
     def _middle(self, before: str, after: str) -> str | None:
         between = self.line[self.line.index(before) + 1 : self.line.index(after)]
@@ -146,8 +152,7 @@ class StepSearch:
         if not (outcome.shows_bug and outcome.measurement):
             self.unconfirmed.append((before, after))
             return
-        share = self.level(faster) * (outcome.measurement.ratio - 1) / self._span
-        yield Step(before, after, is_rise, outcome.measurement, min(share, 1.0))
+        yield Step(before, after, is_rise, outcome.measurement, (self.level(slower) - self.level(faster)) / self._span)
 
 
 def why_untestable(outcome: Outcome) -> str:
