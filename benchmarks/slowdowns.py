@@ -65,7 +65,7 @@ IREE = "3.10.0..3.14.0"
 CASES = (
     Case("googlenet", "onnxruntime", "", "LRN", releases=("1.21.0", "1.20.1"), span=ORT, answer="first_bad"),
     Case(
-        "prelu", "onnxruntime", "b = PRelu(a, x)", "PRelu", releases=("1.27.0", "1.26.0"), span=ORT, answer="first_bad"
+        "prelu", "onnxruntime", "b = PRelu(x, a)", "PRelu", releases=("1.27.0", "1.26.0"), span=ORT, answer="first_bad"
     ),
     Case("atan", "onnxruntime", "b = Atan(a)", "Atan", releases=("1.20.1", "1.21.0"), span=ORT, answer="first_fixed"),
     Case(

@@ -47,7 +47,7 @@ class Slowdown(Kind):
         except NoSample as missing:
             return _without_sample(oracle, missing, job)
         assert sampler.last
-        outcome = self._verdict(oracle, decided, sampler.last)
+        outcome = self._verdict(oracle, decided, sampler.last, is_hasty=job.shortcuts.least_ratio is not None)
         return replace(outcome, measurement=decided.measurement, waited=sampler.longest)
 
     def _decide(self, oracle: OracleView, sampler: PairSampler, least_ratio: float | None) -> Decided:
@@ -80,7 +80,7 @@ class Slowdown(Kind):
             return [WALL]
         return [CPU, WALL] if tool.settings else [CPU]
 
-    def _verdict(self, oracle: OracleView, decided: Decided, last: Attempt) -> Outcome:
+    def _verdict(self, oracle: OracleView, decided: Decided, last: Attempt, *, is_hasty: bool) -> Outcome:
         measured = decided.measurement
         run = replace(last.run, stdout="")
         if decided.decision is Decision.SLOWER:
@@ -91,7 +91,7 @@ class Slowdown(Kind):
             )
             return Outcome(Verdict.COULD_NOT_TEST, run=run, reason=reason)
         # A hasty test refuses a file that is slower, but by too little. A part of that file may still be slow enough.
-        if measured.ratio >= sequential.NOT_SLOWER_BELOW:
+        if is_hasty and measured.ratio >= sequential.NOT_SLOWER_BELOW:
             return Outcome(Verdict.COULD_NOT_TEST, run=run, reason="it is slower, but by less than the original")
         return Outcome(Verdict.NO_BUG, run=run, remark=measured.text)
 
