@@ -72,6 +72,9 @@ def hasten() -> None:
 def profile(load: Any, options: Any, model: str, inputs: str, runs: int) -> Any:
     import torch
 
+    from torch._inductor import config
+
+    config.cpp.enable_kernel_profile = True  # Otherwise all of Inductor's kernels are one row.
     call = globals()["prepared"](model, inputs)
     with torch.profiler.profile(activities=torch.profiler.supported_activities()) as profiler:
         for _ in range(runs):

@@ -11,7 +11,7 @@ from typing import TypeVar
 
 from oracles.job import Attempt, Job, Shortcuts
 from oracles.oracle import Oracle, RunCounter
-from oracles.outcome import Answer, Outcome
+from oracles.outcome import Answer, Outcome, Verdict
 from oracles.spec import Bug, Tool
 from oracles.standalone.failure import Failure
 from oracles.tools.base import Runner
@@ -29,6 +29,7 @@ T = TypeVar("T")
 SHORTEST_HANG = 0.5  # seconds to wait for a hang that is confirmed with the full wait at another point
 REFERENCE_FAILS = "the reference failed when we ran it again"
 _LEAST_SECONDS = 30.0
+_LEFT_OF_A_SLOWDOWN = 0.1
 
 
 class CannotLocate(Exception):
@@ -125,6 +126,10 @@ class FinishedReduction:
         outcome = self.runs.ask(self.question(purpose, oracle, repro))
         if outcome.reason:
             self.require_time()  # The run may have been cut short by --max-time.
+        known = repro.failure.measurement
+        # A setting that ends nearly all of a slowdown avoids it, though it may have a small cost of its own.
+        if known and outcome.measurement and outcome.measurement.high - 1 < _LEFT_OF_A_SLOWDOWN * (known.ratio - 1):
+            return replace(outcome, verdict=Verdict.NO_BUG, failure=None, reason="")
         return outcome
 
     def probe(self, purpose: str, repro: FailingFile, action: Callable[[Job], T], oracle: Oracle | None = None) -> T:
