@@ -6,6 +6,7 @@ from the fields of `Bug` and `Tool`, and from the options that kinds of bug decl
 
 import functools
 import inspect
+import shlex
 from collections.abc import Callable, Iterator
 from dataclasses import Field, fields
 from pathlib import Path
@@ -54,6 +55,19 @@ def bytes_of(gigabytes: float | None) -> int | None:
     if not 0 < gigabytes < float("inf"):
         raise InputError("--memory-limit takes a positive number of gigabytes.")
     return int(gigabytes * 1e9)
+
+
+def require_model_and_no_steps(file: Path, bug: Bug, steps: int | None, verb: str) -> None:
+    """For a verb that takes either a FILE or a command. `verb` is how the user types it."""
+    if file.suffix.lower() == ".py" and bug.test is None:
+        script = shlex.quote(str(file))
+        raise InputError(
+            f"{file} is Python, and no model. To run it once and take the program that breaks the compiler:\n"
+            f"  {verb} -- python {script}\n"
+            f"  {verb} --mismatch -- python {script}    (if its results or gradients are wrong)"
+        )
+    if steps is not None:
+        raise InputError("--steps is for a command whose programs are captured, so it goes with no FILE.")
 
 
 def takes_bug_and_tool(verb: Callable[..., None]) -> Callable[..., None]:

@@ -110,15 +110,57 @@ def run(script: str, model: str, inputs: str = "", outputs: str = "") -> int:
         print(_as_diagnostic(error), file=sys.stderr)
         return 1
     if outputs.endswith(".npz"):
-        from . import arrays
-
-        gradients = {}
-        if isinstance(results, types.SimpleNamespace):
-            results, gradients = results.results, results.gradients
-        leaves = [leaf for leaf in torch.utils._pytree.tree_leaves(results) if not isinstance(leaf, (str, type(None)))]
-        named = {f"output{n}": leaf for n, leaf in enumerate(leaves)} | gradients
-        arrays.save(Path(outputs), {name: as_array(value) for name, value in named.items()})
+        _save_results(results, Path(outputs))
     return 0
+
+
+def run_on_each(script: str, model: str, folder: str, seconds: str, *inputs: str) -> int:
+    """As `onnx_jobs.run_on_each`. Much is compiled only in the first run, so a failure of that ends the job."""
+    import torch
+
+    if _fault_of_setup:
+        return run(script, model)
+    _quieten()
+    try:
+        program = torch.export.load(model)
+    except Exception:
+        return run(script, model)
+    names: dict[str, Any] = {"__name__": "tool"}
+    exec(script, names)
+    # A run may change the program's buffers, and each has to start from the same state.
+    buffers = [(each, each.clone()) for each in program.buffers()]
+    loaded = None
+    for number, file in enumerate(inputs):
+        try:
+            if loaded is None:
+                loaded = names["load"](program, **names["OPTIONS"])
+            args, kwargs = arguments(program, file)
+            _save_results(loaded(*args, **kwargs), Path(folder, "partial"))
+            Path(folder, "partial").rename(Path(folder, f"{number}.npz"))
+        except ModuleNotFoundError:
+            raise
+        except Exception as error:
+            if number == 0:
+                print(_as_diagnostic(error), file=sys.stderr)
+                return 1
+            Path(folder, f"{number}.txt").write_text(_as_diagnostic(error), "utf-8", "replace")
+        print("stage: run", flush=True)
+        for buffer, first_value in buffers:
+            buffer.detach().copy_(first_value)
+    return 0
+
+
+def _save_results(results: Any, file: Path) -> None:
+    import torch
+
+    from . import arrays
+
+    gradients = {}
+    if isinstance(results, types.SimpleNamespace):
+        results, gradients = results.results, results.gradients
+    leaves = [leaf for leaf in torch.utils._pytree.tree_leaves(results) if not isinstance(leaf, (str, type(None)))]
+    named = {f"output{n}": leaf for n, leaf in enumerate(leaves)} | gradients
+    arrays.save(file, {name: as_array(value) for name, value in named.items()})
 
 
 def _results(script: str, program: Any, given: Any, outputs: str = "") -> Any:

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import json
+import types
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
+from torch.utils._pytree import tree_leaves, tree_map_only
 
 _MOST_TRACED = 2 << 30  # bytes
 _ADDED_BY_EXPORT = "_assert_tensor_metadata"
@@ -21,12 +24,54 @@ def export(request: str, out: str) -> None:
     if asked["runs"]:
         _call(_defined(asked))
     program = _exported(asked)
-    program = _functional(program) if asked["is_functional"] else program
+    _save(_functional(program) if asked["is_functional"] else program, asked["text"], out)
+
+
+def rewrite(request: str, out: str) -> int:
+    """Saves a program of one op, which calls `rewritten` in its place. It fails where the rewrite does not apply."""
+    asked = json.loads(Path(request).read_bytes())
+    op = functools.reduce(getattr, asked["target"].split("."), torch.ops)
+    scope: dict[str, Any] = {}
+    exec(asked["rewrite"], scope)
+
+    def rewritten(*args: Any, **kwargs: Any) -> Any:
+        named = {**dict(zip((each.name for each in op._schema.arguments), args)), **kwargs}
+        call = types.SimpleNamespace(op=op, name=op._opname, args=args, kwargs=kwargs, named=named)
+        call.again = lambda **changes: op(**{**named, **changes})
+        results = scope[asked["function"]](call)
+        if results is NotImplemented:
+            raise NotImplementedError("the rewrite does not apply")
+        # Each result needs an op of its own.
+        operands = tree_leaves((args, kwargs))
+        return tree_map_only(torch.Tensor, lambda y: y.clone() if any(y is x for x in operands) else y, results)
+
+    # In a program that writes in place, it matters which values share memory.
+    if asked["has_writes"] and any(each.alias_info for each in op._schema.returns):
+        return 1
+    program = _exported(asked, rewritten=rewritten)
+    if asked["to_core"]:
+        program = program.run_decompositions()
+    # Tracing follows the example's sizes. What it has assumed of dynamic ones would be lost in the larger program.
+    if "dynamic_shapes" in asked["text"]:
+        plain = _exported(asked, rewritten=op)
+        if _assumptions(program) != _assumptions(plain):
+            return 1
+    program.graph.eliminate_dead_code()
+    _save(program, "", out)
+    return 0
+
+
+def _assumptions(program: Any) -> Any:
+    ranges = sorted(map(str, program.range_constraints.values()))
+    return ranges, set(getattr(program, "_guards_code", ()))
+
+
+def _save(program: Any, text: str, out: str) -> None:
     for module in program.graph_module.modules():
         for node in list(module.graph.nodes) if hasattr(module, "graph") else ():
             for key in ("stack_trace", "torch_fn", "custom"):
                 node.meta.pop(key, None)
-            if _ADDED_BY_EXPORT in str(node.target) and _ADDED_BY_EXPORT not in asked["text"]:
+            if _ADDED_BY_EXPORT in str(node.target) and _ADDED_BY_EXPORT not in text:
                 module.graph.erase_node(node)
     torch.export.save(program, out)
 
@@ -120,8 +165,8 @@ def _call(names: dict[str, Any]) -> Any:
     return names["model"](*names["inputs"])
 
 
-def _exported(asked: dict[str, Any]) -> Any:
-    names = _defined(asked)
+def _exported(asked: dict[str, Any], **more: Any) -> Any:
+    names = _defined(asked, **more)
     return torch.export.export(
         names["model"], names["inputs"], dynamic_shapes=names.get("dynamic_shapes"), strict=False
     )

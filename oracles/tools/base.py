@@ -95,6 +95,7 @@ class Runner:
     is_truth = False  # it defines what is right, so no third opinion is asked
     takes_every_type = False  # for any op that it knows, float64 too
     as_reference = ""  # what the user is told that the reference is; by default, its name
+    loads_slowly = False  # so `run_each` is best given all its sets of inputs at once, as a list
     takes_threads = False  # it obeys `Tool.threads`
     loops_while_shared = False  # on a shared core, its sample waits for the other side, and lasts as long
     times_itself = False  # for a slowdown, its replay prints a sample, and need not be timed from outside

@@ -81,6 +81,7 @@ class PythonRunner(Runner):
     reads = ("ONNX",)
     times_itself = loops_while_shared = True
     first_stage = "load"
+    job_for_each = "onnx_jobs.run_on_each"
     kept_out: ClassVar[tuple[str, ...]] = ()  # modules that `module` would import, and must not
 
     def __init__(self, setup: Setup) -> None:
@@ -127,8 +128,13 @@ class PythonRunner(Runner):
         results = job.work / "results.npz" if inputs and job.wants_results else None
         argv = ("run_model", self.script, job.file, inputs, results or "")
         run = self.pool.run(argv, job.limits, self.env.cwd, job.work, job.watch)
-        stage = "run" if "stage: run\n" in run.stdout else self.first_stage
-        return Attempt(replace(run, stdout=""), stage, arrays.load(results) if run.ok and results else None)
+        found = arrays.load(results) if run.ok and results else None
+        return Attempt(replace(run, stdout=""), self.stage_of(run), found)
+
+    def stage_of(self, run: Run) -> str:
+        """The last one that a job has announced."""
+        stages = re.findall(r"(?m)stage: (\w+)$", run.stdout)
+        return stages[-1] if stages else self.first_stage
 
     @property
     def measuring_script(self) -> str:
@@ -202,10 +208,10 @@ class PythonRunner(Runner):
 
         folder = job.work / f"results{len(files)}"
         folder.mkdir()
-        argv: list[str | Path] = ["onnx_jobs.run_on_each", self.script, job.file, folder, str(seconds), *files]
-        run = self.pool.run(argv, job.limits, self.env.cwd, job.work)
+        argv: list[str | Path] = [self.job_for_each, self.script, job.file, folder, str(seconds), *files]
+        run = self.pool.run(argv, job.limits, job.work, job.work)
         if "stage: run\n" not in run.stdout:
-            return [Attempt(run, self.first_stage)] * len(files)
+            return [Attempt(replace(run, stdout=""), self.stage_of(run))] * len(files)
         attempts = []
         for number in range(len(files)):
             results, refusal = folder / f"{number}.npz", folder / f"{number}.txt"

@@ -71,7 +71,6 @@ def hasten() -> None:
 
 def profile(load: Any, options: Any, model: str, inputs: str, runs: int) -> Any:
     import torch
-
     from torch._inductor import config
 
     config.cpp.enable_kernel_profile = True  # Otherwise all of Inductor's kernels are one row.
@@ -105,7 +104,8 @@ class TorchRunner(PythonRunner):
     libraries: ClassVar[tuple[str, ...]] = ()  # that it imports beside torch
     hasten: ClassVar[Callable[[], None]] = hasten
     profile_function = profile
-    takes_threads = True
+    takes_threads = loads_slowly = True
+    job_for_each = "torch_jobs.run_on_each"
     first_stage = "compile"
     hides_bugs_when_traced = False  # returning every value undoes its fusions, and takes longer than halving does
     builds_code = False  # it runs a C++ compiler, which has much to do at its first use
@@ -151,9 +151,8 @@ class TorchRunner(PythonRunner):
         argv = ("torch_jobs.run", self.script, job.file, job.inputs or "", written or results or "")
         # Inductor starts `python -c`, which would import from the user's folder if that were the working one.
         run = self.pool.run(argv, job.limits, job.work, job.work, job.watch)
-        stages = [line.removeprefix("stage: ") for line in run.stdout.splitlines() if line.startswith("stage: ")]
         found = arrays.load(results) if run.ok and results else None
-        return Attempt(replace(run, stdout=""), (self.first_stage, *stages)[-1], found)
+        return Attempt(replace(run, stdout=""), self.stage_of(run), found)
 
     def measure_code(self) -> str:
         code = _MEASURE_COMPILE if self.setup.bug.slower_compile else _MEASURE_RUN

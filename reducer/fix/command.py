@@ -2,6 +2,8 @@
 
 import contextlib
 import sys
+import time
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -13,15 +15,19 @@ from reducer import options
 
 @options.takes_bug_and_tool
 def fix(
-    file: Annotated[Path, Argument(metavar="FILE", help="The model that shows the bug. It is never changed.")],
     bug: Bug,
     tool: Tool,
+    command: tuple[str, ...],
+    file: Annotated[
+        Path | None, Argument(metavar="FILE", help="The model that shows the bug. It is never changed.")
+    ] = None,
     output: Annotated[
         Path | None,
         Option("-o", "--output", metavar="OUT", help="Where to write the fixed model. Default: NAME.fixed.EXT."),
     ] = None,
     json: options.JsonReport = None,
     inputs: options.Inputs = None,
+    steps: options.Steps = None,
     jobs: options.Jobs = None,
     timeout: options.RunTimeout = None,
     max_time: Annotated[float | None, Option(metavar="S", help="Stop after S seconds.")] = None,
@@ -38,12 +44,15 @@ def fix(
 ) -> None:
     """Rewrite a model, or find settings, to get around a bug.
 
-    An ONNX model (.onnx) is rewritten so that it works under TOOL and gives the
-    same results. For MLIR (.mlir, .mlirbc) and PyTorch (.pt2), fix only looks for
-    settings of TOOL under which the original works.
+    An ONNX model (.onnx) or an exported PyTorch program (.pt2) is rewritten so that
+    it works under TOOL and gives the same results. For MLIR (.mlir, .mlirbc), fix
+    looks for passes to run first. With no FILE, the command after -- is run once,
+    and the program is taken from its calls of a compiler.
 
     Examples:
       reducer fix model.onnx --with iree
+      reducer fix model.pt2 --with iree
+      reducer fix --mismatch -- python train.py
       reducer fix model.onnx --with onnxruntime --inputs real.npz
       reducer fix model.onnx --mismatch --cosine 0.99 \\
           --transform 'python quantise.py {} {out} {exclude}'
@@ -64,8 +73,21 @@ def fix(
         file_only=file_only,
         resume=resume,
     )
-    timeline_printer = timelines.printed_at_the_end(settings.started) if timeline else contextlib.nullcontext()
-    with timeline_printer, Screen() as progress:
+    with contextlib.ExitStack() as stack:
+        if file is None:
+            from reducer.capture import choosing
+
+            session.require_fixable(bug)
+            replay = stack.enter_context(choosing.captured(command, bug, tool, inputs, output, steps, settings)).replay
+            file, tool, inputs = replay.file, replay.tool, replay.inputs
+            output = output or Path(f"captured.fixed{file.suffix}")
+            settings = replace(settings, started=time.monotonic())
+        else:
+            options.require_model_and_no_steps(file, bug, steps, "reducer fix")
+            tool = replace(tool, command=command)
+        if timeline:
+            stack.enter_context(timelines.printed_at_the_end(settings.started))
+        progress = stack.enter_context(Screen())
         task = ReductionTask(
             file, inputs, session.places(file, output, json, inputs), settings, progress, settings.runs()
         )

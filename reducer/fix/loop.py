@@ -1,12 +1,14 @@
-"""Rewrites an ONNX model until it works under the tool: the policy of `fix` for the walk over a model's bugs.
+"""Rewrites a model until it works under the tool: the policy of `fix` for the walk over a model's bugs.
 
 A *cure* changes the whole model, as a newer opset does. A *rewrite* replaces one node by others that compute the same.
 A change *spoils* a model if the reference then gives other results for it than for the original. Nodes are named by
-their *keys*, which are their first outputs.
+their *keys*. The workspace has the table of cures and rewrites of the model's format.
 """
 
+import itertools
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import cache, partial
 
 from oracles.deadline import OutOfTime
 from oracles.kinds import table as kinds
@@ -15,22 +17,17 @@ from oracles.standalone.failure import Failure
 from reducer.diagnose.remaining import Stuck
 from reducer.diagnose.rewritten.judge import ModelJudge
 from reducer.diagnose.rewritten.second_check import SecondCheck
-from reducer.diagnose.rewritten.size import is_small
-from reducer.diagnose.rewritten.workspace import ModelWorkspace
+from reducer.diagnose.rewritten.workspace import Change, Model, ModelWorkspace, NodeChange
 from reducer.diagnose.walk import Ending, walk
 from reducer.fix import suspects
 from reducer.fix.report import AppliedRewrite, Rejected
-from reducer.fix.suspects import ModelPart, Suspects
+from reducer.fix.suspects import JudgedPart, Suspects
 from reducer.reports.summary import labelled
 from reducer.search.settings import Settings
-from strategies.onnx import graphs, origins, storage
-from strategies.onnx.model import Model
-from strategies.rewrites import apply
-from strategies.rewrites.base import Cure, Rewrite, opset_of
-from strategies.rewrites.table import CURES, INLINE, LAST_CURE, REWRITES
 
 _MOST_CHANGES = 60
-_FIRST_MODERN_OPSET = 13
+# Where the whole model takes the tool longer than this, cures too are first tried on the part that fails.
+_SLOW_RUN_SECONDS = 5.0
 _SPOILED = "it changes the model's results"
 
 
@@ -65,8 +62,11 @@ class Fixer:
         judge: ModelJudge,
         settings: Settings,
         on_rejection: Callable[[Rejected], None] = lambda _: None,
+        on_failure: Callable[[Failure], None] = lambda _: None,
     ) -> None:
+        """`on_failure` is told of each failure that comes to light after a change."""
         assert judge.samples
+        self._on_failure = on_failure
         self._workspace = workspace
         self._judge = judge
         self._settings = settings
@@ -78,6 +78,9 @@ class Fixer:
         self._seen_failures: list[Failure] = []
         self._tried_cures: set[str] = set()
         self._on_trial: AppliedRewrite | None = None
+        # Where they were looked for: the part of the original that has its first failure, and the kinds of its ops.
+        self.first_part: JudgedPart | None = None
+        self.first_ops: list[str] = []
 
     def run(self, start: FixState, on_change: Callable[[FixState], None] = lambda _: None) -> FixState:
         """Returns the state that it reaches, also if --max-time runs out."""
@@ -92,13 +95,14 @@ class Fixer:
 
     def replayed(self, changes: Sequence[AppliedRewrite]) -> FixState:
         """Applies these changes to the original, and runs the result. Those that no longer apply are left out."""
-        rows = {row.name: row for row in (*CURES, LAST_CURE, *REWRITES)}
-        model = self._workspace.original
+        workspace = self._workspace
+        rows = {row.name: row for row in (*workspace.cures, workspace.last_cure, *workspace.rewrites) if row}
+        model = workspace.original
         applied = []
         for change in changes:
             if change.rewrite not in rows:
                 continue
-            edit = self._apply(rows[change.rewrite], self._workspace.helpers.typed(model), change.places, change.bug)
+            edit = self._apply(rows[change.rewrite], workspace.typed(model), change.places, change.bug)
             if edit:
                 model = edit.model
                 applied.append(edit.change)
@@ -114,6 +118,8 @@ class Fixer:
             return None
         if outcome.failure is None:
             raise Stuck(outcome.reason)
+        if self._steps:
+            self._on_failure(outcome.failure)
         self._seen_failures.append(outcome.failure)
         return outcome.failure
 
@@ -160,36 +166,65 @@ class Fixer:
 
     def _first_change_that_helps(self, failure: Failure, guesses: Iterator[Suspects]) -> FixState | None:
         """Tries the cures, then the rewrites. A cure that only leads to another failure waits for the rewrites."""
+        workspace = self._workspace
         model = self._state.model
+        typed = cache(partial(workspace.typed, model))
+        failing_part = cache(lambda guess: self._failing_part(typed(), guess))
+        first_part = None
+        if self._judge.longest_verdict > _SLOW_RUN_SECONDS:
+            first = list(itertools.islice(guesses, 1))
+            first_part = failing_part(first[0]) if first else None
+            guesses = itertools.chain(first, guesses)
+            if model is workspace.original:
+                self.first_part = first_part
+                self.first_ops = [workspace.op_of(model, key) or "" for each in first for key in each.nodes]
+
         partial_cure: FixState | None = None
-        for cure in CURES:
+        for cure in workspace.cures:
             if cure.name in self._tried_cures:
                 continue
-            cured = self._try_cure(cure, failure)
+            cured = self._try_cure(cure, failure, part=first_part)
             if cured is None:
                 continue
-            # Each bug of an old opset would otherwise be met, and rewritten, one by one.
-            has_old_opset = opset_of(model.proto) < _FIRST_MODERN_OPSET
-            if cured.outcome.passes or cure is INLINE or has_old_opset:
+            if cured.outcome.passes or workspace.is_decisive(cure, model):
                 return cured
             partial_cure = partial_cure or cured
-        # Folding is tried at every step, since a rewrite may leave new constants to fold.
-        self._tried_cures.update(cure.name for cure in CURES if cure.name != "fold")
-        typed = self._workspace.helpers.typed(model)
-        in_functions = {graphs.key(node) for function in model.proto.functions for node in graphs.nodes(function)}
+        # What has only failed on this part may yet help another.
+        if first_part is None:
+            self._tried_cures.update(cure.name for cure in workspace.cures if cure.name not in workspace.repeated_cures)
         for guess in guesses:
-            if in_functions.intersection(guess.nodes):
-                # A node in a function has types only where it is called, and a rewrite needs them.
-                return self._try_cure(INLINE, failure, must_help=False)
-            rewritten = self._try_rewrites(typed, guess, failure)
+            if model is workspace.original:
+                self.first_ops = [workspace.op_of(model, key) or "" for key in guess.nodes]
+            needed = workspace.cure_needed_for(model, guess.nodes)
+            if needed and needed.name not in (change.rewrite for change in self._state.changes):
+                return self._try_cure(needed, failure, must_help=False)
+            rewritten = self._try_rewrites(typed(), failing_part(guess), guess, failure)
             if rewritten:
                 return rewritten
-        return partial_cure or self._try_cure(LAST_CURE, failure, must_help=False)
+        if partial_cure or workspace.last_cure is None:
+            return partial_cure
+        return self._try_cure(workspace.last_cure, failure, must_help=False)
 
-    def _try_cure(self, cure: Cure, failure: Failure, *, must_help: bool = True) -> FixState | None:
+    def _may_help(self, cure: RewrittenModel, row: Change, part: JudgedPart) -> bool:
+        """A cure is of no use if it leaves the part's inputs as they are, and the part fails as before with it."""
+        if part.part.is_fed_otherwise_in(cure.model):
+            return True
+        cured_part, _ = self._workspace.apply(row, part.part.model, ())
+        if cured_part is part.part.model:
+            self._reject(cure.change, "it changes nothing at the nodes that fail")
+            return False
+        outcome = part.judge.verdict(cured_part)
+        if outcome.failure and not self._has_new_failure(outcome):
+            self._reject(cure.change, _why_not(outcome))
+            return False
+        return True
+
+    def _try_cure(
+        self, cure: Change, failure: Failure, *, must_help: bool = True, part: JudgedPart | None = None
+    ) -> FixState | None:
         """Without `must_help`, the cure is kept even if the failure stays, since it may let a rewrite apply."""
         edit = self._apply(cure, self._state.model, (), labelled(failure))
-        if edit is None:
+        if edit is None or (part and not self._may_help(edit, cure, part)):
             return None
         if must_help and self._judge.is_spoiled(edit.model):
             self._reject(edit.change, _SPOILED)
@@ -208,16 +243,17 @@ class Fixer:
             return None
         return cured
 
-    def _try_rewrites(self, typed: Model, guess: Suspects, failure: Failure) -> FixState | None:
+    def _try_rewrites(
+        self, typed: Model, part: JudgedPart | None, guess: Suspects, failure: Failure
+    ) -> FixState | None:
         """The first rewrite with which the suspects pass, or else the first that leads to another failure.
 
         `typed` is the current model with the types of its values.
         """
-        part = self._failing_part(typed, guess)
         if part:
             return self._try_rewrites_on_part(typed, part, guess, failure)
         partial_fix: FixState | None = None
-        for rewrite, _, similar in _rewrites_to_try(typed, guess, failure):
+        for rewrite, _, similar in self._rewrites_to_try(typed, guess, failure):
             edit = self._apply(rewrite, typed, similar, labelled(failure))
             if edit is None or not self._keeps_results(edit, is_spoiled=self._judge.is_spoiled(edit.model)):
                 continue
@@ -231,15 +267,15 @@ class Fixer:
         return partial_fix
 
     def _try_rewrites_on_part(
-        self, typed: Model, part: ModelPart, guess: Suspects, failure: Failure
+        self, typed: Model, part: JudgedPart, guess: Suspects, failure: Failure
     ) -> FixState | None:
         """A large model is slow to compile, so only a rewrite that helps the part is tested on the whole."""
         partial_fix: RewrittenModel | None = None
-        for rewrite, key, similar in _rewrites_to_try(typed, guess, failure):
+        for rewrite, key, similar in self._rewrites_to_try(typed, guess, failure):
             edit = self._apply(rewrite, typed, [key], labelled(failure))
             if edit is None:
                 continue
-            edited_part = part.of(edit.model, typed)
+            edited_part = part.part.cut_from(edit.model)
             if not self._keeps_results(edit, is_spoiled=part.judge.is_spoiled(edited_part)):
                 continue
             outcome = part.judge.verdict(edited_part)
@@ -253,14 +289,14 @@ class Fixer:
                 self._reject(edit.change, _why_not(outcome))
         return self._test_on_whole_model(partial_fix) if partial_fix else None
 
-    def _failing_part(self, typed: Model, guess: Suspects) -> ModelPart | None:
+    def _failing_part(self, typed: Model, guess: Suspects) -> JudgedPart | None:
         """The suspects as a model of their own, if the whole model is large and that part fails too."""
-        if is_small(typed):
+        if self._workspace.is_small(typed):
             return None
         part = suspects.part_with(self._workspace, typed, guess.nodes, self._judge)
         if part is None:
             return None
-        failure = part.judge.verdict(part.of(self._state.model, typed)).failure
+        failure = part.judge.verdict(part.part.cut_from(self._state.model)).failure
         if failure is None:
             return None
         self._seen_failures.append(failure)
@@ -274,7 +310,7 @@ class Fixer:
         return not objection
 
     def _extend_to_similar(
-        self, rewrite: Rewrite, typed: Model, similar: list[str], at_one_node: RewrittenModel
+        self, rewrite: Change, typed: Model, similar: list[str], at_one_node: RewrittenModel
     ) -> RewrittenModel:
         """The rewrite at all similar nodes if it keeps the results there too, and otherwise at the one node."""
         if len(similar) <= 1:
@@ -295,26 +331,23 @@ class Fixer:
         self._reject(edit.change, tested.outcome.reason)
         return None
 
-    def _apply(self, row: Cure | Rewrite, model: Model, keys: Sequence[str], bug: str) -> RewrittenModel | None:
+    def _apply(self, row: Change, model: Model, keys: Sequence[str], bug: str) -> RewrittenModel | None:
         """None if it changes nothing. `bug` is the failure that the change is meant to avoid, in words."""
         self._workspace.require_time()
-        helpers = self._workspace.helpers
-        places: list[str] = []
-        if isinstance(row, Cure):
-            changed = row.apply(model, helpers)
-        else:
-            changed, places = apply.at(row, model, keys, helpers)
-        if changed is None or changed is model:
+        changed, places = self._workspace.apply(row, model, keys)
+        if changed is model:
             return None
+        old_nodes, old_bytes = self._workspace.size(model)
+        new_nodes, new_bytes = self._workspace.size(changed)
         self._on_trial = AppliedRewrite(
             bug=bug,
             rewrite=row.name,
             summary=row.summary,
             places=places,
-            where=origins.describe(replace(model, inherited=None), places),
+            where=self._workspace.describe(model, places),
             caveat=row.caveat,
-            nodes=len(changed.nodes) - len(model.nodes),
-            bytes=_bytes(changed) - _bytes(model),
+            nodes=new_nodes - old_nodes,
+            bytes=new_bytes - old_bytes,
         )
         return RewrittenModel(changed, self._on_trial)
 
@@ -328,22 +361,18 @@ class Fixer:
             return False
         return not any(kinds.is_same_after_rewrite(seen, failure) for seen in self._seen_failures)
 
-
-def _rewrites_to_try(typed: Model, guess: Suspects, failure: Failure) -> Iterator[tuple[Rewrite, str, list[str]]]:
-    """Each rewrite with the key of each suspect, and with the keys of the nodes that are similar to that suspect."""
-    may_be_a_pattern = len(guess.nodes) > 1 and not failure.is_unhandled_op
-    for rewrite in REWRITES:
-        if rewrite.breaks_pattern and not may_be_a_pattern:
-            continue
-        for key in guess.nodes:
-            present = (each for each in guess.similar if each in typed.nodes)
-            similar = [each for each in present if typed.nodes[each].op_type == typed.nodes[key].op_type]
-            yield rewrite, key, similar
+    def _rewrites_to_try(
+        self, typed: Model, guess: Suspects, failure: Failure
+    ) -> Iterator[tuple[NodeChange, str, list[str]]]:
+        """Each rewrite with the key of each suspect, and with the keys of the nodes that are similar to that one."""
+        op_of = partial(self._workspace.op_of, typed)
+        may_be_a_pattern = len(guess.nodes) > 1 and not failure.is_unhandled_op
+        for rewrite in self._workspace.rewrites:
+            if rewrite.breaks_pattern and not may_be_a_pattern:
+                continue
+            for key in guess.nodes:
+                yield rewrite, key, [each for each in guess.similar if op_of(each) == op_of(key)]
 
 
 def _why_not(outcome: Outcome) -> str:
     return f"it still fails: {labelled(outcome.failure)}" if outcome.failure else outcome.reason
-
-
-def _bytes(model: Model) -> int:
-    return model.proto.ByteSize() + storage.weight_bytes(model)

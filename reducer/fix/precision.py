@@ -23,7 +23,7 @@ from oracles.standalone import compare
 from oracles.tools import transform
 from reducer import files
 from reducer.diagnose.rewritten.judge import InputSample, ModelJudge
-from reducer.diagnose.rewritten.workspace import ModelWorkspace
+from reducer.diagnose.rewritten.onnx.workspace import OnnxWorkspace
 from reducer.errors import InputError
 from reducer.runs.service import Question
 from strategies import halving
@@ -63,7 +63,7 @@ class ExclusionSearch:
 
     def __init__(
         self,
-        workspace: ModelWorkspace,
+        workspace: OnnxWorkspace,
         judge: ModelJudge,
         cosine: float | None,
         on_trial: Callable[[ExclusionTrial, ExclusionTrial], None],

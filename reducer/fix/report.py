@@ -8,10 +8,13 @@ from typing import Any
 
 from oracles.spec import Bug, Tool
 from reducer.stored import json_files
+from reducer.stored.findings import RunLine
 from reducer.wording import counted, listed, shortened, size
 
 FORMAT = 1
 _MOST_REJECTED_SHOWN = 8
+_MOST_PYTHON_LINES_SHOWN = 12
+_WIDEST_PYTHON_SHOWN = 300
 
 
 @dataclass(frozen=True)
@@ -19,13 +22,14 @@ class AppliedRewrite:
     """One change: a rewrite of some nodes, or a cure, which changes the whole model."""
 
     bug: str  # the failure that it avoids
-    rewrite: str  # its name in `strategies/rewrites/table.py`
+    rewrite: str  # its name in the table of its format
     summary: str
     places: list[str] = field(default_factory=list)  # each node's first output; empty for the whole model
     where: list[str] = field(default_factory=list)  # the same nodes, in words
     caveat: str = ""
     nodes: int = 0  # how many it adds, which may be negative
     bytes: int = 0
+    python: str = ""  # the lines that make the same change in the user's script
 
 
 @dataclass(frozen=True)
@@ -61,6 +65,10 @@ class FixReport:
     failure: str = ""  # the first failure of the original
     changes: list[AppliedRewrite] = field(default_factory=list)
     rejected: list[Rejected] = field(default_factory=list)
+    route: str = ""  # for an output of another format than the input, what it is and how it was made
+    caveat: str = ""  # how the output differs from the input, apart from the changes
+    command: RunLine | None = None  # that compiles and runs the output
+    python_file: str | None = None  # with the `python` of all changes
     checked: str = ""  # how the results were compared, or why they could not be
     hint: str = ""  # what to try next, where no model was written
     reference_seconds: list[float] = field(default_factory=list)  # to load and run the original, and the output
@@ -94,8 +102,15 @@ def rows(report: FixReport) -> Iterator[tuple[str, str]]:
 
 def _rows_with_model(report: FixReport) -> Iterator[tuple[str, str]]:
     yield "Fixed", f"{report.output} works under your tool"
+    if report.route:
+        yield "Format", f"It is no longer the format that you gave, but {report.route}."
+    if report.caveat:
+        yield "", f"{report.caveat}."
+    yield from _command_rows(report.command)
     yield from _stopped_rows(report)
     yield from _change_rows("Change", report.changes)
+    if report.python_file:
+        yield "Python", f"{report.python_file} has the lines that make these changes in your own script"
     yield from _exclude_rows("Exclude", report)
     if report.checked:
         yield "Checked", report.checked
@@ -129,6 +144,13 @@ def _rows_without_model(report: FixReport) -> Iterator[tuple[str, str]]:
     yield from _rejected_rows(report.rejected)
 
 
+def _command_rows(command: RunLine | None) -> Iterator[tuple[str, str]]:
+    if command and command.text:
+        yield "Run", command.text
+        if command.problem:
+            yield "", f"We tried that line, and it failed: {command.problem}"
+
+
 def _stopped_rows(report: FixReport) -> Iterator[tuple[str, str]]:
     if not report.finished:
         yield "Stopped", "--max-time ran out. Use --resume to go on."
@@ -156,11 +178,19 @@ def _failure_rows(report: FixReport) -> Iterator[tuple[str, str]]:
 
 def _change_rows(label: str, changes: list[AppliedRewrite]) -> Iterator[tuple[str, str]]:
     for change in changes:
-        sign = "-" if change.bytes < 0 else "+"
-        yield label, f"{_described(change)} ({change.nodes:+,} nodes, {sign}{size(abs(change.bytes))})"
+        yield label, _described(change) + _growth(change)
         yield "", f"It is meant to avoid: {shortened(change.bug, 200)}"
         if change.caveat:
             yield "", f"Note that {change.caveat}."
+        lines = change.python.splitlines()
+        if len(lines) <= _MOST_PYTHON_LINES_SHOWN and all(len(line) <= _WIDEST_PYTHON_SHOWN for line in lines):
+            yield from (("", f"  {line}") for line in lines)
+
+
+def _growth(change: AppliedRewrite) -> str:
+    sign = "-" if change.bytes < 0 else "+"
+    nodes = f"{change.nodes:+,} nodes, " if change.nodes else ""
+    return f" ({nodes}{sign}{size(abs(change.bytes))})" if change.nodes or change.bytes else ""
 
 
 def _rejected_rows(rejected: list[Rejected]) -> Iterator[tuple[str, str]]:

@@ -1,52 +1,34 @@
-"""How the report and the summary of `fix` tell of the settings that were tried on the original.
+"""Looks for the settings of the tool under which the original works.
 
-A setting is a workaround that leaves the model as it is: a flag, a pass or an optimiser left out, or a newer release.
-Each either works, or was seen not to, or could not be tested, and the three are kept apart.
+A setting is a workaround that leaves the model as it is: a flag, an option, a pass or an optimiser left out, or a newer
+release.
 """
 
-from collections.abc import Callable, Iterator, Sequence
-from pathlib import Path
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 
 from oracles.oracle import Oracle
-from oracles.outcome import Answer, Outcome
-from oracles.standalone.failure import Failure
+from oracles.outcome import Outcome
+from reducer.diagnose.rewritten.judge import ModelJudge
+from reducer.diagnose.rewritten.workspace import Model
 from reducer.diagnose.workarounds import table
-from reducer.diagnose.workarounds.case import WorkaroundCase, WorkaroundResult
-from reducer.formats.base import Source
-from reducer.wording import listed
-
-_MOST_SHOWN = 5
+from reducer.diagnose.workarounds.case import WorkaroundCase
+from reducer.fix.suspects import JudgedPart
 
 
-def field_and_text(result: WorkaroundResult) -> tuple[str, str]:
-    """The list of the report in which a result belongs, and its entry there."""
-    if result.answer is Answer.PASSES:
-        return "settings", result.line
-    if result.answer is Answer.SHOWS:
-        return "settings_that_fail", result.name
-    return "settings_untested", f"{result.name} ({result.reason})"
+def that_work(case: WorkaroundCase, *, try_newest: bool) -> Iterator[str]:
+    """Their lines, as the user has to type them."""
+    yield from (result.line for result in table.search_settings(case) if result.works)
+    if try_newest:
+        newest = table.NEWEST_RELEASE.search(replace(case, failure=None, inputs=None))
+        yield from (result.line for result in newest if result.works)
 
 
-def rows(that_fail: Sequence[str], untested: Sequence[str]) -> Iterator[tuple[str, str]]:
-    """The labelled lines of the summary for the settings that were not seen to work."""
-    if that_fail:
-        yield "No help", f"the bug still shows with {listed(that_fail, _MOST_SHOWN)}"
-    for entry in untested[:_MOST_SHOWN]:
-        yield "Untested", f"we could not tell whether this avoids the bug: {entry}"
-    if len(untested) > _MOST_SHOWN:
-        yield "", f"and {len(untested) - _MOST_SHOWN} more, which the report lists"
+def verdict_by_part(judge: ModelJudge, original: Model, part: JudgedPart | None) -> Callable[[Oracle], Outcome]:
+    """A setting under which the failing part still fails is spared a run of the whole model."""
 
+    def verdict(oracle: Oracle) -> Outcome:
+        of_part = part.judge.verdict(part.part.model, oracle) if part else None
+        return of_part if of_part is not None and of_part.failure else judge.verdict(original, oracle)
 
-Verdict = Callable[[Oracle], Outcome]
-
-
-def that_work(
-    file: Path, source: Source, oracle: Oracle, verdict: Verdict, failure: Failure, inputs: Path | None
-) -> Iterator[str]:
-    case = WorkaroundCase(file, source, oracle, failure, inputs, verdict)
-    return (result.line for result in table.search_settings(case) if result.works)
-
-
-def newest_release(source: Source, oracle: Oracle, verdict: Verdict) -> Iterator[str]:
-    case = WorkaroundCase(source.file, source, oracle, run=verdict)
-    return (result.line for result in table.NEWEST_RELEASE.search(case) if result.works)
+    return verdict

@@ -57,7 +57,8 @@ class FileFormat:
     has_opt_tool = False  # an `*-opt` tool reads the format, and prints its older form
     has_script = False  # the repro gets a copy in Python, which runs the tool too
     can_run_code = False  # loading a file may run code in it, so tools are given its `safe_copy`
-    can_be_rewritten = False  # `fix` has rewrites for the format
+    can_be_rewritten = False  # `fix` has rewrites for single ops of the format
+    has_quick_cures = False  # they are cheap enough for `--all` and `triage` to try on each repro
     older_form = ""  # in words, the way to write a file so that older versions of a tool can read it
 
     @property

@@ -13,7 +13,6 @@ from typer import Argument, Option
 
 from oracles.spec import Bug, Tool
 from reducer import options
-from reducer.errors import InputError
 
 
 def _list_strategies(is_wanted: bool) -> None:
@@ -111,9 +110,9 @@ def reduce(
     with contextlib.ExitStack() as stack:
         call_site = ""
         if file is None:
-            from reducer.reduce import from_command
+            from reducer.capture import choosing
 
-            captured = stack.enter_context(from_command.captured(command, bug, tool, inputs, output, steps, settings))
+            captured = stack.enter_context(choosing.captured(command, bug, tool, inputs, output, steps, settings))
             file, tool, inputs = captured.replay.file, captured.replay.tool, captured.replay.inputs
             call_site = captured.call_site
             output = output or Path(f"captured.reduced{file.suffix}")
@@ -121,7 +120,7 @@ def reduce(
             print(printable(f"It is saved. To reduce it again without your command: {again}"), file=sys.stderr)
             settings = replace(settings, started=time.monotonic())
         else:
-            _require_no_capture(file, bug, steps)
+            options.require_model_and_no_steps(file, bug, steps, "reduce")
             tool = replace(tool, command=command)
         if timeline:
             stack.enter_context(timelines.printed_at_the_end(settings.started))
@@ -145,18 +144,6 @@ def reduce(
 
         page = single.write(report, places.report, text, settings.runs())
         print(f"{'Page':9}{printable(str(page))}")
-
-
-def _require_no_capture(file: Path, bug: Bug, steps: int | None) -> None:
-    if file.suffix.lower() == ".py" and bug.test is None:
-        script = shlex.quote(str(file))
-        raise InputError(
-            f"{file} is Python, and no model. To run it once and reduce the program that breaks the compiler:\n"
-            f"  reduce -- python {script}\n"
-            f"  reduce --mismatch -- python {script}    (if its results or gradients are wrong)"
-        )
-    if steps is not None:
-        raise InputError("--steps is for a command whose programs are captured, so it goes with no FILE.")
 
 
 def _line(words: list[str], inputs: Path | None, bug: Bug, tool: Tool) -> str:

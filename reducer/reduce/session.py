@@ -147,7 +147,7 @@ def _add_other_bugs(task: ReductionTask, first: Reduced, source: Source) -> Redu
 
 def _find_cure(task: ReductionTask, first: Reduced, source: Source) -> tuple[str, str]:
     """The name and the summary of a cure for the first bug. Both are empty if there is none, or none is wanted."""
-    wants_cure = formats.of(task.file).can_be_rewritten and not (
+    wants_cure = formats.of(task.file).has_quick_cures and not (
         task.settings.lists_each or first.report.bug.is_measured
     )
     if not (wants_cure and first.report.finished):

@@ -56,6 +56,20 @@ def tried(
     return replace(first, problem=said[:300] or f"it ended with status {miss.run.status}")
 
 
+def tried_to_pass(runs: Runs, oracle: Oracle, at: Placement) -> RunLine:
+    """The first spelling of the line that succeeds, for a file that is free of the bug."""
+    first = untried(oracle, at)
+    file = OnDisk(Path(at.file), Path(at.inputs) if at.inputs else None)
+    for spell in _spellings(oracle) if first.text else ():
+        line = replace(oracle, runner=_AsPasted(oracle.runner, at, spell))
+        run = runs.perform(Question("pasted line", line, file, Shortcuts()), line.run).run
+        if run.ok:
+            return RunLine(spell(oracle.runner.replay(at).shown))
+        said = run.stderr.strip().rpartition("\n")[2][:300]
+        first = replace(first, problem=first.problem or said or f"it {run.end.value} with status {run.status}")
+    return first
+
+
 def _spellings(oracle: Oracle) -> Iterator[Spelling]:
     """The ways to write the line, the simplest first: as it is, or with further folders on PATH.
 

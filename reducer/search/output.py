@@ -112,10 +112,12 @@ class Output:
         return all(map(self.owned.is_free, self._may_be_written(locates=True)))
 
     def require_free_for_fix(self, *, is_resumed: bool) -> None:
-        """`fix` writes only the model, its weights and its report."""
+        """`fix` writes the model, its weights and its report, and what its command and its lines of Python need."""
         self._adopt_earlier(is_resumed=is_resumed)
         self._require_report_of_no_other()
-        self.owned.require_free([self.out, self.report, self._data])
+        self.owned.require_free(
+            [self.out, self.report, self._data, *filter(None, (self.inputs, self.script, self.python))]
+        )
 
     def require_free_page(self) -> None:
         if self.page.resolve() in (self.out.resolve(), self.report.resolve()):

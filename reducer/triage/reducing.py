@@ -57,7 +57,7 @@ def reduce(task: Reduce, memory: int, announce: Announce = lambda _: None) -> Gr
     nodes = subject.outline_of(out, task.tool, runs)
     if len(nodes) <= _LARGEST_OUTLINE:
         repro = replace(repro, outline=tuple(nodes))
-    if formats.of(out).can_be_rewritten and not task.file_only:
+    if formats.of(out).has_quick_cures and not task.file_only:
         announce(TaskPhase.of(task, "Looking for its cure", _CURE_SECONDS, kept=repro))
         repro = replace(repro, cure=_cure(task, result, memory))
     announce(TaskPhase.of(task, "Making its bundle", kept=repro))

@@ -142,7 +142,7 @@ class _Printer:
         if name.startswith(".") and op.positional and isinstance(op.args[0][1], Ref):
             return f"{words[0]}{name}({', '.join(words[1:])})"
         plain = op.target if space in ("operator", "math", "torch") else f"torch.ops.{op.target}"
-        return f"{name if name.startswith('torch') else plain}({', '.join(words)})"
+        return f"{name if name and name[0] != '.' else plain}({', '.join(words)})"
 
     def _assigned(self, op: Op, call: str, names: dict[str, str]) -> str:
         program = self._program

@@ -11,7 +11,7 @@ import pytest
 
 from oracles.tools.onnxruntime import CPU, load
 from reducer import Bug, InputError, Tool, ToolPasses, attach_file, fix_file, triage_files
-from reducer.fix import loop
+from strategies.rewrites import table
 from strategies.rewrites.base import Rewrite
 from tests.locate.support import mlir, model
 from tests.support.tools import MLIR_OPT, SAMPLES, needs_mlir_22, reduce, report, run
@@ -60,7 +60,7 @@ def test_triage_marks_a_group_with_its_cure():
 
 
 def test_a_rewrite_that_is_right_only_on_the_searchs_inputs_is_no_fix(monkeypatch):
-    monkeypatch.setattr(loop, "REWRITES", [Rewrite("wrong", "", lambda site: [site.op("Identity", site.input(0))])])
+    monkeypatch.setattr(table, "REWRITES", [Rewrite("wrong", "", lambda site: [site.op("Identity", site.input(0))])])
     np.savez("x.npz", x=np.zeros(4))
     found = fix_file(model("g (double[4] x) => (double[4] y) { y = Asinh(x) }"), tool=ORT, inputs="x.npz")
     assert not found.output and not Path("m.fixed.onnx").exists()

@@ -9,7 +9,7 @@ from onnx import TensorProto
 
 from reducer import Tool, fix_file
 from reducer.diagnose.rewritten import rounding
-from reducer.fix import loop
+from strategies.rewrites import table
 from strategies.rewrites.base import Rewrite
 from tests.fix.support import lacking, write
 from tests.support.tools import script
@@ -89,8 +89,8 @@ INEXACT = {
 
 def fix_with(monkeypatch, op_type, *spellings):
     rows = [Rewrite(spell.__name__, "", spell, [op_type]) for spell in spellings]
-    monkeypatch.setattr(loop, "REWRITES", rows)
-    monkeypatch.setattr(loop, "CURES", [])
+    monkeypatch.setattr(table, "REWRITES", rows)
+    monkeypatch.setattr(table, "CURES", [])
     return fix_file("m.onnx", tool=lacking(op_type), jobs=1, file_only=True)
 
 
@@ -120,8 +120,8 @@ def test_hostile_inputs_on_which_the_original_never_ends_do_not_count(monkeypatc
       y = Loop(, go, x) <body = b (int64 i, bool c, float v) => (bool on, float w) {
         stuck = Constant<value = float {77}>() w = Identity(v) on = Equal(w, stuck) }> }""")
     np.savez("x.npz", x=np.float32(3))
-    monkeypatch.setattr(loop, "REWRITES", [Rewrite("copy", "", copied, ["Loop"])])
-    monkeypatch.setattr(loop, "CURES", [])
+    monkeypatch.setattr(table, "REWRITES", [Rewrite("copy", "", copied, ["Loop"])])
+    monkeypatch.setattr(table, "CURES", [])
     tool = script("tool", 'if cmp -s "$1" m.onnx; then echo "error: no" >&2; exit 1; fi')
     assert fix_file("m.onnx", tool=Tool(command=(tool, "{}")), inputs="x.npz", jobs=1, file_only=True).output
 

@@ -146,7 +146,7 @@ def test_a_report_that_is_damaged_or_too_new_is_bad_input(change, work):
 
 
 def test_a_field_of_a_later_release_is_kept_whatever_its_name(work):
-    stored = loaded(RELEASES / "5ec2110/done.json") | {"slowdown": {"ratio": 2}, "location": "x", "effort": 1}
+    stored = loaded(RELEASES / "5ec2110/done.json") | {"energy": {"ratio": 2}, "location": "x", "effort": 1}
     Path("m.json").write_text(json.dumps(stored))
     assert lost(report.as_dict(report.read(Path("m.json"))), stored) == []
 

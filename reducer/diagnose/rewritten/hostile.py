@@ -7,31 +7,15 @@ from enum import Enum
 
 import ml_dtypes
 import numpy as np
-from onnx import AttributeProto, NodeProto, helper
 
 from oracles.standalone import compare
 from strategies import data
 from strategies.data import Array, Datum
-from strategies.onnx import feeds, graphs, storage
-from strategies.onnx.model import Model
-from strategies.rewrites import slices
 
 _MOST_ELEMENTS = 1 << 23  # in the inputs of all cases of one model
 _FEWEST_CASES = 12
-_LARGEST_LIMIT = 16  # elements of a constant that may be a limit. A larger one holds weights
 _MOST_LIMITS, _MOST_CASES_FOR_LIMITS = 12, 12
 _LARGEST_SIZE = 8
-
-# The operands that say how large a result is, or how long an op runs. A large value there only exhausts the machine.
-_SIZE_OPERANDS = {
-    **dict.fromkeys(("ConstantOfShape", "Loop", "HannWindow", "HammingWindow", "BlackmanWindow"), (0,)),
-    **dict.fromkeys(("Expand", "Tile", "Pad", "Upsample", "OneHot", "DFT", "CenterCropPad", "AffineGrid"), (1,)),
-    "Range": (0, 1, 2),
-    "Resize": (2, 3),
-    "Col2Im": (1, 2),
-    "MaxUnpool": (2,),
-    "MelWeightMatrix": (0, 1),
-}
 
 
 class InputKind(Enum):
@@ -61,14 +45,26 @@ class HostileInputs:
 Variant = tuple[str, InputKind, Array]  # other values for one input, with the label and kind of their case
 
 
-def cases(model: Model, frozen: Collection[str] = (), *, each_alone: bool = True) -> list[HostileInputs]:
-    """The first case is `model.data`, and the most telling ones follow. The inputs in `frozen` keep their values.
+@dataclass(frozen=True)
+class InputFacts:
+    """What a model says of its inputs."""
+
+    known: dict[str, Array]  # ordinary values
+    dims: dict[str, list[int | str]]  # for each input and axis, a static size or the name of a dynamic dim
+    limits: list[float]  # the numbers at which the model may change its behaviour
+    sizing: Collection[str] = ()  # the inputs that say how large a result is. A large value only exhausts the machine
+    has_branches: bool = False
+
+
+def cases(facts: InputFacts, frozen: Collection[str] = (), *, each_alone: bool = True) -> list[HostileInputs]:
+    """The first case has the known values, and the most telling ones follow. The inputs in `frozen` keep theirs.
 
     The values of one input may hide those of another, or be invalid. So with `each_alone`, each changes alone too.
     """
-    known = {value.name: model.data[value.name].array for value in graphs.real_inputs(model.proto.graph)}
+    known = facts.known
+    sizing = facts.sizing
     free = [name for name, array in known.items() if name not in frozen and array.size]
-    limits, sizing = _limits(model, known), _sizing_values(model)
+    limits = [float(limit) for limit in dict.fromkeys(facts.limits) if math.isfinite(limit)][:_MOST_LIMITS]
     variants = {}
     for number, name in enumerate(free):
         rng = np.random.default_rng(number)
@@ -78,10 +74,10 @@ def cases(model: Model, frozen: Collection[str] = (), *, each_alone: bool = True
     groups = [floats, [name for name in free if name not in floats]]
     if each_alone:
         groups += [[name] for name in free]
-    found = [HostileInputs("ordinary values", InputKind.ORDINARY, known), *_resized(model, known)]
+    found = [HostileInputs("ordinary values", InputKind.ORDINARY, known), *_resized(facts)]
     for group in groups:
         found += _varied_together(known, {name: variants[name] for name in group})
-    if any(graphs.subgraphs(node) for node in model.proto.graph.node):
+    if facts.has_branches:
         conditions = [name for name in free if known[name].dtype.kind == "b" and known[name].size == 1]
         found = [each for case in found for each in _in_both_branches(case, conditions)]
 
@@ -114,18 +110,16 @@ def _distinct(found: list[HostileInputs], most: int) -> list[HostileInputs]:
     return list(kept.values())
 
 
-def _resized(model: Model, known: dict[str, Array]) -> Iterator[HostileInputs]:
+def _resized(facts: InputFacts) -> Iterator[HostileInputs]:
     """Dims of one size change together, since they may have to be equal. Then each name changes alone."""
-    dims: dict[str, list[int | str]] = {}  # for each input, a static size or the name of a dynamic dim
-    sizes: dict[str, int] = {}
-    for value in graphs.real_inputs(model.proto.graph):
-        layout, shape = feeds.layout(value.type), known[value.name].shape
-        declared = layout[0] if layout and layout[0] is not None else [None] * len(shape)
-        dims[value.name] = []
-        for dim, size in zip(declared, shape, strict=True):
-            dims[value.name].append(f"?{size}" if dim is None else dim)
-            if not isinstance(dim, int):
-                sizes[dim or f"?{size}"] = size
+    known = facts.known
+    dims = facts.dims
+    sizes = {
+        dim: size
+        for name, array in known.items()
+        for dim, size in zip(dims[name], array.shape, strict=True)
+        if isinstance(dim, str)
+    }
     if not sizes:
         return
 
@@ -236,47 +230,3 @@ def _around(
     starts = range(0, len(values), math.prod(shape))[:_MOST_CASES_FOR_LIMITS]
     for number, start in enumerate(starts, 1):
         yield f"values around its constants (set {number})", InputKind.EDGE, np.resize(np.roll(values, -start), shape)
-
-
-def _limits(model: Model, known: dict[str, Array]) -> list[float]:
-    """The numbers at which the model may change its behaviour: its small constants, attributes, sizes and ranks."""
-    found: list[float] = []
-    for tensor in model.constants.values():
-        array = storage.array(model, tensor) if math.prod(tensor.dims) <= _LARGEST_LIMIT else None
-        if array is not None and (array.dtype.kind in "iu" or compare.is_float(array)):
-            found += array.astype(np.float64).ravel().tolist()
-    for node in graphs.nodes(model.proto.graph):
-        for attribute in node.attribute:
-            is_number = attribute.type == AttributeProto.FLOAT or attribute.name == "value_int"
-            if is_number and not attribute.ref_attr_name:
-                found.append(helper.get_attribute_value(attribute))
-            elif attribute.name in ("value_ints", "value_floats"):
-                found += [*attribute.ints, *attribute.floats][:_LARGEST_LIMIT]
-    if any(array.dtype.kind in "iu" for array in known.values()):
-        found += [size for array in known.values() for size in array.shape]
-    return [float(limit) for limit in dict.fromkeys(found) if math.isfinite(limit)][:_MOST_LIMITS]
-
-
-def _sizing_values(model: Model) -> set[str]:
-    """The values that a size operand is computed from."""
-    stack = [
-        name
-        for node in graphs.nodes(model.proto.graph)
-        for position, name in enumerate(node.input)
-        if position in _size_operands(node)
-    ]
-    found = set[str]()
-    while stack:
-        name = stack.pop()
-        producer = model.producer.get(name)
-        if name not in found and producer and producer.op_type not in ("Shape", "Size"):
-            stack += slices.outer_reads(producer)
-        found.add(name)
-    return found
-
-
-def _size_operands(node: NodeProto) -> tuple[int, ...]:
-    # At opset 10, the second operand of a Resize holds its scales. Later it is the region, which sets no size.
-    if node.op_type == "Resize" and len(node.input) == 2:
-        return (1,)
-    return _SIZE_OPERANDS.get(node.op_type, ())

@@ -6,7 +6,8 @@ The *known* samples are the first seeded sets, one set for each other branch, an
 """
 
 import itertools
-from collections.abc import Iterator, Mapping
+import time
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -22,14 +23,11 @@ from oracles.standalone.failure import Failure
 from oracles.standalone.printed import HUGE, Difference
 from reducer.diagnose.confirm import input_sets
 from reducer.diagnose.rewritten import rounding
-from reducer.diagnose.rewritten.workspace import ModelWorkspace
+from reducer.diagnose.rewritten.workspace import Model, ModelWorkspace
 from reducer.reports import naming
 from reducer.runs.service import Question
 from reducer.wording import counted
-from strategies import data
-from strategies.data import Array, Datum
-from strategies.onnx import branches, feeds, graphs
-from strategies.onnx.model import Model
+from strategies.data import Array
 
 # Every rewritten model is run on this many of the seeded sets.
 _KNOWN_SETS = 2
@@ -52,7 +50,10 @@ class ModelJudge:
     Without `samples` no results can be compared, and a pass then says only that the tool did not fail.
     """
 
-    def __init__(self, workspace: ModelWorkspace, original: Model, is_part: bool = False) -> None:
+    def __init__(
+        self, workspace: ModelWorkspace, original: Model, is_part: bool = False, like: "ModelJudge | None" = None
+    ) -> None:
+        """`like` is the judge of a model that this one was converted from, whose inputs are known to be valid."""
         self._workspace = workspace
         self._is_part = is_part
         self._seeds = itertools.count(1)
@@ -65,9 +66,11 @@ class ModelJudge:
         self.why_not_compared = "no reference runs the original on the inputs that we have. --inputs gives your own"
         self._tipped_results: dict[Path, list[Arrays]] = {}
         self._has_allowed_rounding = False
+        self.longest_verdict = 0.0  # in seconds
 
-        fed = (feeds.fed(original, which, workspace.helpers.dims) for which in range(data.SETS))
-        seeded_sets = [feeds.arrays(each) for each in fed if each]
+        seeded_sets = workspace.seeded_sets(original)
+        if like and seeded_sets and len(seeded_sets[0]) == len(like.samples[0].arrays):
+            seeded_sets = [dict(zip(seeded_sets[0], each.arrays.values(), strict=True)) for each in like.samples]
         self._unchecked = workspace.saved(seeded_sets[0]) if seeded_sets else None
         distinct = {repr(arrays): arrays for arrays in seeded_sets}
         for self.reference in workspace.references():
@@ -111,13 +114,25 @@ class ModelJudge:
         workspace = self._workspace
         workspace.require_time()
         self._has_allowed_rounding = False
+        started = time.monotonic()
         outcome = self._verdict(model, oracle or workspace.oracle)
+        self.longest_verdict = max(self.longest_verdict, time.monotonic() - started)
         is_users_own_run = model is self._as_given and oracle is None and not self._is_part
         if outcome.passes and is_users_own_run:
             outcome = self._look_further_for_bug()
         if not (outcome.passes or outcome.failure):
             workspace.require_time()
         return outcome
+
+    def verdict_on_conversion(self, other: ModelWorkspace, model: Model) -> Outcome:
+        """On a model of another format that was made from the original, and takes the same inputs in their order."""
+
+        def run(job: Job) -> Outcome:
+            other.reuse_compiled(model, job)
+            return self._run_and_compare(self._as_given, other.oracle, job)
+
+        with other.on_disk(model) as file:
+            return other.runs.perform(Question("fix", other.oracle, replace(file, inputs=self.inputs)), run)
 
     def keeps_results(self, model: Model) -> bool:
         """Whether the reference gives the original's results for it. False if there are none to compare."""
@@ -137,7 +152,7 @@ class ModelJudge:
         self.fresh = []
         if self._is_part or not self.samples:
             return
-        known = _dynamic_sizes(model, self.samples[0].arrays)
+        known = self._workspace.dynamic_sizes(model, self.samples[0].arrays)
         larger = {dim: size + 1 + number % 3 for number, (dim, size) in enumerate(known.items())}
         ones = dict.fromkeys(known, 1)
         for dims in [known, larger] if ones == known else [known, larger, ones]:
@@ -185,7 +200,10 @@ class ModelJudge:
         oracle.runs.add()
         # Fresh samples are made one at a time, and only while the model passes.
         samples, to_feed = itertools.tee(itertools.chain(list(self.samples), self.fresh_samples(model)))
-        attempts = oracle.runner.run_each(replace(job, wants_results=True), (each.file for each in to_feed))
+        files: Iterable[Path | None] = (each.file for each in to_feed)
+        if oracle.runner.loads_slowly:
+            files = list(files)
+        attempts = oracle.runner.run_each(replace(job, wants_results=True), files)
         for got, sample in zip(attempts, samples, strict=True):
             found = self.differences(got, sample, oracle) if got.run.ok else []
             if got.run.ok and not found:
@@ -227,7 +245,7 @@ class ModelJudge:
 
     @cached_property
     def _tipped_models(self) -> list[Model]:
-        return rounding.tipped(self._original, self._workspace.helpers)
+        return self._workspace.tipped(self._original)
 
     def _results_with_other_ties(self, sample: InputSample) -> list[Arrays]:
         if sample.file not in self._tipped_results:
@@ -237,17 +255,7 @@ class ModelJudge:
 
     def _samples_of_other_branches(self) -> list[InputSample]:
         """A sample for each branch of the original that the first set does not take, if the reference can run it."""
-        original = self._as_given
-        helpers = self._workspace.helpers
-
-        def evaluate(part: Model) -> dict[str, Array] | None:
-            fed_part = feeds.fed(part, 0, helpers.dims)
-            return helpers.evaluate(part, feeds.arrays(fed_part) if fed_part else {})
-
-        samples = []
-        for steering in branches.other_ways(original, helpers.dims, evaluate):
-            fed = feeds.fed(replace(original, data={**original.data, **steering}), 0, helpers.dims)
-            samples.append(self._sample(feeds.arrays(fed)) if fed else None)
+        samples = map(self._sample, self._workspace.sets_for_other_branches(self._as_given))
         return [sample for sample in samples if sample]
 
     def _look_further_for_bug(self) -> Outcome:
@@ -291,19 +299,17 @@ class ModelJudge:
         known = self.samples[0].arrays
         integers = {name for name, array in known.items() if array.dtype.kind in "iu"}
         # An input that is kept also keeps its sizes, so only a short list of a static size counts as a setting.
-        static = {value.name for value in model.proto.graph.input if None not in graphs.dims(value.type)}
+        static = self._workspace.static_inputs(model)
         settings = {name for name in static & known.keys() if name in integers or known[name].size <= _LONGEST_LIST}
         for kept in dict.fromkeys(map(frozenset, ((), integers & settings, settings, integers | settings))):
-            seed = next(self._seeds)
-            given = {name: Datum(known[name]) for name in kept}
-            fed = feeds.fed(replace(model, data=given), data.SETS * seed + seed % 2, dims)
-            sample = self._sample(feeds.arrays(fed)) if fed else None
+            arrays = self._workspace.fresh_set(model, known, kept, dims, next(self._seeds))
+            sample = None if arrays is None else self._sample(arrays)
             if sample is None:
                 continue
             # Made-up axes may give results of other shapes than the model declares, and a compiler need not take those.
             # Where the sizes alone have done that, the declaration is stale, and the model has to work all the same.
             is_stale = is_resized and kept >= settings
-            if is_stale or fits_declared_shapes(self._original, sample.want.results):
+            if is_stale or self._workspace.fits_declared_shapes(self._original, sample.want.results):
                 return sample
         return None
 
@@ -311,30 +317,6 @@ class ModelJudge:
 def without_added_outputs(got: Arrays, want: Arrays) -> Arrays:
     """Outputs that a rewrite has added come last."""
     return dict(itertools.islice(got.items(), len(want)))
-
-
-def fits_declared_shapes(model: Model, results: Arrays | str | None) -> bool:
-    for value in model.proto.graph.output:
-        if isinstance(results, dict) and value.name in results and value.type.tensor_type.HasField("shape"):
-            declared = graphs.dims(value.type)
-            found = results[value.name].shape
-            if len(declared) != len(found):
-                return False
-            if any(dim not in (None, size) for dim, size in zip(declared, found, strict=True)):
-                return False
-    return True
-
-
-def _dynamic_sizes(model: Model, known: Arrays) -> dict[str, int]:
-    """The size that each dynamic dim has in `known`."""
-    sizes: dict[str, int] = {}
-    for value in graphs.real_inputs(model.proto.graph):
-        layout = feeds.layout(value.type)
-        declared = (layout and layout[0]) or ()
-        for dim, size in zip(declared, known[value.name].shape, strict=False):
-            if not isinstance(dim, int):
-                sizes.setdefault(dim or "?", size)
-    return sizes
 
 
 def _run_once(oracle: Oracle, job: Job) -> Outcome:

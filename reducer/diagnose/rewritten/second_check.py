@@ -14,17 +14,13 @@ from oracles.standalone import compare
 from oracles.standalone.compare import Arrays
 from oracles.standalone.printed import Difference
 from oracles.tools.base import Runner
-from reducer.diagnose.rewritten import changed, hostile, rounding
-from reducer.diagnose.rewritten.changed import Pair
+from reducer.diagnose.rewritten import hostile, rounding
 from reducer.diagnose.rewritten.hostile import HostileInputs, InputKind
-from reducer.diagnose.rewritten.judge import ModelJudge, fits_declared_shapes, without_added_outputs
-from reducer.diagnose.rewritten.size import is_small
-from reducer.diagnose.rewritten.workspace import ModelWorkspace
+from reducer.diagnose.rewritten.judge import ModelJudge, without_added_outputs
+from reducer.diagnose.rewritten.workspace import Model, ModelWorkspace, Pair
 from reducer.runs.service import patience
 from reducer.wording import counted
 from strategies import data
-from strategies.onnx import feeds, graphs
-from strategies.onnx.model import Model
 
 _NOISE = 1e-6  # what float32 loses where an op's formula passes through 1, as exp(x) - 1 does for a tiny x
 _SECONDS_FOR_WHOLE_MODEL = 10.0  # A slow model gets only as many cases as fit in this, but at least the next.
@@ -92,22 +88,29 @@ class SecondCheck:
         found = self.of_nodes(original, fixed)
         if not found.objection:
             found += self._of_whole(fixed)
-        if found.objection or is_small(original) or not self._workspace.gives_results:
+        if found.objection or self._workspace.is_small(original) or not self._workspace.gives_results:
             return found
         # Each part costs the tool a compilation, so one node stands for all of its op type.
-        by_op = {pair.node.op_type: pair for pair in self._pairs(original, fixed, rewritten) if pair and pair.node}
-        return found + _until_objection(self._under_tool(pair, _cases_of(pair)) for pair in by_op.values())
+        by_op = {pair.op: pair for pair in self._pairs(original, fixed, rewritten) if pair}
+        return found + _until_objection(self._under_tool(pair, self._cases_of(pair)) for pair in by_op.values())
 
     def _pairs(self, before: Model, after: Model, only: Collection[str] | None) -> Iterable[Pair | None]:
-        return changed.pairs(before, after, self._judge.samples[0].arrays, self._workspace.helpers, only)
+        return self._workspace.changed_pairs(before, after, self._judge.samples[0].arrays, only)
+
+    def _cases_of(self, pair: Pair) -> list[HostileInputs]:
+        return hostile.cases(self._workspace.input_facts(pair.before), pair.frozen)
+
+    def _is_tested_whole(self, model: Model) -> bool:
+        """Such a model meets every case as a whole, under the tool too. In a deep one, only the rewritten nodes do."""
+        return len(self._workspace.working_nodes(model)) <= _MOST_NODES_TESTED_WHOLE
 
     def _of_node(self, pair: Pair | None) -> HostileResult:
         if pair is None:
             return HostileResult(untested_nodes=1)
-        key = pair.before.proto.SerializeToString(), pair.after.proto.SerializeToString()
+        key = self._workspace.identity(pair.before), self._workspace.identity(pair.after)
         if key not in self._known:
-            before, after = changed.without_declared_results(pair.before), changed.without_declared_results(pair.after)
-            found = self._under_reference(replace(pair, before=before, after=after), _cases_of(pair))
+            before, after = map(self._workspace.without_declared_results, (pair.before, pair.after))
+            found = self._under_reference(replace(pair, before=before, after=after), self._cases_of(pair))
             self._known[key] = found + (HostileResult(nodes=1) if found.cases else HostileResult(untested_nodes=1))
         return self._known[key]
 
@@ -115,14 +118,14 @@ class SecondCheck:
         """A stale shape shows only here, when the sizes of the inputs change."""
         original, sample = self._workspace.original, self._judge.samples[0]
         # The sizes that may change are those that the fixed model leaves dynamic.
-        fed = feeds.with_flows(replace(fixed, data={}), sample.arrays)
-        cases = [case for case in hostile.cases(fed, each_alone=_is_tested_whole(original)) if case.is_moderate]
-        if not _is_tested_whole(original):
+        facts = self._workspace.input_facts(fixed, sample.arrays)
+        cases = [case for case in hostile.cases(facts, each_alone=self._is_tested_whole(original)) if case.is_moderate]
+        if not self._is_tested_whole(original):
             affordable = _SECONDS_FOR_WHOLE_MODEL / max(sample.want.run.seconds, 1e-3)
             cases = cases[: max(_FEWEST_WHOLE_CASES, math.floor(affordable))]
         pair = Pair(original, fixed)
         found = self._under_reference(pair, cases)
-        if found.objection or not (_is_tested_whole(original) and self._workspace.gives_results):
+        if found.objection or not (self._is_tested_whole(original) and self._workspace.gives_results):
             return found
         return found + self._under_tool(pair, cases)
 
@@ -149,10 +152,10 @@ class SecondCheck:
         valid = []
         for case, want in zip(cases, wants, strict=True):
             has_known_values = case is cases[0] or case.kind is InputKind.RESIZED
-            if want is not None and (has_known_values or fits_declared_shapes(pair.before, want)):
+            if want is not None and (has_known_values or self._workspace.fits_declared_shapes(pair.before, want)):
                 valid.append((case, want))
         oracle = self._workspace.oracle
-        if pair.node:
+        if pair.op:
             oracle.runs.add()
         attempts = self._run(oracle, oracle.runner, pair.after, [case.arrays for case, _ in valid])
         if not attempts[0].run.ok:
@@ -171,7 +174,7 @@ class SecondCheck:
         *,
         is_tool: bool,
     ) -> str:
-        subject = f"the {pair.node.op_type} '{graphs.key(pair.node)}'" if pair.node else "the model"
+        subject = f"the {pair.op} '{pair.key}'" if pair.op else "the model"
         subject += " under your tool" if is_tool else ""
         disputes = []
         for (case, want), attempt in zip(valid, attempts, strict=False):
@@ -252,7 +255,7 @@ class SecondCheck:
 
     def _without_rounding(self, before: Model, reference: Oracle, disputes: list[_Dispute]) -> list[_Dispute]:
         inputs = [each.case.arrays for each in disputes]
-        tipped = [self._results(reference, model, inputs) for model in rounding.tipped(before, self._workspace.helpers)]
+        tipped = [self._results(reference, model, inputs) for model in self._workspace.tipped(before)]
         left = []
         for number, each in enumerate(disputes):
             others = list(filter(None, (results[number] for results in tipped)))
@@ -289,15 +292,6 @@ class SecondCheck:
         is_tool = runner is self._workspace.oracle.runner
         seconds = math.inf if is_tool else patience(self._judge.samples[0].want.run.seconds, _LEAST_PATIENCE)
         return self._workspace.run_on_each(oracle, runner, self._workspace.with_fixed_draws(model), inputs, seconds)
-
-
-def _is_tested_whole(model: Model) -> bool:
-    """Such a model meets every case as a whole, under the tool too. In a deep one, only the rewritten nodes do."""
-    return sum(node.op_type != "Constant" for node in model.nodes.values()) <= _MOST_NODES_TESTED_WHOLE
-
-
-def _cases_of(pair: Pair) -> list[HostileInputs]:
-    return hostile.cases(pair.before, pair.frozen)
 
 
 def _until_objection(findings: Iterable[HostileResult]) -> HostileResult:

@@ -4,7 +4,7 @@ A try has three answers. PASSES: the file works with the workaround. SHOWS: the 
 run timed out, could not start or failed in another way, so it says nothing about the bug.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -45,6 +45,7 @@ class WorkaroundCase:
     inputs: Path | None = None  # on which the file fails
     # Runs the file under a changed oracle. By default, that is one run of `source` on `inputs`.
     run: Callable[[Oracle], Outcome] | None = None
+    op_kinds: Sequence[str] = ()  # of the ops at fault, in their order, where those are known
 
     def attempt(self, name: str, line: str, oracle: Oracle) -> WorkaroundResult:
         """Runs the file under `oracle`, which is the tool with the workaround."""

@@ -35,12 +35,13 @@ class WorkaroundKind:
 OPTIMISERS = WorkaroundKind("optimisers", lambda oracle: oracle.runner.optimisers() is not None)
 FLAGS = WorkaroundKind("iree_flags", lambda oracle: bool(stages.of(oracle.tool)))
 PASSES = WorkaroundKind("mlir_passes", lambda oracle: stages.has_opt_tool(oracle.tool))
+INDUCTOR = WorkaroundKind("inductor_settings", lambda oracle: "inductor_part" in oracle.runner.locating_steps)
 NEWEST_RELEASE = WorkaroundKind("newest_release")
 CURES = WorkaroundKind("whole_model")
 
 # The kinds that change only how the installed tool is run. The other two install a release or change the model, so
 # a verb asks for them by name.
-SETTINGS = (OPTIMISERS, FLAGS, PASSES)
+SETTINGS = (OPTIMISERS, FLAGS, PASSES, INDUCTOR)
 
 
 def search_settings(case: WorkaroundCase, *, try_newest: bool = False) -> Iterator[WorkaroundResult]:

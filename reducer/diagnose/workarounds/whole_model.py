@@ -13,7 +13,7 @@ from oracles.outcome import Answer
 from oracles.spec import Bug, Tool
 from reducer import files
 from reducer.diagnose.rewritten.judge import ModelJudge
-from reducer.diagnose.rewritten.workspace import ModelWorkspace
+from reducer.diagnose.rewritten.onnx.workspace import OnnxWorkspace
 from reducer.diagnose.workarounds import table
 from reducer.diagnose.workarounds.case import WorkaroundCase, WorkaroundResult
 from reducer.errors import InputError
@@ -26,13 +26,13 @@ from strategies.rewrites.table import CURES
 
 
 @contextlib.contextmanager
-def open_repro(repro: Path, bug: Bug, tool: Tool, runs: Runs) -> Iterator[ModelWorkspace]:
+def open_repro(repro: Path, bug: Bug, tool: Tool, runs: Runs) -> Iterator[OnnxWorkspace]:
     """Opens a reduced model for rewriting, with the inputs that were saved beside it."""
     saved_inputs = files.inputs_of(repro)
     inputs = saved_inputs if saved_inputs.exists() else None
     with (
         subject.opened(repro, bug, replace(tool, dims={}), runs, inputs) as source,
-        contextlib.closing(ModelWorkspace(source)) as workspace,
+        contextlib.closing(OnnxWorkspace(source)) as workspace,
     ):
         yield workspace
 
@@ -55,7 +55,7 @@ def search(case: WorkaroundCase) -> Iterator[WorkaroundResult]:
 
 
 def _attempt(
-    cure: Cure, cured: Model, inputs: Path | None, workspace: ModelWorkspace, case: WorkaroundCase
+    cure: Cure, cured: Model, inputs: Path | None, workspace: OnnxWorkspace, case: WorkaroundCase
 ) -> WorkaroundResult:
     with workspace.on_disk(cured) as file:
         outcome = workspace.runs.ask(Question("cure", case.oracle, replace(file, inputs=inputs)))
@@ -80,7 +80,7 @@ def _cure_named(name: str) -> Cure | None:
 def applied(name: str, original: Source) -> Iterator[Source | None]:
     """Opens the model with the named cure. Gives None if the cure does not apply or is not seen to keep the results."""
     cure = _cure_named(name)
-    with contextlib.closing(ModelWorkspace(original)) as workspace:
+    with contextlib.closing(OnnxWorkspace(original)) as workspace:
         model = cure.apply(workspace.original, workspace.helpers) if cure else None
         if model is None or not ModelJudge(workspace, workspace.original).keeps_results(model):
             yield None

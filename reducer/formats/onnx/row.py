@@ -23,7 +23,7 @@ class OnnxFiles(FileFormat):
     text_suffixes = (".onnxtxt", ".onnxtext")
     suffixes = (".onnx", *text_suffixes)
     older_form = "at a lower IR version"
-    can_be_rewritten = True
+    can_be_rewritten = has_quick_cures = True
 
     def open(self, file: Path, opening: Opening) -> Source:
         from reducer.formats.onnx.source import open_source

@@ -12,12 +12,14 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from oracles import python_code
 from oracles.process import Limits, Run
 from oracles.tools.base import Setup
 from oracles.tools.eager import Eager
 from reducer import files
 from strategies.pytorch import printer, tensors
 from strategies.pytorch.ir import Input, Program, Type
+from strategies.pytorch.rewrites.base import Rewrite
 from strategies.pytorch.tensors import Stored
 
 _LEAST_SECONDS = 20.0
@@ -82,6 +84,20 @@ class TorchEvaluator:
                 flows[name] = Stored(values, offset, dtype, shape, tensors.contiguous(shape))
         return replace(program, types=types, flows=flows)
 
+    def rewritten(self, part: Program, rewrite: Rewrite, *, has_writes: bool) -> Path | None:
+        """The export of a program of one op under a rewrite. `has_writes` is of the program that it was cut from."""
+        target = part.body.ops[0].target
+        more = {
+            "target": target,
+            "rewrite": python_code.source_of(rewrite.replace),
+            "function": rewrite.replace.__name__,
+            "to_core": rewrite.to_core,
+            "has_writes": has_writes,
+        }
+        out = self._work / f"{next(self._numbers)}.pt2"
+        with self._request(part, public={target: "rewritten"}, more=more) as request:
+            return out if self._run("torch_text_jobs.rewrite", request, out, seconds=self._seconds).ok else None
+
     def has_same_ops(self, program: Program, public: Mapping[str, str]) -> bool:
         """Whether the program exports to the same ops when it calls them by their public names, as `torch.add`."""
         with self._request(program, public=public) as other:
@@ -113,7 +129,12 @@ class TorchEvaluator:
 
     @contextlib.contextmanager
     def _request(
-        self, program: Program, *, is_traced: bool = False, public: Mapping[str, str] | None = None
+        self,
+        program: Program,
+        *,
+        is_traced: bool = False,
+        public: Mapping[str, str] | None = None,
+        more: Mapping[str, object] | None = None,
     ) -> Iterator[Path]:
         """Writes the file that tells a worker the program, as Python, and where the data of its inputs lies."""
         data: list[Any] = []
@@ -135,7 +156,7 @@ class TorchEvaluator:
             asked = {"text": text, "data": data, "runs": self.runs_eagerly, "is_functional": program.is_functional}
             asked["backward"] = self._is_backward
             request = folder / "request.json"
-            request.write_text(json.dumps(asked))
+            request.write_text(json.dumps({**asked, **(more or {})}))
             yield request
 
 

@@ -20,6 +20,7 @@ from reducer.formats.pytorch import safety
 from reducer.formats.pytorch.evaluator import TorchEvaluator
 from reducer.formats.pytorch.program import TorchFormat, names_in
 from reducer.formats.source import OpenedFile, Opening
+from strategies import data
 from strategies.data import Datum
 from strategies.pytorch import reader, tensors
 from strategies.pytorch.archive import Archive
@@ -38,6 +39,7 @@ class TorchFile(OpenedFile):
         self.loadable = path  # that file, or its clean copy
         self.torch_version = ""  # the release that wrote it
         self.tools_lack = ""  # in words, what a tool would need beside `loadable` to run it
+        self._given_axes: dict[str, frozenset[int]] = {}
         # The evaluator comes first, so that its worker imports torch while we read the file.
         setup = Setup(Bug(), Tool(), self.oracle.env, self.oracle.format)
         self.evaluator = TorchEvaluator(setup, opening.work, is_backward=self.oracle.tool.backward)
@@ -65,11 +67,13 @@ class TorchFile(OpenedFile):
     @property
     def is_fed(self) -> bool:
         """Whether input data is written beside the program, in addition to the example inputs within it."""
-        return self.oracle.runner.needs_inputs or self.opening.inputs is not None
+        return self.oracle.runner.needs_inputs or self.opening.inputs is not None or any(self._given_axes.values())
 
     @cached_property
     def format(self) -> TorchFormat:
-        return TorchFormat(self.oracle, self.opening.runs, self.evaluator, lambda: self.traced, self.is_fed)
+        format = TorchFormat(self.oracle, self.opening.runs, self.evaluator, lambda: self.traced, self.is_fed)
+        format.given_axes = self._given_axes
+        return format
 
     @cached_property
     def traced(self) -> Program:
@@ -100,7 +104,7 @@ class TorchFile(OpenedFile):
             self.torch_version = str(archive.graph.get("torch_version", ""))[:40]
             program = reader.read(archive)
             self.tools_lack = _what_tools_lack(archive, program)
-            program = self._with_users_inputs(self._with_origins(program))
+            program = self._with_users_dims(self._with_users_inputs(self._with_origins(program)))
             if not self._needs_clean_copy():
                 return program
             self.loadable = safety.clean_copy(archive, self.oracle, self.opening.work)
@@ -138,6 +142,26 @@ class TorchFile(OpenedFile):
                 _, origin = saved[first_saved + offset]
                 origins[ops[first_op + offset].id] = origin
         return program.with_ops(lambda op: [replace(op, origin=origins.get(op.id, 0))])
+
+    def _with_users_dims(self, program: Program) -> Program:
+        """A dynamic dim is named by its input and its axis, as in `x.0`. The name `?` stands for all the others."""
+        dims = self.oracle.tool.dims
+        if not (dims and self.opening.checks_dims):
+            return program
+        given = [each for each in program.inputs if each.role == "input"]
+        names = [f"{each.name}.{axis}" for each in given for axis in sorted(program.types[each.name].dynamic)]
+        user_inputs.require_known_dims(dims, [*names, "?"] if names else [])
+        types = dict(program.types)
+        resized = {}
+        for each in given:
+            type = types[each.name]
+            sizes = {axis: dims.get(f"{each.name}.{axis}", dims.get("?")) for axis in type.dynamic}
+            self._given_axes[each.name] = frozenset(axis for axis, size in sizes.items() if size is not None)
+            shape = tuple(sizes.get(axis) or size for axis, size in enumerate(type.shape))
+            types[each.name] = replace(type, shape=shape)
+            if shape != type.shape:
+                resized[each.name] = replace(each, data=data.resized(Datum(each.data.array), shape))
+        return replace(program, inputs=tuple(resized.get(each.name, each) for each in program.inputs), types=types)
 
     def _with_users_inputs(self, program: Program) -> Program:
         if not self.opening.inputs:

@@ -4,22 +4,19 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from oracles.standalone import arrays
-from reducer.formats import user_inputs
 from reducer.formats.input_data import InputData
 from reducer.formats.pytorch.file import TorchFile
 from reducer.formats.pytorch.program import Inputs
 
 
 class TorchInputData(InputData):
-    """The file brings its own data, so there is only one input set, and no size for `--dim` to choose."""
+    """The file brings its own data, so there is only one input set."""
 
     def __init__(self, file: TorchFile) -> None:
         self._file = file
 
     def input_sets(self) -> Iterator[Path | None]:
         file = self._file
-        if file.opening.checks_dims:
-            user_inputs.require_known_dims(file.oracle.tool.dims, known=())
         if not file.is_fed:
             yield None
             return

@@ -50,9 +50,10 @@ class TorchFormat(Format):
         """`traced` gives the original with the values of a run."""
         self._oracle = oracle
         self._runs = runs
-        self._evaluator = evaluator
+        self.evaluator = evaluator
         self._traced = traced
         self._is_fed = is_fed
+        self.given_axes: dict[str, frozenset[int]] = {}  # for each input in turn, the axes that `--dim` sets
         self.strategies = with_plug_ins("strategies.pytorch.table")
         # The kinds of op that must stay, each with the forms that it may have, or with None if any form will do.
         self._pins: dict[str, list[guard.Form] | None] = {}
@@ -61,7 +62,7 @@ class TorchFormat(Format):
     def candidate(self, program: Program) -> Candidate:
         text = printer.printed(program, _identity)
         size = measure.size(program)
-        key = key_of(text.encode())
+        key = key_of(f"{text}{'functional' * program.is_functional}".encode())
         input_types = (program.types[each.name] for each in program.inputs)
         data_bytes = sum(math.prod(type.shape) * tensors.numpy_type(type.dtype).itemsize for type in input_types)
         return Candidate(
@@ -71,7 +72,7 @@ class TorchFormat(Format):
             size=size,
             skeleton=size[:3],
             key=key,
-            write=partial(self._evaluator.export, program, key),
+            write=partial(self.evaluator.export, program, key),
             inputs=Inputs(program) if self._is_fed else None,
             suffix=self.suffix,
             names=partial(names_in, program),
@@ -123,7 +124,7 @@ class TorchFormat(Format):
         named = _named_ops(best.program, failure)
         counted = named[failure.ordinal : failure.ordinal + 1] if failure.source else []
         blamed = self._first_wrong or self.slowest or tuple(dict.fromkeys(op.id for op in (*counted, *named)))
-        return Context(blamed, self._defaults, self._evaluator.traced)
+        return Context(blamed, self._defaults, self.evaluator.traced)
 
     def ops_in_profile(self, start: Candidate, row: ProfileRow) -> list[int]:
         """A kernel of Inductor's has the names of the ops that it fuses in its own."""
@@ -158,7 +159,7 @@ class TorchFormat(Format):
 
     def scripts(self, best: Candidate, failure: Failure, oracle: Oracle, out: Path) -> Iterator[PythonScript]:
         public = {target: name for target, (_, name) in self._described.items()}
-        is_alike = self._evaluator.has_same_ops(best.program, public)
+        is_alike = self.evaluator.has_same_ops(best.program, public)
         return script.forms(best.program, public if is_alike else {}, failure, oracle, out)
 
     def text(self, file: Path) -> str | None:
@@ -176,7 +177,7 @@ class TorchFormat(Format):
 
     @cached_property
     def _described(self) -> dict[str, tuple[dict[str, str], str]]:
-        return self._evaluator.described(self._traced())
+        return self.evaluator.described(self._traced())
 
     @cached_property
     def _defaults(self) -> dict[str, dict[str, str]]:

@@ -33,6 +33,7 @@ class PyTorchFiles(FileFormat):
     suffixes = (".pt2",)
     has_script = True
     can_run_code = True
+    can_be_rewritten = True
 
     def open(self, file: Path, opening: Opening) -> Source:
         from reducer.formats.pytorch.source import open_source

@@ -74,7 +74,7 @@ def forms(
     """
 
     def as_module(most_numbers: int) -> str:
-        return printer.printed(program, partial(_tensor, program, most_numbers), public)
+        return printer.printed(program, partial(tensor_in_python, program, most_numbers), public)
 
     if not oracle.runner.template():
         # The test is a function of the user's, which a script can't call.
@@ -228,7 +228,7 @@ def _command(program: Program, oracle: Oracle) -> list[str]:
     return lines
 
 
-def _tensor(program: Program, most: int, each: Input) -> str:
+def tensor_in_python(program: Program, most: int, each: Input) -> str:
     """Python that makes an input's tensor. A tensor with more than `most` numbers gets random ones."""
     type = program.types[each.name]
     array = each.data.array

@@ -2,10 +2,11 @@
 
 import math
 from collections.abc import Collection, Hashable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from onnx import NodeProto, TypeProto, defs, helper
 
+from reducer.diagnose.rewritten.workspace import Pair
 from strategies.data import Array, Datum
 from strategies.onnx import feeds, graphs, storage
 from strategies.onnx.model import Model
@@ -13,16 +14,6 @@ from strategies.rewrites import facts, slices
 from strategies.rewrites.base import Helpers, opset_of
 
 _LARGEST_SETTING = 16  # elements of a constant operand that says how an op works. A larger one holds weights
-
-
-@dataclass(frozen=True)
-class Pair:
-    """Two models that should be the same function. `before` has data for their inputs."""
-
-    before: Model
-    after: Model
-    node: NodeProto | None = None  # the one that changed, unless these are whole models
-    frozen: frozenset[str] = frozenset()  # inputs that hold shapes, and so can have no other values
 
 
 def pairs(
@@ -74,7 +65,7 @@ def _pair(node: NodeProto, before: Model, after: Model, of_shapes: set[str], hel
     given = {name: before.data[name] for name in inputs if name in before.data}
     old = feeds.fed(replace(slices.between(before, inputs, outputs), data=given), 1, helpers.dims)
     new = slices.between(replace(after, types=before.types), inputs, outputs)
-    return Pair(old, new, node, frozenset(of_shapes.intersection(inputs))) if old else None
+    return Pair(old, new, node.op_type, graphs.key(node), frozenset(of_shapes.intersection(inputs))) if old else None
 
 
 def type_of(model: Model, name: str, flow: Array) -> TypeProto:

@@ -1,4 +1,4 @@
-"""`reduce -- COMMAND`: finds the program that shows the bug among those that the command hands to compilers."""
+"""For a verb with a command and no FILE: finds, among what the command compiles, the program that shows the bug."""
 
 import contextlib
 import tempfile
@@ -64,7 +64,7 @@ def captured(
 def _require_usable(command: Sequence[str], inputs: Path | None, out: Path | None, settings: Settings) -> None:
     """This is checked first, since the command may run for hours."""
     if not command:
-        raise InputError("Name a FILE to reduce, or give a command after --, as in: reduce -- python train.py")
+        raise InputError("Name a FILE, or give a command after --, as in: reduce -- python train.py")
     if inputs or settings.resume:
         raise InputError("--inputs and --resume go with a FILE. Name the one that an earlier run has captured.")
     formats.require_known(settings.skip)
