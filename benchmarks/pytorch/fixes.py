@@ -17,7 +17,7 @@ def judged(tool: str, original: Path, fixed: Path | str, *setting: str) -> str:
 
 
 def row(case: bugs.Case, file: Path) -> str:
-    fix = [sys.executable, "-m", "reducer", "fix", file, "--with", case.tool, "--mismatch", "--file-only"]
+    fix = [Path(sys.executable).with_name("reducer"), "fix", file, "--with", case.tool, "--mismatch", "--file-only"]
     with file.with_suffix(".log").open("w") as log:
         subprocess.run(fix, stdout=log, stderr=log)
     report = json.loads(file.with_suffix(".fixed.json").read_text())

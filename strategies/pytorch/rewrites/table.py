@@ -1,6 +1,19 @@
 """The cures and rewrites, in the order in which they are tried: those that change the least come first."""
 
-from strategies.pytorch.rewrites import axes, barriers, casts, decompositions, moves, pads, shifts, whole, wider
+from strategies.pytorch.rewrites import (
+    axes,
+    barriers,
+    casts,
+    decompositions,
+    means,
+    moves,
+    pads,
+    pieces,
+    shifts,
+    special_values,
+    whole,
+    wider,
+)
 from strategies.pytorch.rewrites.base import Cure, Rewrite
 
 FUNCTIONAL = Cure(
@@ -54,8 +67,12 @@ REWRITES = (
     Rewrite("crop", "as a pad and then a slice", pads.replace, pads.OPS),
     Rewrite("axes", "with its axes counted from the front", axes.replace),
     Rewrite("casts", "with its casts spelled out", casts.replace, casts.OPS),
+    Rewrite("pieces", "as a slice for each piece", pieces.replace, pieces.OPS),
+    Rewrite("mean", "as sums divided by counts", means.replace, ["scatter_reduce"]),
     Rewrite("decompose", "as PyTorch decomposes it", decompositions.replace),
     Rewrite("core", "as PyTorch decomposes it, down to core ops", decompositions.unchanged, to_core=True),
+    Rewrite("quadrants", "from atan, quadrant by quadrant", special_values.atan2, ["atan2", "arctan2"]),
+    Rewrite("power", "with its signs and zeros spelled out", special_values.power, ["pow"]),
     Rewrite("wider", "in a wider type, between casts", wider.replace, wider.OPS),
     Rewrite("index", "as an index of the elements that it moves", moves.replace, moves.OPS, folds=True),
     Rewrite("barrier", "with a copy after it", barriers.after, breaks_pattern=True),

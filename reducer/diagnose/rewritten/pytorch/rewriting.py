@@ -60,6 +60,9 @@ class Rewriter:
         after = self._read(file, self._of_parts) if file else None
         if after is None or _text(after) == _text(before):
             return None
+        # PyTorch "decomposes" a primitive into itself under another name, which fewer tools know.
+        if any(op.kind == before.body.ops[0].kind.replace("aten.", "prims.") for op in after.ops.values()):
+            return None
         if rewrite.folds:
             folded = whole.folded(after)
             # Without the table, the tool would meet the op again.
