@@ -201,5 +201,5 @@ def _rejected_rows(rejected: list[Rejected]) -> Iterator[tuple[str, str]]:
 
 
 def _described(change: AppliedRewrite | Rejected) -> str:
-    where = f"{listed(change.where, 3)}: " if change.where else "the whole model, with "
+    where = f"{listed(list(dict.fromkeys(change.where)), 3)}: " if change.where else "the whole model, with "
     return where + change.summary

@@ -206,6 +206,8 @@ class _FixSession:
             self._hand_over(workspace, judge, state, self._task.output.out)
         elif not (fixer and self._try_routes(workspace, judge, state)):
             self._save(hint=_hint(state, workspace))
+            if fixer and self._task.runs.seconds_left > 0 and not (self._report.changes or self._report.rejected):
+                self._save(checked="no change was tested, since none of ours applies to what fails")
         verdict = other_settings.verdict_by_part(judge, workspace.original, fixer.first_part if fixer else None)
         ops = fixer.first_ops if fixer else []
         self._add_settings(

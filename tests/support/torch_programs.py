@@ -149,6 +149,8 @@ def main(folder):
         "two-errors": export(Wrong(lambda y: y.cummax(1)[0].sin().median(1)[0]), (x,)),
         "roll": export(Wrong(lambda y: y.roll(8, 1)), (x,)),
         "cumsum": export(Wrong(lambda y: y * torch.full((6,), 2.7).cumsum(0, dtype=torch.int64)), (x,)),
+        "in-place": export(Wrong(lambda y: F.silu(y + 1, inplace=True)), (x,)),
+        "pieces": export(Wrong(lambda y: torch.cat(y.split(4, 1)[::-1], 1)), (x,)),
         "random": export(Wrong(lambda y: y + torch.rand(6)), (x,)),
         "ties": export(Wrong(lambda y: y.relu().repeat(1, 3).topk(16)[1].float()), (x,)),
         "rounding": export(Wrong(lambda y: F.layer_norm(y.repeat(1, 3) * 1e-3 + 100, (18,)) * 9), (x,)),

@@ -21,7 +21,7 @@ def of(replacement: Replacement, evaluator: TorchEvaluator) -> str:
     # The place comes from the file, so it must not get out of the comment.
     comment = f"# {escaped(op.where[:1].upper() + op.where[1:] or 'In your model')}, in place of {escaped(call)}"
     after = replacement.after
-    if after is replacement.before or after.body.ops[:1] == replacement.before.body.ops:
+    if after is replacement.before:
         return f"{comment}: make the same call, and also return its result from forward."
     held = [each for each in after.inputs if each.role != "input"]
     if any(each.data.array.size > _MOST_NUMBERS for each in held):

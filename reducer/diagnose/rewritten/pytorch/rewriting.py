@@ -47,11 +47,13 @@ class Rewriter:
         before = splicing.between(program, plain, splicing.used_results(program, op))
         if before is None:
             return None
+        if rewrite.returns_result:
+            return Replacement(op, before, before)
         has_writes = whole.writes_in_place(program)
         form = (rewrite.name, _text(before), tuple(program.types[each.name] for each in plain), has_writes)
         key = repr(form)
         if key not in self._known:
-            self._known[key] = before if rewrite.returns_result else self._traced(rewrite, before, has_writes)
+            self._known[key] = self._traced(rewrite, before, has_writes)
         after = self._known[key]
         return Replacement(op, before, after) if after else None
 
