@@ -121,6 +121,12 @@ class PythonRunner(Runner):
         other.script = self.script_with(**self.load_options() | options)
         return other
 
+    def after(self, line: str) -> "PythonRunner":
+        """The tool once this line of Python has run. It shares our workers, and is not to be closed."""
+        other = copy.copy(self)
+        other.script = f"{self.script}\n{line}\n"
+        return other
+
     def run(self, job: Job) -> Attempt:
         from oracles.standalone import arrays
 

@@ -28,7 +28,7 @@ from reducer.search.settings import Settings
 _MOST_CHANGES = 60
 # Where the whole model takes the tool longer than this, cures too are first tried on the part that fails.
 _SLOW_RUN_SECONDS = 5.0
-_SPOILED = "it changes the model's results"
+_SPOILED = "the reference then fails on the model, or gives other results"
 
 
 @dataclass(frozen=True)

@@ -43,7 +43,7 @@ ROUTES = (
         "torch-onnx",
         ".onnx",
         "an ONNX model, made by torch.onnx.export",
-        'torch.onnx.export(program, f="model.onnx", dynamo=True)',
+        'with torch.no_grad():\n    torch.onnx.export(program, f="model.onnx", dynamo=True)',
     ),
 )
 
@@ -74,7 +74,9 @@ def _convert(oracle: Oracle, job: Job, file: Path) -> None:
     """The converter goes on to run what it has written. Only the user's tool has to get that right."""
     runner = oracle.runner
     assert isinstance(runner, TorchRunner)
-    attempt: Attempt = runner.with_options(save_to=str(job.outputs / file.name)).run(job)
+    converter = runner.with_options(save_to=str(job.outputs / file.name))
+    # The other format has no gradients, and some programs export only without them.
+    attempt: Attempt = converter.after("import torch; torch.set_grad_enabled(False)").run(job)
     if not (job.outputs / file.name).exists():
         outcome = read_errors(oracle, attempt, job)
         raise RouteIsClosed(labelled(outcome.failure) if outcome.failure else outcome.reason)

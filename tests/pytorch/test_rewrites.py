@@ -36,6 +36,7 @@ EXAMPLES = [
     ("index", "repeat.default", "x, [2, 1, 3]"),
     ("barrier", "mul.Tensor", "a, b"),
     ("barriers", "mul.Tensor", "x.t(), x.t()"),
+    ("stored", "sin.default", "x.t(),"),
     ("output", "sin.default", "a,"),
 ]
 

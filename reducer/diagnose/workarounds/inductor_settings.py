@@ -1,9 +1,9 @@
 """The workarounds of Inductor: eager's kernel for one op, or one option. The search ends at the first that works."""
 
-import copy
 from collections.abc import Iterator
 from dataclasses import replace
 
+from oracles.tools.python_runner import PythonRunner
 from oracles.tools.torch_runner import TorchRunner
 from reducer.diagnose.workarounds.case import WorkaroundCase, WorkaroundResult
 
@@ -32,20 +32,16 @@ def search(case: WorkaroundCase) -> Iterator[WorkaroundResult]:
             return
 
 
-def _settings(case: WorkaroundCase) -> Iterator[tuple[str, str, TorchRunner]]:
+def _settings(case: WorkaroundCase) -> Iterator[tuple[str, str, PythonRunner]]:
     runner = case.oracle.runner
     assert isinstance(runner, TorchRunner)
     ops = [op for op in dict.fromkeys(reversed(case.op_kinds)) if op.startswith("aten.") and op[5:].isidentifier()]
     for op in ops[:_MOST_FALLBACKS]:
         line = _FALLBACK.format(op=op)
         # The very line that the user is given is what runs.
-        with_line = copy.copy(runner)
-        with_line.script = f"{runner.script}\n{line}\n"
-        yield f"eager's kernel for {op}", line, with_line
+        yield f"eager's kernel for {op}", line, runner.after(line)
     given = runner.load_options().get("options") or {}
     assert isinstance(given, dict)
     for name, value in _OPTIONS:
         options = {**given, name: value}
-        changed = runner.with_options(options=options)
-        assert isinstance(changed, TorchRunner)
-        yield f"{name}={value}", f"torch.compile(model, options={options!r})", changed
+        yield f"{name}={value}", f"torch.compile(model, options={options!r})", runner.with_options(options=options)

@@ -15,3 +15,14 @@ def after(call: Any) -> Any:
 
     result = call.again()
     return result.flatten().clone().view(result.shape) if torch.is_tensor(result) else NotImplemented
+
+
+def stored(call: Any) -> Any:
+    """A compiler may see through a copy, but `as_strided` needs its operand to lie in memory."""
+    import torch
+
+    result = call.again()
+    if not torch.is_tensor(result):
+        return NotImplemented
+    copy = result.clone(memory_format=torch.contiguous_format)
+    return copy.as_strided(copy.shape, copy.stride())

@@ -77,6 +77,7 @@ REWRITES = (
     Rewrite("index", "as an index of the elements that it moves", moves.replace, moves.OPS, folds=True),
     Rewrite("barrier", "with a copy after it", barriers.after, breaks_pattern=True),
     Rewrite("barriers", "with copies before it", barriers.before, breaks_pattern=True),
+    Rewrite("stored", "with its result stored in memory", barriers.stored, breaks_pattern=True),
     Rewrite(
         "output",
         "its result as an output",

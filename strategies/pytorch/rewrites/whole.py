@@ -18,7 +18,16 @@ def writes_in_place(program: Program) -> bool:
 
 
 def functional(program: Program, helpers: Helpers) -> Program | None:
-    return helpers.exported_again(replace(program, is_functional=True)) if writes_in_place(program) else None
+    cured = helpers.exported_again(replace(program, is_functional=True)) if writes_in_place(program) else None
+    return cured.with_ops(lambda op: [_as_reshape(op)]) if cured else None
+
+
+def _as_reshape(op: Op) -> Op:
+    """Tracing makes a reshape a view where the strides allow it, but attention's depend on the gradient mode."""
+    if op.target not in ("aten.view.default", "aten._unsafe_view.default"):
+        return op
+    (_, operand), (_, sizes) = op.args
+    return replace(op, target="aten.reshape.default", args=(("self", operand), ("shape", sizes)))
 
 
 def without_type_checks(program: Program, _: Helpers) -> Program | None:
