@@ -232,7 +232,10 @@ class Fixer:
         cured = self._test_edit(edit)
         if cured.outcome.passes:
             return cured
-        may_go_on = self._has_new_failure(cured.outcome) if must_help else cured.outcome.failure is not None
+        now = cured.outcome.failure
+        # A cure that only moves the failure to another place has not helped.
+        has_helped = now is not None and labelled(now) != labelled(failure) and self._has_new_failure(cured.outcome)
+        may_go_on = has_helped if must_help else now is not None
         if not may_go_on:
             self._reject(edit.change, _why_not(cured.outcome))
             return None

@@ -26,6 +26,7 @@ from reducer.diagnose.reducing.task import ReductionTask
 from reducer.diagnose.rewritten import table as workspaces
 from reducer.diagnose.rewritten.judge import ModelJudge
 from reducer.diagnose.rewritten.onnx.workspace import OnnxWorkspace
+from reducer.diagnose.rewritten.second_check import SecondCheck
 from reducer.diagnose.rewritten.workspace import CannotRewrite, ModelWorkspace
 from reducer.diagnose.workarounds.case import WorkaroundCase
 from reducer.errors import CannotTell, InputError, ToolPasses
@@ -234,7 +235,7 @@ class _FixSession:
         def on_change(state: FixState) -> None:
             change = state.changes[-1]
             where = change.where[0] if change.where else "The whole model"
-            self._task.progress.note(f"{where}: {change.summary}. This avoids: {change.bug[:160]}")
+            self._task.progress.note(f"{where}: {change.summary}. It is meant to avoid: {change.bug[:160]}")
             self._save_state(state)
 
         if earlier:
@@ -269,14 +270,16 @@ class _FixSession:
                     routes.converted(route, workspace, judge.inputs) as source,
                     contextlib.closing(workspaces.workspace_for(source)) as converted,
                 ):
-                    self._fix_converted(route, converted, judge)
+                    self._fix_converted(route, converted, judge, SecondCheck(workspace, judge))
                 return True
             except RouteIsClosed as reason:
                 self._save_state(stuck)
                 self._reject(Rejected("route", f"the route by {route.summary}", [], str(reason)))
         return False
 
-    def _fix_converted(self, route: Route, workspace: ModelWorkspace, of_original: ModelJudge) -> None:
+    def _fix_converted(
+        self, route: Route, workspace: ModelWorkspace, of_original: ModelJudge, check: SecondCheck
+    ) -> None:
         """The conversion may be wrong itself, so the result also has to satisfy the judge of the original."""
         judge = ModelJudge(workspace, workspace.original, like=of_original)
         if not judge.samples:
@@ -290,11 +293,16 @@ class _FixSession:
             outcome = of_original.verdict_on_conversion(workspace, state.model)
         if not outcome.passes:
             raise RouteIsClosed(f"it still fails: {labelled(outcome.failure)}" if outcome.failure else outcome.reason)
+        second = check.of_conversion(workspace, state.model)
+        if second.objection:
+            raise RouteIsClosed(second.objection)
         conversion = AppliedRewrite(
             self._report.failure, "route", f"a conversion to {route.summary}", python=route.python
         )
         self._save(route=route.summary, changes=[conversion, *state.changes])
-        checked = ". Against the converted model, ".join(filter(None, (of_original.evidence, state.checked)))
+        checked = f"{of_original.evidence}. {second.evidence}"
+        if state.checked:
+            checked += f". Against the converted model, {state.checked}"
         out = self._task.output.out.with_suffix(route.suffix)
         self._hand_over(workspace, judge, replace(state, checked=checked), out)
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from reducer import Bug, Tool, ToolPasses, fix_file
+from reducer import Bug, Tool, fix_file
 from strategies.pytorch.rewrites import table
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("with_warm_workers")]
@@ -30,8 +30,7 @@ def test_a_wrong_op_is_rewritten_and_the_users_line_given(programs):
     lines = Path("m.fixed.py").read_text()
     assert "torch_programs.py:" in lines and "torch.roll(x, [2], [1])" in lines
     assert not found.report["command"]["problem"]
-    with pytest.raises(ToolPasses):
-        fix_file("m.fixed.pt2", MISMATCH, IREE)
+    assert "eager PyTorch" in found.report["checked"] and "1 changed node alone" in found.report["checked"]
 
 
 def test_an_op_in_place_is_cured_by_one_change(programs):
@@ -45,6 +44,12 @@ def test_without_a_rewrite_the_program_goes_through_onnx(programs, monkeypatch):
     found = fix_file(copy_of(programs, "pieces"), tool=IREE)
     assert found.output == Path("m.fixed.onnx") and "torch.onnx.export" in found.report["route"]
     assert not Path("m.fixed.pt2").exists()
+
+
+def test_a_conversion_that_is_wrong_only_on_unusual_inputs_is_not_handed_over(programs, monkeypatch):
+    monkeypatch.setattr(table, "REWRITES", ())
+    found = fix_file(copy_of(programs, "pieces-atan2"), tool=IREE, file_only=True)
+    assert found.output is None and "gives other results with" in found.report["rejected"][-1]["reason"]
 
 
 def test_a_program_that_draws_random_numbers_gets_no_model(programs):

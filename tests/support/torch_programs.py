@@ -123,6 +123,13 @@ class Wrong(nn.Module):
         return self.trigger(self.layer(x).tanh()).cos()
 
 
+class Atan2OfPieces(nn.Module):
+    """iree-turbine refuses the pieces, and the ONNX exporter is wrong where both are zero."""
+
+    def forward(self, x):
+        return torch.atan2(*x.chunk(2, 1))
+
+
 def main(folder):
     torch.manual_seed(0)
     torch.export.register_dataclass(Answer, serialized_type_name="mine.Answer")
@@ -151,6 +158,7 @@ def main(folder):
         "cumsum": export(Wrong(lambda y: y * torch.full((6,), 2.7).cumsum(0, dtype=torch.int64)), (x,)),
         "in-place": export(Wrong(lambda y: F.silu(y + 1, inplace=True)), (x,)),
         "pieces": export(Wrong(lambda y: torch.cat(y.split(4, 1)[::-1], 1)), (x,)),
+        "pieces-atan2": export(Atan2OfPieces(), (x,)),
         "random": export(Wrong(lambda y: y + torch.rand(6)), (x,)),
         "ties": export(Wrong(lambda y: y.relu().repeat(1, 3).topk(16)[1].float()), (x,)),
         "rounding": export(Wrong(lambda y: F.layer_norm(y.repeat(1, 3) * 1e-3 + 100, (18,)) * 9), (x,)),

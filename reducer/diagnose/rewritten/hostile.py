@@ -193,6 +193,7 @@ def _floats(known: Array, limits: list[float], rng: np.random.Generator) -> Iter
     yield "one outlier", InputKind.ORDINARY, with_one(min(400, largest))
     yield "repeats", InputKind.EDGE, rng.choice([-1.5, 2.0], shape)
     yield "zeros", InputKind.EDGE, np.zeros(shape)
+    yield "zeros among other values", InputKind.EDGE, rng.choice([-1.0, -1.0, 0.0, 0.0, 2.0], shape)
     yield "minute values", InputKind.EXTREME, spread(smallest**0.4)
     yield "a negative infinity", InputKind.NOT_FINITE, with_one(-math.inf)
 

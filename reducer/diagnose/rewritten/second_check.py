@@ -94,6 +94,21 @@ class SecondCheck:
         by_op = {pair.op: pair for pair in self._pairs(original, fixed, rewritten) if pair}
         return found + _until_objection(self._under_tool(pair, self._cases_of(pair)) for pair in by_op.values())
 
+    def of_conversion(self, other: ModelWorkspace, converted: Model) -> HostileResult:
+        """For a model of another format that takes the original's inputs in their order. The tool runs it."""
+        original = self._workspace.original
+        cases = self._cases_for_whole(original)
+        # The tool may be far slower than the reference.
+        cases = cases if self._is_tested_whole(original) else cases[:_FEWEST_WHOLE_CASES]
+        reference, wants = self._reference_results(original, cases)
+        if reference is None:
+            return HostileResult()
+        valid = [(case, want) for case, want in zip(cases, wants, strict=True) if want is not None]
+        inputs = [case.arrays for case, _ in valid]
+        attempts = other.run_on_each(other.oracle, other.oracle.runner, converted, inputs, math.inf)
+        objection = self._objection(Pair(original, converted), reference, valid, attempts, is_tool=True)
+        return HostileResult(objection, cases=len(valid), cases_under_tool=len(valid))
+
     def _pairs(self, before: Model, after: Model, only: Collection[str] | None) -> Iterable[Pair | None]:
         return self._workspace.changed_pairs(before, after, self._judge.samples[0].arrays, only)
 
@@ -116,18 +131,23 @@ class SecondCheck:
 
     def _of_whole(self, fixed: Model) -> HostileResult:
         """A stale shape shows only here, when the sizes of the inputs change."""
-        original, sample = self._workspace.original, self._judge.samples[0]
-        # The sizes that may change are those that the fixed model leaves dynamic.
-        facts = self._workspace.input_facts(fixed, sample.arrays)
-        cases = [case for case in hostile.cases(facts, each_alone=self._is_tested_whole(original)) if case.is_moderate]
-        if not self._is_tested_whole(original):
-            affordable = _SECONDS_FOR_WHOLE_MODEL / max(sample.want.run.seconds, 1e-3)
-            cases = cases[: max(_FEWEST_WHOLE_CASES, math.floor(affordable))]
+        original = self._workspace.original
+        cases = self._cases_for_whole(fixed)
         pair = Pair(original, fixed)
         found = self._under_reference(pair, cases)
         if found.objection or not (self._is_tested_whole(original) and self._workspace.gives_results):
             return found
         return found + self._under_tool(pair, cases)
+
+    def _cases_for_whole(self, fixed: Model) -> list[HostileInputs]:
+        original, sample = self._workspace.original, self._judge.samples[0]
+        # The sizes that may change are those that the fixed model leaves dynamic.
+        facts = self._workspace.input_facts(fixed, sample.arrays)
+        cases = [case for case in hostile.cases(facts, each_alone=self._is_tested_whole(original)) if case.is_moderate]
+        if self._is_tested_whole(original):
+            return cases
+        affordable = _SECONDS_FOR_WHOLE_MODEL / max(sample.want.run.seconds, 1e-3)
+        return cases[: max(_FEWEST_WHOLE_CASES, math.floor(affordable))]
 
     def _under_reference(self, pair: Pair, cases: Sequence[HostileInputs]) -> HostileResult:
         reference, wants = self._reference_results(pair.before, cases)

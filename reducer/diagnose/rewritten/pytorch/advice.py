@@ -2,6 +2,7 @@
 
 import re
 import textwrap
+from collections.abc import Iterable
 from functools import partial
 
 from reducer.diagnose.rewritten.pytorch.rewriting import Replacement
@@ -10,8 +11,11 @@ from reducer.formats.pytorch.script import tensor_in_python
 from reducer.wording import escaped
 from strategies.pytorch import printer
 from strategies.pytorch.ir import Program
+from strategies.pytorch.rewrites import table
+from strategies.pytorch.rewrites.base import Cure
 
 _MOST_NUMBERS = 20_000
+_MOST_PLACES = 20
 
 
 def of(replacement: Replacement, evaluator: TorchEvaluator) -> str:
@@ -32,6 +36,23 @@ def of(replacement: Replacement, evaluator: TorchEvaluator) -> str:
     name = re.sub(r"\W", "", op.kind.partition(".")[2]).strip("_")
     signature = re.sub(r"forward\(self(, )?", f"fixed_{name}(", signature)
     return "\n".join([f"{comment}:", *constants, signature, *body]).replace("\nself.", "\n").replace("self.con", "con")
+
+
+def places_of_cure(cure: Cure, before: Program, after: Program) -> list[str]:
+    """The lines of the user's Python whose ops a cure has taken out. Empty for one that is about no op."""
+    if cure is table.FUNCTIONAL:
+        gone = [op for op in before.ops.values() if op.has_effect and any(op.results)]
+    else:
+        gone = [op for op in before.ops.values() if op.id not in after.ops] if cure.name == "fold" else []
+    return [op.where.partition(", in ")[0] for op in gone if op.where]
+
+
+def of_cure(cure: Cure, places: Iterable[str]) -> str:
+    distinct = list(dict.fromkeys(places))
+    comments = [f"# This is about the ops {escaped(place)}" for place in distinct[:_MOST_PLACES]]
+    if len(distinct) > _MOST_PLACES:
+        comments.append(f"# and at {len(distinct) - _MOST_PLACES} further lines.")
+    return "\n".join([*comments, cure.python])
 
 
 def _forward(program: Program, evaluator: TorchEvaluator) -> list[str]:

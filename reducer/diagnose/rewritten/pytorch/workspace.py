@@ -63,6 +63,7 @@ class TorchWorkspace(ModelWorkspace):
         self._rewriter = Rewriter(self._format, self._of_parts, folder)
         self._helpers = Helpers(self._rewriter.exported_again, self._format.given_axes)
         self._replacements: dict[tuple[str, str], Replacement] = {}  # by the rewrite's name and the op's key
+        self._cured_places: dict[str, list[str]] = {}  # in the user's Python, by the cure's name
 
     def open_reference(self, name: str) -> Oracle:
         tool = self.users_oracle.tool
@@ -133,7 +134,10 @@ class TorchWorkspace(ModelWorkspace):
         if isinstance(row, Cure):
             is_done = row.apply is whole.as_it_is and model is not self.original
             cured = None if is_done else row.apply(model.program, self._helpers)
-            return (replace(model, program=cured) if cured else model), []
+            if cured is None:
+                return model, []
+            self._cured_places.setdefault(row.name, []).extend(advice.places_of_cure(row, model.program, cured))
+            return replace(model, program=cured), []
         assert isinstance(row, Rewrite)
         places = []
         for key in keys:
@@ -203,7 +207,7 @@ class TorchWorkspace(ModelWorkspace):
     def in_python(self, row_name: str, keys: Sequence[str]) -> str:
         for cure in (*table.CURES, table.LAST_CURE):
             if cure.name == row_name:
-                return cure.python
+                return advice.of_cure(cure, self._cured_places.get(row_name, ()))
         replacements = (self._replacements[row_name, key] for key in keys)
         distinct = {(each.op.where.partition(", in ")[0], id(each.after)): each for each in replacements}
         return "\n\n".join(advice.of(each, self._of_parts) for each in distinct.values())
