@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from oracles import process
+from oracles.standalone import parsing
 
 # A script starts with this. It can have no `from __future__`, since that is an import too, and would come first.
 SCRIPT_START = """import sys
@@ -34,7 +35,9 @@ def source_of(function: Callable[..., Any]) -> str:
     """The source of a function for such a script. Its annotations become strings, which need no imports."""
     source = inspect.getsource(function)
     annotations: list[Any] = []
-    for node in ast.walk(ast.parse(source)):
+    with parsing.LOCK:
+        tree = ast.parse(source)
+    for node in ast.walk(tree):
         annotations += filter(None, (getattr(node, "annotation", None), getattr(node, "returns", None)))
     encoded = source.encode()  # The offsets of `ast` count bytes.
     lines = encoded.splitlines(keepends=True)

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from . import zips
+from . import parsing, zips
 from .errors import InputError
 
 Array = NDArray[Any]
@@ -21,7 +21,8 @@ _FROM_A_LIBRARY = 2  # what `dtype.isbuiltin` is for the types of ml_dtypes
 def load(path: Path) -> dict[str, Array]:
     try:
         zips.require_safe_to_unpack(path)
-        with zipfile.ZipFile(path) as archive:
+        # NumPy parses each array's header as Python.
+        with zipfile.ZipFile(path) as archive, parsing.LOCK:
             return {
                 name.removesuffix(".npy"): _typed(np.lib.format.read_array(archive.open(name)))
                 for name in archive.namelist()

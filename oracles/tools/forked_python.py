@@ -20,7 +20,7 @@ from oracles.environment import Environment, unwrapped
 from oracles.errors import InputError
 from oracles.job import Job
 from oracles.process import Run
-from oracles.standalone import script_jobs
+from oracles.standalone import parsing, script_jobs
 
 _PYTHON = re.compile(r"python[\d.]*")
 _SHEBANG = re.compile(rb"#! ?(?:\S*/env )?(\S+)\n")
@@ -141,7 +141,8 @@ def _first_imports(command: _PythonCommand, cwd: Path) -> list[str] | None:
     if kind != "-c" and script.stat().st_size > _LARGEST_SCRIPT:
         return None
     try:
-        code = ast.parse(rest[0] if kind == "-c" else script.read_bytes())
+        with parsing.LOCK:
+            code = ast.parse(rest[0] if kind == "-c" else script.read_bytes())
     except (SyntaxError, ValueError):
         return None
     imported = [name for node in ast.walk(code) for name in _imported_by(node)]
