@@ -39,12 +39,16 @@ def _times(result: BisectionResult) -> Iterator[Iterator[str]]:
 def _time_step(step: TimeStep) -> Iterator[str]:
     change = step.change
     title = f"{'Slower' if step.is_rise else 'Faster'} from this {'commit' if change.before.author else 'release'} on"
+    yield from _culprit(title, change)
+    yield f"  {slowdown.about_step(step)}"
+
+
+def _culprit(title: str, change: Transition) -> Iterator[str]:
     if change.culprit:
         yield from _version(f"{title}: ", change.culprit)
     else:
         yield f"{title}: one of these {len(change.candidates)}. Untestable ones hide which."
         yield from _listed(change.candidates, change.skips)
-    yield f"  {slowdown.about_step(step)}"
 
 
 def _sentence(text: str) -> str:
@@ -57,11 +61,7 @@ def _change(change: Transition, result: BisectionResult, *, appears: bool, title
         title = f"The failure changed in this {unit}, but the file still fails"
     elif not title:
         title = f"First {'bad' if appears else 'fixed'} {unit}"
-    if change.culprit:
-        yield from _version(f"{title}: ", change.culprit)
-    else:
-        yield f"{title}: one of these {len(change.candidates)}. Untestable ones hide which."
-        yield from _listed(change.candidates, change.skips)
+    yield from _culprit(title, change)
     if change.merge:
         yield f"  It came with the merge {_line(change.merge)}"
     if change.failure_before and change.failure_after and appears:
