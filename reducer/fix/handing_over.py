@@ -5,7 +5,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from oracles.tools.base import Placement
-from reducer.diagnose.rewritten.workspace import Model, ModelWorkspace
+from reducer.diagnose.rewritten.judge import ModelJudge
+from reducer.diagnose.rewritten.workspace import ModelWorkspace
+from reducer.fix.loop import FixState
+from reducer.fix.record import FixRecord
 from reducer.fix.report import AppliedRewrite
 from reducer.runs import pasted_line
 from reducer.search.output import Output
@@ -14,16 +17,25 @@ from reducer.stored.findings import RunLine
 _HEAD = "# The changes of `reducer fix`, as lines for your own script.\nimport torch\n"
 
 
-def write_model(workspace: ModelWorkspace, model: Model, output: Output, out: Path) -> None:
+def hand_over(record: FixRecord, workspace: ModelWorkspace, judge: ModelJudge, state: FixState, out: Path) -> None:
+    """The model is saved first, since --max-time may end any later step."""
+    output = record.task.output
     with output.owned.replacing(out) as partial:
-        workspace.write(model, partial)
+        workspace.write(state.model, partial)
+    remove_side_files(output)
+    record.save(output=str(out), checked=state.checked, unfixed=[], caveat=workspace.caveat_of_file())
+    if not record.report.route:
+        record.save(changes=_with_python(workspace, state.changes))
+    record.save(python_file=_write_python(record.report.changes, output))
+    record.save(reference_seconds=judge.reference_seconds(state.model))
+    record.save(command=_tried_command(workspace, out, judge.inputs, output))
 
 
-def with_python(workspace: ModelWorkspace, changes: Sequence[AppliedRewrite]) -> list[AppliedRewrite]:
+def _with_python(workspace: ModelWorkspace, changes: Sequence[AppliedRewrite]) -> list[AppliedRewrite]:
     return [replace(each, python=workspace.in_python(each.rewrite, each.places)) for each in changes]
 
 
-def write_python(changes: Sequence[AppliedRewrite], output: Output) -> str | None:
+def _write_python(changes: Sequence[AppliedRewrite], output: Output) -> str | None:
     """Returns the path of the file, if there is anything to put in it."""
     blocks = [each.python for each in changes if each.python]
     if output.python and blocks:
@@ -34,7 +46,7 @@ def write_python(changes: Sequence[AppliedRewrite], output: Output) -> str | Non
     return None
 
 
-def tried_command(workspace: ModelWorkspace, out: Path, inputs: Path | None, output: Output) -> RunLine:
+def _tried_command(workspace: ModelWorkspace, out: Path, inputs: Path | None, output: Output) -> RunLine:
     """The shell line that compiles the model at `out` and, if the tool can, runs it on a copy of `inputs`."""
     oracle = workspace.oracle
     is_fed = inputs is not None and oracle.runner.needs_inputs

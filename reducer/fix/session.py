@@ -6,19 +6,15 @@ nodes to exclude instead.
 """
 
 import contextlib
-import time
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-from oracles import deadline, placeholders
+from oracles import deadline
 from oracles.formats import table as oracle_formats
 from oracles.kinds import table as kinds
 from oracles.oracle import Oracle
 from oracles.outcome import Outcome
 from oracles.spec import Bug, Tool
-from oracles.standalone.failure import Failure
 from oracles.standalone.printed import HUGE
 from reducer.diagnose import attempts, reproduce
 from reducer.diagnose.confirm import controls
@@ -26,24 +22,19 @@ from reducer.diagnose.reducing.task import ReductionTask
 from reducer.diagnose.rewritten import table as workspaces
 from reducer.diagnose.rewritten.judge import ModelJudge
 from reducer.diagnose.rewritten.onnx.workspace import OnnxWorkspace
-from reducer.diagnose.rewritten.second_check import SecondCheck
 from reducer.diagnose.rewritten.workspace import CannotRewrite, ModelWorkspace
 from reducer.diagnose.workarounds.case import WorkaroundCase
 from reducer.errors import CannotTell, InputError, ToolPasses
-from reducer.fix import handing_over, routes, suspects, unfixed
-from reducer.fix import report as fix_reports
+from reducer.fix import excluding, handing_over, routes, suspects, unfixed
 from reducer.fix import settings as other_settings
-from reducer.fix.loop import Fixer, FixState
-from reducer.fix.precision import ExclusionSearch, ExclusionTrial
-from reducer.fix.report import AppliedRewrite, FixReport, Rejected, Unfixed
-from reducer.fix.routes import Route, RouteIsClosed
+from reducer.fix.loop import FixState
+from reducer.fix.record import FixRecord, RecordedSearch
+from reducer.fix.report import FixReport, Unfixed
 from reducer.formats import subject
 from reducer.formats import table as formats
 from reducer.formats.base import Source
 from reducer.reports.summary import labelled
 from reducer.search.output import Output
-from reducer.wording import counted
-from strategies.onnx import storage
 
 
 @dataclass(frozen=True)
@@ -63,7 +54,7 @@ def places(file: Path, out: Path | None, report: Path | None, inputs: Path | Non
 
 def fix(task: ReductionTask, bug: Bug, tool: Tool, options: FixOptions) -> FixReport:
     """With no tool named, the model is fixed for the first built-in tool under which it does not work."""
-    if options.cosine is not None and (options.cosine > 1 or not _takes_exclude(tool)):
+    if options.cosine is not None and (options.cosine > 1 or not excluding.is_asked_for(tool)):
         raise InputError("--cosine takes a number up to 1, and goes with a --transform that has {exclude}.")
     require_fixable(bug)
     bug, tool = subject.with_placeholders(bug, tool, task.file)
@@ -90,10 +81,6 @@ def fix(task: ReductionTask, bug: Bug, tool: Tool, options: FixOptions) -> FixRe
 def require_fixable(bug: Bug) -> None:
     if bug.is_measured:
         raise InputError("fix does not take a slowdown. `reduce` names the settings that avoid one.")
-
-
-def _takes_exclude(tool: Tool) -> bool:
-    return placeholders.holds(placeholders.EXCLUDE, tool.transform)
 
 
 def _fix_under_first_failing_tool(task: ReductionTask, bug: Bug, tool: Tool, options: FixOptions) -> FixReport:
@@ -138,14 +125,9 @@ class _FixSession:
         self._task = task
         self._source = source
         self._options = options
-        self._was_cut_short = False
-        oracle = source.oracle
-        self._report = FixReport(input=str(task.file), fingerprint=task.fingerprint, bug=oracle.bug, tool=oracle.tool)
-        # The earlier changes are read before the first save, which would replace them.
-        self._report = replace(self._report, changes=self._earlier_changes())
+        self._record = FixRecord(task, source.oracle)
 
     def run(self) -> FixReport:
-        """The report is saved as soon as anything is known, so that little is left to do when time runs out."""
         with contextlib.suppress(deadline.OutOfTime):
             try:
                 workspace = workspaces.workspace_for(self._source)
@@ -155,18 +137,18 @@ class _FixSession:
             else:
                 with contextlib.closing(workspace):
                     self._fix_model(workspace)
-        is_in_time = bool(self._report.output) or self._task.runs.seconds_left > 0
-        return self._save(finished=is_in_time and not self._was_cut_short)
+        is_in_time = bool(self._record.report.output) or self._task.runs.seconds_left > 0
+        return self._record.save(finished=is_in_time and not self._record.was_cut_short)
 
     def _find_settings_only(self, why: str) -> None:
         source = self._source
         outcome, inputs = reproduce.first_outcome(source, source.oracle.first_shortcuts)
         self._with_controls(outcome, inputs)
         self._require_failure(outcome)
-        self._save(settings_compared=source.oracle.kind.compares, checked=why)
+        self._record.save(settings_compared=source.oracle.kind.compares, checked=why)
         self._add_settings(WorkaroundCase(self._task.file, source, source.oracle, outcome.failure, inputs))
-        if self._report.settings:
-            self._save(unfixed=[])
+        if self._record.report.settings:
+            self._record.save(unfixed=[])
         else:
             self._list_unfixed(source.file, source.oracle.bug, self._task.inputs)
 
@@ -179,8 +161,9 @@ class _FixSession:
         for route in routes.of(source.oracle.format, source.oracle.tool):
             self._task.output.owned.require_free([self._task.output.out.with_suffix(route.suffix)])
         judge = ModelJudge(workspace, workspace.original)
-        if _takes_exclude(source.oracle.tool) and workspace.gives_results and isinstance(workspace, OnnxWorkspace):
-            self._find_nodes_to_exclude(workspace, judge)
+        wants_exclusions = excluding.is_asked_for(source.oracle.tool) and workspace.gives_results
+        if wants_exclusions and isinstance(workspace, OnnxWorkspace):
+            excluding.find_nodes(self._record, workspace, judge, self._options.cosine)
             return
         first = judge.verdict(workspace.original)
         controlled = self._with_controls(first, judge.inputs)
@@ -194,148 +177,34 @@ class _FixSession:
         self._require_failure(first)
         first_inputs = judge.inputs
         state = FixState(workspace.original, (), first)
-        self._save(settings_compared=bool(judge.samples) and workspace.gives_results)
-        fixer = self._fixer(workspace, judge) if judge.samples else None
-        if fixer:
-            state = self._search(fixer, state, self._report.changes)
+        self._record.save(settings_compared=bool(judge.samples) and workspace.gives_results)
+        fixer = None
+        if judge.samples:
+            search = RecordedSearch(self._record, workspace, judge)
+            state = search.run(state, self._record.report.changes)
+            fixer = search.fixer
         else:
-            self._save(
+            self._record.save(
                 checked=f"no rewrite was tried, since its results could not be compared: {judge.why_not_compared}"
             )
 
         if state.outcome.passes:
-            self._hand_over(workspace, judge, state, self._task.output.out)
-        elif not (fixer and self._try_routes(workspace, judge, state)):
-            self._save(hint=_hint(state, workspace))
-            if fixer and self._task.runs.seconds_left > 0 and not (self._report.changes or self._report.rejected):
-                self._save(checked="no change was tested, since none of ours applies to what fails")
+            handing_over.hand_over(self._record, workspace, judge, state, self._task.output.out)
+        elif not (fixer and routes.try_each(self._record, workspace, judge, state)):
+            report = self._record.save(hint=_hint(state, workspace))
+            if fixer and self._task.runs.seconds_left > 0 and not (report.changes or report.rejected):
+                self._record.save(checked="no change was tested, since none of ours applies to what fails")
         verdict = other_settings.verdict_by_part(judge, workspace.original, fixer.first_part if fixer else None)
         ops = fixer.first_ops if fixer else []
         self._add_settings(
             WorkaroundCase(self._task.file, source, workspace.oracle, first.failure, first_inputs, verdict, ops)
         )
         failure = state.outcome.failure
-        if failure and not self._report.output:
+        if failure and not self._record.report.output:
             model = suspects.repeatable(workspace, state.model, failure)
             with workspace.on_disk(model) as file:
                 inputs = judge.inputs if workspace.gives_results else None
                 self._list_unfixed(file.file, suspects.bug_for(workspace, failure), inputs)
-
-    def _fixer(self, workspace: ModelWorkspace, judge: ModelJudge) -> Fixer:
-        def on_failure(failure: Failure) -> None:
-            self._task.progress.note(f"The next failure: {labelled(failure)[:300]}")
-
-        return Fixer(workspace, judge, self._task.settings, self._reject, on_failure)
-
-    def _reject(self, rejected: Rejected) -> None:
-        if rejected not in self._report.rejected:
-            self._save(rejected=[*self._report.rejected, rejected])
-
-    def _search(self, fixer: Fixer, state: FixState, earlier: Sequence[AppliedRewrite] = ()) -> FixState:
-        def on_change(state: FixState) -> None:
-            change = state.changes[-1]
-            where = change.where[0] if change.where else "The whole model"
-            self._task.progress.note(f"{where}: {change.summary}. It is meant to avoid: {change.bug[:160]}")
-            self._save_state(state)
-
-        if earlier:
-            resumed = fixer.replayed(earlier)
-            # The changes may be those of a release whose checks were weaker. The search then starts afresh.
-            if resumed.outcome.passes or resumed.outcome.failure:
-                state = resumed
-        self._save_state(state)
-        state = fixer.run(state, on_change)
-        self._save_state(state)
-        return state
-
-    def _hand_over(self, workspace: ModelWorkspace, judge: ModelJudge, state: FixState, out: Path) -> None:
-        """The model is saved first, since --max-time may end any later step."""
-        output = self._task.output
-        handing_over.write_model(workspace, state.model, output, out)
-        handing_over.remove_side_files(output)
-        self._save(output=str(out), checked=state.checked, unfixed=[], caveat=workspace.caveat_of_file())
-        if not self._report.route:
-            self._save(changes=handing_over.with_python(workspace, state.changes))
-        self._save(python_file=handing_over.write_python(self._report.changes, output))
-        self._save(reference_seconds=judge.reference_seconds(state.model))
-        self._save(command=handing_over.tried_command(workspace, out, judge.inputs, output))
-
-    def _try_routes(self, workspace: ModelWorkspace, judge: ModelJudge, stuck: FixState) -> bool:
-        """Says whether one led to a model that works."""
-        for route in routes.of(self._source.oracle.format, self._source.oracle.tool):
-            workspace.require_time()
-            self._task.progress.note(f"No rewrite makes the program work. We try another route: {route.summary}.")
-            try:
-                with (
-                    routes.converted(route, workspace, judge.inputs) as source,
-                    contextlib.closing(workspaces.workspace_for(source)) as converted,
-                ):
-                    self._fix_converted(route, converted, judge, SecondCheck(workspace, judge))
-                return True
-            except RouteIsClosed as reason:
-                self._save_state(stuck)
-                self._reject(Rejected("route", f"the route by {route.summary}", [], str(reason)))
-        return False
-
-    def _fix_converted(
-        self, route: Route, workspace: ModelWorkspace, of_original: ModelJudge, check: SecondCheck
-    ) -> None:
-        """The conversion may be wrong itself, so the result also has to satisfy the judge of the original."""
-        judge = ModelJudge(workspace, workspace.original, like=of_original)
-        if not judge.samples:
-            raise RouteIsClosed(judge.why_not_compared)
-        state = FixState(workspace.original, (), judge.verdict(workspace.original))
-        if state.outcome.failure:
-            self._task.progress.note(f"The converted model's first failure: {labelled(state.outcome.failure)[:300]}")
-            state = self._search(self._fixer(workspace, judge), state)
-        outcome = state.outcome
-        if outcome.passes:
-            outcome = of_original.verdict_on_conversion(workspace, state.model)
-        if not outcome.passes:
-            raise RouteIsClosed(f"it still fails: {labelled(outcome.failure)}" if outcome.failure else outcome.reason)
-        second = check.of_conversion(workspace, state.model)
-        if second.objection:
-            raise RouteIsClosed(second.objection)
-        conversion = AppliedRewrite(
-            self._report.failure, "route", f"a conversion to {route.summary}", python=route.python
-        )
-        self._save(route=route.summary, changes=[conversion, *state.changes])
-        checked = f"{of_original.evidence}. {second.evidence}"
-        if state.checked:
-            checked += f". Against the converted model, {state.checked}"
-        out = self._task.output.out.with_suffix(route.suffix)
-        self._hand_over(workspace, judge, replace(state, checked=checked), out)
-
-    def _save_state(self, state: FixState) -> None:
-        failure = state.outcome.failure
-        self._save(changes=list(state.changes), unfixed=[Unfixed(labelled(failure))] if failure else [])
-
-    def _find_nodes_to_exclude(self, workspace: OnnxWorkspace, judge: ModelJudge) -> None:
-        def on_trial(trial: ExclusionTrial, best: ExclusionTrial) -> None:
-            self._task.progress.note(f"With {counted(len(trial.exclude), 'node')} excluded: {trial.figure}")
-            if trial.exclude:
-                self._save(exclude=best.exclude, figure=best.figure)
-            elif not trial.holds:
-                self._save(exclude=[], figure=trial.figure, failure=f"with no node excluded: {trial.figure}")
-
-        search = ExclusionSearch(workspace, judge, self._options.cosine, on_trial)
-        best = search.run()
-        self._was_cut_short = search.was_cut_short
-        if best.holds and not best.exclude:
-            raise ToolPasses
-        if not (best.holds and best.file):
-            return
-        holds, figure = search.on_fresh_inputs(best)
-        own = "your inputs" if self._task.inputs else "random inputs"
-        on_fresh = "they do too" if holds else "they do NOT"
-        self._save(checked=f"the results match on {own}. On fresh random inputs {on_fresh}: {figure}")
-        # Random data may lie far from what a quantiser was calibrated on. So if the user gave inputs, it only warns.
-        if holds or self._task.inputs:
-            model = storage.load(best.file, best.file.with_name("weights.kept"))
-            output = self._task.output
-            with output.owned.replacing(output.out) as partial:
-                storage.write(model, partial, external=bool(model.external_files))
-            self._save(output=str(output.out))
 
     def _with_controls(self, first: Outcome, inputs: Path | None) -> Oracle | None:
         """Refuses a failure in which the model has no part, as every verb does.
@@ -358,33 +227,18 @@ class _FixSession:
             raise CannotTell(reproduce.explain(outcome, self._source.oracle))
         summary = labelled(outcome.failure)
         self._task.progress.note(f"The first failure: {summary[:300]}")
-        self._save(failure=summary, unfixed=[Unfixed(summary)])
-
-    def _earlier_changes(self) -> list[fix_reports.AppliedRewrite]:
-        if not (self._task.settings.resume and self._task.output.report.is_file()):
-            return []
-        earlier = fix_reports.read(self._task.output.report)
-        now = self._report
-        if (earlier.fingerprint, earlier.bug, earlier.tool) != (now.fingerprint, now.bug, now.tool):
-            raise InputError("FILE, BUG or TOOL has changed since the run that was stopped. Drop --resume.")
-        return earlier.changes
+        self._record.save(failure=summary, unfixed=[Unfixed(summary)])
 
     def _add_settings(self, case: WorkaroundCase) -> None:
         for line in other_settings.that_work(case, try_newest=self._options.try_newest):
-            self._save(settings=[*self._report.settings, line])
+            self._record.save(settings=[*self._record.report.settings, line])
 
     def _list_unfixed(self, file: Path, bug: Bug, inputs: Path | None) -> None:
         if self._task.runs.seconds_left <= 0 or self._task.settings.file_only:
             return
         repros = unfixed.repros(self._task, file, bug, self._source.oracle.tool, inputs)
         if repros:
-            self._save(unfixed=repros)
-
-    def _save(self, **fields: Any) -> FixReport:
-        seconds = round(time.monotonic() - self._task.settings.started, 2)
-        self._report = replace(self._report, runs=self._source.oracle.runs.count, seconds=seconds, **fields)
-        self._task.output.save_report(fix_reports.as_dict(self._report))
-        return self._report
+            self._record.save(unfixed=repros)
 
 
 def _hint(state: FixState, workspace: ModelWorkspace) -> str:
