@@ -13,8 +13,8 @@ import pytest
 
 from oracles.spec import Bug
 from oracles.standalone.failure import Failure
-from reducer.capture import suspects
-from reducer.capture.record import Ending, Record
+from reducer.capture import recording, suspects
+from reducer.capture.record import AFTER_STEPS, Ending, Record
 from tests.support.captured import python, replays
 from tests.support.tools import BIN, reduce, report, run, start, wait_for
 
@@ -174,6 +174,25 @@ def test_steps_stops_an_endless_script(work):
     done = reduce("--mismatch", "--steps", "3", "--", *command, status=1)
     assert done.stdout.splitlines() == ["step 1", "step 2", "step 3"]
     assert done.stderr.endswith("no captured program shows the bug.\n")
+
+
+@pytest.mark.parametrize("call", ["jax.jit(loss)", "jax.jit(jax.grad(loss))", "jax.grad(jax.jit(loss))"])
+def test_steps_counts_the_users_jax_functions_and_not_its_own_ops(work, call):
+    script = f"""
+        import jax, jax.numpy as jnp, numpy as np
+        x = jnp.ones(3)
+        for _ in range(10):
+            x = jnp.sin(x) + np.ones(3, "f")
+        def loss(x):
+            return jnp.cos(x).sum()
+        step = {call}
+        for number in range(1, 100):
+            step(x)
+            print(number, file=open("done", "w"), flush=True)
+        """
+    with recording.of(python(script, start=""), MISMATCH, 3, None) as recorded:
+        assert (recorded.stopped, recorded.problems) == (AFTER_STEPS, [])
+    assert Path("done").read_text() == "3\n"
 
 
 def test_a_signal_to_us_ends_the_command_too(work):

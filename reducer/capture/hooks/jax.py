@@ -1,11 +1,12 @@
 """Records the StableHLO of each function that JAX compiles, and the arguments of its first call.
 
-Later calls go from C++ straight to the compiled code, so they cost nothing and are not seen.
+Later calls go from C++ straight to the compiled code, so they cost nothing and are not seen, except with `--steps`.
 """
 
 from __future__ import annotations
 
 import functools
+import os
 from typing import Any
 
 from . import arrays, journal
@@ -30,6 +31,7 @@ def install(jax: Any) -> None:
             # The locations are the user's lines of Python.
             text = computation.operation.get_asm(enable_debug_info=True)
             program = Program(journal.stored_bytes("module.mlir", text.encode()), builtin="xla")
+            program.is_step = False
         with program.compiling() if program else Unrecorded():
             executable = compile(backend, computation, *args, **kwargs)
         _programs[id(executable)] = program
@@ -43,6 +45,31 @@ def install(jax: Any) -> None:
 
     compiler.compile_or_get_cached = recorded_compile
     pxla.ExecuteReplicated.__call__ = recorded_execute
+    if journal.options()["steps"]:
+        _count_steps(jax)
+
+
+def _count_steps(jax: Any) -> None:
+    """Keeps the calls of the user's functions in Python, where they are counted.
+
+    JAX compiles each of its own ops too, and a script may call one many times before its first step.
+    """
+    from jax._src import pjit
+
+    fast_path_of = pjit._get_fastpath_data
+    own_sources = os.path.dirname(jax.__file__) + os.sep
+
+    @functools.wraps(fast_path_of)
+    def fast_path_unless_counted(executable: Any, *args: Any, **kwargs: Any) -> Any:
+        with journal.guarded("A step of JAX"):
+            program = _programs.get(id(executable.xla_executable)) if executable else None
+            source = executable._all_args_info.debug_info.func_filename if program else None
+            if program and source and not source.startswith(own_sources):
+                program.is_step = True
+                return None
+        return fast_path_of(executable, *args, **kwargs)
+
+    pjit._get_fastpath_data = fast_path_unless_counted
 
 
 def _entries(jax: Any, kept: set[int], args: tuple[Any, ...]) -> list[arrays.Entry]:

@@ -46,6 +46,7 @@ class Program:
         self.runs = 0
         self.record = ""
         self.awaits_backward = False
+        self.is_step = True  # Its runs count towards --steps.
 
     def compiling(self, inputs: Callable[[], list[arrays.Entry]] | None = None) -> Call:
         return Call(self, inputs, is_run=False)
@@ -65,7 +66,7 @@ class Program:
         self._runs_of_record += is_run
         steps = journal.options()["steps"]
         # One step of training may run a graph once for each layer, before its backward pass is seen.
-        if steps and self.runs > steps + (100 if self.awaits_backward else 0):
+        if steps and self.is_step and self.runs > steps + (100 if self.awaits_backward else 0):
             _wait_to_be_stopped()
 
     def save_inputs(self, inputs: Callable[[], list[arrays.Entry]], *, is_needed: bool) -> bool:
