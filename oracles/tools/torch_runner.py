@@ -85,7 +85,7 @@ def profile(load: Any, options: Any, model: str, inputs: str, runs: int) -> Any:
     return rows
 
 
-def _kept_builds() -> Path:
+def kept_builds() -> Path:
     """Code is loaded from there. A relative path would lead into a folder that a stranger may have filled."""
     import platformdirs
 
@@ -119,7 +119,7 @@ class TorchRunner(PythonRunner):
         python = self.env.interpreter("torch", *self.libraries)
         first_use = ["torch_jobs.warm_up", self.script_with(), inspect.getsource(type(self).hasten)]
         if self.builds_code:
-            first_use.append(str(_kept_builds()))
+            first_use.append(str(kept_builds()))
         return warm.Pool(python, ["torch", json.dumps(first_use)], self.env)
 
     @classmethod

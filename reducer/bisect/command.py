@@ -124,21 +124,27 @@ def bisect_check(
 
 
 def cache(clear: Annotated[bool, Option("--clear", help="Remove everything that is not in use.")] = False) -> None:
-    """Show or clear the files that bisect keeps between runs.
+    """Show or clear the files that are kept between runs.
 
-    These are environments, git worktrees, verdicts and build logs.
+    These are bisect's environments, git worktrees, verdicts and build logs, and
+    Inductor's CPU probes and compiled headers.
     """
     from oracles.releases import cache as store
+    from oracles.tools.torch_runner import kept_builds
 
     print(f"{store.root()}, bounded to {store.bound() / 1e9:g} GB and {store.KEPT_WORKTREES} worktrees")
+    last_used = {entry: time for kind in store.KINDS for entry, time in store.entries(kind).items()}
+    builds = kept_builds()
+    if builds.is_dir():
+        last_used[builds] = builds.stat().st_mtime
     bytes_kept = 0
-    for kind in store.KINDS:
-        for entry, last_used in store.entries(kind).items():
-            size = store.size(entry)
-            if clear and store.remove(entry):
-                note = "  removed"
-            else:
-                note = "  in use, kept" if clear else ""
-                bytes_kept += size
-            print(f"{size / 1e6:10.1f} MB  {date.fromtimestamp(last_used)}  {entry.relative_to(store.root())}{note}")
+    for entry, time in last_used.items():
+        size = store.size(entry)
+        if clear and store.remove(entry):
+            note = "  removed"
+        else:
+            note = "  in use, kept" if clear else ""
+            bytes_kept += size
+        name = entry if entry == builds else entry.relative_to(store.root())
+        print(f"{size / 1e6:10.1f} MB  {date.fromtimestamp(time)}  {name}{note}")
     print(f"{bytes_kept / 1e6:10.1f} MB  in all")

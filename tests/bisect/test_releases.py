@@ -114,6 +114,15 @@ def test_the_cache_is_bounded_and_can_be_cleared(monkeypatch, reducer):
     assert [path.exists() for path in paths] == [False, False, False, True]
 
 
+def test_clearing_the_cache_takes_inductors_builds_too(reducer):
+    builds = Path(os.environ["REDUCER_CACHE_DIR"], "inductor")
+    (builds / "key").mkdir(parents=True)
+    (builds / "key/header.gch").write_bytes(bytes(200_000))
+    assert f"{builds}\n       0.2 MB  in all" in subprocess.check_output([reducer, "cache"], text=True)
+    subprocess.run([reducer, "cache", "--clear"], check=True)
+    assert not builds.exists()
+
+
 @pytest.mark.parametrize("text", ["", "[]", '{"format": 1, "runs": {"a": [{}]}}', '{"format": 2, "runs": {"a": []}}'])
 def test_verdicts_that_cannot_be_read_are_ignored(text):
     Path("verdicts.json").write_text(text)
