@@ -31,7 +31,7 @@ def install(jax: Any) -> None:
             # The locations are the user's lines of Python.
             text = computation.operation.get_asm(enable_debug_info=True)
             program = Program(journal.stored_bytes("module.mlir", text.encode()), builtin="xla")
-            program.is_step = False
+            program.is_step = False  # `_count_steps` sets it for the user's own functions.
         with program.compiling() if program else Unrecorded():
             executable = compile(backend, computation, *args, **kwargs)
         _programs[id(executable)] = program
@@ -57,19 +57,22 @@ def _count_steps(jax: Any) -> None:
     from jax._src import pjit
 
     fast_path_of = pjit._get_fastpath_data
-    own_sources = os.path.dirname(jax.__file__) + os.sep
 
     @functools.wraps(fast_path_of)
     def fast_path_unless_counted(executable: Any, *args: Any, **kwargs: Any) -> Any:
         with journal.guarded("A step of JAX"):
-            program = _programs.get(id(executable.xla_executable)) if executable else None
-            source = executable._all_args_info.debug_info.func_filename if program else None
-            if program and source and not source.startswith(own_sources):
+            program = executable and _programs.get(id(executable.xla_executable))
+            if program and _is_users_function(jax, executable):
                 program.is_step = True
                 return None
         return fast_path_of(executable, *args, **kwargs)
 
     pjit._get_fastpath_data = fast_path_unless_counted
+
+
+def _is_users_function(jax: Any, executable: Any) -> bool:
+    source = executable._all_args_info.debug_info.func_filename
+    return bool(source) and not source.startswith(os.path.dirname(jax.__file__) + os.sep)
 
 
 def _entries(jax: Any, kept: set[int], args: tuple[Any, ...]) -> list[arrays.Entry]:
