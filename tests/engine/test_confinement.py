@@ -88,8 +88,9 @@ def test_the_private_folder_is_free_and_so_are_we(work, mine):
     private = work.with_name("private")
     private.mkdir()
     open_before = len(os.listdir("/proc/self/fd"))
-    line = "cd ../private && mkdir a && cat ../work/mine.o > a/x && mv a/x y && rmdir a && echo x > /dev/null"
-    assert process.run(["sh", "-c", line], confinement=Confinement((private, work / "missing"))).ok
+    line = 'cd "$1" && mkdir a && cat "$2" > a/x && mv a/x y && rmdir a && echo x > /dev/null'
+    command = ["sh", "-c", line, "sh", private, mine.absolute()]
+    assert process.run(command, confinement=Confinement((private, work / "missing"))).ok
     assert (private / "y").read_text() == "mine"
     assert len(os.listdir("/proc/self/fd")) == open_before
     mine.unlink()
