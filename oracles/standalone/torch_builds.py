@@ -13,25 +13,33 @@ import re
 import shutil
 import sys
 import tempfile
+import uuid
 from collections.abc import Iterator
 from pathlib import Path
 
 # Each copy takes up to a few hundred megabytes.
 _MOST_KEPT = 3
+# Each worker leaves a file of this name in the private cache before it builds anything.
+_MARK = "worker-"
 
 
 @contextlib.contextmanager
 def reused(home: Path, tool: str) -> Iterator[None]:
-    """Fills the private cache from the copy under `home`, or else makes that copy if the block succeeds."""
+    """Fills the private cache from the copy under `home`, or else makes that copy if the block succeeds.
+
+    A cache that others have used is not copied. It may hold the user's kernels, or a build that is still under way.
+    """
     private = Path(tempfile.gettempdir())
     kept = home / _key(tool)
     is_kept = kept.is_dir()
+    was_unused = not any(files for folder in private.glob("*inductor*") for _, _, files in os.walk(folder))
+    Path(private, f"{_MARK}{uuid.uuid4().hex}").touch()
     if is_kept:
         with contextlib.suppress(OSError):
             _copy_missing(kept, private)
             os.utime(kept)
     yield
-    if not is_kept:
+    if was_unused and not is_kept:
         # A full disk costs only the time to build it all again.
         with contextlib.suppress(OSError):
             _keep(private, kept)
@@ -64,6 +72,8 @@ def _keep(private: Path, kept: Path) -> None:
         copy = Path(staging, "copy")
         for folder in private.glob("*inductor*"):
             shutil.copytree(folder, copy / folder.name, ignore=shutil.ignore_patterns("locks", "*.lock"))
+        if len(list(private.glob(f"{_MARK}*"))) > 1:
+            return
         copy.rename(kept)
     copies = sorted(kept.parent.glob("[!.]*"), key=os.path.getmtime, reverse=True)
     for old in copies[_MOST_KEPT:]:

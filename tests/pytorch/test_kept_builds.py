@@ -37,7 +37,22 @@ def test_nothing_is_kept_of_a_first_use_that_failed_and_old_copies_go(new_privat
     with pytest.raises(RuntimeError), torch_builds.reused(Path("kept"), "broken"):
         raise RuntimeError
     for number in range(5):
+        new_private_cache(f"private{number}")
         with torch_builds.reused(Path("kept"), f"tool{number}"):
             pass
     kept = [path.name for path in Path("kept").iterdir()]
     assert len(kept) == 3 and "broken" not in kept
+
+
+def test_a_cache_with_the_users_kernels_is_not_kept(new_private_cache):
+    (new_private_cache("private") / "users.so").write_text("the user's kernel")
+    with torch_builds.reused(Path("kept"), "tool"):
+        pass
+    assert not list(Path("kept").glob("*"))
+
+
+def test_a_cache_in_which_another_worker_builds_is_not_kept(new_private_cache):
+    private = new_private_cache("private")
+    with torch_builds.reused(Path("kept"), "one"), torch_builds.reused(Path("kept"), "another"):
+        (private / "probe.so").write_text("half of it")
+    assert not list(Path("kept").glob("*"))
