@@ -12,7 +12,7 @@ from enum import Enum
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
-from oracles import deadline, janitor, machine
+from oracles import deadline, families, janitor, machine
 from oracles.confinement import Confinement
 from oracles.errors import InputError
 from oracles.programs import is_compiler
@@ -168,7 +168,7 @@ def run_in_foreground(argv: Sequence[str], must_stop: Callable[[], bool]) -> Non
                 child.wait(_SECONDS_AFTER_INTERRUPT)
             raise
         finally:
-            for member in _family(child.pid) if child.poll() is None else ():
+            for member in families.members(child.pid) if child.poll() is None else ():
                 with contextlib.suppress(ProcessLookupError, PermissionError):
                     os.kill(member.pid, signal.SIGKILL)
 
@@ -202,15 +202,15 @@ def supervise(
                     end = End.TIMED_OUT
                 elif age > next_look:
                     next_look = age + MEMORY_TICK
-                    if _resident(pid) > limits.memory:
+                    if families.resident_bytes(pid) > limits.memory:
                         end = End.OUT_OF_MEMORY
             seconds = time.monotonic() - start
             is_stopped = end in (End.TIMED_OUT, End.OUT_OF_MEMORY)
-            while is_stopped and limits.before_kill and limits.before_kill(_family(pid), err.text()):
+            while is_stopped and limits.before_kill and limits.before_kill(families.members(pid), err.text()):
                 if not _read(selector, TICK):
                     time.sleep(TICK)
         finally:
-            _kill(pid, alive=status is None)
+            families.kill(pid, is_leader_alive=status is None)
             while status is None:
                 status = wait(1)
         # Bounded, since a child that left the group can write for ever.
@@ -231,33 +231,3 @@ def _read(selector: selectors.BaseSelector, seconds: float) -> bool:
         else:
             selector.unregister(key.fd)
     return bool(ready)
-
-
-def _family(pid: int) -> "list[psutil.Process]":
-    import psutil
-
-    with contextlib.suppress(psutil.Error):
-        leader = psutil.Process(pid)
-        return [leader, *leader.children(recursive=True)]
-    return []
-
-
-def _resident(pid: int) -> int:
-    """Resident memory, not address space: sanitizers and GPU drivers reserve terabytes."""
-    import psutil
-
-    total = 0
-    for member in _family(pid):
-        with contextlib.suppress(psutil.Error):
-            total += member.memory_info().rss
-    return total
-
-
-def _kill(pid: int, alive: bool) -> None:
-    # `timeout` and shells with job control put their children in groups of their own.
-    family = _family(pid) if alive else []
-    with contextlib.suppress(ProcessLookupError, PermissionError):
-        os.killpg(pid, signal.SIGKILL)
-    for member in family:
-        with contextlib.suppress(ProcessLookupError, PermissionError):
-            os.kill(member.pid, signal.SIGKILL)

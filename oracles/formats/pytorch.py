@@ -1,15 +1,13 @@
 """Exported PyTorch programs."""
 
 import os
-import tempfile
 from dataclasses import replace
 
+from oracles import build_cache
 from oracles.environment import Environment
 from oracles.formats.base import ToolFormat
 from oracles.spec import Tool
 from oracles.tools import table
-
-_caches: list[tempfile.TemporaryDirectory[str]] = []  # it goes when this process ends
 
 
 class PyTorch(ToolFormat):
@@ -36,11 +34,10 @@ class PyTorch(ToolFormat):
 
     def environment(self, env: Environment, tool: Tool) -> Environment:
         """What torch builds stays out of the user's caches, and only C++ that is unchanged is not built again."""
-        if not (_caches and os.path.isdir(_caches[-1].name)):
-            _caches.append(tempfile.TemporaryDirectory(prefix="torch-", ignore_cleanup_errors=True))
+        cache = build_cache.folder()
         fixed = {
-            "TMPDIR": _caches[-1].name,  # which is where precompiled headers go
-            "TORCHINDUCTOR_CACHE_DIR": os.path.join(_caches[-1].name, "inductor"),
+            "TMPDIR": cache,  # which is where precompiled headers go
+            "TORCHINDUCTOR_CACHE_DIR": os.path.join(cache, "inductor"),
             "TORCHINDUCTOR_FX_GRAPH_CACHE": "0",
             "TORCHINDUCTOR_AUTOGRAD_CACHE": "0",
             "TORCHINDUCTOR_COMPILE_THREADS": "1",  # a pool of them would not survive a fork

@@ -156,6 +156,9 @@ def main(folder):
         "two-errors": export(Wrong(lambda y: y.cummax(1)[0].sin().median(1)[0]), (x,)),
         "roll": export(Wrong(lambda y: y.roll(8, 1)), (x,)),
         "cumsum": export(Wrong(lambda y: y * torch.full((6,), 2.7).cumsum(0, dtype=torch.int64)), (x,)),
+        # No other test may build the kernels of these two.
+        "unbuilt-1": export(Wrong(lambda y: y * 1.101), (x,)),
+        "unbuilt-2": export(Wrong(lambda y: y * 1.102), (x,)),
         "in-place": export(Wrong(lambda y: F.silu(y + 1, inplace=True)), (x,)),
         "pieces": export(Wrong(lambda y: torch.cat(y.split(4, 1)[::-1], 1)), (x,)),
         "pieces-atan2": export(Atan2OfPieces(), (x,)),
