@@ -35,15 +35,19 @@ def delete_unfinished(writers: "Iterable[psutil.Process]") -> None:
 
     The processes must be suspended but alive, so that they still hold the locks which keep other runs off those files.
     """
-    import psutil
-
     cache = Path(folder()).resolve()
     for writer in writers:
-        with contextlib.suppress(psutil.Error):
-            for file in writer.open_files():
-                path = Path(file.path)
-                is_written = getattr(file, "mode", "r") != "r"  # Only Linux tells the mode.
-                # A lock's file may be another run's, for which this one only waits.
-                if is_written and path.is_relative_to(cache) and path.suffix != ".lock":
-                    with contextlib.suppress(OSError):
-                        path.unlink()
+        for path in _open_for_writing(writer):
+            # A lock's file may be another run's, for which this one only waits.
+            if path.is_relative_to(cache) and path.suffix != ".lock":
+                with contextlib.suppress(OSError):
+                    path.unlink()
+
+
+def _open_for_writing(writer: "psutil.Process") -> list[Path]:
+    """Only Linux tells how a file was opened, so the list is empty elsewhere."""
+    import psutil
+
+    with contextlib.suppress(psutil.Error):
+        return [Path(file.path) for file in writer.open_files() if getattr(file, "mode", "r") != "r"]
+    return []

@@ -1,4 +1,4 @@
-"""A run's family is the leader of its process group, with all that it started. This weighs a family, and kills it."""
+"""Measures and kills a run's family, which is its first process with all that this has started."""
 
 import contextlib
 import os
@@ -48,16 +48,21 @@ def kill(pid: int, *, is_leader_alive: bool) -> None:
         _send(signal.SIGKILL, pid, family)
 
 
+def send_to_each(number: int, family: "list[psutil.Process]") -> None:
+    """Sends a signal to those that still exist."""
+    for member in family:
+        with contextlib.suppress(ProcessLookupError, PermissionError):
+            os.kill(member.pid, number)
+
+
 def _send(number: int, pid: int, family: "list[psutil.Process]") -> bool:
-    """Says whether the group still has a process."""
+    """Sends a signal to the group of `pid` and to the family. Says whether the group still has a process."""
     has_group = False
     with contextlib.suppress(ProcessLookupError, PermissionError):
         os.killpg(pid, number)
         has_group = True
     # `timeout` and shells with job control put their children in groups of their own.
-    for member in family:
-        with contextlib.suppress(ProcessLookupError, PermissionError):
-            os.kill(member.pid, number)
+    send_to_each(number, family)
     return has_group
 
 

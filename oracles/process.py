@@ -168,9 +168,8 @@ def run_in_foreground(argv: Sequence[str], must_stop: Callable[[], bool]) -> Non
                 child.wait(_SECONDS_AFTER_INTERRUPT)
             raise
         finally:
-            for member in families.members(child.pid) if child.poll() is None else ():
-                with contextlib.suppress(ProcessLookupError, PermissionError):
-                    os.kill(member.pid, signal.SIGKILL)
+            if child.poll() is None:
+                families.send_to_each(signal.SIGKILL, families.members(child.pid))
 
 
 def supervise(

@@ -32,7 +32,7 @@ def reused(home: Path, tool: str) -> Iterator[None]:
     private = Path(tempfile.gettempdir())
     kept = home / _key(tool)
     is_kept = kept.is_dir()
-    was_unused = not any(files for folder in private.glob("*inductor*") for _, _, files in os.walk(folder))
+    was_unused = not _holds_builds(private)
     Path(private, f"{_MARK}{uuid.uuid4().hex}").touch()
     if is_kept:
         with contextlib.suppress(OSError):
@@ -43,6 +43,11 @@ def reused(home: Path, tool: str) -> Iterator[None]:
         # A full disk costs only the time to build it all again.
         with contextlib.suppress(OSError):
             _keep(private, kept)
+
+
+def _holds_builds(private: Path) -> bool:
+    """Empty folders do not count."""
+    return any(files for folder in private.glob("*inductor*") for _, _, files in os.walk(folder))
 
 
 def _key(tool: str) -> str:
@@ -72,7 +77,9 @@ def _keep(private: Path, kept: Path) -> None:
         copy = Path(staging, "copy")
         for folder in private.glob("*inductor*"):
             shutil.copytree(folder, copy / folder.name, ignore=shutil.ignore_patterns("locks", "*.lock"))
-        if len(list(private.glob(f"{_MARK}*"))) > 1:
+        # This is asked only now, since another worker may have started while we copied.
+        has_other_workers = len(list(private.glob(f"{_MARK}*"))) > 1
+        if has_other_workers:
             return
         copy.rename(kept)
     copies = sorted(kept.parent.glob("[!.]*"), key=os.path.getmtime, reverse=True)
