@@ -44,7 +44,7 @@ CURES = WorkaroundKind("whole_model")
 SETTINGS = (OPTIMISERS, FLAGS, PASSES, INDUCTOR)
 
 
-def search_settings(case: WorkaroundCase, *, try_newest: bool = False) -> Iterator[WorkaroundResult]:
-    """Tries every workaround that leaves the file as it is."""
-    for kind in (*SETTINGS, NEWEST_RELEASE) if try_newest else SETTINGS:
+def search_settings(case: WorkaroundCase) -> Iterator[WorkaroundResult]:
+    """Tries every workaround that changes only how the installed tool is run."""
+    for kind in SETTINGS:
         yield from kind.search(case)
