@@ -1,4 +1,4 @@
-"""The cures: changes of a whole program."""
+"""The cures: changes of a whole program that may let a failing tool take it."""
 
 import math
 import re
